@@ -20,6 +20,7 @@ ASSETS_VARIABLE = "KUBEBUILDER_ASSETS"
 
 _ETCD_SPEC = "etcd>=3.4.16,<3.7"
 _PROMETHEUS_SPEC = "prometheus>=2.34"
+_HELM_SPEC = "kubernetes-helm>=3.14,<5"
 _ESSENTIAL = ("etcd", "kube-apiserver")
 _DOWNLOAD_SECONDS = 900
 _OWN_COPY = f"set {ASSETS_VARIABLE} to a folder that holds etcd and kube-apiserver"
@@ -70,18 +71,26 @@ def find_binaries(
 
 
 def find_prometheus() -> Binaries:
-    """Return the folder of `prometheus`: KUBEBUILDER_ASSETS if it is there, or else the cache."""
-    assets = os.environ.get(ASSETS_VARIABLE)
-    if assets and Path(assets, "prometheus").is_file():
-        return Binaries(Path(assets).absolute())
-    own_copy = f"put prometheus in the folder that {ASSETS_VARIABLE} names"
-    download = partial(_install_packages, "Prometheus", [_PROMETHEUS_SPEC], own_copy)
-    return Binaries(_cached("prometheus", download, own_copy) / "bin")
+    return _find_tool("Prometheus", "prometheus", _PROMETHEUS_SPEC)
+
+
+def find_helm() -> Binaries:
+    return _find_tool("Helm", "helm", _HELM_SPEC)
 
 
 def cache_folder() -> Path:
     default = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
     return Path(os.environ.get("XDG_CACHE_HOME") or default).expanduser().absolute() / "moorage"
+
+
+def _find_tool(title: str, program: str, spec: str) -> Binaries:
+    """Return the folder of `program`: KUBEBUILDER_ASSETS if it is there, or else the cache."""
+    assets = os.environ.get(ASSETS_VARIABLE)
+    if assets and Path(assets, program).is_file():
+        return Binaries(Path(assets).absolute())
+    own_copy = f"put {program} in the folder that {ASSETS_VARIABLE} names"
+    download = partial(_install_packages, title, [spec], own_copy)
+    return Binaries(_cached(program, download, own_copy) / "bin")
 
 
 def _installed(version: str, on_download: Callable[[str], object] | None) -> Path:
