@@ -6,8 +6,7 @@ from statistics import median
 
 from msgspec.structs import replace
 
-from bench.checker import violations
-from bench.scenarios.gangs.engine import time_engine
+from bench.engine_alone import drain_alone
 from bench.scenarios.plugins.priced import EXAMPLE, priced_nodes, unheeded
 from bench.workload import Size
 from bench.workloads import unique
@@ -43,8 +42,8 @@ def engine_costs(size: Size, repeats: int = 1) -> list[Cost]:
         for cost in reversed(costs) if turn % 2 else costs:
             file, pods = _FORMS[cost.form][0], backlog[: cost.pods]
             settings = replace(load_configuration(None, file).scheduler, plugin_deadline="1m")
-            seconds, placements = time_engine(settings, nodes, [], pods)
-            cost.seconds.append(seconds)
-            cost.violations += violations(nodes, pods, placements)
-            cost.violations += unheeded(nodes, placements) if file else []
+            run = drain_alone(nodes, pods, settings=settings)
+            cost.seconds.append(run.seconds_a_pod * cost.pods)
+            cost.violations += run.violations
+            cost.violations += unheeded(nodes, run.placements) if file else []
     return costs

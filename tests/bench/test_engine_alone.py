@@ -1,0 +1,19 @@
+import pytest
+
+from bench.engine_alone import drain_alone
+from bench.workload import Size, named_pod, standard_nodes
+from bench.workloads import all_workloads
+
+SIZE = Size(nodes=110, pods=120)
+
+
+@pytest.mark.parametrize("workload", all_workloads().values(), ids=all_workloads())
+def test_every_pod_is_placed_and_deciding_is_part_of_the_whole(workload):
+    run = drain_alone(workload.nodes(SIZE), workload.pods(SIZE))
+    assert (len(run.placements), run.violations) == (SIZE.pods, [])
+    assert 0 < run.deciding_a_pod < run.seconds_a_pod
+
+
+def test_a_pod_that_is_not_placed_is_a_violation():
+    run = drain_alone(standard_nodes(SIZE), [named_pod("big", {}, {"cpu": "1000"})])
+    assert (run.placements, len(run.violations)) == ({}, 1)
