@@ -9,7 +9,7 @@ from moorage.controllers.pod_group.warnings import PodGroupWarnings
 from moorage.crds import crd_manifests
 from moorage.files.documents import read_document
 from moorage.sandbox.control_plane import Sandbox
-from tests.controllers.support import Place, as_old, set_crds
+from tests.support.controllers import Place, as_old, set_crds
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,8 @@ from moorage.crds import CRD, crd_manifests, install_crds
 from moorage.errors import UserError
 from moorage.files.documents import parse_documents, read_document
 from moorage.kube.errors import ApiError
-from tests.controllers.support import group, quota
 from tests.support.cluster import connect
+from tests.support.controllers import group, quota
 from tests.support.waiting import eventually
 
 QUOTAS, GROUPS = NAMES = [f"{each}.scheduling.x-k8s.io" for each in ("elasticquotas", "podgroups")]

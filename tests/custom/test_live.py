@@ -12,8 +12,8 @@ from moorage.custom.catalogue import Catalogue
 from moorage.custom.objects import Objects
 from moorage.kube.errors import ApiError
 from moorage.runtime.election import LEASE
-from tests.controllers import support
 from tests.custom.test_examples import EXAMPLES, PRICE
+from tests.support import controllers
 from tests.support.builders import node, pod
 from tests.support.live import Live, running
 from tests.support.waiting import eventually
@@ -127,8 +127,8 @@ async def test_a_dry_run_calls_no_bind_hook(folder, live, sandbox):
 
 
 def controller(sandbox, home, name="mine", *, dry_run=False, **settings):
-    return support.running(
-        support.configuration(
+    return controllers.running(
+        controllers.configuration(
             client={"kubeconfig": str(sandbox.kubeconfig)},
             dryRun=dry_run,
             scheduler={"enabled": False, "pluginsDir": str(home)},

@@ -10,7 +10,7 @@ from moorage.compat.kube_scheduler import command as kube_scheduler
 from moorage.compat.volcano import command as volcano
 from moorage.config.shadow import ShadowSettings
 from moorage.errors import UserError
-from tests.controllers.support import configuration
+from tests.support.controllers import configuration
 
 
 def ignore(_warning):

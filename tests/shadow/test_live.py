@@ -13,9 +13,9 @@ from moorage.api.pod import POD
 from moorage.errors import UserError
 from moorage.kube.errors import Forbidden
 from moorage.sandbox import flags
-from tests.controllers.support import RBAC, bind, configuration, running
 from tests.support.builders import HOST, ZONE, apart, node, pod, spread, taint, term
 from tests.support.cluster import connect, create_all
+from tests.support.controllers import RBAC, bind, configuration, running
 from tests.support.live import Live
 from tests.support.proxy import FaultProxy
 from tests.support.schedulers import Schedulers, exit_status

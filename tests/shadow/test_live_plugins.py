@@ -2,8 +2,8 @@ import itertools
 import json
 
 from moorage.api.pod import POD
-from tests.controllers.support import configuration, running
 from tests.support.builders import node, pod
+from tests.support.controllers import configuration, running
 from tests.support.live import Live
 from tests.support.waiting import eventually
 

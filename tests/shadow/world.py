@@ -3,7 +3,7 @@
 import copy
 
 from moorage.shadow.build import build_comparer
-from tests.controllers.support import configuration
+from tests.support.controllers import configuration
 from tests.support.world import World
 
 SETTLE = 10

@@ -12,9 +12,9 @@ from moorage.api.volcano import QUEUE
 from moorage.crds import crd_manifests
 from moorage.files.documents import read_document
 from moorage.kube.errors import AlreadyExists, Forbidden, NotFound
-from tests.controllers.katalyst.support import remove_objects, use_crds
 from tests.support.accounts import RBAC
 from tests.support.cluster import connect, remove_pods_and_nodes
+from tests.support.crds import remove_objects, use_crds
 from tests.support.live import Live
 from tests.support.waiting import eventually
 

@@ -6,8 +6,8 @@ import pytest
 
 from moorage.crds import crd_manifests
 from moorage.files.documents import read_document
-from tests.controllers.katalyst.support import remove_objects, use_crds
-from tests.controllers.support import configuration, running
+from tests.support.controllers import configuration, running
+from tests.support.crds import remove_objects, use_crds
 
 
 @cache

@@ -21,10 +21,11 @@ from tests.controllers.katalyst.nodes import (
     set_metadata,
     set_status,
 )
-from tests.controllers.katalyst.support import samples, through, total, writes
 from tests.controllers.outages import refuse_reads
 from tests.support.builders import container, node, pod
+from tests.support.controllers import through
 from tests.support.live import Live
+from tests.support.managers import samples, total, writes
 from tests.support.waiting import eventually
 
 AGENT = {"app": "katalyst-agent"}

@@ -17,9 +17,9 @@ from moorage.api.workloads import DEPLOYMENT
 from moorage.compat.katalyst.command import FLAGS, translate
 from moorage.kube.paths import collection_path
 from tests.controllers.katalyst.nodes import add_node, add_pod, create, manifest
-from tests.controllers.katalyst.support import idle, writes
-from tests.controllers.support import running
 from tests.support.builders import container
+from tests.support.controllers import running
+from tests.support.managers import idle, writes
 from tests.support.waiting import eventually
 
 LINE = """

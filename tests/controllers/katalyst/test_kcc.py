@@ -10,18 +10,10 @@ from moorage.controllers.katalyst.kcc.controller import Kcc
 from moorage.crds import CRD, crd_manifests
 from moorage.files.documents import parse_documents
 from tests.controllers.katalyst.nodes import create, expect, read, set_metadata, set_status
-from tests.controllers.katalyst.support import (
-    idle,
-    kind_of,
-    readiness,
-    remove_objects,
-    through,
-    total,
-    use_crds,
-    writes,
-)
 from tests.controllers.outages import as_if_lists_were_long, vanish_and_return
-from tests.controllers.support import grant
+from tests.support.controllers import grant, through
+from tests.support.crds import kind_of, remove_objects, use_crds
+from tests.support.managers import idle, readiness, total, writes
 from tests.support.waiting import eventually
 
 QOS = Kind(KCC.api_version, "AdminQoSConfiguration", "adminqosconfigurations", Target)

@@ -5,7 +5,7 @@ from moorage.api.meta import ObjectMeta, OwnerReference
 from moorage.api.node import NODE
 from moorage.controllers.katalyst.lifecycle.companions import COPIED_LABELS, metadata_changes
 from tests.controllers.katalyst.nodes import add_node, create, expect, read, set_metadata
-from tests.controllers.katalyst.support import idle, total, writes
+from tests.support.managers import idle, total, writes
 from tests.support.waiting import eventually
 
 LABELS, OWNERS = "metadata.labels", "metadata.ownerReferences"

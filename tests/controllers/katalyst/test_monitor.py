@@ -13,7 +13,7 @@ from moorage.controllers.katalyst.monitor.anomalies import (
 )
 from moorage.files.documents import read_document
 from tests.controllers.katalyst.nodes import add_node, add_pod, create, prefixed, set_status
-from tests.controllers.katalyst.support import idle, samples, total, writes
+from tests.support.managers import idle, samples, total, writes
 from tests.support.waiting import eventually
 
 SIZE = {"allocatable": {"cpu": "8"}, "capacity": {"memory": "16Gi"}}

@@ -16,9 +16,9 @@ from tests.controllers.katalyst.nodes import (
     set_metadata,
     set_status,
 )
-from tests.controllers.katalyst.support import idle, through, total, writes
 from tests.controllers.outages import as_if_lists_were_long, vanish_and_return
-from tests.controllers.support import Place
+from tests.support.controllers import Place, through
+from tests.support.managers import idle, total, writes
 from tests.support.waiting import eventually
 
 ANNOTATIONS = "metadata.annotations"

@@ -9,7 +9,6 @@ from moorage.controllers.katalyst.tide.controller import Tide
 from moorage.controllers.katalyst.tide.evictions import Evictions
 from moorage.controllers.katalyst.tide.moves import decide
 from tests.controllers.katalyst.nodes import expect, read, set_metadata
-from tests.controllers.katalyst.support import idle, readiness, through, writes
 from tests.controllers.katalyst.tide_world import (
     OFFLINE_TAINT,
     ONLINE_TAINT,
@@ -21,8 +20,9 @@ from tests.controllers.katalyst.tide_world import (
     service,
 )
 from tests.controllers.outages import as_if_lists_were_long, refuse_reads
-from tests.controllers.support import RBAC, Place, grant
 from tests.support.cluster import create_all
+from tests.support.controllers import RBAC, Place, grant, through
+from tests.support.managers import idle, readiness, writes
 from tests.support.waiting import eventually
 
 

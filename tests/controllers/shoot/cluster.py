@@ -9,7 +9,7 @@ from bench.gardens import create_with_status
 from moorage.api.gardener.common import API_VERSION
 from moorage.api.gardener.shoot import SHOOT
 from tests.controllers.shoot.objects import KINDS
-from tests.controllers.support import Place
+from tests.support.controllers import Place
 from tests.support.proxy import FaultProxy, Rule
 from tests.support.waiting import eventually
 

@@ -7,10 +7,10 @@ from moorage.api.gardener.profiles import REGION_CONFIG
 from moorage.api.node import NAMESPACE
 from moorage.kube.errors import AlreadyExists
 from moorage.kube.paths import collection_path
-from tests.controllers.katalyst.support import remove_objects, use_crds
 from tests.controllers.shoot.cluster import BindingProxy, LiveGarden
 from tests.controllers.shoot.objects import profile
-from tests.controllers.support import controllers_alone, running
+from tests.support.controllers import controllers_alone, running
+from tests.support.crds import remove_objects, use_crds
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ from moorage.api.gardener.seed import SEED
 from moorage.api.gardener.shoot import SHOOT
 from moorage.controllers.shoot.monitoring import SyncDeadline
 from moorage.runtime.tasks import cancel
-from tests.controllers.katalyst.support import idle
 from tests.controllers.outages import as_if_lists_were_long, vanish_and_return
 from tests.controllers.shoot.cluster import SHOOT_PATH
 from tests.controllers.shoot.objects import own_profile, region_config, seed, shoot
-from tests.controllers.support import configuration, controllers_alone, running
+from tests.support.controllers import configuration, controllers_alone, running
+from tests.support.managers import idle
 from tests.support.waiting import eventually
 
 

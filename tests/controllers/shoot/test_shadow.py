@@ -2,7 +2,7 @@ import json
 
 from moorage.api.gardener.shoot import SHOOT
 from tests.controllers.shoot.objects import seed, shoot
-from tests.controllers.support import configuration, running
+from tests.support.controllers import configuration, running
 from tests.support.waiting import eventually
 
 

@@ -11,7 +11,7 @@ from moorage.api.volcano import QUEUE
 from moorage.api.workloads import REPLICA_SET
 from moorage.controllers.volcano.queue_status import COMMAND
 from moorage.kube.errors import NotFound
-from tests.controllers.support import Place
+from tests.support.controllers import Place
 from tests.support.waiting import eventually
 
 JOB = Kind("batch/v1", "Job", "jobs", Object)

@@ -5,9 +5,9 @@ import pytest
 from moorage.api.pod import POD
 from moorage.api.pod_group import GROUP_ANNOTATION, VOLCANO_GROUP
 from moorage.api.volcano import QUEUE, QUEUE_ANNOTATION
-from tests.controllers.support import configuration, running
 from tests.controllers.volcano.support import owned
 from tests.support.builders import GPU, node, pod
+from tests.support.controllers import configuration, running
 from tests.support.live import Live
 from tests.support.volcano import group, queue, task
 

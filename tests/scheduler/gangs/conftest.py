@@ -4,8 +4,8 @@ import pytest
 
 from moorage.crds import crd_manifests
 from moorage.sandbox.control_plane import Sandbox
-from tests.controllers.support import Place, set_crds
 from tests.scheduler.gangs.support import LiveGangs
+from tests.support.controllers import Place, set_crds
 from tests.support.gates import GatedProxy
 from tests.support.schedulers import Schedulers
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from moorage.api.pod import POD
 from moorage.kube.errors import AlreadyExists
-from tests.controllers.support import Place
+from tests.support.controllers import Place
 from tests.support.live import Live
 from tests.support.waiting import eventually
 

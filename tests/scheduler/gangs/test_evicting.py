@@ -1,9 +1,9 @@
 """Gangs as preemptors and as victims, and quotas that take back what they lent."""
 
 from moorage.api.node import NAMESPACE
-from tests.controllers.support import Place
 from tests.scheduler.gangs.support import QUICK_RETRIES, LiveGangs
 from tests.support.builders import gang, member, node, pod, pod_group, quota
+from tests.support.controllers import Place
 from tests.support.live import running
 from tests.support.waiting import eventually
 

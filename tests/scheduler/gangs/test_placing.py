@@ -8,9 +8,9 @@ from moorage.api.pod import POD
 from moorage.api.pod_group import POD_GROUP
 from moorage.sandbox.clients import create_all
 from moorage.sandbox.processes import LOOPBACK
-from tests.controllers.support import Place
 from tests.scheduler.gangs.support import QUICK_RETRIES, coscheduling
 from tests.support.builders import GPU, gang, member, node, pod, quota
+from tests.support.controllers import Place
 from tests.support.live import running
 from tests.support.waiting import eventually
 

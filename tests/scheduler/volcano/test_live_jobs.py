@@ -23,11 +23,11 @@ from moorage.runtime.election import LEASE
 from moorage.runtime.metrics import exposition
 from moorage.sandbox.flags import SERVING_CERTIFICATE_FILE, SERVING_KEY_FILE
 from moorage.scheduler.volcano.deferred import Deferred
-from tests.controllers.katalyst.support import total
-from tests.controllers.support import configuration
 from tests.support.builders import node
+from tests.support.controllers import configuration
 from tests.support.hardware import vgpu_node
 from tests.support.live import running
+from tests.support.managers import total
 from tests.support.proxy import FaultProxy
 from tests.support.storage import NO_PROVISIONER, claim, mounts, storage_class, volume
 from tests.support.volcano import conf, group, helm, job, plugin, priority_class, queue, task

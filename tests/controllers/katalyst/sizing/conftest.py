@@ -8,9 +8,9 @@ from moorage.api.config_map import CONFIG_MAP
 from moorage.api.node import NAMESPACE
 from moorage.controllers.katalyst.workload_loop import WorkloadLoop
 from moorage.kube.errors import AlreadyExists, NotFound
-from tests.controllers.katalyst.sizing.support import GI, MI, ODD_TEXT, Space
+from tests.controllers.katalyst.sizing.support import GI, MI, Space
 from tests.support.prometheus import prometheus_with_history
-from tests.support.prometheus_history import container_usage, gauge
+from tests.support.prometheus_history import container_usage
 
 
 def _histories():
@@ -36,8 +36,6 @@ def _histories():
         *used("shop", "logxagent-w7x2p", 9, 9 * GI),
         *used("shop", "young-0", 1, GI, hours=3),
         *used("shop", "idle-0", 1, GI, hours=52, until=25),
-        gauge("odd", {"text": ODD_TEXT}, 1, hours=1),
-        gauge("odd", {"text": "plain"}, 2, hours=1),
     ]
 
 

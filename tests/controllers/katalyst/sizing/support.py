@@ -16,12 +16,11 @@ from moorage.compat.katalyst import command
 from moorage.kube.errors import NotFound
 from moorage.kube.paths import collection_path
 from tests.controllers.katalyst.nodes import manifest, read
-from tests.controllers.katalyst.support import idle, total, writes
-from tests.controllers.support import running
+from tests.support.controllers import running
+from tests.support.managers import idle, total, writes
 from tests.support.waiting import eventually
 
 GI, MI = 1 << 30, 1 << 20
-ODD_TEXT = 'a"b\\c}{.*|é\n'
 ENABLED = {"spd.katalyst.kubewharf.io/enable": "true"}
 REVISION = "7c4bd9f58"
 

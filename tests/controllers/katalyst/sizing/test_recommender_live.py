@@ -14,8 +14,8 @@ from tests.controllers.katalyst.sizing.support import (
     replica,
     workload,
 )
-from tests.controllers.katalyst.support import readiness
-from tests.controllers.support import grant
+from tests.support.controllers import grant
+from tests.support.managers import readiness
 from tests.support.waiting import eventually
 
 REQUESTS = "status recommendResources containerRecommendations 0 requests"

@@ -17,8 +17,9 @@ from tests.controllers.katalyst.sizing.support import (
     target,
     workload,
 )
-from tests.controllers.katalyst.support import readiness, total, use_crds
-from tests.controllers.support import grant
+from tests.support.controllers import grant
+from tests.support.crds import use_crds
+from tests.support.managers import readiness, total
 from tests.support.waiting import eventually
 
 NAMED = f"metadata annotations {NAME}"

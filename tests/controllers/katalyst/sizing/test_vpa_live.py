@@ -29,10 +29,10 @@ from tests.controllers.katalyst.sizing.support import (
     vparec,
     workload,
 )
-from tests.controllers.katalyst.support import idle
-from tests.controllers.support import grant
 from tests.support.builders import node, pod
+from tests.support.controllers import grant
 from tests.support.live import Live
+from tests.support.managers import idle
 from tests.support.waiting import eventually
 
 APPLIED = "status conditions RecommendationApplied"

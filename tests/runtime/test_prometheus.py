@@ -15,9 +15,21 @@ from moorage.runtime.prometheus import (
     PrometheusTls,
 )
 from moorage.sandbox.credentials import Authority
-from tests.controllers.katalyst.sizing.support import ODD_TEXT
+from tests.support.prometheus import prometheus_with_history
+from tests.support.prometheus_history import gauge
 
 SECRET = "s3cret"
+ODD_TEXT = 'a"b\\c}{.*|é\n'
+
+
+@pytest.fixture(scope="module")
+def history(prometheus_program):
+    series = [
+        gauge("odd", {"text": ODD_TEXT}, 1, hours=1),
+        gauge("odd", {"text": "plain"}, 2, hours=1),
+    ]
+    with prometheus_with_history(prometheus_program, series) as server:
+        yield {"address": server.url}
 
 
 @asynccontextmanager

@@ -13,10 +13,10 @@ from moorage.controllers.volcano.automatic import MIN_MEMBER
 from moorage.controllers.volcano.queue_status import COMMAND
 from moorage.crds import crd_manifests
 from moorage.files.documents import read_document
-from tests.controllers.katalyst.support import remove_objects, use_crds
-from tests.controllers.support import configuration, grant, running
 from tests.controllers.volcano.support import owned
 from tests.support.builders import pod
+from tests.support.controllers import configuration, grant, running
+from tests.support.crds import remove_objects, use_crds
 from tests.support.volcano import API_VERSION, group, queue, task
 from tests.support.volcano_live import volcano_crds
 from tests.support.waiting import eventually

@@ -12,7 +12,7 @@ from moorage.api.node import NODE
 from moorage.api.pod import POD
 from moorage.api.workloads import SERVICE
 from moorage.compat.kube_scheduler.flags import FLAGS
-from tests.compat.inputs import custom, file_flag, policy, run_real, translated
+from tests.compat.kube_scheduler.inputs import custom, file_flag, policy, run_real, translated
 from tests.support import builders as b
 from tests.support.cluster import connect
 from tests.support.waiting import eventually

@@ -8,7 +8,7 @@ from moorage.api import selectors
 from moorage.config.controllers import feature_gates
 from moorage.controllers.registry import choose
 from moorage.errors import UserError
-from tests.controllers.support import configuration
+from tests.support.controllers import configuration
 
 WARNINGS = {"podgroup-warnings", "elasticquota-warnings"}
 

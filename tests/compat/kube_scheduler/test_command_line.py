@@ -3,7 +3,7 @@ import pytest
 from moorage.compat.minimal import without_defaults
 from moorage.errors import UserError
 from moorage.kube import kubeconfig
-from tests.compat.inputs import scheduler_file
+from tests.compat.kube_scheduler.inputs import scheduler_file
 
 
 def test_no_flags_mean_upstreams_defaults(load):

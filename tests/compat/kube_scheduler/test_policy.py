@@ -3,7 +3,13 @@ import pytest
 from moorage.compat.kube_scheduler.policy_names import PREDICATES, PRIORITIES
 from moorage.errors import UserError
 from moorage.plugins.registry import PLUGINS
-from tests.compat.inputs import custom, plugin_set, policy, scheduler_file, with_profile
+from tests.compat.kube_scheduler.inputs import (
+    custom,
+    plugin_set,
+    policy,
+    scheduler_file,
+    with_profile,
+)
 from tests.support.builders import node, pod, taint
 
 URL = "http://127.0.0.1:1"

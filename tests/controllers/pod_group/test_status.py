@@ -14,7 +14,7 @@ from moorage.api.pod_group import (
 )
 from moorage.controllers.pod_group.members import Membership
 from moorage.controllers.pod_group.status import status_patch, wanted_status
-from tests.controllers.support import group, member
+from tests.support.controllers import group, member
 
 # A letter for each member: waiting, bound, running, succeeded, failed; failed while unbound; and
 # the two end phases while being deleted.

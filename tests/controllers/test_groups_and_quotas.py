@@ -10,7 +10,8 @@ from moorage.crds import CRD, crd_manifests, install_crds
 from moorage.files.documents import read_documents
 from moorage.kube.informer import Informer, Timing
 from moorage.runtime.workqueue import WorkQueue
-from tests.controllers.support import (
+from tests.support.builders import GPU, pod
+from tests.support.controllers import (
     as_old,
     bind,
     configuration,
@@ -22,7 +23,6 @@ from tests.controllers.support import (
     running,
     set_crds,
 )
-from tests.support.builders import GPU, pod
 from tests.support.waiting import eventually
 
 

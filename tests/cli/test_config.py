@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from moorage.cli.config import config
 from moorage.compat.any_config import load_any_config
 from moorage.errors import UserError
-from tests.compat.inputs import custom, plugin_set, policy, saved, with_profile
+from tests.compat.kube_scheduler.inputs import custom, plugin_set, policy, saved, with_profile
 
 NATIVE = {
     "apiVersion": "moorage/v1",

@@ -4,8 +4,8 @@ from moorage.compat.kube_scheduler.versions import CURRENT_POINTS
 from moorage.compat.minimal import without_defaults
 from moorage.errors import UserError
 from moorage.plugins.registry import DEFAULT_WEIGHTS
-from tests.compat.inputs import plugin_set, scheduler_file, with_profile
-from tests.compat.mistakes import MISTAKES
+from tests.compat.kube_scheduler.inputs import plugin_set, scheduler_file, with_profile
+from tests.compat.kube_scheduler.mistakes import MISTAKES
 from tests.support.builders import ZONE, node, pod
 
 CURVE = [{"utilization": 0, "score": 0}, {"utilization": 100, "score": 10}]

@@ -9,7 +9,7 @@ import aiohttp
 import pytest
 
 from moorage.compat.kube_scheduler.policy_source import CONFIG_MAP
-from tests.compat.inputs import custom, policy
+from tests.compat.kube_scheduler.inputs import custom, policy
 from tests.support.builders import node, pod
 from tests.support.live import Live
 from tests.support.waiting import eventually

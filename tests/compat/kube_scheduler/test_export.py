@@ -7,7 +7,7 @@ from moorage.compat.kube_scheduler.export import write_config
 from moorage.compat.kube_scheduler.flags import FLAGS
 from moorage.compat.minimal import without_defaults
 from moorage.config.load import parse_configuration
-from tests.compat.inputs import file_flag, plugin_set, translated, with_profile
+from tests.compat.kube_scheduler.inputs import file_flag, plugin_set, translated, with_profile
 
 
 def exported(document, folder):

@@ -11,7 +11,7 @@ from moorage.compat.kube_scheduler.flags import FLAGS
 from moorage.compat.kube_scheduler.versions import CURRENT_POINTS, POINTS
 from moorage.errors import UserError
 from moorage.files.documents import read_document
-from tests.compat.inputs import (
+from tests.compat.kube_scheduler.inputs import (
     file_flag,
     plugin_set,
     policy,
@@ -20,7 +20,7 @@ from tests.compat.inputs import (
     translated,
     with_profile,
 )
-from tests.compat.mistakes import MISTAKES
+from tests.compat.kube_scheduler.mistakes import MISTAKES
 
 OFFLINE = ("--master=https://127.0.0.1:1", "--secure-port=0")
 RATIO = {

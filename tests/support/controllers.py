@@ -1,4 +1,4 @@
-"""What the controllers' tests share."""
+"""Controllers in the test's own event loop, their roles, and groups and quotas to give them."""
 
 import asyncio
 import copy
@@ -33,6 +33,15 @@ def controllers_alone(kubeconfig, **controllers):
         scheduler={"enabled": False},
         controllers={"scope": "all"} | controllers,
     )
+
+
+def through(proxy):
+    """The part of a configuration that sends its requests through the proxy."""
+    return {"client": {"kubeconfig": str(proxy.kubeconfig)}}
+
+
+def ports(settings):
+    return [(each.address, each.port, *each.endpoints) for each in settings.serving.listeners]
 
 
 @asynccontextmanager

@@ -1,6 +1,6 @@
 """v1 files that kube-scheduler refuses too, each with the start of moorage's message."""
 
-from tests.compat.inputs import plugin_set, scheduler_file, with_profile
+from tests.compat.kube_scheduler.inputs import plugin_set, scheduler_file, with_profile
 
 _EXTENDER = {"urlPrefix": "http://127.0.0.1:1", "bindVerb": "bind"}
 _ARGS = "profiles[0].pluginConfig[0].args"
