@@ -32,7 +32,7 @@ class Owner(Object, frozen=True):
         return stopped or failed or self.status.phase == "Failed"
 
 
-_KINDS = {
+OWNER_KINDS = {
     (api_version, name): Kind(api_version, name, f"{name.lower()}s", Owner)
     for api_version, names in {
         "v1": ["Pod"],
@@ -46,7 +46,10 @@ _KINDS = {
 async def read_owner(client: Client, meta: ObjectMeta) -> Owner | None:
     """An object's controller, if that still exists and is of a built-in kind."""
     reference = meta.controller
-    if reference is None or (kind := _KINDS.get((reference.api_version, reference.kind))) is None:
+    if (
+        reference is None
+        or (kind := OWNER_KINDS.get((reference.api_version, reference.kind))) is None
+    ):
         return None
     try:
         owner = await client.get(kind, reference.name, meta.namespace)

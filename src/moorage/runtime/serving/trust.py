@@ -13,7 +13,7 @@ from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.runtime.settings import AuthenticationSettings, RequestHeaderSettings
 
-_NAMESPACE, _NAME = "kube-system", "extension-apiserver-authentication"
+NAMESPACE, NAME = "kube-system", "extension-apiserver-authentication"
 _REFRESH_SECONDS = 60
 _HEADER_KEYS = {
     "allowed_names": "requestheader-allowed-names",
@@ -79,9 +79,9 @@ class Trust:
         """Make the first look-up."""
         if (problem := await self._look_up()) is None:
             return
-        fix = f"bind the role {_NAMESPACE}/{_NAME}-reader, or set serving.authentication.skipLookup"
+        fix = f"bind the role {NAMESPACE}/{NAME}-reader, or set serving.authentication.skipLookup"
         if not self._settings.tolerate_lookup_failure:
-            raise UserError(f"can't read the ConfigMap {_NAMESPACE}/{_NAME}: {problem}; {fix}")
+            raise UserError(f"can't read the ConfigMap {NAMESPACE}/{NAME}: {problem}; {fix}")
         log.warning("The cluster's client CAs are not known", err=problem, fix=fix)
 
     async def follow(self) -> None:
@@ -95,7 +95,7 @@ class Trust:
         if self._client is None:
             return None
         try:
-            data = (await self._client.get(CONFIG_MAP, _NAME, _NAMESPACE)).data
+            data = (await self._client.get(CONFIG_MAP, NAME, NAMESPACE)).data
         except errors.NotFound:
             data = {}
         except errors.KubeError as error:

@@ -29,6 +29,7 @@ from moorage.scheduler.volcano.usage_settings import ADAPTOR, PROMETHEUS, UsageS
 _TIMEOUT = 60.0
 _CPU_BUSY = '1 - avg by (instance) (irate(node_cpu_seconds_total{mode="idle"}[5m]))'
 _MEMORY_USED = "1 - avg by (instance) (node_memory_MemAvailable_bytes / node_memory_MemTotal_bytes)"
+ADAPTOR_METRICS = ("node_cpu_usage_avg", "node_memory_usage_avg")
 _ADAPTOR_VERSIONS = ("v1beta2", "v1beta1")
 _MOST_HOSTS = 50_000  # below Elasticsearch's default limit on buckets
 
@@ -109,8 +110,8 @@ class _Adaptor:
         self._client = client
 
     async def read(self, window: float) -> dict[str, Reading]:
-        cpu = await self._metric("node_cpu_usage_avg")
-        return _paired(cpu, await self._metric("node_memory_usage_avg"))
+        cpu, memory = ADAPTOR_METRICS
+        return _paired(await self._metric(cpu), await self._metric(memory))
 
     async def _metric(self, name: str) -> _Fractions:
         for version in _ADAPTOR_VERSIONS:

@@ -1,0 +1,23 @@
+"""Which RBAC permissions a native configuration needs, and no more."""
+
+from moorage.config.controllers import chosen_controllers
+from moorage.config.model import Configuration
+from moorage.permissions.controllers import for_controller
+from moorage.permissions.process import for_election, for_serving
+from moorage.permissions.rules import Permission
+from moorage.permissions.scheduler import for_scheduler
+
+
+def required_permissions(configuration: Configuration) -> list[Permission]:
+    """One that several components need is listed for each, with its reason.
+
+    What a user's own controller reads and writes is not known here, apart from its events.
+    """
+    work = for_scheduler(configuration.scheduler) if configuration.scheduler.enabled else []
+    for choice in chosen_controllers(configuration):
+        work += for_controller(choice)
+    if configuration.dry_run or configuration.shadow.enabled:
+        work = [each for each in work if each.is_read]
+    else:
+        work += for_election(configuration.leader_election)
+    return work + for_serving(configuration.serving)

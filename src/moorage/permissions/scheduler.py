@@ -1,0 +1,61 @@
+"""What the scheduler needs. Its plugins declare what they read."""
+
+import time
+from collections.abc import Iterator
+
+from moorage.api.devices import RESOURCE_CLAIM
+from moorage.api.node import NODE
+from moorage.api.numatopology import NUMATOPOLOGY
+from moorage.api.pod import POD
+from moorage.api.pod_group import VOLCANO_GROUP
+from moorage.api.storage import CLAIM, PERSISTENT_VOLUME
+from moorage.api.volcano import QUEUE
+from moorage.config.engine import ConfiguredEngine, build_engine
+from moorage.config.model import SchedulerSettings
+from moorage.permissions.process import for_events
+from moorage.permissions.rules import Permission, allow, or_else, watch
+from moorage.plugins.devices.plugin import DynamicResources
+from moorage.plugins.volumes.binding import VolumeBinding
+from moorage.scheduler.volcano.usage_settings import ADAPTOR
+from moorage.scheduler.volcano.usage_sources import ADAPTOR_METRICS
+
+
+def for_scheduler(settings: SchedulerSettings) -> list[Permission]:
+    engine = build_engine(settings, clock=time.monotonic)
+    return [
+        *watch(engine.kinds, "scheduling"),
+        *allow("create", POD, "binding pods", "binding"),
+        *allow("get", POD, "binding pods"),
+        *allow("patch", POD, "saying why a pod waits", "status"),
+        *for_events("reporting on pods"),
+        *_for_plugins(engine),
+        *(_for_queues(engine) if settings.volcano else ()),
+    ]
+
+
+def _for_plugins(engine: ConfiguredEngine) -> Iterator[Permission]:
+    profiles = engine.profiles.values()
+    used = {type(plugin) for profile in profiles for plugin in profile.plugins}
+    remedies = {type(plugin) for profile in profiles for plugin in profile.post_filters}
+    by_queues = engine.conf is not None  # a reload may turn any of its plugins on
+    if by_queues or remedies - {DynamicResources} or any(each.gang_source for each in profiles):
+        yield from allow("delete", POD, "preempting, and releasing half-bound gangs")
+    if by_queues or VolumeBinding in used:
+        for kind in (CLAIM, PERSISTENT_VOLUME):
+            yield from or_else(allow("patch", kind, "binding volumes"), verb="update")
+    if by_queues or DynamicResources in used:
+        reason, optional = "allocating devices", RESOURCE_CLAIM.may_be_forbidden
+        yield from allow("get patch", RESOURCE_CLAIM, reason, optional=optional)
+        yield from allow("patch", RESOURCE_CLAIM, reason, "status", optional=optional)
+
+
+def _for_queues(engine: ConfiguredEngine) -> Iterator[Permission]:
+    yield from allow("update", VOLCANO_GROUP, "admitting jobs")
+    yield from allow("update", QUEUE, "reporting what queues use", "status")
+    yield from allow("create", QUEUE, "creating the default queue")
+    yield from allow("get patch", NODE, "sharing GPU cards", optional=True)
+    yield from allow("patch", POD, "sharing GPU cards", optional=True)
+    yield from allow("delete", NUMATOPOLOGY, "tidying up after deleted nodes", optional=True)
+    if engine.metrics().get("type") == ADAPTOR:
+        for metric in ADAPTOR_METRICS:
+            yield Permission("custom.metrics.k8s.io/", f"nodes/{metric}", "get", "nodes' usage")
