@@ -63,11 +63,13 @@ def fill(
 def fresh_cluster(saved: Path) -> Iterator[Sandbox]:
     """Entered once the API server has loaded its caches and gone quiet."""
     with Sandbox(etcd_data=saved) as sandbox:
-        _settle(Usage(sandbox.api_server.pid))
+        settle(sandbox)
         yield sandbox
 
 
-def _settle(api_server: Usage) -> None:
+def settle(sandbox: Sandbox) -> None:
+    """Wait for the API server to go quiet."""
+    api_server = Usage(sandbox.api_server.pid)
     deadline = time.monotonic() + _SETTLE_SECONDS
     while time.monotonic() < deadline:
         before = api_server.cpu_seconds()
