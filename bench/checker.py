@@ -7,6 +7,7 @@ It refuses a constraint that it does not know rather than pass it.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 Manifest = Mapping[str, Any]
@@ -51,7 +52,8 @@ def violations(
         else:
             placed.append((pod, by_name[node_name]))
     found += [*_overfilled(placed), *_unselected(placed), *_port_clashes(placed)]
-    return [*found, *_skewed(nodes, placed), *_too_close(placed)]
+    census = _Census(placed)
+    return [*found, *_skewed(nodes, placed, census), *_too_close(placed, census)]
 
 
 def overfilled_on_the_way(
@@ -126,7 +128,22 @@ def _port_clashes(placed: Placed) -> Iterator[str]:
             yield f"{count} pods on {name} use the host port {port}"
 
 
-def _skewed(nodes: Sequence[Manifest], placed: Placed) -> Iterator[str]:
+class _Census:
+    """Counts the pods that a selector picks, looking only at those with its rarest label."""
+
+    def __init__(self, placed: Placed) -> None:
+        self._placed = placed
+        self._with_label: defaultdict[tuple[str, str], Placed] = defaultdict(list)
+        for pair in placed:
+            for label in _labels(pair[0]).items():
+                self._with_label[label].append(pair)
+
+    def by_domain(self, key: str, selector: Sequence[tuple[str, str]]) -> Counter[str | None]:
+        some = min((self._with_label[label] for label in selector), key=len, default=self._placed)
+        return Counter(_labels(node).get(key) for pod, node in some if _selects(selector, pod))
+
+
+def _skewed(nodes: Sequence[Manifest], placed: Placed, census: _Census) -> Iterator[str]:
     """Final skew is within the limit if every selected pod had the constraint, as in an app."""
     rules = {
         (rule["topologyKey"], _selector(rule), rule["maxSkew"])
@@ -134,32 +151,29 @@ def _skewed(nodes: Sequence[Manifest], placed: Placed) -> Iterator[str]:
         for rule in pod["spec"].get("topologySpreadConstraints", ())
         if rule["whenUnsatisfiable"] == "DoNotSchedule"
     }
+    domains = {
+        key: {_labels(node)[key] for node in nodes if key in _labels(node)}
+        for key in {key for key, _, _ in rules}
+    }
     for key, selector, limit in sorted(rules):
-        domains = {_labels(node)[key] for node in nodes if key in _labels(node)}
-        counts = _count_by_domain(placed, key, selector)
+        counts = census.by_domain(key, selector)
         if None in counts:
             yield f"a pod of {dict(selector)} is on a node without {key}"
-        sizes = [counts[domain] for domain in domains] or [0]
+        sizes = [counts[domain] for domain in domains[key]] or [0]
         if (skew := max(sizes) - min(sizes)) > limit:
             yield f"pods of {dict(selector)} have skew {skew} by {key}, above {limit}"
 
 
-def _too_close(placed: Placed) -> Iterator[str]:
+def _too_close(placed: Placed, census: _Census) -> Iterator[str]:
     counts: dict[object, Counter[str | None]] = {}
     for pod, node in placed:
         for term in pod["spec"].get("affinity", {}).get("podAntiAffinity", {}).get(_REQUIRED, ()):
             key, selector = rule = term["topologyKey"], _selector(term)
             if rule not in counts:
-                counts[rule] = _count_by_domain(placed, key, selector)
+                counts[rule] = census.by_domain(key, selector)
             domain = _labels(node).get(key)
             if domain is not None and counts[rule][domain] > _selects(selector, pod):
                 yield f"{_name(pod)} shares {key}={domain} with a pod of {dict(selector)}"
-
-
-def _count_by_domain(
-    placed: Placed, key: str, selector: Sequence[tuple[str, str]]
-) -> Counter[str | None]:
-    return Counter(_labels(node).get(key) for pod, node in placed if _selects(selector, pod))
 
 
 def _refuse_unknown(spec: Manifest) -> None:
@@ -193,6 +207,7 @@ def _selects(selector: Sequence[tuple[str, str]], manifest: Manifest) -> bool:
     return all(labels.get(key) == value for key, value in selector)
 
 
+@cache
 def _thousandths(quantity: str) -> int:
     parts = re.fullmatch(r"([0-9]+)([A-Za-z]*)", quantity)
     if parts is None or parts[2] not in _THOUSANDTHS:
