@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from moorage.api.node import NAMESPACE
-from moorage.sandbox.binaries import BinariesUnavailable, find_binaries, find_prometheus
+from moorage.sandbox.binaries import BinariesUnavailable, find_binaries, find_helm, find_prometheus
 from moorage.sandbox.control_plane import Sandbox
 from tests.support.cluster import connect, remove_pods_and_nodes
+from tests.support.helm import Helm
 from tests.support.proxy import FaultProxy
 
 
@@ -38,6 +39,17 @@ def binaries():
 @pytest.fixture(scope="session")
 def prometheus_program(binaries):
     return _or_skip(lambda: find_prometheus().path("prometheus"))
+
+
+@pytest.fixture(scope="session")
+def helm_program(binaries):
+    return _or_skip(lambda: find_helm().path("helm"))
+
+
+@pytest.fixture
+def helm(helm_program, tmp_path):
+    """Helm with no cluster."""
+    return Helm(helm_program, tmp_path)
 
 
 @pytest.fixture(scope="session")
