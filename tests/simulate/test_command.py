@@ -124,11 +124,20 @@ def test_a_large_result_is_summed_up_unless_asked_otherwise():
     lines = run(objects).stdout.splitlines()
     assert len(lines) < 70
     assert lines[1].split()[:3] == ["Job", "default/j45", "0/9"]
+    assert lines[31] == "and 20 more; -o wide lists everything"
     assert "all 100 nodes 400/11,000 400/400 (100%)" in " ".join(" ".join(lines).split())
     assert lines[-1] == "Placed 400 of 450 pods on 100 of 100 nodes; 50 unschedulable."
     wide = run(objects, "-o", "wide").stdout
     result = outcome(objects)
     assert all(key in wide for key in result["placements"] | result["unschedulable"])
+
+
+def test_a_terminal_gets_styles_and_whole_lines(monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "10")
+    lines = run([node("n"), pod("p")]).stdout.splitlines()
+    assert lines[:2] == ["\x1b[1mPOD         NODE\x1b[0m", "default/p   n"]
 
 
 def test_names_are_shown_as_text():

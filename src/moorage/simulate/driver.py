@@ -53,8 +53,8 @@ class Driver:
     def after_decision(self) -> None:
         pass
 
-    def bind(self, pod: Pod, bound: Pod) -> None:
-        self.engine.observe(POD, pod, bound)
+    def bind(self, pod: PodInfo, bound: Pod) -> None:
+        self.engine.observe(POD, pod.pod, bound)
         self.outcome.placements[pod.key] = bound.spec.node_name
         self.outcome.unschedulable.pop(pod.key, None)
 
@@ -72,7 +72,7 @@ class Driver:
         pod = placement.pod.pod
         self.storage.carry_out(placement)
         write_claims(self.engine, placement.preparations, placement.pod)
-        self.bind(pod, replace(pod, spec=replace(pod.spec, node_name=placement.node)))
+        self.bind(placement.pod, replace(pod, spec=replace(pod.spec, node_name=placement.node)))
 
     def _reject(self, decision: Rejection | GangRejection, rejections: Sequence[Rejection]) -> None:
         for rejection in rejections:

@@ -160,6 +160,6 @@ def _origins_in_order(world: World, manifests: list[Manifest]) -> dict[str, Mani
             pass
         elif manifest.kind in _CONTROLLERS and not manifest.metadata.get("deletionTimestamp"):
             _CONTROLLERS[manifest.kind](world, manifest)
-            origins |= {pod.key: manifest for pod in world.made}
+            origins |= dict.fromkeys(world.made, manifest)
             world.made.clear()
     return origins

@@ -42,7 +42,7 @@ class Outcome:
 
     def to_builtins(self) -> dict[str, object]:
         parts: dict[str, object] = {
-            "placements": dict(sorted(self.placements.items())),
+            "placements": {key: self.placements[key] for key in sorted(self.placements)},
             "unschedulable": dict(sorted(self.unschedulable.items())),
             "evictions": self.evictions,
         }

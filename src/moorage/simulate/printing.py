@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rich.segment import Segments
 from rich.text import Text
 
 from moorage.files.text import printable
@@ -14,14 +15,19 @@ from moorage.simulate.whatif.text import answers_report, comparison_report
 
 def print_runs(runs: Sequence[Run], seed: int | None, *, complete: bool) -> None:
     """A comparison shows each run's own report only if it is to be `complete`."""
-    console = terminal()
     if len(runs) == 1:
-        console.print(_report_on(runs[0].outcome, complete), soft_wrap=True)
+        _print(_report_on(runs[0].outcome, complete))
         return
     for run in runs if complete else ():
-        console.print(Text(printable(f"== {run.config}"), "bold"), soft_wrap=True)
-        console.print(_report_on(run.outcome, complete), end="\n\n", soft_wrap=True)
-    console.print(comparison_report(runs, seed), soft_wrap=True)
+        _print(Text.styled(printable(f"== {run.config}"), "bold"))
+        _print(_report_on(run.outcome, complete), end="\n\n")
+    _print(comparison_report(runs, seed))
+
+
+def _print(text: Text, end: str = "\n") -> None:
+    """As segments, since Rich would lay out a text line by line even when it wraps none."""
+    console = terminal()
+    console.print(Segments(text.render(console, end)), soft_wrap=True)
 
 
 def _report_on(outcome: Outcome, complete: bool) -> Text:

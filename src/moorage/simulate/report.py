@@ -25,6 +25,7 @@ from moorage.simulate.workloads.replicas import deployment_of
 MAX_ROWS = 30
 _NODES_NAMED = 3
 _EXTENDED_COLUMNS = 3
+_NUMBER = re.compile(r"[0-9]++(?![a-z])")
 _SCALES = {CPU: (1000, ""), MEMORY: (2**30, "Gi")}
 
 
@@ -107,14 +108,8 @@ def columns(header: Sequence[str], rows: Sequence[Sequence[str]], limit: int | N
     """Aligned as kubectl does it: no cell is ever cut or wrapped, so the output suits grep."""
     if not rows:
         return Text()
-    cells = [[printable(cell) for cell in row] for row in (header, *rows[:limit])]
-    widths = [max(map(cell_len, column)) + 3 for column in zip(*cells, strict=True)]
-    lines = [
-        "".join(
-            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
-        ).rstrip()
-        for row in cells
-    ]
+    padded = map(_padded, zip(header, *rows[:limit], strict=True))
+    lines = ["".join(row).rstrip() for row in zip(*padded, strict=True)]
     body = Text("\n".join(lines[1:]))
     return Text("\n").join([Text(lines[0], "bold"), body, *_rest(len(rows), limit)])
 
@@ -123,6 +118,13 @@ def tally(names: Iterable[str], limit: int) -> str:
     """Such as `node-1 (3), node-0 (2) and 4 more`."""
     counts = sorted(Counter(names).items(), key=lambda entry: (-entry[1], _natural(entry[0])))
     return first_few([f"{name} ({count:,})" for name, count in counts], limit)
+
+
+def _padded(column: Iterable[str]) -> Iterator[str]:
+    cells = list(map(printable, column))
+    lengths = [len(cell) if cell.isascii() else cell_len(cell) for cell in cells]
+    width = max(lengths) + 3
+    return (cell + " " * (width - length) for cell, length in zip(cells, lengths, strict=True))
 
 
 def _company_of(pod: Pod) -> str:
@@ -145,12 +147,14 @@ def _workload_table(outcome: Outcome) -> Text:
     for key, node in outcome.placements.items():
         nodes[workload_of(outcome.pods[key])].append(node)
     refused = Counter(workload_of(outcome.pods[key]) for key in outcome.unschedulable)
+    names = sorted(nodes.keys() | refused, key=lambda w: (-refused[w], -len(nodes[w]), w))
     rows = []
-    for name in sorted(nodes.keys() | refused, key=lambda w: (-refused[w], -len(nodes[w]), w)):
+    for name in names[:MAX_ROWS]:
         placed = len(nodes[name])
         share = f"{placed:,}/{placed + refused[name]:,}"
         rows.append((name, share, tally(nodes[name], _NODES_NAMED) or "-"))
-    return columns(("WORKLOAD", "PLACED", "NODES"), rows, MAX_ROWS)
+    table = columns(("WORKLOAD", "PLACED", "NODES"), rows)
+    return Text("\n").join([table, *_rest(len(names), MAX_ROWS)])
 
 
 def _queue_tables(standings: Standings, limit: int | None) -> Iterator[Text]:
@@ -207,4 +211,4 @@ def _scaled(amount: int, scale: int) -> str:
 
 def _natural(name: str) -> str:
     """A sort key that puts node-2 before node-10."""
-    return re.sub(r"[0-9]++(?![a-z])", lambda number: number[0].zfill(12), name)
+    return _NUMBER.sub(lambda number: number[0].zfill(12), name)

@@ -20,6 +20,7 @@ from moorage.errors import UserError
 from moorage.files.documents import Document, read_documents
 from moorage.files.text import printable
 from moorage.simulate.clock import VirtualClock
+from moorage.simulate.collector import rare_collections
 from moorage.simulate.findings import Findings
 from moorage.simulate.load import load_scenario
 from moorage.simulate.outcome import Outcome
@@ -43,6 +44,7 @@ class Study(NamedTuple):
     notes: list[str]  # on the input
 
 
+@rare_collections()
 def simulate_files(
     paths: Iterable[Path],
     configs: Sequence[Path],

@@ -70,10 +70,11 @@ class Simulation(Driver):
             pod = replace(pod, metadata=replace(pod.metadata, creation_timestamp=format_time(now)))
         elif now is not None and not pod.status.phase:
             pod = lifecycle.running(pod, now)
-        self.outcome.pods[pod.key] = pod
         self.engine.observe(POD, None, pod)
         entry = self.engine.queue.entries.get(pod.metadata.uid)
-        if info := entry.pod if entry else self.engine.cluster.placed(pod.metadata.uid):
+        info = entry.pod if entry else self.engine.cluster.placed(pod.metadata.uid)
+        self.outcome.pods[(info or pod).key] = pod  # `info` has the text already, so share it
+        if info:
             stay = self.stays[info.key] = Stay(pod, info.shape.requests, self.clock.now)
             self.outcome.history.append(stay)
             if pod.spec.node_name:
@@ -125,7 +126,7 @@ class Simulation(Driver):
             if self.remakes_pods:
                 self.groups.leave(pod.pod)
 
-    def bind(self, pod: Pod, bound: Pod) -> None:
+    def bind(self, pod: PodInfo, bound: Pod) -> None:
         if self.is_timed:
             bound = lifecycle.running(bound, self.clock.unix_time())
         stay = self.stays[pod.key]

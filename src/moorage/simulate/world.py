@@ -29,7 +29,7 @@ class World:
         self.given: dict[Kind[Any], dict[str, Manifest]] = defaultdict(dict)
         self.objects: dict[Kind[Any], dict[str, Any]] = defaultdict(dict)
         self.pods: dict[str, Pod] = {}  # by key; none has finished
-        self.made: list[Pod] = []  # by controllers, until the caller collects them
+        self.made: list[str] = []  # the keys of controllers' pods, until the caller collects them
         self._kinds = {kind.name: kind for kind in kinds}
         self._uids: set[str] = set()
         self._owned_manifests: dict[OwnerKey, list[Manifest]] = defaultdict(list)
@@ -163,8 +163,8 @@ class PodMaker:
             annotations=self._annotations,
             owner_references=self._owners,
         )
-        self._world.pods[key] = pod = Pod(metadata=metadata, spec=spec)
-        self._world.made.append(pod)
+        self._world.pods[key] = Pod(metadata=metadata, spec=spec)
+        self._world.made.append(key)
 
     def make_alike(self, prefix: str, count: int) -> None:
         if count > 0 and self._world.has_room_for(count, self._source):
