@@ -1,0 +1,84 @@
+{{- /* The configuration that the pods get, as YAML. Every template that depends on it reads this. */}}
+{{- define "moorage.config" -}}
+{{- $config := dict
+  "apiVersion" "moorage/v1"
+  "kind" "Configuration"
+  "leaderElection" (dict
+    "enabled" true "leaseName" (include "moorage.name" .) "leaseNamespace" .Release.Namespace)
+  "serving" (dict "address" "0.0.0.0" "port" 10259)
+-}}
+{{- if .Values.configFrom -}}
+{{- include "moorage.overlay" (list $config (include "moorage.configFrom" . | fromYaml)) -}}
+{{- end -}}
+{{- include "moorage.overlay" (list $config (deepCopy .Values.config)) -}}
+{{- include "moorage.checkConfig" $config -}}
+{{- toYaml $config -}}
+{{- end }}
+
+{{- /* Lays the second map over the first. As in moorage itself, null counts as absent. */}}
+{{- define "moorage.overlay" -}}
+{{- $base := first . -}}
+{{- range $key, $value := last . -}}
+  {{- if kindIs "map" $value -}}
+    {{- if not (kindIs "map" (get $base $key)) }}{{ $_ := set $base $key dict }}{{ end -}}
+    {{- include "moorage.overlay" (list (get $base $key) $value) -}}
+  {{- else if not (kindIs "invalid" $value) -}}
+    {{- $_ := set $base $key $value -}}
+  {{- end -}}
+{{- end -}}
+{{- end }}
+
+{{- /* It is read, not mounted, so that the roles and the probes can't disagree with it. */}}
+{{- define "moorage.configFrom" -}}
+{{- $place := printf "configFrom: the ConfigMap %s/%s" .Release.Namespace .Values.configFrom -}}
+{{- $found := lookup "v1" "ConfigMap" .Release.Namespace .Values.configFrom -}}
+{{- if not $found -}}
+{{- fail (printf "%s was not found; create it first. `helm template` sees no cluster, so give it `config` instead" $place) -}}
+{{- end -}}
+{{- $text := dig "data" "moorage.yaml" "" $found -}}
+{{- if not $text -}}
+{{- fail (printf "%s has nothing under the key moorage.yaml; put the configuration there" $place) -}}
+{{- end -}}
+{{- with (fromYaml $text).Error -}}
+{{- fail (printf "%s: moorage.yaml is not a YAML mapping (%s); run `moorage config check` on it" $place .) -}}
+{{- end -}}
+{{- $text -}}
+{{- end }}
+
+{{- /* Refuses what moorage would accept, but this Deployment can't run safely. */}}
+{{- define "moorage.checkConfig" -}}
+{{- if ne (printf "%v %v" .apiVersion .kind) "moorage/v1 Configuration" -}}
+{{- fail "the chart takes moorage's native configuration; translate this one with `moorage config convert`" -}}
+{{- end -}}
+{{- if not .leaderElection.enabled -}}
+{{- fail "config.leaderElection.enabled: without election, even a rolling update would overfill nodes; remove the key" -}}
+{{- end -}}
+{{- if not (and .serving.port (has "health" (dig "endpoints" (list "health") .serving))) -}}
+{{- fail "config.serving: the probes need a port that serves the endpoint health; remove port or endpoints" -}}
+{{- end -}}
+{{- $names := dig "scheduler" "volcano" "schedulerNames" list . -}}
+{{- range dig "scheduler" "profiles" list . }}{{ $names = append $names .schedulerName }}{{ end -}}
+{{- $binds := and (dig "scheduler" "enabled" true .) (not (include "moorage.onlyWatches" .)) -}}
+{{- $lease := printf "%v/%v" .leaderElection.leaseNamespace .leaderElection.leaseName -}}
+{{- if and $binds (has "default-scheduler" $names) (ne $lease "kube-system/kube-scheduler") -}}
+{{- fail "config.scheduler: moorage's own pods need kube-scheduler, and two programs must not serve default-scheduler at once; use another schedulerName, or share its Lease with config.leaderElection: {leaseName: kube-scheduler, leaseNamespace: kube-system}" -}}
+{{- end -}}
+{{- end }}
+
+{{- define "moorage.onlyWatches" -}}
+{{- if or .dryRun (dig "shadow" "enabled" false .) }}true{{ end -}}
+{{- end }}
+
+{{- /* Takes config.serving. */}}
+{{- define "moorage.scheme" -}}
+{{- if and (eq (dig "access" "" .) "open") (not (hasKey . "tls")) }}HTTP{{ else }}HTTPS{{ end -}}
+{{- end }}
+
+{{- /* Plugins are read once, so a change to any of them must replace the pods. */}}
+{{- define "moorage.checksum" -}}
+{{- $inputs := list (include "moorage.config" .) .Values.plugins -}}
+{{- range .Values.pluginsFrom -}}
+{{- $inputs = append $inputs (lookup "v1" "ConfigMap" $.Release.Namespace .).data -}}
+{{- end -}}
+{{- toJson $inputs | sha256sum -}}
+{{- end }}

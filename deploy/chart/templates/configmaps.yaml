@@ -1,0 +1,21 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "moorage.name" . }}-running
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "moorage.labels" . | nindent 4 }}
+data:
+  moorage.yaml: | {{- include "moorage.config" . | nindent 4 }}
+{{- with .Values.plugins }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "moorage.name" $ }}-inline-plugins
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "moorage.labels" $ | nindent 4 }}
+data:
+  {{- range $name, $source := . }}
+  {{ $name }}.py: {{ toJson $source }}
+  {{- end }}
+{{- end }}
