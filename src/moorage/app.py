@@ -136,13 +136,17 @@ def add_controllers(manager: Manager, configuration: Configuration) -> None:
         Heartbeat(manager, beating)
 
 
-def build(configuration: Configuration, component: str = "moorage") -> Manager:
-    """A manager with every component that the configuration asks for."""
+def check_has_work(configuration: Configuration) -> None:
     if not configuration.scheduler.enabled and not chosen_controllers(configuration):
         raise UserError(
             "nothing to run: the scheduler is off and no controller is chosen; "
             "name some in controllers.run or --controllers"
         )
+
+
+def build(configuration: Configuration, component: str = "moorage") -> Manager:
+    """A manager with every component that the configuration asks for."""
+    check_has_work(configuration)
     manager = build_manager(configuration, component)
     if configuration.shadow.enabled:
         add_shadow(manager, configuration)

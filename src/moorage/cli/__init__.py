@@ -11,16 +11,13 @@ from moorage import __version__
 from moorage.cli.config import config
 from moorage.cli.crds import crds
 from moorage.cli.demo import demo
+from moorage.cli.doctor import doctor
+from moorage.cli.drop_ins import DROP_INS, GO_FLAGS
 from moorage.cli.explain import explain
-from moorage.cli.gardener import gardener_scheduler
-from moorage.cli.katalyst import katalyst_controller
-from moorage.cli.kube_scheduler import GO_FLAGS, kube_scheduler
 from moorage.cli.run import run
 from moorage.cli.sandbox import sandbox
-from moorage.cli.scheduler_plugins import scheduler_plugins_controller
 from moorage.cli.simulate import simulate
 from moorage.cli.snapshot import snapshot
-from moorage.cli.volcano import volcano_scheduler
 from moorage.errors import UserError
 
 app = typer.Typer(
@@ -28,15 +25,9 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (run, simulate, explain, snapshot, sandbox, demo, crds):
+for command in (run, doctor, simulate, explain, snapshot, sandbox, demo, crds):
     app.command()(command)
-for drop_in in (
-    kube_scheduler,
-    volcano_scheduler,
-    scheduler_plugins_controller,
-    gardener_scheduler,
-    katalyst_controller,
-):
+for drop_in in DROP_INS:
     app.command(**GO_FLAGS)(drop_in)
 app.add_typer(config, name="config")
 

@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
+from moorage.cli.options import Context, Kubeconfig
+
 
 def crds(
     families: Annotated[
@@ -16,10 +18,8 @@ def crds(
         bool,
         typer.Option("--install", help="Create those that are missing. None is ever overwritten."),
     ] = False,
-    kubeconfig: Annotated[
-        str, typer.Option(metavar="FILE", help="Else $KUBECONFIG, in-cluster, then ~/.kube/config.")
-    ] = "",
-    context: Annotated[str, typer.Option(metavar="NAME", help="The kubeconfig context.")] = "",
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
 ) -> None:
     """Print moorage's CustomResourceDefinitions, or install them."""
     import asyncio
@@ -36,14 +36,14 @@ def crds(
 
 
 async def _install(
-    manifests: list[dict[str, Any]], kubeconfig: str, context: str
+    manifests: list[dict[str, Any]], kubeconfig: str | None, context: str | None
 ) -> dict[str, bool]:
     from moorage import __version__
     from moorage.crds import install_crds
     from moorage.kube.client import Client
     from moorage.kube.kubeconfig import load_connection
 
-    connection = load_connection(kubeconfig, context=context)
+    connection = load_connection(kubeconfig or "", context=context or "")
     async with Client(connection, user_agent=f"moorage/v{__version__}") as client:
         await client.check_reachable()
         return await install_crds(client, manifests)

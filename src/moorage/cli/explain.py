@@ -1,12 +1,12 @@
 """`moorage explain`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from moorage.cli.options import PluginsDir
-from moorage.cli.snapshot import Config, Context, Kubeconfig, connect
+from moorage.cli.options import Config, Context, Kubeconfig, Output, PluginsDir
+from moorage.cli.snapshot import connect
 from moorage.errors import UserError
 
 
@@ -29,7 +29,7 @@ def explain(
     gang: Annotated[
         bool, typer.Option("--gang", help="It is a PodGroup, even if a pod has the name too.")
     ] = False,
-    output: Annotated[Literal["text", "json"], typer.Option("--output", "-o")] = "text",
+    output: Output = "text",
     config: Config = None,
     plugins_dir: PluginsDir = None,
     seed: Annotated[
@@ -49,8 +49,8 @@ def explain(
         bool,
         typer.Option("--leader-insecure", help="Send your credentials to --leader unverified."),
     ] = False,
-    kubeconfig: Kubeconfig = "",
-    context: Context = "",
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
 ) -> None:
     """Say why a pod or a gang waits, where it would go, and what would make it fit."""
     import asyncio

@@ -1,7 +1,7 @@
 """Options that several commands have."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,4 +12,31 @@ PluginsDir = Annotated[
         help="Your Python plugins. With no configuration file, all of them are turned on.",
         readable=False,
     ),
+]
+Config = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The scheduler's configuration.", readable=False),
+]
+Kubeconfig = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Else $KUBECONFIG, in-cluster, then ~/.kube/config."),
+]
+Context = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context.")]
+Output = Annotated[Literal["text", "json"], typer.Option("--output", "-o")]
+
+# What to run
+NodeSelector = Annotated[
+    str | None, typer.Option(metavar="SELECTOR", help="Use only these nodes, such as pool=batch.")
+]
+Scheduler = Annotated[bool | None, typer.Option(help="With --no-scheduler, only controllers run.")]
+Controllers = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAMES", help="Which controllers run, such as '*,-podgroup'."),
+]
+ControllerScope = Annotated[
+    Literal["own", "all"] | None,
+    typer.Option(help="With all, controllers serve other schedulers' groups and quotas too."),
+]
+LeaderElect = Annotated[
+    bool | None, typer.Option(help="Work only while holding the Lease. Replicas need this.")
 ]

@@ -5,7 +5,16 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from moorage.cli.options import PluginsDir
+from moorage.cli.options import (
+    Context,
+    Controllers,
+    ControllerScope,
+    Kubeconfig,
+    LeaderElect,
+    NodeSelector,
+    PluginsDir,
+    Scheduler,
+)
 
 
 def run(
@@ -13,35 +22,16 @@ def run(
         Path | None, typer.Option(metavar="FILE", help="The native configuration.", readable=False)
     ] = None,
     plugins_dir: PluginsDir = None,
-    node_selector: Annotated[
-        str | None,
-        typer.Option(metavar="SELECTOR", help="Use only these nodes, such as pool=batch."),
-    ] = None,
-    scheduler: Annotated[
-        bool | None, typer.Option(help="With --no-scheduler, only controllers run.")
-    ] = None,
-    controllers: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAMES", help="Which controllers run, such as '*,-podgroup'."),
-    ] = None,
-    controller_scope: Annotated[
-        Literal["own", "all"] | None,
-        typer.Option(help="With all, controllers serve other schedulers' groups and quotas too."),
-    ] = None,
+    node_selector: NodeSelector = None,
+    scheduler: Scheduler = None,
+    controllers: Controllers = None,
+    controller_scope: ControllerScope = None,
     feature_gates: Annotated[
         list[str] | None, typer.Option(metavar="PAIRS", help="Such as Name=true,Other=false.")
     ] = None,
-    kubeconfig: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Else $KUBECONFIG, in-cluster, then ~/.kube/config."),
-    ] = None,
-    context: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The kubeconfig context.")
-    ] = None,
-    leader_elect: Annotated[
-        bool | None,
-        typer.Option(help="Work only while holding the Lease. Replicas need this."),
-    ] = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    leader_elect: LeaderElect = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Log each write instead of sending it.")
     ] = False,

@@ -6,19 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from moorage.cli.options import PluginsDir
+from moorage.cli.options import Config, Context, Kubeconfig, PluginsDir
 
 if TYPE_CHECKING:
     from moorage.kube.connection import Connection
-
-Kubeconfig = Annotated[
-    str, typer.Option(metavar="FILE", help="Else $KUBECONFIG, in-cluster, then ~/.kube/config.")
-]
-Context = Annotated[str, typer.Option(metavar="NAME", help="The kubeconfig context.")]
-Config = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="The scheduler's configuration.", readable=False),
-]
 
 
 def snapshot(
@@ -38,8 +29,8 @@ def snapshot(
     ] = None,
     config: Config = None,
     plugins_dir: PluginsDir = None,
-    kubeconfig: Kubeconfig = "",
-    context: Context = "",
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
 ) -> None:
     """Save what the scheduler sees of a cluster, for simulate and explain. It only reads."""
     from moorage.compat.any_config import load_any_config
@@ -66,11 +57,11 @@ def snapshot(
     print(f"moorage: saved {counts or 'no objects'}", file=sys.stderr)
 
 
-def connect(kubeconfig: str, context: str) -> "Connection":
+def connect(kubeconfig: str | None, context: str | None) -> "Connection":
     """As the user, not as the scheduler, whose own kubeconfig its configuration may name."""
     from moorage.kube.kubeconfig import load_connection
     from moorage.runtime import logs
     from moorage.runtime.settings import LogSettings
 
     logs.configure(LogSettings())  # or warnings would go to standard output
-    return load_connection(kubeconfig, context=context)
+    return load_connection(kubeconfig or "", context=context or "")

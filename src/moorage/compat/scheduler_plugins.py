@@ -1,13 +1,20 @@
-"""The front end for the scheduler-plugins controller, with the flags of all its releases."""
+"""The front end for the scheduler-plugins controller."""
 
 import os
 from collections.abc import Sequence
 
 from moorage import app
-from moorage.compat.component_flags import LOG_FLAGS, log_settings, open_listener
-from moorage.compat.flags import BOOLEAN, FILE, INTEGER, TEXT, Flag, Flags, FlagSet, Warn
+from moorage.compat.component_flags import log_settings, open_listener
+from moorage.compat.flags import Flags, Warn
 from moorage.compat.origins import Given, build, from_flags
-from moorage.compat.shadow import CONTROLLER_SHADOW_FLAG
+from moorage.compat.scheduler_plugins_flags import (
+    BURST,
+    FLAGS,
+    LEASE,
+    METRICS_ADDRESS,
+    PROGRAM,
+    QPS,
+)
 from moorage.compat.startup import read_command_line, start_log
 from moorage.config.model import API_VERSION, KIND, Configuration, SchedulerSettings
 from moorage.controllers import registry
@@ -20,42 +27,11 @@ from moorage.runtime.settings import (
     ServingSettings,
 )
 
-PROGRAM = "scheduler-plugins-controller"
-LEASE = "sched-plugins-controllers"
-
-_QPS, _BURST = 5, 10
-_METRICS_ADDRESS = ":8080"
 _CONTROLLERS = (
     registry.POD_GROUP_STATUS,
     registry.POD_GROUP_WARNINGS,
     registry.QUOTA_STATUS,
     registry.QUOTA_WARNINGS,
-)
-
-FLAGS = FlagSet(
-    f"moorage {PROGRAM}",
-    "Keep the status of every PodGroup and ElasticQuota, in place of the scheduler-plugins "
-    "controller. It schedules nothing.",
-    {
-        "Connection": [
-            Flag("kubeconfig", FILE, "", "Else $KUBECONFIG, in-cluster, then ~/.kube/config."),
-            Flag("kubeConfig", FILE, "", "The former name of --kubeconfig."),
-            Flag("masterUrl", TEXT, "", "The API server's URL, in place of the kubeconfig's."),
-            Flag("incluster", BOOLEAN, False, "Use the pod's service account and nothing else."),
-            Flag("qps", INTEGER, _QPS, "Requests a second; below 0 for no limit."),
-            Flag("burst", INTEGER, _BURST, "Requests that may be sent at once."),
-        ],
-        "Work": [
-            Flag("workers", INTEGER, 1, "Objects that each controller reconciles at once."),
-            Flag("enableLeaderElection", BOOLEAN, False, f"Hold the Lease kube-system/{LEASE}."),
-            CONTROLLER_SHADOW_FLAG,
-        ],
-        "Serving": [
-            Flag("metricsAddr", TEXT, _METRICS_ADDRESS, "Serves /metrics over HTTP; 0 for none."),
-            Flag("probeAddr", TEXT, ":8081", "Serves /healthz and /readyz; 0 for none."),
-        ],
-        "Logging": LOG_FLAGS,
-    },
 )
 
 
@@ -87,8 +63,8 @@ def translate(flags: Flags, warn: Warn) -> Configuration:
 
 def _client(flags: Flags, warn: Warn) -> ClientSettings:
     given = {
-        "qps": Given(flags["qps"] or _QPS, "--qps"),
-        "burst": Given(flags["burst"] or _BURST, "--burst"),
+        "qps": Given(flags["qps"] or QPS, "--qps"),
+        "burst": Given(flags["burst"] or BURST, "--burst"),
     }
     if flags["incluster"]:
         for name in ("kubeconfig", "kubeConfig", "masterUrl"):
@@ -112,7 +88,7 @@ def _insist_on_the_service_account() -> None:
 
 
 def _serving(flags: Flags) -> ServingSettings:
-    metrics = open_listener("--metricsAddr", flags["metricsAddr"] or _METRICS_ADDRESS, "metrics")
+    metrics = open_listener("--metricsAddr", flags["metricsAddr"] or METRICS_ADDRESS, "metrics")
     probes = open_listener("--probeAddr", flags["probeAddr"] or "0", "health")
     if metrics.port and metrics.port == probes.port:
         raise UserError(f"--metricsAddr and --probeAddr both have port {probes.port}; change one")

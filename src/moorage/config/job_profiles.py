@@ -25,6 +25,7 @@ from moorage.engine.jobs.tiers import Policy, Tiers
 from moorage.engine.plugin import Filter, NoArgs, Plugin, PreEnqueue, PreFilter, Reserve, Score
 from moorage.engine.profile import Profile
 from moorage.errors import UserError, suggest
+from moorage.plugins.coscheduling import rules_from
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
 from moorage.plugins.scheduling_gates import SchedulingGates
@@ -85,7 +86,7 @@ class JobProfiles:
         period = seconds(settings.schedule_period)
         tiers = Tiers(Policy(conf.actions, period, settings.admit_for_scale_up), plugins)
         _check_company(plugins, source)
-        rules = JobRules(cluster, tiers, settings.gangs.rules())
+        rules = JobRules(cluster, tiers, rules_from(settings.gangs))
         rules.reads = self._kinds()
         predicates = [
             part for p in tiers.plugins if p.args.switch("enablePredicate") for part in p.filters()

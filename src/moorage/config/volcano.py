@@ -9,7 +9,7 @@ from moorage.api.duration import seconds
 from moorage.api.meta import Settings
 from moorage.engine.jobs.tiers import ACTIONS, SWITCHES
 from moorage.errors import suggest
-from moorage.plugins.coscheduling import CoschedulingArgs
+from moorage.plugins.coscheduling_args import CoschedulingArgs
 from moorage.scheduler.volcano.usage_settings import usage_settings
 
 LOCAL_PROVISIONERS = ("rancher.io/local-path", "hostpath.csi.k8s.io")  # they attach nothing

@@ -6,6 +6,8 @@ from typing import Any
 
 from moorage.api.config_map import CONFIG_MAP
 from moorage.api.elastic_quota import OLD_ELASTIC_QUOTA, QUOTA_KINDS
+from moorage.api.gardener.profiles import CLOUD_PROFILE
+from moorage.api.gardener.seed import SEED
 from moorage.api.gardener.shoot import SHOOT
 from moorage.api.katalyst.autoscalers import KVPA, VPAREC
 from moorage.api.katalyst.configs import KCC
@@ -30,7 +32,14 @@ from moorage.controllers.shoot.garden import Garden
 from moorage.controllers.volcano.owners import OWNER_KINDS
 from moorage.controllers.volcano.queue_status import COMMAND
 from moorage.permissions.process import for_events
-from moorage.permissions.rules import Permission, allow, or_else, watch, write_status
+from moorage.permissions.rules import (
+    Permission,
+    allow,
+    or_else,
+    watch,
+    watch_if_possible,
+    write_status,
+)
 
 Permissions = Iterator[Permission]
 
@@ -45,7 +54,7 @@ def for_controller(choice: Choice) -> list[Permission]:
 def _statuses(kinds: Iterable[Kind[Any]], why: str) -> Permissions:
     """A role may cover one of the two API groups. The former mostly had no subresource."""
     for kind in kinds:
-        yield from watch([kind], why)
+        yield from watch_if_possible([kind], why)
         yield from write_status(kind, why, optional=True)
         if kind in (OLD_POD_GROUP, OLD_ELASTIC_QUOTA):
             whole = allow("patch", kind, why, optional=True)
@@ -58,7 +67,7 @@ def _pod_group(_: Choice, why: str) -> Permissions:
 
 
 def _pod_group_warnings(_: Choice, why: str) -> Permissions:
-    yield from watch([POD, *GROUP_LABELS], why)
+    yield from watch_if_possible([POD, *GROUP_LABELS], why)
     yield from for_events(why)
 
 
@@ -69,7 +78,7 @@ def _quota(_: Choice, why: str) -> Permissions:
 
 
 def _quota_warnings(choice: Choice, why: str) -> Permissions:
-    yield from watch([*QUOTA_KINDS, *([] if choice.scope == "all" else [POD])], why)
+    yield from watch_if_possible([*QUOTA_KINDS, *([] if choice.scope == "all" else [POD])], why)
     yield from for_events(why)
 
 
@@ -83,15 +92,17 @@ def _automatic_groups(_: Choice, why: str) -> Permissions:
 
 
 def _queues(_: Choice, why: str) -> Permissions:
-    yield from watch([QUEUE, VOLCANO_GROUP, COMMAND], why)
+    yield from watch([QUEUE, VOLCANO_GROUP], why)
+    yield from watch_if_possible([COMMAND], why)
     yield from allow("get", QUEUE, why)
     yield from write_status(QUEUE, why)
-    yield from allow("delete", COMMAND, why)
+    yield from allow("delete", COMMAND, why, may_be_absent=True)
     yield from for_events(why)
 
 
 def _shoot(choice: Choice, why: str) -> Permissions:
-    yield from watch([SHOOT, *Garden(choice.args).kinds], why)
+    yield from watch([SHOOT, SEED, CLOUD_PROFILE], why)
+    yield from watch_if_possible(Garden(choice.args).kinds, why)
     yield from allow("update", SHOOT, why, "binding", or_parent=True)
     if choice.args.old_rules:  # of a Gardener that had no such subresource
         yield from or_else(allow("update", SHOOT, why), resource=f"{SHOOT.plural}/binding")
@@ -115,7 +126,8 @@ def _oom_record(why: str) -> Permissions:
 
 def _vpa(choice: Choice, why: str) -> Permissions:
     yield from _workloads("list watch patch", choice.args.resources, why)
-    yield from watch([KVPA, VPAREC, SPD], why)
+    yield from watch([KVPA, VPAREC], why)
+    yield from watch_if_possible([SPD], why)
     yield from allow("patch", POD, why)
     yield from allow("create", VPAREC, why)
     for kind in (KVPA, VPAREC):
@@ -173,7 +185,8 @@ def _monitor(_: Choice, why: str) -> Permissions:
 
 
 def _overcommit(_: Choice, why: str) -> Permissions:
-    yield from watch([NODE, NODE_OVERCOMMIT_CONFIG, CNR], why)
+    yield from watch([NODE, NODE_OVERCOMMIT_CONFIG], why)
+    yield from watch_if_possible([CNR], why)
     yield from allow("patch", NODE, why)
     yield from write_status(NODE_OVERCOMMIT_CONFIG, why)
     yield from for_events(why)
@@ -181,7 +194,8 @@ def _overcommit(_: Choice, why: str) -> Permissions:
 
 def _tide(_: Choice, why: str) -> Permissions:
     engine = build_engine(SchedulerSettings(), clock=time.monotonic)
-    yield from watch([TIDE_NODE_POOL, NODE, POD, *WhatIf(engine, time.time).kinds], why)
+    yield from watch([TIDE_NODE_POOL, NODE, POD], why)
+    yield from watch_if_possible(WhatIf(engine, time.time).kinds, why)
     yield from allow("get patch", NODE, why)
     yield from allow("patch", TIDE_NODE_POOL, why)
     yield from write_status(TIDE_NODE_POOL, why)

@@ -8,6 +8,8 @@ from moorage.api.meta import Kind
 
 Rule = dict[str, list[str]]
 
+RBAC_GROUP = "rbac.authorization.k8s.io"
+
 _VERBS = ("get", "list", "watch", "create", "update", "patch", "delete")  # in kubectl's order
 _READS = ("get", "list", "watch")
 
@@ -23,6 +25,7 @@ class Permission:
     namespace: str = ""  # empty for the whole cluster
     name: str = ""
     optional: bool = False  # moorage goes on without it, and does less
+    may_be_absent: bool = False  # it is needed only if the cluster serves the resource
     or_parent: bool = False  # where the cluster lacks this subresource, the resource is written
     instead: tuple["Permission", ...] = ()  # any of these does as well; some stock roles have them
 
@@ -42,10 +45,18 @@ class Permission:
     def is_read(self) -> bool:
         return self.verb in _READS
 
+    @property
+    def any_version(self) -> bool:
+        return self.api_version.endswith("/")
+
+    @property
+    def target(self) -> str:
+        """Like `queues.scheduling.volcano.sh/status`."""
+        name = f"{self.plural}.{self.group}" if self.group else self.plural
+        return f"{name}/{self.subresource}" if self.subresource else name
+
     def __str__(self) -> str:
-        """Much as `kubectl auth can-i` takes it."""
-        text = f"{self.verb} {self.plural}{f'.{self.group}' if self.group else ''}"
-        text += f"/{self.subresource}" if self.subresource else ""
+        text = f"{self.verb} {self.target}"
         text += f" named {self.name}" if self.name else ""
         return text + (f" in {self.namespace}" if self.namespace else "")
 
@@ -59,11 +70,17 @@ def allow(
     ]
 
 
-def watch(kinds: Iterable[Kind[Any]], reason: str, *, optional: bool = False) -> list[Permission]:
+def watch(kinds: Iterable[Kind[Any]], reason: str) -> list[Permission]:
+    """For kinds without which the work cannot be done."""
+    return [each for kind in kinds for each in allow("list watch", kind, reason)]
+
+
+def watch_if_possible(kinds: Iterable[Kind[Any]], reason: str) -> list[Permission]:
+    """For kinds that are done without, as far as each allows that."""
     return [
-        each
+        replace(each, optional=kind.may_be_forbidden, may_be_absent=kind.optional)
         for kind in kinds
-        for each in allow("list watch", kind, reason, optional=optional or kind.may_be_forbidden)
+        for each in watch([kind], reason)
     ]
 
 
@@ -100,7 +117,7 @@ def roles(permissions: Iterable[Permission], name: str) -> list[dict[str, Any]]:
     permissions = list(permissions)
     return [
         {
-            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "apiVersion": f"{RBAC_GROUP}/v1",
             "kind": "Role" if namespace else "ClusterRole",
             "metadata": {"name": name} | ({"namespace": namespace} if namespace else {}),
             "rules": rbac_rules(permissions, namespace),

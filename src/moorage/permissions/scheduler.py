@@ -13,7 +13,7 @@ from moorage.api.volcano import QUEUE
 from moorage.config.engine import ConfiguredEngine, build_engine
 from moorage.config.model import SchedulerSettings
 from moorage.permissions.process import for_events
-from moorage.permissions.rules import Permission, allow, or_else, watch
+from moorage.permissions.rules import Permission, allow, or_else, watch, watch_if_possible
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.volumes.binding import VolumeBinding
 from moorage.scheduler.volcano.usage_settings import ADAPTOR
@@ -23,7 +23,7 @@ from moorage.scheduler.volcano.usage_sources import ADAPTOR_METRICS
 def for_scheduler(settings: SchedulerSettings) -> list[Permission]:
     engine = build_engine(settings, clock=time.monotonic)
     return [
-        *watch(engine.kinds, "scheduling"),
+        *watch_if_possible(engine.kinds, "scheduling"),
         *allow("create", POD, "binding pods", "binding"),
         *allow("get", POD, "binding pods"),
         *allow("patch", POD, "saying why a pod waits", "status"),
@@ -50,6 +50,7 @@ def _for_plugins(engine: ConfiguredEngine) -> Iterator[Permission]:
 
 
 def _for_queues(engine: ConfiguredEngine) -> Iterator[Permission]:
+    yield from watch([QUEUE, VOLCANO_GROUP], "admitting jobs")
     yield from allow("update", VOLCANO_GROUP, "admitting jobs")
     yield from allow("update", QUEUE, "reporting what queues use", "status")
     yield from allow("create", QUEUE, "creating the default queue")

@@ -3,45 +3,22 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
 
 import structlog
 from msgspec.structs import replace
 
 from moorage import app
-from moorage.compat.flags import FILE, Flag, Flags, FlagSet, Warn, one_of
+from moorage.compat.flags import Flags, Warn
+from moorage.compat.gardener.flags import FLAGS, PROGRAM
 from moorage.compat.gardener.model import decode_file
 from moorage.compat.gardener.translate import translate
-from moorage.compat.shadow import SHADOW_FLAGS, apply_shadow_flags
-from moorage.compat.startup import VERSION_FLAG, read_command_line
+from moorage.compat.shadow import apply_shadow_flags
+from moorage.compat.startup import read_command_line
 from moorage.config.model import Configuration
-from moorage.controllers.shoot.settings import Rules
 from moorage.errors import UserError
 from moorage.files.documents import read_document
 from moorage.kube.kubeconfig import in_a_pod
 from moorage.runtime import logs
-
-PROGRAM = "gardener-scheduler"
-
-FLAGS = FlagSet(
-    f"moorage {PROGRAM}",
-    "Give each Shoot a Seed, in place of Gardener's scheduler. Credentials come from $KUBECONFIG, "
-    "or else the file's clientConnection.kubeconfig, or else the pod's service account.",
-    {
-        "Flags": [
-            Flag("config", FILE, "", "A SchedulerConfiguration. Required."),
-            Flag(
-                "rules",
-                one_of(*get_args(Rules)),
-                None,
-                "Which Gardener to follow where its releases disagree. "
-                "By default, v1.24 if the file is spelled as that release's was.",
-            ),
-            *SHADOW_FLAGS,
-            VERSION_FLAG,
-        ]
-    },
-)
 
 
 def main(arguments: Sequence[str]) -> None:

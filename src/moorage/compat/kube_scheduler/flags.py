@@ -16,7 +16,7 @@ from moorage.compat.flags import (
     one_of,
 )
 from moorage.compat.kube_scheduler.model import DEFAULT_SCHEDULER, PROTOBUF
-from moorage.compat.shadow import SHADOW_FLAGS
+from moorage.compat.shadow_flags import SHADOW_FLAGS
 
 _GENERAL = [
     Flag("config", FILE, "", "A KubeSchedulerConfiguration: v1, v1beta3, v1beta2 or v1beta1."),

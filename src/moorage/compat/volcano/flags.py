@@ -18,9 +18,9 @@ from moorage.compat.flags import (
     ignored,
     one_of,
 )
-from moorage.compat.shadow import SHADOW_FLAGS
+from moorage.compat.shadow_flags import SHADOW_FLAGS
 from moorage.compat.startup import VERSION_FLAG
-from moorage.plugins.coscheduling import CoschedulingArgs
+from moorage.plugins.coscheduling_args import CoschedulingArgs
 
 PROGRAM = "volcano-scheduler"
 DEFAULT_NAME = "volcano"

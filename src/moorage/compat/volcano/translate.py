@@ -16,7 +16,7 @@ from moorage.config.volcano import LOCAL_PROVISIONERS, VolcanoSettings
 from moorage.controllers.settings import ControllersSettings
 from moorage.errors import UserError
 from moorage.files.text import printable
-from moorage.plugins.coscheduling import CoschedulingArgs
+from moorage.plugins.coscheduling_args import CoschedulingArgs
 from moorage.runtime.settings import (
     ClientSettings,
     LeaderElectionSettings,

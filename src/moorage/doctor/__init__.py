@@ -1,0 +1,1 @@
+"""`moorage doctor`: whether a configuration would work on a cluster, and what to fix."""

@@ -1,0 +1,28 @@
+"""The arguments of Coscheduling. They are apart so that `--help` needs no engine."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from moorage.api.meta import Settings
+
+DEFAULT_TIMEOUT = 60
+_Seconds = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+
+
+class CoschedulingArgs(Settings, frozen=True):
+    permit_waiting_time_seconds: Annotated[
+        _Seconds, Meta(description="How long a gang may stay half-bound, unless its group says.")
+    ] = DEFAULT_TIMEOUT
+    release_half_bound_gangs: Annotated[
+        bool, Meta(description="After that time, evict the members that are bound.")
+    ] = False
+    starvation_seconds: Annotated[
+        _Seconds, Meta(description="How long a gang waits before it may hold room. 0 is never.")
+    ] = 300
+    max_hold_seconds: Annotated[
+        _Seconds, Meta(description="How long it may then hold room in vain. 0 is no limit.")
+    ] = 3600
+    pod_group_backoff_seconds: Annotated[
+        _Seconds, Meta(description="How long a gang that did not fit rests before a retry.")
+    ] = 0
