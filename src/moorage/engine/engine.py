@@ -6,7 +6,7 @@ from typing import Any
 
 from moorage.api.meta import Kind
 from moorage.api.node import NODE
-from moorage.api.pod import POD
+from moorage.api.pod import POD, UNFINISHED
 from moorage.engine.advice import Extender
 from moorage.engine.attempt import Attempts
 from moorage.engine.cluster import Cluster
@@ -93,6 +93,10 @@ class Engine:
         """Every kind that `observe` needs to be told about."""
         plugins = [plugin for profile in self.profiles.values() for plugin in profile.plugins]
         return list(dict.fromkeys([NODE, POD, *(kind for p in plugins for kind in p.reads)]))
+
+    def field_selector(self, kind: Kind[Any]) -> str:
+        """Which objects of a kind `observe` needs. Only jobs count pods that have finished."""
+        return UNFINISHED if kind is POD and self.cycles is None else ""
 
     def observe(self, kind: Kind[Any], old: Any, new: Any) -> None:
         """Take in one change. `old` is None for a new object, `new` for a deleted one."""

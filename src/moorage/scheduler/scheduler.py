@@ -52,7 +52,7 @@ class Scheduler:
         self.engine = engine
         self._woken = asyncio.Event()
         client, informers, wake = manager.client, manager.informers, self._woken.set
-        pods = informers.of(POD, UNFINISHED if engine.cycles is None else "")  # jobs count all
+        pods = informers.of(POD, engine.field_selector(POD))
         self._metrics = metrics = SchedulerMetrics(manager.registry, engine)
         self._status = status = StatusWriter(client, pods.store)
         self.reporter = reporter = Reporter(manager.events, status, metrics)

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from moorage.api.meta import Kind
-from moorage.api.pod import POD, UNFINISHED
 from moorage.kube.informer import wait_whole
 from moorage.runtime.manager import Manager
 from moorage.shadow.comparer import Comparer
@@ -18,9 +17,8 @@ class Shadow:
         self._comparer = comparer
         self._leading = manager.leading
         engine = comparer.engine
-        pods = UNFINISHED if engine.cycles is None else ""  # jobs count all
         self._informers = [
-            manager.informers.of(kind, pods if kind is POD else "") for kind in engine.kinds
+            manager.informers.of(kind, engine.field_selector(kind)) for kind in engine.kinds
         ]
         for informer in self._informers:
             informer.subscribe(partial(self._changed, informer.kind))

@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
-from moorage.api.gardener.shoot import SHOOT, ShootSummary
-from moorage.api.meta import Object
+from moorage.api.gardener.shoot import ShootSummary
 from moorage.controllers.registry import Choice
 from moorage.controllers.shoot.choice import choose_seed, is_ours
-from moorage.controllers.shoot.controller import garden_informer
 from moorage.controllers.shoot.garden import Garden
 from moorage.controllers.shoot.loads import Loads
 from moorage.controllers.shoot.refusal import Refusal
-from moorage.kube.informer import Informer
+from moorage.controllers.shoot.watching import follow_garden, shoot_informer
 from moorage.runtime.manager import Manager
 from moorage.shadow.records import Comparison, Side
 
@@ -25,17 +23,9 @@ class ShootShadow:
         self._choice, self._record = choice, record
         self._garden, self._loads = Garden(choice.args), Loads()
         self._waiting: dict[str, bytes] = {}
-        self._shoots = manager.informers.of(SHOOT, keep_raw=lambda shoot: not shoot.spec.seed_name)
+        self._shoots = shoot_informer(manager.informers)
         self._shoots.subscribe(self._shoot_changed)
-        self._inputs = [garden_informer(manager.informers, kind) for kind in self._garden.kinds]
-        for informer in self._inputs:
-            informer.subscribe(partial(self._garden_changed, informer))
-
-    def _garden_changed(
-        self, informer: Informer[Object], old: Object | None, new: Object | None
-    ) -> None:
-        key = next(filter(None, (new, old))).key
-        self._garden.observe(informer.kind, key, informer.raw(key))
+        self._inputs = follow_garden(manager.informers, self._garden)
 
     def _shoot_changed(self, old: ShootSummary | None, new: ShootSummary | None) -> None:
         key = next(filter(None, (new, old))).key

@@ -2,15 +2,12 @@
 
 import time
 from collections.abc import Iterable
-from functools import partial
 from typing import Any, NoReturn
 
 import structlog
 
-from moorage.api.gardener.common import GARDEN_NAMESPACE
-from moorage.api.gardener.profiles import PURPOSE_LABEL, REGION_CONFIG, REGION_PURPOSE
-from moorage.api.gardener.shoot import SHOOT, ShootSummary
-from moorage.api.meta import Kind, Object
+from moorage.api.gardener.shoot import ShootSummary
+from moorage.api.meta import Kind
 from moorage.controllers.context import Context
 from moorage.controllers.loop import Loop
 from moorage.controllers.shoot.binder import Binder
@@ -22,8 +19,8 @@ from moorage.controllers.shoot.reading import Malformed
 from moorage.controllers.shoot.refusal import Refusal
 from moorage.controllers.shoot.reporter import Reporter
 from moorage.controllers.shoot.settings import ShootArgs
+from moorage.controllers.shoot.watching import follow_garden, shoot_informer
 from moorage.kube.errors import ApiError, Conflict, KubeError, NotFound
-from moorage.kube.informer import Informer, Informers
 from moorage.runtime.controller import Unfinished
 from moorage.runtime.event_api import truncate
 from moorage.runtime.workqueue import Backoff
@@ -37,14 +34,6 @@ def build(context: Context) -> None:
     ShootScheduler(context)
     add_old_metrics(context.manager, context.choice.workers)
     SyncDeadline(context.manager)
-
-
-def garden_informer(informers: Informers, kind: Kind[Any]) -> Informer[Object]:
-    fields = labels = ""
-    if kind is REGION_CONFIG:
-        fields = f"metadata.namespace={GARDEN_NAMESPACE}"
-        labels = f"{PURPOSE_LABEL}={REGION_PURPOSE}"
-    return informers.of(kind, fields, lambda _: True, label_selector=labels)
 
 
 class ShootScheduler:
@@ -67,11 +56,9 @@ class ShootScheduler:
         self._loop.queue.backoff = Backoff(*args.backoff)
         # For what passes by itself, such as a conflict: the wait after a refusal may be hours.
         self._brief: Backoff[str] = Backoff(first=0.01, longest=30, rate=1000)
-        self._shoots = manager.informers.of(SHOOT, keep_raw=lambda shoot: not shoot.spec.seed_name)
+        self._shoots = shoot_informer(manager.informers)
         self._shoots.subscribe(self._shoot_changed)
-        self._inputs = [garden_informer(manager.informers, kind) for kind in self._garden.kinds]
-        for informer in self._inputs:
-            informer.subscribe(partial(self._garden_changed, informer))
+        follow_garden(manager.informers, self._garden, self._garden_changed)
         manager.events.give_way(lambda: self._binder.in_flight > 0)
 
     def _serves(self, shoot: ShootSummary) -> bool:
@@ -91,12 +78,7 @@ class ShootScheduler:
         for key in self._oldest_first(keys):
             self._loop.wake(key)
 
-    def _garden_changed(
-        self, informer: Informer[Object], old: Object | None, new: Object | None
-    ) -> None:
-        kind, key = informer.kind, next(filter(None, (new, old))).key
-        if not self._garden.observe(kind, key, informer.raw(key)):
-            return
+    def _garden_changed(self, kind: Kind[Any], key: str) -> None:
         if isinstance(found := self._garden.get(kind, key), Malformed):
             log.warning("An object is malformed", kind=kind.name, key=key, err=found.fault)
         if self._context.manager.leading.is_set():
