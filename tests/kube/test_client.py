@@ -49,7 +49,6 @@ async def test_create_read_update_delete(client, namespace):
         ("merge", {"data": {"k": "new"}}),
         ("strategic", b'{"data": {"k": "new"}}'),
         ("json", [{"op": "replace", "path": "/data/k", "value": "new"}]),
-        ("apply", {"apiVersion": "v1", "kind": "ConfigMap", **config_map("a", k="new")}),
     ],
 )
 async def test_patch(client, namespace, patch_type, body):

@@ -253,7 +253,7 @@ async def install(client, kind):
     names = {"kind": kind.name, "plural": kind.plural}
     spec = {"group": kind.group, "scope": "Namespaced", "names": names, "versions": [version]}
     await client.create(CRD, {"metadata": {"name": repr(kind)}, "spec": spec})
-    await discovery.wait_until_served(client, kind, interval=0.05)
+    await eventually(lambda: discovery.is_served(client, kind))
 
 
 def widget(kind, name, spec=b"{}"):

@@ -3,27 +3,11 @@ from collections import Counter
 
 import pytest
 
-from moorage.api.meta import Kind, Object, ObjectMeta, OwnerReference
-from moorage.api.node import NODE
-from moorage.api.workloads import REPLICA_SET
+from moorage.api.meta import Kind, Object
 from moorage.kube.errors import Conflict
-from moorage.runtime.controller import Controller, Requeue, TerminalError, own_key, owner_key
+from moorage.runtime.controller import Controller, Requeue, TerminalError, own_key
 from tests.runtime.support import CONFIG_MAP
 from tests.support.waiting import eventually
-
-
-@pytest.mark.parametrize(
-    ("kind", "owner", "keys"),
-    [
-        (REPLICA_SET, OwnerReference("apps/v1beta2", "ReplicaSet", "web", "", True), ("ns/web",)),
-        (REPLICA_SET, OwnerReference("apps/v1", "ReplicaSet", "web", "", False), ()),
-        (REPLICA_SET, OwnerReference("other/v1", "ReplicaSet", "web", "", True), ()),
-        (REPLICA_SET, OwnerReference("apps/v1", "DaemonSet", "web", "", True), ()),
-        (NODE, OwnerReference("v1", "Node", "n1", "", True), ("n1",)),
-    ],
-)
-def test_owner_keys(kind, owner, keys):
-    assert owner_key(kind)(Object(ObjectMeta("a", "ns", owner_references=(owner,)))) == keys
 
 
 @pytest.fixture

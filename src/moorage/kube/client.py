@@ -35,7 +35,7 @@ M = TypeVar("M")
 
 Body = bytes | dict[str, Any] | list[Any] | msgspec.Struct
 Params = Mapping[str, str | int]
-PatchType = Literal["merge", "strategic", "json", "apply"]
+PatchType = Literal["merge", "strategic", "json"]
 
 JSON = "application/json"
 TIMEOUT_SECONDS = 65.0  # just past the server's own limit, so that its answer comes first
@@ -45,7 +45,6 @@ _PATCH_TYPES = {
     "merge": "application/merge-patch+json",
     "strategic": "application/strategic-merge-patch+json",
     "json": "application/json-patch+json",
-    "apply": "application/apply-patch+yaml",
 }
 # Token and access reviews are POSTs that store nothing, and standbys need them too.
 _QUESTIONS = ("/apis/authentication.k8s.io/", "/apis/authorization.k8s.io/")
@@ -165,16 +164,11 @@ class Client:
         *,
         subresource: str = "",
         patch_type: PatchType = "merge",
-        field_manager: str = "moorage",
-        force: bool = True,
     ) -> bytes:
-        """`field_manager` and `force` apply only to `apply`."""
-        applying = {"fieldManager": field_manager, "force": "true" if force else ""}
         return await self.request(
             "PATCH",
             object_path(kind, name, namespace, subresource),
             body,
-            params=applying if patch_type == "apply" else None,
             content_type=_PATCH_TYPES[patch_type],
         )
 

@@ -1,17 +1,12 @@
 """Which kinds and subresources a cluster serves. Nothing is cached: a CRD can arrive any time."""
 
-import asyncio
 import contextlib
 from typing import Any
-
-import structlog
 
 from moorage.api.meta import Kind, Model
 from moorage.kube.client import Client
 from moorage.kube.errors import Forbidden, KubeError, NotFound
 from moorage.kube.paths import api_path
-
-log = structlog.get_logger()
 
 
 class Resource(Model, frozen=True):
@@ -77,13 +72,3 @@ async def api_versions(client: Client, group: str) -> list[str]:
         return []
     versions = (version.group_version for version in (served.preferred_version, *served.versions))
     return [version for version in dict.fromkeys(versions) if version]
-
-
-async def wait_until_served(client: Client, kind: Kind[Any], interval: float = 5.0) -> None:
-    while True:
-        try:
-            if await is_served(client, kind):
-                return
-        except KubeError as error:
-            log.warning("Cannot tell whether a kind is served", kind=repr(kind), error=str(error))
-        await asyncio.sleep(interval)

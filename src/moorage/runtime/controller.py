@@ -41,20 +41,6 @@ def own_key(obj: Object) -> tuple[str]:
     return (obj.key,)
 
 
-def owner_key(owner_kind: Kind[Object]) -> Callable[[Object], tuple[str, ...]]:
-    """Map an object to the key of its controlling owner, if that is of this kind."""
-
-    def keys(obj: Object) -> tuple[str, ...]:
-        owner = obj.metadata.controller
-        if owner is None or owner.kind != owner_kind.name:
-            return ()
-        if owner.api_version.rpartition("/")[0] != owner_kind.group:
-            return ()
-        return (f"{obj.metadata.namespace}/{owner.name}" if owner_kind.namespaced else owner.name,)
-
-    return keys
-
-
 class Controller(Generic[Key]):
     """Adds itself to the manager. `reconcile` reads the current state, whatever changed.
 
