@@ -44,9 +44,9 @@ _POD = Kind("v1", "Pod", "pods", _Pod)
 class SimulatedKubelet:
     """Runs and resizes bound pods, ends those of jobs, and finishes deletions, within `async with`.
 
-    A pod whose restartPolicy is not Always succeeds after `job_seconds`. A deleted pod lingers for
-    `termination_seconds`. With `admission`, a pod that does not fit its node fails instead of
-    running, and `rejections` counts those by reason.
+    A pod whose restartPolicy is not Always succeeds after `job_seconds`. A deleted pod goes at
+    once. With `admission`, a pod that does not fit its node fails instead of running, and
+    `rejections` counts those by reason.
     """
 
     def __init__(
@@ -54,13 +54,11 @@ class SimulatedKubelet:
         client: Client,
         *,
         job_seconds: float = 30,
-        termination_seconds: float = 0,
         admission: bool = True,
     ) -> None:
         self.rejections: Counter[str] = Counter()
         self._client = client
         self._job_seconds = job_seconds
-        self._termination_seconds = termination_seconds
         self._admission = admission
         self._nodes = Informer(client, NODE)
         self._pods = Informer(client, _POD, field_selector="spec.nodeName!=")
@@ -201,7 +199,6 @@ class SimulatedKubelet:
             await self._report(pod, pod_status.ended(pod, time.time(), succeeded=True))
 
     async def _terminate(self, pod: _Pod) -> None:
-        await asyncio.sleep(self._termination_seconds)
         meta = pod.metadata
         if meta.finalizers and not pod.finished:
             # The object stays for now, and its owner waits to see it end.

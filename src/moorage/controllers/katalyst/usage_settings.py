@@ -12,11 +12,13 @@ DEFAULT_BUFFER_PERCENT = 30
 
 Percent = Annotated[int, Meta(ge=0, le=100)]
 
+_LONGEST = "2160h"
 
-def check_span(duration: str, key: str, least: str, most: str = "2160h") -> None:
+
+def check_span(duration: str, key: str, least: str) -> None:
     """Raise a `ValueError` that starts with the setting's `key`."""
-    if not seconds(least) <= seconds(duration, key) <= seconds(most):
-        raise ValueError(f"{key}: {duration} is out of range; use from {least} to {most}")
+    if not seconds(least) <= seconds(duration, key) <= seconds(_LONGEST):
+        raise ValueError(f"{key}: {duration} is out of range; use from {least} to {_LONGEST}")
 
 
 class PercentileSettings(Settings, frozen=True):
