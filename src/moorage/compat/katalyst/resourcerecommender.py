@@ -17,7 +17,7 @@ from moorage.compat.origins import build, from_flags
 from moorage.controllers.katalyst.resourcerecommender.settings import ResourcerecommenderArgs
 from moorage.controllers.settings import ControllerSettings
 from moorage.errors import UserError
-from moorage.runtime.prometheus import PrometheusSettings
+from moorage.runtime.prometheus_settings import PrometheusSettings
 
 _SOURCE = "resourcerecommend-datasource"
 _PROM = "resourcerecommend-prometheus"

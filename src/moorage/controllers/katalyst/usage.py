@@ -13,7 +13,8 @@ from moorage.controllers.katalyst.pod_names import pod_pattern
 from moorage.controllers.katalyst.usage_settings import DAY_SECONDS
 from moorage.controllers.katalyst.workloads import Workloads
 from moorage.runtime import promql
-from moorage.runtime.prometheus import Prometheus, PrometheusError, PrometheusSettings
+from moorage.runtime.prometheus import Prometheus, PrometheusError
+from moorage.runtime.prometheus_settings import PrometheusSettings
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from msgspec import Meta
 from moorage.api.meta import Settings
 from moorage.controllers.katalyst.oom import DEFAULT_MAX_RECORDS
 from moorage.controllers.katalyst.usage_settings import PercentileSettings
-from moorage.runtime.prometheus import PrometheusSettings
+from moorage.runtime.prometheus_settings import PrometheusSettings
 
 
 class ResourcerecommenderArgs(Settings, frozen=True):

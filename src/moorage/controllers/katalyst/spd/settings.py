@@ -9,7 +9,7 @@ from moorage.api.katalyst.qos import Level, QosSettings
 from moorage.api.katalyst.targets import DEFAULT_RESOURCES, check_resources
 from moorage.api.meta import Settings
 from moorage.controllers.katalyst.usage_settings import Percent, check_span
-from moorage.runtime.prometheus import PrometheusSettings
+from moorage.runtime.prometheus_settings import PrometheusSettings
 
 
 class ProfileRules(Settings, frozen=True):

@@ -7,7 +7,7 @@ from msgspec import Meta
 from moorage.api.katalyst.targets import DEFAULT_RESOURCES, check_resources
 from moorage.api.meta import Settings
 from moorage.controllers.katalyst.usage_settings import Percent, PercentileSettings
-from moorage.runtime.prometheus import PrometheusSettings
+from moorage.runtime.prometheus_settings import PrometheusSettings
 
 
 class VpaArgs(Settings, frozen=True):
