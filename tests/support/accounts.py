@@ -31,3 +31,10 @@ def token_kubeconfig(proxy, token_file):
     document = json.loads(proxy.kubeconfig.read_text())
     document["users"][0]["user"] = {"tokenFile": str(token_file)}
     return write_private(token_file.with_name("kubeconfig"), json.dumps(document).encode())
+
+
+async def apply_rbac(client, manifests):
+    for each in manifests:
+        namespace = each["metadata"].get("namespace")
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        await client.request("POST", f"{RBAC}{scope}/{each['kind'].lower()}s", each)

@@ -1,0 +1,122 @@
+"""The doctor's judgements, and what it does with no cluster."""
+
+import pytest
+
+from moorage.api.meta import ObjectMeta, format_time
+from moorage.doctor import leases
+from moorage.doctor.account import Account
+from moorage.doctor.leases import Event, Leaders, Lease
+from moorage.doctor.report import Check, Diagnosis, Finding
+from moorage.doctor.text import as_text
+from moorage.doctor.version import check_version
+from moorage.errors import UserError
+from moorage.permissions.rules import Permission
+from tests.doctor.support import Report, invoke
+from tests.support.controllers import configuration
+
+NOW = 1_700_000_000
+AS_DEFAULT = {"scheduler": {"profiles": [{"schedulerName": "default-scheduler"}]}}
+ELECTED = {"leaderElection": {"enabled": True}}
+
+
+@pytest.mark.parametrize(
+    ("version", "said"),
+    [
+        ("v1.29.0", ""),
+        ("v1.34.3-eks-1+abc", ""),
+        ("v1.28.15", "older"),
+        ("v1.3.0", "older"),
+        ("v1.35.0", "newer"),
+        ("v2.0.0", "newer"),
+        ("devel", "cannot be read"),
+    ],
+)
+def test_versions(version, said):
+    messages = [finding.message for finding in check_version(version).findings]
+    assert [said in message for message in messages] == [True] * bool(said)
+
+
+def lease(name, age=0, holder="host_1", held_for=3600):
+    spec = leases._LeaseSpec(holder, 15, format_time(NOW - held_for), format_time(NOW - age))
+    return Lease(ObjectMeta(name, "kube-system"), spec)
+
+
+@pytest.mark.parametrize(
+    ("document", "held", "severities", "is_other_scheduler"),
+    [
+        ({}, lease("kube-scheduler"), [], True),
+        ({}, lease("kube-scheduler", age=46), [], False),
+        ({}, lease("kube-controller-manager"), [], False),
+        (AS_DEFAULT, lease("kube-scheduler", age=44), ["failure"], False),
+        (AS_DEFAULT, lease("kube-scheduler", holder=None), [], False),
+        ({}, lease("moorage"), ["failure"], False),
+        (ELECTED, lease("moorage"), ["note"], False),
+        ({"scheduler": {"volcano": {}}}, lease("volcano"), ["failure"], False),
+        ({"scheduler": {"enabled": False}}, lease("moorage"), [], True),
+        ({}, lease("katalyst-controller"), [], False),
+        ({"controllers": {"run": ["tide"]}}, lease("katalyst-controller"), ["warning"], False),
+    ],
+)
+def test_leases(document, held, severities, is_other_scheduler):
+    leaders = Leaders(configuration(**document), [held], NOW)
+    assert [finding.severity for finding in leaders.findings()] == severities
+    assert leaders.other_schedulers == [held] * is_other_scheduler
+
+
+@pytest.mark.parametrize(
+    ("held", "name", "instance", "age", "warns"),
+    [
+        ([], "moorage", "moorage-host", 5, True),
+        ([], "moorage", "", 5, True),
+        ([], "moorage", "moorage-host", 601, False),
+        ([], "other", "other-host", 5, False),
+        ([lease("moorage")], "moorage", "moorage-host", 5, False),
+        ([lease("moorage")], "moorage", "", 5, False),
+        ([lease("moorage")], "moorage", "moorage-elsewhere", 5, True),
+        ([lease("moorage", held_for=4)], "moorage", "moorage-predecessor", 5, False),
+    ],
+)
+def test_bindings_by_others_under_our_name(held, name, instance, age, warns):
+    event = Event(
+        reporting_component=name, reporting_instance=instance, event_time=format_time(NOW - age)
+    )
+    assert any(Leaders(configuration(**ELECTED), held, NOW).unelected([event])) == warns
+
+
+def test_a_later_grant_does_not_replace_an_earlier_one():
+    first, second = ([Permission("v1", "pods", verb, "")] for verb in ("get", "list"))
+    role, binding = Account("ann").grant(first)
+    assert binding["subjects"] == [
+        {"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "ann"}
+    ]
+    assert role["metadata"] != Account("ann").grant(second)[0]["metadata"]
+    assert [each["kind"] for each in Account("").grant(first)] == ["ClusterRole"]
+
+
+def test_text_from_the_cluster_cannot_drive_the_terminal():
+    check = Check("rivals", "warning", "\x1b[2J", [Finding("warning", "a\x07", "b\x1b")])
+    assert as_text(Diagnosis("", "warning", [check], [])).replace("\n", "").isprintable()
+
+
+def test_the_json_has_these_keys_even_with_no_cluster(tmp_path):
+    report = Report(invoke("-o", "json", f"--kubeconfig={tmp_path}/absent"))
+    assert report.exit_status == 3
+    assert report.document | {"checks": list(report.checks)} == {
+        "format": "moorage.diagnosis/v1",
+        "status": "failure",
+        "checks": ["configuration", "connection", "version", "crds", "permissions", "rivals"],
+        "manifests": [],
+    }
+    assert list(report.checks["connection"]) == ["name", "status", "summary", "findings"]
+    assert list(report.checks["connection"]["findings"][0]) == ["severity", "message", "fix"]
+
+
+def test_a_configuration_with_no_work_fails(tmp_path):
+    flags = ("--no-scheduler", "--controllers=", f"--kubeconfig={tmp_path}/absent")
+    assert "nothing to run" in Report(invoke("-ojson", *flags)).said("configuration", "failure")
+
+
+@pytest.mark.parametrize("flag", ["--timeout=0", "--timeout=5", "--service-account=moorage"])
+def test_a_bad_flag_is_named(flag):
+    with pytest.raises(UserError, match=flag.partition("=")[0]):
+        invoke(flag)
