@@ -24,6 +24,7 @@ from moorage.engine.plugin import Denial, Plugin, PodError
 from moorage.engine.queue import Entry
 from moorage.engine.remedy import Candidate, Remedy
 from moorage.engine.shape import Shape
+from moorage.engine.streak import Streak
 from moorage.engine.workspace import Workspace
 
 NO_NODES = "no nodes available to schedule pods"
@@ -46,23 +47,32 @@ class Attempts:
         # Pods of one shape fail together, for as long as nothing changes.
         self._verdicts: dict[Shape, _Verdict] = {}
         self._verdicts_version = -1
+        self._streak: Streak | None = None
 
     def attempt(self, entry: Entry) -> Decision:
         work, pod = self._work, entry.pod
         if work.on_attempt:
             work.on_attempt([entry])
         entry.begin_attempt(work.clock())
+        streak, self._streak = self._streak, None
         shared = work.holds.of(pod.uid) is None
-        if shared and (verdict := self._current_verdicts().get(pod.shape)):
+        if shared and self._verdicts and (verdict := self._current_verdicts().get(pod.shape)):
             return self._park(entry, verdict)
-        denial, fit = entry.profile.admit([pod]), work.fit(entry)
+        denial = entry.profile.admit([pod])
+        advised = work.advisers is not None and work.advisers.judge_nodes(pod)
+        if streak and not denial and not advised and streak.goes_on(entry):
+            work.time("Filter", entry, entry.last_attempt)
+            self._streak = streak
+            return self._place(entry, streak.row)
+        fit = work.fit(entry)
         rows = fit.feasible.nonzero()[0]
         work.time("Filter", entry, entry.last_attempt)  # as upstream, a success even with no node
         if denial or not len(rows):
             return self._reject(entry, fit, denial, shared=shared)
-        if work.advisers and work.advisers.judge_nodes(pod):
+        if advised:
             return NodeQuestion(pod, entry.profile)
-        return self._place(entry, fit, rows)
+        self._streak = streak = Streak.start(work, entry, rows)
+        return self._place(entry, streak.row if streak else self._choose(entry, fit, rows))
 
     def nodes_for(self, entry: Entry, question: NodeQuestion) -> list[str]:
         pod, fit = entry.pod, self._work.fit(entry)
@@ -90,7 +100,7 @@ class Attempts:
         rows = fit.feasible.nonzero()[0]
         if len(rows):
             bonus = self._work.extender.bonus(answer, rows, entry.profile)
-            return self._place(entry, fit, rows, bonus)
+            return self._place(entry, self._choose(entry, fit, rows, bonus))
         if answer.allowed or not feasible.issubset(question.nodes):
             return None  # the cluster has moved on
         return self._reject(entry, fit, None, shared=False)
@@ -107,10 +117,14 @@ class Attempts:
         ending = "preemption: no candidate that the extenders accept has room."
         return self._park(entry, verdict._replace(message=f"{verdict.message} {ending}"))
 
-    def _place(self, entry: Entry, fit: Fit, rows: RowList, bonus: Ints | None = None) -> Placement:
-        work, row = self._work, self._nominated_row(entry)
-        if row is None or not fit.feasible[row]:
-            row = work.best_row(entry, rows, bonus)
+    def _choose(self, entry: Entry, fit: Fit, rows: RowList, bonus: Ints | None = None) -> int:
+        row = self._nominated_row(entry)
+        if row is not None and fit.feasible[row]:
+            return row
+        return self._work.best_row(entry, rows, bonus)
+
+    def _place(self, entry: Entry, row: int) -> Placement:
+        work = self._work
         started = work.clock()
         with Plan(self._cluster) as plan:
             preparations = plan.place(entry.pod, row, entry.profile)

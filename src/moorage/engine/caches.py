@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -40,14 +41,21 @@ class RowLog:
         return self._rows[start:] if start >= 0 else None
 
 
+@dataclass(slots=True)
+class _Entry(Generic[V]):
+    position: int  # in the log, that it is good for
+    value: V
+    size: int
+
+
 class _Entries(Generic[K, V]):
-    """Values with the log position that they are good for. The least recently used go first."""
+    """The least recently used go first."""
 
     def __init__(self) -> None:
-        self._entries: OrderedDict[K, tuple[int, V, int]] = OrderedDict()
+        self._entries: OrderedDict[K, _Entry[V]] = OrderedDict()
         self._bytes = 0
 
-    def get(self, key: K) -> tuple[int, V, int] | None:
+    def get(self, key: K) -> _Entry[V] | None:
         entry = self._entries.get(key)
         if entry is not None:
             self._entries.move_to_end(key)
@@ -55,10 +63,10 @@ class _Entries(Generic[K, V]):
 
     def put(self, key: K, position: int, value: V, size: int) -> None:
         old = self._entries.get(key)
-        self._entries[key] = (position, value, size)
-        self._bytes += size - (old[2] if old else 0)
+        self._entries[key] = _Entry(position, value, size)
+        self._bytes += size - (old.size if old else 0)
         while self._bytes > CACHE_BYTES and len(self._entries) > 1:
-            self._bytes -= self._entries.popitem(last=False)[1][2]
+            self._bytes -= self._entries.popitem(last=False)[1].size
 
 
 class ClusterCache(Generic[K, V]):
@@ -71,8 +79,8 @@ class ClusterCache(Generic[K, V]):
 
     def __getitem__(self, key: K) -> V:
         entry = self._entries.get(key)
-        if entry is not None and entry[0] == self._log.position:
-            return entry[1]
+        if entry is not None and entry.position == self._log.position:
+            return entry.value
         value = self._compute(key)
         self._entries.put(key, self._log.position, value, _ENTRY_BYTES + _array_bytes(value))
         return value
@@ -92,21 +100,20 @@ class RowCache(Generic[K]):
 
     def __getitem__(self, key: K) -> Ints:
         entry = self._entries.get(key)
-        if entry is None and not self._keeps_all and self._is_first_sight(key):
-            once: Ints = self._compute(key, ALL_ROWS)
-            return once
-        changed = None if entry is None else self._log.since(entry[0])
-        column: Ints
-        if entry is None or changed is None or len(changed) > max(_FEW_ROWS, len(entry[1]) // 8):
-            column = self._compute(key, ALL_ROWS)
-        elif len(changed) <= _FEW_ROWS:
-            column = entry[1]
+        changed = None if entry is None else self._log.since(entry.position)
+        if entry is None or changed is None or len(changed) > _FEW_ROWS + len(entry.value) // 8:
+            column: Ints = self._compute(key, ALL_ROWS)
+            if entry is not None or self._keeps_all or not self._is_first_sight(key):
+                self._entries.put(key, self._log.position, column, _ENTRY_BYTES + column.nbytes)
+            return column
+        column = entry.value
+        if len(changed) <= _FEW_ROWS:
             for row in changed:
                 column[row] = self._compute(key, row)
         else:
-            column, rows = entry[1], np.array(changed, np.intp)
+            rows = np.array(changed, np.intp)
             column[rows] = self._compute(key, rows)
-        self._entries.put(key, self._log.position, column, _ENTRY_BYTES + column.nbytes)
+        entry.position = self._log.position
         return column
 
     def _is_first_sight(self, key: K) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from moorage.api.selectors import Requirement
-from moorage.engine.arrays import Ints, Mask, RowList, grown, mask_of
+from moorage.engine.arrays import Ints, Mask, RowList, gathered, grown, mask_of
 
 MISSING = 0
 
@@ -18,6 +18,7 @@ class LabelColumn:
         self._id_of: dict[str, int] = {}
         self._users = [0]
         self._spare: list[int] = []
+        self._labelled = 0  # how many rows have the key
 
     @property
     def domains(self) -> int:
@@ -32,11 +33,13 @@ class LabelColumn:
             self._id_of[value] = self._spare.pop()
         self.ids[row] = value_id = self._id_of[value]
         self._users[value_id] += 1
+        self._labelled += 1
 
     def unassign(self, row: int, value: str) -> None:
         self.ids[row] = MISSING
         value_id = self._id_of[value]
         self._users[value_id] -= 1
+        self._labelled -= 1
         if not self._users[value_id]:
             self._spare.append(self._id_of.pop(value))
 
@@ -62,9 +65,14 @@ class LabelColumn:
 
     def sharing_a_domain(self, rows: RowList) -> Mask:
         """The rows that are in the same domain as any of the given ones."""
-        occupied = mask_of(self.ids.take(rows), self.domains)
+        ids = self.ids.take(rows)
+        if self._labelled == len(self._id_of):  # each has a domain to itself, as with host names
+            sharing = np.zeros(len(self.ids), np.bool_)
+            sharing[rows] = ids != MISSING
+            return sharing
+        occupied = mask_of(ids, self.domains)
         occupied[MISSING] = False
-        return occupied.take(self.ids)
+        return gathered(occupied, self.ids)
 
 
 class NodeLabels:

@@ -78,6 +78,13 @@ class Plugin:
         """Whether another pod can change this filter's answer, other than by its requests."""
         return False
 
+    def is_steady(self, pod: PodInfo) -> bool:
+        """Whether its answers about pods of this shape stay the same while they are placed.
+
+        What it `needs` and its `LoadScore` aside. Nor may time, or the other rows asked, matter.
+        """
+        return False
+
     def may_relent(self, pod: PodInfo, changes: Changes) -> bool:
         """Whether to retry a pod that this plugin refused. A change of nodes always does."""
         if not changes.kinds.isdisjoint(self.reads):
@@ -85,6 +92,11 @@ class Plugin:
         if changes.shapes is None:
             return self.minds_neighbours(pod)
         return any(self.sees(pod, shape) for shape in changes.shapes)
+
+
+class SteadyPlugin(Plugin):
+    def is_steady(self, pod: PodInfo) -> bool:
+        return True
 
 
 @runtime_checkable
@@ -150,6 +162,17 @@ class Score(Protocol):
 
         Only a profile of jobs takes fractions.
         """
+
+
+@runtime_checkable
+class LoadScore(Protocol):
+    """A `Score` that is not normalised, and that reads nothing of a node but its resources."""
+
+    def score_all(self, pod: PodInfo) -> Ints | None:
+        """Score every row. None is a tie, or no opinion."""
+
+    def score_one(self, pod: PodInfo, row: int) -> int:
+        """One entry of that, or else 0."""
 
 
 @runtime_checkable

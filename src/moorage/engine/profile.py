@@ -1,17 +1,19 @@
 """A scheduler name's plugins, stage by stage, and how their answers combine."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from moorage.engine.arrays import Ints, Mask, RowList
+from moorage.engine.arrays import Ints, Mask, RowList, gathered, highest
 from moorage.engine.fit import Fit
 from moorage.engine.plugin import (
     Denial,
+    LoadScore,
     NormalizeScore,
     Plugin,
     PodError,
@@ -25,6 +27,18 @@ from moorage.engine.shape import PodInfo, Shape
 def plugin_failure(stage: str, plugin: Plugin, error: Exception) -> PodError:
     detail = str(error) if isinstance(error, PodError) else f"{type(error).__name__}: {error}"
     return PodError(f'running {stage} plugin "{plugin.name}": {detail}')
+
+
+@dataclass(slots=True)
+class Ranking:
+    total: NDArray[Any]  # for each feasible row, less the parts that are the same on every node
+    by_load: Ints | None  # for every row: the part that comes from `LoadScore` plugins
+    is_relative: bool  # some part was normalised, so it depends on which rows are feasible
+
+    def best(self) -> RowList:
+        """The positions of the highest totals."""
+        ties: RowList = (self.total == highest(self.total)).nonzero()[0]
+        return ties
 
 
 @dataclass(eq=False)
@@ -48,11 +62,19 @@ class Profile:
     resource_filters: list[Any] = field(init=False)
     victim_guards: list[Any] = field(init=False)
     _normalizing: set[Plugin] = field(init=False)
+    _load_scores: list[tuple[Any, int]] = field(init=False)
+    _other_scores: list[tuple[Any, int]] = field(init=False)
 
     def __post_init__(self) -> None:
         self.resource_filters = [p for p in self.filters if isinstance(p, ResourceFilter)]
         self.victim_guards = [p for p in self.observers if isinstance(p, VictimGuard)]
         self._normalizing = {p for p, _ in self.scores if isinstance(p, NormalizeScore)}  # type: ignore[misc]
+        self._load_scores = [  # fractions must be added up in their own order
+            (p, weight)
+            for p, weight in self.scores
+            if isinstance(p, LoadScore) and not self.of_jobs
+        ]
+        self._other_scores = [each for each in self.scores if each not in self._load_scores]
 
     @property
     def plugins(self) -> list[Plugin]:
@@ -94,6 +116,11 @@ class Profile:
     def sees(self, pod: PodInfo, other: Shape) -> bool:
         return any(plugin.sees(pod, other) for plugin in self.filters)
 
+    def is_steady(self, pod: PodInfo) -> bool:
+        """Whether placing the pod changes, for its like, only the room and load of its node."""
+        judges = chain(self.filters, self.pre_filters, (plugin for plugin, _ in self.scores))
+        return not self.of_jobs and all(plugin.is_steady(pod) for plugin in judges)
+
     def fit(self, pod: PodInfo, nodes: Mask) -> Fit:
         """Filter the given nodes."""
         fit = Fit(nodes, nodes.copy(), [])
@@ -118,22 +145,61 @@ class Profile:
             except Exception as error:
                 raise plugin_failure("Filter", plugin, error) from error
 
-    def weighted_scores(self, pod: PodInfo, rows: RowList) -> Iterator[tuple[Plugin, Ints | int]]:
+    def weighted_scores(self, pod: PodInfo, rows: RowList) -> list[tuple[Plugin, Ints | int]]:
         """Each plugin's share of the total, for the feasible rows."""
-        for plugin, weight in self.scores:
-            try:
-                scores = plugin.score(pod, rows)
-                if plugin in self._normalizing and isinstance(scores, np.ndarray):
-                    scores = plugin.normalize(scores)
-            except Exception as error:
-                raise plugin_failure("Score", plugin, error) from error
-            if scores is not None:
-                yield plugin, scores if weight == 1 else scores * weight
+        return self._weighted(self.scores, pod, rows)
 
     def ranking(self, pod: PodInfo, rows: RowList) -> NDArray[Any]:
         """Total scores, less the parts that are the same on every node."""
-        total = np.zeros(len(rows), np.float64 if self.of_jobs else np.int64)
-        for _, scores in self.weighted_scores(pod, rows):
+        return self.rank(pod, rows).total
+
+    def rank(self, pod: PodInfo, rows: RowList) -> Ranking:
+        by_load, is_relative = self._by_load(pod), False
+        total: NDArray[Any]
+        if by_load is None:
+            total = np.zeros(len(rows), np.float64 if self.of_jobs else np.int64)
+        else:
+            total = gathered(by_load, rows)
+        for plugin, scores in self._weighted(self._other_scores, pod, rows):
             if not isinstance(scores, int):
                 total += scores
+                is_relative |= plugin in self._normalizing
+        return Ranking(total, by_load, is_relative)
+
+    def load_score(self, pod: PodInfo, row: int) -> int:
+        """One entry of `Ranking.by_load`, as it would be now."""
+        total = 0
+        for plugin, weight in self._load_scores:
+            total += weight * plugin.score_one(pod, row)
         return total
+
+    def _by_load(self, pod: PodInfo) -> Ints | None:
+        """Adding whole columns costs less than picking the feasible rows out of each."""
+        columns = []
+        for plugin, weight in self._load_scores:
+            try:
+                column = plugin.score_all(pod)
+            except Exception as error:
+                raise plugin_failure("Score", plugin, error) from error
+            if column is not None:
+                columns.append(column if weight == 1 else column * weight)
+        if len(columns) < 2:
+            return columns[0].copy() if columns else None  # a cache owns the column
+        total: Ints = reduce(np.add, columns)
+        return total
+
+    def _weighted(
+        self, plugins: Sequence[tuple[Any, int]], pod: PodInfo, rows: RowList
+    ) -> list[tuple[Plugin, Ints | int]]:
+        shares = []
+        for plugin, weight in plugins:
+            try:
+                scores = plugin.score(pod, rows)
+                if scores is None:
+                    continue
+                if isinstance(scores, np.ndarray) and plugin in self._normalizing:
+                    scores = plugin.normalize(scores)
+            except Exception as error:
+                raise plugin_failure("Score", plugin, error) from error
+            shares.append((plugin, scores if weight == 1 else scores * weight))
+        return shares

@@ -31,7 +31,7 @@ class ResourceColumn:
         self.offered: Mask = np.zeros(size, np.bool_)
         self.divisor: Floats = np.ones(size)  # allocatable, but never zero
         self.free: Ints = np.zeros(size, np.int64)  # negative on an overfilled node
-        # What scores read: the requests, and what is left after stand-ins for absent ones too.
+        # What scores read: the requests, and 100 times what is left after those and the stand-ins.
         self._requested: Floats = np.zeros(size)
         self._left: Floats = np.zeros(size)
         self._exact: dict[int, tuple[int, int, int]] = {}  # allocatable, requested, non-zero
@@ -91,11 +91,10 @@ class ResourceColumn:
             allocatable, _, non_zero = self._exact.get(rows, (0, 0, 0))
             taken = min(non_zero + request, allocatable)
             return (allocatable - taken if left else taken) * 100 // max(allocatable, 1)
-        part = self._left[rows] - float(request)
+        part = self._left[rows] - 100.0 * request
         np.maximum(part, 0.0, out=part)
         if not left:
-            np.subtract(self.allocatable[rows], part, out=part)
-        part *= 100.0
+            np.subtract(100.0 * self.allocatable[rows], part, out=part)
         part /= self.divisor[rows]
         np.floor(part, out=part)
         if self._huge_rows:
@@ -110,7 +109,7 @@ class ResourceColumn:
         else:
             self._exact.pop(row, None)
         self.free[row] = _saturated(allocatable - requested)
-        self._requested[row], self._left[row] = requested, allocatable - non_zero
+        self._requested[row], self._left[row] = requested, 100 * (allocatable - non_zero)
 
 
 class NodeResources:

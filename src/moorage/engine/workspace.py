@@ -11,7 +11,7 @@ from moorage.engine.decisions import SCHEDULER_ERROR, UNSCHEDULABLE, Advisers, P
 from moorage.engine.fit import Fit
 from moorage.engine.holds import Hold, Holds
 from moorage.engine.plugin import Denial
-from moorage.engine.profile import Profile
+from moorage.engine.profile import Profile, Ranking
 from moorage.engine.queue import Entry, Queue
 from moorage.engine.remedy import Failure, Remedy, find_remedy
 from moorage.engine.shape import PodInfo
@@ -47,16 +47,20 @@ class Workspace:
     def best_row(self, entry: Entry, rows: RowList, bonus: Ints | None = None) -> int:
         if len(rows) == 1:
             return rows.item(0)
-        started = self.clock()
-        ranking = entry.profile.ranking(entry.pod, rows)
-        self.time("Score", entry, started)
+        ranking = self.rank(entry, rows)
         if bonus is not None:
-            ranking += bonus
+            ranking.total += bonus
         choose = entry.profile.choose
-        if choose and (row := choose(entry.pod, rows, ranking)) is not None:
+        if choose and (row := choose(entry.pod, rows, ranking.total)) is not None:
             return row
-        ties = (ranking == ranking.max()).nonzero()[0]
+        ties = ranking.best()
         return rows.item(ties.item(self.random.randrange(len(ties))))
+
+    def rank(self, entry: Entry, rows: RowList) -> Ranking:
+        started = self.clock()
+        ranking = entry.profile.rank(entry.pod, rows)
+        self.time("Score", entry, started)
+        return ranking
 
     def remedy(
         self,

@@ -36,14 +36,14 @@ class PodTerms:
     problem: str = ""  # why some term had to be left out
 
 
-_NO_TERMS = PodTerms()
+NO_TERMS = PodTerms()
 _NO_AFFINITY = PodAffinity()
 
 
 def pod_terms(shape: Shape) -> PodTerms:
     near, far = shape.spec.affinity.pod_affinity, shape.spec.affinity.pod_anti_affinity
     if near == far == _NO_AFFINITY:
-        return _NO_TERMS
+        return NO_TERMS
     wanted = [
         *((Force.NEEDS, term, 0) for term in near.required),
         *((Force.FORBIDS, term, 0) for term in far.required),
@@ -80,7 +80,7 @@ class PlacedTerms(Index):
 
     def count_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         terms = pod.shape.derived(pod_terms)
-        if terms is _NO_TERMS:
+        if terms is NO_TERMS:
             return
         for term in terms.needs + terms.forbids + terms.prefers:
             index = self._forbidding if term.force is Force.FORBIDS else self._scoring

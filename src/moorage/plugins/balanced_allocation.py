@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from moorage.api.meta import Settings
-from moorage.engine.arrays import Floats, Ints, RowList, Rows
-from moorage.engine.caches import ClusterCache, RowCache
+from moorage.engine.arrays import Floats, Rows, whole
+from moorage.engine.caches import ClusterCache
 from moorage.engine.cluster import Cluster
-from moorage.engine.plugin import MAX_SCORE, Plugin
-from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.plugin import MAX_SCORE
+from moorage.engine.shape import Shape
 from moorage.plugins.resource_scoring import (
     CPU_AND_MEMORY,
+    ResourceScore,
     ScoredRequests,
     WeightedResource,
-    scored_requests,
+    Weights,
 )
 
 
@@ -31,37 +32,36 @@ class BalancedAllocationArgs(Settings, frozen=True):
                 raise ValueError(f'resources: balance has no weights; give "{resource.name}" 1')
 
 
-class NodeResourcesBalancedAllocation(Plugin):
+class NodeResourcesBalancedAllocation(ResourceScore):
     Args = BalancedAllocationArgs
 
     def __init__(self, args: BalancedAllocationArgs, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self._resources = args.resources or CPU_AND_MEMORY
-        self._scores = RowCache(cluster.row_log, self._score_rows)
+        super().__init__(args, cluster, args.resources)
         self._minus_half = ClusterCache(cluster.node_log, self._minus_half_if_both)
 
-    def score(self, pod: PodInfo, rows: RowList) -> Ints | None:
-        requests = pod.shape.derived(self._scored)
-        return self._scores[requests].take(rows) if requests else None
-
-    def _scored(self, shape: Shape) -> ScoredRequests:
-        requests = scored_requests(self._resources, shape.requests)
-        return requests if any(request for _, request, _ in requests) else ()
+    def _scored(self, shape: Shape) -> ScoredRequests | None:
+        requests = self._counted(shape.requests)
+        return requests if requests and any(requests[1]) else None
 
     def _score_rows(self, requests: ScoredRequests, rows: Rows) -> Any:
-        columns, names = self.cluster.resources, tuple([name for name, _, _ in requests])
-        shares = [columns[name].share_taken(request, rows) for name, request, _ in requests]
-        if len(shares) == 2:  # a formula of its own, whose rounding differs from the general one's
-            score = abs(shares[0] - shares[1])
-            score *= self._minus_half[names][rows]
+        columns, (weights, amounts) = self.cluster.resources, requests
+        if len(amounts) == 2:  # a formula of its own, whose rounding differs from the general one's
+            score = columns[weights[0][0]].share_taken(amounts[0], rows)
+            score -= columns[weights[1][0]].share_taken(amounts[1], rows)
+            score = abs(score)
+            score *= self._minus_half[weights][rows]
         else:
-            score = -_deviation(shares, [columns[name].offered[rows] for name in names])
+            counted = [columns[name] for name, _ in weights]
+            shares = [
+                c.share_taken(amount, rows) for c, amount in zip(counted, amounts, strict=True)
+            ]
+            score = -_deviation(shares, [column.offered[rows] for column in counted])
         score += 1.0
         score *= MAX_SCORE
-        return np.int64(score)
+        return whole(score)
 
-    def _minus_half_if_both(self, names: tuple[str, ...]) -> Floats:
-        first, second = (self.cluster.resources[name].offered for name in names)
+    def _minus_half_if_both(self, weights: Weights) -> Floats:
+        first, second = (self.cluster.resources[name].offered for name, _ in weights)
         return np.where(first & second, -0.5, 0.0)
 
 

@@ -6,7 +6,7 @@ from moorage.api.node import Node
 from moorage.engine.arrays import Ints, RowList
 from moorage.engine.caches import ClusterCache
 from moorage.engine.cluster import Cluster, Index
-from moorage.engine.plugin import MAX_SCORE, NoArgs, Plugin
+from moorage.engine.plugin import MAX_SCORE, NoArgs, SteadyPlugin
 from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.tally import Tallies
 
@@ -34,7 +34,7 @@ class _Images(Index):
                     del self.sizes[name]
 
 
-class ImageLocality(Plugin):
+class ImageLocality(SteadyPlugin):
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._images = cluster.index(_Images)

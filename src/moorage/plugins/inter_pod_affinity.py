@@ -1,6 +1,7 @@
 """Keep pods near, or away from, other pods."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Annotated
 
 import numpy as np
@@ -8,7 +9,7 @@ from msgspec import Meta
 
 from moorage.api.meta import Settings
 from moorage.api.node import NAMESPACE
-from moorage.engine.arrays import Ints, Mask, RowList
+from moorage.engine.arrays import Ints, Mask, RowList, gathered, highest, lowest
 from moorage.engine.changes import Changes
 from moorage.engine.cluster import Cluster
 from moorage.engine.labels import MISSING
@@ -16,7 +17,7 @@ from moorage.engine.plugin import MAX_SCORE, Plugin, Refusal, Veto
 from moorage.engine.pod_counts import PodCounts
 from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.tally import Tally
-from moorage.plugins.affinity_terms import Force, PlacedTerms, Term, pod_terms
+from moorage.plugins.affinity_terms import NO_TERMS, Force, PlacedTerms, Term, pod_terms
 
 
 class InterPodAffinityArgs(Settings, frozen=True):
@@ -57,6 +58,9 @@ class InterPodAffinity(Plugin):
             refusals.append(self._keep_away(term, pods, reason))
         return refusals
 
+    def is_steady(self, pod: PodInfo) -> bool:
+        return pod.shape.derived(pod_terms) is NO_TERMS
+
     def minds_neighbours(self, pod: PodInfo) -> bool:
         return True  # any pod may carry a term against this one
 
@@ -76,26 +80,29 @@ class InterPodAffinity(Plugin):
         if not own and self._args.ignore_preferred_terms_of_existing_pods:
             return None
         pulls = [(term, self._counts.matching(term.query)) for term in own]
+        pulls += self._placed.scoring(pod.shape)
+        if not pulls:
+            return None
         by_key: dict[str, Ints] = {}
-        for term, pods in pulls + self._placed.scoring(pod.shape):
+        for term, pods in pulls:
             hard = term.force is Force.NEEDS
             weight = self._args.hard_pod_affinity_weight if hard else term.weight
             counts = self.cluster.labels[term.key].sums(pods.rows, pods.counts)
-            if weight and counts.any():
+            if weight and np.count_nonzero(counts):
                 by_key[term.key] = by_key.get(term.key, 0) + counts * weight
-        if not by_key:
-            return None
-        raw = np.zeros(len(rows), np.int64)
-        for key, by_domain in by_key.items():
-            raw += by_domain.take(self.cluster.labels[key].ids.take(rows))
-        return raw
+        parts = [
+            gathered(by_domain, gathered(self.cluster.labels[key].ids, rows))
+            for key, by_domain in by_key.items()
+        ]
+        return reduce(np.add, parts) if parts else None
 
     def normalize(self, raw: Ints) -> Ints:
-        least, most = raw.min(), raw.max()
+        least, most = lowest(raw), highest(raw)
         if least == most:
             return np.zeros_like(raw)
-        scores: Ints = (MAX_SCORE * ((raw - least) / (most - least))).astype(np.int64)
-        return scores
+        scores = (raw - least) / (most - least)
+        scores *= MAX_SCORE
+        return scores.astype(np.int64)
 
     def _keep_away(self, term: Term, pods: Tally, reason: str) -> Refusal:
         def outlasts(evictable: Ints) -> Mask:

@@ -13,7 +13,7 @@ from moorage.engine.arrays import Ints, Mask, RowList, mask_of
 from moorage.engine.caches import ClusterCache
 from moorage.engine.cluster import Cluster
 from moorage.engine.node_selection import NodeSelection, node_demand
-from moorage.engine.plugin import Plugin, PodError, Refusal, Veto
+from moorage.engine.plugin import PodError, Refusal, SteadyPlugin, Veto
 from moorage.engine.shape import PodInfo
 from moorage.plugins.added_affinity import AddedAffinity
 from moorage.plugins.normalize import share_of_best
@@ -25,7 +25,7 @@ class NodeAffinityArgs(Settings, frozen=True):
     ] = AddedAffinity()
 
 
-class NodeAffinity(Plugin):
+class NodeAffinity(SteadyPlugin):
     Args = NodeAffinityArgs
 
     def __init__(self, args: NodeAffinityArgs, cluster: Cluster) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from moorage.engine.arrays import Mask, mask_of
-from moorage.engine.plugin import Plugin, Refusal
+from moorage.engine.plugin import Refusal, SteadyPlugin
 from moorage.engine.shape import PodInfo
 
 
-class NodeName(Plugin):
+class NodeName(SteadyPlugin):
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
         name = pod.pod.spec.node_name
         if not name:

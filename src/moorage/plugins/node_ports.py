@@ -53,6 +53,9 @@ class NodePorts(Plugin):
                     taken[nodes.rows] = True
         return [Refusal(taken, "node(s) didn't have free ports for the requested pod ports")]
 
+    def is_steady(self, pod: PodInfo) -> bool:
+        return not pod.shape.derived(_host_ports)
+
     def minds_neighbours(self, pod: PodInfo) -> bool:
         return bool(pod.shape.derived(_host_ports))
 

@@ -10,17 +10,18 @@ from msgspec import Meta
 from moorage.api.meta import Settings
 from moorage.api.requests import PODS, is_extended
 from moorage.api.selectors import is_label_key
-from moorage.engine.arrays import Floats, Ints, Mask, RowList, Rows
-from moorage.engine.caches import ClusterCache, RowCache
+from moorage.engine.arrays import Floats, Mask, Rows, whole
+from moorage.engine.caches import ClusterCache
 from moorage.engine.changes import Changes
 from moorage.engine.cluster import Cluster
-from moorage.engine.plugin import Plugin, Refusal
+from moorage.engine.plugin import Refusal
 from moorage.engine.shape import PodInfo, Shape
 from moorage.plugins.resource_scoring import (
     CPU_AND_MEMORY,
+    ResourceScore,
     ScoredRequests,
     WeightedResource,
-    scored_requests,
+    Weights,
 )
 from moorage.plugins.score_curve import CurvePoint, check_curve, curve_table
 
@@ -60,17 +61,17 @@ class NodeResourcesFitArgs(Settings, frozen=True):
                 raise ValueError(f'ignoredResourceGroups: write "{group}" like example.com')
 
 
-class NodeResourcesFit(Plugin):
+class NodeResourcesFit(ResourceScore):
     Args = NodeResourcesFitArgs
     wakes_to_evict = True  # off where the plugin that evicts says so itself
+    unscored = 0
 
     def __init__(self, args: NodeResourcesFitArgs, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
+        super().__init__(args, cluster, args.scoring_strategy.resources)
         self._args = args
         self._strategy = args.scoring_strategy.type
         ratio = args.scoring_strategy.requested_to_capacity_ratio
         self._curve = curve_table(ratio.shape if ratio else [CurvePoint()])
-        self._scores = RowCache(cluster.row_log, self._score_rows)
         self._divisors = ClusterCache(cluster.node_log, self._weight_on_offer)
 
     def needs(self, pod: PodInfo) -> list[tuple[str, int]]:
@@ -98,10 +99,6 @@ class NodeResourcesFit(Plugin):
             rows = rows[(column.allocatable if could_evict else column.free)[rows] >= request]
         return bool(len(rows))
 
-    def score(self, pod: PodInfo, rows: RowList) -> Ints | int:
-        requests = pod.shape.derived(self._scored)
-        return self._scores[requests].take(rows) if requests else 0
-
     def _needs(self, shape: Shape) -> list[tuple[str, int]]:
         return [(name, size) for name, size in shape.requests.items() if not self._ignores(name)]
 
@@ -111,32 +108,38 @@ class NodeResourcesFit(Plugin):
             or resource.partition("/")[0] in self._args.ignored_resource_groups
         )
 
-    def _scored(self, shape: Shape) -> ScoredRequests:
-        resources = self._args.scoring_strategy.resources or CPU_AND_MEMORY
-        return scored_requests(resources, shape.non_zero)
+    def _scored(self, shape: Shape) -> ScoredRequests | None:
+        return self._counted(shape.non_zero)
 
     def _score_rows(self, requests: ScoredRequests, rows: Rows) -> Any:
         """The weighted mean over the resources that a node has."""
-        columns, left = self.cluster.resources, self._strategy == "LeastAllocated"
-        scores = [columns[name].percent(request, rows, left=left) for name, request, _ in requests]
-        weights = [weight for _, _, weight in requests]
         if self._strategy == "RequestedToCapacityRatio":
-            for index, (name, _, _) in enumerate(requests):
-                scores[index] = self._curve[np.intp(scores[index])] * columns[name].offered[rows]
-            divisor = np.maximum(_weighted_sum([(score > 0) * 1 for score in scores], weights), 1)
-            return (2 * _weighted_sum(scores, weights) + divisor) // (2 * divisor)
-        divisor = self._divisors[tuple([(name, weight) for name, _, weight in requests])][rows]
-        return np.int64(_weighted_sum(scores, weights) / divisor)
+            return self._score_by_curve(requests, rows)
+        columns, left = self.cluster.resources, self._strategy == "LeastAllocated"
+        weights, amounts = requests
+        total = None
+        for index, (name, weight) in enumerate(weights):
+            score = columns[name].percent(amounts[index], rows, left=left)
+            if weight != 1:
+                score *= weight
+            if total is not None:
+                score += total
+            total = score
+        total /= self._divisors[weights][rows]
+        return whole(total)
 
-    def _weight_on_offer(self, weights: tuple[tuple[str, int], ...]) -> Floats:
+    def _score_by_curve(self, requests: ScoredRequests, rows: Rows) -> Any:
+        """Resources that score zero do not count, and the mean is rounded to the nearest."""
+        total = divisor = 0
+        for (name, weight), amount in zip(*requests, strict=True):
+            column = self.cluster.resources[name]
+            percent = whole(column.percent(amount, rows, left=False))
+            score = self._curve[percent] * column.offered[rows]
+            total, divisor = total + score * weight, divisor + (score > 0) * weight
+        divisor = np.maximum(divisor, 1)
+        return whole((2 * total + divisor) // (2 * divisor))
+
+    def _weight_on_offer(self, weights: Weights) -> Floats:
         offered = sum(self.cluster.resources[name].offered * weight for name, weight in weights)
         divisors: Floats = np.maximum(offered, 1.0)
         return divisors
-
-
-def _weighted_sum(parts: Sequence[Any], weights: Sequence[int]) -> Any:
-    """It adds into the first part, which spares an array."""
-    total = parts[0] if weights[0] == 1 else parts[0] * weights[0]
-    for part, weight in zip(parts[1:], weights[1:], strict=True):
-        total += part if weight == 1 else part * weight
-    return total

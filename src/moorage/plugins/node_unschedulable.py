@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from moorage.api.node import Node, Taint
 from moorage.engine.arrays import Mask, mask_of
 from moorage.engine.cluster import Cluster, Index
-from moorage.engine.plugin import NoArgs, Plugin, Refusal
+from moorage.engine.plugin import NoArgs, Refusal, SteadyPlugin
 from moorage.engine.shape import PodInfo
 from moorage.engine.tally import Tally
 
@@ -22,7 +22,7 @@ class _Cordons(Index):
             self.nodes.add(row, sign)
 
 
-class NodeUnschedulable(Plugin):
+class NodeUnschedulable(SteadyPlugin):
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._cordoned = cluster.index(_Cordons).nodes

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from moorage.engine.arrays import Ints
+from moorage.engine.arrays import Ints, highest
 from moorage.engine.plugin import MAX_SCORE
 
 
 def share_of_best(raw: Ints) -> Ints:
     """Scale so that the highest raw score becomes 100."""
-    best = raw.max()
+    best = highest(raw)
     return raw * MAX_SCORE // best if best else np.zeros_like(raw)

@@ -96,7 +96,7 @@ class _Defaulted:
     rules: PodRules = PodRules()
 
 
-_NO_RULES = PodRules()
+NO_RULES = PodRules()
 
 
 class SpreadRules:
@@ -110,7 +110,7 @@ class SpreadRules:
         if shape.spec.topology_spread_constraints:
             return shape.derived(_own_rules)
         if not self._siblings.may_have_any(shape):
-            return _NO_RULES
+            return NO_RULES
         defaulted = shape.derived(self._new_slot)
         if defaulted.version != self._siblings.version:
             selector = self._siblings.selector(shape)

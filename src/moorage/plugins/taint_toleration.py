@@ -9,7 +9,7 @@ from moorage.api.node import Node, Taint
 from moorage.engine.arrays import Ints, Mask, RowList
 from moorage.engine.caches import ClusterCache
 from moorage.engine.cluster import Cluster, Index
-from moorage.engine.plugin import MAX_SCORE, NoArgs, Plugin, Refusal
+from moorage.engine.plugin import MAX_SCORE, NoArgs, Refusal, SteadyPlugin
 from moorage.engine.shape import PodInfo
 from moorage.engine.tally import Tallies
 from moorage.plugins.normalize import share_of_best
@@ -46,7 +46,7 @@ class Taints(Index):
         return counts
 
 
-class TaintToleration(Plugin):
+class TaintToleration(SteadyPlugin):
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._taints = cluster.index(Taints)

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from moorage.api.node import HOSTNAME_LABEL
 from moorage.api.selectors import Requirement
-from moorage.engine.arrays import Ints, Mask, RowList, mask_of
+from moorage.engine.arrays import Ints, Mask, RowList, gathered, highest, lowest, mask_of
 from moorage.engine.caches import ClusterCache
 from moorage.engine.cluster import Cluster
 from moorage.engine.labels import MISSING
@@ -20,6 +20,7 @@ from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.tally import Tally
 from moorage.plugins.siblings import SIBLING_KINDS
 from moorage.plugins.spread_rules import (
+    NO_RULES,
     PodRules,
     PodTopologySpreadArgs,
     Scope,
@@ -61,12 +62,15 @@ class PodTopologySpread(Plugin):
                 refusals.append(Refusal(topology.unlabelled, reason, hopeless=True))
             counts = self._domain_counts(rule, topology)
             enough_domains = len(topology.domains) >= rule.min_domains
-            fewest = int(counts.take(topology.domains).min()) if enough_domains else 0
+            fewest = lowest(gathered(counts, topology.domains)) if enough_domains else 0
             excess = counts - (fewest + rule.max_skew - rule.counts_itself)
             ids = self.cluster.labels[rule.scope.key].ids
             outlasts = partial(self._still_skewed, rule, excess)
-            refusals.append(Refusal((excess > 0).take(ids), _SKEWED, outlasts=outlasts))
+            refusals.append(Refusal(gathered(excess > 0, ids), _SKEWED, outlasts=outlasts))
         return refusals
+
+    def is_steady(self, pod: PodInfo) -> bool:
+        return self._rules.of(pod.shape) == NO_RULES
 
     def minds_neighbours(self, pod: PodInfo) -> bool:
         return bool(self._rules.of(pod.shape).hard)
@@ -89,7 +93,7 @@ class PodTopologySpread(Plugin):
         return raw
 
     def normalize(self, raw: Ints) -> Ints:
-        least, most = int(raw.min()), int(raw.max())
+        least, most = lowest(raw), highest(raw)
         if least != _UNRANKED:
             return MAX_SCORE * (most + least - raw) // most if most else np.full_like(raw, 100)
         scores, ranked = np.zeros_like(raw), raw != _UNRANKED
@@ -108,16 +112,17 @@ class PodTopologySpread(Plugin):
         return excess.take(self.cluster.labels[rule.scope.key].ids) > leaving
 
     def _crowding(self, rules: Sequence[SpreadRule], rows: RowList) -> Ints:
-        total = np.zeros(len(rows))
+        parts = []
         for rule in rules:
             topology, column = self._topologies[rule.scope], self.cluster.labels[rule.scope.key]
             if rule.scope.key == HOSTNAME_LABEL:
-                counts = self._matching(rule).dense(self.cluster.size).take(rows)
-                crowding = counts * math.log(len(rows) + 2) + (rule.max_skew - 1)
+                pods, by_row = self._matching(rule), np.full(self.cluster.size, rule.max_skew - 1.0)
+                by_row[pods.rows] += pods.counts * math.log(len(rows) + 2)
+                crowding = gathered(by_row, rows)
                 if topology.unlabelled is not None:
                     crowding[topology.unlabelled.take(rows)] = 0
             else:
-                ids = column.ids.take(rows)
+                ids = gathered(column.ids, rows)
                 present, counts = mask_of(ids, column.domains), self._domain_counts(rule, topology)
                 if topology.blank != MISSING and present[topology.blank]:
                     # kube-scheduler reads a missing label as empty, so the two form one domain.
@@ -125,9 +130,10 @@ class PodTopologySpread(Plugin):
                     counts[topology.blank] += self._count_on_unlabelled(rule, topology)
                 by_domain = counts * math.log(np.count_nonzero(present) + 2) + (rule.max_skew - 1)
                 by_domain[MISSING] = 0
-                crowding = by_domain.take(ids)
-            total += crowding
-        return (total + 0.5).astype(np.int64)
+                crowding = gathered(by_domain, ids)
+            parts.append(crowding)
+        rounded: Ints = (reduce(np.add, parts) + 0.5).astype(np.int64)
+        return rounded
 
     def _matching(self, rule: SpreadRule) -> Tally:
         return self._counts.matching(rule.query) if rule.query else Tally()

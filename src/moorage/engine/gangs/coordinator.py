@@ -53,6 +53,8 @@ class GangCoordinator:
             self._roster.sort_out(uid)
             if uid in self._preemptor_of and uid not in self._work.cluster.evicting:
                 self._victim_gone(uid)
+            if not self._roster.gangs:
+                return
             gang_of = self._work.tracker.shapes.gang_of
             keys = [gang_of(pod) for pod in (old, new) if pod is not None]
         else:

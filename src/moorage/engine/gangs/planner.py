@@ -16,6 +16,7 @@ from moorage.engine.plugin import Denial
 from moorage.engine.queue import Entry
 from moorage.engine.remedy import Remedy
 from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.streak import Streak
 from moorage.engine.workspace import Workspace
 
 _MOST_DOMAINS_TRIED = 32
@@ -55,6 +56,7 @@ class GangPlanner:
         self._floors = floors
         self._within = work.cluster.usable
         self._homes: dict[str, str] = {}  # of victims
+        self._streak: Streak | None = None
 
     def seat(
         self, plan: Plan, domains: Iterable[Mask], *, evicting: bool = False
@@ -96,7 +98,7 @@ class GangPlanner:
         self, plan: Plan, order: list[Entry], nodes: Mask, tightly: bool, evicting: bool
     ) -> list[Seat]:
         seats: list[Seat] = []
-        floors = Counter(self._floors)
+        floors, self._streak = Counter(self._floors), None
         while order:  # again while it helps: a member may need one that came after it
             left: list[Entry] = []
             stuck: set[Shape] = set()
@@ -106,16 +108,18 @@ class GangPlanner:
                 if spoken_for or entry.pod.shape in stuck:
                     left.append(entry)
                     continue
-                fit, denial = self._judge(entry, nodes, evicting)
-                seat = None if denial else self._choose(entry, fit, tightly)
-                if seat is None and evicting:
-                    others = order[position + 1 : position + self._left(seats)]
-                    seat = self._evict_for(plan, entry, fit, denial, others)
+                seat = self._follow_streak(entry)
                 if seat is None:
-                    self._note_obstacle(len(seats), denial or fit, nodes, evicting)
-                    stuck.add(entry.pod.shape)
-                    left.append(entry)
-                    continue
+                    fit, denial = self._judge(entry, nodes, evicting)
+                    seat = None if denial else self._choose(entry, fit, tightly, evicting)
+                    if seat is None and evicting:
+                        others = order[position + 1 : position + self._left(seats)]
+                        seat = self._evict_for(plan, entry, fit, denial, others)
+                    if seat is None:
+                        self._note_obstacle(len(seats), denial or fit, nodes, evicting)
+                        stuck.add(entry.pod.shape)
+                        left.append(entry)
+                        continue
                 seat.preparations = plan.place(entry.pod, seat.row, entry.profile)
                 seats.append(seat)
                 if floors:
@@ -130,6 +134,12 @@ class GangPlanner:
     def _left(self, seats: list[Seat]) -> int:
         return self._need - len(seats)
 
+    def _follow_streak(self, entry: Entry) -> Seat | None:
+        if self._streak and not entry.profile.admit([entry.pod]) and self._streak.goes_on(entry):
+            return Seat(entry, self._streak.row)
+        self._streak = None
+        return None
+
     def _judge(self, entry: Entry, nodes: Mask, evicting: bool) -> tuple[Fit, Denial | None]:
         pod, profile = entry.pod, entry.profile
         cluster, answer = self._cluster, self._answers.get(pod.uid)
@@ -142,7 +152,7 @@ class GangPlanner:
             self._work.extender.apply(answer, fit)
         return fit, profile.admit([pod], once_leavers_go=evicting)
 
-    def _choose(self, entry: Entry, fit: Fit, tightly: bool) -> Seat | None:
+    def _choose(self, entry: Entry, fit: Fit, tightly: bool, evicting: bool) -> Seat | None:
         row = self._cluster.node_row(self._preferred.get(entry.pod.uid, ""))
         if row is not None and fit.feasible[row]:
             return Seat(entry, row)
@@ -151,6 +161,10 @@ class GangPlanner:
             return None
         if tightly:
             return Seat(entry, self._fullest(entry, rows))
+        if not (evicting or self._preferred or self._answers):
+            self._streak = Streak.start(self._work, entry, rows)
+            if self._streak:
+                return Seat(entry, self._streak.row)
         bonus = None
         if (answer := self._answers.get(entry.pod.uid)) and answer.scores:
             bonus = self._work.extender.bonus(answer, rows, entry.profile)

@@ -62,6 +62,9 @@ class DynamicResources(Plugin):
         self._selection = cluster.index(NodeSelection)
         self._allocator = Allocator(cluster, steps_for(seconds(args.filter_timeout)))
 
+    def is_steady(self, pod: PodInfo) -> bool:
+        return not pod.shape.spec.resource_claims
+
     def gate(self, pod: PodInfo) -> str | None:
         # With no class in sight the claim may never come, and a gated pod would not be told.
         if pod.shape.spec.resource_claims and self._classes:

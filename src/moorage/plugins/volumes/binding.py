@@ -57,6 +57,9 @@ class VolumeBinding(Plugin):
         self._storage = cluster.index(Storage)
         self._latest: tuple[object, _Verdict] | None = None  # an attempt asks at every stage
 
+    def is_steady(self, pod: PodInfo) -> bool:
+        return not pod.shape.spec.volumes
+
     def pre_filter(self, pod: PodInfo) -> Veto | None:
         return self._verdict(pod).veto if pod.shape.spec.volumes else None
 

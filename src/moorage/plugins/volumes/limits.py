@@ -25,6 +25,9 @@ class NodeVolumeLimits(Plugin):
         self._attached = cluster.index(Attached)
         self._holds = cluster.index(Holds)
 
+    def is_steady(self, pod: PodInfo) -> bool:
+        return not pod.shape.spec.volumes
+
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
         if not pod.shape.spec.volumes or not (wanted := self._limited_disks(pod)):
             return ()

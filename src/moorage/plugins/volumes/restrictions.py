@@ -65,6 +65,9 @@ class VolumeRestrictions(Plugin):
         self._in_use = cluster.index(_InUse)
         self._claims = cluster.objects(CLAIM)
 
+    def is_steady(self, pod: PodInfo) -> bool:
+        return not pod.shape.spec.volumes
+
     def pre_filter(self, pod: PodInfo) -> Veto | None:
         if pod.shape.spec.volumes:
             for key, volume in claim_keys(pod).items():

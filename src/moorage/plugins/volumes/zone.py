@@ -32,6 +32,9 @@ class VolumeZone(Plugin):
         super().__init__(args, cluster)
         self._with_labels = cluster.index(NodeSelection).with_labels
 
+    def is_steady(self, pod: PodInfo) -> bool:
+        return not pod.shape.spec.volumes
+
     def pre_filter(self, pod: PodInfo) -> Veto | None:
         if not pod.shape.spec.volumes:
             return None

@@ -1,0 +1,95 @@
+"""A streak must choose the very nodes that full attempts would."""
+
+import copy
+import random
+
+import pytest
+
+from moorage.engine.streak import Streak
+from tests.support.builders import gang, node, pod, quota
+from tests.support.random_cluster import random_node, random_pod, random_service
+from tests.support.world import World
+
+NODES = [f"n{number}" for number in range(14)]
+CURVE = [{"utilization": u, "score": s} for u, s in [(0, 2), (30, 10), (60, 1), (100, 7)]]
+STRATEGIES = [
+    {"type": "LeastAllocated"},
+    {"type": "MostAllocated", "resources": [{"name": "cpu", "weight": 3}, {"name": "memory"}]},
+    {"type": "RequestedToCapacityRatio", "requestedToCapacityRatio": {"shape": CURVE}},
+]
+
+
+def replicas(rng, name):
+    template, count = random_pod(rng, name, priorities=(0, 0, 1)), rng.randrange(2, 12)
+    if rng.random() < 0.5:
+        cpu = rng.choice(["10m", "300m", "2"])
+        template["spec"]["containers"][0]["resources"] = {"requests": {"cpu": cpu}}
+    made = []
+    if rng.random() < 0.3:
+        made = gang(name, count)[:1]
+        template["metadata"] = gang(name, 1)[1]["metadata"]
+    for number in range(count):
+        made.append(copy.deepcopy(template))
+        made[-1]["metadata"]["name"] = f"{name}-{number}"
+    return made
+
+
+def interfere(world, rng, serial):
+    roll, bound = rng.random(), [key for kind, key in world.manifests if kind == "Pod"]
+    if roll < 0.03:
+        world.apply(random_node(rng, rng.choice(NODES)))
+    elif roll < 0.04:
+        world.apply(random_service(rng))
+    elif roll < 0.06:
+        world.apply(random_pod(rng, f"foreign{serial}", nodeName=rng.choice(NODES)))
+    elif roll < 0.15 and bound:
+        world.delete("Pod", rng.choice(bound))
+
+
+def history(seed):
+    rng = random.Random(seed)
+    plugins = {"NodeResourcesFit": {"args": {"scoringStrategy": STRATEGIES[seed % 3]}}}
+    world, placed = World(plugins=plugins, seed=seed), []
+    for name in NODES:  # twins, so that there are ties
+        world.apply(random_node(random.Random(seed * 9 + rng.randrange(5)), name))
+    for batch in range(8):
+        world.apply(*replicas(rng, f"app{batch}"))
+        while decision := world.engine.decide():
+            parts = world.act(decision, bind=rng.random() < 0.7)
+            placed += [(part.pod.key, getattr(part, "node", None)) for part in parts]
+            interfere(world, rng, len(placed))
+    return placed
+
+
+@pytest.mark.parametrize("seed", range(45))
+def test_streaks_change_no_decision(seed, monkeypatch):
+    with_streaks = history(seed)
+    monkeypatch.setattr(Streak, "start", lambda *_: None)
+    assert history(seed) == with_streaks
+
+
+@pytest.mark.parametrize(
+    ("pods", "full_attempts"),
+    [
+        pytest.param([pod(f"p{n}", "1") for n in range(10)], 1, id="alike"),
+        pytest.param([pod(f"p{n}", "3") for n in range(9)], 1, id="one to a node"),
+        pytest.param([pod(f"p{n}", "1") for n in range(11)], 2, id="more than tie"),
+        pytest.param([pod(f"p{n}", f"{n + 1}m") for n in range(10)], 10, id="unlike"),
+        pytest.param(gang("job", 10, "1"), 1, id="gang"),
+    ],
+)
+def test_how_often_all_nodes_are_ranked(pods, full_attempts, monkeypatch):
+    world = World(*(node(f"n{n}") for n in range(10)), *pods)
+    calls, rank = [], world.profile.rank
+    monkeypatch.setattr(world.profile, "rank", lambda *args: calls.append(1) or rank(*args))
+    world.settle()
+    assert len(world.bound()) == sum(each["kind"] == "Pod" for each in pods)
+    assert len(calls) == full_attempts
+
+
+def test_a_quota_ends_a_streak():
+    limit = {"cpu": "3"}
+    nodes, pods = [node(f"n{n}") for n in range(9)], [pod(f"p{n}", "1") for n in range(5)]
+    world = World(*nodes, quota("default", limit, limit), *pods)
+    world.settle()
+    assert len(world.bound()) == 3
