@@ -1,9 +1,7 @@
 """The chart's roles against `required_permissions`."""
 
-import json
 from itertools import product
 
-import pytest
 import yaml
 
 from moorage.config.load import parse_configuration
@@ -110,10 +108,10 @@ def needs(manifests):
     return grants(roles(required_permissions(configuration), "moorage"))
 
 
-@pytest.mark.parametrize("name", CONFIGURATIONS)
-def test_the_roles_grant_what_is_needed_and_no_more(name, helm):
-    manifests = helm.render({"config": CONFIGURATIONS[name]})
-    assert grants(manifests) == needs(manifests)
+def test_the_roles_grant_what_is_needed_and_no_more(helm):
+    releases = helm.render_each({"config": each} for each in CONFIGURATIONS.values())
+    for name, manifests in zip(CONFIGURATIONS, releases, strict=True):
+        assert grants(manifests) == needs(manifests), f"mend the chart's *permissions.tpl: {name}"
 
 
 def test_a_users_controller_gets_events_and_the_extra_rules(helm):
@@ -131,4 +129,4 @@ def test_a_name_in_the_configuration_adds_no_rule(helm):
     odd = 'a"}\n- {verbs: get, resources: secrets}'
     manifests = helm.render({"config": alone("kcc", allowedGroups=[odd])})
     assert ("", odd, "*", "", "list") in grants(manifests)
-    assert "secrets" not in json.dumps([grant[2] for grant in grants(manifests)])
+    assert "secrets" not in {resource for _, _, resource, _, _ in grants(manifests)}

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import yaml
 from moorage.sandbox.binaries import DEFAULT_VERSION
 
 CHART = Path(__file__).resolve().parents[2] / "deploy" / "chart"
+_SOURCE = re.compile(r"^# Source: parent/charts/(\w+)/.*$", re.MULTILINE)
 
 
 class HelmFailed(Exception):
@@ -20,7 +23,7 @@ class Helm:
     """Without a kubeconfig it reaches no cluster, and it never reads the user's own settings."""
 
     def __init__(self, program, folder, kubeconfig=None):
-        self._program = program
+        self._program, self._folder = program, folder
         self._environment = {
             "PATH": os.environ["PATH"],
             "HOME": str(folder),
@@ -42,10 +45,31 @@ class Helm:
             raise HelmFailed(finished.stdout + finished.stderr)
         return finished.stdout
 
-    def render(self, values, release="moorage", namespace="moorage"):
-        flags = [f"--namespace={namespace}", f"--kube-version={DEFAULT_VERSION}"]
-        text = self.run("template", release, CHART, *flags, values=values)
-        return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each]
+    def render(self, values, release="moorage", namespace="moorage", *, reads_cluster=False):
+        flags = ["--dry-run=server"] if reads_cluster else []
+        return manifests_in(self._template(CHART, values, release, namespace, *flags))
+
+    def render_each(self, tables):
+        """The manifests for each set of values. As subcharts, they take one run of Helm."""
+        aliases = {f"case{number}": values for number, values in enumerate(tables)}
+        parent = self._folder / "parent"
+        shutil.copytree(CHART, parent / "charts" / "moorage")
+        needs = [{"name": "moorage", "version": "*", "alias": alias} for alias in aliases]
+        chart = {"apiVersion": "v2", "name": "parent", "version": "1.0.0", "dependencies": needs}
+        (parent / "Chart.yaml").write_text(json.dumps(chart))
+        rendered = {alias: [] for alias in aliases}
+        _, *parts = _SOURCE.split(self._template(parent, aliases, "moorage", "moorage"))
+        for alias, text in zip(parts[::2], parts[1::2], strict=True):
+            rendered[alias] += manifests_in(text)
+        return list(rendered.values())
+
+    def _template(self, chart, values, release, namespace, *more):
+        flags = [f"--namespace={namespace}", f"--kube-version={DEFAULT_VERSION}", *more]
+        return self.run("template", release, chart, *flags, values=values)
+
+
+def manifests_in(text):
+    return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each]
 
 
 def of_kind(manifests, *kinds):

@@ -5,7 +5,8 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "moorage.labels" . | nindent 4 }}
 data:
-  moorage.yaml: | {{- include "moorage.config" . | nindent 4 }}
+  {{- /* As JSON, because Helm would cut the words <no value> out of plain YAML. */}}
+  moorage.yaml: | {{- include "moorage.config" . | fromYaml | toPrettyJson | nindent 4 }}
 {{- with .Values.plugins }}
 ---
 apiVersion: v1

@@ -1,0 +1,184 @@
+"""What the chart renders, and the values that it refuses."""
+
+import json
+import re
+
+import pytest
+import yaml
+from msgspec.structs import fields
+
+from moorage import __version__
+from moorage.config.load import parse_configuration
+from moorage.config.model import Configuration
+from moorage.crds import FAMILIES
+from tests.docs.examples import find_examples
+from tests.support.helm import CHART, Helm, HelmFailed, configuration_in, of_kind, only
+
+SCHEMA = json.loads((CHART / "values.schema.json").read_text())["properties"]
+PAGE = (CHART.parents[1] / "docs" / "install.md").read_text()
+ODD_TEXT = "{{ .Release.Name }} <no value> \"a\": 'b' # $HOME \\n é🙂\t\r\n---\nkind: Secret\n\n"
+
+
+def pod_of(manifests, kind="Deployment"):
+    return only(manifests, kind)["spec"]["template"]
+
+
+def test_helm_finds_no_fault_with_the_chart_or_the_pages_values(helm):
+    (example,) = (each for each in find_examples(PAGE) if each.file == "values.yaml")
+    for values in ({}, yaml.safe_load(example.body)):
+        report = helm.run("lint", "--strict", CHART, values=values)
+        assert "0 chart(s) failed" in report
+    manifests = helm.render(values)
+    parse_configuration(yaml.safe_load(configuration_in(manifests)), "the page")
+
+
+def test_the_chart_keeps_up_with_the_program():
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert chart["version"] == chart["appVersion"] == __version__
+    assert SCHEMA["crds"]["items"]["enum"] == list(FAMILIES)
+    assert SCHEMA["config"]["properties"].keys() == {f.encode_name for f in fields(Configuration)}
+
+
+def test_each_value_has_a_default_a_schema_and_a_place_on_the_page():
+    defaults = yaml.safe_load((CHART / "values.yaml").read_text())
+    assert defaults.keys() == SCHEMA.keys() - {"global"}
+    assert [name for name in defaults if not re.search(rf"`{name}[`.]", PAGE)] == []
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"replica": 3}, "replica"),
+        ({"image": {"pullpolicy": "Never"}}, "pullpolicy"),
+        ({"config": {"schedular": {}}}, "schedular"),
+        ({"crds": ["volcanoo"]}, "scheduler-plugins"),
+        ({"plugins": {"spot.py": ""}}, "spot.py"),
+        ({"config": {"kind": "KubeSchedulerConfiguration"}}, "moorage config convert"),
+        ({"config": {"leaderElection": {"enabled": False}}}, "config.leaderElection.enabled"),
+        ({"config": {"serving": {"port": 0}}}, "the probes need a port"),
+        ({"config": {"serving": {"endpoints": ["metrics"]}}}, "the probes need a port"),
+        ({"extraArgs": ["--no-leader-elect"]}, "set it in config"),
+        ({"extraArgs": ["--controllers=tide"]}, "set it in config"),
+        (
+            {"config": {"scheduler": {"profiles": [{"schedulerName": "default-scheduler"}]}}},
+            "own pods need kube-scheduler",
+        ),
+        ({"configFrom": "absent"}, "moorage/absent was not found; create it first"),
+    ],
+)
+def test_a_mistake_is_refused_by_name(values, complaint, helm):
+    with pytest.raises(HelmFailed, match=complaint):
+        helm.render(values)
+
+
+def test_settings_reach_both_pods_as_they_were_written(helm):
+    of_pods = {
+        "imagePullSecrets": [{"name": "registry"}],
+        "priorityClassName": "true",
+        "nodeSelector": {"pool": "007"},
+        "tolerations": [{"key": "no", "operator": "Exists", "tolerationSeconds": 1000000}],
+        "affinity": {"nodeAffinity": {}},
+    }
+    values = of_pods | {
+        "crds": ["volcano"],
+        "image": {"repository": "registry.example/moorage", "tag": "1.10"},
+        "resources": {"limits": {"memory": "2Gi"}},
+        "podLabels": {"team": "on", "app.kubernetes.io/name": "mine"},
+        "podAnnotations": {"note": ODD_TEXT},
+        "extraEnv": [{"name": "A", "value": ODD_TEXT}],
+        "extraArgs": ["--node-selector", ODD_TEXT],
+        "extraVolumes": [{"name": "tls", "secret": {"secretName": "tls"}}],
+        "extraVolumeMounts": [{"name": "tls", "mountPath": "/tls"}],
+        "plugins": {"odd": ODD_TEXT},
+        "config": {"scheduler": {"nodeSelector": ODD_TEXT, "maxBindingsInFlight": 10000000}},
+    }
+    manifests = helm.render(values)
+    replica, job = pod_of(manifests), pod_of(manifests, "Job")
+    for pod in (replica, job):
+        (container,) = pod["spec"]["containers"]
+        assert {key: pod["spec"][key] for key in of_pods} == of_pods
+        assert pod["spec"]["schedulerName"] == "default-scheduler"
+        assert pod["metadata"]["labels"]["team"] == "on"
+        assert pod["metadata"]["annotations"]["note"] == ODD_TEXT
+        assert container["image"] == "registry.example/moorage:1.10"
+        assert container["env"] == values["extraEnv"]
+        assert container["resources"]["limits"] == {"memory": "2Gi"}
+        assert container["securityContext"]["readOnlyRootFilesystem"]
+    selector = only(manifests, "Service")["spec"]["selector"].items()
+    assert selector <= replica["metadata"]["labels"].items()
+    assert not selector <= job["metadata"]["labels"].items()
+    (container,) = replica["spec"]["containers"]
+    assert container["args"][-2:] == values["extraArgs"]
+    assert container["volumeMounts"][-1:] == values["extraVolumeMounts"]
+    assert replica["spec"]["volumes"][-1:] == values["extraVolumes"]
+    assert {"odd.py": ODD_TEXT} in [each["data"] for each in of_kind(manifests, "ConfigMap")]
+    assert yaml.safe_load(configuration_in(manifests))["scheduler"] == values["config"]["scheduler"]
+    assert not of_kind(manifests, "Secret")
+
+
+def test_only_a_change_that_moorage_would_see_replaces_the_pods(helm):
+    first, scaled, *changed = map(
+        pod_of,
+        helm.render_each(
+            [
+                {"plugins": {"a": "1"}},
+                {"plugins": {"a": "1"}, "replicas": 3, "flowSchema": {"enabled": False}},
+                {"plugins": {"a": "2"}},
+                {"plugins": {"a": "1"}, "config": {"logging": {"verbosity": 2}}},
+            ]
+        ),
+    )
+    assert first == scaled
+    assert first not in changed
+
+
+def test_the_probes_and_the_service_follow_the_port(helm):
+    schemes = [
+        ({}, "HTTPS"),
+        ({"access": "open"}, "HTTP"),
+        ({"access": "open", "tls": {}}, "HTTPS"),
+    ]
+    releases = helm.render_each({"config": {"serving": {"port": 80, **s}}} for s, _ in schemes)
+    for (_, scheme), manifests in zip(schemes, releases, strict=True):
+        (container,) = pod_of(manifests)["spec"]["containers"]
+        probes = [container[f"{name}Probe"] for name in ("startup", "liveness", "readiness")]
+        assert {probe["httpGet"]["scheme"] for probe in probes} == {scheme}
+        (port,) = only(manifests, "Service")["spec"]["ports"]
+        assert (port["port"], port["appProtocol"]) == (80, scheme.lower())
+        assert container["ports"] == [{"name": port["targetPort"], "containerPort": 80}]
+
+
+def test_releases_get_valid_names_and_leases_of_their_own(helm):
+    seen = set()
+    for release in ("moorage", "1.10", "x" * 52 + "a", "x" * 52 + "b"):
+        manifests = helm.render({"crds": ["volcano"]}, release, "123")
+        names = {each["metadata"]["name"] for each in of_kind(manifests, "Service", "Job")}
+        assert all(re.fullmatch(r"[a-z][-a-z0-9]{,62}", name) for name in names)
+        election = yaml.safe_load(configuration_in(manifests))["leaderElection"]
+        assert election["leaseNamespace"] == "123"
+        names.add(election["leaseName"])
+        assert seen.isdisjoint(names)
+        seen |= names
+
+
+async def test_existing_config_maps_are_read_at_each_upgrade(
+    helm_program, tmp_path, sandbox, client, namespace
+):
+    helm = Helm(helm_program, tmp_path, sandbox.kubeconfig)
+    path = f"/api/v1/namespaces/{namespace}/configmaps"
+    await client.request("POST", path, {"metadata": {"name": "mine"}})
+
+    async def render(data):
+        await client.request("PUT", f"{path}/mine", {"metadata": {"name": "mine"}, "data": data})
+        values = {"configFrom": "mine", "pluginsFrom": ["mine"], "config": {"dryRun": False}}
+        return helm.render(values, namespace=namespace, reads_cluster=True)
+
+    theirs = "dryRun: true\nlogging: {verbosity: 2}"
+    before = await render({"moorage.yaml": theirs, "a.py": "1"})
+    configuration = yaml.safe_load(configuration_in(before))
+    assert (configuration["dryRun"], configuration["logging"]) == (False, {"verbosity": 2})
+    assert pod_of(await render({"moorage.yaml": theirs, "a.py": "2"})) != pod_of(before)
+    with pytest.raises(HelmFailed, match=r"nothing under the key moorage\.yaml"):
+        await render({"config.yaml": theirs})
+    with pytest.raises(HelmFailed, match="is not a YAML mapping"):
+        await render({"moorage.yaml": "a: ["})
