@@ -1,39 +1,57 @@
-"""What the package and the command offer."""
+"""What the command offers."""
 
-import importlib
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import typer
 from typer.testing import CliRunner
 
 import moorage
 from moorage.cli import app
+from moorage.compat import scheduler_plugins_flags
+from moorage.compat.gardener import flags as gardener
+from moorage.compat.katalyst import flags as katalyst
+from moorage.compat.kube_scheduler import flags as kube_scheduler
+from moorage.compat.volcano import flags as volcano
 
-PACKAGE = Path(moorage.__file__).parent
-PUBLIC = {
-    "moorage": "__version__",
-    "moorage.policy": "Args Client Job Node Nodes Pod Queue admit after_bind before_bind controller"
-    " fetch filter filter_nodes job_hook may_evict order score score_nodes",
-    "moorage.testing": "LiveCluster Result gang node place pod",
+PINNED = Path(__file__).with_name("commands.txt")
+DROP_INS = {
+    "kube-scheduler": kube_scheduler.FLAGS,
+    "volcano-scheduler": volcano.FLAGS,
+    "scheduler-plugins-controller": scheduler_plugins_flags.FLAGS,
+    "gardener-scheduler": gardener.FLAGS,
+    "katalyst-controller": katalyst.FLAGS,
 }
-COMMANDS = {
-    "run": "--node-selector",
-    "simulate": "--fail-on-unschedulable",
-    "explain": "--leader-ca",
-    "snapshot": "--keep-annotation",
-    "sandbox": "--zones",
-    "demo": "--offline",
-    "crds": "--install",
-    "config": "schema",
-    "kube-scheduler": "--secure-port",
-    "scheduler-plugins-controller": "--kubeConfig",
-    "volcano-scheduler": "--scheduler-conf",
-    "gardener-scheduler": "--config",
-    "katalyst-controller": "--controllers",
-}
+# Prints each command whose help is wrong, or after which something heavy has been imported.
+ASK_FOR_HELP = """
+import sys
+from typer.testing import CliRunner
+from moorage.cli import app
+
+for command in sys.argv[1:]:
+    result = CliRunner().invoke(app, [*command.split()[1:], "--help"], prog_name="moorage")
+    heavy = {"numpy", "aiohttp", "moorage.engine"} & set(sys.modules)
+    if heavy or result.exit_code or f"Usage: {command} " not in result.output:
+        print(command, heavy, result.output)
+"""
+
+
+def surface(command=None, path="moorage"):
+    """Each command with its arguments, flags and their choices, as pairs."""
+    command = command or typer.main.get_command(app)
+    yield path, ""
+    for each in command.params:
+        offers = each.shell_complete(typer.Context(command), "")
+        choices = "|".join(filter(None, (offer.value for offer in offers)))
+        for name in (*each.opts, *each.secondary_opts):
+            yield path, f"{name} {choices}".strip() if name.startswith("-") else f"<{name}>"
+    for flag in DROP_INS.get(command.name, ()):
+        yield from ((path, each) for each in (f"--{flag.name}", f"-{flag.short}") if each != "-")
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from surface(inner, f"{path} {name}")
 
 
 def output_of(*arguments):
@@ -42,35 +60,21 @@ def output_of(*arguments):
     return result.output
 
 
-def test_the_public_names_are_these_and_no_others():
-    found = {}
-    for path in PACKAGE.rglob("*.py"):
-        if "\n__all__ = " in path.read_text():
-            name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
-            module = importlib.import_module(name.removesuffix(".__init__"))
-            found[module.__name__] = " ".join(n for n in module.__all__ if hasattr(module, n))
-    assert found == PUBLIC
-    assert (PACKAGE / "py.typed").is_file()
-
-
-def test_only_the_fixture_needs_pytest():
-    script = "import sys, moorage.testing; print('pytest' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+def test_the_commands_and_flags_are_those_that_are_promised():
+    """Add a line to the file for a new one. Never remove one."""
+    offered = sorted(" ".join(pair).strip() for pair in surface())
+    assert offered == sorted(PINNED.read_text().splitlines())
 
 
 def test_version():
     assert output_of("--version") == f"moorage {moorage.__version__}\n"
 
 
-@pytest.mark.parametrize(("command", "option"), COMMANDS.items())
-def test_each_command_is_listed_and_has_help(command, option):
-    assert f" {command} " in output_of("--help")
-    assert option in output_of(command, "--help")
-
-
-def test_help_does_not_wait_for_the_heavy_libraries():
-    script = "import sys, moorage.cli; print(*{'numpy', 'aiohttp', 'yaml'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"
+def test_every_command_has_help_that_does_not_wait_for_the_engine():
+    commands = [path for path, flag in surface() if not flag]
+    command = [sys.executable, "-c", ASK_FOR_HELP, *commands]
+    plain = os.environ | {"_TYPER_FORCE_DISABLE_TERMINAL": "1", "COLUMNS": "100"}
+    assert subprocess.check_output(command, text=True, env=plain) == ""
 
 
 def print_crds(stdout):

@@ -158,7 +158,10 @@ async def test_it_finds_rivals(clean_cluster, client, namespace, name, config):
         "regarding": {"kind": "Pod", "namespace": namespace, "name": "p0"},
         "reportingController": name,
         "reportingInstance": f"{name}-host",
-        **{"eventTime": now, "type": "Normal", "reason": "Scheduled", "action": "Binding"},
+        "eventTime": now,
+        "type": "Normal",
+        "reason": "Scheduled",
+        "action": "Binding",
     }
     await client.create(MODERN, event, namespace)
 

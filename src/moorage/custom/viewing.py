@@ -30,15 +30,15 @@ def _created(meta: ObjectMeta) -> float:
 def pod_view(pod: PodInfo) -> views.Pod:
     meta, shape = pod.pod.metadata, pod.shape
     return views.Pod(
-        meta.name,
-        meta.namespace,
-        MappingProxyType(meta.labels),
-        MappingProxyType(meta.annotations),
-        MappingProxyType(shape.requests),
-        shape.priority,
-        _field(pod, "gang"),
-        _field(pod, "owner_kind"),
-        _created(meta),
+        name=meta.name,
+        namespace=meta.namespace,
+        labels=MappingProxyType(meta.labels),
+        annotations=MappingProxyType(meta.annotations),
+        requests=MappingProxyType(shape.requests),
+        priority=shape.priority,
+        gang=_field(pod, "gang"),
+        owner_kind=_field(pod, "owner_kind"),
+        created=_created(meta),
     )
 
 
@@ -191,11 +191,15 @@ class NodesView:
 
 def queue_view(queue: JobQueue) -> views.Queue:
     meta = queue.item.metadata if queue.item else ObjectMeta()
-    sums = (dict(each) for each in (queue.capability, queue.requested, queue.allocated))
-    marks = (MappingProxyType(meta.labels), MappingProxyType(meta.annotations))
-    capability, requested, allocated = sums
     return views.Queue(
-        queue.name, *marks, queue.weight, queue.priority, capability, requested, allocated
+        name=queue.name,
+        labels=MappingProxyType(meta.labels),
+        annotations=MappingProxyType(meta.annotations),
+        weight=queue.weight,
+        priority=queue.priority,
+        capability=dict(queue.capability),
+        requested=dict(queue.requested),
+        allocated=dict(queue.allocated),
     )
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:  # `--help` comes past here, and must not wait for NumPy
     from numpy.typing import NDArray
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Pod:
     name: str
     namespace: str
@@ -70,7 +70,7 @@ class Nodes(Protocol):
     def free(self, resource: str) -> NDArray[np.int64]: ...
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Queue:
     name: str
     labels: Mapping[str, str]
@@ -82,7 +82,7 @@ class Queue:
     allocated: Mapping[str, int]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Job:
     """A Volcano PodGroup."""
 

@@ -30,7 +30,7 @@ _FETCH: Any = object()
 _DEADLINE = "30s"  # so that a busy machine fails no test
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Result:
     """A pod goes by its name, or by `namespace/name` outside the namespace `default`."""
 
@@ -75,10 +75,10 @@ def place(
 
     outcome = simulate(documents, settings, findings, seed=0, prepare=prepare)
     return Result(
-        {_short(key): node for key, node in outcome.placements.items()},
-        {_short(key): message for key, message in outcome.unschedulable.items()},
-        scores,
-        [_short(eviction.pod) for eviction in outcome.evictions],
+        placements={_short(key): node for key, node in outcome.placements.items()},
+        refusals={_short(key): message for key, message in outcome.unschedulable.items()},
+        scores=scores,
+        evicted=[_short(eviction.pod) for eviction in outcome.evictions],
     )
 
 

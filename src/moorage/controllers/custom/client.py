@@ -4,7 +4,7 @@ import asyncio
 import builtins
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from moorage.custom.objects import Manifest, Objects
 from moorage.runtime.correlation import EventType, Reference
@@ -22,7 +22,10 @@ class BlockingClient:
         self._requests: set[asyncio.Task[Any]] = set()
         self._closed = False
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         """A call that was given up on must not write beside the next one."""
         self._closed = True
         for request in self._requests:

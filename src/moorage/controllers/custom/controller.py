@@ -77,11 +77,9 @@ class CustomController(Controller[str]):
         data = informer.raw(key)
         if data is None or not self._context.selects(informer.store[key].metadata.labels):
             return None
-        client = BlockingClient(self._objects, self._context.manager.events, self._source.name)
-        try:
+        events = self._context.manager.events
+        with BlockingClient(self._objects, events, self._source.name) as client:
             after = await self._call(as_manifest(informer.kind, data), client)
-        finally:
-            client.close()
         return None if after is None else Requeue(after)
 
     async def _call(self, obj: Manifest, client: BlockingClient) -> float | None:
