@@ -12,6 +12,8 @@ from bench.workload import NAMESPACE, Manifest
 from moorage.api.meta import Kind, Object
 from moorage.api.node import NODE
 from moorage.api.pod import POD
+from moorage.api.pod_group import POD_GROUP
+from moorage.crds import install_crds
 from moorage.sandbox.clients import connect, create_all
 from moorage.sandbox.control_plane import Sandbox
 
@@ -28,9 +30,21 @@ def save_cluster(
     pods: Sequence[Manifest],
     destination: Path,
     priorities: Mapping[str, int] | None = None,
+    groups: Sequence[Manifest] | None = None,
 ) -> None:
-    """Create the objects once. Copying etcd's folder is far quicker than creating them again."""
+    """Create the objects once. Copying etcd's folder is far quicker than creating them again.
+
+    With `groups`, even none, the cluster serves PodGroups.
+    """
+
+    async def create_groups(sandbox: Sandbox, groups: Sequence[Manifest]) -> None:
+        async with connect(sandbox.kubeconfig) as client:
+            await install_crds(client)
+            await create_all(client, POD_GROUP, groups, NAMESPACE)
+
     with saving_cluster(destination) as sandbox:
+        if groups is not None:
+            uvloop.run(create_groups(sandbox, groups))
         fill(sandbox, nodes, pods, priorities)
 
 

@@ -6,11 +6,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+from prometheus_client.parser import text_string_to_metric_families
+
+from moorage.kube.client import Client
+from moorage.kube.connection import Connection
 from moorage.sandbox.control_plane import Sandbox
 from moorage.sandbox.processes import Process
 
 MOORAGE, KUBE_SCHEDULER, BARE = "moorage", "kube-scheduler", "bare"
 CONTENDERS = (MOORAGE, KUBE_SCHEDULER, BARE)
+
+_ALGORITHM = "scheduler_scheduling_algorithm_duration_seconds"
 
 
 def precompile(folder: Path) -> None:
@@ -23,8 +29,11 @@ def precompile(folder: Path) -> None:
     subprocess.run([sys.executable, "-c", imports], capture_output=True, check=False)
 
 
-def start_scheduler(sandbox: Sandbox, name: str, *, gangs: bool = False) -> Process:
-    """Both schedulers get the same file and flags. Only moorage can take `gangs`."""
+def start_scheduler(sandbox: Sandbox, name: str, *, gangs: bool = False, port: int = 0) -> Process:
+    """Both schedulers get the same file and flags. Only moorage can take `gangs`.
+
+    Metrics are served on `port`, if there is one.
+    """
     config = sandbox.folder / "scheduler-config.json"
     document: dict[str, object] = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -42,7 +51,21 @@ def start_scheduler(sandbox: Sandbox, name: str, *, gangs: bool = False) -> Proc
         if name == MOORAGE
         else [str(sandbox.binaries.kube_scheduler)]
     )
-    return sandbox.spawn(name, [*program, "--config", str(config), "--secure-port=0"])
+    flags = [f"--config={config}", f"--secure-port={port}", "--bind-address=127.0.0.1"]
+    return sandbox.spawn(name, [*program, *flags, "--authorization-always-allow-paths=/metrics"])
+
+
+async def algorithm_seconds(port: int) -> float:
+    """A scheduler's mean time for a decision, by its own metric."""
+    connection = Connection(f"https://127.0.0.1:{port}", insecure=True)
+    async with Client(connection, user_agent="moorage-bench") as client:
+        page = await client.request("GET", "/metrics")
+    values = {
+        sample.name: sample.value
+        for family in text_string_to_metric_families(page.decode())
+        for sample in family.samples
+    }
+    return values[f"{_ALGORITHM}_sum"] / values[f"{_ALGORITHM}_count"]
 
 
 def start_volcano_scheduler(sandbox: Sandbox) -> Process:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bench.checker import violations
+from bench.contenders import algorithm_seconds
 from bench.observer import Bindings, count_events, pods_with_scheduled_event
 from bench.usage import Usage
 from bench.workload import Manifest
@@ -35,6 +36,7 @@ class Run:
     api_server_cpu_seconds: float
     observer_cpu_seconds: float
     violations: Sequence[str]
+    algorithm_seconds: float = 0  # for a pod, by the scheduler's own metric, if that was read
 
     @property
     def rate(self) -> float:
@@ -55,6 +57,7 @@ async def measure(
     start: Callable[[Sandbox], Process],
     nodes: Sequence[Manifest],
     pods: Sequence[Manifest],
+    metrics_port: int = 0,
 ) -> Run:
     """Raises `SandboxFailed` if the contender exits or stalls."""
     async with connect(sandbox.kubeconfig, "moorage-bench") as client:
@@ -66,6 +69,7 @@ async def measure(
             process, started = meter.process, meter.started
             await wait_for(bindings.times.__len__, len(pods), "bindings", process)
             end, missing = await wait_for_events(client, set(bindings.placements()), meter)
+            algorithm = await algorithm_seconds(metrics_port) if metrics_port else 0
             process.kill()
         finally:
             watching.cancel()
@@ -83,6 +87,7 @@ async def measure(
         api_server_cpu_seconds=end.api_server_cpu_seconds,
         observer_cpu_seconds=end.observer_cpu_seconds,
         violations=violations(nodes, pods, bindings.placements()),
+        algorithm_seconds=algorithm,
     )
 
 

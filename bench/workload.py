@@ -28,14 +28,24 @@ def standard_nodes(size: Size) -> list[Manifest]:
 
 
 @dataclass(frozen=True)
+class Lead:
+    """How many times better than kube-scheduler moorage is meant to be."""
+
+    speed: float
+    cpu: float
+    engine: float
+
+
+@dataclass(frozen=True)
 class Workload:
     """A backlog of pods, all of which fit on the nodes."""
 
     name: str
     description: str
-    speed_target: float  # moorage's rate over kube-scheduler's
+    lead: Lead | None  # None if kube-scheduler can't place these pods as they ask
     pod: Callable[[int], Manifest]
     nodes: Callable[[Size], list[Manifest]] = standard_nodes
+    groups: Callable[[Size], list[Manifest]] = lambda size: []  # PodGroups
 
     def pods(self, size: Size) -> list[Manifest]:
         return [self.pod(number) for number in range(size.pods)]

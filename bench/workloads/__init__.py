@@ -1,6 +1,7 @@
 """Backlogs to drain. Each file here defines one `WORKLOAD`, and is found by its presence."""
 
 import importlib
+import math
 import pkgutil
 
 from bench.workload import Workload
@@ -11,5 +12,5 @@ def all_workloads() -> dict[str, Workload]:
         importlib.import_module(f"{__name__}.{module.name}").WORKLOAD
         for module in pkgutil.iter_modules(__path__)
     ]
-    found.sort(key=lambda workload: (workload.speed_target, workload.name))
+    found.sort(key=lambda workload: workload.lead.speed if workload.lead else math.inf)
     return {workload.name: workload for workload in found}

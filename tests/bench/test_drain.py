@@ -7,6 +7,7 @@ import pytest
 
 from bench import measure as measuring
 from bench.contenders import CONTENDERS, start_bare_client
+from bench.engine_alone import EngineRun
 from bench.measure import Run, measure
 from bench.observer import EVENT
 from bench.scenario import Options
@@ -20,32 +21,50 @@ from moorage.sandbox.processes import SandboxFailed
 from tests.support.cluster import create_all
 
 BASIC, AFFINITY = all_workloads()["basic"], all_workloads()["affinity"]
-THEIRS = Run("basic", "kube-scheduler", 1001, 1, 11, 12, 0, 9, 300, 0, 0, [])
-OURS = replace(THEIRS, contender="moorage", last_binding_seconds=6, cpu_seconds=2.9)
+THEIRS = Run("basic", "kube-scheduler", 1001, 1, 11, 12, 0, 10, 300, 0, 0, [], 0.002)
+OURS = replace(
+    THEIRS, contender="moorage", last_binding_seconds=6, last_event_seconds=11, cpu_seconds=2
+)
+LIMIT = replace(THEIRS, contender="bare", last_binding_seconds=5.26, last_event_seconds=9.51)
+ALONE = EngineRun(0.000099, 0.0002, {}, [])
 
 
-def verdict(*runs, size="full"):
-    return report(Options(SIZES[size], [BASIC], CONTENDERS, 1, Path()), runs, [], {})
+def verdict(*runs, size="full", alone=ALONE):
+    options = Options(SIZES[size], [BASIC], CONTENDERS, 1, Path())
+    return report(options, runs, {"basic": [alone]}, [], {})
 
 
 def test_targets_that_are_just_met_pass():
-    outcome = verdict(OURS, THEIRS)
+    outcome = verdict(OURS, THEIRS, LIMIT)
     assert outcome.failures == []
-    assert "2.00x (at least 2x: met)" in outcome.markdown
+    assert outcome.markdown.count("| met ") == 6
 
 
 @pytest.mark.parametrize(
-    ("change", "column"),
+    ("change", "other", "goal"),
     [
-        ({"last_binding_seconds": 6.1}, "Pods/s"),
-        ({"cpu_seconds": 3.1}, "CPU a pod"),
-        ({"peak_bytes": 301}, "Peak RSS"),
+        ({"last_binding_seconds": 6.1}, THEIRS, "as fast"),
+        ({"cpu_seconds": 2.1}, THEIRS, "CPU"),
+        ({"peak_bytes": 301}, THEIRS, "memory"),
+        ({"last_binding_seconds": 6.1}, LIMIT, "last binding"),
+        ({"last_event_seconds": 11.1}, LIMIT, "last event"),
     ],
 )
-def test_a_missed_target_fails_at_the_full_size_only(change, column):
-    [failure] = verdict(replace(OURS, **change), THEIRS).failures
-    assert failure.startswith(f"basic: {column}")
-    assert verdict(replace(OURS, **change), THEIRS, size="quick").failures == []
+def test_a_missed_target_fails_at_the_full_size_only(change, other, goal):
+    [failure] = verdict(replace(OURS, **change), other).failures
+    assert failure.startswith("basic: ")
+    assert goal in failure
+    assert verdict(replace(OURS, **change), other, size="quick").failures == []
+
+
+def test_the_engine_is_judged_against_the_metric_of_kube_scheduler():
+    [failure] = verdict(OURS, THEIRS, alone=replace(ALONE, deciding_a_pod=0.00011)).failures
+    assert "engine" in failure
+
+
+def test_a_lost_event_fails_moorage_only():
+    assert verdict(OURS, replace(THEIRS, events_missing=1)).failures == []
+    assert verdict(replace(OURS, events_missing=1)).failures == ["basic, moorage: 1 events lost"]
 
 
 def test_a_violation_fails_at_any_size():

@@ -1,50 +1,59 @@
 """Drain a backlog of pods that all fit."""
 
 import shutil
-from collections.abc import Callable
 from functools import partial
 
 import uvloop
 
 from bench.bare_client import find_rates
 from bench.clusters import fresh_cluster, save_cluster
-from bench.contenders import BARE, start_bare_client, start_scheduler
+from bench.contenders import BARE, KUBE_SCHEDULER, MOORAGE, start_bare_client, start_scheduler
+from bench.engine_alone import EngineRun, drain_alone
 from bench.measure import Run, measure
 from bench.scenario import Options, Outcome, progress
 from bench.scenarios.drain.report import report
+from bench.workload import Size, Workload
 from moorage.sandbox.control_plane import Sandbox
-from moorage.sandbox.processes import Process, SandboxFailed
+from moorage.sandbox.processes import SandboxFailed
 
 
 def run(options: Options) -> Outcome:
     runs: list[Run] = []
+    alone: dict[str, list[EngineRun]] = {}
     errors: list[str] = []
     trials: dict[int, float] = {}
-    saved = options.scratch / "drain"
+    size, saved = options.size, options.scratch / "drain"
     for workload in options.workloads:
-        starters: dict[str, Callable[[Sandbox], Process]] = {
-            name: partial(start_scheduler, name=name) for name in options.contenders if name != BARE
-        }
-        with_bare = BARE in options.contenders and not trials
-        if not starters and not with_bare:
-            break
         progress(f"{workload.name}: creating the cluster ({workload.description})")
-        nodes, pods = workload.nodes(options.size), workload.pods(options.size)
-        save_cluster(nodes, pods, saved)
-        if with_bare:
+        nodes, pods = workload.nodes(size), workload.pods(size)
+        save_cluster(nodes, pods, saved, groups=workload.groups(size) or None)
+        if BARE in options.contenders and not trials:
             progress(f"{workload.name}: finding the bare client's best concurrency")
             with fresh_cluster(saved) as sandbox:
                 trials = uvloop.run(find_rates(sandbox.kubeconfig))
-            best = max(trials, key=trials.__getitem__)
-            starters[BARE] = partial(start_bare_client, concurrency=best)
+        contenders = [n for n in options.contenders if workload.lead or n != KUBE_SCHEDULER]
         # Contenders take turns, so that a slow spell of the machine falls on them all.
-        for name, start in [*starters.items()] * options.repeats:
+        for name in contenders * options.repeats:
             try:
                 with fresh_cluster(saved) as sandbox:
-                    runs.append(uvloop.run(measure(workload.name, sandbox, start, nodes, pods)))
+                    runs.append(uvloop.run(_drain(name, workload, size, sandbox, trials)))
                 progress(f"{workload.name}: {name} binds {runs[-1].rate:.0f} pods/s")
             except SandboxFailed as error:
                 errors.append(f"{workload.name}: {error}")
                 progress(errors[-1])
+            if name == MOORAGE and workload.lead:
+                alone.setdefault(workload.name, []).append(drain_alone(nodes, pods))
         shutil.rmtree(saved)
-    return report(options, runs, errors, trials)
+    return report(options, runs, alone, errors, trials)
+
+
+async def _drain(
+    name: str, workload: Workload, size: Size, sandbox: Sandbox, trials: dict[int, float]
+) -> Run:
+    if name == BARE:
+        port, start = 0, partial(start_bare_client, concurrency=max(trials, key=trials.__getitem__))
+    else:
+        port = sandbox.free_port()
+        start = partial(start_scheduler, name=name, gangs=bool(workload.groups(size)), port=port)
+    nodes, pods = workload.nodes(size), workload.pods(size)
+    return await measure(workload.name, sandbox, start, nodes, pods, port)

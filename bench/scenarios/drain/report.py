@@ -1,83 +1,80 @@
 """The tables of a drain, and its verdict against the targets."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from statistics import median
 
 from bench.contenders import BARE, KUBE_SCHEDULER, MOORAGE
+from bench.engine_alone import EngineRun
 from bench.measure import Run
-from bench.scenario import NOT_ENFORCED, Options, Outcome, first_few, markdown_table, medians
+from bench.scenario import Options, Outcome, Target, conclude, first_few, markdown_table, medians
 from bench.workload import Workload
 
-_CPU_TARGET = 1 / 3
-_MEMORY_TARGET = 1.0
+_LEAST_OF_LIMIT = 0.85
 
 _COLUMNS: dict[str, tuple[Callable[[Run], float], str]] = {
     "Pods/s": (lambda run: run.rate, ".0f"),
-    "Pods/s with events": (lambda run: run.rate_with_events, ".0f"),
-    "Pods/s from start": (lambda run: run.rate_from_start, ".0f"),
+    "With events": (lambda run: run.rate_with_events, ".0f"),
+    "From start": (lambda run: run.rate_from_start, ".0f"),
     "First binding, s": (lambda run: run.first_binding_seconds, ".1f"),
-    "Last binding, s": (lambda run: run.last_binding_seconds, ".1f"),
-    "Last event, s": (lambda run: run.last_event_seconds, ".1f"),
     "Events missing": (lambda run: run.events_missing, ".0f"),
     "CPU a pod, ms": (lambda run: run.cpu_seconds / run.pods * 1000, ".2f"),
     "Peak RSS, MiB": (lambda run: run.peak_bytes / 2**20, ".0f"),
 }
-
-_METHOD = """\
-"Pods/s" runs from the first binding to the last, and the speed target is judged on it. "With
-events" runs on to the last event. All other times, and "from start", run from the start of the
-process, so they include loading the cluster. CPU runs from there to the last event."""
+_ENGINE_HEADER = [
+    "A pod, µs",
+    "kube-scheduler's metric",
+    "moorage's metric",
+    "Engine alone, deciding",
+    "Engine alone, in all",
+]
 
 
 def report(
-    options: Options, runs: Sequence[Run], errors: Sequence[str], trials: Mapping[int, float]
+    options: Options,
+    runs: Sequence[Run],
+    alone: Mapping[str, Sequence[EngineRun]],
+    errors: Sequence[str],
+    trials: Mapping[int, float],
 ) -> Outcome:
     groups: dict[tuple[str, str], list[Run]] = {}
+    faults = [*errors]
     for run in runs:
         groups.setdefault((run.workload, run.contender), []).append(run)
-    failures = [*errors]
-    for run in runs:
-        failures += first_few(f"{run.workload}, {run.contender}", run.violations)
+        faults += first_few(f"{run.workload}, {run.contender}", run.violations)
+        if run.contender == MOORAGE and run.events_missing:
+            faults.append(f"{run.workload}, {MOORAGE}: {run.events_missing} events lost")
 
-    size = options.size
+    targets: list[Target] = []
+    engine_rows = []
+    for workload in options.workloads:
+        name, engine = workload.name, alone.get(workload.name, ())
+        faults += first_few(f"{name}, engine alone", [v for run in engine for v in run.violations])
+        ours, theirs = groups.get((name, MOORAGE)), groups.get((name, KUBE_SCHEDULER))
+        if ours and (bare := groups.get((name, BARE))):
+            targets += _against_the_limit(name, ours, bare)
+        if ours and theirs:
+            targets += _against_kube_scheduler(workload, ours, theirs, engine)
+            times = [_median("algorithm_seconds", each) for each in (theirs, ours)]
+            times += [_median(figure, engine) for figure in ("deciding_a_pod", "seconds_a_pod")]
+            engine_rows.append([name, *(f"{seconds * 1e6:.0f}" for seconds in times)])
+
     rows = [_row(group) for group in groups.values()]
     sections = [
-        f"## Draining {size.pods:,} pods onto {size.nodes:,} nodes",
+        f"## Draining {options.size.pods:,} pods onto {options.size.nodes:,} nodes",
         markdown_table(["Workload", "Contender", *_COLUMNS, "Violations"], rows),
-        _METHOD + (f" Medians of {options.repeats} runs." if options.repeats > 1 else ""),
     ]
     if trials:
         tried = ", ".join(f"{rate:.0f} at {level}" for level, rate in trials.items())
-        sections.append(
-            f"The bare client uses its best concurrency, {max(trials, key=trials.__getitem__)} "
-            f"(pods/s in trials: {tried}).\nIts writes are the same for every workload, "
-            "so it drains only the first."
-        )
-
-    bare = [run for run in runs if run.contender == BARE]
-    comparisons = []
-    misses: list[str] = []
-    for workload in options.workloads:
-        ours = groups.get((workload.name, MOORAGE))
-        theirs = groups.get((workload.name, KUBE_SCHEDULER))
-        if ours and theirs:
-            comparisons.append(_comparison(workload, ours, theirs, bare, misses))
-    if comparisons:
-        header = [
-            "moorage / kube-scheduler",
-            "Speed",
-            "With events",
-            "From start",
-            "CPU a pod",
-            "Peak RSS",
-        ]
-        sections.append(markdown_table([*header, "Speed / bare client"], comparisons))
-        if options.full:
-            failures += misses
-        else:
-            sections.append(NOT_ENFORCED)
-    data = {"runs": runs, "bare_client_trials": trials}
-    return Outcome("\n\n".join(sections), data, failures)
+        sections.append(f"The bare client's pods a second in trials, by concurrency: {tried}.")
+    if engine_rows:
+        sections.append(markdown_table(_ENGINE_HEADER, engine_rows))
+    engine_times = {
+        name: [(run.deciding_a_pod, run.seconds_a_pod) for run in each]
+        for name, each in alone.items()
+    }
+    data = {"runs": runs, "engine_alone": engine_times, "bare_client_trials": trials}
+    return conclude(options, sections, targets, faults, data)
 
 
 def _row(runs: Sequence[Run]) -> list[str]:
@@ -85,31 +82,29 @@ def _row(runs: Sequence[Run]) -> list[str]:
     return [runs[0].workload, runs[0].contender, *medians(_COLUMNS, runs), str(wrong)]
 
 
-def _comparison(
-    workload: Workload,
-    ours: Sequence[Run],
-    theirs: Sequence[Run],
-    bare: Sequence[Run],
-    misses: list[str],
-) -> list[str]:
-    def ratio(column: str, other: Sequence[Run] = theirs) -> float:
-        value, _ = _COLUMNS[column]
-        return median(map(value, ours)) / median(map(value, other))
+def _median(figure: str, runs: Sequence[object]) -> float:
+    value: float = median(map(attrgetter(figure), runs))
+    return value
 
-    def judged(column: str, target: float, *, at_least: bool) -> str:
-        measured = ratio(column)
-        met = measured >= target if at_least else measured <= target
-        goal = f"{'at least' if at_least else 'at most'} {target:.2g}x"
-        if not met:
-            misses.append(f"{workload.name}: {column} is {measured:.2f}x, and should be {goal}")
-        return f"{measured:.2f}x ({goal}: {'met' if met else 'missed'})"
 
-    return [
-        workload.name,
-        judged("Pods/s", workload.speed_target, at_least=True),
-        f"{ratio('Pods/s with events'):.2f}x",
-        f"{ratio('Pods/s from start'):.2f}x",
-        judged("CPU a pod, ms", _CPU_TARGET, at_least=False),
-        judged("Peak RSS, MiB", _MEMORY_TARGET, at_least=False),
-        f"{ratio('Pods/s', bare):.0%}" if bare else "",
-    ]
+def _against_the_limit(name: str, ours: Sequence[Run], bare: Sequence[Run]) -> Iterator[Target]:
+    for figure, end in (("rate", "binding"), ("rate_with_events", "event")):
+        share = _median(figure, ours) / _median(figure, bare)
+        goal = f"{name}: {_LEAST_OF_LIMIT:.0%} of the API server's limit, to the last {end}"
+        yield Target(goal, f"{share:.0%}", share >= _LEAST_OF_LIMIT)
+
+
+def _against_kube_scheduler(
+    workload: Workload, ours: Sequence[Run], theirs: Sequence[Run], alone: Sequence[EngineRun]
+) -> Iterator[Target]:
+    name, lead = workload.name, workload.lead
+    assert lead is not None
+    speed = _median("rate", ours) / _median("rate", theirs)
+    cpu = _median("cpu_seconds", theirs) / _median("cpu_seconds", ours)
+    memory = _median("peak_bytes", ours) / _median("peak_bytes", theirs)
+    engine = _median("algorithm_seconds", theirs) / _median("deciding_a_pod", alone)
+    yield Target(f"{name}: {lead.speed:g}x as fast", f"{speed:.1f}x", speed >= lead.speed)
+    yield Target(f"{name}: 1/{lead.cpu:g} of the CPU", f"1/{cpu:.1f}", cpu >= lead.cpu)
+    yield Target(f"{name}: no more memory", f"{memory:.0%}", memory <= 1)
+    goal = f"{name}: the engine alone {lead.engine:g}x as fast"
+    yield Target(goal, f"{engine:.0f}x", engine >= lead.engine)

@@ -4,12 +4,9 @@ import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-
-import uvloop
 
 from bench.checker import partial_gangs
-from bench.clusters import fill, saving_cluster
+from bench.clusters import save_cluster
 from bench.contenders import MOORAGE, start_scheduler
 from bench.measure import Run, measure
 from bench.observer import NARROW_POD
@@ -18,11 +15,9 @@ from bench.scenario import Options, Outcome, progress
 from bench.scenarios.gangs.backlog import Backlog, gang_backlog
 from bench.scenarios.gangs.engine import engine_costs
 from bench.scenarios.gangs.report import GANGS, SINGLES, report
-from bench.workload import NAMESPACE, Manifest, standard_nodes
+from bench.workload import Manifest, standard_nodes
 from bench.workloads import basic
-from moorage.api.pod_group import POD_GROUP
-from moorage.crds import install_crds
-from moorage.sandbox.clients import connect, create_all
+from moorage.sandbox.clients import connect
 from moorage.sandbox.control_plane import Sandbox
 from moorage.sandbox.processes import Process
 
@@ -38,7 +33,7 @@ def run(options: Options) -> Outcome:
     folder.mkdir()
     for name, backlog in backlogs.items():
         progress(f"gangs: creating the cluster for {name}")
-        _save(nodes, backlog, folder / name)
+        save_cluster(nodes, [*backlog.doomed, *backlog.pods], folder / name, groups=backlog.groups)
     start = partial(start_scheduler, name=MOORAGE, gangs=True)
     runs, errors = run_in_pairs(
         {name: folder / name for name in (SINGLES, GANGS)},
@@ -49,17 +44,6 @@ def run(options: Options) -> Outcome:
     shutil.rmtree(folder)
     progress("gangs: timing the engine alone")
     return report(options, runs, engine_costs(options.size, options.repeats), errors)
-
-
-def _save(nodes: list[Manifest], backlog: Backlog, destination: Path) -> None:
-    async def create_groups(sandbox: Sandbox) -> None:
-        async with connect(sandbox.kubeconfig) as client:
-            await install_crds(client)
-            await create_all(client, POD_GROUP, backlog.groups, NAMESPACE)
-
-    with saving_cluster(destination) as sandbox:
-        uvloop.run(create_groups(sandbox))
-        fill(sandbox, nodes, [*backlog.doomed, *backlog.pods])
 
 
 async def drain(

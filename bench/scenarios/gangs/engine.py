@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from bench.engine_alone import drain_alone
-from bench.scenarios.gangs.backlog import joined, pod_group
 from bench.workload import Size, named_pod, standard_nodes
+from bench.workloads.gangs import joined, pod_group
 from bench.workloads.spread import spread_out
 
 _PAIRS = 7

@@ -12,8 +12,8 @@ from bench.scenario import (
     markdown_table,
     medians,
 )
-from bench.scenarios.gangs.backlog import MEMBERS
 from bench.scenarios.gangs.engine import Cost
+from bench.workloads.gangs import MEMBERS
 
 SINGLES, GANGS = "singles", "gangs"
 

@@ -7,9 +7,9 @@ import time
 from bench.contenders import start_volcano_scheduler
 from bench.measure import wait_for
 from bench.observer import Bindings
-from bench.scenarios.gangs.backlog import MEMBERS
 from bench.scenarios.queues.backlog import in_job, job_group
 from bench.workload import NAMESPACE, named_pod
+from bench.workloads.gangs import MEMBERS
 from moorage.api.pod import POD
 from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.sandbox.clients import connect, create_all

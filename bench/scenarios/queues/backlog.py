@@ -1,7 +1,8 @@
 """The gangs' backlog, as Volcano's jobs."""
 
-from bench.scenarios.gangs.backlog import MEMBERS, Backlog, gang_backlog
+from bench.scenarios.gangs.backlog import Backlog, gang_backlog
 from bench.workload import Manifest, Size, name_of
+from bench.workloads.gangs import MEMBERS
 from moorage.api.pod_group import GROUP_ANNOTATION, GROUP_LABELS, POD_GROUP, VOLCANO_GROUP
 from moorage.api.volcano import QUEUE
 

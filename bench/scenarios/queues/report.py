@@ -3,8 +3,8 @@ from statistics import median
 
 from bench.measure import Run
 from bench.scenario import Options, Outcome, Target, conclude, markdown_table
-from bench.scenarios.gangs.backlog import MEMBERS
 from bench.scenarios.gangs.report import SINGLES, drain_table
+from bench.workloads.gangs import MEMBERS
 
 ONE, MANY = "1 queue", "50 queues"
 QUEUE_COUNTS = {ONE: 1, MANY: 50}
