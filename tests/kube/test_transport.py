@@ -1,5 +1,7 @@
 import asyncio
+import random
 import socket
+import time
 from dataclasses import replace
 
 import pytest
@@ -79,6 +81,76 @@ async def test_a_cut_reply_is_never_a_success(reply):
         with pytest.raises(TransportError) as raised:
             await client.request("POST", "/")
     assert raised.value.may_have_committed
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\no\r\n1\r\nk\r\n0\r\n\r\n",
+        b"HTTP/1.0 200 OK\r\n\r\nok",
+        b"HTTP/1.1 100 Continue\r\n\r\n" + OK,
+        OK + b"rubbish",
+    ],
+    ids=["in chunks", "ended by the close", "after an interim reply", "with rubbish after it"],
+)
+async def test_a_body_is_read_however_it_is_framed(reply):
+    async with serving(answering(reply, then_close=True)) as port, plain_client(port) as client:
+        assert await client.request("POST", "/") == b"ok"
+
+
+async def test_a_reply_that_nobody_asked_for_answers_no_request():
+    unasked = b"HTTP/1.1 408 Timeout\r\nContent-Length: 0\r\n\r\n"
+    heads = []
+    async with serving(answering(OK + unasked, heads)) as port, plain_client(port) as client:
+        assert [await client.request("POST", "/") for _ in range(2)] == [b"ok"] * 2
+    assert len({connection for connection, _ in heads}) == 2
+
+
+@pytest.mark.parametrize("first_timeout", [0.5, 600])
+async def test_each_request_on_a_connection_has_its_own_timeout(first_timeout):
+    async def handle(reader, writer):
+        await reader.readuntil(END_OF_HEAD)
+        writer.write(OK)
+        await reader.read()
+
+    async with serving(handle) as port, plain_client(port) as client:
+        await client.request("POST", "/", timeout=first_timeout)
+        started = time.monotonic()
+        with pytest.raises(TimedOut):
+            await client.request("POST", "/", timeout=0.7)
+    assert time.monotonic() - started > 0.65
+
+
+async def test_a_stream_that_is_read_late_loses_nothing_and_holds_back_its_sender():
+    body = random.Random(0).randbytes(32 * 2**20)
+    writers = []
+
+    async def handle(reader, writer):
+        await reader.readuntil(END_OF_HEAD)
+        writers.append(writer)
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+        await reader.read()
+
+    async with serving(handle) as port, plain_client(port) as client:
+        stream = await client.stream("/", {})
+        for _ in range(1000):
+            await asyncio.sleep(0)
+        assert writers[0].transport.get_write_buffer_size()
+        pieces = []
+        while piece := await stream.read(30):
+            pieces.append(piece)
+    assert b"".join(pieces) == body
+
+
+async def test_closing_the_client_ends_its_requests():
+    heads = []
+    async with serving(answering(b"", heads)) as port:
+        async with plain_client(port) as client:
+            request = asyncio.create_task(client.request("POST", "/"))
+            while not heads:
+                await asyncio.sleep(0)
+        with pytest.raises(TransportError):
+            await request
 
 
 async def test_redirects_are_not_followed():
