@@ -1,16 +1,11 @@
 import shutil
-from pathlib import Path
 
 import pytest
 
 from tests.docs.examples import find_examples, run_example
+from tests.docs.pages import PAGES, ROOT, name_of
 
-ROOT = Path(__file__).resolve().parents[2]
-PAGES = [
-    page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-    if find_examples(page.read_text())
-]
+WITH_EXAMPLES = [page for page in PAGES if find_examples(page.read_text())]
 
 
 def run_page(text, folder):
@@ -24,8 +19,11 @@ def starts_a_cluster(page):
 
 @pytest.mark.parametrize(
     "page",
-    [pytest.param(p, marks=[pytest.mark.cluster] if starts_a_cluster(p) else []) for p in PAGES],
-    ids=lambda page: page.name,
+    [
+        pytest.param(p, marks=[pytest.mark.cluster] if starts_a_cluster(p) else [])
+        for p in WITH_EXAMPLES
+    ],
+    ids=name_of,
 )
 def test_marked_examples_do_what_the_page_says(page, tmp_path, request):
     if starts_a_cluster(page):

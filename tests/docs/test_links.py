@@ -1,0 +1,25 @@
+import pytest
+
+from tests.docs.pages import PAGES, ROOT, broken_links, links, name_of
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_every_link_has_its_file_and_its_heading(page):
+    assert broken_links(page) == []
+
+
+def test_the_readmes_table_lists_every_page():
+    section = (ROOT / "README.md").read_text().partition("## Documentation\n")[2]
+    rows = [line for line in section.splitlines() if line.startswith("|")]
+    listed = {"README.md", *links("\n".join(rows))}
+    assert [name for name in map(name_of, PAGES) if name not in listed] == []
+
+
+def test_a_wrong_link_is_found(tmp_path):
+    (tmp_path / "other.md").write_text("# It's `a-b`, 1.34\n## Twice\n## Twice\n```\n# Code\n```")
+    good = ["other.md", "other.md#its-a-b-134", "other.md#twice-1", "#own", "https://example.com/"]
+    bad = ["absent.md", "other.md#twice-2", "other.md#code", "#twice"]
+    rows = "".join(f"| [text]({link}) |\n" for link in good + bad)
+    page = tmp_path / "page.md"
+    page.write_text(f"# Own\n\n| Links |\n|---|\n{rows}\n![chart](absent.svg) `[code](no.md)`")
+    assert broken_links(page) == [*bad, "absent.svg"]
