@@ -52,10 +52,10 @@ class InterPodAffinity(Plugin):
         for term in terms.forbids:
             if pods := self._counts.matching(term.query):
                 reason = "node(s) didn't match pod anti-affinity rules"
-                refusals.append(self._keep_away(term, pods, reason))
+                refusals.append(self._keep_away(term, pods, reason, terms.needs))
         for term, pods in self._placed.forbidding(pod.shape):
             reason = "node(s) didn't satisfy existing pods anti-affinity rules"
-            refusals.append(self._keep_away(term, pods, reason))
+            refusals.append(self._keep_away(term, pods, reason, terms.needs))
         return refusals
 
     def is_steady(self, pod: PodInfo) -> bool:
@@ -104,20 +104,31 @@ class InterPodAffinity(Plugin):
         scores *= MAX_SCORE
         return scores.astype(np.int64)
 
-    def _keep_away(self, term: Term, pods: Tally, reason: str) -> Refusal:
+    def _keep_away(self, term: Term, pods: Tally, reason: str, needs: Sequence[Term]) -> Refusal:
         def outlasts(evictable: Ints) -> Mask:
-            column = self.cluster.labels[term.key]
-            leaving = np.minimum(pods.dense(self.cluster.size), evictable)
-            return column.sums(pods.rows, pods.counts).take(column.ids) > leaving
+            refused = self._keeps_some(term, pods, evictable)
+            for need in needs:  # where evictions could take all its friends, that is the reason
+                friends = self._friends(needs)
+                refused &= self._keeps_some(need, friends, evictable) | ~self._near(need, friends)
+            return refused
 
         return Refusal(self._near(term, pods), reason, outlasts=outlasts)
+
+    def _keeps_some(self, term: Term, pods: Tally, evictable: Ints) -> Mask:
+        """The nodes whose domain would still have some of the pods after their own evictions."""
+        column = self.cluster.labels[term.key]
+        leaving = np.minimum(pods.dense(self.cluster.size), evictable)
+        return column.sums(pods.rows, pods.counts).take(column.ids) > leaving
+
+    def _friends(self, needs: Sequence[Term]) -> Tally:
+        return self._counts.matching(*(term.query for term in needs))
 
     def _near(self, term: Term, pods: Tally) -> Mask:
         return self.cluster.labels[term.key].sharing_a_domain(pods.rows)
 
     def _lonely(self, pod: Shape, needs: Sequence[Term]) -> Mask:
         """The nodes that are not near some pod that matches every required term."""
-        friends = self._counts.matching(*(term.query for term in needs))
+        friends = self._friends(needs)
         near = [self._near(term, friends) for term in needs]
         first_of_its_kind = not any(mask.any() for mask in near) and all(
             term.query.matches(pod, self.cluster) for term in needs

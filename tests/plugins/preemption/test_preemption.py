@@ -280,6 +280,18 @@ def test_nodes_that_no_eviction_could_open_are_not_searched(rule, monkeypatch):
     assert "preemption: 0/3 nodes are available: 3 node(s) didn't match" in world.settle()["urgent"]
 
 
+def test_evictions_that_would_take_the_preemptors_last_friend_are_refused_for_that():
+    db = {"app": "db"}
+    world = World(
+        *(node(name, zone="z") for name in "ab"),
+        on("a", "friend", "1", labels=db),
+        on("b", "hermit", "1", 200, affinity=apart(term(ZONE, WEB))),
+        urgent("1", labels=WEB, affinity=near(term(HOST, db))),
+    )
+    ending = world.settle()["urgent"].partition("preemption: ")[2]
+    assert "1 node(s) didn't match pod affinity rules" in ending
+
+
 def check_needed(placed, preemptor, candidate):
     def fits_without(names):
         rest = [m for m in placed if m["metadata"]["name"] not in names]
