@@ -57,6 +57,11 @@ def test_switches_arguments_and_metrics(file):
     assert conf.metrics == {"tls.insecureSkipVerify": "true"}
 
 
+def test_a_conf_turns_on_no_controller_as_the_drop_in_runs_none(file):
+    file.write_text("actions: allocate")
+    assert load_any_config(file).controllers.run == ()
+
+
 def test_no_tiers_means_no_plugins(file):
     assert read(file, "actions: allocate")[0].tiers == ()
 

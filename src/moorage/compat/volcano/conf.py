@@ -8,6 +8,7 @@ from moorage.config.job_profiles import JobProfiles
 from moorage.config.model import API_VERSION, KIND, Configuration, SchedulerSettings
 from moorage.config.volcano import VolcanoSettings
 from moorage.config.volcano_file import decode_conf
+from moorage.controllers.settings import ControllersSettings
 from moorage.custom.catalogue import Catalogue
 from moorage.engine.cluster import Cluster
 
@@ -18,4 +19,6 @@ def translate(document: Any, source: str, warn: Warn, plugins_dir: str = "") -> 
     for warning in profiles.build(settings.conf, source).warnings:
         warn(warning)
     scheduler = SchedulerSettings(profiles=(), volcano=settings, plugins_dir=plugins_dir)
-    return Configuration(API_VERSION, KIND, scheduler=scheduler)
+    return Configuration(
+        API_VERSION, KIND, scheduler=scheduler, controllers=ControllersSettings(run=())
+    )
