@@ -71,7 +71,7 @@ class Attempts:
             return self._reject(entry, fit, denial, shared=shared)
         if advised:
             return NodeQuestion(pod, entry.profile)
-        self._streak = streak = Streak.start(work, entry, rows)
+        self._streak = streak = Streak.start(work, entry, rows, fit.tried)
         return self._place(entry, streak.row if streak else self._choose(entry, fit, rows))
 
     def nodes_for(self, entry: Entry, question: NodeQuestion) -> list[str]:

@@ -25,6 +25,11 @@ class LabelColumn:
         """The length of an array that is indexed by id."""
         return len(self._users)
 
+    @property
+    def is_unique(self) -> bool:
+        """Whether each row with the label has a domain to itself, as with host names."""
+        return self._labelled == len(self._id_of)
+
     def assign(self, row: int, value: str) -> None:
         if value not in self._id_of:
             if not self._spare:
@@ -66,7 +71,7 @@ class LabelColumn:
     def sharing_a_domain(self, rows: RowList) -> Mask:
         """The rows that are in the same domain as any of the given ones."""
         ids = self.ids.take(rows)
-        if self._labelled == len(self._id_of):  # each has a domain to itself, as with host names
+        if self.is_unique:
             sharing = np.zeros(len(self.ids), np.bool_)
             sharing[rows] = ids != MISSING
             return sharing

@@ -14,6 +14,7 @@ from moorage.engine.arrays import Floats, Ints, Mask, RowList
 from moorage.engine.changes import Changes
 from moorage.engine.cluster import Cluster
 from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.tally import Tally
 
 if TYPE_CHECKING:
     from moorage.engine.remedy import Failure, Remedy
@@ -97,6 +98,21 @@ class Plugin:
 class SteadyPlugin(Plugin):
     def is_steady(self, pod: PodInfo) -> bool:
         return True
+
+
+class DomainPlugin(Plugin):
+    """Its filter and score tell nodes apart only by their topology, and by the pods on them."""
+
+    def counted(self, pod: PodInfo) -> Iterable[tuple[str, Tally]]:
+        """Each label key that it reads for this pod, with the pods that it counts by that key."""
+        raise NotImplementedError
+
+    def score_sample(self, pod: PodInfo, rows: RowList, feasible: Mask) -> Ints | None:
+        """What `score` gives these rows among all the feasible ones.
+
+        They hold every feasible domain, though not every host.
+        """
+        raise NotImplementedError
 
 
 @runtime_checkable

@@ -1,6 +1,6 @@
 """A scheduler name's plugins, stage by stage, and how their answers combine."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain
@@ -13,6 +13,7 @@ from moorage.engine.arrays import Ints, Mask, RowList, gathered, highest
 from moorage.engine.fit import Fit
 from moorage.engine.plugin import (
     Denial,
+    DomainPlugin,
     LoadScore,
     NormalizeScore,
     Plugin,
@@ -63,7 +64,7 @@ class Profile:
     victim_guards: list[Any] = field(init=False)
     _normalizing: set[Plugin] = field(init=False)
     _load_scores: list[tuple[Any, int]] = field(init=False)
-    _other_scores: list[tuple[Any, int]] = field(init=False)
+    other_scores: list[tuple[Any, int]] = field(init=False)
 
     def __post_init__(self) -> None:
         self.resource_filters = [p for p in self.filters if isinstance(p, ResourceFilter)]
@@ -74,7 +75,7 @@ class Profile:
             for p, weight in self.scores
             if isinstance(p, LoadScore) and not self.of_jobs
         ]
-        self._other_scores = [each for each in self.scores if each not in self._load_scores]
+        self.other_scores = [each for each in self.scores if each not in self._load_scores]
 
     @property
     def plugins(self) -> list[Plugin]:
@@ -116,12 +117,12 @@ class Profile:
     def sees(self, pod: PodInfo, other: Shape) -> bool:
         return any(plugin.sees(pod, other) for plugin in self.filters)
 
-    def is_steady(self, pod: PodInfo) -> bool:
-        """Whether placing the pod changes, for its like, only the room and load of its node."""
+    def unsteady(self, pod: PodInfo) -> list[Plugin]:
+        """Those for which placing the pod changes more than the room and load of its node."""
         judges = chain(self.filters, self.pre_filters, (plugin for plugin, _ in self.scores))
-        return not self.of_jobs and all(plugin.is_steady(pod) for plugin in judges)
+        return [plugin for plugin in dict.fromkeys(judges) if not plugin.is_steady(pod)]
 
-    def fit(self, pod: PodInfo, nodes: Mask) -> Fit:
+    def fit(self, pod: PodInfo, nodes: Mask, *, without: Collection[Plugin] = ()) -> Fit:
         """Filter the given nodes."""
         fit = Fit(nodes, nodes.copy(), [])
         for plugin in self.pre_filters:
@@ -133,12 +134,12 @@ class Profile:
                 return Fit(nodes, np.zeros_like(nodes), [], (plugin, answer))
             if answer is not None:
                 fit.refuse(plugin, (answer,))
-        self.narrow(pod, fit)
+        self.narrow(pod, fit, [p for p in self.filters if p not in without] if without else None)
         return fit
 
-    def narrow(self, pod: PodInfo, fit: Fit) -> None:
-        """Run the filters on the nodes that are still feasible."""
-        for plugin in self.filters:
+    def narrow(self, pod: PodInfo, fit: Fit, filters: Sequence[Any] | None = None) -> None:
+        """Run the filters, or only these, on the nodes that are still feasible."""
+        for plugin in self.filters if filters is None else filters:
             try:
                 if refusals := plugin.filter(pod, fit.feasible):
                     fit.refuse(plugin, refusals)
@@ -147,20 +148,20 @@ class Profile:
 
     def weighted_scores(self, pod: PodInfo, rows: RowList) -> list[tuple[Plugin, Ints | int]]:
         """Each plugin's share of the total, for the feasible rows."""
-        return self._weighted(self.scores, pod, rows)
+        return self.weighted(self.scores, pod, rows)
 
     def ranking(self, pod: PodInfo, rows: RowList) -> NDArray[Any]:
         """Total scores, less the parts that are the same on every node."""
         return self.rank(pod, rows).total
 
     def rank(self, pod: PodInfo, rows: RowList) -> Ranking:
-        by_load, is_relative = self._by_load(pod), False
+        by_load, is_relative = self.by_load(pod), False
         total: NDArray[Any]
         if by_load is None:
             total = np.zeros(len(rows), np.float64 if self.of_jobs else np.int64)
         else:
             total = gathered(by_load, rows)
-        for plugin, scores in self._weighted(self._other_scores, pod, rows):
+        for plugin, scores in self.weighted(self.other_scores, pod, rows):
             if not isinstance(scores, int):
                 total += scores
                 is_relative |= plugin in self._normalizing
@@ -173,7 +174,7 @@ class Profile:
             total += weight * plugin.score_one(pod, row)
         return total
 
-    def _by_load(self, pod: PodInfo) -> Ints | None:
+    def by_load(self, pod: PodInfo) -> Ints | None:
         """Adding whole columns costs less than picking the feasible rows out of each."""
         columns = []
         for plugin, weight in self._load_scores:
@@ -188,13 +189,22 @@ class Profile:
         total: Ints = reduce(np.add, columns)
         return total
 
-    def _weighted(
-        self, plugins: Sequence[tuple[Any, int]], pod: PodInfo, rows: RowList
+    def weighted(
+        self,
+        plugins: Sequence[tuple[Any, int]],
+        pod: PodInfo,
+        rows: RowList,
+        *,
+        among: Mask | None = None,
     ) -> list[tuple[Plugin, Ints | int]]:
+        """With `among`, the feasible nodes are those, and the rows only a sample of them."""
         shares = []
         for plugin, weight in plugins:
             try:
-                scores = plugin.score(pod, rows)
+                is_sample = among is not None and isinstance(plugin, DomainPlugin)
+                scores = (
+                    plugin.score_sample(pod, rows, among) if is_sample else plugin.score(pod, rows)
+                )
                 if scores is None:
                     continue
                 if isinstance(scores, np.ndarray) and plugin in self._normalizing:

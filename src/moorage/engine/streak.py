@@ -4,18 +4,25 @@ from array import array
 from collections.abc import MutableSequence, Sequence
 from typing import Self
 
-from moorage.engine.arrays import RowList
+from moorage.engine.arrays import Mask, RowList
+from moorage.engine.plugin import DomainPlugin
 from moorage.engine.queue import Entry
+from moorage.engine.shortlist import Shortlist
 from moorage.engine.workspace import Workspace
 
 
 class Streak:
-    """Keeps the nodes that tie for first place, and draws from them as a full attempt would."""
+    """Keeps the nodes that tie for first place, and draws from them as a full attempt would.
 
-    def __init__(self, work: Workspace, entry: Entry, rows: RowList) -> None:
+    If a placement also changes the node's topology domains, a `Shortlist` does so instead.
+    """
+
+    def __init__(self, work: Workspace, entry: Entry, rows: RowList, tried: Mask) -> None:
         self._work = work
         self._profile = entry.profile
         self._rows = rows
+        self._tried = tried
+        self._shortlist: Shortlist | None = None
         self._ranking = work.rank(entry, rows)
         self._ties = self._ranking.best()
         self._leaders: MutableSequence[int] = []  # the rows that still tie, from the second pod on
@@ -26,11 +33,11 @@ class Streak:
         self.row: int = rows.item(self._ties.item(self._drawn))
 
     @classmethod
-    def start(cls, work: Workspace, entry: Entry, rows: RowList) -> Self | None:
+    def start(cls, work: Workspace, entry: Entry, rows: RowList, tried: Mask) -> Self | None:
         """Choose among all the rows that the pod fits, unless no other pod could go by that."""
-        return (
-            None if work.holds or entry.profile.of_jobs or len(rows) < 2 else cls(work, entry, rows)
-        )
+        if work.holds or entry.profile.of_jobs or len(rows) < 2:
+            return None
+        return cls(work, entry, rows, tried)
 
     def goes_on(self, entry: Entry) -> bool:
         """Move `row` on to the best for the next pod. After False, the streak is of no more use."""
@@ -42,20 +49,33 @@ class Streak:
         if not only_placed or work.holds:
             return False
         started = work.clock()
-        if not (self._leaders or self._begin()) or not self._judge_row():
+        if self._shortlist:
+            self._shortlist.follow(last, self.row)
+        elif not (self._leaders or self._begin()):
+            return False
+        row = self._shortlist.draw(entry.pod, work.random) if self._shortlist else self._draw()
+        if row is None:
             return False
         work.time("Score", entry, started)
-        self._pod, self._version = entry.pod, self._version + 1
-        self._drawn = work.random.randrange(len(self._leaders))
-        self.row = self._leaders[self._drawn]
+        self.row, self._pod, self._version = row, entry.pod, self._version + 1
         return True
 
     def _begin(self) -> bool:
-        if not self._profile.is_steady(self._pod):
-            return False
+        if unsteady := self._profile.unsteady(self._pod):
+            plugins = [plugin for plugin in unsteady if isinstance(plugin, DomainPlugin)]
+            if len(plugins) == len(unsteady):
+                cluster = self._work.cluster
+                self._shortlist = Shortlist(cluster, self._profile, self._pod, self._tried, plugins)
+            return self._shortlist is not None
         self._leaders = array(self._rows.dtype.char, self._rows.take(self._ties).tobytes())
         self._needs = self._profile.needs(self._pod)
         return True
+
+    def _draw(self) -> int | None:
+        if not self._judge_row():
+            return None
+        self._drawn = self._work.random.randrange(len(self._leaders))
+        return self._leaders[self._drawn]
 
     def _judge_row(self) -> bool:
         """Follow the last placement. False if only a full attempt can say who leads now."""

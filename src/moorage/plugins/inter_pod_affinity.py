@@ -13,7 +13,7 @@ from moorage.engine.arrays import Ints, Mask, RowList, gathered, highest, lowest
 from moorage.engine.changes import Changes
 from moorage.engine.cluster import Cluster
 from moorage.engine.labels import MISSING
-from moorage.engine.plugin import MAX_SCORE, Plugin, Refusal, Veto
+from moorage.engine.plugin import MAX_SCORE, DomainPlugin, Refusal, Veto
 from moorage.engine.pod_counts import PodCounts
 from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.tally import Tally
@@ -29,7 +29,7 @@ class InterPodAffinityArgs(Settings, frozen=True):
     ] = False
 
 
-class InterPodAffinity(Plugin):
+class InterPodAffinity(DomainPlugin):
     Args = InterPodAffinityArgs
     reads = (NAMESPACE,)
 
@@ -60,6 +60,14 @@ class InterPodAffinity(Plugin):
 
     def is_steady(self, pod: PodInfo) -> bool:
         return pod.shape.derived(pod_terms) is NO_TERMS
+
+    def counted(self, pod: PodInfo) -> list[tuple[str, Tally]]:
+        terms = pod.shape.derived(pod_terms)
+        own = [
+            (t, self._counts.matching(t.query)) for t in terms.needs + terms.forbids + terms.prefers
+        ]
+        theirs = self._placed.forbidding(pod.shape) + self._placed.scoring(pod.shape)
+        return [(term.key, pods) for term, pods in own + theirs]
 
     def minds_neighbours(self, pod: PodInfo) -> bool:
         return True  # any pod may carry a term against this one
@@ -95,6 +103,9 @@ class InterPodAffinity(Plugin):
             for key, by_domain in by_key.items()
         ]
         return reduce(np.add, parts) if parts else None
+
+    def score_sample(self, pod: PodInfo, rows: RowList, feasible: Mask) -> Ints | None:
+        return self.score(pod, rows)
 
     def normalize(self, raw: Ints) -> Ints:
         least, most = lowest(raw), highest(raw)

@@ -14,7 +14,7 @@ from moorage.engine.caches import ClusterCache
 from moorage.engine.cluster import Cluster
 from moorage.engine.labels import MISSING
 from moorage.engine.node_selection import NodeSelection
-from moorage.engine.plugin import MAX_SCORE, Plugin, PodError, Refusal
+from moorage.engine.plugin import MAX_SCORE, DomainPlugin, PodError, Refusal
 from moorage.engine.pod_counts import PodCounts
 from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.tally import Tally
@@ -41,7 +41,7 @@ class _Topology(NamedTuple):
     blank: int  # the id of the empty value, or MISSING if no node has it
 
 
-class PodTopologySpread(Plugin):
+class PodTopologySpread(DomainPlugin):
     Args = PodTopologySpreadArgs
     reads = SIBLING_KINDS
 
@@ -72,6 +72,10 @@ class PodTopologySpread(Plugin):
     def is_steady(self, pod: PodInfo) -> bool:
         return self._rules.of(pod.shape) == NO_RULES
 
+    def counted(self, pod: PodInfo) -> list[tuple[str, Tally]]:
+        rules = self._rules.of(pod.shape)
+        return [(rule.scope.key, self._matching(rule)) for rule in rules.hard + rules.soft]
+
     def minds_neighbours(self, pod: PodInfo) -> bool:
         return bool(self._rules.of(pod.shape).hard)
 
@@ -80,16 +84,20 @@ class PodTopologySpread(Plugin):
         return any(rule.query and rule.query.matches(other, self.cluster) for rule in rules)
 
     def score(self, pod: PodInfo, rows: RowList) -> Ints | None:
+        return self.score_sample(pod, rows, None)
+
+    def score_sample(self, pod: PodInfo, rows: RowList, feasible: Mask | None) -> Ints | None:
         """How crowded each node is. Nodes that lack a key are left out of the ranking."""
         rules = self._readable_rules(pod).soft
         if not rules:
             return None
         incomplete = self._topologies[rules[0].scope].incomplete
         if incomplete is None:
-            return self._crowding(rules, rows)
+            return self._crowding(rules, rows, feasible)
         ranked = ~incomplete.take(rows)
         raw = np.full(len(rows), _UNRANKED, np.int64)
-        raw[ranked] = self._crowding(rules, rows[ranked])
+        complete = None if feasible is None else feasible & ~incomplete
+        raw[ranked] = self._crowding(rules, rows[ranked], complete)
         return raw
 
     def normalize(self, raw: Ints) -> Ints:
@@ -111,13 +119,14 @@ class PodTopologySpread(Plugin):
         leaving = np.minimum(self._matching(rule).dense(self.cluster.size), evictable)
         return excess.take(self.cluster.labels[rule.scope.key].ids) > leaving
 
-    def _crowding(self, rules: Sequence[SpreadRule], rows: RowList) -> Ints:
+    def _crowding(self, rules: Sequence[SpreadRule], rows: RowList, among: Mask | None) -> Ints:
+        hosts = len(rows) if among is None else np.count_nonzero(among)
         parts = []
         for rule in rules:
             topology, column = self._topologies[rule.scope], self.cluster.labels[rule.scope.key]
             if rule.scope.key == HOSTNAME_LABEL:
                 pods, by_row = self._matching(rule), np.full(self.cluster.size, rule.max_skew - 1.0)
-                by_row[pods.rows] += pods.counts * math.log(len(rows) + 2)
+                by_row[pods.rows] += pods.counts * math.log(hosts + 2)
                 crowding = gathered(by_row, rows)
                 if topology.unlabelled is not None:
                     crowding[topology.unlabelled.take(rows)] = 0

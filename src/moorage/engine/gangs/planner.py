@@ -162,7 +162,7 @@ class GangPlanner:
         if tightly:
             return Seat(entry, self._fullest(entry, rows))
         if not (evicting or self._preferred or self._answers):
-            self._streak = Streak.start(self._work, entry, rows)
+            self._streak = Streak.start(self._work, entry, rows, fit.tried)
             if self._streak:
                 return Seat(entry, self._streak.row)
         bonus = None

@@ -1,0 +1,83 @@
+"""Pods of one shape in a row whose rules go by topology. Of nodes that are alike, one is scored."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from random import Random
+
+import numpy as np
+
+from moorage.api.node import HOSTNAME_LABEL
+from moorage.engine.arrays import Ints, Mask, RowList, gathered, highest
+from moorage.engine.cluster import Cluster
+from moorage.engine.fit import Fit
+from moorage.engine.labels import MISSING
+from moorage.engine.lineup import Lineup
+from moorage.engine.plugin import DomainPlugin, Plugin
+from moorage.engine.profile import Profile
+from moorage.engine.shape import PodInfo
+
+
+class Shortlist:
+    """Draws the very nodes that full attempts would, so long as nothing else changes.
+
+    Nodes with the same domains and steady scores, and none of the pods that rules count, differ
+    only in their load. So the least loaded speak for the rest, and normalising them is exact.
+    """
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        profile: Profile,
+        pod: PodInfo,
+        nodes: Mask,
+        unsteady: Sequence[DomainPlugin],
+    ) -> None:
+        self._cluster = cluster
+        self._profile = profile
+        self._needs = profile.needs(pod)
+        self._filters = [plugin for plugin in profile.filters if plugin in unsteady]
+        self._open = profile.fit(pod, nodes, without=unsteady).feasible
+        by_load = profile.by_load(pod)
+        self._by_load = np.zeros(cluster.size, np.int64) if by_load is None else by_load
+        self._scores: list[tuple[Plugin, int]] = []  # those that may tell the groups apart
+        self._lineup: Lineup | None = None
+        if not len(rows := self._open.nonzero()[0]):
+            return
+        counted = [pair for plugin in unsteady for pair in plugin.counted(pod)]
+        traits = list(self._domains(dict.fromkeys(key for key, _ in counted), rows))
+        for plugin, weight in profile.other_scores:
+            if plugin in unsteady:
+                self._scores.append((plugin, weight))
+            elif isinstance(raw := plugin.score(pod, rows), np.ndarray):
+                self._scores.append((plugin, weight))
+                traits.append(raw)
+        apart = (pods.rows for _, pods in counted)
+        self._lineup = Lineup(rows, traits, apart, gathered(self._by_load, rows))
+
+    def draw(self, pod: PodInfo, random: Random) -> int | None:
+        """The best row, or None unless there are several to choose from."""
+        fit = Fit(self._open, self._open.copy(), [])
+        self._profile.narrow(pod, fit, self._filters)
+        if self._lineup is None or np.count_nonzero(fit.feasible) < 2:
+            return None
+        heads = self._lineup.heads
+        groups = gathered(fit.feasible, heads).nonzero()[0]
+        rows = gathered(heads, groups)
+        total = gathered(self._by_load, rows)
+        for _, scores in self._profile.weighted(self._scores, pod, rows, among=fit.feasible):
+            total += scores
+        return self._lineup.draw(groups[total == highest(total)], random)
+
+    def follow(self, pod: PodInfo, row: int) -> None:
+        """The pod was placed on the row that was drawn."""
+        resources = self._cluster.resources
+        self._by_load[row] = self._profile.load_score(pod, row)
+        for resource, request in self._needs:
+            if resources[resource].free.item(row) < request:
+                self._open[row] = False
+
+    def _domains(self, keys: Iterable[str], rows: RowList) -> Iterator[Ints]:
+        for key in keys:
+            column = self._cluster.labels[key]
+            ids = gathered(column.ids, rows)
+            # A host with none of the counted pods is as good as any other.
+            yield (ids != MISSING) * 1 if key == HOSTNAME_LABEL and column.is_unique else ids
