@@ -241,6 +241,12 @@ async def test_a_self_signed_certificate_is_kept_in_its_folder(serve, tmp_path):
     assert (tmp_path / "certs/tester.key").stat().st_mode & 0o077 == 0
 
 
+async def test_a_python_without_memory_files_serves_https_too(serve, monkeypatch):
+    monkeypatch.delattr("os.memfd_create", raising=False)
+    get = await serve({})
+    assert await get("/livez") == (200, "ok")
+
+
 async def test_versions_and_cipher_suites_are_limited(serve):
     def tls12(cipher):
         context = unverified()

@@ -2,7 +2,6 @@
 
 import os
 import ssl
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -103,7 +102,7 @@ class ReloadingContext(ssl.SSLContext):
 
 def _load_from_memory(context: ssl.SSLContext, pem: bytes) -> None:
     # The ssl module reads keys only by path, and a pod's file system is often read-only.
-    if sys.platform == "linux":
+    if hasattr(os, "memfd_create"):  # even on Linux, some builds of Python lack it, as conda's do
         with open(os.memfd_create("serving-key"), "wb", buffering=0) as file:
             file.write(pem)
             context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
