@@ -76,7 +76,7 @@ spec:
             - {{ toJson . }}
             {{- end }}
       volumes:
-        # Python loads a private key only from a file, and this keeps it off the node's disk.
+        # In memory, since a private key may pass through it.
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 64Mi}
         - name: config
