@@ -1,15 +1,13 @@
 """The examples, tried as their users would, and so `moorage.testing` too."""
 
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
 from moorage.errors import UserError
 from moorage.testing import gang, node, place, pod
+from tests.custom.support import EXAMPLES, PRICE
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "plugins"
-PRICE = "example.com/hourly-price"
 WINDOW = "2030-05-01T02:00:00Z/2030-05-01T04:00:00Z"
 
 

@@ -12,7 +12,7 @@ from moorage.custom.catalogue import Catalogue
 from moorage.custom.objects import Objects
 from moorage.kube.errors import ApiError
 from moorage.runtime.election import LEASE
-from tests.custom.test_examples import EXAMPLES, PRICE
+from tests.custom.support import EXAMPLES, PRICE
 from tests.support import controllers
 from tests.support.builders import node, pod
 from tests.support.live import Live, running
