@@ -9,7 +9,7 @@ from structlog.testing import capture_logs
 from moorage.api.meta import Kind, Model, Object
 from moorage.api.node import NAMESPACE
 from moorage.api.pod import POD
-from moorage.kube import discovery
+from moorage.kube import discovery, pages
 from moorage.kube.informer import Informer, Informers, Timing
 from tests.kube.support import CONFIG_MAP, CRD, client_for, config_map, running
 from tests.support.waiting import eventually
@@ -96,6 +96,28 @@ async def test_it_lists_consistently_then_follows_changes(maps, start, proxy):
     assert "resourceVersion" not in listing.query
     assert watch.query["allowWatchBookmarks"] == "true"
     assert 300 <= int(watch.query["timeoutSeconds"]) <= 600
+
+
+async def test_a_first_list_is_handed_on_as_it_comes_but_counts_only_once_complete(
+    maps, proxy, namespace, monkeypatch
+):
+    monkeypatch.setattr(pages, "PAGE_SIZE", 2)
+    for name in "abc":
+        await maps.add(name)
+    refusal = proxy.answer("GET", MAPS, 403, times=None)
+    refusal.applies = lambda request: "continue" in request.query
+    async with client_for(proxy.kubeconfig) as client:
+        selector = f"metadata.namespace={namespace}"
+        informer = Informer(client, CONFIG_MAP, field_selector=selector, timing=Timing(**HASTY))
+        informer.subscribe(changes := Changes())
+        async with running(informer.run()):
+            await eventually(lambda: refusal.hits >= 2)
+            assert (changes, informer.synced, informer.whole) == (["+a", "+b"], False, False)
+            await maps.remove("a")
+            refusal.remove()
+            await informer.wait_synced()
+            await changes.become("+a", "+b", "+c", "-a")
+            assert informer.whole
 
 
 async def test_leaving_the_selector_deletes_the_cached_object(maps, start):

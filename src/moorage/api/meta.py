@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 import msgspec
+from msgspec.structs import force_setattr
 
 
 class Model(msgspec.Struct, frozen=True, gc=False, rename="camel", omit_defaults=True):
@@ -52,6 +53,19 @@ class Object(Model, frozen=True):
         """`namespace/name`, or the bare name of a cluster-scoped object."""
         meta = self.metadata
         return f"{meta.namespace}/{meta.name}" if meta.namespace else meta.name
+
+    def share_with(self, relative: Self) -> None:
+        """Save memory by using a relative's copy of the large parts that are equal in both."""
+        parts = ("namespace", "uid", "labels", "annotations", "owner_references")
+        share_fields(self.metadata, relative.metadata, parts)
+
+
+def share_fields(model: Model, other: Model, fields: tuple[str, ...]) -> None:
+    """No value changes, so the model is as good as frozen."""
+    for field in fields:
+        theirs = getattr(other, field)
+        if theirs == getattr(model, field):
+            force_setattr(model, field, theirs)
 
 
 T_co = TypeVar("T_co", bound=Object, covariant=True)

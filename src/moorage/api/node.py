@@ -1,8 +1,10 @@
 """Nodes and namespaces."""
 
+from typing import Self
+
 import msgspec
 
-from moorage.api.meta import Kind, Model, Object
+from moorage.api.meta import Kind, Model, Object, share_fields
 from moorage.api.quantity import ResourceList
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
@@ -45,6 +47,11 @@ class Node(Object, frozen=True):
     def is_not_ready(self) -> bool:
         """A node that reports nothing counts as ready."""
         return any(c.type == "Ready" and c.status != "True" for c in self.status.conditions)
+
+    def share_with(self, relative: Self) -> None:
+        super().share_with(relative)
+        parts = ("allocatable", "capacity", "conditions", "images")
+        share_fields(self.status, relative.status, parts)
 
 
 class Namespace(Object, frozen=True):

@@ -1,11 +1,12 @@
 """Pods."""
 
-from typing import Any
+from typing import Any, Self
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from moorage.api.affinity import Affinity, SpreadConstraint, Toleration
-from moorage.api.meta import Kind, Model, Object
+from moorage.api.meta import Kind, Model, Object, share_fields
 from moorage.api.quantity import ResourceList
 from moorage.api.volume import Volume
 
@@ -123,6 +124,28 @@ class Pod(Object, frozen=True):
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
 
+    def share_with(self, relative: Self) -> None:
+        super().share_with(relative)
+        spec, theirs = self.spec, relative.spec
+        share_fields(spec, theirs, _REPLICATED_SPEC)
+        share_fields(self.status, relative.status, _REPLICATED_STATUS)
+        if spec.volumes and len(spec.volumes) == len(theirs.volumes):
+            # One by one, since each pod's token volume has a name of its own.
+            pairs = zip(spec.volumes, theirs.volumes, strict=True)
+            force_setattr(spec, "volumes", tuple([b if a == b else a for a, b in pairs]))
+
+
+_REPLICATED_SPEC = (
+    "scheduler_name",
+    "preemption_policy",
+    "containers",
+    "init_containers",
+    "node_selector",
+    "affinity",
+    "tolerations",
+    "topology_spread_constraints",
+)
+_REPLICATED_STATUS = ("phase", "qos_class", "container_statuses", "init_container_statuses")
 
 POD = Kind("v1", "Pod", "pods", Pod)
 

@@ -79,5 +79,4 @@ class Volume(InTreeDisks, frozen=True):
     @property
     def affects_placement(self) -> bool:
         """False for sources that any node can mount, such as a ConfigMap or a token."""
-        fields = msgspec.structs.astuple(self)
-        return fields.count(None) < len(fields) - 1
+        return self != Volume(name=self.name)

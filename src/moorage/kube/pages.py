@@ -96,20 +96,28 @@ async def read_pages(
     """
     start()
     slices = Slices()
-    paging: dict[str, str | int] = {"limit": PAGE_SIZE}
-    while True:
-        try:
-            page = decode_page(await fetch(paging))
-        except Gone:
-            if "continue" not in paging:
-                raise
-            start()
-            paging = {}
-            continue
-        for item in page.items or ():
-            take(item)
-            if slices.used_up():
+    coming = asyncio.ensure_future(fetch({"limit": PAGE_SIZE}))
+    token = ""
+    try:
+        while True:
+            try:
+                page = decode_page(await coming)
+            except Gone:
+                if not token:
+                    raise
+                start()
+                coming, token = asyncio.ensure_future(fetch({})), ""
+                continue
+            if token := page.metadata.next_page:
+                # The server encodes the next page while this one is taken in.
+                coming = asyncio.ensure_future(fetch({"limit": PAGE_SIZE, "continue": token}))
                 await slices.pause()
-        if not page.metadata.next_page:
-            return page.metadata.resource_version
-        paging = {"limit": PAGE_SIZE, "continue": page.metadata.next_page}
+            for item in page.items or ():
+                take(item)
+                if slices.used_up():
+                    await slices.pause()
+            if not token:
+                return page.metadata.resource_version
+    finally:
+        if not coming.cancel() and not coming.cancelled():
+            coming.exception()  # or asyncio would log a failure that no longer matters

@@ -90,9 +90,8 @@ class Reflector(Generic[T]):
         kind = repr(self._kind)
         forbidden = self._kind.may_be_forbidden and isinstance(error, Forbidden)
         # A refusal that comes after a list has worked is a passing fault, and must empty nothing.
-        if not (forbidden and self._store.objects) and await is_absent(
-            self._client, self._kind, error
-        ):
+        passing = forbidden and self.synced.is_set() and self._store.objects
+        if not passing and await is_absent(self._client, self._kind, error):
             self.version = self.last_error = ""
             await self._replace({}, {})
             if self.served and forbidden and await self._is_installed():
@@ -142,7 +141,12 @@ class Reflector(Generic[T]):
                 listed[key] = old  # so that a relist holds no second copy of the cluster
             elif new is not None:
                 listed[key] = new
-                if (kept := self._store.raw_to_keep(new, data)) is not None:
+                kept = self._store.raw_to_keep(new, data)
+                if not self.synced.is_set():
+                    # Nothing acts on the store yet, so handlers need not wait for the last page.
+                    self.whole.clear()
+                    self._store.put(new, kept)
+                elif kept is not None:
                     raw[key] = kept
 
         async def fetch(paging: Mapping[str, str | int]) -> bytes:

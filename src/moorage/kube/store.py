@@ -20,6 +20,7 @@ class Store(Generic[T]):
         self.raw: dict[str, bytes] = {}
         self.keep_raw: list[Callable[[T], bool]] = []
         self._handlers: tuple[Handler[T], ...] = ()
+        self._latest: dict[str, T] = {}  # by the UID of its first owner; always in `objects`
 
     def subscribe(self, handler: Handler[T]) -> None:
         self._handlers += (handler,)
@@ -41,6 +42,7 @@ class Store(Generic[T]):
         if old is not None and old.metadata.uid != new.metadata.uid:
             self.remove(key)
             old = None
+        self._share(old, new)
         self.objects[key] = new
         if raw is not None:
             self.raw[key] = raw
@@ -53,5 +55,26 @@ class Store(Generic[T]):
         old = self.objects.pop(key, None)
         if old is not None:
             self.raw.pop(key, None)
+            self._stop_sharing(old)
             for handler in self._handlers:
                 handler(old, None)
+
+    def _share(self, old: T | None, new: T) -> None:
+        """An object is mostly equal to its last version, or else to another of its owner's."""
+        owner = _owner(new)
+        if relative := old or self._latest.get(owner):
+            new.share_with(relative)
+        if old is not None:
+            self._stop_sharing(old)
+        if owner:
+            self._latest[owner] = new
+
+    def _stop_sharing(self, old: T) -> None:
+        owner = _owner(old)
+        if self._latest.get(owner) is old:
+            del self._latest[owner]
+
+
+def _owner(item: Object) -> str:
+    owners = item.metadata.owner_references
+    return owners[0].uid if owners else ""
