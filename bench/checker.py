@@ -17,7 +17,11 @@ _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _GANG_LABEL = "scheduling.x-k8s.io/pod-group"
 _JOB_ANNOTATION = "scheduling.k8s.io/group-name"
-_HARMLESS = ("nodeName", "priorityClassName", "terminationGracePeriodSeconds")
+_HARMLESS = (
+    *("nodeName", "priorityClassName", "terminationGracePeriodSeconds"),
+    *("securityContext", "serviceAccountName"),
+)
+_HARMLESS_IN_CONTAINERS = ("args", "env", "livenessProbe", "readinessProbe", "volumeMounts")
 _THOUSANDTHS: dict[str, int] = {
     "m": 1,
     "": 1000,
@@ -39,7 +43,7 @@ def violations(
     """
     by_name = {_name(node): node for node in nodes}
     for node in nodes:
-        _only(node.get("spec", {}))
+        _only(node.get("spec", {}), "providerID")
     found: list[str] = []
     placed: Placed = []
     for pod in pods:
@@ -122,6 +126,7 @@ def _port_clashes(placed: Placed) -> Iterator[str]:
         for pod, node in placed
         for container in pod["spec"]["containers"]
         for port in container.get("ports", ())
+        if "hostPort" in port
     )
     for (name, port), count in users.items():
         if count > 1:
@@ -177,12 +182,19 @@ def _too_close(placed: Placed, census: _Census) -> Iterator[str]:
 
 
 def _refuse_unknown(spec: Manifest) -> None:
-    _only(spec, "containers", "nodeSelector", "topologySpreadConstraints", "affinity", *_HARMLESS)
+    rules = ("nodeSelector", "topologySpreadConstraints", "affinity")
+    _only(spec, "containers", "volumes", *rules, *_HARMLESS)
+    for volume in spec.get("volumes", ()):
+        _only(volume, "name", "configMap", "secret", "projected")
     for container in spec["containers"]:
-        _only(container, "name", "image", "resources", "ports")
+        _only(container, "name", "image", "resources", "ports", *_HARMLESS_IN_CONTAINERS)
         for port in container.get("ports", ()):
-            _only(port, "containerPort", "hostPort")
-        _only(container.get("resources", {}), "requests")
+            _only(port, "name", "containerPort", "hostPort")
+        resources = container.get("resources", {})
+        _only(resources, "requests", "limits")
+        # A limit without a request would become one.
+        if unasked := resources.get("limits", {}).keys() - resources.get("requests", {}).keys():
+            raise UnknownConstraint(f"the checker cannot judge limits alone: {sorted(unasked)}")
     for rule in spec.get("topologySpreadConstraints", ()):
         _only(rule, "maxSkew", "topologyKey", "whenUnsatisfiable", "labelSelector")
     affinity = spec.get("affinity", {})

@@ -79,6 +79,8 @@ def test_anti_affinity_holds_within_an_app_and_against_pods_without_the_rule():
     "spec",
     [
         {"tolerations": []},
+        {"volumes": [{"name": "data", "persistentVolumeClaim": {}}]},
+        {"containers": [{"resources": {"limits": {"cpu": "1"}}}]},
         {"affinity": {"nodeAffinity": {}}},
         {"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": []}}},
     ],
@@ -100,6 +102,9 @@ def test_a_host_port_has_one_user_a_node():
         pod["spec"]["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": 80}]
     assert judge(pods, [0, 1]) == []
     assert judge(pods, [0, 0]) == ["2 pods on node-0 use the host port 80"]
+    for pod in pods:
+        del pod["spec"]["containers"][0]["ports"][0]["hostPort"]
+    assert judge(pods, [0, 0]) == []
 
 
 def test_room_must_be_free_before_the_binding_and_not_only_in_the_end():
