@@ -7,6 +7,7 @@ from typing import Self
 from moorage.engine.arrays import Mask, RowList
 from moorage.engine.plugin import DomainPlugin
 from moorage.engine.queue import Entry
+from moorage.engine.shape import PodInfo
 from moorage.engine.shortlist import Shortlist
 from moorage.engine.workspace import Workspace
 
@@ -51,7 +52,7 @@ class Streak:
         started = work.clock()
         if self._shortlist:
             self._shortlist.follow(last, self.row)
-        elif not (self._leaders or self._begin()):
+        elif not (self._leaders or self._begin(entry.pod)):
             return False
         row = self._shortlist.draw(entry.pod, work.random) if self._shortlist else self._draw()
         if row is None:
@@ -60,15 +61,15 @@ class Streak:
         self.row, self._pod, self._version = row, entry.pod, self._version + 1
         return True
 
-    def _begin(self) -> bool:
-        if unsteady := self._profile.unsteady(self._pod):
+    def _begin(self, pod: PodInfo) -> bool:
+        if unsteady := self._profile.unsteady(pod):
             plugins = [plugin for plugin in unsteady if isinstance(plugin, DomainPlugin)]
             if len(plugins) == len(unsteady):
                 cluster = self._work.cluster
-                self._shortlist = Shortlist(cluster, self._profile, self._pod, self._tried, plugins)
+                self._shortlist = Shortlist(cluster, self._profile, pod, self._tried, plugins)
             return self._shortlist is not None
         self._leaders = array(self._rows.dtype.char, self._rows.take(self._ties).tobytes())
-        self._needs = self._profile.needs(self._pod)
+        self._needs = self._profile.needs(pod)
         return True
 
     def _draw(self) -> int | None:

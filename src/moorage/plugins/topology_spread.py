@@ -9,7 +9,7 @@ import numpy as np
 
 from moorage.api.node import HOSTNAME_LABEL
 from moorage.api.selectors import Requirement
-from moorage.engine.arrays import Ints, Mask, RowList, gathered, highest, lowest, mask_of
+from moorage.engine.arrays import ALL_ROWS, Ints, Mask, RowList, gathered, highest, lowest, mask_of
 from moorage.engine.caches import ClusterCache
 from moorage.engine.cluster import Cluster
 from moorage.engine.labels import MISSING
@@ -125,8 +125,9 @@ class PodTopologySpread(DomainPlugin):
         for rule in rules:
             topology, column = self._topologies[rule.scope], self.cluster.labels[rule.scope.key]
             if rule.scope.key == HOSTNAME_LABEL:
-                pods, by_row = self._matching(rule), np.full(self.cluster.size, rule.max_skew - 1.0)
-                by_row[pods.rows] += pods.counts * math.log(hosts + 2)
+                pods, by_row = self._matching(rule), np.empty(self.cluster.size)
+                by_row[ALL_ROWS if among is None else rows] = rule.max_skew - 1
+                by_row[pods.rows] = pods.counts * math.log(hosts + 2) + (rule.max_skew - 1)
                 crowding = gathered(by_row, rows)
                 if topology.unlabelled is not None:
                     crowding[topology.unlabelled.take(rows)] = 0
