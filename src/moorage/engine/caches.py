@@ -76,13 +76,19 @@ class ClusterCache(Generic[K, V]):
         self._log = log
         self._compute = compute
         self._entries: _Entries[K, V] = _Entries()
+        self._latest: tuple[K, int, V] | None = None  # spares hashing a key that comes again
 
     def __getitem__(self, key: K) -> V:
+        latest, position = self._latest, self._log.position
+        if latest is not None and latest[0] is key and latest[1] == position:
+            return latest[2]
         entry = self._entries.get(key)
-        if entry is not None and entry.position == self._log.position:
-            return entry.value
-        value = self._compute(key)
-        self._entries.put(key, self._log.position, value, _ENTRY_BYTES + _array_bytes(value))
+        if entry is not None and entry.position == position:
+            value = entry.value
+        else:
+            value = self._compute(key)
+            self._entries.put(key, position, value, _ENTRY_BYTES + _array_bytes(value))
+        self._latest = key, position, value
         return value
 
 

@@ -160,12 +160,8 @@ class Queue:
         now = self._clock()
         if now >= self._next_round:
             self._wake(now)
-        for heap in (self._backing_off, self._patient):
-            while heap and heap.first_rank() <= now:
-                self._make_active(self.entries[heap.pop()], "BackoffComplete")
-        if not self._active:
-            while self._backing_off:
-                self._make_active(self.entries[self._backing_off.pop()], "PopFromBackoffQ")
+        if self._backing_off or self._patient:
+            self._end_backoffs(now)
         if self.turns is not None:
             self._turns_go_first = not (self._turns_go_first and self._active)
             while self._turns_go_first and (entry := self.turns.pop()):
@@ -282,6 +278,14 @@ class Queue:
             self.incoming["backoff", event] += 1
         else:
             self._make_active(entry, event)
+
+    def _end_backoffs(self, now: float) -> None:
+        for heap in (self._backing_off, self._patient):
+            while heap and heap.first_rank() <= now:
+                self._make_active(self.entries[heap.pop()], "BackoffComplete")
+        if not self._active:
+            while self._backing_off:
+                self._make_active(self.entries[self._backing_off.pop()], "PopFromBackoffQ")
 
     def _make_active(self, entry: Entry, event: str) -> None:
         if self.turns is not None and entry.profile.of_jobs:

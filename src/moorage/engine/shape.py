@@ -12,6 +12,7 @@ from moorage.api.requests import PODS, non_zero_requests, pod_requests, resize_i
 
 T = TypeVar("T")
 
+_NOT_YET: Any = object()
 _NO_ANNOTATIONS: dict[str, str] = {}
 
 
@@ -55,9 +56,9 @@ class Shape:
         """Call a function of the shape alone, once."""
         if self._derived is None:
             self._derived = {}
-        if derive not in self._derived:
-            self._derived[derive] = derive(self)
-        result: T = self._derived[derive]
+        result: T = self._derived.get(derive, _NOT_YET)
+        if result is _NOT_YET:
+            result = self._derived[derive] = derive(self)
         return result
 
 

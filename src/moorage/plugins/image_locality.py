@@ -41,7 +41,7 @@ class ImageLocality(SteadyPlugin):
         self._scores = ClusterCache(cluster.node_log, self._score_nodes)
 
     def score(self, pod: PodInfo, rows: RowList) -> Ints | int:
-        names = pod.shape.derived(_image_names)
+        names = pod.shape.derived(_image_names) if self._images.nodes else ()
         if self._images.nodes.keys().isdisjoint(names):
             return 0
         return self._scores[names].take(rows)

@@ -117,7 +117,7 @@ class NodeResourcesFit(ResourceScore):
             return self._score_by_curve(requests, rows)
         columns, left = self.cluster.resources, self._strategy == "LeastAllocated"
         weights, amounts = requests
-        total = None
+        total: Any = None
         for index, (name, weight) in enumerate(weights):
             score = columns[name].percent(amounts[index], rows, left=left)
             if weight != 1:
