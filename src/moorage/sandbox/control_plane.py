@@ -96,11 +96,11 @@ class Sandbox:
     def kill_api_server(self) -> None:
         self.api_server.kill()
 
-    def start_api_server(self) -> None:
+    def start_api_server(self, env: Mapping[str, str] | None = None) -> None:
         """Start the API server on its old port, and block until it is ready."""
         if self.api_server.returncode is None:
             raise RuntimeError("the API server is still running; kill it first")
-        self._launch_api_server()
+        self._launch_api_server(env)
 
     def restart_api_server(self) -> None:
         self.kill_api_server()
@@ -145,13 +145,13 @@ class Sandbox:
         self.etcd = self.spawn("etcd", command, flags.etcd_environment())
         readiness.wait_for_file(self.etcd, self.folder / flags.ETCD_SOCKET)
 
-    def _launch_api_server(self) -> None:
+    def _launch_api_server(self, env: Mapping[str, str] | None = None) -> None:
         command: Command = [
             self.binaries.path("kube-apiserver"),
             *flags.api_server_flags(self._port),
             *self._extra_flags,
         ]
-        self.api_server = self.spawn("kube-apiserver", command)
+        self.api_server = self.spawn("kube-apiserver", command, env)
         paths = ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"]
         readiness.wait_for_paths(self.kubeconfig, paths, [self.etcd, self.api_server])
 
