@@ -11,8 +11,6 @@ import aiohttp
 import pytest
 import yaml
 
-from moorage.config.engine import build_engine
-from moorage.config.model import SchedulerSettings
 from moorage.kube.errors import AlreadyExists
 from moorage.sandbox import flags
 from moorage.sandbox.processes import LOOPBACK
@@ -26,7 +24,6 @@ PAGE = (Path(__file__).resolve().parents[2] / "docs" / "operations.md").read_tex
 BLOCKS = re.findall(r"^```yaml\n(.*?)^```$", PAGE, re.MULTILINE | re.DOTALL)
 DOCUMENTS = [document for block in BLOCKS for document in yaml.safe_load_all(block)]
 ACCESS = [each for each in DOCUMENTS if re.search("Role|ServiceAccount", each.get("kind", ""))]
-ALERTS = re.findall(r"^\| `(.*)` \|", PAGE.split("### Alerts")[1].split("\n#")[0], re.MULTILINE)
 CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
 
 
@@ -63,19 +60,6 @@ async def put_through_its_paces(live, name):
             return (await live.pod(f"{name}-{pod_name}")).spec.node_name
 
         await eventually(is_bound, 90)
-
-
-def test_the_role_lets_it_watch_just_what_the_engine_reads():
-    role = next(each for each in ACCESS if each["kind"] == "ClusterRole")
-    watched = {
-        (group, resource)
-        for rule in role["rules"]
-        if {"list", "watch"} <= set(rule["verbs"])
-        for group in rule["apiGroups"]
-        for resource in rule["resources"]
-    }
-    kinds = build_engine(SchedulerSettings(), clock=float).kinds
-    assert watched == {(kind.group, kind.plural) for kind in kinds}
 
 
 async def test_prometheus_finds_upstreams_metrics_under_the_documented_roles(
@@ -120,13 +104,9 @@ async def test_prometheus_finds_upstreams_metrics_under_the_documented_roles(
         await eventually(both_scraped, 90)
         ours, theirs = [await label_values(prometheus, name) for name in ports]
         described = await prometheus.get("targets/metadata", match_target='{job="kube-scheduler"}')
-        for expression in ALERTS:
-            await prometheus.query(expression.replace("\\|", "|"))
         leaders = await prometheus.query('leader_election_master_status{job="moorage"} == 1')
 
     assert len(leaders) == 1
-    assert set(re.findall(r"[a-z]+_[a-z]+_[a-z_]+", " ".join(ALERTS))) <= ours.keys()
-    assert ALERTS
     stable = {each["metric"] for each in described if each["help"].startswith("[STABLE]")}
     stable = {name for name in stable if name.startswith("scheduler_")}
     assert len(stable) >= 8

@@ -9,18 +9,11 @@ from moorage.controllers.registry import CONTROLLERS
 from moorage.kube.informer import Informer
 from moorage.permissions import required_permissions
 from moorage.permissions.rules import Permission, rbac_rules, roles
-from tests.support.controllers import configuration
+from tests.support.controllers import alone, configuration
+from tests.support.permissions import undeclared
 
 VOLUME_PLUGINS = ["VolumeBinding", "VolumeZone", "VolumeRestrictions", "NodeVolumeLimits"]
 PROMETHEUS = {"prometheus": {"address": "http://127.0.0.1:9090"}}
-
-
-def alone(name, **args):
-    settings = {name: {"args": args}}
-    return {
-        "scheduler": {"enabled": False},
-        "controllers": {"run": [name], "scope": "all", "settings": settings},
-    }
 
 
 def without(*plugins):
@@ -140,3 +133,11 @@ def test_rules_are_merged_without_granting_more():
         maps | {"verbs": ["create"]},
         maps | {"resourceNames": ["one"], "verbs": ["get"]},
     ]
+
+
+def test_the_live_tests_would_notice_an_undeclared_request():
+    asked = {"patch nodes", 'delete pods in namespace "a"', "get /version", "list nodes"}
+    assert undeclared(asked, configuration(**alone("monitor"))) == {
+        "patch nodes",
+        'delete pods in namespace "a"',
+    }

@@ -15,6 +15,7 @@ from moorage.kube.discovery import is_served
 from moorage.kube.errors import NotFound
 from moorage.kube.paths import collection_path
 from tests.support.builders import pod
+from tests.support.permissions import record_requests, undeclared
 from tests.support.waiting import eventually
 
 KINDS = {(kind.api_version, kind.name): kind for kind in (POD, *GROUP_LABELS, *QUOTA_KINDS)}
@@ -35,6 +36,14 @@ def controllers_alone(kubeconfig, **controllers):
     )
 
 
+def alone(name, **args):
+    """The part of a configuration that runs just this controller."""
+    return {
+        "scheduler": {"enabled": False},
+        "controllers": {"run": [name], "scope": "all", "settings": {name: {"args": args}}},
+    }
+
+
 def through(proxy):
     """The part of a configuration that sends its requests through the proxy."""
     return {"client": {"kubeconfig": str(proxy.kubeconfig)}}
@@ -46,8 +55,9 @@ def ports(settings):
 
 @asynccontextmanager
 async def running(settings):
-    """Gives the manager, once it leads."""
+    """Gives the manager, once it leads. It must ask for nothing that is not declared."""
     manager = app.build(settings)
+    requests = record_requests(manager.client)
     task = asyncio.create_task(manager.run())
     try:
         await eventually(lambda: manager.leading.is_set() or task.done(), 60)
@@ -56,6 +66,7 @@ async def running(settings):
     finally:
         manager.stop()
         await task
+    assert not undeclared(requests, settings), "add these to moorage.permissions"
 
 
 def as_old(manifest):

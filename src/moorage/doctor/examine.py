@@ -39,10 +39,13 @@ class Request:
 async def examine(request: Request) -> Diagnosis:
     outcomes: dict[str, Outcome] = {}
     outcomes["configuration"], configuration = _load(request.load)
+    settings = configuration.client if configuration else ClientSettings()
     try:
-        client = _client(request, configuration.client if configuration else ClientSettings())
+        client = _client(request, settings)
     except UserError as error:
-        outcomes["connection"] = _failed(str(error))
+        is_from_file = settings.kubeconfig and request.kubeconfig is None
+        fix = "the configuration names that file; pass --kubeconfig" if is_from_file else ""
+        outcomes["connection"] = _failed(str(error), fix)
     else:
         async with client:
             await _examine_cluster(client, configuration, request, outcomes)

@@ -13,10 +13,11 @@ def required_permissions(configuration: Configuration) -> list[Permission]:
 
     What a user's own controller reads and writes is not known here, apart from its events.
     """
-    work = for_scheduler(configuration.scheduler) if configuration.scheduler.enabled else []
+    scheduler, shadow = configuration.scheduler, configuration.shadow.enabled
+    work = for_scheduler(scheduler, shadow=shadow) if scheduler.enabled else []
     for choice in chosen_controllers(configuration):
         work += for_controller(choice)
-    if configuration.dry_run or configuration.shadow.enabled:
+    if configuration.dry_run or shadow:
         work = [each for each in work if each.is_read]
     else:
         work += for_election(configuration.leader_election)

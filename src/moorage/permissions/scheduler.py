@@ -20,17 +20,28 @@ from moorage.scheduler.volcano.usage_settings import ADAPTOR
 from moorage.scheduler.volcano.usage_sources import ADAPTOR_METRICS
 
 
-def for_scheduler(settings: SchedulerSettings) -> list[Permission]:
+def for_scheduler(settings: SchedulerSettings, *, shadow: bool) -> list[Permission]:
     engine = build_engine(settings, clock=time.monotonic)
+    if shadow:
+        return list(_for_inputs(engine))
     return [
-        *watch_if_possible(engine.kinds, "scheduling"),
+        *_for_inputs(engine),
         *allow("create", POD, "binding pods", "binding"),
         *allow("get", POD, "binding pods"),
         *allow("patch", POD, "saying why a pod waits", "status"),
         *for_events("reporting on pods"),
         *_for_plugins(engine),
-        *(_for_queues(engine) if settings.volcano else ()),
+        *(_for_queues() if settings.volcano else ()),
     ]
+
+
+def _for_inputs(engine: ConfiguredEngine) -> Iterator[Permission]:
+    of_jobs = [kind for kind in engine.kinds if kind in (QUEUE, VOLCANO_GROUP)]
+    yield from watch(of_jobs, "scheduling")
+    yield from watch_if_possible((k for k in engine.kinds if k not in of_jobs), "scheduling")
+    if engine.metrics().get("type") == ADAPTOR:
+        for metric in ADAPTOR_METRICS:
+            yield Permission("custom.metrics.k8s.io/", f"nodes/{metric}", "get", "nodes' usage")
 
 
 def _for_plugins(engine: ConfiguredEngine) -> Iterator[Permission]:
@@ -49,14 +60,10 @@ def _for_plugins(engine: ConfiguredEngine) -> Iterator[Permission]:
         yield from allow("patch", RESOURCE_CLAIM, reason, "status", optional=optional)
 
 
-def _for_queues(engine: ConfiguredEngine) -> Iterator[Permission]:
-    yield from watch([QUEUE, VOLCANO_GROUP], "admitting jobs")
+def _for_queues() -> Iterator[Permission]:
     yield from allow("update", VOLCANO_GROUP, "admitting jobs")
     yield from allow("update", QUEUE, "reporting what queues use", "status")
     yield from allow("create", QUEUE, "creating the default queue")
     yield from allow("get patch", NODE, "sharing GPU cards", optional=True)
     yield from allow("patch", POD, "sharing GPU cards", optional=True)
     yield from allow("delete", NUMATOPOLOGY, "tidying up after deleted nodes", optional=True)
-    if engine.metrics().get("type") == ADAPTOR:
-        for metric in ADAPTOR_METRICS:
-            yield Permission("custom.metrics.k8s.io/", f"nodes/{metric}", "get", "nodes' usage")

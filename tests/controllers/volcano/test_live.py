@@ -15,28 +15,13 @@ from moorage.crds import crd_manifests
 from moorage.files.documents import read_document
 from tests.controllers.volcano.support import owned
 from tests.support.builders import pod
-from tests.support.controllers import configuration, grant, running
+from tests.support.controllers import configuration, running
 from tests.support.crds import remove_objects, use_crds
+from tests.support.permissions import grant_required
 from tests.support.volcano import API_VERSION, group, queue, task
 from tests.support.volcano_live import volcano_crds
 from tests.support.waiting import eventually
 
-VOLCANO = QUEUE.group
-# As docs/volcano/queues.md lists them.
-ROLES = {
-    "volcano-podgroup": [
-        ("", "pods", "list watch patch get"),
-        (VOLCANO, "podgroups", "list watch create delete"),
-        ("apps", "replicasets statefulsets daemonsets", "get"),
-        ("batch", "jobs", "get"),
-    ],
-    "volcano-queue": [
-        (VOLCANO, "queues podgroups", "list watch"),
-        (VOLCANO, "queues", "get"),
-        (VOLCANO, "queues/status", "patch"),
-        (COMMAND.group, "commands", "list watch delete"),
-    ],
-}
 COMMANDS = {
     "metadata": {"name": f"commands.{COMMAND.group}"},
     "spec": {
@@ -64,12 +49,12 @@ COMMANDS = {
 def controller(sandbox, client):
     async def start(name, **volcano):
         user = f"{name}-{uuid.uuid4().hex[:8]}"
-        await grant(client, user, [*ROLES[name], ("events.k8s.io", "events", "create patch")])
         settings = configuration(
             client={"kubeconfig": str(sandbox.kubeconfig_for(user))},
             scheduler={"enabled": False, "volcano": volcano},
             controllers={"run": [name]},
         )
+        await grant_required(client, user, settings)
         return running(settings)
 
     return start
@@ -111,7 +96,9 @@ async def group_of(site, name):
 
 def test_they_run_only_if_named():
     everyone = configuration(controllers={"scope": "all"}).controllers
-    assert ROLES.keys().isdisjoint(choice.name for choice in choose(everyone))
+    assert {"volcano-podgroup", "volcano-queue"}.isdisjoint(
+        choice.name for choice in choose(everyone)
+    )
 
 
 async def test_a_workloads_pods_share_a_group_that_lasts_while_it_wants_pods(site, controller):

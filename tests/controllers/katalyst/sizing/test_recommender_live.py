@@ -14,21 +14,16 @@ from tests.controllers.katalyst.sizing.support import (
     replica,
     workload,
 )
-from tests.support.controllers import grant
+from tests.support.controllers import alone, configuration
 from tests.support.managers import readiness
+from tests.support.permissions import grant_required
 from tests.support.waiting import eventually
 
 REQUESTS = "status recommendResources containerRecommendations 0 requests"
 TARGET = f"{REQUESTS} target"
 PROVIDED = "status conditions RecommendationProvided"
 LOOPS = "resourcerecommender", "resourcerecommender-oom"
-ROLE = [
-    ("", "pods", "list watch"),
-    ("", "configmaps", "get create patch"),
-    ("apps", "deployments statefulsets daemonsets", "list watch"),
-    (REC.group, "resourcerecommends", "list watch"),
-    (REC.group, "resourcerecommends/status", "patch"),
-]
+NATIVE = configuration(**alone("resourcerecommender"))
 
 
 async def kill(space, name, app, memory):
@@ -38,7 +33,7 @@ async def kill(space, name, app, memory):
 
 async def test_the_worked_example(either_crds, sandbox, client, history, shop, blog):
     user = f"recommender-{either_crds}"
-    await grant(client, user, ROLE)
+    await grant_required(client, user, NATIVE)
     address = f"--resourcerecommend-prometheus-address={history['address']}"
     flags = sandbox.kubeconfig_for(user), "--controllers=resourcerecommender", address
     for space in (shop, blog):

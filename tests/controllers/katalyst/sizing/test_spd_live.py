@@ -17,21 +17,15 @@ from tests.controllers.katalyst.sizing.support import (
     target,
     workload,
 )
-from tests.support.controllers import grant
+from tests.support.controllers import alone, configuration
 from tests.support.crds import use_crds
 from tests.support.managers import readiness, total
+from tests.support.permissions import grant_required
 from tests.support.waiting import eventually
 
 NAMED = f"metadata annotations {NAME}"
 LISTED = "status.serviceProfileConfigList"
-ROLE = [
-    ("", "pods", "list watch patch"),
-    ("apps", "deployments", "list watch"),
-    (SPD.group, "serviceprofiledescriptors", "list watch create patch delete"),
-    (SPD.group, "serviceprofiledescriptors/status", "patch"),
-    (CNC.group, "customnodeconfigs", "list watch"),
-    (CNC.group, "customnodeconfigs/status", "patch"),
-]
+NATIVE = configuration(**alone("spd", resources=["deployments.v1.apps"]))
 
 
 async def expect_sentinel(space, name):
@@ -51,7 +45,7 @@ async def entry(space):
 
 async def test_the_worked_example(either_crds, sandbox, client, shop, blog):
     user = f"spd-{either_crds}"
-    await grant(client, user, ROLE)
+    await grant_required(client, user, NATIVE)
     flags = (
         sandbox.kubeconfig_for(user),
         "--controllers=spd",

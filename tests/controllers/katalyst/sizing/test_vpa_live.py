@@ -30,9 +30,10 @@ from tests.controllers.katalyst.sizing.support import (
     workload,
 )
 from tests.support.builders import node, pod
-from tests.support.controllers import grant
+from tests.support.controllers import alone, configuration
 from tests.support.live import Live
 from tests.support.managers import idle
+from tests.support.permissions import grant_required
 from tests.support.waiting import eventually
 
 APPLIED = "status conditions RecommendationApplied"
@@ -41,16 +42,7 @@ REQUESTS = "status containerResources 0 requests"
 SPEC = "spec containers 0 resources requests"
 ACTUAL = "status containerStatuses 0 resources requests"
 LOOPS = "vpa", "vpa-recommender", "vpa-links"
-ROLE = [
-    ("", "pods", "list watch patch"),
-    ("", "pods/resize", "patch"),
-    ("", "events", "create patch"),
-    ("apps", "deployments", "list watch patch"),
-    (SPD.group, "serviceprofiledescriptors", "list watch"),
-    (KVPA.group, f"{KVPA.plural} {VPAREC.plural}", "list watch patch"),
-    (KVPA.group, VPAREC.plural, "create"),
-    (KVPA.group, f"{KVPA.plural}/status {VPAREC.plural}/status", "patch"),
-]
+NATIVE = configuration(**alone("vpa", resources=["deployments.v1.apps"], resizePods=True))
 
 
 @pytest.fixture
@@ -85,7 +77,7 @@ def load(cores, window):
 
 async def test_the_worked_example(either_crds, kubelet, sandbox, client, shop, blog):
     user = f"vpa-{either_crds}"
-    await grant(client, user, ROLE)
+    await grant_required(client, user, NATIVE)
     flags = (
         sandbox.kubeconfig_for(user),
         "--controllers=vpa",
