@@ -6,11 +6,12 @@ import random
 import pytest
 
 from moorage.engine.streak import Streak
-from tests.support.builders import gang, node, pod, quota, taint
+from tests.support.builders import HOST, apart, gang, node, pod, quota, taint, term
 from tests.support.random_cluster import random_node, random_pod, random_service
 from tests.support.world import World
 
 NODES = [f"n{number}" for number in range(14)]
+APART = {"labels": {"app": "web"}, "affinity": apart(term(HOST, {"app": "web"}))}
 CURVE = [{"utilization": u, "score": s} for u, s in [(0, 2), (30, 10), (60, 1), (100, 7)]]
 STRATEGIES = [
     {"type": "LeastAllocated"},
@@ -75,6 +76,10 @@ def test_streaks_change_no_decision(seed, monkeypatch):
         pytest.param([pod(f"p{n}", "3") for n in range(9)], 1, id="one to a node"),
         pytest.param([pod(f"p{n}", "1") for n in range(11)], 2, id="more than tie"),
         pytest.param([pod(f"p{n}", f"{n + 1}m") for n in range(10)], 10, id="unlike"),
+        pytest.param(
+            [pod(f"p{n}", "1", **APART) for n in range(2)], 2, id="a pair that keep apart"
+        ),
+        pytest.param([pod(f"p{n}", "1", **APART) for n in range(3)], 1, id="three that do"),
         pytest.param(gang("job", 10, "1"), 1, id="gang"),
     ],
 )

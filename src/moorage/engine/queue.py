@@ -171,6 +171,10 @@ class Queue:
             return None
         return self.entries[self._active.pop()]
 
+    def comes_next(self, shape: Shape) -> bool:
+        """Whether the first of the ready pods, those of jobs aside, has this shape."""
+        return bool(self._active) and self.entries[self._active.first()].pod.shape is shape
+
     def take(self, entry: Entry) -> bool:
         """Pop one particular pod. False if it is gated, or in no queue."""
         uid = entry.pod.uid

@@ -64,7 +64,9 @@ class Streak:
     def _begin(self, pod: PodInfo) -> bool:
         if unsteady := self._profile.unsteady(pod):
             plugins = [plugin for plugin in unsteady if isinstance(plugin, DomainPlugin)]
-            if len(plugins) == len(unsteady):
+            # A shortlist costs more to make than it saves on one pod.
+            more_follow = pod.shape.gang is not None or self._work.queue.comes_next(pod.shape)
+            if more_follow and len(plugins) == len(unsteady):
                 cluster = self._work.cluster
                 self._shortlist = Shortlist(cluster, self._profile, pod, self._tried, plugins)
             return self._shortlist is not None
