@@ -1,0 +1,181 @@
+"""One life of a scheduler: a cold start with a pod waiting, then a steady flow of pods."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import quantiles
+
+from bench.checker import violations
+from bench.contenders import start_scheduler
+from bench.measure import Meter, wait_for
+from bench.observer import NARROW_POD
+from bench.pacing import meanwhile, steadily
+from bench.scenarios.large_cluster import pods
+from bench.scenarios.large_cluster.building import (
+    CONTROLLER_MANAGER,
+    KUBELET,
+    patch_status,
+    report_running,
+)
+from bench.scenarios.large_cluster.layout import Layout, Replica, by_node
+from bench.scenarios.large_cluster.nodes import heartbeat
+from bench.workload import Manifest, name_of
+from moorage.api.node import NODE
+from moorage.api.pod import POD
+from moorage.kube.client import Client
+from moorage.kube.informer import Informer
+from moorage.sandbox.clients import connect, for_each
+from moorage.sandbox.control_plane import Sandbox
+from moorage.sandbox.processes import Process
+
+PODS_PER_SECOND = 50
+NODE_REPORT_SECONDS = 300  # a kubelet's default, when nothing has changed
+READINESS_CHANGE_SECONDS = 7200  # for each running pod
+
+_MARK = "bench.example/newcomer"
+
+
+@dataclass(frozen=True)
+class Run:
+    contender: str
+    first_binding_seconds: float  # from the start of the process
+    start_cpu_seconds: float
+    start_api_server_cpu_seconds: float
+    waits: Sequence[float]  # from sending each pod to seeing it bound
+    steady_cpu_seconds: float
+    peak_bytes: int
+    violations: Sequence[str]
+
+    def wait(self, percentile: int) -> float:
+        return quantiles(self.waits, n=100, method="inclusive")[percentile - 1]
+
+
+class Stage:
+    """Plays the controllers and the kubelets, the same way for each contender."""
+
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        layout: Layout,
+        nodes: Sequence[Manifest],
+        newcomers: Sequence[Replica],
+        clients: tuple[Client, Client],
+    ) -> None:
+        self._sandbox, self._layout, self._nodes = sandbox, layout, nodes
+        self._newcomers = {replica.name: replica for replica in newcomers}
+        self._manager, self._kubelet = clients
+        self._sent_at: dict[str, float] = {}
+        self._bound_at: dict[str, float] = {}
+        self._placements: dict[str, str] = {}
+        self._to_start: asyncio.Queue[Replica] = asyncio.Queue()
+        self._reporting = itertools.cycle(layout.nodes)
+        # Each loses its readiness and regains it. The step spreads them over the Deployments.
+        self._wavering = itertools.cycle(itertools.product(layout.residents[::97], (False, True)))
+        self.informer = Informer(self._manager, NARROW_POD, label_selector=_MARK)
+        self.informer.subscribe(
+            lambda _, new: self._seen(new.metadata.name, new.spec.node_name) if new else None
+        )
+
+    async def measure(self, contender: str) -> Run:
+        """Raises `SandboxFailed` if the contender exits or stalls."""
+        first, *flow = self._newcomers.values()
+        await self._create(first)
+        meter = Meter(self._sandbox, partial(start_scheduler, name=contender))
+        try:
+            await wait_for(self._bound_at.__len__, 1, "bindings", meter.process)
+            started = meter.sample()
+            await self._flow(flow, meter.process)
+            end = meter.sample()
+        finally:
+            meter.process.kill()
+        return Run(
+            contender=contender,
+            first_binding_seconds=self._bound_at[first.name] - meter.started,
+            start_cpu_seconds=started.cpu_seconds,
+            start_api_server_cpu_seconds=started.api_server_cpu_seconds,
+            waits=[self._bound_at[each.name] - self._sent_at[each.name] for each in flow],
+            steady_cpu_seconds=end.cpu_seconds - started.cpu_seconds,
+            peak_bytes=end.peak_bytes,
+            violations=self._violations(),
+        )
+
+    async def clear(self) -> None:
+        """Remove the newcomers, so that the next contender finds the same cluster."""
+
+        async def delete(name: str) -> None:
+            namespace = self._newcomers[name].app.namespace
+            await self._manager.delete(POD, name, namespace, grace_seconds=0)
+
+        await for_each(self._sent_at, delete)
+        await wait_for(lambda: -len(self.informer.store), 0, "deletions", self._sandbox.api_server)
+        for record in (self._sent_at, self._bound_at, self._placements):
+            record.clear()
+
+    async def _flow(self, flow: Sequence[Replica], scheduler: Process) -> None:
+        due = iter(flow)
+
+        async def create_next() -> None:
+            if replica := next(due, None):
+                await self._create(replica)
+
+        async with (
+            meanwhile(for_each(range(8), lambda _: self._start_pods())),
+            steadily(len(self._nodes) / NODE_REPORT_SECONDS, self._report_node),
+            steadily(len(self._layout.residents) / READINESS_CHANGE_SECONDS, self._waver),
+            steadily(PODS_PER_SECOND, create_next),
+        ):
+            await wait_for(self._bound_at.__len__, len(self._newcomers), "bindings", scheduler)
+            await self._to_start.join()
+
+    async def _create(self, replica: Replica) -> None:
+        manifest = pods.pod(replica, {_MARK: "true"})
+        self._sent_at[replica.name] = time.monotonic()
+        await self._manager.create(POD, manifest, replica.app.namespace)
+
+    def _seen(self, name: str, node: str) -> None:
+        if node and name not in self._bound_at:
+            self._bound_at[name], self._placements[name] = time.monotonic(), node
+            address = self._layout.host_ips[node]
+            self._to_start.put_nowait(replace(self._newcomers[name], node=node, host_ip=address))
+
+    async def _start_pods(self) -> None:
+        while True:
+            await report_running(self._kubelet, await self._to_start.get())
+            self._to_start.task_done()
+
+    async def _report_node(self) -> None:
+        await patch_status(self._kubelet, NODE, next(self._reporting), heartbeat(time.time()))
+
+    async def _waver(self) -> None:
+        replica, ready = next(self._wavering)
+        patch = pods.readiness(ready, time.time())
+        await patch_status(self._kubelet, POD, replica.name, patch, replica.app.namespace)
+
+    def _violations(self) -> list[str]:
+        tenants, chosen = by_node(self._layout.residents), set(self._placements.values())
+        neighbours = [replica for node in chosen for replica in tenants[node]]
+        return violations(
+            [node for node in self._nodes if name_of(node) in chosen],
+            [pods.pod(replica) for replica in (*neighbours, *self._newcomers.values())],
+            {replica.name: replica.node for replica in neighbours} | self._placements,
+        )
+
+
+@asynccontextmanager
+async def set_stage(
+    sandbox: Sandbox, layout: Layout, nodes: Sequence[Manifest], seconds: int
+) -> AsyncIterator[Stage]:
+    """Pods will flow for `seconds`."""
+    newcomers = layout.newcomers(1 + seconds * PODS_PER_SECOND)
+    async with (
+        connect(sandbox.kubeconfig, CONTROLLER_MANAGER) as manager,
+        connect(sandbox.kubeconfig, KUBELET) as kubelet,
+    ):
+        stage = Stage(sandbox, layout, nodes, newcomers, (manager, kubelet))
+        async with meanwhile(stage.informer.run()):
+            await stage.informer.wait_synced()
+            yield stage
