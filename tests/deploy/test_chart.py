@@ -71,6 +71,15 @@ def test_a_mistake_is_refused_by_name(values, complaint, helm):
         helm.render(values)
 
 
+def test_a_value_that_is_left_blank_counts_as_empty(helm):
+    defaults = yaml.safe_load((CHART / "values.yaml").read_text())
+    blank = {name: None for name, value in defaults.items() if not value} | {"crds": ["volcano"]}
+    manifests, usual = helm.render(blank), helm.render({"crds": ["volcano"]})
+    assert configuration_in(manifests) == configuration_in(usual)
+    assert pod_of(manifests)["spec"] == pod_of(usual)["spec"]
+    assert pod_of(manifests, "Job") == pod_of(usual, "Job")
+
+
 def test_settings_reach_both_pods_as_they_were_written(helm):
     of_pods = {
         "imagePullSecrets": [{"name": "registry"}],

@@ -12,6 +12,7 @@ from moorage.plugins.registry import DEFAULT_WEIGHTS, PLUGINS
 from tests.support.helm import CHART, configuration_in, of_kind
 
 PROMETHEUS = {"prometheus": {"address": "http://127.0.0.1:9090"}}
+ADAPTOR = {"conf": {"metrics": {"type": "prometheus_adaptor"}}}
 ALL_OFF = {name: {"enabled": False} for name in DEFAULT_WEIGHTS if name != "PrioritySort"}
 EVERYTHING = {
     "scheduler": {"volcano": {}},
@@ -44,6 +45,7 @@ CONFIGURATIONS = {
     "everything": EVERYTHING,
     "dry run": EVERYTHING | {"dryRun": True},
     "shadow": {"shadow": {"enabled": True}},
+    "a shadow of queues": scheduler(volcano=ADAPTOR) | {"shadow": {"enabled": True}},
     "nulls": {"scheduler": {"volcano": None, "profiles": None}, "controllers": {"run": None}},
     "kube-scheduler's Lease": {
         "leaderElection": {"leaseName": "kube-scheduler", "leaseNamespace": "kube-system"},
@@ -65,9 +67,7 @@ CONFIGURATIONS = {
     ),
     "queues beside a profile": scheduler(volcano={}),
     "queues alone": scheduler(volcano={"schedulerNames": ["moorage"]}),
-    "usage from the adaptor": scheduler(
-        volcano={"conf": {"metrics": {"type": "prometheus_adaptor"}}}
-    ),
+    "usage from the adaptor": scheduler(volcano=ADAPTOR),
     **{name: alone(name) for name in CONTROLLERS},
     "the defaults for everyone": controllers(scope="all"),
     "one scope for quotas": controllers(settings={"elasticquota": {"scope": "all"}}),

@@ -10,7 +10,7 @@
 {{- if .Values.configFrom -}}
 {{- include "moorage.overlay" (list $config (include "moorage.configFrom" . | fromYaml)) -}}
 {{- end -}}
-{{- include "moorage.overlay" (list $config (deepCopy .Values.config)) -}}
+{{- include "moorage.overlay" (list $config (.Values.config | default dict | deepCopy)) -}}
 {{- include "moorage.checkConfig" $config -}}
 {{- toYaml $config -}}
 {{- end }}

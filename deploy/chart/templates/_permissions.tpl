@@ -3,22 +3,32 @@ What a configuration needs, as a YAML list of {verbs, resources, group, namespac
 two are words with spaces between. moorage.permissions decides this, and a test holds the two equal.
 */}}
 {{- define "moorage.permissions" -}}
-{{- $work := list (include "moorage.permissions.controllers" (.controllers | default dict)) -}}
-{{- if dig "scheduler" "enabled" true . -}}
-{{- $work = append $work (include "moorage.permissions.scheduler" (.scheduler | default dict)) -}}
-{{- end -}}
-{{- if include "moorage.onlyWatches" . -}}
-{{- range join "\n" $work | fromYamlArray }}
-{{- $reads := regexFindAll "get|list|watch" .verbs -1 }}
-{{- if $reads }}
-- {{ set . "verbs" (join " " $reads) | toJson }}
+{{- $work := include "moorage.permissions.controllers" (.controllers | default dict) }}
+{{- if dig "scheduler" "enabled" true . }}
+  {{- $settings := .scheduler | default dict }}
+  {{- $scheduler := include "moorage.permissions.scheduler" $settings }}
+  {{- if dig "shadow" "enabled" false . }}
+    {{- $scheduler = include "moorage.permissions.only" (list "list|watch" $scheduler) }}
+  {{- end }}
+  {{- $work = list $work $scheduler (include "moorage.permissions.usage" $settings) | join "\n" }}
 {{- end }}
-{{- end }}
+{{- if include "moorage.onlyWatches" . }}
+{{ include "moorage.permissions.only" (list "get|list|watch" $work) }}
 {{- else }}
-{{ join "\n" $work }}
+{{ $work }}
 {{ include "moorage.permissions.election" .leaderElection }}
 {{- end }}
 {{ include "moorage.permissions.serving" .serving }}
+{{- end }}
+
+{{- /* Takes a pattern of the verbs to keep, and permissions. */}}
+{{- define "moorage.permissions.only" -}}
+{{- range last . | fromYamlArray }}
+{{- $kept := regexFindAll (first $) .verbs -1 }}
+{{- if $kept }}
+- {{ set . "verbs" (join " " $kept) | toJson }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{- define "moorage.permissions.election" -}}

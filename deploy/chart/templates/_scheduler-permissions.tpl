@@ -85,7 +85,11 @@
 - {verbs: update, resources: queues/status, group: scheduling.volcano.sh}
 - {verbs: list watch delete, resources: numatopologies, group: nodeinfo.volcano.sh}
 - {verbs: list watch, resources: hypernodes, group: topology.volcano.sh}
-{{- if eq (dig "conf" "metrics" "type" "" .) "prometheus_adaptor" }}
+{{- end }}
+
+{{- /* Takes config.scheduler. */}}
+{{- define "moorage.permissions.usage" -}}
+{{- if eq (dig "volcano" "conf" "metrics" "type" "" .) "prometheus_adaptor" }}
 - {verbs: get, resources: nodes/node_cpu_usage_avg nodes/node_memory_usage_avg, group: custom.metrics.k8s.io}
 {{- end }}
 {{- end }}

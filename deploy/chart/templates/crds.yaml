@@ -50,7 +50,7 @@ spec:
   template:
     metadata:
       # Not the Deployment's labels, which its Service and its budget select.
-      labels: {{ merge (dict "app.kubernetes.io/name" "moorage-crds") .Values.podLabels | toJson }}
+      labels: {{ merge (dict "app.kubernetes.io/name" "moorage-crds") (.Values.podLabels | default dict) | toJson }}
       {{- with .Values.podAnnotations }}
       annotations: {{ toJson . }}
       {{- end }}

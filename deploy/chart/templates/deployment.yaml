@@ -23,8 +23,8 @@ spec:
     matchLabels: {{- include "moorage.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{ merge (include "moorage.labels" . | fromYaml) .Values.podLabels | toJson }}
-      annotations: {{ merge (dict "checksum/config" (include "moorage.checksum" .)) .Values.podAnnotations | toJson }}
+      labels: {{ merge (include "moorage.labels" . | fromYaml) (.Values.podLabels | default dict) | toJson }}
+      annotations: {{ merge (dict "checksum/config" (include "moorage.checksum" .)) (.Values.podAnnotations | default dict) | toJson }}
     spec:
       {{- include "moorage.pod" . | nindent 6 }}
       serviceAccountName: {{ $name }}
