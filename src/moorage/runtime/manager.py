@@ -166,7 +166,7 @@ class Manager:
             if isinstance(component, KeepsWarm):
                 self._tasks.start(name, component.keep_warm())
         await self.informers.wait_synced()
-        gc.collect()
+        gc.collect(0)  # a full sweep of 150,000 pods would put the first binding off by a second
         gc.freeze()  # most of what exists now lives long, so later collections skip it
         log.info("The caches are filled")
 
