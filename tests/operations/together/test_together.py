@@ -16,7 +16,7 @@ import pytest
 from moorage.controllers.registry import CONTROLLERS
 from moorage.sandbox.kubelet import SimulatedKubelet
 from moorage.sandbox.processes import LOOPBACK
-from tests.operations.together.waves import CORES, NODES, QOS, Wave, prepare
+from tests.operations.together.waves import CORES, NODES, QOS, Wave, install_all_crds, prepare
 from tests.support.cluster import connect
 from tests.support.failover import logged, patient_election, shorten_lease
 from tests.support.monitoring import JOB, unanswered
@@ -123,11 +123,12 @@ async def test_everything_runs_in_one_process_through_a_failover(fresh_sandbox, 
     sandbox = fresh_sandbox()
     async with AsyncExitStack() as stack:
         enter, enter_async = stack.enter_context, stack.enter_async_context
+        client = await enter_async(connect(sandbox.kubeconfig))
+        await install_all_crds(client)  # first, as the server delays writes to a young CRD
         old, new = (Replica(sandbox, enter(FaultProxy(sandbox))) for _ in range(2))
         targets = [f"{LOOPBACK}:{each.port}" for each in (old, new)]
         jobs = [{"job_name": JOB, "static_configs": [{"targets": targets}]}]
         prometheus = await enter_async(prometheus_server(sandbox, prometheus_program, jobs))
-        client = await enter_async(connect(sandbox.kubeconfig))
         first, second = Wave(client, "first", later=["second"]), Wave(client, "second")
         history = enter(prometheus_with_history(prometheus_program, first.usage() + second.usage()))
         await prepare(client)

@@ -22,11 +22,10 @@ from moorage.api.pod_group import POD_GROUP, VOLCANO_GROUP
 from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.volcano import QUEUE
 from moorage.api.workloads import DEPLOYMENT
-from moorage.crds import crd_manifests
+from moorage.crds import crd_manifests, install_crds
 from moorage.kube.errors import NotFound
 from moorage.sandbox.clients import for_each
 from tests.support.builders import gang, node, pod, quota
-from tests.support.crds import use_crds
 from tests.support.prometheus_history import container_usage
 from tests.support.volcano import job, priority_class, queue
 
@@ -62,10 +61,13 @@ async def _create(client, manifests, namespace=""):
     await for_each(manifests, create)
 
 
+async def install_all_crds(client):
+    families = ["scheduler-plugins", "volcano", "katalyst"]
+    await install_crds(client, [*crd_manifests(families), *gardens.CRDS], timeout=120)
+
+
 async def prepare(client):
     """What all waves share."""
-    families = ["scheduler-plugins", "volcano", "katalyst"]
-    await use_crds(client, [*crd_manifests(families), *gardens.CRDS], "own")
     target = {"group": QOS.group, "version": "v1alpha1", "resource": QOS.plural}
     keys = [{"priority": 0, "keyList": [POOL_LABEL]}]
     shared = [
