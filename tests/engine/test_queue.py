@@ -2,7 +2,7 @@ import pytest
 
 from moorage.engine.heap import KeyedHeap
 from moorage.engine.queue import Backoff
-from tests.support.builders import HOST, apart, near, node, pod, term
+from tests.support.builders import HOST, apart, gang, near, node, pod, quota, term
 from tests.support.world import World
 
 
@@ -125,3 +125,19 @@ def test_a_heap_that_is_never_popped_does_not_grow():
         heap.discard(str(number))
     assert len(heap._heap) < 100
     assert heap.pop() == "kept"
+
+
+@pytest.mark.parametrize(
+    ("manifests", "counts"),
+    [
+        ([pod("big", "100")], {"NodeResourcesFit": 1}),
+        ([pod("picky", nodeSelector={"no": "such"})], {"NodeAffinity": 1}),
+        ([quota("default", max={"cpu": "1"}), pod("over", "2")], {"CapacityScheduling": 1}),
+        (gang("job", 3, "2"), {"Coscheduling": 3}),
+    ],
+)
+def test_a_waiting_pod_counts_only_under_the_plugins_that_refused_it(manifests, counts):
+    world = World(node("a"), *manifests)
+    assert world.settle() == {}
+    parked = world.engine.queue.parked_by_plugin()
+    assert {plugin: count for (plugin, _), count in parked.items()} == counts

@@ -35,6 +35,7 @@ class _Verdict(NamedTuple):
     reason: str
     message: str
     refusers: frozenset[Plugin]
+    blamed: frozenset[Plugin] = frozenset()
     cost: float = 0.0  # shared, so that pods of one shape are also retried together
 
 
@@ -137,7 +138,7 @@ class Attempts:
         if not fit.tried.any() and not denial:
             work.tracker.end_hold(pod.uid)  # or autoscalers would think that it has a node
             return self._park(entry, _Verdict(UNSCHEDULABLE, NO_NODES, frozenset()))
-        message, refusers = fit.message(), fit.refusers()
+        message, blamed = fit.message(), fit.refusers()
         advisers = work.advisers
         reviewed = bool(advisers and (advisers.judge_victims(pod) or advisers.judge_nodes(pod)))
         remedy = work.remedy(entry, fit, denial, wants_choice=reviewed)
@@ -146,10 +147,10 @@ class Attempts:
             remedy, candidates=tuple(worthwhile if reviewed else islice(worthwhile, _FALLBACKS))
         )
         # Who may be evicted depends on quotas, so they have a say in when to try again.
-        refusers |= remedy.refusers | frozenset([*profile.admits, *profile.victim_guards])
-        verdict = _Verdict(UNSCHEDULABLE, f"{message} {remedy.message}".rstrip(), refusers)
+        refusers = blamed | remedy.refusers | frozenset([*profile.admits, *profile.victim_guards])
+        verdict = _Verdict(UNSCHEDULABLE, f"{message} {remedy.message}".rstrip(), refusers, blamed)
         if denial and (denial.reason != UNSCHEDULABLE or fit.feasible.any()):
-            verdict = _Verdict(denial.reason, denial.message, refusers)
+            verdict = _Verdict(denial.reason, denial.message, refusers, frozenset(profile.admits))
         if remedy.chores:
             return Rejection(pod, profile, *verdict[:2], chores=remedy.chores)
         if remedy.candidates and reviewed:
@@ -195,7 +196,13 @@ class Attempts:
 
     def _park(self, entry: Entry, verdict: _Verdict) -> Rejection:
         nominated = self._work.nominated_node(entry.pod)
-        self._work.queue.park(entry, verdict.refusers, patient=bool(nominated), cost=verdict.cost)
+        self._work.queue.park(
+            entry,
+            verdict.refusers,
+            blamed=verdict.blamed,
+            patient=bool(nominated),
+            cost=verdict.cost,
+        )
         return Rejection(entry.pod, entry.profile, verdict.reason, verdict.message, nominated)
 
     def _nominated_row(self, entry: Entry) -> int | None:

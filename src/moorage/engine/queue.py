@@ -68,6 +68,7 @@ class _Parked:
     until: float  # when they are retried even if nothing changed
     entries: dict[str, Entry] = field(default_factory=dict)
     refusers: frozenset[Plugin] = frozenset()
+    blamed: frozenset[Plugin] = frozenset()
 
 
 class Turns(Protocol):
@@ -133,7 +134,7 @@ class Queue:
         counts: Counter[tuple[str, str]] = Counter()
         for group in self._parked.values():
             profile = next(iter(group.entries.values())).profile
-            for plugin in group.refusers:
+            for plugin in group.blamed:
                 counts[plugin.name, profile.name] += len(group.entries)
         return counts
 
@@ -193,12 +194,14 @@ class Queue:
         entry: Entry,
         refusers: frozenset[Plugin],
         *,
+        blamed: frozenset[Plugin] = frozenset(),
         patient: bool = False,
         rest: float = 0,
         cost: float = 0,
     ) -> None:
         """Keep a refused pod until a change could make one of these plugins relent.
 
+        Metrics count it under those `blamed`, which gave the refusal itself.
         A `rest` replaces its backoff, and is always sat out. The `cost` of the attempt stretches
         the backoff, so that however many kinds of pod wait, retrying them barely slows the others.
         """
@@ -217,6 +220,7 @@ class Queue:
         self._next_sweep = min(self._next_sweep, group.until)
         group.entries[entry.pod.uid] = entry
         group.refusers |= refusers
+        group.blamed = blamed
         self.incoming["unschedulable", "ScheduleAttemptFailure"] += 1
 
     def cost_of(self, entry: Entry) -> float:

@@ -325,8 +325,9 @@ class GangCoordinator:
         refusers = frozenset(gang.profile.plugins)
         if self._advised(members):
             refusers |= {self._work.extender}
+        blamed = frozenset([gang.profile.gang_source])
         for entry in members:
-            self._queue.park(entry, refusers, patient=patient, rest=rest)
+            self._queue.park(entry, refusers, blamed=blamed, patient=patient, rest=rest)
 
     def _fail(self, gang: Gang, members: list[Entry], message: str) -> GangRejection:
         gang.reported, gang.told = ("", ""), {}
