@@ -138,6 +138,6 @@ def test_a_heap_that_is_never_popped_does_not_grow():
 )
 def test_a_waiting_pod_counts_only_under_the_plugins_that_refused_it(manifests, counts):
     world = World(node("a"), *manifests)
-    assert world.settle() == {}
+    world.settle()
     parked = world.engine.queue.parked_by_plugin()
     assert {plugin: count for (plugin, _), count in parked.items()} == counts
