@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import quantiles
+from typing import Any
 
 from bench.checker import violations
 from bench.contenders import start_scheduler
@@ -24,10 +25,13 @@ from bench.scenarios.large_cluster.building import (
 from bench.scenarios.large_cluster.layout import Layout, Replica, by_node
 from bench.scenarios.large_cluster.nodes import heartbeat
 from bench.workload import Manifest, name_of
+from moorage.api.decode import decode
+from moorage.api.meta import Object
 from moorage.api.node import NODE
 from moorage.api.pod import POD
 from moorage.kube.client import Client
-from moorage.kube.informer import Informer
+from moorage.kube.reflector import Reflector, Timing
+from moorage.kube.store import Store
 from moorage.sandbox.clients import connect, for_each
 from moorage.sandbox.control_plane import Sandbox
 from moorage.sandbox.processes import Process
@@ -37,6 +41,8 @@ NODE_REPORT_SECONDS = 300  # a kubelet's default, when nothing has changed
 READINESS_CHANGE_SECONDS = 7200  # for each running pod
 
 _MARK = "bench.example/newcomer"
+_KUBELETS_AT_ONCE = 8
+_HASTY = Timing(first_backoff=0.01, longest_backoff=0.1)  # a pause would count as latency
 
 
 @dataclass(frozen=True)
@@ -75,21 +81,18 @@ class Stage:
         self._reporting = itertools.cycle(layout.nodes)
         # Each loses its readiness and regains it. The step spreads them over the Deployments.
         self._wavering = itertools.cycle(itertools.product(layout.residents[::97], (False, True)))
-        self.informer = Informer(self._manager, NARROW_POD, label_selector=_MARK)
-        self.informer.subscribe(
-            lambda _, new: self._seen(new.metadata.name, new.spec.node_name) if new else None
-        )
 
     async def measure(self, contender: str) -> Run:
         """Raises `SandboxFailed` if the contender exits or stalls."""
         first, *flow = self._newcomers.values()
-        await self._create(first)
+        since = decode(await self._create(first), Object).metadata.resource_version
         meter = Meter(self._sandbox, partial(start_scheduler, name=contender))
         try:
-            await wait_for(self._bound_at.__len__, 1, "bindings", meter.process)
-            started = meter.sample()
-            await self._flow(flow, meter.process)
-            end = meter.sample()
+            async with meanwhile(self._follow(since)):
+                await wait_for(self._bound_at.__len__, 1, "bindings", meter.process)
+                started = meter.sample()
+                await self._flow(flow, meter.process)
+                end = meter.sample()
         finally:
             meter.process.kill()
         return Run(
@@ -111,7 +114,6 @@ class Stage:
             await self._manager.delete(POD, name, namespace, grace_seconds=0)
 
         await for_each(self._sent_at, delete)
-        await wait_for(lambda: -len(self.informer.store), 0, "deletions", self._sandbox.api_server)
         for record in (self._sent_at, self._bound_at, self._placements):
             record.clear()
 
@@ -123,7 +125,7 @@ class Stage:
                 await self._create(replica)
 
         async with (
-            meanwhile(for_each(range(8), lambda _: self._start_pods())),
+            meanwhile(for_each(range(_KUBELETS_AT_ONCE), lambda _: self._start_pods())),
             steadily(len(self._nodes) / NODE_REPORT_SECONDS, self._report_node),
             steadily(len(self._layout.residents) / READINESS_CHANGE_SECONDS, self._waver),
             steadily(PODS_PER_SECOND, create_next),
@@ -131,13 +133,22 @@ class Stage:
             await wait_for(self._bound_at.__len__, len(self._newcomers), "bindings", scheduler)
             await self._to_start.join()
 
-    async def _create(self, replica: Replica) -> None:
+    async def _create(self, replica: Replica) -> bytes:
         manifest = pods.pod(replica, {_MARK: "true"})
         self._sent_at[replica.name] = time.monotonic()
-        await self._manager.create(POD, manifest, replica.app.namespace)
+        return await self._manager.create(POD, manifest, replica.app.namespace)
 
-    def _seen(self, name: str, node: str) -> None:
-        if node and name not in self._bound_at:
+    async def _follow(self, since: str) -> None:
+        """Not an informer, since its list would have the API server read every pod from etcd."""
+        store: Store[Any] = Store()
+        store.subscribe(self._seen)
+        reflector = Reflector(self._manager, NARROW_POD, store, _HASTY)
+        reflector.selectors, reflector.version = {"labelSelector": _MARK}, since
+        await reflector.run()
+
+    def _seen(self, _: Any, pod: Any) -> None:
+        if pod and pod.spec.node_name and pod.metadata.name not in self._bound_at:
+            name, node = pod.metadata.name, pod.spec.node_name
             self._bound_at[name], self._placements[name] = time.monotonic(), node
             address = self._layout.host_ips[node]
             self._to_start.put_nowait(replace(self._newcomers[name], node=node, host_ip=address))
@@ -175,7 +186,4 @@ async def set_stage(
         connect(sandbox.kubeconfig, CONTROLLER_MANAGER) as manager,
         connect(sandbox.kubeconfig, KUBELET) as kubelet,
     ):
-        stage = Stage(sandbox, layout, nodes, newcomers, (manager, kubelet))
-        async with meanwhile(stage.informer.run()):
-            await stage.informer.wait_synced()
-            yield stage
+        yield Stage(sandbox, layout, nodes, newcomers, (manager, kubelet))
