@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+import venv
 from pathlib import Path
 
 import pytest
@@ -35,7 +36,11 @@ class Environment:
         unwanted = ("PYTHON", "KUBE", "MOORAGE", "VIRTUAL_ENV")
         self.variables = {k: v for k, v in os.environ.items() if not k.startswith(unwanted)}
         self.variables |= {"XDG_CACHE_HOME": str(folder / "cache"), "COLUMNS": "400"}
-        subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
+        venv.create(folder / "venv", symlinks=True)
+
+    def install(self, *requirements):
+        pip = ("-m", "pip", "--python", self.bin / "python")
+        self.run(sys.executable, *pip, "install", "--no-compile", *requirements)
 
     def start(self, program, *arguments):
         return subprocess.Popen(
@@ -58,7 +63,7 @@ class Environment:
 def wheel(environment):
     """Built from the source archive, which is thereby tested too."""
     [archive] = SdistBuilder(str(ROOT)).build(directory=str(environment.folder))
-    environment.run("pip", "wheel", "--no-deps", archive)
+    environment.run(sys.executable, "-m", "pip", "wheel", "--no-deps", archive)
     return next(environment.folder.glob("*.whl")).as_uri()
 
 
@@ -70,9 +75,10 @@ def oldest_dependencies():
 @pytest.mark.parametrize("source", ["wheel", "git", "oldest"])
 async def test_simulate_run_and_demo_work(source, tmp_path, clean_cluster, client, namespace):
     environment = Environment(tmp_path)
-    url = f"git+{ROOT.as_uri()}" if source == "git" else wheel(environment)
+    in_git = ROOT.as_uri().replace("file://", "git+file://localhost")  # older pips want a host
+    url = in_git if source == "git" else wheel(environment)
     pins = oldest_dependencies() if source == "oldest" else []
-    environment.run("pip", "install", f"moorage @ {url}", *pins)
+    environment.install(f"moorage @ {url}", *pins)
     home = environment.run("python", "-c", "import moorage; print(moorage.__file__)")
     assert home.startswith(str(tmp_path))
 
@@ -101,5 +107,5 @@ async def test_simulate_run_and_demo_work(source, tmp_path, clean_cluster, clien
     assert "pip install py-rattler` (the `sandbox` extra)" in without_extra
     assert "Offline:" in without_extra
     if source != "oldest":
-        environment.run("pip", "install", f"moorage[sandbox] @ {url}")
+        environment.install(f"moorage[sandbox] @ {url}")
         assert "A real Kubernetes control plane is up" in environment.run("moorage", "demo")
