@@ -18,7 +18,7 @@ from moorage.sandbox.control_plane import Sandbox
 from moorage.sandbox.processes import SandboxFailed
 
 # Go lets a heap double before it collects, which would leave kube-scheduler too little room.
-_API_SERVER_ENVIRONMENT = {"GOMEMLIMIT": "8GiB"}
+_API_SERVER_ENVIRONMENT = {"GOMEMLIMIT": "10GiB"}
 
 
 def run(options: Options) -> Outcome:
