@@ -160,6 +160,7 @@ async def test_events_trickle_while_urgent_writes_are_in_flight(
     client, namespace, start, monkeypatch, relief
 ):
     monkeypatch.setattr("moorage.runtime.events._TICK_SECONDS", 0.01)
+    monkeypatch.setattr("moorage.runtime.events._TRICKLE_SECONDS", 0.01)
     recorder, busy = start(capacity=40, patience=1000), True
     recorder.give_way(lambda: busy)
     in_flight = most = 0

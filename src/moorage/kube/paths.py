@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
@@ -16,6 +17,7 @@ def api_path(api_version: str) -> str:
     return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
 
 
+@lru_cache(maxsize=1024)
 def collection_path(kind: Kind[Any], namespace: str = "") -> str:
     if namespace and kind.namespaced:
         return f"{api_path(kind.api_version)}/namespaces/{_segment(namespace)}/{kind.plural}"

@@ -17,7 +17,8 @@ from moorage.runtime import logs
 from moorage.runtime.correlation import Correlator, Event, EventType, Reference
 from moorage.runtime.event_api import CORE, EventApi, EventWriter
 
-_TICK_SECONDS = 0.05  # also sets the trickle: one event a tick
+_TICK_SECONDS = 0.05
+_TRICKLE_SECONDS = 0.25  # between events that give way: each costs the server about a binding
 _SWEEP_SECONDS = 30
 _WARNING_INTERVAL_SECONDS = 60
 
@@ -47,13 +48,14 @@ class EventRecorder:
         self._controller = controller
         self._limits = limits or EventLimits()
         self._writer = EventWriter(client, api)
+        self._dry_run = client.dry_run
         self._queue: deque[Event] = deque()
         self._wake = asyncio.Event()
         self._urgent_work: list[Callable[[], bool]] = []
         self._senders = 0
         self._set_aside = 0
         self._flushing = False
-        self._paused_until = self._quiet_until = 0.0
+        self._paused_until = self._quiet_until = self._next_drip = 0.0
         Gauge("moorage_events_pending", "Events not yet written.", registry=registry).set_function(
             lambda: self.pending
         )
@@ -142,7 +144,11 @@ class EventRecorder:
     def _senders_wanted(self) -> int:
         if self._at_full_speed():
             return min(len(self._queue), self._limits.concurrency - self._senders)
-        return int(self._senders == 0 and time.monotonic() >= self._paused_until)
+        now = time.monotonic()
+        if self._senders or now < max(self._paused_until, self._next_drip):
+            return 0
+        self._next_drip = now + _TRICKLE_SECONDS
+        return 1
 
     def _at_full_speed(self) -> bool:
         now = time.monotonic()
@@ -160,7 +166,8 @@ class EventRecorder:
             await self._send(first)
             while self._at_full_speed():
                 await self._send(self._queue.popleft())
-                await asyncio.sleep(0)  # in a dry run, sending never waits
+                if self._dry_run:  # in which sending never waits
+                    await asyncio.sleep(0)
         finally:
             self._senders -= 1
 
