@@ -11,7 +11,7 @@ ARGS ?=
 # Tests start moorage many times, and compiling it afresh would take longer than most of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo test lint bench bench-quick differential chaos
+.PHONY: help install demo test lint bench bench-quick differential chaos test-install
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s%s\n", $$1, $$2}' Makefile
@@ -30,10 +30,10 @@ lint: $(INSTALLED) ## Check style, types and layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(INSTALLED) ## Race kube-scheduler with 10,000 pods on 5,000 nodes
+bench: $(INSTALLED) ## Measure every figure of docs/performance.md; takes hours
 	$(BIN)/python -m bench --size full $(ARGS)
 
-bench-quick: $(INSTALLED) ## The same race on a small cluster
+bench-quick: $(INSTALLED) ## The same on small clusters, checking only the outcomes
 	$(BIN)/python -m bench --size quick $(ARGS)
 
 differential: $(INSTALLED) ## Compare 5,000 decisions with kube-scheduler's
@@ -41,6 +41,9 @@ differential: $(INSTALLED) ## Compare 5,000 decisions with kube-scheduler's
 
 chaos: $(INSTALLED) ## Mix faults at random; ARGS='--seed N' repeats a run
 	$(BIN)/python -m tests.faults.chaos $(ARGS)
+
+test-install: $(INSTALLED) ## Install from a wheel and from git, and try the commands
+	MOORAGE_TEST_INSTALL=1 $(BIN)/pytest tests/package/test_install.py $(ARGS)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@test -x $(BIN)/pip || { \
