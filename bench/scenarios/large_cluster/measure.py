@@ -14,7 +14,7 @@ from bench.checker import violations
 from bench.contenders import start_scheduler
 from bench.measure import Meter, wait_for
 from bench.observer import NARROW_POD
-from bench.pacing import meanwhile, steadily
+from bench.pacing import Work, meanwhile, steadily
 from bench.scenarios.large_cluster import pods
 from bench.scenarios.large_cluster.building import (
     CONTROLLER_MANAGER,
@@ -30,6 +30,7 @@ from moorage.api.meta import Object
 from moorage.api.node import NODE
 from moorage.api.pod import POD
 from moorage.kube.client import Client
+from moorage.kube.errors import KubeError
 from moorage.kube.reflector import Reflector, Timing
 from moorage.kube.store import Store
 from moorage.sandbox.clients import connect, for_each
@@ -55,6 +56,7 @@ class Run:
     steady_cpu_seconds: float
     peak_bytes: int
     violations: Sequence[str]
+    timeouts: int = 0  # of the kubelets' writes, on an overloaded API server
 
     def wait(self, percentile: int) -> float:
         return quantiles(self.waits, n=100, method="inclusive")[percentile - 1]
@@ -77,6 +79,7 @@ class Stage:
         self._sent_at: dict[str, float] = {}
         self._bound_at: dict[str, float] = {}
         self._placements: dict[str, str] = {}
+        self._timeouts = 0
         self._to_start: asyncio.Queue[Replica] = asyncio.Queue()
         self._reporting = itertools.cycle(layout.nodes)
         # Each loses its readiness and regains it. The step spreads them over the Deployments.
@@ -104,6 +107,7 @@ class Stage:
             steady_cpu_seconds=end.cpu_seconds - started.cpu_seconds,
             peak_bytes=end.peak_bytes,
             violations=self._violations(),
+            timeouts=self._timeouts,
         )
 
     async def clear(self) -> None:
@@ -116,6 +120,7 @@ class Stage:
         await for_each(self._sent_at, delete)
         for record in (self._sent_at, self._bound_at, self._placements):
             record.clear()
+        self._timeouts = 0
 
     async def _flow(self, flow: Sequence[Replica], scheduler: Process) -> None:
         due = iter(flow)
@@ -155,16 +160,25 @@ class Stage:
 
     async def _start_pods(self) -> None:
         while True:
-            await report_running(self._kubelet, await self._to_start.get())
+            await self._try(report_running(self._kubelet, await self._to_start.get()))
             self._to_start.task_done()
 
     async def _report_node(self) -> None:
-        await patch_status(self._kubelet, NODE, next(self._reporting), heartbeat(time.time()))
+        patch = heartbeat(time.time())
+        await self._try(patch_status(self._kubelet, NODE, next(self._reporting), patch))
 
     async def _waver(self) -> None:
         replica, ready = next(self._wavering)
         patch = pods.readiness(ready, time.time())
-        await patch_status(self._kubelet, POD, replica.name, patch, replica.app.namespace)
+        await self._try(patch_status(self._kubelet, POD, replica.name, patch, replica.app.namespace))
+
+    async def _try(self, write: Work) -> None:
+        try:
+            await write
+        except KubeError as error:
+            if not error.may_have_committed:
+                raise
+            self._timeouts += 1
 
     def _violations(self) -> list[str]:
         tenants, chosen = by_node(self._layout.residents), set(self._placements.values())

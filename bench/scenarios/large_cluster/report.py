@@ -24,6 +24,7 @@ _COLUMNS: Columns = {
     "p50, ms": (lambda run: run.wait(50) * 1000, ".1f"),
     "p99, ms": (lambda run: run.wait(99) * 1000, ".1f"),
     "CPU a pod, ms": (lambda run: run.steady_cpu_seconds / len(run.waits) * 1000, ".1f"),
+    "Timeouts": (lambda run: run.timeouts, ".0f"),
     "Peak RSS, MiB": (lambda run: run.peak_bytes / 2**20, ".0f"),
 }
 _LIMITS: dict[str, tuple[Callable[[Run], float], float]] = {
