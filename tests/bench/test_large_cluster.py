@@ -23,7 +23,7 @@ from moorage.api.node import NAMESPACE
 from moorage.api.pod import POD
 
 FULL = Options(SIZES["full"], [], CONTENDERS, 1, Path())
-THEIRS = Run("kube-scheduler", 10, 1, 1, [0.01] * 90 + [0.1] * 10, 1, 1000, [])
+THEIRS = Run("kube-scheduler", 5000, 10, 1, 1, [0.01] * 90 + [0.1] * 10, 1, 1000, [])
 OURS = replace(THEIRS, contender="moorage", first_binding_seconds=20, peak_bytes=500)
 
 
@@ -31,10 +31,10 @@ OURS = replace(THEIRS, contender="moorage", first_binding_seconds=20, peak_bytes
     ("change", "missed"),
     [
         ({}, None),
-        ({"peak_bytes": 501}, "Peak memory"),
-        ({"first_binding_seconds": 20.1}, "The first binding"),
-        ({"waits": [0.011] * 100}, "The p50"),
-        ({"waits": [0.001] * 98 + [0.2] * 2}, "The p99"),
+        ({"peak_bytes": 501}, "peak memory"),
+        ({"first_binding_seconds": 20.1}, "the first binding"),
+        ({"waits": [0.011] * 100}, "the p50"),
+        ({"waits": [0.001] * 98 + [0.2] * 2}, "the p99"),
         ({"violations": ["overfilled"]}, "moorage: overfilled"),
     ],
 )

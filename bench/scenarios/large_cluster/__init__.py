@@ -14,11 +14,14 @@ from bench.scenarios.large_cluster.layout import Layout
 from bench.scenarios.large_cluster.measure import Run, set_stage
 from bench.scenarios.large_cluster.nodes import nodes
 from bench.scenarios.large_cluster.report import report
+from moorage.kube.errors import KubeError
 from moorage.sandbox.control_plane import Sandbox
 from moorage.sandbox.processes import SandboxFailed
 
 # Go lets a heap double before it collects, which would leave kube-scheduler too little room.
-_API_SERVER_ENVIRONMENT = {"GOMEMLIMIT": "10GiB"}
+_API_SERVER_ENVIRONMENT = {"GOMEMLIMIT": "12GiB"}
+# On a small machine the whole cluster overloads the API server, and that is then most of a wait.
+_SMALLER_BY = 5
 
 
 def run(options: Options) -> Outcome:
@@ -26,26 +29,28 @@ def run(options: Options) -> Outcome:
     if not contenders:
         return Outcome("", None, [])
     runs: list[Run] = []
+    errors: list[str] = []
 
-    async def collect(sandbox: Sandbox) -> None:
-        async for each in _race(sandbox, options, contenders):
+    async def collect(sandbox: Sandbox, layout: Layout) -> None:
+        async for each in _race(sandbox, layout, options, contenders):
             runs.append(each)
 
-    progress("large_cluster: creating the cluster")
-    try:
-        with Sandbox() as sandbox:
-            uvloop.run(collect(sandbox))
-    except SandboxFailed as error:
-        return report(options, runs, [f"large_cluster: {error}"])
-    finally:
-        gc.unfreeze()
-    return report(options, runs, [])
+    most = options.size.nodes
+    for count in (most // _SMALLER_BY, most) if options.full else (most,):
+        progress(f"large_cluster: creating the cluster of {count:,} nodes")
+        try:
+            with Sandbox() as sandbox:
+                uvloop.run(collect(sandbox, Layout(count)))
+        except (SandboxFailed, KubeError) as error:
+            errors.append(f"large_cluster, {count:,} nodes: {error}")
+        finally:
+            gc.unfreeze()
+    return report(options, runs, errors)
 
 
 async def _race(
-    sandbox: Sandbox, options: Options, contenders: Sequence[str]
+    sandbox: Sandbox, layout: Layout, options: Options, contenders: Sequence[str]
 ) -> AsyncIterator[Run]:
-    layout = Layout(options.size.nodes)
     manifests = nodes(layout)
     await build(sandbox, layout, manifests)
     progress("large_cluster: waiting for the API server to load it")

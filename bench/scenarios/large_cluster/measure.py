@@ -49,6 +49,7 @@ _HASTY = Timing(first_backoff=0.01, longest_backoff=0.1)  # a pause would count 
 @dataclass(frozen=True)
 class Run:
     contender: str
+    nodes: int
     first_binding_seconds: float  # from the start of the process
     start_cpu_seconds: float
     start_api_server_cpu_seconds: float
@@ -100,6 +101,7 @@ class Stage:
             meter.process.kill()
         return Run(
             contender=contender,
+            nodes=len(self._nodes),
             first_binding_seconds=self._bound_at[first.name] - meter.started,
             start_cpu_seconds=started.cpu_seconds,
             start_api_server_cpu_seconds=started.api_server_cpu_seconds,
@@ -170,7 +172,9 @@ class Stage:
     async def _waver(self) -> None:
         replica, ready = next(self._wavering)
         patch = pods.readiness(ready, time.time())
-        await self._try(patch_status(self._kubelet, POD, replica.name, patch, replica.app.namespace))
+        await self._try(
+            patch_status(self._kubelet, POD, replica.name, patch, replica.app.namespace)
+        )
 
     async def _try(self, write: Work) -> None:
         try:

@@ -28,30 +28,33 @@ _COLUMNS: Columns = {
     "Peak RSS, MiB": (lambda run: run.peak_bytes / 2**20, ".0f"),
 }
 _LIMITS: dict[str, tuple[Callable[[Run], float], float]] = {
-    "Peak memory is at most half of kube-scheduler's": (lambda run: run.peak_bytes, 0.5),
-    "The p50 from creation to binding is no worse": (lambda run: run.wait(50), 1),
-    "The p99 from creation to binding is no worse": (lambda run: run.wait(99), 1),
-    "The first binding takes at most twice as long": (lambda run: run.first_binding_seconds, 2),
+    "peak memory is at most half of kube-scheduler's": (lambda run: run.peak_bytes, 0.5),
+    "the p50 from creation to binding is no worse": (lambda run: run.wait(50), 1),
+    "the p99 from creation to binding is no worse": (lambda run: run.wait(99), 1),
+    "the first binding takes at most twice as long": (lambda run: run.first_binding_seconds, 2),
 }
 
 
 def report(options: Options, runs: Sequence[Run], errors: Sequence[str]) -> Outcome:
-    sides: dict[str, list[Run]] = {}
+    sides: dict[tuple[int, str], list[Run]] = {}
     for run in runs:
-        sides.setdefault(run.contender, []).append(run)
+        sides.setdefault((run.nodes, run.contender), []).append(run)
     rows = [
-        [name, *medians(_COLUMNS, own), str(sum(len(run.violations) for run in own))]
-        for name, own in sides.items()
+        [f"{nodes:,}", name, *medians(_COLUMNS, own), str(sum(len(r.violations) for r in own))]
+        for (nodes, name), own in sides.items()
     ]
     targets = []
-    if MOORAGE in sides and KUBE_SCHEDULER in sides:
+    for nodes in dict.fromkeys(run.nodes for run in runs):
+        if (nodes, MOORAGE) not in sides or (nodes, KUBE_SCHEDULER) not in sides:
+            continue
         for goal, (figure, limit) in _LIMITS.items():
-            ours, theirs = (median(map(figure, sides[name])) for name in (MOORAGE, KUBE_SCHEDULER))
-            targets.append(Target(goal, f"{ours / theirs:.2f}x", ours <= limit * theirs))
-    nodes = options.size.nodes
+            ours, theirs = (median(map(figure, sides[nodes, n])) for n in (MOORAGE, KUBE_SCHEDULER))
+            met = ours <= limit * theirs
+            targets.append(Target(f"{nodes:,} nodes: {goal}", f"{ours / theirs:.2f}x", met))
+    most = options.size.nodes
     sections = [
-        f"## A running cluster of {nodes:,} nodes and {nodes * PODS_PER_NODE:,} pods",
-        markdown_table(["Contender", *_COLUMNS, "Violations"], rows),
+        f"## A running cluster of {most:,} nodes and {most * PODS_PER_NODE:,} pods",
+        markdown_table(["Nodes", "Contender", *_COLUMNS, "Violations"], rows),
     ]
     wrong = [each for run in runs for each in first_few(run.contender, run.violations)]
     return conclude(options, sections, targets, [*errors, *wrong], runs)
