@@ -125,6 +125,8 @@ class Wire(asyncio.Protocol):
         failure = Broken(CUT_SHORT)
         failure.__cause__ = exc
         self.close(failure)
+        # A wire is in reference cycles, and a quiet process may collect none for hours.
+        del self._transport  # which has some 200 kB of TLS buffers
 
     # The parser calls the rest. What they raise comes out of `feed_data` as its own error.
 
