@@ -68,6 +68,21 @@ def test_only_extended_resources_can_be_ignored(args):
     assert world.feasible(pod("p", "5")) == set()
 
 
+@pytest.mark.parametrize("size", ["1e307", "1e999", "1e9999"])
+def test_an_absurd_request_stops_no_other_pod(size):
+    absurd = pod("waits", memory=size), pod("bound", memory=size, nodeName="a")
+    world = World(node("a"), node("b"), *absurd, pod("p", memory="1Gi"))
+    world.settle()
+    assert world.bound() == {"bound": "a", "p": "b"}
+
+
+@pytest.mark.parametrize(("size", "home"), [("1e307", "a"), ("1e999", "a"), ("1e9999", "b")])
+def test_an_absurd_node_stops_no_pod_and_offers_nothing_if_unreadable(size, home):
+    world = World(node("a", memory=size), node("b"), pod("p", memory="1Gi"))
+    world.settle()
+    assert world.bound() == {"p": home}
+
+
 def test_sizes_near_and_past_int64_stay_exact():
     world = World(node("a", memory="7Ei"), node("b"), pod("old", memory="3Ei", nodeName="a"))
     assert world.feasible(pod("p", memory=str(4 << 60))) == {"a"}

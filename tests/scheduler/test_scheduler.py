@@ -32,6 +32,13 @@ async def test_a_refused_pod_gets_its_condition_and_event(live, sandbox):
     assert (event["type"], event["note"]) == ("Warning", condition.message)
 
 
+async def test_a_pod_with_an_absurd_request_stops_no_other(live, sandbox):
+    await live.create(node("a"), pod("absurd", "1e9999"), pod("plain", "1"))
+    async with running(sandbox.kubeconfig):
+        await live.refusal("absurd", "Insufficient cpu")
+        assert await live.node_of("plain") == "a"
+
+
 async def test_each_helpful_change_brings_a_retry(live, sandbox):
     """With a backoff of an hour, only a wake-up can explain a binding."""
     async with running(sandbox.kubeconfig, initialBackoff="1h", maxBackoff="1h"):

@@ -8,7 +8,16 @@ import msgspec
 
 from moorage.api.pod import Pod, PodSpec
 from moorage.api.pod_group import GroupKey, group_of
-from moorage.api.requests import PODS, non_zero_requests, pod_requests, resize_is_infeasible
+from moorage.api.quantity import QuantityError
+from moorage.api.requests import (
+    CPU,
+    MEMORY,
+    PODS,
+    VAST,
+    non_zero_requests,
+    pod_requests,
+    resize_is_infeasible,
+)
 
 T = TypeVar("T")
 
@@ -45,10 +54,14 @@ class Shape:
         self.terminating = bool(pod.metadata.deletion_timestamp)
         self.spec = spec
         self.priority = spec.priority
-        requests = pod_requests(pod)
+        try:
+            requests = pod_requests(pod)
+            scored = non_zero_requests(pod, requests)
+        except QuantityError:  # the API server lets absurd exponents through
+            requests = scored = {CPU: VAST, MEMORY: VAST}
         # Both count the pod itself, as one of the node's "pods".
         self.requests = {PODS: 1} | {name: size for name, size in requests.items() if size}
-        non_zero = self.requests | non_zero_requests(pod, requests)
+        non_zero = self.requests | scored
         self.non_zero = self.requests if non_zero == self.requests else non_zero
         self._derived: dict[Callable[[Shape], Any], Any] | None = None
 
