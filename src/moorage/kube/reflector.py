@@ -143,7 +143,7 @@ class Reflector(Generic[T]):
                 listed[key] = new
                 kept = self._store.raw_to_keep(new, data)
                 if not self.synced.is_set():
-                    # Nothing acts on the store yet, so handlers need not wait for the last page.
+                    # Until `synced`, absence proves nothing, so handlers may hear of each at once.
                     self.whole.clear()
                     self._store.put(new, kept)
                 elif kept is not None:
