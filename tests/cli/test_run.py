@@ -1,5 +1,6 @@
 """`moorage run` as a process, with the mistakes that users make."""
 
+import json
 import os
 import signal
 import socket
@@ -34,15 +35,20 @@ MISTAKES = {
 }
 
 
-def refusal(folder, *arguments):
+def only_line(folder, *arguments):
     environment = os.environ | {"KUBECONFIG": str(folder / "absent")}
     result = subprocess.run(
         [*RUN, *arguments], cwd=folder, env=environment, capture_output=True, text=True, check=False
     )
     assert (result.returncode, result.stdout) == (1, "")
     [message] = result.stderr.splitlines()
-    assert message.startswith("moorage: ")
     assert "hunter2" not in message
+    return message
+
+
+def refusal(folder, *arguments):
+    message = only_line(folder, *arguments)
+    assert message.startswith("moorage: ")
     return message
 
 
@@ -63,6 +69,20 @@ def kubeconfig_for(port, folder):
 def test_a_mistake_gets_one_message(tmp_path, arguments, text, expected):
     (tmp_path / "file.yaml").write_text(text)
     assert expected in refusal(tmp_path, *arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text", "expected"),
+    [
+        ([], "logging: {format: json}", "no file in KUBECONFIG exists"),
+        (["--logging-format=json"], "dryrun: true", "file.yaml: dryrun: unknown key"),
+    ],
+)
+def test_a_json_log_ends_in_json(tmp_path, arguments, text, expected):
+    (tmp_path / "file.yaml").write_text(HEAD + text)
+    line = json.loads(only_line(tmp_path, *FILE, *arguments))
+    assert (list(line), line["level"]) == (["ts", "level", "msg"], "error")
+    assert expected in line["msg"]
 
 
 def test_an_unreachable_cluster_gets_one_message(tmp_path, port):

@@ -48,21 +48,27 @@ def _options(
     pass
 
 
+def _complain(message: str) -> None:
+    from moorage.files.text import printable
+    from moorage.runtime import logs
+
+    message = "\n".join(map(printable, message.split("\n")))
+    print(logs.as_json(message) or f"moorage: {message}", file=sys.stderr)
+
+
 def main() -> None:
     # NumPy would start a thread a core for linear algebra, which moorage never does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="moorage")
     except UserError as error:
-        from moorage.files.text import printable
-
-        print("moorage:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        _complain(str(error))
         sys.exit(1)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         target = error.filename or "the output"
-        print(f"moorage: cannot write {target}: the disk is full; make room", file=sys.stderr)
+        _complain(f"cannot write {target}: the disk is full; make room")
         # Or Python would try the unwritten output again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)

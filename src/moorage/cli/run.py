@@ -62,10 +62,14 @@ def run(
         with_node_selector,
         with_shadow,
     )
+    from moorage.runtime import logs
+    from moorage.runtime.settings import LogSettings
 
     def changed(section: Any, **flags: object) -> Any:
         return replace(section, **{key: value for key, value in flags.items() if value is not None})
 
+    if logging_format:  # so that it covers a fault in the file too
+        logs.configure(LogSettings(format=logging_format))
     settings = load_configuration(config, plugins_dir)
     settings = with_node_selector(settings, node_selector)
     if leader_elect is not None:

@@ -25,6 +25,7 @@ _BARE = re.compile(r"[\w./:@+-]+", re.ASCII)
 _encoder = msgspec.json.Encoder(enc_hook=str)
 _log = structlog.get_logger()
 _verbosity = 0
+_is_json = False
 
 
 def enabled(level: int) -> bool:
@@ -38,16 +39,21 @@ def verbose(level: int, message: str, /, **values: object) -> None:
         _log.info(message, v=level, **values)
 
 
+def as_json(error: str) -> str | None:
+    """A process's last words as a line of the log, or None if the log is not JSON."""
+    return _render_json(None, "error", {"event": error}) if _is_json else None
+
+
 def configure(settings: LogSettings, stream: TextIO | None = None) -> None:
     """Set up logging for the whole process, the standard library's loggers included."""
-    global _verbosity  # noqa: PLW0603 - a process has one standard error
-    _verbosity = settings.verbosity
+    global _verbosity, _is_json
+    _verbosity, _is_json = settings.verbosity, settings.format == "json"
     debug = settings.verbosity >= DEBUG_VERBOSITY
     output = _Output(stream or sys.stderr)
     structlog.configure(
         processors=[
             structlog.processors.format_exc_info,
-            _render_json if settings.format == "json" else _render_text,
+            _render_json if _is_json else _render_text,
         ],
         wrapper_class=structlog.make_filtering_bound_logger("debug" if debug else "info"),
         logger_factory=lambda *_: output,

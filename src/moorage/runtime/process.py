@@ -6,9 +6,11 @@ import signal
 from collections.abc import Callable
 from types import FrameType
 
+from moorage.runtime import logs
 from moorage.runtime.manager import Manager
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_AT_ONCE = "Stopping at once on a second signal"
 
 
 def run(build: Callable[[], Manager]) -> None:
@@ -36,7 +38,7 @@ async def _run_until_signalled(build: Callable[[], Manager]) -> None:
     def on_signal(_number: int, _frame: FrameType | None) -> None:
         nonlocal signalled
         if signalled:
-            os.write(2, b"Stopping at once on a second signal\n")
+            os.write(2, f"{logs.as_json(_AT_ONCE) or _AT_ONCE}\n".encode())
             os._exit(1)
         signalled = True
         loop.call_soon_threadsafe(lambda: manager.stop())  # noqa: PLW0108 - may not be built yet
