@@ -1,5 +1,7 @@
 """The doctor's judgements, and what it does with no cluster."""
 
+import re
+
 import pytest
 
 from moorage.api.meta import ObjectMeta, format_time
@@ -61,6 +63,24 @@ def test_leases(document, held, severities, is_other_scheduler):
     leaders = Leaders(configuration(**document), [held], NOW)
     assert [finding.severity for finding in leaders.findings()] == severities
     assert leaders.other_schedulers == [held] * is_other_scheduler
+
+
+@pytest.mark.parametrize(
+    ("held", "run"),
+    [
+        (lease("sched-plugins-controllers"), ["*"]),
+        (lease("vc-controller-manager"), ["*", "volcano-podgroup", "volcano-queue"]),
+    ],
+)
+def test_a_rival_controller_is_cured_without_giving_up_the_lease(held, run):
+    def findings(run):
+        settings = configuration(scheduler={"volcano": {}}, controllers={"run": run})
+        return list(Leaders(settings, [held], NOW).findings())
+
+    [warning] = findings(run)
+    assert "Lease" not in warning.fix
+    advised = re.search(r"put (.*) first", warning.fix)[1].split(", ")
+    assert findings(advised + run) == []
 
 
 @pytest.mark.parametrize(

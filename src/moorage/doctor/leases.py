@@ -125,16 +125,20 @@ class Leaders:
         for lease in self._others:
             name = lease.metadata.name
             program = _STOCK.get(name, _Program("", name))  # a scheduler's is named after it
-            share = (
-                f"stop it, or share its Lease: set leaderElection to {{enabled: true, "
-                f"leaseNamespace: {lease.metadata.namespace}, leaseName: {name}}}"
-            )
             if program.scheduler_name in self._names:
                 message = f'{lease}, so "{program.scheduler_name}" would be served twice'
-                yield Finding("failure", message, f"choose another schedulerName, or {share}")
+                fix = (
+                    "choose another schedulerName, stop that program, or share its Lease, so that "
+                    "only the holder does any work: set leaderElection to {enabled: true, "
+                    f"leaseNamespace: {lease.metadata.namespace}, leaseName: {name}}}"
+                )
+                yield Finding("failure", message, fix)
             elif both := [each for each in self._controllers if each in program.controllers]:
                 message = f"{lease}, which may be doing the work of {', '.join(both)} too"
-                yield Finding("warning", message, f"run each controller in one place, or {share}")
+                # Sharing this Lease would halt either our scheduler or its other controllers.
+                off = ", ".join(f"-{each}" for each in both)
+                fix = f"turn that work off there, or put {off} first in controllers.run"
+                yield Finding("warning", message, fix)
 
     def unelected(self, events: Sequence[Event]) -> Iterator[Finding]:
         """Recent bindings under our names by anyone but our Lease's holder."""
