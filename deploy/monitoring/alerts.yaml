@@ -48,13 +48,20 @@ groups:
 
   - name: moorage-scheduling
     rules:
+      # A pod may wait ten minutes for its volume, fail, and wait again. Such failures come while
+      # the API server is well, and restart the clock.
       - alert: MoorageBindingsStuck
         expr: >-
           scheduler_cache_size{type="assumed_pods"} > 0
           and on (job, instance) moorage_build_info
           unless on (job, instance)
           rate(scheduler_schedule_attempts_total{result="scheduled"}[5m]) > 0
-        for: 15m  # a pod may wait ten minutes for its volume
+          unless on (job, instance) (
+            rate(scheduler_schedule_attempts_total{result="error"}[5m]) > 0
+            unless on (job, instance)
+            rate(rest_client_requests_total{code=~"429|5..|<error>"}[5m]) > 0
+          )
+        for: 15m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.job }} has chosen nodes for pods, but no binding gets through."

@@ -61,6 +61,10 @@ ERRORS = series("controller_runtime_reconcile_errors_total", 'controller="c"')
 LONGEST = series("workqueue_longest_running_processor_seconds", 'name="c",controller="c"')
 ASIDE = series("moorage_plugin_set_aside", 'plugin="slow"')
 
+EVERY_TEN_MINUTES = " ".join(str(minute // 10) for minute in range(MINUTES + 1))
+NONE_BOUND = {attempts("scheduled"): steady(7)}
+TIMING_OUT = NONE_BOUND | {attempts("error"): EVERY_TEN_MINUTES}
+
 HEALTHY = {
     **dict.fromkeys([UP, STANDBY_UP, BUILD, STANDBY_BUILD, LEADS, STARTED], steady(1)),
     **dict.fromkeys([STANDBY_LEADS, REFUSED, ERRORS, LONGEST, ASIDE, dropped("full")], steady(0)),
@@ -74,7 +78,8 @@ FAULTS = [
     ("MoorageReplicaDown", {STANDBY_UP: steady(0), STANDBY_BUILD: "stale"}),
     ("MoorageNoLeader", {LEADS: "1 0x89"}),
     ("MoorageRestarting", {STARTED: "1x70 2x5 3x5 4x7"}),
-    ("MoorageBindingsStuck", {attempts("scheduled"): steady(7)}),
+    ("MoorageBindingsStuck", NONE_BOUND),
+    ("MoorageBindingsStuck", TIMING_OUT | {requests(500, "POST"): rising(1)}),
     ("MoorageSchedulingErrors", {attempts("error"): rising(1)}),
     ("MooragePodsUnschedulable", {REFUSED: steady(3)}),
     ("MoorageRequestsDenied", {requests(401): rising(1)}),
@@ -90,8 +95,9 @@ HARMLESS = {
     "a failover": {LEADS: "1x40 0x49", STANDBY_LEADS: "0x41 1x48", STARTED: "1x40 2x49"},
     "a short outage of a replica": {STANDBY_UP: "1x40 0x5 1x43"},
     "no election": {LEADS: "stale", STANDBY_LEADS: "stale"},
-    "nothing to bind": {ASSUMED: steady(0), attempts("scheduled"): steady(7)},
-    "a slow volume": {ASSUMED: "0x40 1x10 0x38", attempts("scheduled"): steady(7)},
+    "nothing to bind": NONE_BOUND | {ASSUMED: steady(0)},
+    "a slow volume": NONE_BOUND | {ASSUMED: "0x40 1x10 0x38"},
+    "a volume that never comes": TIMING_OUT,
     "one error": {attempts("error"): "0x40 1x49"},
     "a passing backlog": {REFUSED: "0x10 9x45 0x33"},
     "an optional kind that the role omits": {requests(403): rising(12)},
