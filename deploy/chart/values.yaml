@@ -36,7 +36,7 @@ flowSchema:
 resources:
   requests: {cpu: 250m, memory: 512Mi}
 priorityClassName: system-cluster-critical
-nodeSelector: {}
+nodeSelector: {kubernetes.io/os: linux}
 tolerations: []
 affinity: {}
 podLabels: {}

@@ -103,9 +103,10 @@ def test_settings_reach_both_pods_as_they_were_written(helm):
     }
     manifests = helm.render(values)
     replica, job = pod_of(manifests), pod_of(manifests, "Job")
+    on_linux = {"kubernetes.io/os": "linux", "pool": "007"}
     for pod in (replica, job):
         (container,) = pod["spec"]["containers"]
-        assert {key: pod["spec"][key] for key in of_pods} == of_pods
+        assert {key: pod["spec"][key] for key in of_pods} == of_pods | {"nodeSelector": on_linux}
         assert pod["spec"]["schedulerName"] == "default-scheduler"
         assert pod["metadata"]["labels"]["team"] == "on"
         assert pod["metadata"]["annotations"]["note"] == ODD_TEXT
