@@ -2,26 +2,11 @@ import json
 from collections import Counter
 
 import pytest
-import typer
-from typer.testing import CliRunner
 
-from moorage.cli.simulate import simulate
-from moorage.files.writer import dump_yaml, dump_yaml_documents
+from moorage.files.writer import dump_yaml
+from tests.simulate.command import outcome, run
 from tests.simulate.inputs import manifest, node, pod, workload
 from tests.simulate.samples import REQUIRED
-
-app = typer.Typer()
-app.command()(simulate)
-
-
-def run(objects, *options):
-    return CliRunner().invoke(app, options, input=dump_yaml_documents(objects))
-
-
-def outcome(objects, *options):
-    result = run(objects, "-o", "json", *options)
-    assert result.exit_code == 0, result.exception
-    return json.loads(result.stdout)
 
 
 def test_json_holds_what_the_simulation_decided():

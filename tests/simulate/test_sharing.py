@@ -6,8 +6,8 @@ import pytest
 
 from moorage.api.elastic_quota import ELASTIC_QUOTA, OLD_ELASTIC_QUOTA, QUOTA_KINDS
 from moorage.api.pod_group import GROUP_LABELS, OLD_POD_GROUP, POD_GROUP
+from tests.simulate.command import run
 from tests.simulate.inputs import STORED, node, owned_by, pod
-from tests.simulate.test_command import run
 
 both_groups = pytest.mark.parametrize("kind", GROUP_LABELS, ids=lambda kind: kind.group)
 both_quotas = pytest.mark.parametrize("kind", QUOTA_KINDS, ids=lambda kind: kind.group)

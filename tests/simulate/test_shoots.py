@@ -4,8 +4,8 @@ import pytest
 
 from moorage.files.documents import read_document
 from tests.controllers.shoot.objects import conditions, profile, region_config, seed, shoot
+from tests.simulate.command import outcome, run
 from tests.simulate.inputs import node, pod
-from tests.simulate.test_command import outcome, run
 
 SHOOTS = [shoot("one", seedName="a"), shoot("two", seedName="b"), shoot("new"), shoot("newer")]
 

@@ -9,8 +9,8 @@ import pytest
 from moorage.api.volcano import QUEUE_ANNOTATION
 from moorage.controllers.volcano.automatic import MIN_MEMBER
 from moorage.files.writer import dump_yaml
+from tests.simulate.command import outcome, run
 from tests.simulate.inputs import STORED, node, owned_by, pod, workload
-from tests.simulate.test_command import outcome, run
 from tests.support.volcano import group, job, priority_class, queue, task
 
 BUILT_IN = "Volcano's built-in conf"

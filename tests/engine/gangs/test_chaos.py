@@ -16,7 +16,7 @@ from moorage.engine.decisions import (
     Placement,
     VictimQuestion,
 )
-from tests.engine.gangs.test_properties import TEAMS, arrivals, cpu, key_of
+from tests.engine.gangs.arrivals import TEAMS, arrivals, cpu, key_of
 from tests.support.builders import GROUP, node, quota
 from tests.support.world import World
 

@@ -8,34 +8,9 @@ from collections import Counter
 import pytest
 
 from moorage.engine.decisions import GangPlacement, Placement
-from tests.support.builders import GROUP, HOST, apart, gang, node, pod, quota, term
+from tests.engine.gangs.arrivals import TEAMS, arrivals, cpu, key_of
+from tests.support.builders import GROUP, node, quota
 from tests.support.world import World
-
-TEAMS = ("a", "b", "c", "free")
-
-
-def cpu(manifest):
-    return int(manifest["spec"]["containers"][0]["resources"]["requests"]["cpu"])
-
-
-def arrivals(rng):
-    made = []
-    for number in range(rng.randint(8, 22)):
-        fields = {"namespace": rng.choice(TEAMS), "priority": rng.choice([0, 0, 3, 7])}
-        if rng.random() < 0.5:
-            made.append(pod(f"p{number}", str(rng.randint(1, 4)), **fields))
-            continue
-        size, name = rng.randint(2, 5), f"g{number}"
-        if rng.random() < 0.2:
-            fields["affinity"] = apart(term(HOST, {GROUP: name}))
-        members = gang(
-            name, size, str(rng.randint(1, 3)), min_member=rng.randint(2, size), **fields
-        )
-        if rng.random() < 0.3:
-            members[1]["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "4"
-        made += members
-    rng.shuffle(made)
-    return made
 
 
 class Cluster:
@@ -157,7 +132,3 @@ def test_nothing_is_evicted_in_vain(seed):
             assert all("nodeName" in world.manifests["Pod", key]["spec"] for key in nominees)
             assert not cluster.leaving
             world.apply(*rivals)
-
-
-def key_of(manifest):
-    return "{namespace}/{name}".format(**manifest["metadata"])

@@ -2,6 +2,7 @@
 
 import json
 
+from moorage.api.pod_group import GROUP_LABELS, POD_GROUP
 from moorage.compat.any_config import load_any_config
 from moorage.config.load import parse_configuration
 from moorage.simulate.findings import Findings
@@ -39,6 +40,14 @@ def timed(manifest, after=None, runs=None):
     marks = {key: value for key, value in ((ARRIVES_AFTER, after), (RUNS_FOR, runs)) if value}
     manifest["metadata"]["annotations"] = manifest["metadata"].get("annotations", {}) | marks
     return manifest
+
+
+def gang(size):
+    group = {"apiVersion": POD_GROUP.api_version, "kind": "PodGroup", "metadata": {"name": "g"}}
+    members = [
+        pod(f"g{n}", {"labels": {GROUP_LABELS[POD_GROUP]: "g"}}, cpu="1") for n in range(size)
+    ]
+    return [group | {"spec": {"minMember": size}}, *members]
 
 
 def gpu_node(name, gpus, cpu="8"):

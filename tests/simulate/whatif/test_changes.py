@@ -2,12 +2,11 @@
 
 import pytest
 
-from moorage.api.pod_group import GROUP_LABELS, POD_GROUP
 from moorage.simulate.whatif import how_many
 from moorage.simulate.whatif.answers import Added, Drain, Move
 from moorage.simulate.whatif.questions import parse_questions
 from tests.simulate.inputs import STORED, manifest, node, owned_by, pod, workload
-from tests.simulate.whatif.support import ask, written
+from tests.simulate.whatif.support import ask, gang, written
 from tests.support import devices, storage, volcano
 from tests.support.builders import HOST, apart, term
 
@@ -138,14 +137,6 @@ def test_an_added_queue_reclaims_its_share():
     first, second = (volcano.job(name, 4, 1, queue=name) for name in "ab")
     added = ask([node("n"), *queues, *first], QUEUED, added=second).answers.added
     assert [len(added.placed), len(added.unschedulable), len(added.evicted)] == [2, 2, 2]
-
-
-def gang(size):
-    group = {"apiVersion": POD_GROUP.api_version, "kind": "PodGroup", "metadata": {"name": "g"}}
-    members = [
-        pod(f"g{n}", {"labels": {GROUP_LABELS[POD_GROUP]: "g"}}, cpu="1") for n in range(size)
-    ]
-    return [group | {"spec": {"minMember": size}}, *members]
 
 
 @pytest.mark.parametrize("scheduler", [None, QUEUED], ids=["coscheduling", "volcano"])

@@ -6,8 +6,8 @@ import pytest
 
 from moorage.errors import UserError
 from moorage.simulate.progress import Progress
+from tests.simulate.command import outcome, run
 from tests.simulate.inputs import node, pod, workload
-from tests.simulate.test_command import outcome, run
 from tests.simulate.whatif.support import configuration, timed, written
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from moorage.simulate.page.causes import cause_of
+from tests.simulate.command import run
 from tests.simulate.inputs import node, pod, workload
-from tests.simulate.test_command import run
 from tests.simulate.whatif.support import configuration, timed, written
 from tests.support.browser import evaluate
 from tests.support.volcano import group, queue, task

@@ -8,8 +8,7 @@ from moorage.simulate import simulation
 from moorage.simulate.findings import Findings
 from moorage.simulate.whatif.answers import Waits
 from tests.simulate.inputs import node, owned_by, pod, workload
-from tests.simulate.whatif.support import ask, timed
-from tests.simulate.whatif.test_changes import gang
+from tests.simulate.whatif.support import ask, gang, timed
 from tests.support import devices, volcano
 
 OWNED = owned_by("ReplicaSet", "r")
