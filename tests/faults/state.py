@@ -22,7 +22,7 @@ def digest(engine):
             uid: {
                 "verdict": engine.holds.fit(entry.pod, entry.profile, cluster.usable).message(),
                 "scores": dict(
-                    zip(names, _relative(entry.profile.ranking(entry.pod, rows)), strict=True)
+                    zip(names, _relative(entry.profile.totals(entry.pod, rows)), strict=True)
                 ),
             }
             for uid, entry in engine.queue.entries.items()

@@ -32,6 +32,10 @@ async def idle(manager):
         busy = ("workqueue_depth", "controller_runtime_active_workers")
         return not any(total(manager, name) for name in busy)
 
+    # Twice, since a controller queues its first keys a few turns of the loop after it leads.
+    await eventually(is_idle)
+    for _ in range(5):
+        await asyncio.sleep(0)
     await eventually(is_idle)
 
 

@@ -84,7 +84,7 @@ class Attempts:
         rows = nodes.nonzero()[0]
         if len(rows) > 1:
             rows = np.random.default_rng(self._work.random.getrandbits(64)).permutation(rows)
-            ranking = entry.profile.ranking(pod, rows)
+            ranking = entry.profile.totals(pod, rows)
             ranking[rows == self._nominated_row(entry)] = ranking.max() + 1
             rows = rows[np.argsort(-ranking, kind="stable")]
         return [self._cluster.names[row] for row in rows.tolist()]

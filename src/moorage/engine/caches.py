@@ -98,6 +98,7 @@ class RowCache(Generic[K]):
     def __init__(
         self, log: RowLog, compute: Callable[[K, Rows], Any], *, keeps_all: bool = False
     ) -> None:
+        """A column is kept from the second sight of its key, or with `keeps_all` from the first."""
         self._keeps_all = keeps_all
         self._log = log
         self._compute = compute

@@ -150,7 +150,7 @@ class Profile:
         """Each plugin's share of the total, for the feasible rows."""
         return self.weighted(self.scores, pod, rows)
 
-    def ranking(self, pod: PodInfo, rows: RowList) -> NDArray[Any]:
+    def totals(self, pod: PodInfo, rows: RowList) -> NDArray[Any]:
         """Total scores, less the parts that are the same on every node."""
         return self.rank(pod, rows).total
 

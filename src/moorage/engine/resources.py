@@ -122,6 +122,9 @@ class NodeResources:
     def __getitem__(self, resource: str) -> ResourceColumn:
         return self._columns.get(resource, self._unknown)
 
+    def have_room(self, row: int, needs: Iterable[tuple[str, int]]) -> bool:
+        return all(self[resource].free.item(row) >= request for resource, request in needs)
+
     def resize(self, size: int) -> None:
         for column in (self._unknown, *self._columns.values()):
             column.resize(size)

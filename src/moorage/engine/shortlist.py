@@ -69,11 +69,9 @@ class Shortlist:
 
     def follow(self, pod: PodInfo, row: int) -> None:
         """The pod was placed on the row that was drawn."""
-        resources = self._cluster.resources
         self._by_load[row] = self._profile.load_score(pod, row)
-        for resource, request in self._needs:
-            if resources[resource].free.item(row) < request:
-                self._open[row] = False
+        if not self._cluster.resources.have_room(row, self._needs):
+            self._open[row] = False
 
     def _domains(self, keys: Iterable[str], rows: RowList) -> Iterator[Ints]:
         for key in keys:

@@ -82,12 +82,11 @@ class Streak:
 
     def _judge_row(self) -> bool:
         """Follow the last placement. False if only a full attempt can say who leads now."""
-        row, resources, by_load = self.row, self._work.cluster.resources, self._ranking.by_load
-        for resource, request in self._needs:
-            if resources[resource].free.item(row) < request:
-                del self._leaders[self._drawn]
-                self._open -= 1
-                return bool(self._leaders) and self._open > 1 and not self._ranking.is_relative
+        row, by_load = self.row, self._ranking.by_load
+        if not self._work.cluster.resources.have_room(row, self._needs):
+            del self._leaders[self._drawn]
+            self._open -= 1
+            return bool(self._leaders) and self._open > 1 and not self._ranking.is_relative
         if by_load is not None:
             score, before = self._profile.load_score(self._pod, row), by_load.item(row)
             if score < before:

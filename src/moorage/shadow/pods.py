@@ -34,7 +34,7 @@ def compare_binding(opinions: Opinions, entry: Entry, node: str) -> Comparison:
     rows = fit.feasible.nonzero()[0]
     if len(rows) == 1 or work.nominated_node(pod) == node:
         return compared("agree")
-    ranking, theirs = profile.ranking(pod, rows), int(np.searchsorted(rows, row))
+    ranking, theirs = profile.totals(pod, rows), int(np.searchsorted(rows, row))
     chosen = profile.choose(pod, rows, ranking) if profile.choose else None
     best = int(ranking.argmax() if chosen is None else np.searchsorted(rows, chosen))
     # Fractions that are added in another order differ in their last digits.

@@ -115,7 +115,7 @@ class WhatIf:
         if not len(rows):
             return False
         try:
-            plan.place(pod, rows.item(self._profile.ranking(pod, rows).argmax()), self._profile)
+            plan.place(pod, rows.item(self._profile.totals(pod, rows).argmax()), self._profile)
         except PodError:
             return False
         return True
