@@ -25,6 +25,11 @@ from moorage.api.quantity import QuantityError, milli_value, nanos, scheduling_u
         ("1E3", 1000, 10**6),
         ("100E", 10**20, 10**23),
         ("16Ei", 2**63 - 1, (2**63 - 1) * 1000),
+        ("1e2000000000", 10**30, 10**33),
+        ("1e-2000000000", 1, 1),
+        ("0e9999", 0, 0),
+        pytest.param("-" + "9" * 5000, -(10**30), -(10**33), id="5000 nines"),
+        pytest.param("0" * 200 + "2." + "0" * 200, 2, 2000, id="padded"),
     ],
 )
 def test_values_are_exact_and_round_away_from_zero(quantity, whole, milli):
@@ -33,7 +38,7 @@ def test_values_are_exact_and_round_away_from_zero(quantity, whole, milli):
 
 @pytest.mark.parametrize(
     "quantity",
-    ["", ".", "1K", "1ki", "1 Gi", "1GB", "1e1.5", "1,5", "Gi", "1e99999", "٣", True, math.nan],
+    ["", ".", "1K", "1ki", "1 Gi", "1GB", "1e1.5", "1,5", "Gi", "٣", True, math.nan],
 )
 def test_anything_else_is_refused(quantity):
     with pytest.raises(QuantityError, match="is not a quantity"):

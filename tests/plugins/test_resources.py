@@ -76,11 +76,11 @@ def test_an_absurd_request_stops_no_other_pod(size):
     assert world.bound() == {"bound": "a", "p": "b"}
 
 
-@pytest.mark.parametrize(("size", "home"), [("1e307", "a"), ("1e999", "a"), ("1e9999", "b")])
-def test_an_absurd_node_stops_no_pod_and_offers_nothing_if_unreadable(size, home):
+@pytest.mark.parametrize("size", ["1e307", "1e999", "1e9999"])
+def test_an_absurd_node_stops_no_pod(size):
     world = World(node("a", memory=size), node("b"), pod("p", memory="1Gi"))
     world.settle()
-    assert world.bound() == {"p": home}
+    assert world.bound() == {"p": "a"}
 
 
 def test_sizes_near_and_past_int64_stay_exact():

@@ -1,5 +1,7 @@
 """What a running manager says of itself, by its metrics and health."""
 
+import asyncio
+
 from tests.support.waiting import eventually
 
 WRITES = ("POST", "PUT", "PATCH", "DELETE")

@@ -8,10 +8,16 @@ ResourceList = dict[str, Quantity]
 
 INT64_MAX = 2**63 - 1
 NANO = 10**9
+# The API server takes any number, such as 1e9999. Larger ones count as this, so that any sum of
+# them still fits in a float.
+VAST = 10**30
+
+_MOST_DIGITS = 128
+_WIDEST_POWER = 2 * _MOST_DIGITS  # beyond this, the digits make no difference
 
 _GRAMMAR = re.compile(
-    r"([+-]?)(?=\.?[0-9])([0-9]{0,64})(?:\.([0-9]{0,64}))?"
-    r"(?:([KMGTPE]i)|[eE]([+-]?[0-9]{1,3})|([numkMGTPE]?))"
+    r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?"
+    r"(?:([KMGTPE]i)|[eE]([+-]?[0-9]{1,19})|([numkMGTPE]?))"
 )
 _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
@@ -31,11 +37,12 @@ def nanos(quantity: Quantity) -> int:
             "such as 500m, 2, 512Mi or 1.5G"
         )
     sign, whole, fraction, binary, exponent, decimal = parts.groups(default="")
-    digits = int(whole + fraction) << _BINARY.get(binary, 0)
+    written = (whole + fraction).lstrip("0")
+    digits = int(written[:_MOST_DIGITS] or 0) << _BINARY.get(binary, 0)
     power = 9 - len(fraction) + (int(exponent) if exponent else _DECIMAL[decimal])
+    power = max(-_WIDEST_POWER, min(power + len(written[_MOST_DIGITS:]), _WIDEST_POWER))
     size: int = digits * 10**power if power >= 0 else -(-digits // 10**-power)
-    if binary:
-        size = min(size, INT64_MAX * NANO)
+    size = min(size, (INT64_MAX if binary else VAST) * NANO)
     return -size if sign == "-" else size
 
 

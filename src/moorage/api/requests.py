@@ -11,8 +11,6 @@ Amounts = dict[str, int]
 CPU, MEMORY, EPHEMERAL_STORAGE, PODS = "cpu", "memory", "ephemeral-storage", "pods"
 BASIC_RESOURCES = (CPU, MEMORY, EPHEMERAL_STORAGE)
 
-VAST = 10**30  # larger amounts count as this, so that any sum of them still fits in a float
-
 _STAND_INS = {CPU: nanos("100m"), MEMORY: nanos("200Mi")}
 
 
@@ -34,7 +32,7 @@ def is_pod_level(resource: str) -> bool:
 
 def allocatable_amounts(allocatable: ResourceList) -> Amounts:
     return {
-        resource: _amount(resource, nanos(quantity))
+        resource: max(0, scheduling_units(resource, nanos(quantity)))
         for resource, quantity in allocatable.items()
         if resource == PODS or is_counted(resource)
     }
@@ -87,15 +85,10 @@ def _total(pod: Pod, stand_ins: Mapping[str, int]) -> Amounts:
     total.update(_pod_level(pod))
     _add(total, _exact(pod.spec.overhead))
     return {
-        resource: _amount(resource, amount)
+        resource: max(0, scheduling_units(resource, amount))
         for resource, amount in total.items()
         if is_counted(resource)
     }
-
-
-def _amount(resource: str, billionths: int) -> int:
-    amount = scheduling_units(resource, billionths)
-    return VAST if amount > VAST else max(0, amount)
 
 
 def _container_request(

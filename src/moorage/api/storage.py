@@ -18,7 +18,7 @@ def byte_count(quantity: Quantity) -> int:
     """Saturates, so that it fits a column."""
     try:
         return min(value(quantity), INT64_MAX)
-    except QuantityError:  # the API server lets absurd exponents through
+    except QuantityError:  # as in a snapshot that was edited
         return INT64_MAX
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from moorage.api import selectors
 from moorage.api.meta import Kind, Object
 from moorage.api.node import Node
-from moorage.api.quantity import QuantityError
 from moorage.api.requests import Amounts, allocatable_amounts
 from moorage.engine.arrays import Mask, grown
 from moorage.engine.caches import RowLog
@@ -110,10 +109,7 @@ class Cluster:
         return bool(self.priorities) and min(self.priorities) < priority
 
     def offer_of(self, node: Node) -> Amounts:
-        try:
-            offer = allocatable_amounts(node.status.allocatable)
-        except QuantityError:  # the API server lets absurd exponents through
-            return {}
+        offer = allocatable_amounts(node.status.allocatable)
         for rule in dict.fromkeys(self.offer_rules):
             offer = rule(node, offer)
         return offer

@@ -8,16 +8,7 @@ import msgspec
 
 from moorage.api.pod import Pod, PodSpec
 from moorage.api.pod_group import GroupKey, group_of
-from moorage.api.quantity import QuantityError
-from moorage.api.requests import (
-    CPU,
-    MEMORY,
-    PODS,
-    VAST,
-    non_zero_requests,
-    pod_requests,
-    resize_is_infeasible,
-)
+from moorage.api.requests import PODS, non_zero_requests, pod_requests, resize_is_infeasible
 
 T = TypeVar("T")
 
@@ -54,14 +45,10 @@ class Shape:
         self.terminating = bool(pod.metadata.deletion_timestamp)
         self.spec = spec
         self.priority = spec.priority
-        try:
-            requests = pod_requests(pod)
-            scored = non_zero_requests(pod, requests)
-        except QuantityError:  # the API server lets absurd exponents through
-            requests = scored = {CPU: VAST, MEMORY: VAST}
+        requests = pod_requests(pod)
         # Both count the pod itself, as one of the node's "pods".
         self.requests = {PODS: 1} | {name: size for name, size in requests.items() if size}
-        non_zero = self.requests | scored
+        non_zero = self.requests | non_zero_requests(pod, requests)
         self.non_zero = self.requests if non_zero == self.requests else non_zero
         self._derived: dict[Callable[[Shape], Any], Any] | None = None
 

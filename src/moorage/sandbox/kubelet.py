@@ -15,7 +15,6 @@ from msgspec.structs import replace
 from moorage.api.meta import Kind
 from moorage.api.node import NODE, Node
 from moorage.api.pod import Pod, PodSpec, PodStatus
-from moorage.api.quantity import QuantityError
 from moorage.kube.client import Client, PatchType
 from moorage.kube.errors import ApiError, Conflict, KubeError, NotFound
 from moorage.kube.informer import Informer
@@ -129,10 +128,7 @@ class SimulatedKubelet:
                 self._leaving.add(uid)
                 self._begin(new, self._terminate(new))
         elif not new.finished:
-            try:
-                self._admit(new, node)
-            except QuantityError as error:
-                log.warning("The simulated kubelet skips a pod", pod=new.key, error=str(error))
+            self._admit(new, node)
 
     def _admit(self, pod: _Pod, node: Node) -> None:
         uid = pod.metadata.uid

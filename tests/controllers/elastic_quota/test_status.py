@@ -29,7 +29,7 @@ def pod_in(phase, *args, **options):
             {"cpu": 3000},
         ),
         (pod_in("Running", "1", overhead={"cpu": "250m"}), {"cpu": 1250}),
-        (pod_in("Running", "1e1000"), {}),
+        (pod_in("Running", "1e1000"), {"cpu": 10**33}),
     ],
 )
 def test_what_a_pod_counts_for(subject, used):

@@ -1,9 +1,6 @@
 """What each namespace's running pods request, kept in step one change at a time."""
 
-from contextlib import suppress
-
 from moorage.api.pod import Pod
-from moorage.api.quantity import QuantityError
 from moorage.api.requests import Amounts, pod_requests
 
 
@@ -33,7 +30,4 @@ class Usage:
 
 
 def _counted(pod: Pod | None) -> Amounts:
-    if pod is not None and pod.status.phase == "Running":
-        with suppress(QuantityError):  # such as 1e1000, which no node could be running
-            return pod_requests(pod)
-    return {}
+    return pod_requests(pod) if pod is not None and pod.status.phase == "Running" else {}

@@ -51,7 +51,7 @@ class _Record:
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if new is None:
             return
-        with suppress(ValueError):  # a time or a quantity that is beyond reason
+        with suppress(ValueError):  # a time that is beyond reason
             for kill in oom.kills_of(new):
                 if self.kills.add(kill, time.time()):
                     self._untrimmed += 1

@@ -43,7 +43,7 @@ def with_cpu(**fields):
         (with_cpu(bufferPercent=-1), "ResourceBuffersUnsupported", "bufferPercent"),
         (with_cpu(minAllowed=2, maxAllowed="1"), "ResourceBoundsUnsupported", "minAllowed 2"),
         (with_cpu(maxAllowed="-1"), "ResourceBoundsUnsupported", "negative"),
-        (with_cpu(maxAllowed="1e9999"), "ResourceBoundsUnsupported", "not a quantity"),
+        (with_cpu(maxAllowed="1e1.5"), "ResourceBoundsUnsupported", "not a quantity"),
     ],
 )
 def test_a_mistake_has_a_reason_and_names_its_field(manifest, reason, field):

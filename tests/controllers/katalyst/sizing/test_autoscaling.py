@@ -65,7 +65,7 @@ def test_a_policy_bounds_a_recommendation(rules, requests, limits):
     [
         ("1", policy(minAllowed={"cpu": 2}, maxAllowed={"cpu": 1}), r"Policies\[0\]: cpu: minAll"),
         ("-1", policy(), "negative"),
-        ("1e9999", policy("other"), "not a quantity"),
+        ("1e1.5", policy("other"), "not a quantity"),
     ],
 )
 def test_unusable_figures_are_refused(size, rules, complaint):

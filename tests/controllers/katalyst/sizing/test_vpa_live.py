@@ -136,9 +136,8 @@ async def test_a_pod_that_cannot_be_resized_stops_no_other(crds, kubelet, kataly
     async with katalyst(vpa={"resizePods": True}):
         await expect_lack(
             shop,
-            3,
+            2,
             5,
-            "1 not resized: one of its quantities is beyond reason; "
             "1 not resized: the API server refused; "
             "1 refused: the cpu request of app would be above its limit",
         )

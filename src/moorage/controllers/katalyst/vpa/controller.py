@@ -23,7 +23,6 @@ from moorage.controllers.katalyst.status_changes import changes
 from moorage.controllers.katalyst.vpa import guaranteed, recommenders, report, targets
 from moorage.controllers.katalyst.vpa.links import Links
 from moorage.controllers.katalyst.vpa.recommending import Recommending
-from moorage.controllers.katalyst.vpa.resizing import Standing, State
 from moorage.controllers.katalyst.vpa.updater import Pass
 from moorage.controllers.katalyst.vpa.view import View, owner_keys
 from moorage.controllers.katalyst.workload_loop import WorkloadLoop
@@ -156,13 +155,15 @@ class Autoscalers:
         ]
         group = autoscaler.spec.update_policy.pod_apply_strategy != "Pod"
         wanted = targets.wanted_sizes(status, pods, group=group)
-        standings = [_standing(autoscaler, *each) for each in zip(pods, wanted, strict=True)]
+        standings = [
+            guaranteed.standing_under(autoscaler.spec, *each)
+            for each in zip(pods, wanted, strict=True)
+        ]
         work = Pass(self._manager, view.args, autoscaler, standings)
         await work.resize()
         await work.evict(every_pod, workload.wanted_pods, targets.as_recommendation(status))
         conditions = report.conditions(list(work.notes.values()), work.failure)
-        readable = [each.pod for each in standings if each.state is not State.UNREADABLE]
-        shown = targets.with_current(status, readable, group=group)
+        shown = targets.with_current(status, pods, group=group)
         await self._report(autoscaler, shown, conditions)
         return Requeue(min(work.waits)) if work.waits else None
 
@@ -184,10 +185,3 @@ class Autoscalers:
             stamped([done], before.conditions, time.time()),
         )
         await self._recommendation_writer.write(recommendation, changes(before, wanted))
-
-
-def _standing(autoscaler: Autoscaler, pod: Pod, wanted: targets.Sizes) -> Standing:
-    try:
-        return guaranteed.standing_under(autoscaler.spec, pod, wanted)
-    except ValueError:
-        return Standing(pod, State.UNREADABLE, {})

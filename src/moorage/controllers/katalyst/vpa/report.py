@@ -15,7 +15,6 @@ _NOTES = {
     State.DIFFERS: "being resized",
     State.IN_PROGRESS: "being resized",
     State.UNRESIZABLE: "not resized: only cpu and memory can change in place",
-    State.UNREADABLE: "not resized: one of its quantities is beyond reason",
     State.DEFERRED: "waiting for room on the node (Deferred)",
     State.INFEASIBLE: "too large for the node (Infeasible)",
 }

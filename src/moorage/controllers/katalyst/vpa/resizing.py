@@ -20,7 +20,6 @@ class State(Enum):
     DIFFERS = "differs"  # in cpu or memory, by its spec
     UNRESIZABLE = "unresizable"  # it differs only in other resources
     REFUSED = "refused"  # no pod of that size would be valid, or be the same kind of pod
-    UNREADABLE = "unreadable"  # the API server takes quantities such as 1e9999
     IN_PROGRESS = "in progress"
     DEFERRED = "deferred"
     INFEASIBLE = "infeasible"
