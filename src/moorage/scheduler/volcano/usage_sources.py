@@ -17,12 +17,8 @@ from moorage.kube.client import Client
 from moorage.kube.errors import KubeError, NotFound
 from moorage.kube.tls import build_context
 from moorage.plugins.volcano.node_usage import Reading
-from moorage.runtime.prometheus import (
-    Prometheus,
-    PrometheusError,
-    PrometheusSettings,
-    PrometheusTls,
-)
+from moorage.runtime.prometheus import Prometheus, PrometheusError
+from moorage.runtime.prometheus_settings import PrometheusSettings, PrometheusTls
 from moorage.runtime.urls import basic_authorization, split_login
 from moorage.scheduler.volcano.usage_settings import ADAPTOR, PROMETHEUS, UsageSettings
 
