@@ -12,8 +12,9 @@ from moorage.sandbox.processes import LOOPBACK, SandboxFailed, Supervisor
 from tests.support.waiting import eventually
 
 OWNER = """
-import os, time
+import os, signal, time
 from moorage.sandbox.processes import Supervisor
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # nohup would have it ignored
 supervisor = Supervisor()
 shell = supervisor.spawn("shell", ["sh", "-c", "sleep 600 & echo started; wait"], os.environ)
 frozen = supervisor.spawn("frozen", ["sleep", "600"], os.environ)
