@@ -5,9 +5,12 @@ import random
 
 import pytest
 
+from moorage.api.pod_group import GROUP_ANNOTATION
+from moorage.engine.profile import Profile
 from moorage.engine.streak import Streak
 from tests.support.builders import HOST, apart, gang, node, pod, quota, taint, term
 from tests.support.random_cluster import random_node, random_pod, random_service
+from tests.support.volcano import JobWorld, conf, group, helm, job, plugin, queue
 from tests.support.world import World
 
 NODES = [f"n{number}" for number in range(14)]
@@ -18,6 +21,8 @@ STRATEGIES = [
     {"type": "MostAllocated", "resources": [{"name": "cpu", "weight": 3}, {"name": "memory"}]},
     {"type": "RequestedToCapacityRatio", "requestedToCapacityRatio": {"shape": CURVE}},
 ]
+PACKING = plugin("nodeorder", {"leastrequested.weight": 0, "mostrequested.weight": 2})
+CONFS = [conf(), helm(), conf("priority gang", ["predicates", "proportion", PACKING])]
 
 
 def replicas(rng, name):
@@ -35,6 +40,15 @@ def replicas(rng, name):
     return made
 
 
+def tasks(rng, name):
+    pods = [each for each in replicas(rng, name) if each["kind"] == "Pod"]
+    for each in pods:
+        each["spec"]["schedulerName"] = "volcano"
+        each["metadata"]["annotations"] = {GROUP_ANNOTATION: name}
+    least, namespace = rng.choice([1, len(pods)]), pods[0]["metadata"]["namespace"]
+    return [group(name, least, namespace=namespace, queue=rng.choice(["open", "capped"])), *pods]
+
+
 def interfere(world, rng, serial):
     roll, bound = rng.random(), [key for kind, key in world.manifests if kind == "Pod"]
     if roll < 0.03:
@@ -47,14 +61,22 @@ def interfere(world, rng, serial):
         world.delete("Pod", rng.choice(bound))
 
 
-def history(seed):
-    rng = random.Random(seed)
+def history_of_pods(seed):
     plugins = {"NodeResourcesFit": {"args": {"scoringStrategy": STRATEGIES[seed % 3]}}}
-    world, placed = World(plugins=plugins, seed=seed), []
+    return history(World(plugins=plugins, seed=seed), replicas, seed)
+
+
+def history_of_jobs(seed):
+    queues = [queue("open"), queue("capped", capability={"cpu": "9"})]
+    return history(JobWorld(*queues, conf=CONFS[seed % 3], seed=seed), tasks, seed)
+
+
+def history(world, make, seed):
+    rng, placed = random.Random(seed), []
     for name in NODES:  # twins, so that there are ties
         world.apply(random_node(random.Random(seed * 9 + rng.randrange(5)), name))
     for batch in range(8):
-        world.apply(*replicas(rng, f"app{batch}"))
+        world.apply(*make(rng, f"app{batch}"))
         while decision := world.engine.decide():
             parts = world.act(decision, bind=rng.random() < 0.7)
             placed += [(part.pod.key, getattr(part, "node", None)) for part in parts]
@@ -64,9 +86,22 @@ def history(seed):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_streaks_change_no_decision(seed, monkeypatch):
-    with_streaks = history(seed)
+    with_streaks = history_of_pods(seed)
     monkeypatch.setattr(Streak, "start", lambda *_: None)
-    assert history(seed) == with_streaks
+    assert history_of_pods(seed) == with_streaks
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_taking_scores_for_whole_numbers_changes_no_decision_about_jobs(seed, monkeypatch):
+    whole, prepare = history_of_jobs(seed), Profile.__post_init__
+
+    def with_fractions(profile):
+        profile.has_fractions = True
+        prepare(profile)
+
+    monkeypatch.setattr(Profile, "__post_init__", with_fractions)
+    assert any(node for _, node in whole)
+    assert history_of_jobs(seed) == whole
 
 
 @pytest.mark.parametrize(
@@ -85,11 +120,23 @@ def test_streaks_change_no_decision(seed, monkeypatch):
 )
 def test_how_often_all_nodes_are_ranked(pods, full_attempts, monkeypatch):
     world = World(*(node(f"n{n}") for n in range(10)), *pods)
+    assert rankings_to_settle(world, monkeypatch) == full_attempts
+    assert len(world.bound()) == sum(each["kind"] == "Pod" for each in pods)
+
+
+@pytest.mark.parametrize(("rules", "full_attempts"), [(conf(), 1), (helm("binpack"), 8)])
+def test_a_jobs_gang_has_a_streak_unless_scores_have_fractions(rules, full_attempts, monkeypatch):
+    nodes = [node(f"n{n}") for n in range(10)]
+    world = JobWorld(*nodes, queue("default"), *job("j", 8), conf=rules)
+    assert rankings_to_settle(world, monkeypatch) == full_attempts
+    assert len(world.bound()) == 8
+
+
+def rankings_to_settle(world, monkeypatch):
     calls, rank = [], world.profile.rank
     monkeypatch.setattr(world.profile, "rank", lambda *args: calls.append(1) or rank(*args))
     world.settle()
-    assert len(world.bound()) == sum(each["kind"] == "Pod" for each in pods)
-    assert len(calls) == full_attempts
+    return len(calls)
 
 
 def test_a_quota_ends_a_streak():

@@ -99,6 +99,7 @@ class JobProfiles:
         costly = [part for part in predicates if isinstance(part, JobPlugin)]
         parts = [InPool(NoArgs(), cluster), *lasting, fit, *self._claim_rules, *costly]
         scores = [s for p in tiers.plugins if p.args.switch("enableNodeOrder") for s in p.scorers()]
+        scores = [(part, weight) for part, weight in scores if isinstance(part, Score)]
         profile = Profile(
             "",
             queue_sort=rules,
@@ -109,12 +110,13 @@ class JobProfiles:
             pre_filters=[Unsupported(NoArgs(), cluster), *_with(parts, PreFilter)],
             filters=_with(parts, Filter),
             post_filters=[JobEviction(rules, cluster)],
-            scores=[(part, weight) for part, weight in scores if isinstance(part, Score)],
+            scores=scores,
             reserves=_with(parts, Reserve),
             admits=[rules],
             observers=tiers.plugins,
             gang_source=rules,
             of_jobs=True,
+            has_fractions=any(isinstance(part, JobPlugin) for part, _ in scores),
             choose=tiers.best_node if tiers.all("best_node") else None,
         )
         names = dict.fromkeys(settings.scheduler_names)

@@ -57,7 +57,8 @@ class Profile:
     admits: Sequence[Any] = ()
     observers: Sequence[Plugin] = ()  # all that are enabled, whatever their stages
     gang_source: Any = None  # without one, a gang's pods are placed singly
-    of_jobs: bool = False  # its pods take turns by queue and job, and its scores have fractions
+    of_jobs: bool = False  # its pods take turns by queue and job, and its totals are floats
+    has_fractions: bool = False  # some score may not be a whole number
     # Given the feasible rows and their totals, a row to take in place of the best.
     choose: Callable[[PodInfo, RowList, Any], int | None] | None = None
     resource_filters: list[Any] = field(init=False)
@@ -73,7 +74,7 @@ class Profile:
         self._load_scores = [  # fractions must be added up in their own order
             (p, weight)
             for p, weight in self.scores
-            if isinstance(p, LoadScore) and not self.of_jobs
+            if isinstance(p, LoadScore) and not self.has_fractions
         ]
         self.other_scores = [each for each in self.scores if each not in self._load_scores]
 
@@ -157,10 +158,9 @@ class Profile:
     def rank(self, pod: PodInfo, rows: RowList) -> Ranking:
         by_load, is_relative = self.by_load(pod), False
         total: NDArray[Any]
-        if by_load is None:
-            total = np.zeros(len(rows), np.float64 if self.of_jobs else np.int64)
-        else:
-            total = gathered(by_load, rows)
+        total = np.zeros(len(rows), np.int64) if by_load is None else gathered(by_load, rows)
+        if self.of_jobs:
+            total = total.astype(np.float64)
         for plugin, scores in self.weighted(self.other_scores, pod, rows):
             if not isinstance(scores, int):
                 total += scores

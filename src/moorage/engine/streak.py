@@ -36,7 +36,7 @@ class Streak:
     @classmethod
     def start(cls, work: Workspace, entry: Entry, rows: RowList, tried: Mask) -> Self | None:
         """Choose among all the rows that the pod fits, unless no other pod could go by that."""
-        if work.holds or entry.profile.of_jobs or len(rows) < 2:
+        if work.holds or entry.profile.has_fractions or entry.profile.choose or len(rows) < 2:
             return None
         return cls(work, entry, rows, tried)
 

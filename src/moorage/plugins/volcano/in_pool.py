@@ -8,11 +8,11 @@ from moorage.api.requests import CPU, MEMORY, Amounts
 from moorage.engine.arrays import Mask
 from moorage.engine.cluster import Cluster
 from moorage.engine.jobs.pool import Pool
-from moorage.engine.plugin import NoArgs, Plugin, Refusal
+from moorage.engine.plugin import NoArgs, Refusal, SteadyPlugin
 from moorage.engine.shape import PodInfo
 
 
-class InPool(Plugin):
+class InPool(SteadyPlugin):
     """Part of every profile of jobs."""
 
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
