@@ -46,7 +46,3 @@ class Diagnosis(msgspec.Struct, frozen=True):
 def worst(levels: Iterable[Severity | Status]) -> Status:
     found = set(levels)
     return "failure" if "failure" in found else "warning" if "warning" in found else "ok"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
