@@ -96,6 +96,8 @@ async def test_volumes_agree_with_kube_scheduler(fresh_sandbox):
     # With DynamicResources, an internal error would cut short the message of every vetoed pod.
     without_devices = {"multiPoint": {"disabled": [{"name": "DynamicResources"}]}}
     profiles = [{"schedulerName": "moorage", "plugins": without_devices}]
-    scenario = Scenario(prepare, scaled(2), RULES, DIFFERENCES, profiles, _binds, check_writes)
+    scenario = Scenario(
+        prepare, scaled(2), RULES, DIFFERENCES, profiles, _binds, check_writes, spare_rounds=8
+    )
     await compare(fresh_sandbox, scenario)
     assert len(compared) >= 20
