@@ -16,6 +16,7 @@ from moorage.engine.labels import NodeLabels
 from moorage.engine.resources import NodeResources
 from moorage.engine.shape import PodInfo
 from moorage.engine.tally import add_count
+from moorage.engine.time_limit import TimeLimit
 
 if TYPE_CHECKING:
     from moorage.engine.queue import Entry
@@ -71,6 +72,7 @@ class Cluster:
         self.filtering_annotations: set[str] = set()  # the same for the nodes' that filters read
         self.shapes_differ = False  # some plugin may read anything of a waiting pod
         self.step = 0  # how many changes and decisions the engine has been asked for
+        self.time_limit = TimeLimit()
         self.offer_rules: list[OfferRule] = []  # for all profiles; add them before any node comes
         self._object_changes = 0
         self._pool = pool
@@ -123,7 +125,8 @@ class Cluster:
                 self._pod_indexes.append(index)
             if index_type.account_pod is not Index.account_pod:
                 self._accounts.append(index)
-            self._replay(index)
+            with self.time_limit.excused():
+                self._replay(index)
         assert isinstance(index, index_type)
         return index
 
