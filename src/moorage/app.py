@@ -21,6 +21,7 @@ from moorage.runtime import logs, process
 from moorage.runtime.event_api import EventApi
 from moorage.runtime.manager import Manager
 from moorage.scheduler.custom import CustomPlugins
+from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.explaining.route import ExplainRoute
 from moorage.scheduler.scheduler import Scheduler
 from moorage.scheduler.volcano.conf_watch import ConfWatch
@@ -121,7 +122,8 @@ def _follow_conf(
     for warning in engine.conf_warnings:
         structlog.get_logger().warning(warning)
     if file:
-        manager.add("the conf's reload", ConfWatch(Path(file), engine.reload_file, wake))
+        watch = ConfWatch(Path(file), engine.cluster.index(EngineLock), engine.reload_file, wake)
+        manager.add("the conf's reload", watch)
 
 
 def add_controllers(manager: Manager, configuration: Configuration) -> None:

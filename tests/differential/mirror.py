@@ -9,7 +9,6 @@ from moorage.api.decode import convert
 from moorage.api.pod import POD
 from moorage.compat.any_config import load_any_config
 from moorage.config.engine import build_engine
-from moorage.engine.holds import Hold
 from moorage.engine.plan import Plan
 from moorage.engine.plugin import PodError
 from moorage.engine.queue import Entry
@@ -104,7 +103,7 @@ class Mirror:
             owner, _ = self.subject(edited(pods[hold.owner.uid], *edits))
             engine.tracker.end_hold(owner.uid)
             if node := owner.pod.status.nominated_node_name:
-                engine.tracker.hold(Hold.nomination(owner, node))
+                engine.tracker.hold(engine.holds.nomination(owner, node))
         try:
             yield
         finally:

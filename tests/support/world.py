@@ -19,7 +19,11 @@ class World:
         settings = parse_configuration(document, "test").scheduler
         self.now = 0.0
         self.engine = build_engine(
-            settings, clock=lambda: self.now, seed=seed, now=lambda: EPOCH + self.now
+            settings,
+            clock=lambda: self.now,
+            seed=seed,
+            now=lambda: EPOCH + self.now,
+            cpu_clock=lambda: 0.0,
         )
         self.cluster = self.engine.cluster
         self.profile = next(iter(self.engine.profiles.values()))

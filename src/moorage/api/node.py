@@ -9,6 +9,7 @@ from moorage.api.quantity import ResourceList
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 ZONE_LABEL = "topology.kubernetes.io/zone"
+_UNREACHABLE = "node.kubernetes.io/unreachable"
 
 
 class Taint(Model, frozen=True):
@@ -47,6 +48,11 @@ class Node(Object, frozen=True):
     def is_not_ready(self) -> bool:
         """A node that reports nothing counts as ready."""
         return any(c.type == "Ready" and c.status != "True" for c in self.status.conditions)
+
+    @property
+    def is_down(self) -> bool:
+        """Whether its kubelet may be in no state to end the pods that are deleted."""
+        return self.is_not_ready or any(taint.key == _UNREACHABLE for taint in self.spec.taints)
 
     def share_with(self, relative: Self) -> None:
         super().share_with(relative)

@@ -1,7 +1,15 @@
-"""Objects whose selectors say which pods belong together."""
+"""Objects whose selectors say which pods belong together, and that make pods again."""
 
-from moorage.api.meta import Kind, Model, Object
+from moorage.api.meta import Kind, Model, Object, ObjectMeta
 from moorage.api.selectors import LabelSelector
+
+# These control a pod, but do not replace it: a static pod's node, and owners of one-off steps.
+_NO_REPLACEMENT = frozenset({"Node", "SparkApplication", "TaskRun", "Workflow"})
+
+
+def is_made_again(pod: ObjectMeta) -> bool:
+    """Whether a controller will replace the pod if it is deleted."""
+    return pod.controller is not None and pod.controller.kind not in _NO_REPLACEMENT
 
 
 class _PlainSelectorSpec(Model, frozen=True):

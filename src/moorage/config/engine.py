@@ -62,9 +62,11 @@ def build_engine(
     seed: int | None = None,
     adopt_all: bool = False,
     now: Callable[[], float] = time.time,
+    cpu_clock: Callable[[], float] = time.thread_time,
 ) -> ConfiguredEngine:
-    """`clock` never goes back. `now` is Unix time."""
+    """`clock` never goes back. `now` is Unix time. `cpu_clock` limits each decision."""
     cluster = Cluster(selectors.parse(settings.node_selector))
+    cluster.time_limit.clock = cpu_clock
     runners = cluster.index(Runners)
     runners.now, runners.deadline = now, seconds(settings.plugin_deadline)
     ignored = ignored_resources(settings.extenders)

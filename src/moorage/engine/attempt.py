@@ -18,7 +18,6 @@ from moorage.engine.decisions import (
     VictimQuestion,
 )
 from moorage.engine.fit import Fit
-from moorage.engine.holds import Hold
 from moorage.engine.plan import Plan
 from moorage.engine.plugin import Denial, Plugin, PodError
 from moorage.engine.queue import Entry
@@ -173,11 +172,11 @@ class Attempts:
         chosen = next((c for c in current if self.makes_room(entry, remedy, c)), None)
         if chosen is None:
             return None
-        if remedy.on_eviction:
-            remedy.on_eviction(chosen.victims)
-        hold = Hold.nomination(entry.pod, chosen.node, remedy.hold_level)
-        self._work.nominate(hold, chosen.victims)
-        return Rejection(entry.pod, entry.profile, *verdict[:2], chosen.node, chosen.victims)
+        hold = self._work.holds.nomination(entry.pod, chosen.node, remedy.hold_level)
+        victims = self._work.nominate(hold, chosen.victims, remedy)
+        if not victims:
+            return self._park(entry, verdict)
+        return Rejection(entry.pod, entry.profile, *verdict[:2], chosen.node, victims)
 
     def _as_of_now(self, candidate: Candidate) -> Candidate:
         """Victims may have changed or gone while advisers were asked."""

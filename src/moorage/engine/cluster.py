@@ -1,7 +1,7 @@
 """The state of the cluster: a row a node, the pods on each, and indexes that follow both."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -40,6 +40,9 @@ class Index:
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         """The same, but only with its resources: not for a pod shown or hidden as a neighbour."""
 
+    def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
+        """A pod that is accounted became (1), or ceased to be (-1), one of `Cluster.evicting`."""
+
     def count_node(self, node: Node, row: int, sign: int) -> None:
         """A node came (1) or went (-1). A change is the old one going and the new one coming."""
 
@@ -59,7 +62,7 @@ class Cluster:
         self.pod_rows: dict[str, int] = {}  # by UID
         self.waiting: Mapping[str, Entry] = {}  # by UID: pods that are not yet seen bound
         self.lifted: set[str] = set()  # UIDs of pods that an open plan has taken off their nodes
-        self.evicting: set[str] = set()  # UIDs of victims that are still on their nodes
+        self.evicting: set[str] = set()  # UIDs of victims on their nodes; see `set_evicting`
         self.node_count = 0
         self.usable: Mask = np.zeros(0, np.bool_)  # nodes that exist and are in the pool
         self.labels = NodeLabels()
@@ -72,6 +75,8 @@ class Cluster:
         self.filtering_annotations: set[str] = set()  # the same for the nodes' that filters read
         self.shapes_differ = False  # some plugin may read anything of a waiting pod
         self.step = 0  # how many changes and decisions the engine has been asked for
+        # The priority by which a waiting pod holds room, and respects others' holds.
+        self.priority_of: Callable[[PodInfo], int] = lambda pod: pod.shape.priority
         self.time_limit = TimeLimit()
         self.offer_rules: list[OfferRule] = []  # for all profiles; add them before any node comes
         self._object_changes = 0
@@ -106,6 +111,10 @@ class Cluster:
 
     def is_leaving(self, pod: PodInfo) -> bool:
         return pod.shape.terminating or pod.uid in self.evicting
+
+    def is_down(self, row: int) -> bool:
+        node = self.nodes[row]
+        return node is None or node.is_down
 
     def has_priority_below(self, priority: int) -> bool:
         return bool(self.priorities) and min(self.priorities) < priority
@@ -169,6 +178,16 @@ class Cluster:
         self._count(self.pods[row].pop(uid), row, -1)
         self._free_if_empty(row)
 
+    def set_evicting(self, pods: Iterable[PodInfo], *, evicting: bool) -> tuple[PodInfo, ...]:
+        """Gives those for which that is news. Only these are the caller's to delete."""
+        changed = []
+        for pod in pods:
+            if (pod.uid in self.evicting) != evicting and (placed := self.placed(pod.uid)):
+                (self.evicting.add if evicting else self.evicting.discard)(pod.uid)
+                self._count_evicting(placed, self.pod_rows[pod.uid], 1 if evicting else -1)
+                changed.append(pod)
+        return tuple(changed)
+
     def count_in_indexes(self, pod: PodInfo, row: int, sign: int) -> None:
         """Show or hide a pod as a neighbour, leaving resources alone. The caller undoes it."""
         for index in self._pod_indexes:
@@ -179,20 +198,32 @@ class Cluster:
         self.resources.take(row, shape.requests, shape.non_zero, sign)
         add_count(self.priorities, shape.priority, sign)
         self.count_in_indexes(pod, row, sign)
+        is_evicting = pod.uid in self.evicting
+        if is_evicting and sign < 0:
+            self._count_evicting(pod, row, sign)
         for index in self._accounts:
             index.account_pod(pod, row, sign)
+        if is_evicting and sign > 0:
+            self._count_evicting(pod, row, sign)
         self.row_log.note(row)
+
+    def _count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
+        for index in self._accounts:
+            index.count_evicting(pod, row, sign)
 
     def _replay(self, index: Index) -> None:
         for kind, objects in list(self._objects.items()):
             for item in objects.values():
                 index.count_object(kind, item, 1)
         for row in self.rows.values():
+            self.time_limit.check()
             if node := self.nodes[row]:
                 index.count_node(node, row, 1)
             for pod in self.pods[row].values():
                 index.count_pod(pod, row, 1)
                 index.account_pod(pod, row, 1)
+                if pod.uid in self.evicting:
+                    index.count_evicting(pod, row, 1)
 
     def _row(self, name: str) -> int:
         row = self.rows.get(name)

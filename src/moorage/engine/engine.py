@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from moorage.api.meta import Kind
 from moorage.api.node import NODE
@@ -13,6 +14,7 @@ from moorage.engine.cluster import Cluster
 from moorage.engine.decisions import (
     Decision,
     GangOverdue,
+    GangPlacement,
     GangQuestion,
     GangRejection,
     NodeAnswer,
@@ -26,17 +28,17 @@ from moorage.engine.decisions import (
 from moorage.engine.gangs.coordinator import GangCoordinator
 from moorage.engine.holds import Holds
 from moorage.engine.jobs.cycles import Cycles
-from moorage.engine.plugin import NoArgs, PodError
+from moorage.engine.plugin import NoArgs, PodError, TooSlow
 from moorage.engine.profile import Profile
 from moorage.engine.queue import Backoff, Entry, Queue
 from moorage.engine.remedy import Candidate
-from moorage.engine.shape import PodInfo
+from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.tracker import Tracker
 from moorage.engine.workspace import Workspace
 
 
 class Engine:
-    """Synchronous: no change can arrive in the middle of a decision."""
+    """Synchronous: no change may arrive in the middle of a decision, even one that is paused."""
 
     def __init__(
         self,
@@ -52,7 +54,7 @@ class Engine:
         """With `adopt_all`, a pod that names no profile is given to the first."""
         self.cluster = cluster
         self.profiles = {profile.name: profile for profile in profiles}
-        self.queue = Queue(clock, backoff or Backoff())
+        self.queue = Queue(cluster, clock, backoff or Backoff())
         self.holds = cluster.index(Holds)
         self._fallback = profiles[0].name if adopt_all else ""
         self.tracker = Tracker(cluster, self.queue, self.profile_for)
@@ -68,6 +70,8 @@ class Engine:
             keeps_gangs=any(profile.gang_source for profile in profiles),
         )
         self._attempts = Attempts(self.work)
+        # Pods of one shape run out of time together, until the first of them is tried again.
+        self._too_slow: WeakKeyDictionary[Shape, tuple[float, TooSlow]] = WeakKeyDictionary()
         self._gangs = GangCoordinator(self.work)
         of_jobs = next((profile for profile in profiles if profile.of_jobs), None)
         self.cycles = Cycles(self.work, of_jobs) if of_jobs else None
@@ -81,6 +85,7 @@ class Engine:
 
     def replace_profiles(self, profiles: Sequence[Profile]) -> None:
         """Change the rules of jobs under the same names. Bindings under way keep the old ones."""
+        assert not self.cluster.time_limit.is_paused
         self.profiles.update({profile.name: profile for profile in profiles})
         for entry in self.queue.entries.values():
             entry.profile = self.profiles[entry.profile.name]
@@ -95,11 +100,12 @@ class Engine:
         return list(dict.fromkeys([NODE, POD, *(kind for p in plugins for kind in p.reads)]))
 
     def field_selector(self, kind: Kind[Any]) -> str:
-        """Which objects of a kind `observe` needs. Only jobs count pods that have finished."""
-        return UNFINISHED if kind is POD and self.cycles is None else ""
+        """Which objects of a kind `observe` needs. Only gangs count pods that have finished."""
+        return UNFINISHED if kind is POD and not self.work.keeps_gangs else ""
 
     def observe(self, kind: Kind[Any], old: Any, new: Any) -> None:
         """Take in one change. `old` is None for a new object, `new` for a deleted one."""
+        assert not self.cluster.time_limit.is_paused
         self.cluster.step += 1
         self.tracker.observe(kind, old, new)
         if self.work.keeps_gangs:
@@ -126,10 +132,16 @@ class Engine:
             entry = self.queue.pop()
             if entry is None:
                 return None
-            if not self._gangs.needs_company(entry):
-                return self._guarded(entry, self._attempts.attempt)
-            if decision := self._gangs.attempt(entry):
+            started = self.work.clock()
+            if self._gangs.needs_company(entry):
+                decision = self._gangs.attempt(entry)
+            else:
+                decision = self._guarded(entry, self._attempts.attempt)
+            if not isinstance(decision, GangPlacement):  # which is paid for by as many bindings
+                self.queue.throttle.charge(entry.pod.shape.namespace, self.work.clock() - started)
+            if decision:
                 return decision
+            self.cluster.time_limit.check()
 
     def next_due(self) -> float | None:
         """When `decide` should next be called to act on changes that it has been told about."""
@@ -156,6 +168,7 @@ class Engine:
 
     def binding_failed(self, placement: Placement, message: str) -> Rejection | None:
         """Free the room of a pod that is certainly not bound, unless the watch has settled it."""
+        assert not self.cluster.time_limit.is_paused
         if not self.is_reserved(placement):
             return None
         uid = placement.pod.uid
@@ -175,7 +188,9 @@ class Engine:
         spared: Sequence[PodInfo] = (),
     ) -> None:
         """The evictions and chores have been tried. `spared` victims could not be evicted."""
-        self.cluster.evicting.difference_update(victim.uid for victim in spared)
+        assert not self.cluster.time_limit.is_paused
+        self.tracker.spare(spared)
+        self._gangs.victims_spared(spared)
         if isinstance(decision, Shuffle):
             pass
         elif not isinstance(decision, Rejection):
@@ -193,7 +208,8 @@ class Engine:
     def nodes_for(self, question: NodeQuestion) -> list[str]:
         """The nodes that are feasible now, best first. Raises `PodError`."""
         entry = self.queue.entries.get(question.pod.uid)
-        question.nodes = self._attempts.nodes_for(entry, question) if entry else []
+        find = self._attempts.nodes_for
+        question.nodes = self.work.within_limit(1, find, entry, question) if entry else []
         return question.nodes
 
     def answer_nodes(self, question: NodeQuestion, answer: NodeAnswer) -> Decision | None:
@@ -228,10 +244,16 @@ class Engine:
         return decision
 
     def _guarded(self, entry: Entry, step: Callable[[Entry], Decision | None]) -> Decision | None:
+        known = self._too_slow and self._too_slow.get(entry.pod.shape)
+        if known and self.work.clock() < known[0]:
+            return self.work.fail(entry, known[1])
         try:
-            decision = step(entry)
+            decision = self.work.within_limit(1, step, entry)
         except PodError as error:
-            return self.work.fail(entry, str(error))
+            rejection = self.work.fail(entry, error)
+            if isinstance(error, TooSlow):
+                self._too_slow[entry.pod.shape] = (entry.retry_at, TooSlow(error.seconds))
+            return rejection
         if isinstance(decision, Placement):
             self._gangs.placed_alone(entry)
         return decision

@@ -1,6 +1,6 @@
 """Room that is kept for pods that are not placed yet. Filters respect it; scores ignore it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -23,6 +23,8 @@ class Strength(NamedTuple):
 
     level: int  # pods of this priority or lower
     borrowed: bool = False  # except those that ask only for their guaranteed share
+    nominated: bool = False  # shown in the pod's status, which tells autoscalers not to help
+    tenant: str = ""  # of a nomination. Other tenants' pods respect it whatever their priority
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,12 +34,10 @@ class Hold:
     owner: PodInfo
     node: str
     strength: Strength
-    nominated: bool = True  # shown in the pod's status, which tells autoscalers not to help
 
-    @classmethod
-    def nomination(cls, owner: PodInfo, node: str, level: int | None = None) -> "Hold":
-        priority = owner.shape.priority
-        return cls(owner, node, Strength(priority if level is None else max(level, priority)))
+    @property
+    def nominated(self) -> bool:
+        return self.strength.nominated
 
 
 class Holds(Index):
@@ -49,6 +49,9 @@ class Holds(Index):
         self._by_node: dict[str, dict[str, Hold]] = {}
         self.alike: dict[tuple[Shape, Strength], dict[str, Hold]] = {}
         self._amounts: dict[Strength, Tallies[str]] = {}  # then by resource
+        self._set_aside: dict[str, Hold] = {}
+        # A priority gives no right to evict another tenant's pods, nor to room freed for them.
+        self.tenant_of: Callable[[Shape], str] = lambda _: ""
         self.version = 0
 
     def __len__(self) -> int:
@@ -59,6 +62,30 @@ class Holds(Index):
 
     def on(self, node: str) -> list[Hold]:
         return list(self._by_node.get(node, {}).values())
+
+    def nomination(self, owner: PodInfo, node: str, level: int | None = None) -> Hold:
+        priority = self.cluster.priority_of(owner)
+        level = priority if level is None else max(level, priority)
+        return Hold(
+            owner, node, Strength(level, nominated=True, tenant=self.tenant_of(owner.shape))
+        )
+
+    def follow_tenants(self) -> None:
+        """Call when `tenant_of` has new answers."""
+        for hold in list(self._by_owner.values()):
+            if hold.nominated and hold.strength.tenant != self.tenant_of(hold.owner.shape):
+                self.drop(hold.owner.uid)
+                self.add(self.nomination(hold.owner, hold.node, hold.strength.level))
+
+    def binds(self, strength: Strength, pod: PodInfo) -> bool:
+        priority = self.cluster.priority_of(pod)
+        is_foreign = strength.nominated and strength.tenant != self.tenant_of(pod.shape)
+        return priority <= strength.level or (is_foreign and priority <= HIGHEST_USER_PRIORITY)
+
+    def is_nominated(self, uid: str) -> bool:
+        """Also while its hold is set aside, as for its gang's attempt."""
+        hold = self._by_owner.get(uid) or self._set_aside.get(uid)
+        return hold is not None and hold.nominated
 
     def add(self, hold: Hold) -> None:
         uid = hold.owner.uid
@@ -83,14 +110,17 @@ class Holds(Index):
         return hold
 
     @contextmanager
-    def set_aside(self, owners: Iterable[str]) -> Iterator[None]:
-        """Inside, these pods hold nothing."""
+    def set_aside(self, owners: Iterable[str], *, restore: bool = True) -> Iterator[list[Hold]]:
+        """Inside, these pods hold nothing. Gives what they held."""
         dropped = [hold for uid in owners if (hold := self.drop(uid))]
+        self._set_aside = {hold.owner.uid: hold for hold in dropped}
         try:
-            yield
+            yield dropped
         finally:
-            for hold in dropped:
-                self.add(hold)
+            self._set_aside = {}
+            for hold in dropped if restore else ():
+                if hold.owner.uid not in self._by_owner:
+                    self.add(hold)
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
         for hold in self.on(node.metadata.name):
@@ -98,6 +128,7 @@ class Holds(Index):
 
     def fit(self, pod: PodInfo, profile: Profile, nodes: Mask) -> Fit:
         """A node must pass with the holds, and without: their owners may never come."""
+        self.cluster.time_limit.check()
         if not self._by_owner:
             return profile.fit(pod, nodes)
         with self.in_force(pod, profile) as neighbours:
@@ -108,7 +139,7 @@ class Holds(Index):
 
     def binding(self, pod: PodInfo, profile: Profile) -> set[Strength]:
         """The strengths of the holds that this pod must respect."""
-        binding = {strength for strength in self._amounts if strength.level >= pod.shape.priority}
+        binding = {strength for strength in self._amounts if self.binds(strength, pod)}
         if any(strength.borrowed for strength in binding) and profile.is_entitled([pod]):
             binding = {strength for strength in binding if not strength.borrowed}
         return binding
@@ -120,16 +151,16 @@ class Holds(Index):
         Inside, free resources read lower. Pods may be hidden as neighbours but not removed.
         """
         cluster, binding = self.cluster, self.binding(pod, profile)
+        waived = self._waived(pod)
         neighbours = [
             hold
             for (shape, strength), holds in self.alike.items()
             if strength in binding and profile.sees(pod, shape)
             for hold in holds.values()
-            if hold.owner.uid != pod.uid
+            if hold.owner.uid not in waived
         ]
-        own = self._by_owner.get(pod.uid)
-        if own:
-            self._count(own, -1)
+        for hold in waived.values():
+            self._count(hold, -1)
         shifts = [
             (resource, held.rows.copy(), -held.counts)
             for strength, amounts in self._amounts.items()
@@ -137,8 +168,8 @@ class Holds(Index):
             for resource, held in amounts.items()
             if resource in pod.shape.requests
         ]
-        if own:
-            self._count(own, 1)
+        for hold in waived.values():
+            self._count(hold, 1)
         self.show(neighbours, 1)
         try:
             with cluster.resources.supposing(shifts):
@@ -151,6 +182,14 @@ class Holds(Index):
         for hold in holds:
             if (row := self.cluster.node_row(hold.node)) is not None:
                 self.cluster.count_in_indexes(hold.owner, row, sign)
+
+    def _waived(self, pod: PodInfo) -> dict[str, Hold]:
+        """Its own hold and, where room was freed for it, those that only wait for room."""
+        own = self._by_owner.get(pod.uid)
+        waived = {pod.uid: own} if own else {}
+        if (own := own or self._set_aside.get(pod.uid)) and own.nominated:
+            waived |= {hold.owner.uid: hold for hold in self.on(own.node) if not hold.nominated}
+        return waived
 
     def _count(self, hold: Hold, sign: int) -> None:
         if (row := self.cluster.node_row(hold.node)) is not None:

@@ -56,6 +56,15 @@ class PodError(Exception):
     """This pod cannot be judged now. It is retried after a backoff; others are unaffected."""
 
 
+class TooSlow(PodError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(
+            f"the decision was given up after {seconds:.3g}s, so that other pods can be scheduled; "
+            "it will be tried again. Use fewer or simpler terms, constraints and device selectors"
+        )
+        self.seconds = seconds
+
+
 class NoArgs(Settings, frozen=True):
     pass
 

@@ -2,15 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Protocol
 
 from moorage.engine.changes import Changes
+from moorage.engine.cluster import Cluster
 from moorage.engine.heap import KeyedHeap
 from moorage.engine.plugin import Plugin
 from moorage.engine.profile import Profile
 from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.throttle import Throttle
 
 # Wake-ups come in rounds. Each round buys quiet time in proportion to the work that it caused, so
 # a few waiting pods are retried at once while thousands take a small share of the processor.
@@ -78,6 +81,8 @@ class Turns(Protocol):
 
     def __contains__(self, uid: str) -> bool: ...
 
+    def __iter__(self) -> Iterator[str]: ...
+
     def add(self, entry: Entry) -> None: ...
 
     def discard(self, uid: str) -> None: ...
@@ -89,19 +94,24 @@ class Turns(Protocol):
 
 
 class Queue:
-    def __init__(self, clock: Callable[[], float], backoff: Backoff) -> None:
+    def __init__(self, cluster: Cluster, clock: Callable[[], float], backoff: Backoff) -> None:
         self.entries: dict[str, Entry] = {}  # by UID, with those being attempted or bound
         self.gated: dict[str, str] = {}  # UID to reason
         self.changes = Changes()
         self.incoming: Counter[tuple[str, str]] = Counter()  # by queue and event, for metrics
         self.turns: Turns | None = None
+        self.throttle = Throttle(clock)
+        # Whether a gang's member goes before the pods of its priority and lower.
+        self.goes_ahead: Callable[[Entry], bool] = lambda _: False
         self.rounds = 0  # of wake-ups so far
         self.timeouts = 0  # how often time alone has woken pods
         self.longest_quiet = _LONGEST_QUIET
         self._turns_go_first = False
+        self._cluster = cluster
         self._clock = clock
         self._backoff = backoff
         self._active: KeyedHeap[str] = KeyedHeap()
+        self._ahead: KeyedHeap[str] = KeyedHeap()  # highest priority first
         self._backing_off: KeyedHeap[str] = KeyedHeap()
         self._patient: KeyedHeap[str] = KeyedHeap()
         self._parked: dict[Shape, _Parked] = {}
@@ -113,7 +123,7 @@ class Queue:
 
     def sizes(self) -> dict[str, int]:
         return {
-            "active": len(self._active) + len(self.turns or ()),
+            "active": sum(map(len, (self._active, self._ahead, self.throttle, self.turns or ()))),
             "backoff": len(self._backing_off) + len(self._patient),
             "unschedulable": sum(len(group.entries) for group in self._parked.values()),
             "gated": len(self.gated),
@@ -122,7 +132,7 @@ class Queue:
     def state_of(self, entry: Entry) -> str:
         """One of the keys of `sizes`, or `busy` while something is being done for the pod."""
         uid, parked = entry.pod.uid, self._parked.get(entry.pod.shape)
-        if uid in self._active or (self.turns is not None and uid in self.turns):
+        if self._is_ready(uid):
             return "active"
         if uid in self._backing_off or uid in self._patient:
             return "backoff"
@@ -163,14 +173,15 @@ class Queue:
             self._wake(now)
         if self._backing_off or self._patient:
             self._end_backoffs(now)
-        if self.turns is not None:
-            self._turns_go_first = not (self._turns_go_first and self._active)
-            while self._turns_go_first and (entry := self.turns.pop()):
-                if not self._woke_in_vain(entry):
+        throttle = self.throttle
+        if not throttle.slow:
+            return self._next()
+        if (uid := throttle.pop(rested=True)) is None:
+            while entry := self._next():
+                if not throttle.hold_back(entry.pod.uid, entry.pod.shape.namespace):
                     return entry
-        if not self._active:
-            return None
-        return self.entries[self._active.pop()]
+            uid = throttle.pop(rested=False)
+        return None if uid is None else self.entries[uid]
 
     def comes_next(self, shape: Shape) -> bool:
         """Whether the first of the ready pods, those of jobs aside, has this shape."""
@@ -180,7 +191,7 @@ class Queue:
         """Pop one particular pod. False if it is gated, or in no queue."""
         uid = entry.pod.uid
         self._woken.pop(uid, None)
-        for heap in (self._active, self._backing_off, self._patient):
+        for heap in (self._active, self._ahead, self._backing_off, self._patient, self.throttle):
             if uid in heap:
                 heap.discard(uid)
                 return True
@@ -227,11 +238,15 @@ class Queue:
         """The time that the pod's present attempt has taken."""
         return self._clock() - entry.last_attempt
 
-    def back_off(self, entry: Entry) -> None:
-        """Retry a pod after an error, which no change in the cluster is known to cure."""
+    def back_off(self, entry: Entry, *, cost: float = 0) -> None:
+        """Retry a pod after an error, which no change in the cluster is known to cure.
+
+        After an attempt that was given up, the rest doubles from twice its `cost`.
+        """
         entry.errors += 1
         entry.patient = True
-        entry.retry_at = self._clock() + self._backoff.after(entry.errors)
+        rest = min(cost * 2.0 ** min(entry.errors, 32), self._backoff.max_parked)
+        entry.retry_at = self._clock() + max(self._backoff.after(entry.errors), rest)
         self._admit(entry, "ScheduleAttemptFailure")
 
     def postpone(self, entry: Entry, until: float) -> None:
@@ -248,8 +263,8 @@ class Queue:
         """Cut a pod's wait short, if it is waiting."""
         entry = self.entries[uid]
         self._woken.pop(uid, None)
-        ready = uid in self._active or (self.turns is not None and uid in self.turns)
-        if not ready and self.take(entry):
+        overtakes = uid not in self._ahead and self.goes_ahead(entry)
+        if (overtakes or not self._is_ready(uid)) and self.take(entry):
             self.activate(entry)
 
     def next_round(self) -> float | None:
@@ -277,15 +292,40 @@ class Queue:
                 times.append(max(group.until, self._next_sweep, self._next_round))
         return min(times, default=None)
 
+    def _is_ready(self, uid: str) -> bool:
+        if uid in self._active or uid in self._ahead or uid in self.throttle:
+            return True
+        return self.turns is not None and uid in self.turns
+
+    def _next(self) -> Entry | None:
+        if self._ahead and not self._is_outranked(-self._ahead.first_rank()):
+            return self.entries[self._ahead.pop()]
+        if self.turns is not None:
+            self._turns_go_first = not (self._turns_go_first and self._active)
+            while self._turns_go_first and (entry := self.turns.pop()):
+                if not self._woke_in_vain(entry):
+                    return entry
+        ready = self._active or self._ahead
+        return self.entries[ready.pop()] if ready else None
+
+    def _is_outranked(self, priority: int) -> bool:
+        """Whether a pod of a higher priority is ready."""
+        uids = chain([self._active.first()] if self._active else (), self.turns or ())
+        return any(self._cluster.priority_of(self.entries[uid].pod) > priority for uid in uids)
+
     def _admit(self, entry: Entry, event: str) -> None:
         if reason := entry.profile.gate(entry.pod):
             self.gated[entry.pod.uid] = reason
-        elif entry.retry_at > self._clock() and (entry.patient or not entry.profile.of_jobs):
+        elif entry.retry_at > self._clock() and (entry.patient or self._yields(entry)):
             heap = self._patient if entry.patient else self._backing_off
             heap.push(entry.pod.uid, entry.retry_at)
             self.incoming["backoff", event] += 1
         else:
             self._make_active(entry, event)
+
+    def _yields(self, entry: Entry) -> bool:
+        """Whether it lets other pods go first for as long as its backoff lasts."""
+        return not entry.profile.of_jobs and not self.goes_ahead(entry)
 
     def _end_backoffs(self, now: float) -> None:
         for heap in (self._backing_off, self._patient):
@@ -296,7 +336,9 @@ class Queue:
                 self._make_active(self.entries[self._backing_off.pop()], "PopFromBackoffQ")
 
     def _make_active(self, entry: Entry, event: str) -> None:
-        if self.turns is not None and entry.profile.of_jobs:
+        if entry.pod.shape.gang and self.goes_ahead(entry):
+            self._ahead.push(entry.pod.uid, -self._cluster.priority_of(entry.pod))
+        elif self.turns is not None and entry.profile.of_jobs:
             self.turns.add(entry)
         else:
             self._active.push(entry.pod.uid, entry.profile.queue_sort.sort_key(entry.pod))
@@ -326,6 +368,7 @@ class Queue:
         quiet = len(self._parked) * _QUIET_PER_GROUP + self._review_gates(changes)
         self._woken_by = self._woken_by.together_with(changes) if self._woken else changes
         for shape, group in list(self._parked.items()):
+            self._cluster.time_limit.check()
             if self._may_help(changes, next(iter(group.entries.values())), group):
                 quiet += _QUIET_PER_WOKEN_GROUP + len(group.entries) * _QUIET_PER_WOKEN_POD
                 self._release(shape, "NodeUpdate" if changes.nodes else "ClusterChange")

@@ -1,14 +1,25 @@
 """What the PostFilter stage is told about a pod that fits nowhere, and what it may propose."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from moorage.api.requests import Amounts
 from moorage.engine.fit import Fit
 from moorage.engine.holds import Holds
 from moorage.engine.plugin import Denial, Plugin, PodError
 from moorage.engine.profile import Profile, plugin_failure
 from moorage.engine.shape import PodInfo
+
+
+@dataclass(frozen=True, slots=True)
+class Companions:
+    """In a gang's plan: the members that are still to be placed after this one."""
+
+    pods: Sequence[PodInfo]
+    requests: Amounts  # of them all
+    memory: dict[Hashable, Any]  # for plugins, from one member of the plan to the next
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +32,7 @@ class Failure:
     keeps_gangs: bool = False  # take a gang's surplus or all of it, never a useless part
     wants_choice: bool = False  # someone will review the candidates, so offer more than the best
     denial: Denial | None = None
-    companions: Sequence[PodInfo] | None = None  # in a gang's plan: the members still to place
+    companions: Companions | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +42,7 @@ class Candidate:
     node: str
     victims: tuple[PodInfo, ...]
     budget_violations: int = 0
-    priorities: Sequence[int] = ()  # the victims', if they are not the pods' own
+    priorities: Sequence[int] | None = None  # what the victims count as, if not each its own
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,54 +4,73 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+_SECONDS = 2.0
+_SECONDS_PER_MEMBER = 0.002  # so a gang may take about as long as its pods would one by one
+_LARGEST_CLUSTER = 5000  # that Kubernetes supports; a larger one gets more time
+_SECONDS_BETWEEN_PAUSES = 0.02
+
 
 class OutOfTime(BaseException):
     """Not an `Exception`, which would be blamed on the plugin that was running."""
+
+
+def seconds_for(pods: int, nodes: int) -> float:
+    """The limit for one decision about this many pods."""
+    return (_SECONDS + _SECONDS_PER_MEMBER * (pods - 1)) * max(nodes / _LARGEST_CLUSTER, 1)
 
 
 class TimeLimit:
     """Any loop whose length a tenant's object decides calls `check` on each round.
 
     `check` may raise, so call it only where a `Plan` or a `finally` puts everything back, and where
-    no cache is half written. Between decisions it does nothing.
+    no cache is half written. It never raises between `stop` and `start`.
     """
 
     def __init__(self) -> None:
         self.clock: Callable[[], float] = lambda: 0.0
-        # Called by `check`, so that the caller of a long decision can do other work meanwhile.
-        self.pause: Callable[[], None] | None = None
-        self._started = 0.0
-        self._seconds = math.inf
-
-    @property
-    def spent(self) -> float:
-        return self.clock() - self._started
+        self.is_paused = False
+        self._pause: Callable[[], object] | None = None
+        self._seconds = self._deadline = self._next_pause = math.inf
 
     @property
     def is_half_spent(self) -> bool:
         """A search that has some answer should now settle for it."""
-        return self.spent > self._seconds / 2
+        return self._deadline - self.clock() < self._seconds / 2
 
     def start(self, seconds: float) -> None:
-        self._started, self._seconds = self.clock(), seconds
+        self._seconds, self._deadline = seconds, self.clock() + seconds
 
     def stop(self) -> None:
-        self._seconds = math.inf
+        self._deadline = math.inf
 
     def check(self) -> None:
-        if self._seconds == math.inf:
-            return
-        if self.pause:
-            with self.excused():
-                self.pause()
-        if self.spent > self._seconds:
+        now = self.clock()
+        if now > self._deadline:
+            self.stop()  # so that nothing interrupts the rollback
             raise OutOfTime
+        if now > self._next_pause and self._pause:
+            self.is_paused = True
+            try:
+                with self.excused():
+                    self._pause()
+            finally:
+                self.is_paused = False
+            self._next_pause = self.clock() + _SECONDS_BETWEEN_PAUSES
+
+    @contextmanager
+    def pausing(self, pause: Callable[[], object]) -> Iterator[None]:
+        """Inside, long work calls `pause` now and then, so that its caller can do other things."""
+        self._pause, self._next_pause = pause, self.clock() + _SECONDS_BETWEEN_PAUSES
+        try:
+            yield
+        finally:
+            self._pause, self._next_pause = None, math.inf
 
     @contextmanager
     def excused(self) -> Iterator[None]:
         """The time spent inside is not this decision's."""
-        before, seconds, self._seconds = self.clock(), self._seconds, math.inf
+        left, self._deadline = self._deadline - self.clock(), math.inf
         try:
             yield
         finally:
-            self._started, self._seconds = self._started + self.clock() - before, seconds
+            self._deadline = self.clock() + left

@@ -1,6 +1,6 @@
 """Follows pods and nodes through their lives, keeping the cluster, queue and holds in step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from moorage.api.pod import POD, Pod
 from moorage.api.pod_group import GroupKey, group_of, job_of
 from moorage.engine.cluster import Cluster
 from moorage.engine.decisions import Placement
-from moorage.engine.holds import Hold, Holds
+from moorage.engine.holds import HIGHEST_USER_PRIORITY, Hold, Holds
 from moorage.engine.profile import Profile
 from moorage.engine.queue import Entry, Queue
 from moorage.engine.shape import PodInfo, Shape, Shapes
@@ -62,6 +62,13 @@ class Tracker:
         if hold and hold.node != taken_up_on:
             self._queue.changes.note_pod(hold.owner.shape, self._cluster.rows.get(hold.node))
 
+    def spare(self, victims: Iterable[PodInfo]) -> None:
+        """They stay after all, so whoever waits for their room must think again."""
+        cluster = self._cluster
+        spared = cluster.set_evicting(victims, evicting=False)
+        for row in dict.fromkeys(cluster.pod_rows[pod.uid] for pod in spared):
+            self._hurry_nominees(cluster.names[row])
+
     def victims_remain(self, node: str) -> bool:
         row = self._cluster.rows.get(node)
         return row is not None and not self._cluster.evicting.isdisjoint(self._cluster.pods[row])
@@ -108,7 +115,7 @@ class Tracker:
         elif profile := self._profile_for(pod.spec.scheduler_name):
             info = PodInfo(pod, self.shapes.of(pod, alone=self._cluster.shapes_differ))
             self._queue.add(info, profile)
-            self._follow_status(info)
+            self._follow_status(info, profile)
 
     def _update(self, entry: Entry, pod: Pod) -> None:
         shape = self.shapes.of(pod, alone=self._cluster.shapes_differ)
@@ -118,13 +125,14 @@ class Tracker:
             self._queue.reshape(entry, PodInfo(pod, shape))
         hold = self._holds.of(entry.pod.uid)
         if not entry.attempts:  # once we have decided anything, the status only lags behind
-            self._follow_status(entry.pod)
+            self._follow_status(entry.pod, entry.profile)
         elif hold and hold.owner is not entry.pod:
             self.hold(replace(hold, owner=entry.pod))
 
-    def _follow_status(self, pod: PodInfo) -> None:
+    def _follow_status(self, pod: PodInfo, profile: Profile) -> None:
         if node := pod.pod.status.nominated_node_name:
-            self.hold(Hold.nomination(pod, node))
+            level = HIGHEST_USER_PRIORITY if profile.of_jobs else None  # as its evictions had it
+            self.hold(self._holds.nomination(pod, node, level))
         else:
             self.end_hold(pod.uid)
 
@@ -174,9 +182,12 @@ class Tracker:
         self._cluster.remove_pod(uid)
         self._cluster.evicting.discard(uid)
         if self._holds and not self.victims_remain(node):
-            for hold in self._holds.on(node):
-                if hold.nominated:
-                    self._queue.hurry(hold.owner.uid)
+            self._hurry_nominees(node)
+
+    def _hurry_nominees(self, node: str) -> None:
+        for hold in self._holds.on(node):
+            if hold.nominated:
+                self._queue.hurry(hold.owner.uid)
 
 
 def _score_inputs(node: Node) -> object:

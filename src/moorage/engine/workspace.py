@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from moorage.engine.advice import Extender
 from moorage.engine.arrays import Ints, RowList, mask_of
@@ -10,12 +11,15 @@ from moorage.engine.cluster import Cluster
 from moorage.engine.decisions import SCHEDULER_ERROR, UNSCHEDULABLE, Advisers, Placement, Rejection
 from moorage.engine.fit import Fit
 from moorage.engine.holds import Hold, Holds
-from moorage.engine.plugin import Denial
+from moorage.engine.plugin import Denial, PodError, TooSlow
 from moorage.engine.profile import Profile, Ranking
 from moorage.engine.queue import Entry, Queue
-from moorage.engine.remedy import Failure, Remedy, find_remedy
+from moorage.engine.remedy import Companions, Failure, Remedy, find_remedy
 from moorage.engine.shape import PodInfo
+from moorage.engine.time_limit import OutOfTime, seconds_for
 from moorage.engine.tracker import Tracker
+
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -69,7 +73,7 @@ class Workspace:
         denial: Denial | None,
         *,
         wants_choice: bool = False,
-        companions: Sequence[PodInfo] | None = None,
+        companions: Companions | None = None,
     ) -> Remedy:
         started = self.clock()
         rules = (self.may_evict, self.keeps_gangs, wants_choice)
@@ -98,23 +102,42 @@ class Workspace:
         self.tracker.reserve(placement)
         return placement
 
-    def nominate(self, hold: Hold, victims: Sequence[PodInfo]) -> None:
-        """Commit to evictions. Weaker holds on the node start over."""
+    def nominate(
+        self, hold: Hold, victims: Sequence[PodInfo], remedy: Remedy | None
+    ) -> tuple[PodInfo, ...]:
+        """Commit to evictions, and give the victims that no earlier decision is evicting.
+
+        Weaker holds on the node start over.
+        """
         for other in self.holds.on(hold.node):
-            if other.strength.level < hold.owner.shape.priority:
+            if not self.holds.binds(other.strength, hold.owner):
                 self.tracker.end_hold(other.owner.uid)
                 self.queue.hurry(other.owner.uid)
         self.tracker.hold(hold)
-        self.cluster.evicting.update(victim.uid for victim in victims)
+        victims = self.cluster.set_evicting(victims, evicting=True)
+        if remedy and remedy.on_eviction:
+            remedy.on_eviction(victims)
+        return victims
 
     def nominated_node(self, pod: PodInfo) -> str:
         hold = self.holds.of(pod.uid)
         return hold.node if hold and hold.nominated else ""
 
-    def fail(self, entry: Entry, message: str) -> Rejection:
+    def within_limit(self, pods: int, step: Callable[..., T], *args: Any) -> T:
+        """Call `step`, for a decision about this many pods. Raises `TooSlow` past its time."""
+        limit, seconds = self.cluster.time_limit, seconds_for(pods, self.cluster.node_count)
+        limit.start(seconds)
+        try:
+            return step(*args)
+        except OutOfTime:
+            raise TooSlow(seconds) from None
+        finally:
+            limit.stop()
+
+    def fail(self, entry: Entry, error: PodError | str) -> Rejection:
         self.tracker.end_hold(entry.pod.uid)
-        self.queue.back_off(entry)
-        return Rejection(entry.pod, entry.profile, SCHEDULER_ERROR, message)
+        self.queue.back_off(entry, cost=error.seconds if isinstance(error, TooSlow) else 0)
+        return Rejection(entry.pod, entry.profile, SCHEDULER_ERROR, str(error))
 
     def time(self, stage: str, entry: Entry, started: float, *, found: bool = True) -> None:
         if self.time_stage:

@@ -14,10 +14,7 @@ from moorage.engine.plugin import NoArgs, Plugin
 from moorage.engine.profile import Profile
 from moorage.engine.queue import Entry
 from moorage.engine.shape import PodInfo
-
-
-class OutOfTime(BaseException):
-    """Not an `Exception`, which would be blamed on the plugin that was running."""
+from moorage.engine.time_limit import OutOfTime
 
 
 class _Timer(Plugin):
@@ -41,7 +38,7 @@ class Bench:
         dice = random.Random()
         dice.setstate(engine.work.random.getstate())  # so ties fall as they would next
         self.work = replace(engine.work, random=dice, time_stage=None, on_attempt=None)
-        self._clock, self._deadline = clock, clock() + seconds
+        self._clock, self._seconds, self._deadline = clock, seconds, clock() + seconds
         self._timed: dict[Profile, Profile] = {}
 
     def check_time(self) -> None:
@@ -62,6 +59,8 @@ class Bench:
     def unrecorded(self, gang: GroupKey | None) -> Iterator[None]:
         """Put back what rolling a plan back does not, and what the rules of jobs note down."""
         with ExitStack() as stack:
+            stack.enter_context(self.cluster.time_limit.excused())  # it may be inside an attempt
+            self.cluster.time_limit.start(self._seconds)  # for the loops within one plugin
             stack.callback(self._reorder, list(map(list, self.cluster.pods)))
             if (cycles := self.engine.cycles) is not None:
                 desk = cycles.desk

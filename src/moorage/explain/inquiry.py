@@ -9,8 +9,9 @@ from moorage.engine.plugin import PodError
 from moorage.engine.profile import Profile
 from moorage.engine.queue import Entry
 from moorage.engine.shape import PodInfo
+from moorage.engine.time_limit import OutOfTime
 from moorage.explain import pods
-from moorage.explain.bench import Bench, OutOfTime
+from moorage.explain.bench import Bench
 from moorage.explain.fixes import MOST_FIXES, pod_fixes
 from moorage.explain.gangs import GangInquiry, explain_idle, gang_standing
 from moorage.explain.model import Explanation, Fix

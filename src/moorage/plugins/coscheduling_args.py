@@ -15,8 +15,12 @@ class CoschedulingArgs(Settings, frozen=True):
         _Seconds, Meta(description="How long a gang may stay half-bound, unless its group says.")
     ] = DEFAULT_TIMEOUT
     release_half_bound_gangs: Annotated[
-        bool, Meta(description="After that time, evict the members that are bound.")
-    ] = False
+        bool | None,
+        Meta(
+            description="After that time, evict the members that are bound. If unset: only of a "
+            "gang that never had its minimum, and only those that a controller will make again."
+        ),
+    ] = None
     starvation_seconds: Annotated[
         _Seconds, Meta(description="How long a gang waits before it may hold room. 0 is never.")
     ] = 300

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+from collections.abc import Awaitable, Callable
 from typing import Protocol, runtime_checkable
 
 import structlog
@@ -110,6 +111,10 @@ class Manager:
         A `private` one is left off the open ports.
         """
         self._server.add_route(beside, path, handler, private=private)
+
+    def before_metrics(self, wait: Callable[[], Awaitable[None]]) -> None:
+        """Have each scrape wait for this, so that it reads nothing half done."""
+        self._server.before_metrics.append(wait)
 
     def stop(self) -> None:
         """Ask `run` to finish the writes in flight, release the Lease and return."""

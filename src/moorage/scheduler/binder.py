@@ -15,6 +15,7 @@ from moorage.engine.plugin import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
+from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.extenders.client import ExtenderError
 from moorage.scheduler.extenders.group import Extenders
 from moorage.scheduler.failures import DOUBT_SECONDS, is_passing, is_turned_away, is_webhook_failure
@@ -64,6 +65,7 @@ class Binder:
         wake: Callable[[], None],
     ) -> None:
         self._engine = engine
+        self._lock = engine.cluster.index(EngineLock)
         self._client = client
         self._informers = informers
         self._extenders = extenders
@@ -259,6 +261,7 @@ class Binder:
             if in_doubt or is_passing(error):
                 return "again"
             pod = placement.pod.pod  # no send of ours bound it, and the watch shows anyone else's
+        await self._lock.free()
         if pod is not None and pod.spec.node_name:
             if self._engine.is_reserved(placement):
                 self._engine.observe(POD, None, pod)
@@ -274,6 +277,9 @@ class Binder:
         return "settled"
 
     def refuse(self, placement: Placement, message: str) -> None:
+        self._lock.when_free(self._refuse, placement, message)
+
+    def _refuse(self, placement: Placement, message: str) -> None:
         if rejection := self._engine.binding_failed(placement, message):
             self._reporter.rejected(rejection, time.monotonic() - placement.started)
         self._wake()

@@ -19,6 +19,7 @@ from moorage.engine.decisions import Placement
 from moorage.engine.engine import Engine
 from moorage.engine.plugin import PodError
 from moorage.runtime.manager import Manager
+from moorage.scheduler.engine_lock import EngineLock
 
 _POLL_SECONDS = 0.25
 _RETRY_SECONDS = 5.0
@@ -96,6 +97,7 @@ class CustomPlugins(Collector):
     async def _fetch(self, runner: Runner) -> None:
         every, before = runner.source.hooks["fetch"].mark.every, runner.fetch_failure
         if await runner.fetch() or runner.fetch_failure != before:
+            await self._engine.cluster.index(EngineLock).free()
             self._engine.note_news(FETCHED)
             self._wake()
         if runner.fetch_failure:

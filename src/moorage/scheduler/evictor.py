@@ -19,6 +19,7 @@ from moorage.engine.shape import PodInfo
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
+from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.failures import is_passing
 from moorage.scheduler.preparation import perform
 from moorage.scheduler.reporter import Reporter
@@ -50,6 +51,7 @@ class Evictor:
         wake: Callable[[], None],
     ) -> None:
         self._engine = engine
+        self._lock = engine.cluster.index(EngineLock)
         self._client = client
         self._informers = informers
         self._status = status
@@ -88,6 +90,7 @@ class Evictor:
             raise
         except (PodError, errors.KubeError) as error:
             log.warning("Cannot make room", err=str(error))
+        await self._lock.free()
         self._under_way -= 1
         self._engine.remedy_done(decision, list(spared))
         self._wake()
@@ -113,6 +116,7 @@ class Evictor:
         nominees: Sequence[Rejection] = (),
     ) -> None:
         """Whatever could be refused is tried for all before any is deleted."""
+        await self._lock.free()
         staying = [victim for victim in victims if self._is_staying(victim)]
         spared.intersection_update(staying)
         evictions = {each: eviction_of(each, victims[each], self._engine) for each in staying}
@@ -120,6 +124,7 @@ class Evictor:
         if breaks_gangs or any(evictions.values()):  # Ready=False takes a pod out of its Services
             await _each(partial(self._delete, rehearsal=True), staying)
         await _each(lambda victim: self._mark(victim, why, evictions[victim]), staying)
+        await self._lock.free()
         if not all(map(self._is_still_wanted, nominees)):
             return
 

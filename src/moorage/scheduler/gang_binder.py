@@ -10,6 +10,7 @@ from moorage.kube.client import Client
 from moorage.kube.informer import Informers
 from moorage.scheduler.binder import Binder
 from moorage.scheduler.company import start_company
+from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.preparation import perform
 
 _MEMBER_LEFT = "a member of its gang was deleted, relabelled or bound elsewhere meanwhile"
@@ -48,6 +49,7 @@ class GangBinder:
             async with asyncio.TaskGroup() as members:
                 for placement in gang.placements:
                     members.create_task(self._prepare_member(placement))
+            await self._engine.cluster.index(EngineLock).free()  # to hear of any member that left
             for placement in gang.placements:
                 if self._engine.cluster.node_row(placement.node) is None:
                     raise PodError(f"node {placement.node} of its gang's plan was deleted")

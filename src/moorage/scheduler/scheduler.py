@@ -22,6 +22,7 @@ from moorage.engine.decisions import (
 from moorage.engine.engine import Engine
 from moorage.runtime.manager import Manager
 from moorage.scheduler.binder import Binder
+from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.evictor import Evictor
 from moorage.scheduler.extenders.group import Extenders
 from moorage.scheduler.extenders.lanes import Lanes
@@ -32,7 +33,7 @@ from moorage.scheduler.reporter import Reporter
 from moorage.scheduler.status import StatusWriter
 from moorage.scheduler.volcano.extender import VolcanoExtender
 
-_SLICE_SECONDS = 0.01  # deciding for longer would hold up watches and Lease renewals
+_SLICE_SECONDS = 0.01  # between decisions; one that takes longer pauses, under `EngineLock`
 
 log = structlog.get_logger()
 
@@ -50,6 +51,7 @@ class Scheduler:
         extender_percentages: dict[str, int] | None = None,
     ) -> None:
         self.engine = engine
+        self.lock = lock = engine.cluster.index(EngineLock)
         self._woken = asyncio.Event()
         client, informers, wake = manager.client, manager.informers, self._woken.set
         pods = informers.of(POD, engine.field_selector(POD))
@@ -77,12 +79,13 @@ class Scheduler:
         self._tasks = asyncio.TaskGroup()
         engine.work.advisers = panel if extenders or self._volcano else None
         engine.work.time_stage = metrics.stage
+        manager.before_metrics(lock.free)
         status.gives_way = self.is_binding
         manager.events.give_way(lambda: self._binder.busy or self._evictor.busy or status.busy)
-        pods.subscribe(self._pod_changed)
+        pods.subscribe(partial(lock.when_free, self._pod_changed))
         for kind in engine.kinds:
             if kind is not POD:
-                informers.of(kind).subscribe(partial(self._changed, kind))
+                informers.of(kind).subscribe(partial(lock.when_free, self._changed, kind))
 
     def wake(self) -> None:
         """Something that the informers do not report has changed in the engine."""
@@ -124,7 +127,7 @@ class Scheduler:
     async def _decide(self) -> None:
         loop = asyncio.get_running_loop()
         while True:
-            if self._decide_for_a_slice():
+            if await self.lock.run(self._decide_for_a_slice):
                 await asyncio.sleep(0)
                 continue
             due, alarm = self.engine.next_alarm(), None
@@ -146,7 +149,7 @@ class Scheduler:
             started = time.monotonic()
             if started > deadline:
                 return True
-        return False
+        return time.monotonic() > deadline  # then it may have paused, and changes wait to be seen
 
     def _is_full(self) -> bool:
         return self._binder.full or self._evictor.full

@@ -125,12 +125,12 @@ class Comparer:
         if key := self._opinions.incomplete_gang(entry):
             # Once for all its members, who are refused one after another.
             wait = partial(gangs.compare_wait, self._opinions, key)
-            self._doubts.look_later(("wait", key), partial(_guarded, "gang", key[1], wait))
+            self._doubts.look_later(("wait", key), partial(self._guarded, "gang", key[1], wait))
             return None
         if entry.pod.pod.status.nominated_node_name:
             return None  # its victims are compared instead
         look = partial(pods.compare_refusal, self._opinions, entry, told)
-        return _guarded("pod", entry.pod.key, look)
+        return self._guarded("pod", entry.pod.key, look)
 
     def _group_changed(
         self, key: GroupKey, old: PodGroup | None, new: PodGroup | None, in_order: bool
@@ -181,15 +181,14 @@ class Comparer:
             self.engine.cycles.look_on()
 
     def _note(self, subject: Subject, name: str, look: Look) -> None:
-        if found := _guarded(subject, name, look):
+        if found := self._guarded(subject, name, look):
             self._record(found)
 
-
-def _guarded(subject: Subject, name: str, look: Look) -> Comparison | None:
-    try:
-        return look()
-    except PodError as error:
-        return Comparison(subject, name, "error", moorage=Side(reason=str(error)))
+    def _guarded(self, subject: Subject, name: str, look: Look) -> Comparison | None:
+        try:
+            return self._opinions.in_time(look)
+        except PodError as error:
+            return Comparison(subject, name, "error", moorage=Side(reason=str(error)))
 
 
 def _refusal(pod: Pod) -> str | None:

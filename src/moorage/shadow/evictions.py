@@ -98,7 +98,7 @@ class Evictions:
             for pod in gone:
                 plan.remove(pod)
             try:
-                return self._work.fits_on(entry, row)
+                return self._work.within_limit(1, self._work.fits_on, entry, row)
             except PodError:
                 return False
 
@@ -113,7 +113,8 @@ class Evictions:
             self._record(compared("unknown", Side(node, victims=keys_of(victims))))
             return
         try:
-            self._record(compare_victims(self._opinions, entry, row, victims))
+            look = partial(compare_victims, self._opinions, entry, row, victims)
+            self._record(self._opinions.in_time(look))
         except PodError as error:
             self._record(compared("error", moorage=Side(reason=str(error))))
 

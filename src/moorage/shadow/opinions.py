@@ -1,6 +1,7 @@
 """What moorage would do with a waiting pod. Asking changes nothing, and may raise `PodError`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from moorage.api.pod_group import GroupKey, no_such_group
 from moorage.engine.arrays import Mask
@@ -14,6 +15,8 @@ from moorage.engine.queue import Entry
 from moorage.engine.remedy import Candidate
 from moorage.engine.shape import PodInfo
 
+T = TypeVar("T")
+
 
 class Opinions:
     def __init__(self, engine: Engine) -> None:
@@ -21,6 +24,10 @@ class Opinions:
         self._coordinator = engine.gangs
         self._cluster = engine.cluster
         self._gangs = engine.cluster.index(Gangs)
+
+    def in_time(self, look: Callable[[], T]) -> T:
+        """Ask within the time that the largest waiting gang would have."""
+        return self.work.within_limit(self._coordinator.most_waiting(), look)
 
     def objection(self, entry: Entry) -> str:
         """What keeps the pod from every node, whatever their room."""

@@ -13,6 +13,7 @@ from moorage.api.meta import Object
 READ_ANNOTATIONS = (
     "*katalyst.kubewharf.io/*",
     "*volcano.sh/*",
+    "moorage.gang/*",
     "moorage.simulate/*",
     "nvidia.com/*use-gputype",
     "pv.kubernetes.io/*",

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from moorage import __version__
 from moorage.api.meta import Kind, format_time
 from moorage.api.pod import POD
-from moorage.api.pod_group import GROUP_ANNOTATION
+from moorage.api.pod_group import GROUP_ANNOTATION, group_of
 from moorage.config.engine import build_engine
 from moorage.config.model import SchedulerSettings
 from moorage.config.volcano import VolcanoSettings
@@ -76,6 +76,12 @@ async def _list(client: Client, kind: Kind[Any]) -> list[Any] | Gap:
         return Gap(repr(kind), "NotServed")
     except Forbidden:  # authorisation comes before routing, so this may hide a kind's absence
         return Gap(repr(kind), "Forbidden" if await is_served(client, kind) else "NotServed")
-    if kind is POD:  # one that has finished counts only towards its job
-        return [p for p in items if not p.finished or GROUP_ANNOTATION in p.metadata.annotations]
+    if kind is POD:  # one that has finished counts only towards its gang
+        return [
+            pod
+            for pod in items
+            if not pod.finished
+            or GROUP_ANNOTATION in pod.metadata.annotations
+            or group_of(pod.metadata)
+        ]
     return items

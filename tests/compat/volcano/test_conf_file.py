@@ -11,6 +11,7 @@ from moorage.config.engine import build_engine
 from moorage.config.load import parse_configuration
 from moorage.errors import UserError
 from moorage.runtime.tasks import cancel
+from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.volcano.conf_watch import ConfWatch
 from tests.support.waiting import eventually
 
@@ -127,7 +128,11 @@ async def test_each_edit_is_answered_once(file, monkeypatch):
         return [line.get("err", line["event"]) for line in logged]
 
     with capture_logs() as logged:
-        watch = asyncio.create_task(ConfWatch(file, engine.reload_file, lambda: None).keep_warm())
+        watch = asyncio.create_task(
+            ConfWatch(
+                file, engine.cluster.index(EngineLock), engine.reload_file, lambda: None
+            ).keep_warm()
+        )
         for text, why in [("actions: [", "scheduler.conf:"), (None, "no such"), ("", "is empty")]:
             [said] = await answer(text)
             assert why in said

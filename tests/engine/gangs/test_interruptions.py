@@ -119,16 +119,15 @@ def test_an_answer_about_a_deleted_gang_leaves_its_namesake_alone():
     assert isinstance(world.engine.answer_gang(new, [NodeAnswer({"a"})] * 2), GangPlacement)
 
 
-def test_evictions_for_a_deleted_gang_leave_its_namesake_alone():
+def test_evictions_that_a_deleted_gang_gave_up_are_taken_up_by_its_namesake():
     world = World(node("a"), pod("x", "4", nodeName="a"), *gang("job", 2, "2", priority=1))
     old = world.engine.decide()
     recreate(world, priority=1)
     new = world.engine.decide()
-    world.engine.remedy_done(old)
-    assert new.has_remedy
-    assert sum(world.engine.queue.sizes().values()) == 0
-    world.act(new)
+    assert [(each.nominated, each.victims) for each in new.rejections] == [("a", ())] * 2
+    world.engine.remedy_done(old, [victim for each in old.rejections for victim in each.victims])
     assert world.settle() == {"new-0": "a", "new-1": "a"}
+    assert world.evicted == ["x"]
 
 
 def test_a_gang_that_only_errs_gives_up_its_turn_to_hold_room():

@@ -132,16 +132,18 @@ def half_bound(*more, **args):
     return World(node("a"), node("b"), *more, group, *pods, plugins=coscheduling(**args))
 
 
-def test_after_a_restart_the_rest_of_a_gang_goes_first():
-    world = half_bound(pod("eager", "4", priority=9, preemptionPolicy="Never"))
-    assert world.settle()["rest"] == "b"
+@pytest.mark.parametrize(("priority", "winner"), [(-1, "rest"), (0, "rest"), (1, "eager")])
+def test_after_a_restart_the_rest_of_a_gang_goes_before_all_but_higher_priorities(priority, winner):
+    world = half_bound(pod("eager", "4", priority=priority, preemptionPolicy="Never"))
+    assert world.settle()[winner] == "b"
 
 
 def test_the_rest_holds_room_as_it_frees_up():
     world = half_bound(*(pod(name, "2", nodeName="b") for name in "xy"))
     world.settle()
     world.delete("Pod", "default/x")
-    assert world.feasible(pod("eager", "2", priority=9)) == set()
+    assert world.feasible(pod("eager", "2")) == set()
+    assert world.feasible(pod("boss", "2", priority=1)) == {"b"}
     world.delete("Pod", "default/y")
     assert world.settle() == {"rest": "b"}
     world.now += 60
@@ -153,7 +155,7 @@ def test_a_refused_binding_keeps_its_room_through_the_backoff():
     first, second = world.decisions(bind=False)
     world.bind(first.pod.key, first.node)
     world.engine.binding_failed(second, "denied")
-    world.apply(pod("eager", "2", priority=9, preemptionPolicy="Never"))
+    world.apply(pod("eager", "2"))
     assert list(world.settle()) == ["eager"]
     world.now += 1
     assert world.settle()[second.pod.pod.metadata.name] == "a"

@@ -100,7 +100,13 @@ def test_two_preemptors_do_not_both_take_the_one_surplus_member():
     [
         {"name": "spark", "labels": {"spark-role": "driver"}},
         {"name": "ray", "labels": {"ray.io/node-type": "head"}},
-        {"name": "job-launcher-x7k2p"},
+        {"name": "torch", "labels": {"training.kubeflow.org/replica-type": "Master"}},
+        {"name": "mpi", "labels": {"training.kubeflow.org/job-role": "launcher"}},
+        {"name": "old-mpi", "labels": {"mpi-job-role": "launcher"}},
+        {"name": "jobset", "labels": {"jobset.sigs.k8s.io/replicatedjob-name": "leader"}},
+        {"name": "lws", "labels": {"leaderworkerset.sigs.k8s.io/worker-index": "0"}},
+        {"name": "volcano", "annotations": {"volcano.sh/task-spec": "master"}},
+        {"name": "own", "annotations": {"moorage.gang/essential": "true"}},
     ],
 )
 def test_a_driver_head_or_launcher_is_never_surplus(identity):
@@ -110,6 +116,35 @@ def test_a_driver_head_or_launcher_is_never_surplus(identity):
     only_a = {"nodeSelector": {"kubernetes.io/hostname": "a"}}
     victims, _ = evicted("ab", *others, leader, pod("urgent", "4", priority=5, **only_a))
     assert victims == sorted(["job-0", identity["name"]])
+
+
+@pytest.mark.parametrize(
+    "identity",
+    [
+        {"name": "job-launcher-x7k2p"},
+        {"name": "x", "labels": {"branch": "master"}},
+        {"name": "x", "labels": {"leaderworkerset.sigs.k8s.io/worker-index": "1"}},
+        {
+            "name": "x",
+            "labels": {"spark-role": "driver"},
+            "annotations": {"moorage.gang/essential": "false"},
+        },
+    ],
+)
+def test_a_word_in_a_name_or_another_label_costs_no_other_pod(identity):
+    named = member("job", cpu="4", nodeName="a", **identity)
+    urgent = pod("urgent", "4", priority=5, nodeSelector={"kubernetes.io/hostname": "a"})
+    assert evicted("ab", *running("job", "b", "4", 1), named, urgent)[0] == [identity["name"]]
+
+
+@pytest.mark.parametrize(("nodes", "cpu"), [("abc", "4"), ("aaa", "1.3")])
+@pytest.mark.parametrize("place", range(3))
+def test_a_word_in_a_name_makes_a_member_the_last_choice(nodes, cpu, place):
+    group, *members = running("job", nodes, cpu, 1)
+    members[place]["metadata"]["name"] = "job-master-0"
+    victims, _ = evicted(set(nodes), group, *members, pod("urgent", cpu, priority=5))
+    assert len(victims) == 1
+    assert victims != ["job-master-0"]
 
 
 @pytest.mark.parametrize("protection", [{"priority": 9}, {"schedulerName": "other"}])

@@ -216,7 +216,7 @@ def test_a_higher_priority_takes_over_a_nomination_and_its_victims():
     world.engine.remedy_done(rejection)
     world.apply(urgent(name="boss", priority=200))
     boss, displaced = world.decisions(evict=False)
-    assert (boss.nominated, {v.key for v in boss.victims}) == ("a", {"default/x", "default/y"})
+    assert (boss.nominated, boss.victims) == ("a", ())  # they are deleted once
     assert (displaced.pod.key, displaced.nominated) == ("default/urgent", "")
 
 

@@ -88,7 +88,9 @@ FLAGS = FlagSet(
                 _GANGS.permit_waiting_time_seconds,
                 "How long a gang may stay half-bound before that is reported.",
             ),
-            Flag("release-half-bound-gangs", BOOLEAN, False, "Then evict its bound members."),
+            Flag(
+                "release-half-bound-gangs", BOOLEAN, None, "Then evict its bound members, or never."
+            ),
             Flag(
                 "gang-starvation-seconds",
                 INTEGER,

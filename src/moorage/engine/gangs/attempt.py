@@ -13,7 +13,7 @@ from moorage.engine.gangs.holding import nodes_to_hold
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.planner import GangPlanner, Seat
 from moorage.engine.gangs.state import Gang
-from moorage.engine.holds import HIGHEST_USER_PRIORITY, Hold, Strength
+from moorage.engine.holds import Hold, Strength
 from moorage.engine.plan import Plan
 from moorage.engine.plugin import Denial
 from moorage.engine.queue import Entry
@@ -52,15 +52,15 @@ class GangAttempt:
         self._lacking = ""
         self._objection: Denial | None = None
 
-    def run(self, *, may_hold: bool) -> list[Placement] | Setback:
+    def run(self, may_hold: bool) -> list[Placement] | Setback:
         """Raises `PodError`."""
-        work = self._work
-        self._old_holds = [hold for e in self._members if (hold := work.holds.drop(e.pod.uid))]
-        try:
-            return self._decide(may_hold)
-        finally:
-            for old in self._old_holds:
-                self._settle(old)
+        uids = [entry.pod.uid for entry in self._members]
+        with self._work.holds.set_aside(uids, restore=False) as self._old_holds:
+            try:
+                return self._decide(may_hold)
+            finally:
+                for old in self._old_holds:
+                    self._settle(old)
 
     def _decide(self, may_hold: bool) -> list[Placement] | Setback:
         work, need = self._work, self._need
@@ -82,10 +82,11 @@ class GangAttempt:
             denial = planner.obstacle
         denial = denial or self._objection
         setback = self._explain(denial, planner, roles, room)
-        if self._awaits_victims():
+        if self._awaits_victims(roles):
             for hold in self._old_holds:
                 work.holds.add(hold)
             return setback
+        self._gang.victims.clear()
         if (denial and denial.hopeless) or not sizing.could_ever_fit(self._cluster, roles, need):
             return setback
         if self._lacking or self._objection:
@@ -96,6 +97,7 @@ class GangAttempt:
 
     def _take(self, plan: Plan, seats: list[Seat]) -> list[Placement]:
         plan.commit()
+        self._gang.victims.clear()
         return [self._work.reserve(s.entry, s.row, s.preparations) for s in seats]
 
     def _domains(self, roles: list[sizing.Role], *, now: bool) -> Iterable[Mask]:
@@ -146,17 +148,38 @@ class GangAttempt:
         )
         return not self._lacking
 
-    def _awaits_victims(self) -> bool:
-        cluster = self._cluster
-        self._gang.victims &= cluster.evicting
-        rows = [cluster.node_row(hold.node) for hold in self._old_holds if hold.nominated]
-        if len(rows) < self._need or None in rows:  # a plan that lost a seat is not worth a wait
+    def _awaits_victims(self, roles: list[sizing.Role]) -> bool:
+        cluster, gang = self._cluster, self._gang
+        gang.victims = {
+            uid
+            for uid in gang.victims & cluster.evicting
+            if not cluster.is_down(cluster.pod_rows[uid])
+        }
+        held = {h.owner.uid: cluster.node_row(h.node) for h in self._old_holds if h.nominated}
+        seats = {uid: row for uid, row in held.items() if row is not None}
+        # A plan that has lost a seat is not worth a wait.
+        if len(seats) < self._need or not all(self._are_open(role, seats) for role in roles):
             return False
-        return bool(self._gang.victims) or any(
+        return bool(gang.victims) or any(
             pod.uid in cluster.evicting or is_being_preempted(pod.pod)
-            for row in set(rows)
-            if row is not None
+            for row in set(seats.values())
             for pod in cluster.pods[row].values()
+        )
+
+    def _are_open(self, role: sizing.Role, seats: Mapping[str, int]) -> bool:
+        """Whether the nodes themselves, as by a taint, would still take these members."""
+        rows = [seats[e.pod.uid] for e in role.members if e.pod.uid in seats]
+        entry = role.members[0]
+        return not rows or bool(
+            self._work.fit(entry)
+            .without(
+                lambda p: (
+                    bool(p.reads)
+                    or p in entry.profile.resource_filters
+                    or p.minds_neighbours(entry.pod)
+                )
+            )[rows]
+            .all()
         )
 
     def _preempt(self, planner: GangPlanner, roles: list[sizing.Role], setback: Setback) -> bool:
@@ -179,15 +202,12 @@ class GangAttempt:
 
     def _nominate(self, seats: list[Seat]) -> None:
         levels = [s.remedy.hold_level for s in seats if s.remedy and s.remedy.hold_level]
-        level = HIGHEST_USER_PRIORITY if self._half_bound else max(levels, default=None)
         # The gang needs all its seats, so each is as safe as the best protected.
-        level = max(self._gang.priority, self._gang.priority if level is None else level)
+        level = max([self._gang.priority(self._cluster), *levels])
         for seat in seats:
-            if seat.remedy and seat.remedy.on_eviction:
-                seat.remedy.on_eviction(seat.victims)
-            hold = Hold.nomination(seat.entry.pod, self._cluster.names[seat.row], level)
-            self._work.nominate(hold, seat.victims)
+            hold = self._work.holds.nomination(seat.entry.pod, self._cluster.names[seat.row], level)
             self._gang.victims.update(victim.uid for victim in seat.victims)
+            seat.victims = list(self._work.nominate(hold, seat.victims, seat.remedy))
 
     def _hold(
         self,
@@ -196,10 +216,8 @@ class GangAttempt:
         previous: dict[str, str],
         quorum: list[PodInfo],
     ) -> bool:
-        strength = Strength(HIGHEST_USER_PRIORITY)
-        if not self._half_bound:
-            borrows = self._gang.profile.is_entitled(quorum) is False
-            strength = Strength(self._gang.priority, borrowed=borrows)
+        borrows = not self._half_bound and self._gang.profile.is_entitled(quorum) is False
+        strength = Strength(self._gang.priority(self._cluster), borrowed=borrows)
         placed = self._cluster.index(Gangs).members(self._gang.key)
         choices = (
             nodes_to_hold(self._work, order, self._need, previous, placed, nodes)
@@ -207,7 +225,7 @@ class GangAttempt:
         )
         chosen = next(filter(None, choices), {})
         for entry, node in chosen.items():
-            self._work.holds.add(Hold(entry.pod, node, strength, nominated=False))
+            self._work.holds.add(Hold(entry.pod, node, strength))
         return bool(chosen)
 
     def _settle(self, old: Hold) -> None:

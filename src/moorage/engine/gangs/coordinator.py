@@ -21,10 +21,11 @@ from moorage.engine.gangs.patience import Patience
 from moorage.engine.gangs.reports import Reports
 from moorage.engine.gangs.roster import Roster
 from moorage.engine.gangs.state import Gang
-from moorage.engine.holds import HIGHEST_USER_PRIORITY, Hold, Strength
+from moorage.engine.holds import Hold, Strength
 from moorage.engine.plugin import PodError
 from moorage.engine.profile import Profile
 from moorage.engine.queue import Entry
+from moorage.engine.shape import PodInfo
 from moorage.engine.workspace import Workspace
 
 WAITING_FOR_GANG = "WaitingForGang"
@@ -45,23 +46,32 @@ class GangCoordinator:
         self._roster = Roster(work, self._ended)
         self._changed: dict[Gang, None] = {}
         self._preemptor_of: dict[str, set[GroupKey]] = {}  # by the UID of a victim that remains
+        self._queue.goes_ahead = self._goes_ahead
 
     def observe(self, kind: Kind[Any], old: Any, new: Any) -> None:
         """Call after the tracker has."""
+        keys: list[GroupKey | None] = []
         if kind is POD:
-            uid = (new or old).metadata.uid
+            uid, gang_of = (new or old).metadata.uid, self._work.tracker.shapes.gang_of
+            key = new and gang_of(new)
+            self._index.runs.observe_pod(uid, new, key)
             self._roster.sort_out(uid)
             if uid in self._preemptor_of and uid not in self._work.cluster.evicting:
                 self._victim_gone(uid)
-            if not self._roster.gangs:
-                return
-            gang_of = self._work.tracker.shapes.gang_of
-            keys = [gang_of(pod) for pod in (old, new) if pod is not None]
-        else:
-            keys = [(kind, (new or old).key)] if kind.model is PodGroup else []
+            if self._roster.gangs:
+                keys = [old and gang_of(old), key]
+        elif kind.model is PodGroup:
+            keys = [key := (kind, (new or old).key)]
+            self._index.runs.review(key)
         for key in keys:
             if key is not None and (gang := self._roster.gangs.get(key)):
                 self._changed[gang] = None
+                self._roster.end_if_done(gang)
+
+    def victims_spared(self, victims: Sequence[PodInfo]) -> None:
+        for victim in victims:
+            if victim.uid in self._preemptor_of:
+                self._victim_gone(victim.uid)
 
     def follow(self, profiles: Mapping[str, Profile]) -> None:
         """The profiles were replaced."""
@@ -83,8 +93,11 @@ class GangCoordinator:
         return missing is None or missing > 0 or isinstance(gang.errand, GangPlacement)
 
     def gang(self, key: GroupKey) -> Gang | None:
-        """None unless some member is not seen bound."""
+        """None once it has nothing left to wait for."""
         return self._roster.gangs.get(key)
+
+    def most_waiting(self) -> int:
+        return max((len(gang.waiting) for gang in self._roster.gangs.values()), default=1)
 
     def ungated(self, gang: Gang) -> list[Entry]:
         return [entry for uid, entry in gang.waiting.items() if uid not in self._queue.gated]
@@ -106,15 +119,16 @@ class GangCoordinator:
         return f"{has} that it needs" + (f", and {gated} more are gated" if gated else "")
 
     def urgent_decision(self) -> Decision | None:
-        """What goes ahead of the queue: the rest of a half-bound gang, and timers."""
+        """What goes ahead of the queue: timers."""
         if not self._roster.gangs:
             return None
         while self._changed:
-            if decision := self._review(self._changed.popitem()[0]):
-                return decision
+            self._review(self._changed.popitem()[0])
         now, alarms, reports = self._work.clock(), self._patience.alarms, self._reports.due
         while alarms and alarms.first_rank() <= now:
             gang = self._roster.gangs[alarms.pop()]
+            if self._patience.awaits_victims(gang):
+                continue
             overdue = self._patience.ring(gang)
             if not gang.binding:  # a timeout that was put off would ring again after each attempt
                 self._roster.hurry(gang)
@@ -132,7 +146,7 @@ class GangCoordinator:
         elif gang.retry_at > self._work.clock():
             self._queue.postpone(popped, gang.retry_at)
         else:
-            return self._gather(gang, [popped])
+            return self._gather(gang, popped)
         return None
 
     def placed_alone(self, entry: Entry) -> None:
@@ -150,8 +164,8 @@ class GangCoordinator:
             gang.retry_at = max(gang.retry_at, entry.retry_at)
             self._patience.half_bound(gang, state=True)
             if not gang.overdue:
-                strength = Strength(HIGHEST_USER_PRIORITY)
-                self._work.tracker.hold(Hold(entry.pod, node, strength, nominated=False))
+                strength = Strength(self._work.cluster.priority_of(entry.pod))
+                self._work.tracker.hold(Hold(entry.pod, node, strength))
 
     def remedy_done(self, decision: GangRejection | GangOverdue, *, failed: bool) -> None:
         gang = self._roster.gangs.get(decision.gang)
@@ -169,9 +183,7 @@ class GangCoordinator:
                 self._queue.back_off(entry)
                 gang.retry_at = max(gang.retry_at, entry.retry_at)
         elif gang.victims:
-            for uid in gang.victims:
-                self._preemptor_of.setdefault(uid, set()).add(gang.key)
-            self._park(gang, members, patient=True)
+            self._park(gang, members)
         else:
             for entry in members:
                 self._queue.activate(entry)
@@ -198,6 +210,10 @@ class GangCoordinator:
             return None
         return self._fail(gang, self._take_back(gang), message)
 
+    def _goes_ahead(self, entry: Entry) -> bool:
+        key = entry.pod.shape.gang
+        return bool(key and entry.profile.gang_source and self._index.is_half_bound(key))
+
     def _ended(self, gang: Gang) -> None:
         self._changed.pop(gang, None)
         self._patience.half_bound(gang, state=False)
@@ -213,7 +229,7 @@ class GangCoordinator:
                 if not gang.victims:
                     self._roster.hurry(gang)
 
-    def _review(self, gang: Gang) -> Decision | None:
+    def _review(self, gang: Gang) -> None:
         group, missing = self._index.group(gang.key), self._index.missing(gang.key)
         size = self._index.size(gang.key)
         if isinstance(gang.errand, GangPlacement) and not gang.binding:
@@ -225,19 +241,20 @@ class GangCoordinator:
             failing = any(entry.errors for entry in gang.waiting.values())
             if missing is None or missing <= 0 or not (size or failing):
                 self._patience.half_bound(gang, state=False)
+        if not gang.binding and self._index.is_half_bound(gang.key):
+            self._index.runs.judge_start(gang.key)
+            if self._index.runs.never_started(gang.key):  # even if it now lacks members
+                self._patience.half_bound(gang, state=True)
         state = (group and group.spec, missing, self._roster.ready(gang))
         if state == gang.last_review or gang.errand:
-            return None
+            return
         gang.last_review = state
         if missing is not None and missing <= 0:
             self._disband(gang)
         elif missing is None or self._roster.ready(gang) < missing:
             self._reports.later(gang)
-        elif size and not gang.overdue and not any(e.errors for e in gang.waiting.values()):
-            return self._gather(gang, [])
-        elif gang.parked:
+        elif gang.parked or (size and not any(e.errors for e in gang.waiting.values())):
             self._roster.hurry(gang)
-        return None
 
     def _disband(self, gang: Gang) -> None:
         """Enough members are placed, so each of the others is on its own."""
@@ -249,11 +266,10 @@ class GangCoordinator:
         self._patience.unstuck(gang)
         self._reports.due.discard(gang.key)
 
-    def _gather(self, gang: Gang, members: list[Entry]) -> Decision | None:
-        missing = self._index.missing(gang.key)
+    def _gather(self, gang: Gang, popped: Entry) -> Decision | None:
+        missing, members = self._index.missing(gang.key), [popped]
         if missing is not None and self._roster.ready(gang) >= missing:
-            popped = set(members)
-            members = [e for e in gang.waiting.values() if e in popped or self._queue.take(e)]
+            members = [e for e in gang.waiting.values() if e is popped or self._queue.take(e)]
         if (advised := self._advised(members)) and missing is not None and len(members) >= missing:
             questions = [NodeQuestion(entry.pod, entry.profile, in_gang=True) for entry in advised]
             question = GangQuestion(gang.key, questions, self._work.cluster.version)
@@ -289,9 +305,11 @@ class GangCoordinator:
         attempt = GangAttempt(self._work, gang, group, members, missing, answers)
         try:
             gang.rules = gang.profile.gang_source.gang_rules(gang.key)
-            outcome = attempt.run(may_hold=self._patience.may_hold(gang))
+            outcome = self._work.within_limit(
+                len(members), attempt.run, self._patience.may_hold(gang)
+            )
         except PodError as error:
-            return self._fail(gang, members, str(error))
+            return self._fail(gang, members, error)
         gang.last_review = (group.spec, missing, self._roster.ready(gang))
         if isinstance(outcome, Setback):
             return self._set_back(gang, members, outcome, self._work.clock() - started)
@@ -318,10 +336,10 @@ class GangCoordinator:
             self._park(gang, members, rest=max(rest, gang.rules.backoff))
         return rejection
 
-    def _park(
-        self, gang: Gang, members: list[Entry], *, patient: bool = False, rest: float = 0
-    ) -> None:
-        gang.parked = True
+    def _park(self, gang: Gang, members: list[Entry], *, rest: float = 0) -> None:
+        gang.parked, patient = True, bool(gang.victims)
+        for uid in gang.victims:
+            self._preemptor_of.setdefault(uid, set()).add(gang.key)
         refusers = frozenset(gang.profile.plugins)
         if self._advised(members):
             refusers |= {self._work.extender}
@@ -329,10 +347,10 @@ class GangCoordinator:
         for entry in members:
             self._queue.park(entry, refusers, blamed=blamed, patient=patient, rest=rest)
 
-    def _fail(self, gang: Gang, members: list[Entry], message: str) -> GangRejection:
+    def _fail(self, gang: Gang, members: list[Entry], error: PodError | str) -> GangRejection:
         gang.reported, gang.told = ("", ""), {}
         self._patience.step_down(gang)  # its holds end here, so another gang may have a turn
-        rejections = [self._work.fail(entry, message) for entry in members]
+        rejections = [self._work.fail(entry, error) for entry in members]
         gang.retry_at = max((entry.retry_at for entry in members), default=0.0)
         return GangRejection(gang.key, rejections)
 
@@ -343,7 +361,8 @@ class GangCoordinator:
 
     def _report_late(self, gang: Gang) -> GangRejection | None:
         message = "" if gang.errand else self.why_incomplete(gang)
-        if not message:
+        if not message or self._index.runs.resume(gang.key):
+            self._review(gang)
             self._roster.hurry(gang)
             return None
         gang.parked = True

@@ -1,19 +1,18 @@
 """What a gang is, and which of its members are on nodes."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from moorage.api.meta import Kind
-from moorage.api.pod_group import ROLE_ANNOTATION, GroupKey, PodGroup
+from moorage.api.pod_group import GroupKey, PodGroup
 from moorage.engine.arrays import Ints, Mask
 from moorage.engine.cluster import Cluster, Index
+from moorage.engine.gangs.roles import role_of
+from moorage.engine.gangs.runs import Runs
 from moorage.engine.plugin import Denial
-from moorage.engine.shape import PodInfo, Shape
-
-# How Spark, Ray, Kubeflow, MPI and JobSet name the member that the others are useless without.
-_LEADING_ROLES = frozenset({"driver", "head", "launcher", "master", "chief", "leader"})
+from moorage.engine.shape import PodInfo
+from moorage.engine.tally import add_count
 
 
 class Quorum(NamedTuple):
@@ -38,7 +37,7 @@ class GangRules:
     """Times are in seconds."""
 
     timeout: float  # for a half-bound gang whose group sets none
-    release_half_bound: bool
+    release_half_bound: bool | None  # None: only if it never had its minimum
     starvation: float  # how long a gang waits before it may hold room; 0 for never
     longest_hold: float  # 0 for no limit
     backoff: float  # the least time between a failed attempt and the next
@@ -56,63 +55,61 @@ class GangSource(Protocol):
     def gang_rules(self, key: GroupKey) -> GangRules: ...
 
 
-def role_of(shape: Shape) -> str:
-    return shape.annotations.get(ROLE_ANNOTATION) or shape.labels.get(ROLE_ANNOTATION, "")
-
-
-def is_essential(pod: PodInfo) -> bool:
-    """Errs towards yes, which only makes preemption more careful."""
-    meta, key = pod.pod.metadata, pod.shape.gang
-    gang_name = key[1].partition("/")[2] if key else ""
-    words = {value.lower() for value in meta.labels.values()} | set(meta.name.split("-"))
-    words.add(role_of(pod.shape).lower())
-    return not _LEADING_ROLES.isdisjoint(words.difference(gang_name.split("-")))
-
-
 class Gangs(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self._placed: dict[GroupKey, dict[str, PodInfo]] = {}  # without terminating pods
-        # For the kinds of group whose quorum is not read from their status.
+        self.runs = Runs(self.group)
+        self._placed: dict[GroupKey, dict[str, PodInfo]] = {}  # without those that are leaving
+        self._roles: dict[GroupKey, dict[str, int]] = {}  # of those that have one
+        # For the kinds of group whose quorum is more than their minMember.
         self.quorums: dict[Kind[PodGroup], Callable[[GroupKey], Quorum]] = {}
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         key = pod.shape.gang
         if key is None or pod.shape.terminating:
             return
+        if role := role_of(pod.shape):
+            add_count(self._roles.setdefault(key, {}), role, sign)
         if sign > 0:
             self._placed.setdefault(key, {})[pod.uid] = pod
         else:
             del self._placed[key][pod.uid]
             if not self._placed[key]:
                 del self._placed[key]
+                self._roles.pop(key, None)
+
+    def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
+        self.account_pod(pod, row, -sign)
 
     def group(self, key: GroupKey) -> PodGroup | None:
         return self.cluster.objects(key[0]).get(key[1])
 
     def members(self, key: GroupKey) -> list[PodInfo]:
         """Those that are bound or being bound, and not leaving."""
-        placed = self._placed.get(key, {})
-        return [pod for uid, pod in placed.items() if uid not in self.cluster.evicting]
+        return list(self._placed.get(key, {}).values())
 
     def size(self, key: GroupKey) -> int:
-        placed = self._placed.get(key, {})
-        evicting = self.cluster.evicting
-        return len(placed) - (len(placed.keys() & evicting) if evicting else 0)
+        return len(self._placed.get(key, ()))
 
     def missing(self, key: GroupKey) -> int | None:
         """How many more members must be placed together. None if the group does not exist."""
         group = self.group(key)
         if group is None:
             return None
-        size = self.size(key)
-        if quorum_of := self.quorums.get(key[0]):
-            by_role = sum(self.missing_roles(key).values())
-            missing = quorum_of(key).members - size
-            return max(missing, by_role) if by_role else missing
-        # Members that succeeded count only beside others still running: else this is a new run.
-        same_run = size > 0 and group.status.phase not in ("Finished", "Failed")
-        return group.spec.min_member - size - (group.status.succeeded if same_run else 0)
+        quorum_of = self.quorums.get(key[0])
+        wanted = quorum_of(key).members if quorum_of else group.spec.min_member
+        missing = wanted - self.size(key) - self.runs.succeeded(key).total()
+        by_role = sum(self.missing_roles(key).values()) if quorum_of else 0
+        return max(missing, by_role) if by_role else missing
+
+    def surplus(self, key: GroupKey) -> int:
+        """How many members it could lose and still run. The last is never one of them."""
+        group = self.group(key)
+        needed = group.spec.min_member - self.runs.succeeded(key).total() if group else 0
+        return max(self.size(key) - max(needed, 1), 0)
+
+    def is_half_bound(self, key: GroupKey) -> bool:
+        return key in self._placed and (self.missing(key) or 0) > 0
 
     def spare_by_role(self, key: GroupKey) -> dict[str, int]:
         """For each role that has a minimum, how many members it has beyond that, or lacks."""
@@ -120,8 +117,8 @@ class Gangs(Index):
         roles = quorum_of(key).roles if quorum_of else None
         if not roles:
             return {}
-        placed = Counter(role_of(pod.shape) for pod in self.members(key))
-        return {role: placed[role] - minimum for role, minimum in roles.items()}
+        placed, succeeded = self._roles.get(key, {}), self.runs.succeeded(key)
+        return {role: placed.get(role, 0) + succeeded[role] - n for role, n in roles.items()}
 
     def missing_roles(self, key: GroupKey) -> dict[str, int]:
         return {role: -spare for role, spare in self.spare_by_role(key).items() if spare < 0}

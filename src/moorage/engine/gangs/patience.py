@@ -1,13 +1,16 @@
 """The clocks of gangs: which one may hold room, and when a half-bound one is overdue."""
 
 from moorage.api.pod_group import GroupKey
+from moorage.api.workloads import is_made_again
 from moorage.engine.decisions import GangOverdue
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.state import Gang
 from moorage.engine.heap import KeyedHeap
+from moorage.engine.shape import PodInfo
 from moorage.engine.workspace import Workspace
 
 _RECHECK_SECONDS = 1.0
+_LONGEST_TIMEOUT = 900.0  # that a PodGroup may ask for; kube-scheduler's limit on a Permit wait
 
 
 class Patience:
@@ -63,6 +66,12 @@ class Patience:
             self.half_bound(gang, state=False)
             self.half_bound(gang, state=True)
 
+    def awaits_victims(self, gang: Gang) -> bool:
+        """Then it will complete, and its next attempt sets its alarm again if it does not."""
+        is_nominated = self._work.holds.is_nominated
+        waiting = gang.waiting.items()
+        return not gang.errand and any(is_nominated(uid) and not e.errors for uid, e in waiting)
+
     def ring(self, gang: Gang) -> GangOverdue | None:
         now, overdue = self._work.clock(), None
         deadline = self._deadline(gang)
@@ -95,13 +104,27 @@ class Patience:
             f"only {len(bound)} of the {group.spec.min_member} members that gang {gang.name} needs "
             f"are bound, and the rest could not be placed within {self._timeout(gang):g}s"
         )
-        ours = all(self._work.may_evict(pod.shape.spec.scheduler_name) for pod in bound)
-        if not (gang.rules.release_half_bound and ours):
+        released = self._work.cluster.set_evicting(self._releasable(gang, bound), evicting=True)
+        if not released:
             return GangOverdue(gang.key, group, gang.profile, message, ())
-        self._work.cluster.evicting.update(pod.uid for pod in bound)
-        self.half_bound(gang, state=False)
-        message += "; the bound members are being evicted"
-        return GangOverdue(gang.key, group, gang.profile, message, tuple(bound))
+        self._index.runs.note_release(gang.key)
+        if gang.releases:  # what stopped it twice, such as a webhook, would do so for ever
+            rest = min(self._timeout(gang) * 2.0 ** min(gang.releases, 32), _LONGEST_TIMEOUT)
+            gang.retry_at = self._work.clock() + rest
+        gang.releases += 1
+        if len(released) == len(bound):
+            self.half_bound(gang, state=False)
+            message += "; the bound members are being evicted"
+        else:
+            message += f"; the {len(released)} that a controller will make again are being evicted"
+        return GangOverdue(gang.key, group, gang.profile, message, released)
+
+    def _releasable(self, gang: Gang, bound: list[PodInfo]) -> list[PodInfo]:
+        ours = [pod for pod in bound if self._work.may_evict(pod.shape.spec.scheduler_name)]
+        if gang.rules.release_half_bound is not None:
+            return ours if gang.rules.release_half_bound and ours == bound else []
+        has_done_no_work = self._index.runs.never_started(gang.key)
+        return [pod for pod in ours if has_done_no_work and is_made_again(pod.pod.metadata)]
 
     def step_down(self, gang: Gang) -> None:
         gang.holding_since = None
@@ -115,11 +138,12 @@ class Patience:
         group = self._index.group(gang.key)
         created = group.metadata.creation_timestamp if group else ""
         since = self._work.clock() if gang.stuck_since is None else gang.stuck_since
-        return -gang.priority, since, created
+        return -gang.priority(self._work.cluster), since, created
 
     def _timeout(self, gang: Gang) -> float:
         group = self._index.group(gang.key)
-        return max(group.spec.schedule_timeout_seconds if group else 0, 0) or gang.rules.timeout
+        own = max(group.spec.schedule_timeout_seconds if group else 0, 0) or gang.rules.timeout
+        return min(own, max(_LONGEST_TIMEOUT, gang.rules.timeout))
 
     def _deadline(self, gang: Gang) -> float | None:
         if gang.half_bound_since is None or gang.overdue:

@@ -1,20 +1,24 @@
 """Seats enough members of a gang in one plan, with or without evictions."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import accumulate, chain
+from typing import Any
 
 import numpy as np
 
 from moorage.engine.arrays import Mask, RowList, mask_of
 from moorage.engine.decisions import NodeAnswer
 from moorage.engine.fit import Fit
-from moorage.engine.gangs.index import Gangs, role_of
+from moorage.engine.gangs.index import Gangs
+from moorage.engine.gangs.roles import role_of
 from moorage.engine.gangs.sizing import Role, hardest_first, smallest_quorum
 from moorage.engine.plan import Plan
 from moorage.engine.plugin import Denial
 from moorage.engine.queue import Entry
-from moorage.engine.remedy import Remedy
+from moorage.engine.remedy import Companions, Remedy
 from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.streak import Streak
 from moorage.engine.workspace import Workspace
@@ -29,6 +33,23 @@ class Seat:
     preparations: tuple[object, ...] = ()
     victims: list[PodInfo] = field(default_factory=list)
     remedy: Remedy | None = None
+
+
+class _RunningSums:
+    """Gives the requests of any stretch of the members without adding them up again."""
+
+    def __init__(self, members: Sequence[Entry], memory: dict[Hashable, Any]) -> None:
+        self._pods = pods = [entry.pod for entry in members]
+        self._memory = memory
+        self._sums = {
+            name: [0, *accumulate(pod.shape.requests.get(name, 0) for pod in pods)]
+            for name in dict.fromkeys(name for pod in pods for name in pod.shape.requests)
+        }
+
+    def between(self, start: int, end: int) -> Companions:
+        end = min(end, len(self._pods))
+        requests = {name: n for name, sums in self._sums.items() if (n := sums[end] - sums[start])}
+        return Companions(self._pods[start:end], requests, self._memory)
 
 
 class GangPlanner:
@@ -99,10 +120,13 @@ class GangPlanner:
     ) -> list[Seat]:
         seats: list[Seat] = []
         floors, self._streak = Counter(self._floors), None
+        memory: dict[Hashable, Any] = {}
         while order:  # again while it helps: a member may need one that came after it
             left: list[Entry] = []
             stuck: set[Shape] = set()
+            sums = _RunningSums(order if evicting else [], memory)
             for position, entry in enumerate(order):
+                self._cluster.time_limit.check()
                 role = role_of(entry.pod.shape) if floors else ""
                 spoken_for = floors and not floors[role] and floors.total() >= self._left(seats)
                 if spoken_for or entry.pod.shape in stuck:
@@ -113,7 +137,7 @@ class GangPlanner:
                     fit, denial = self._judge(entry, nodes, evicting)
                     seat = None if denial else self._choose(entry, fit, tightly, evicting)
                     if seat is None and evicting:
-                        others = order[position + 1 : position + self._left(seats)]
+                        others = sums.between(position + 1, position + self._left(seats))
                         seat = self._evict_for(plan, entry, fit, denial, others)
                     if seat is None:
                         self._note_obstacle(len(seats), denial or fit, nodes, evicting)
@@ -178,10 +202,10 @@ class GangPlanner:
         return rows.item(int(left.argmin()))
 
     def _evict_for(
-        self, plan: Plan, entry: Entry, fit: Fit, denial: Denial | None, others: Sequence[Entry]
+        self, plan: Plan, entry: Entry, fit: Fit, denial: Denial | None, others: Companions
     ) -> Seat | None:
         cluster = self._cluster
-        remedy = self._work.remedy(entry, fit, denial, companions=[e.pod for e in others])
+        remedy = self._work.remedy(entry, fit, denial, companions=others)
         if remedy.chores:
             self.chores = (entry, remedy.chores)
         if not remedy.candidates:
@@ -200,16 +224,40 @@ class GangPlanner:
 
     def _reprieve(self, plan: Plan, seats: list[Seat]) -> None:
         """A later member's victims may have made an earlier member's needless."""
+        by_row: dict[int, list[Seat]] = {}
+        for seat in seats:
+            by_row.setdefault(seat.row, []).append(seat)
+
+        @cache
+        def seeing(shape: Shape) -> list[Seat]:
+            return [seat for seat in seats if seat.entry.profile.sees(seat.entry.pod, shape)]
+
+        spared: set[PodInfo] = set()
         for victims in self._victim_groups(seats):
-            rows = [self._cluster.node_row(self._homes[victim.uid]) for victim in victims]
+            self._cluster.time_limit.check()
+            rows = {v: self._cluster.rows.get(self._homes[v.uid], -1) for v in victims}
+            if any(self._crowds_out(v, seat) for v in victims for seat in by_row.get(rows[v], ())):
+                continue
             before = plan.checkpoint()
             for victim in victims:
                 plan.add(victim, self._homes[victim.uid])
-            if all(self._still_fits(seat) for seat in self._affected(seats, victims, rows)):
-                for seat in seats:
-                    seat.victims = [victim for victim in seat.victims if victim not in victims]
+            affected = chain(
+                (seat for row in set(rows.values()) for seat in by_row.get(row, ())),
+                seats[-1:],  # for the quota, which all members share
+                (seat for shape in {v.shape for v in victims} for seat in seeing(shape)),
+            )
+            if all(map(self._still_fits, affected)):
+                spared.update(victims)
             else:
                 plan.roll_back(before)
+        for seat in seats:
+            seat.victims = [victim for victim in seat.victims if victim not in spared]
+
+    def _crowds_out(self, victim: PodInfo, seat: Seat) -> bool:
+        """Settles most victims without running the filters."""
+        requests, resources = victim.shape.requests, self._cluster.resources
+        needs = seat.entry.profile.needs(seat.entry.pod)
+        return any(requests.get(name, 0) > resources[name].free.item(seat.row) for name, _ in needs)
 
     def _victim_groups(self, seats: list[Seat]) -> list[list[PodInfo]]:
         """Most important first. A gang that would go whole can only come back whole."""
@@ -221,16 +269,6 @@ class GangPlanner:
             whole = key is not None and gangs.group(key) is not None and not gangs.size(key)
             groups.setdefault(key if whole else victim, []).append(victim)
         return list(groups.values())
-
-    def _affected(
-        self, seats: list[Seat], victims: list[PodInfo], rows: list[int | None]
-    ) -> Iterator[Seat]:
-        yield from (seat for seat in seats if seat.row in rows)
-        yield seats[-1]  # for the quota, which all members share
-        shapes = {victim.shape for victim in victims}
-        for seat in seats:
-            if any(seat.entry.profile.sees(seat.entry.pod, shape) for shape in shapes):
-                yield seat
 
     def _still_fits(self, seat: Seat) -> bool:
         with Plan(self._cluster) as check:

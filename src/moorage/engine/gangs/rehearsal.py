@@ -32,14 +32,9 @@ class GangRehearsal(GangAttempt):
 
     def rehearse(self, *, evicting: bool) -> Setback | None:
         """None if it would be placed. Raises `PodError`."""
-        holds, self._evicting = self._work.holds, evicting
-        self._old_holds = [hold for e in self._members if (hold := holds.drop(e.pod.uid))]
-        try:
+        self._evicting = evicting
+        with self._work.holds.set_aside(e.pod.uid for e in self._members) as self._old_holds:
             outcome = self._decide(may_hold=False)
-        finally:
-            for hold in self._old_holds:
-                if holds.of(hold.owner.uid) is None:  # one that awaits victims has put them back
-                    holds.add(hold)
         return outcome if isinstance(outcome, Setback) else None
 
     def _take(self, plan: Plan, seats: list[Seat]) -> list[Placement]:

@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Callable
 
 from moorage.api.pod_group import GroupKey
-from moorage.engine.gangs.index import Gangs, role_of
+from moorage.engine.gangs.index import Gangs
+from moorage.engine.gangs.roles import role_of
 from moorage.engine.gangs.state import Gang
 from moorage.engine.workspace import Workspace
 
 
 class Roster:
     def __init__(self, work: Workspace, on_end: Callable[[Gang], None]) -> None:
-        """`on_end` is told of a gang whose last member is bound or gone."""
+        """`on_end` is told of a gang that has nothing left to wait for."""
         self.gangs: dict[GroupKey, Gang] = {}
         self.gang_of: dict[str, Gang] = {}  # by a member's UID
         self._work = work
@@ -62,6 +63,11 @@ class Roster:
                 self._queue.hurry(uid)
                 return
 
+    def end_if_done(self, gang: Gang) -> None:
+        if not (gang.waiting or gang.binding or self._index.runs.never_started(gang.key)):
+            del self.gangs[gang.key]
+            self._on_end(gang)
+
     def _leave(self, gang: Gang, uid: str) -> None:
         del self.gang_of[uid]
         gang.binding.discard(uid)
@@ -72,6 +78,4 @@ class Roster:
             if entry in gang.taken:
                 gang.taken.remove(entry)
                 self._queue.activate(entry)
-        if not gang.waiting and not gang.binding:
-            del self.gangs[gang.key]
-            self._on_end(gang)
+        self.end_if_done(gang)

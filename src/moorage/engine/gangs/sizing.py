@@ -11,7 +11,8 @@ from moorage.api.quantity import INT64_MAX, QuantityError, format_amount
 from moorage.api.requests import PODS, allocatable_amounts
 from moorage.engine.arrays import Ints, Mask
 from moorage.engine.cluster import Cluster
-from moorage.engine.gangs.index import Demand, is_essential
+from moorage.engine.gangs.index import Demand
+from moorage.engine.gangs.roles import is_essential, is_named_as_leader
 from moorage.engine.node_selection import node_demand
 from moorage.engine.queue import Entry
 from moorage.engine.shape import PodInfo, Shape
@@ -95,6 +96,10 @@ def _precedence(entry: Entry) -> Any:
     return profile.queue_sort.sort_key(pod) if profile.of_jobs else -pod.shape.priority
 
 
+def _dispensability(entry: Entry) -> tuple[bool, bool]:
+    return not is_essential(entry.pod), not is_named_as_leader(entry.pod)
+
+
 def hardest_first(roles: Sequence[Role], need: int, *, by_size: bool = False) -> list[Entry]:
     """The `need` members that matter most, hardest first, and then the others as stand-ins."""
     ease = {}
@@ -103,14 +108,14 @@ def hardest_first(roles: Sequence[Role], need: int, *, by_size: bool = False) ->
         ease.update(dict.fromkeys(role.members, rank))
     members = list(ease)
     if len(members) > need:
-        members.sort(key=lambda e: (not is_essential(e.pod), _precedence(e), e.errors, ease[e]))
+        members.sort(key=lambda e: (_dispensability(e), _precedence(e), e.errors, ease[e]))
     return sorted(members[:need], key=ease.__getitem__) + members[need:]
 
 
 def smallest_quorum(roles: Sequence[Role], need: int) -> list[Entry]:
     """The same for the `need` members that take least, largest first."""
     size = {entry: role.size for role in roles for entry in role.members}
-    members = sorted(size, key=lambda entry: (not is_essential(entry.pod), size[entry]))
+    members = sorted(size, key=lambda entry: (_dispensability(entry), size[entry]))
     return sorted(members[:need], key=size.__getitem__, reverse=True) + members[need:]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from moorage.api.pod_group import GroupKey
+from moorage.engine.cluster import Cluster
 from moorage.engine.decisions import GangPlacement, GangQuestion, GangRejection
 from moorage.engine.gangs.index import GangRules
 from moorage.engine.profile import Profile
@@ -11,7 +12,10 @@ from moorage.engine.queue import Entry
 
 @dataclass(eq=False)
 class Gang:
-    """It exists for as long as some member is not seen bound. Times are the engine clock's."""
+    """It exists while some member is not seen bound, or too few ever were.
+
+    Times are the engine clock's.
+    """
 
     key: GroupKey
     profile: Profile
@@ -29,6 +33,7 @@ class Gang:
     stuck_since: float | None = None  # complete, but with no room
     holding_since: float | None = None
     half_bound_since: float | None = None
+    releases: int = 0  # how often its bound members have been evicted for that
     overdue: bool = False
     overdue_with_none_bound: bool = False
 
@@ -40,6 +45,5 @@ class Gang:
     def name(self) -> str:
         return self.key[1]
 
-    @property
-    def priority(self) -> int:
-        return max((entry.pod.shape.priority for entry in self.waiting.values()), default=0)
+    def priority(self, cluster: Cluster) -> int:
+        return max((cluster.priority_of(entry.pod) for entry in self.waiting.values()), default=0)

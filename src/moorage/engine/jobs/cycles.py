@@ -1,7 +1,8 @@
 """Runs cycles: each admits what it can, and lets the pods that are ready join the order."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 from moorage.api.pod import Pod
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, role_minimums
@@ -20,7 +21,7 @@ from moorage.engine.jobs.enqueue import enqueue
 from moorage.engine.jobs.lane import Lane
 from moorage.engine.jobs.ledger import Jobs
 from moorage.engine.jobs.members import member_of
-from moorage.engine.jobs.model import Job, State
+from moorage.engine.jobs.model import Job
 from moorage.engine.jobs.rules import DEMAND, action_for
 from moorage.engine.jobs.tiers import Tiers
 from moorage.engine.profile import Profile
@@ -63,6 +64,7 @@ class Cycles:
         self._turn: tuple[str, float] | None = None  # the present decision's action and start
         self.desk.clock = work.clock
         work.queue.turns = self
+        work.cluster.priority_of = self.jobs.priority_of
         work.cluster.index(Gangs).quorums[VOLCANO_GROUP] = self._quorum
         self.jobs.watchers.append(self._job_changed)
         self.jobs.on_drop.append(self._job_dropped)
@@ -141,6 +143,9 @@ class Cycles:
 
     def __contains__(self, uid: str) -> bool:
         return uid in self._arrivals or any(uid in lane.entries for lane in self._lanes.values())
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(self._arrivals, *(lane.entries for lane in self._lanes.values()))
 
     def add(self, entry: Entry) -> None:
         self._arrivals[entry.pod.uid] = entry
@@ -252,7 +257,7 @@ class Cycles:
     def _shuffle(self, action: str) -> None:
         started = self._work.clock()
         for pod in self.tiers.shuffled(self._may_shuffle, shuffling=action == "shuffle"):
-            self._work.cluster.evicting.add(pod.uid)
+            self._work.cluster.set_evicting([pod], evicting=True)
             self._shuffles.append(Shuffle(self._profile, (pod,), action))
         self.desk.charge(action, started)
 
@@ -289,12 +294,10 @@ class Cycles:
         job = self.jobs.jobs.get(key)
         if job is None or job.group is None:
             return Quorum(0)
-        succeeded = job.counts[State.SUCCEEDED]
         if not self.tiers.keeps_gangs:
-            return Quorum(min(job.min_member, 1) - succeeded)
+            return Quorum(min(job.min_member, 1))
         roles = role_minimums(job.group.spec) if job.group.spec.min_task_member else {}
-        left = {role: count - job.succeeded_roles[role] for role, count in roles.items()}
-        return Quorum(job.min_member - succeeded, left)
+        return Quorum(job.min_member, roles)
 
     def _job_changed(self, job: Job) -> None:
         job.denied &= bool(job.waiting)

@@ -38,6 +38,7 @@ def enqueue(jobs: Jobs, tiers: Tiers) -> list[Job]:
     news = []
     for queue in sorted(by_queue, key=tiers.queue_rank):
         for job in sorted(by_queue[queue], key=tiers.job_rank):
+            jobs.cluster.time_limit.check()
             old, refusal = job.refusal, refusal_of(job, tiers)
             if refusal is None:
                 jobs.admit(job)

@@ -9,6 +9,8 @@ from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.requests import Amounts
 from moorage.api.volcano import INQUEUE, PENDING, QUEUE, Queue
 from moorage.engine.cluster import Cluster, Index
+from moorage.engine.gangs.index import Gangs
+from moorage.engine.holds import HIGHEST_USER_PRIORITY
 from moorage.engine.jobs import standing
 from moorage.engine.jobs.amounts import add_to
 from moorage.engine.jobs.model import Job, JobQueue, State, may_be_victim
@@ -23,7 +25,6 @@ class Member(NamedTuple):
     job: GroupKey
     state: State
     requests: Amounts
-    role: str = ""
 
 
 class Jobs(Index):
@@ -43,9 +44,10 @@ class Jobs(Index):
         self.version = 0  # rises with any change of allocation too
         self.watchers: list[Callable[[Job], None]] = []  # told of each job that may have changed
         self.on_drop: list[Callable[[Job], None]] = []  # told of each job that is no more
+        self._runs = cluster.index(Gangs).runs
+        self._runs.on_resume = self._resumed
         self._default_queue = ""
         self._members: dict[str, Member] = {}
-        self._doomed: set[str] = set()
         self._dirty: dict[Job, None] = {}
         self._classes_changed = False
         self._deciding = False  # until then this is a standby, and follows what the leader writes
@@ -58,8 +60,10 @@ class Jobs(Index):
     def of(self, pod: PodInfo) -> Job | None:
         return self.jobs.get(pod.shape.gang) if pod.shape.gang else None
 
-    def member(self, uid: str) -> Member:
-        return self._members[uid]
+    def priority_of(self, pod: PodInfo) -> int:
+        """Its job's, if that is higher: operators often set only the PodGroup's."""
+        job, own = self.of(pod), pod.shape.priority
+        return max(own, min(job.priority, HIGHEST_USER_PRIORITY)) if job else own
 
     def touch(self, job: Job) -> None:
         self._dirty[job] = None
@@ -72,7 +76,6 @@ class Jobs(Index):
     def settle(self, *, deciding: bool = True) -> None:
         """Call this only while no plan is open."""
         self._deciding |= deciding
-        self.note_evictions()
         if self.total != self.pool.total:
             self.total = dict(self.pool.total)
             self._demand_changed()
@@ -82,17 +85,6 @@ class Jobs(Index):
                 job.priority, self._dirty[job] = self._priority(job.group), None
         while self._dirty:
             self._settle(self._dirty.popitem()[0])
-
-    def note_evictions(self) -> None:
-        evicting = self.cluster.evicting
-        if evicting == self._doomed:
-            return
-        for uid in evicting ^ self._doomed:
-            pod = self.cluster.placed(uid)
-            if pod and not pod.shape.terminating and (job := self.of(pod)):
-                self._add(job, "doomed", pod.shape.requests, 1 if uid in evicting else -1)
-        self._doomed = set(evicting)
-        self.version += 1
 
     def set_member(self, uid: str, member: Member | None) -> None:
         old = self._members.pop(uid, None)
@@ -119,12 +111,15 @@ class Jobs(Index):
         job.size += sign
         job.pinned += 0 if shape.derived(may_be_victim) else sign
         self._add(job, "allocated", shape.requests, sign)
-        if pod.uid in self._doomed:
-            self._add(job, "doomed", shape.requests, sign)
         self._dirty[job] = None
         self.version += 1
         if job.queue:
             job.queue.version += 1
+
+    def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
+        if not pod.shape.terminating and (job := self.of(pod)):
+            self._add(job, "doomed", pod.shape.requests, sign)
+            self.version += 1
 
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
         current = self.cluster.objects(kind).get(item.key)
@@ -139,6 +134,7 @@ class Jobs(Index):
             self._demand_changed()
 
     def _settle(self, job: Job) -> None:
+        job.succeeded = self._runs.succeeded(job.key).total()
         if job.group is not None and not job.is_foreign:
             job.phase = standing.phase_of(job)
         if job.group is not None and job.phase == PENDING and not job.is_foreign:
@@ -149,7 +145,7 @@ class Jobs(Index):
             self.pending.pop(job, None)
             job.refusal = None
         job.half_bound = job.size > 0 and job.ready < job.min_member
-        job.has_surplus = job.size > max(job.min_member, 1)
+        job.has_surplus = job.size > max(job.min_member - job.succeeded, 1)
         wanted = (("promised", standing.promised_to(job)), ("elastic", standing.elastic_part(job)))
         for name, amounts in wanted:
             if amounts != (old := getattr(job, name)):
@@ -158,6 +154,10 @@ class Jobs(Index):
                 self.cluster.note_change()  # a pending job may be admitted now
         for watcher in self.watchers:
             watcher(job)
+
+    def _resumed(self, key: GroupKey) -> None:
+        if job := self.jobs.get(key):
+            self._settle(job)
 
     def _count_member(self, member: Member, sign: int) -> None:
         job, state = self._job(member.job), member.state
@@ -168,8 +168,6 @@ class Jobs(Index):
             self._add(job, "running", member.requests, sign)
         elif state is State.GATED:
             add_to(job.gated, member.requests, sign)
-        elif state is State.SUCCEEDED:
-            job.succeeded_roles[member.role] += sign
         self._dirty[job] = None
 
     def _add(self, job: Job, name: str, amounts: Amounts, sign: int) -> None:

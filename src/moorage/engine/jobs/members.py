@@ -1,8 +1,7 @@
 """Tells the ledger what each pod is to its job."""
 
 from moorage.api.pod import Pod
-from moorage.api.pod_group import GROUP_ANNOTATION, ROLE_ANNOTATION, VOLCANO_GROUP, job_of
-from moorage.engine.gangs.index import role_of
+from moorage.api.pod_group import GROUP_ANNOTATION, VOLCANO_GROUP, job_of
 from moorage.engine.jobs.ledger import Member
 from moorage.engine.jobs.model import State
 from moorage.engine.workspace import Workspace
@@ -15,15 +14,14 @@ def member_of(pod: Pod, work: Workspace) -> Member | None:
         named = GROUP_ANNOTATION in meta.annotations
         return Member(job_of(meta), State.FOREIGN, {}) if named else None
     if pod.status.phase == "Succeeded":
-        role = meta.annotations.get(ROLE_ANNOTATION) or meta.labels.get(ROLE_ANNOTATION, "")
-        return Member(key, State.SUCCEEDED, {}, role)
+        return Member(key, State.SUCCEEDED, {})
     if pod.finished:
         return Member(key, State.FAILED, {})
     if meta.deletion_timestamp:
         return Member(key, State.LEAVING, {})
     if entry := work.queue.entries.get(meta.uid):
         state = State.GATED if pod.spec.scheduling_gates else State.WAITING
-        return Member(key, state, entry.pod.shape.requests, role_of(entry.pod.shape))
+        return Member(key, state, entry.pod.shape.requests)
     placed = work.cluster.placed(meta.uid)
     state = State.RUNNING if pod.status.phase == "Running" else State.BOUND
     return Member(key, state, placed.shape.requests if placed else {})

@@ -1,7 +1,7 @@
 """Jobs and queues as the plugins see them. Only the ledger changes them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -93,13 +93,13 @@ class Job(Account):
     min_resources: Amounts = field(default_factory=dict)
     closeness: Closeness | None = None
     counts: Counter[State] = field(default_factory=Counter)
-    succeeded_roles: Counter[str] = field(default_factory=Counter)
     waiting: dict[str, None] = field(default_factory=dict)  # UIDs of pods not seen bound
     gated: Amounts = field(default_factory=dict)
     size: int = 0  # placed pods that are not terminating, an open plan's included
     pinned: int = 0  # those of them that are marked as not preemptable
 
     # These are as of the last decision, so an open plan does not change them.
+    succeeded: int = 0  # in the present run
     half_bound: bool = False
     has_surplus: bool = False
 
@@ -119,7 +119,7 @@ class Job(Account):
 
     @property
     def ready(self) -> int:
-        return self.size + self.counts[State.SUCCEEDED]
+        return self.size + self.succeeded
 
     @property
     def is_foreign(self) -> bool:
@@ -139,6 +139,16 @@ class Claim:
     pods: Sequence[PodInfo]
     amounts: Amounts
     once_leavers_go: bool = False
+    is_nominated: bool = False
+    at_stake: Collection[str] = ()  # in a vote on victims: the resources that it lacks there
+
+    @property
+    def keeps_its_share(self) -> bool:
+        """Whether it may go on though its queue's share has shrunk, or needs none.
+
+        Else a half-bound gang would idle, and so would the room that was freed for a nominee.
+        """
+        return self.job.half_bound or self.is_nominated or len(self.amounts) == 1
 
 
 @dataclass(slots=True, eq=False)

@@ -58,7 +58,8 @@ class JobRules(Plugin):
             return None
         one = len(pods) == 1
         amounts = pods[0].shape.requests if one else sum_of(pod.shape.requests for pod in pods)
-        return Claim(job, job.queue, pods, amounts, once_leavers_go)
+        is_nominated = any(self._holds.is_nominated(pod.uid) for pod in pods)
+        return Claim(job, job.queue, pods, amounts, once_leavers_go, is_nominated)
 
     def admit(self, pods: Sequence[PodInfo], *, once_leavers_go: bool) -> Denial | None:
         claim = self.claim(pods, once_leavers_go=once_leavers_go)
@@ -150,7 +151,7 @@ class JobRules(Plugin):
         if denial := self.tiers.denial("allocatable", claim):
             return denial
         # Whoever evicts is not held back by what the evictions would cure.
-        if claim.once_leavers_go or claim.job.half_bound or len(claim.amounts) == 1:
+        if claim.once_leavers_go or claim.keeps_its_share:
             return None
         return self.tiers.denial("overused", claim.queue)
 

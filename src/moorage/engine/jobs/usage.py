@@ -2,10 +2,10 @@
 
 from moorage.api.requests import Amounts
 from moorage.engine.cluster import Cluster, Index
-from moorage.engine.holds import Holds
+from moorage.engine.holds import Holds, Strength
 from moorage.engine.jobs.amounts import add_to
 from moorage.engine.jobs.ledger import Jobs
-from moorage.engine.jobs.model import Claim, JobQueue
+from moorage.engine.jobs.model import Claim, Job, JobQueue
 
 
 class Usage(Index):
@@ -15,30 +15,34 @@ class Usage(Index):
         super().__init__(cluster)
         self._jobs = cluster.index(Jobs)
         self._holds = cluster.index(Holds)
-        self._held: dict[JobQueue, dict[int, Amounts]] = {}  # then by the hold's level
+        self._held: dict[JobQueue, dict[Strength, Amounts]] = {}  # then by the hold's strength
+        self._holders: set[Job] = set()
         self._version = (-1, -1)
 
     def taken(self, queue: JobQueue, claim: Claim) -> Amounts:
         """As this claim must see it. Do not change the result."""
         taken = queue.staying if claim.once_leavers_go and queue.doomed else queue.allocated
-        if not self._holds or not (by_level := self._current().get(queue)):
+        holds, pod = self._holds, claim.pods[0]
+        if not holds or not (held := self._current().get(queue)):
             return taken
-        taken, priority = dict(taken), claim.pods[0].shape.priority
-        for level, amounts in by_level.items():
-            if level >= priority:
-                add_to(taken, amounts)
-        for pod in claim.pods if queue is claim.queue else ():
-            if (own := self._holds.of(pod.uid)) and own.strength.level >= priority:
+        # A share that was freed for a pod is not lost to a gang that only waits.
+        taken, is_nominated = dict(taken), holds.is_nominated(pod.uid)
+        binding = {s for s in held if holds.binds(s, pod) and (s.nominated or not is_nominated)}
+        for strength in binding:
+            add_to(taken, held[strength])
+        for each in claim.pods if queue is claim.queue and claim.job in self._holders else ():
+            if (own := holds.of(each.uid)) and own.strength in binding:
                 add_to(taken, own.owner.shape.requests, -1)
         return taken
 
-    def _current(self) -> dict[JobQueue, dict[int, Amounts]]:
+    def _current(self) -> dict[JobQueue, dict[Strength, Amounts]]:
         version = (self._holds.version, self._jobs.demand_version)
         if version != self._version:
-            self._version, self._held = version, {}
+            self._version, self._held, self._holders = version, {}, set()
             for (shape, strength), holds in self._holds.alike.items():
                 job = self._jobs.jobs.get(shape.gang) if shape.gang else None
                 if job is not None and job.queue is not None:
-                    held = self._held.setdefault(job.queue, {}).setdefault(strength.level, {})
+                    self._holders.add(job)
+                    held = self._held.setdefault(job.queue, {}).setdefault(strength, {})
                     add_to(held, shape.requests, len(holds))
         return self._held

@@ -16,7 +16,7 @@ class Budgets(Index):
         super().__init__(cluster)
         self._selectors: dict[str, Selector] = {}
         self._by_namespace: dict[str, SelectorIndex[str]] = {}
-        self._unreported: dict[str, list[str]] = {}  # budget to victims' UIDs, oldest first
+        self._unreported: dict[str, dict[str, None]] = {}  # budget to victims' UIDs, oldest first
 
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
         if kind is not DISRUPTION_BUDGET:
@@ -56,14 +56,14 @@ class Budgets(Index):
         spent = []
         for victim in victims:
             for budget in self._covering(victim):
-                unreported = self._unreported.setdefault(budget.key, [])
+                unreported = self._unreported.setdefault(budget.key, {})
                 if victim.uid not in unreported:
-                    unreported.append(victim.uid)
+                    unreported[victim.uid] = None
                     spent.append((unreported, victim.uid))
 
         def refund() -> None:
             for unreported, uid in spent:
-                unreported.remove(uid)
+                del unreported[uid]
 
         return refund
 
@@ -82,14 +82,14 @@ class Budgets(Index):
 
     def _settle(self, old: PodDisruptionBudget) -> None:
         """A new status has counted the victims that were already leaving, and any it lost."""
-        unreported = self._unreported.pop(old.key, [])
+        unreported = list(self._unreported.pop(old.key, ()))
         new = self.cluster.objects(DISRUPTION_BUDGET).get(old.key)
         if new is None:
             return
         counted = max(0, old.status.disruptions_allowed - new.status.disruptions_allowed)
         pods = (self.cluster.placed(uid) for uid in unreported[counted:])
         if staying := [pod.uid for pod in pods if pod and not pod.shape.terminating]:
-            self._unreported[old.key] = staying
+            self._unreported[old.key] = dict.fromkeys(staying)
 
 
 def _selector(budget: PodDisruptionBudget) -> Selector | None:

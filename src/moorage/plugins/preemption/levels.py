@@ -17,6 +17,7 @@ from moorage.plugins.preemption.policy import Tier, tier_of
 # Makes every priority positive, so that one more victim always adds to a sum.
 PRIORITY_OFFSET = 2**31
 _UNSET = 2**32
+NO_PRIORITY = -(2**32)  # the top priority among no victims
 
 
 @dataclass(slots=True)
@@ -34,6 +35,7 @@ class Levels(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._levels: dict[Tier, _Level] = {}
+        self._evicting: Tallies[str] = Tallies()
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         tier = self.tier_of(pod.shape)
@@ -45,9 +47,13 @@ class Levels(Index):
         if not level.taken:
             del self._levels[tier]
 
+    def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
+        for resource, request in pod.shape.requests.items():
+            self._evicting.add(resource, row, sign * min(request, LARGEST_SHIFT))
+
     def covered_by(self, covers: Callable[[Tier], bool]) -> "Evictable":
         tiers = sorted(filter(covers, self._levels))
-        return Evictable(self.cluster, [self._levels[tier] for tier in tiers])
+        return Evictable(self.cluster, [self._levels[tier] for tier in tiers], self._evicting)
 
     def tier_of(self, shape: Shape) -> Tier:
         return Tier(shape.priority, shape.spec.scheduler_name)
@@ -61,23 +67,30 @@ class NamespaceLevels(Levels):
 
 
 class Evictable:
-    def __init__(self, cluster: Cluster, levels: list[_Level]) -> None:
+    def __init__(self, cluster: Cluster, levels: list[_Level], evicting: Tallies[str]) -> None:
         self._cluster = cluster
         self._levels = levels  # lowest priority first
+        self._evicting = evicting  # these go anyway, so their room costs nothing
+
+    def __bool__(self) -> bool:
+        return bool(self._levels)
 
     def freeable(self, resource: str) -> Ints:
         return self._sum(self._levels, resource)
 
-    def lower_bounds(
-        self, needs: Sequence[tuple[str, int]], rows: RowList
-    ) -> tuple[Ints, Ints, Ints]:
-        """On each row, no set of victims has a lower top priority, priority sum or size."""
-        resources = self._cluster.resources
+    def lower_bounds(self, needs: Sequence[tuple[str, int]], rows: RowList) -> Ints:
+        """For each row, a column that the `cost` of no set of victims there is below."""
+        resources, size = self._cluster.resources, self._cluster.size
         short = {name: min(n, 2**62) - resources[name].free.take(rows) for name, n in needs}
-        count = np.ones(len(rows), np.int64)
+        for resource in short.keys() & self._evicting.keys():
+            short[resource] -= self._evicting[resource].dense(size).take(rows)
+        count = np.zeros(len(rows), np.int64)
         for resource, missing in short.items():
             largest = max((level.largest.get(resource, 1) for level in self._levels), default=1)
             np.maximum(count, -(-missing // largest), out=count)
+        evicting = self._evicting.get(PODS)
+        is_free = (count == 0) & (evicting.dense(size).take(rows) > 0) if evicting else None
+        np.maximum(count, 1, out=count)
         top, lowest = np.full(len(rows), _UNSET), np.full(len(rows), _UNSET)
         for priority, same in groupby(self._levels, lambda level: level.priority):
             levels = list(same)
@@ -88,7 +101,10 @@ class Evictable:
                 suffices = suffices & (missing <= 0)
             top[suffices & (top == _UNSET)] = priority
         total = top + PRIORITY_OFFSET + (count - 1) * (lowest + PRIORITY_OFFSET)
-        return top, total, count
+        bounds: Ints = np.stack([np.zeros_like(top), top, total, count])
+        if is_free is not None:
+            bounds[1:, is_free] = [[NO_PRIORITY], [0], [0]]
+        return bounds
 
     def _sum(self, levels: list[_Level], resource: str) -> Ints:
         total = np.zeros(self._cluster.size, np.int64)

@@ -19,6 +19,7 @@ from moorage.engine.plugin import Plugin
 from moorage.engine.remedy import Candidate, Failure, Remedy
 from moorage.engine.shape import PodInfo
 from moorage.plugins.preemption.budgets import Budgets
+from moorage.plugins.preemption.history import SearchHistory
 from moorage.plugins.preemption.levels import Levels, NamespaceLevels
 from moorage.plugins.preemption.policy import HasVictimPolicy, VictimPolicy
 from moorage.plugins.preemption.victims import NO_VICTIMS, VictimFinder, best_first, cost, top_start
@@ -61,11 +62,15 @@ class DefaultPreemption(Plugin):
             )
         if fit.feasible.any() and not failure.profile.admit([pod], once_leavers_go=True):
             return Remedy()  # the pods that are leaving will free enough of its quota
-        policy = _special_policy(pod, failure)
-        anyone = policy is not None or self.cluster.has_priority_below(pod.shape.priority)
-        if not anyone or not resolvable.any() or (denial and denial.hopeless):
+        policies = _special_policies(pod, failure)
+        if policies is None and self.cluster.has_priority_below(pod.shape.priority):
+            policies = [VictimPolicy(pod)]
+        if not policies or not resolvable.any() or (denial and denial.hopeless):
             return _nothing_helps(fit, resolvable, resolvable, Counter())
-        return self._search(policy or VictimPolicy(pod), failure, resolvable)
+        for policy in policies:
+            if (remedy := self._search(policy, failure, resolvable)).candidates:
+                break
+        return remedy
 
     def _awaits_victims(self, pod: PodInfo, failure: Failure, resolvable: Mask) -> bool:
         hold = failure.holds.of(pod.uid)
@@ -79,10 +84,16 @@ class DefaultPreemption(Plugin):
 
     def _search(self, policy: VictimPolicy, failure: Failure, resolvable: Mask) -> Remedy:
         pod, profile, cluster = policy.pod, failure.profile, self.cluster
-        finder = VictimFinder(cluster, failure, policy)
         # Built on first use, since most clusters never preempt.
         levels = policy.levels or cluster.index(NamespaceLevels if policy.by_namespace else Levels)
-        evictable, needs = levels.covered_by(finder.covers), profile.needs(pod)
+        needs, history = profile.needs(pod), None
+        if failure.companions is not None:
+            memory, key = failure.companions.memory, (type(policy), pod.shape.priority, *needs)
+            history = memory.get(key) or memory.setdefault(key, SearchHistory(cluster))
+        finder = VictimFinder(cluster, failure, policy, history.offers if history else Counter())
+        evictable = levels.covered_by(finder.covers)
+        if history and not evictable:
+            return Remedy()  # a gang's message does not say why
         occupied = resolvable & (evictable.freeable(PODS) > 0)
         rows = occupied.nonzero()[0]
         freed = [(name, rows, evictable.freeable(name).take(rows)) for name, _ in needs]
@@ -90,7 +101,11 @@ class DefaultPreemption(Plugin):
             bounds = evictable.lower_bounds(needs, rows)
             with cluster.resources.supposing(freed):
                 relaxed = profile.fit(pod, occupied)
-                candidates = self._collect(finder, relaxed, rows, bounds, failure)
+                collect = partial(self._collect, finder, relaxed, rows, bounds, failure, history)
+                candidates = collect()
+                if not candidates and history and history.offers:
+                    history.offers.clear()  # a gang that was passed over may now be the only way
+                    candidates = collect()
         if candidates:
             return Remedy(
                 candidates=tuple(best_first(candidates)),
@@ -109,23 +124,25 @@ class DefaultPreemption(Plugin):
         finder: VictimFinder,
         relaxed: Fit,
         rows: RowList,
-        bounds: tuple[Ints, Ints, Ints],
+        bounds: Ints,
         failure: Failure,
+        history: SearchHistory | None,
     ) -> list[Candidate]:
         """Try nodes from the lowest bound up, until no later one is likely to be cheaper."""
         hopeful = (relaxed.feasible | _blocked_by_neighbours(relaxed, failure, finder)).take(rows)
         start = failure.random.randrange(max(len(rows), 1))  # so equal nodes share the evictions
-        order = _cheapest_first(np.roll(hopeful.nonzero()[0], start), bounds)
         floor = max(self._args.min_candidate_nodes_absolute, 1)
         enough = max(len(rows) * self._args.min_candidate_nodes_percentage // 100, floor)
-        if failure.companions is not None:  # a gang searches once for each member
-            floor, enough = 1, min(enough, floor)
+        if history:  # a gang searches once for each member
+            floor, enough, bounds = 1, floor, history.tighten(bounds, rows)
         candidates: list[Candidate] = []
-        compared, best, best_start = 0, None, ""
-        for index, bound in order:
+        compared, best, best_start, limit = 0, None, "", self.cluster.time_limit
+        for index, bound in _cheapest_first(np.roll(hopeful.nonzero()[0], start), bounds):
             row = rows.item(index)
-            if best is not None and not best[0]:  # a budget is broken only as a last resort
-                if compared >= enough:
+            limit.check()
+            if best is not None:
+                # A budget is broken only as a last resort.
+                if compared >= enough and (not best[0] or limit.is_half_spent):
                     break
                 if best <= bound and not failure.wants_choice:
                     if best < bound or compared >= floor:
@@ -133,32 +150,37 @@ class DefaultPreemption(Plugin):
                     if not finder.has_younger(row, best_start):  # so it cannot even win the tie
                         compared += 1
                         continue
-            if candidate := finder.on(row, has_room=relaxed.feasible.item(row)):
+            candidate = finder.on(row, has_room=relaxed.feasible.item(row))
+            own = cost(candidate) if candidate else None
+            if history:
+                history.note(row, own)
+            if candidate and own:
                 candidates.append(candidate)
                 compared += 1
-                own, own_start = cost(candidate), top_start(candidate)
+                own_start = top_start(candidate)
                 if best is None or own < best or (own == best and own_start > best_start):
                     best, best_start = own, own_start
         return candidates
 
 
-def _cheapest_first(
-    indexes: RowList, bounds: tuple[Ints, Ints, Ints]
-) -> Iterator[tuple[int, tuple[int, int, int, int]]]:
+def _cheapest_first(indexes: RowList, bounds: Ints) -> Iterator[tuple[int, tuple[int, ...]]]:
     """Each index with the least that its victims could cost. Sorts only as far as it is read."""
-    top, total, count = bounds
+    broken, top, total, count = bounds
     while len(indexes):
+        is_first = broken.take(indexes) == broken.take(indexes).min()
         tops = top.take(indexes)
-        lowest = int(tops.min())
-        first, indexes = indexes[tops == lowest], indexes[tops != lowest]
-        for index in first[np.lexsort((count.take(first), total.take(first)))].tolist():
-            yield index, (0, lowest, total.item(index), count.item(index))
+        is_first &= tops == tops[is_first].min()
+        first, indexes = indexes[is_first], indexes[~is_first]
+        for index in first[np.lexsort((count.take(first), total.take(first)))]:
+            yield index, tuple(bounds[:, index].tolist())
 
 
-def _special_policy(pod: PodInfo, failure: Failure) -> VictimPolicy | None:
+def _special_policies(pod: PodInfo, failure: Failure) -> list[VictimPolicy] | None:
     for plugin in failure.profile.admits:
         if isinstance(plugin, HasVictimPolicy):
-            return plugin.victim_policy(pod, failure.companions or ())
+            return plugin.victim_policies(
+                pod, failure.companions.requests if failure.companions else {}
+            )
     return None
 
 

@@ -1,13 +1,16 @@
 """Whom a pod may evict."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
+from moorage.api.requests import Amounts
 from moorage.engine.shape import PodInfo, Shape
 
 if TYPE_CHECKING:
     from moorage.plugins.preemption.levels import Levels
+
+Allowance = tuple[str, str]  # whose limit, and on which resource
 
 
 class Tier(NamedTuple):
@@ -53,20 +56,26 @@ class VictimPolicy:
     def covers(self, tier: Tier) -> bool:
         return tier.priority < self.pod.shape.priority
 
-    def limit(self, units: Sequence[Unit]) -> list[Unit]:
-        """Of one node's possible victims, most important first, those that may all go at once."""
+    def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
+        """Of one node's possible victims, most important first, those that may all go at once.
+
+        `at_stake` are the resources that the pod lacks, on that node or in an allowance.
+        """
         return list(units)
 
-    def spare(self) -> dict[Hashable, int]:
+    def spare(self) -> dict[Allowance, int]:
         """Allowances besides the node's own, less the pod's share. None may end below zero."""
         return {}
 
-    def draws(self, victim: PodInfo) -> Iterable[tuple[Hashable, int]]:
+    def draws(self, victim: PodInfo) -> Iterable[tuple[Allowance, int]]:
         """What a pod takes from those allowances."""
         return ()
 
 
 @runtime_checkable
 class HasVictimPolicy(Protocol):
-    def victim_policy(self, pod: PodInfo, companions: Sequence[PodInfo]) -> VictimPolicy | None:
-        """For an admission plugin that has its own idea of who should make room."""
+    def victim_policies(self, pod: PodInfo, rest: Amounts) -> list[VictimPolicy] | None:
+        """For an admission plugin that has its own ideas of who should make room, in order.
+
+        `rest` is what the members of its gang that are still to be placed request.
+        """

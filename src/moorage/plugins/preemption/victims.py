@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
+from moorage.api.pod_group import GroupKey
+from moorage.api.requests import PODS
 from moorage.engine.arrays import Ints, mask_of
 from moorage.engine.cluster import Cluster
 from moorage.engine.fit import Fit
@@ -12,7 +14,7 @@ from moorage.engine.pod_counts import PodCounts
 from moorage.engine.remedy import Candidate, Failure
 from moorage.engine.shape import PodInfo, Shape
 from moorage.plugins.preemption.budgets import Budgets
-from moorage.plugins.preemption.levels import PRIORITY_OFFSET
+from moorage.plugins.preemption.levels import NO_PRIORITY, PRIORITY_OFFSET
 from moorage.plugins.preemption.policy import Tier, Unit, VictimPolicy
 from moorage.plugins.preemption.units import Grouper, importance, start_of
 
@@ -20,9 +22,12 @@ NO_VICTIMS = "No preemption victims found for incoming pod"
 
 
 def cost(candidate: Candidate) -> tuple[int, int, int, int]:
-    priorities = candidate.priorities or [victim.shape.priority for victim in candidate.victims]
+    priorities = candidate.priorities
+    if priorities is None:
+        priorities = [victim.shape.priority for victim in candidate.victims]
     total = sum(priorities) + PRIORITY_OFFSET * len(priorities)
-    return candidate.budget_violations, max(priorities), total, len(priorities)
+    top = max(priorities, default=NO_PRIORITY)
+    return candidate.budget_violations, top, total, len(priorities)
 
 
 def top_start(candidate: Candidate) -> str:
@@ -38,19 +43,22 @@ def best_first(candidates: Sequence[Candidate]) -> list[Candidate]:
 class VictimFinder:
     """`on` works while holds are in force and `free` reads as if all covered tiers had left."""
 
-    def __init__(self, cluster: Cluster, failure: Failure, policy: VictimPolicy) -> None:
+    def __init__(
+        self, cluster: Cluster, failure: Failure, policy: VictimPolicy, offers: Counter[GroupKey]
+    ) -> None:
         self.neighbours: list[Hold] = []  # holds that the pod's filters see
         self.reasons: Counter[str] = Counter()  # why the nodes in `explained` are of no use
         self.explained: list[int] = []
         self.refusers: set[Plugin] = set()
         self._cluster = cluster
+        self._is_leaving = cluster.is_leaving
         self._pod = policy.pod
         self._failure = failure
         self._policy = policy
         self._needs = failure.profile.needs(policy.pod)
         self._allowances = policy.spare()
         self._budgets = cluster.index(Budgets)
-        self._grouper = Grouper(cluster, self._may_take, keeps_gangs=failure.keeps_gangs)
+        self._grouper = Grouper(cluster, self._may_take, offers, keeps_gangs=failure.keeps_gangs)
         self._seen: dict[Shape, bool] = {}
         self._covered: dict[Shape, bool] = {}
 
@@ -75,7 +83,9 @@ class VictimFinder:
         covered = [pod for pod in self._cluster.pods[row].values() if self._in_tiers(pod.shape)]
         if not has_room and not any(self._sees(pod.shape) for pod in covered):
             return None
-        units = self._policy.limit(self._grouper.units(list(filter(self._may_take, covered))))
+        offered = self._grouper.units(list(filter(self._may_take, covered)))
+        units = self._policy.limit(offered, self._at_stake(row, covered))
+        self._grouper.note_judged(set(offered).difference(units))
         takeable = [pod for unit in units for pod in unit.pods]
         spare = self._spare(row, covered, takeable)
         hidden = {pod for pod in takeable if self._sees(pod.shape)}
@@ -96,6 +106,15 @@ class VictimFinder:
         finally:
             self._show(hidden, 1)
 
+    def _at_stake(self, row: int, covered: list[PodInfo]) -> set[str]:
+        """All that it requests, if only a port, a neighbour or the pod count is in the way."""
+        lacking = {resource for (_, resource), left in self._allowances.items() if left < 0}
+        for name, need in self._needs:
+            taken = sum(p.shape.requests.get(name, 0) for p in covered if not self._is_leaving(p))
+            if self._cluster.resources[name].free.item(row) - taken < need:
+                lacking.add(name)
+        return lacking - {PODS} or set(self._pod.shape.requests)
+
     def _spare(
         self, row: int, covered: list[PodInfo], takeable: list[PodInfo]
     ) -> dict[Hashable, int]:
@@ -108,7 +127,7 @@ class VictimFinder:
             for name, _ in self._needs:
                 spare[name] -= pod.shape.requests.get(name, 0)
         if self._allowances:
-            spare.update(self._allowances)
+            spare.update(self._allowances.items())
             for key, amount in (draw for pod in takeable for draw in self._policy.draws(pod)):
                 if key in spare:
                     spare[key] += amount
@@ -130,19 +149,21 @@ class VictimFinder:
             guarded.update([unit.core for unit in guarded if unit.core])
             units.sort(key=lambda unit: unit not in guarded)
         # A pod that is leaving anyway comes last, so that no running pod is evicted in its place.
-        units.sort(key=lambda unit: cluster.is_leaving(unit.pods[0]))
-        taken: list[Unit] = []
+        units.sort(key=lambda unit: self._is_leaving(unit.pods[0]))
+        taken: dict[Unit, None] = {}
         for unit in units:
             left = None if unit.core in taken else self._left_with(unit, row, spare)
             if left is not None and self._tolerates(unit, row, hidden):
                 spare = left
             else:
-                taken.append(unit)
+                taken[unit] = None
         if not taken:
             return None
         victims = tuple(pod for unit in taken for pod in unit.pods)
         violations = sum(victim.uid in violating for victim in victims) if violating else 0
-        tiers = (self._policy.tier_of(v.shape) for v in victims) if self._policy.levels else ()
+        self._grouper.note_judged(taken)
+        shapes = [victim.shape for victim in victims if victim.uid not in cluster.evicting]
+        tiers = map(self._policy.tier_of, shapes) if self._policy.levels else shapes
         return Candidate(cluster.names[row], victims, violations, [t.priority for t in tiers])
 
     def _left_with(
@@ -176,6 +197,7 @@ class VictimFinder:
             self._cluster.count_in_indexes(pod, self._cluster.pod_rows[pod.uid], sign)
 
     def _fit(self, row: int) -> Fit:
+        self._cluster.time_limit.check()
         profile, holds = self._failure.profile, self._failure.holds
         fit = profile.fit(self._pod, mask_of(row, self._cluster.size))
         if self.neighbours and fit.feasible[row]:
@@ -192,7 +214,7 @@ class VictimFinder:
         if not self._in_tiers(pod.shape) or (gang is not None and pod.shape.gang == gang):
             return False
         profile = self._failure.profile
-        unguarded = not profile.victim_guards or self._cluster.is_leaving(pod)
+        unguarded = not profile.victim_guards or self._is_leaving(pod)
         return unguarded or profile.may_evict(self._pod, pod)
 
     def _in_tiers(self, shape: Shape) -> bool:

@@ -1,17 +1,20 @@
 """What each namespace's quota allows, and what it uses."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from moorage.api.elastic_quota import QUOTA_KINDS, ElasticQuota, QuotaLimits, in_force, limits_of
 from moorage.api.meta import Kind
+from moorage.api.node import Node
 from moorage.api.requests import PODS, Amounts
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.holds import Holds
 from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.tally import add_count
+
+_ByNamespace = dict[str, Counter[str]]
 
 
 def charge(shape: Shape) -> Amounts:
@@ -25,8 +28,17 @@ def total_charge(pods: Sequence[PodInfo]) -> Counter[str]:
     return total
 
 
-def exceeds(amounts: Amounts, floor: Amounts) -> bool:
-    return any(amount > floor.get(name, 0) for name, amount in amounts.items())
+def exceeds(amounts: Amounts, floor: Amounts, resources: Iterable[str]) -> bool:
+    """In any of these resources."""
+    return any(amounts.get(name, 0) > floor.get(name, 0) for name in resources)
+
+
+def _add(totals: dict[str, Amounts], shape: Shape, sign: int) -> None:
+    total = totals.setdefault(shape.namespace, {})
+    for resource, amount in shape.derived(charge).items():
+        add_count(total, resource, sign * amount)
+    if not total:
+        del totals[shape.namespace]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +55,11 @@ class Standing:
     wanted: Counter[str]
     own: Counter[str]  # used in this quota, without `wanted`
     shared: Counter[str]  # the same over all quotas
-    entitled: bool
+    entitled: bool  # it stays within its min in all that it wants
+
+    @property
+    def ceiling(self) -> Amounts:
+        return {name: n for name, n in self.quota.limits.max.items() if name in self.wanted}
 
 
 class Ledger(Index):
@@ -56,7 +72,11 @@ class Ledger(Index):
         self._objects: dict[str, dict[tuple[Kind[Any], str], ElasticQuota]] = {}
         self._used: dict[str, Amounts] = {}
         self._used_by_quotas: Amounts = {}
-        self._terminating: dict[str, PodInfo] = {}
+        self._leaving: dict[str, Amounts] = {}  # the part of `_used` that is on its way out
+        self._terminating: dict[int, dict[str, PodInfo]] = {}  # by row
+        self._down: set[int] = set()  # rows
+        self._holds = cluster.index(Holds)
+        self._holds.tenant_of = lambda s: s.namespace if s.namespace in self.quotas else ""
 
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
         if kind not in QUOTA_KINDS:
@@ -74,71 +94,90 @@ class Ledger(Index):
             self._count_quota(namespace, 1)
         else:
             del self._objects[namespace], self.quotas[namespace]
+        if self.cluster.objects(kind).get(item.key) in (item, None):  # not half of a change
+            self._holds.follow_tenants()
+
+    def count_node(self, node: Node, row: int, sign: int) -> None:
+        """A deleted pod on a node that is down may never go, so it stops counting."""
+        is_down = sign > 0 and node.is_down
+        if is_down != (row in self._down):
+            (self._down.add if is_down else self._down.discard)(row)
+            for pod in self._terminating.get(row, {}).values():
+                self._count_pod(pod.shape, -1 if is_down else 1)
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
-        shape = pod.shape
-        used = self._used.setdefault(shape.namespace, {})
-        for resource, amount in shape.requests.items():
-            if resource != PODS:
-                add_count(used, resource, sign * amount)
-                if shape.namespace in self.quotas:
-                    add_count(self._used_by_quotas, resource, sign * amount)
-        if not used:
-            del self._used[shape.namespace]
-        if shape.terminating and sign > 0:
-            self._terminating[pod.uid] = pod
-        elif shape.terminating:
-            del self._terminating[pod.uid]
+        if pod.shape.terminating:
+            here = self._terminating.setdefault(row, {})
+            if sign > 0:
+                here[pod.uid] = pod
+            else:
+                del here[pod.uid]
+        if not (pod.shape.terminating and row in self._down):
+            self._count_pod(pod.shape, sign)
 
-    def leaving(self) -> dict[str, Counter[str]]:
-        """What pods that are on their way out use, for each namespace with a quota."""
-        evicting = (self.cluster.placed(uid) for uid in self.cluster.evicting)
-        amounts: dict[str, Counter[str]] = {}
-        for pod in {*self._terminating.values(), *evicting}:
-            if pod is not None and pod.shape.namespace in self.quotas:
-                amounts.setdefault(pod.shape.namespace, Counter()).update(pod.shape.derived(charge))
-        return amounts
+    def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
+        if not pod.shape.terminating:
+            _add(self._leaving, pod.shape, sign)
 
     def used(self, namespace: str) -> Counter[str]:
         return Counter(self._used.get(namespace, {}))
 
-    def standing(self, pods: Sequence[PodInfo], *, once_leavers_go: bool) -> Standing | None:
+    def staying(self, namespace: str) -> Counter[str]:
+        return self.used(namespace) - Counter(self._leaving.get(namespace, {}))
+
+    def standing(
+        self, pods: Sequence[PodInfo], *, once_leavers_go: bool, more: Amounts | None = None
+    ) -> Standing | None:
+        """With `more`, as if the pods asked for that too."""
         namespace = pods[0].shape.namespace
         quota = self.quotas.get(namespace)
         if quota is None:
             return None
-        wanted, own, shared = (
-            total_charge(pods),
-            self.used(namespace),
-            Counter(self._used_by_quotas),
-        )
-        leaving = self.leaving() if once_leavers_go else {}
-        own -= leaving.get(namespace, Counter())
-        for amounts in leaving.values():
-            shared -= amounts
-        promised = self._promised(pods)
-        ours = promised.pop(namespace, Counter())
-        entitled = not exceeds(own + ours + wanted, quota.limits.min)
-        for other, amounts in promised.items():
-            # A promise to a borrower cannot keep a quota from its own guarantee.
-            unused = Counter(self.quotas[other].limits.min) - self.used(other)
-            shared += amounts & (unused + leaving.get(other, Counter())) if entitled else amounts
-        return Standing(quota, wanted, own + ours, shared + ours, entitled)
+        wanted, shared = total_charge(pods), Counter(self._used_by_quotas)
+        wanted.update({name: amount for name, amount in (more or {}).items() if name != PODS})
+        use_of = self.staying if once_leavers_go else self.used
+        for other in self._leaving.keys() & self.quotas.keys() if once_leavers_go else ():
+            shared -= Counter(self._leaving[other])
+        nominated, held = self._promised(pods)
+        ours = nominated.pop(namespace, Counter()) + held.pop(namespace, Counter())
+        own = use_of(namespace) + ours
+        entitled = not exceeds(own + wanted, quota.limits.min, wanted)
+        for other, amounts in held.items():
+            # A gang that waits to borrow cannot keep a quota from its own guarantee.
+            unused = Counter(self.quotas[other].limits.min) - use_of(other)
+            shared += amounts & unused if entitled else amounts
+        return Standing(quota, wanted, own, sum(nominated.values(), shared + ours), entitled)
 
-    def _promised(self, pods: Sequence[PodInfo]) -> dict[str, Counter[str]]:
-        """Room held for other pods, by namespace. In our own, only holds that bind us count."""
-        holds, promised = self.cluster.index(Holds), dict[str, Counter[str]]()
+    def _promised(self, pods: Sequence[PodInfo]) -> tuple[_ByNamespace, _ByNamespace]:
+        """Room kept for other pods: by nominations, and by gangs that only wait for it.
+
+        A pod that is nominated itself need not mind the latter.
+        """
+        holds, nominated, held = self._holds, _ByNamespace(), _ByNamespace()
         if not holds:
-            return promised
-        namespace, priority = pods[0].shape.namespace, max(pod.shape.priority for pod in pods)
-        uids = {pod.uid for pod in pods}
+            return nominated, held
+        first, uids = max(pods, key=lambda pod: pod.shape.priority), {pod.uid for pod in pods}
+        is_nominated = any(map(holds.is_nominated, uids))
         for (shape, strength), alike in holds.alike.items():
-            outranked = shape.namespace == namespace and strength.level < priority
-            if shape.namespace in self.quotas and not outranked:
+            outranked = shape.namespace == first.shape.namespace and not holds.binds(
+                strength, first
+            )
+            if shape.namespace not in self.quotas or outranked:
+                continue
+            if strength.nominated or not is_nominated:
                 count = len(alike) - len(alike.keys() & uids)
+                promised = nominated if strength.nominated else held
                 amounts = promised.setdefault(shape.namespace, Counter())
                 amounts.update({name: n * count for name, n in shape.derived(charge).items()})
-        return promised
+        return nominated, held
+
+    def _count_pod(self, shape: Shape, sign: int) -> None:
+        _add(self._used, shape, sign)
+        if shape.terminating:
+            _add(self._leaving, shape, sign)
+        if shape.namespace in self.quotas:
+            for resource, amount in shape.derived(charge).items():
+                add_count(self._used_by_quotas, resource, sign * amount)
 
     def _count_quota(self, namespace: str, sign: int) -> None:
         if quota := self.quotas.get(namespace):

@@ -36,8 +36,7 @@ class CapacityScheduling(Plugin):
         standing = ledger and ledger.standing(pods, once_leavers_go=once_leavers_go)
         if not ledger or not standing:
             return None
-        ceiling = standing.quota.limits.max
-        pool = {name: ledger.pool[name] for name in standing.shared + standing.wanted}
+        ceiling, pool = standing.ceiling, {name: ledger.pool[name] for name in standing.wanted}
         hopeless = any(standing.wanted[name] > n for name, n in [*ceiling.items(), *pool.items()])
         if over := _overrun(standing, standing.own, ceiling):
             problem = f"is at its max: {over}"
@@ -64,22 +63,27 @@ class CapacityScheduling(Plugin):
             return True
         own_victims = [victim for victim in victims if victim.shape.namespace == namespace]
         growth, used = total_charge(pods) - total_charge(own_victims), ledger.used(namespace)
-        ends_at = {name: used[name] + amount for name, amount in growth.items()}
-        if not own_victims or not exceeds(ends_at, ledger.quotas[namespace].limits.min):
+        if not own_victims or not exceeds(
+            used + growth, ledger.quotas[namespace].limits.min, growth
+        ):
             return True
         rivals = {pod.shape: pod for pod in waiting if pod.shape.namespace != namespace}
         return not any(self.is_entitled([rival]) for rival in rivals.values())
 
-    def victim_policy(self, pod: PodInfo, companions: Sequence[PodInfo]) -> VictimPolicy | None:
+    def victim_policies(self, pod: PodInfo, rest: Amounts) -> list[VictimPolicy] | None:
         ledger = self._ledger
         if ledger is None:
             return None
-        standing = ledger.standing([pod], once_leavers_go=True)
-        if standing is None:
-            return OutsideQuotas(pod, ledger)
+        own = ledger.standing([pod], once_leavers_go=True)
+        whole = ledger.standing([pod], once_leavers_go=True, more=rest) if rest else own
+        if own is None or whole is None:
+            return [OutsideQuotas(pod, ledger)]
         # A gang that would end above its min must not reclaim: it could be reclaimed in turn.
-        policy = Reclaim if self.is_entitled([pod, *companions]) else WithinQuota
-        return policy(pod, ledger, standing)
+        policies: list[VictimPolicy] = [Reclaim(pod, ledger, own)] if whole.entitled else []
+        ends_at = whole.own + whole.wanted
+        if exceeds(ends_at, whole.quota.limits.min, ends_at):
+            policies.append(WithinQuota(pod, ledger, own))
+        return policies
 
     def may_relent(self, pod: PodInfo, changes: Changes) -> bool:
         if not changes.kinds.isdisjoint(QUOTA_KINDS):

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from moorage.engine.changes import Changes
 from moorage.engine.cluster import Cluster
+from moorage.engine.jobs.amounts import sum_of
 from moorage.engine.jobs.desk import Desk
-from moorage.engine.jobs.ledger import Jobs
 from moorage.engine.jobs.rules import JobRules, is_news
 from moorage.engine.plugin import PodError
 from moorage.engine.remedy import Failure, Remedy
@@ -61,12 +61,15 @@ class JobEviction(DefaultPreemption):
         return () if pod.shape.spec.preemption_policy == "Never" else self._evicting
 
     def _remedy(self, pod: PodInfo, failure: Failure) -> Remedy:
-        cluster, fit, rules = self.cluster, failure.fit, self._rules
+        fit, rules = failure.fit, self._rules
         own = rules.claim([pod], once_leavers_go=True)
-        claim = rules.claim([pod, *(failure.companions or ())], once_leavers_go=True)
-        if own is None or claim is None or (failure.denial and failure.denial.hopeless):
+        if own is None or (failure.denial and failure.denial.hopeless):
             return Remedy(gives_up=True)
-        cluster.index(Jobs).note_evictions()
+        claim = own
+        if rest := failure.companions:
+            claim = replace(
+                own, pods=[pod, *rest.pods], amounts=sum_of([own.amounts, rest.requests])
+            )
         resolvable = fit.resolvable() | fit.feasible
         if self._awaits_victims(pod, failure, resolvable):
             return Remedy()

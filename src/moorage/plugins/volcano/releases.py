@@ -18,7 +18,7 @@ class Releases:
 
     def suffice(self, pod: PodInfo, changes: Changes) -> bool:
         """Whether one of the nodes that changed would take the pod, beside those nominated."""
-        cluster, priority = self._cluster, pod.shape.priority
+        cluster, priority = self._cluster, self._cluster.priority_of(pod)
         if self._version != (version := (changes, cluster.version, self._holds.version)):
             self._version, self._coming, self._answers = version, {}, {}
         if priority not in self._coming:

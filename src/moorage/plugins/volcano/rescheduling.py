@@ -1,7 +1,7 @@
 """Evicts pods from busy nodes while quiet nodes have room for their replacements."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from moorage.api import selectors
@@ -51,7 +51,7 @@ class Rescheduling(UsageReader):
 
     def _relieve(self, bounds: Bounds) -> Iterator[PodInfo]:
         busy, room = self._survey(bounds)
-        gangs = Grouper(self.cluster, lambda _: False, keeps_gangs=True)
+        gangs = Grouper(self.cluster, lambda _: False, Counter(), keeps_gangs=True)
         going: defaultdict[Job, list[PodInfo]] = defaultdict(list)
         for row, excess in busy:
             if min(room.values()) <= 0:

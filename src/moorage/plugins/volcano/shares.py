@@ -157,15 +157,17 @@ class Shares(JobPlugin):
                 has.setdefault(queue, dict(self.sum(queue, "staying")))
             if (
                 theirs
-                and all(self._may_give(queue, has[queue], victim) for queue in theirs)
+                and all(self._may_give(queue, has[queue], victim, claim) for queue in theirs)
                 and all(self._deserves(queue, claim) for queue in ours)
             ):
                 for queue in theirs:
                     add_to(has[queue], victim.amounts, -1)
                 yield victim
 
-    def _may_give(self, queue: JobQueue, has: Amounts, victim: Victim) -> bool:
-        if is_within(has, self.share(queue).deserved, victim.amounts):
+    def _may_give(self, queue: JobQueue, has: Amounts, victim: Victim, claim: Claim) -> bool:
+        deserved = self.share(queue).deserved
+        at_stake = victim.amounts.keys() & claim.at_stake
+        if is_within(has, deserved, victim.amounts) or is_within(has, deserved, at_stake):
             return False
         return not self.borrows or all(
             has.get(name, 0) - victim.amounts[name] >= amount
@@ -189,8 +191,8 @@ class Shares(JobPlugin):
         return sum_of(self._usage.taken(each, claim) for each in queues)
 
     def _limits(self, queue: JobQueue, claim: Claim) -> Amounts:
-        """Those that come from the cluster's size. A half-bound gang may finish regardless."""
-        if len(claim.amounts) == 1 or claim.job.half_bound:
+        """Those that come from the cluster's size."""
+        if claim.keeps_its_share:
             return {}
         share = self.share(queue)
         return share.ceiling if self.borrows else share.deserved

@@ -1,6 +1,6 @@
 """Whose room a job's pod may have: that of pods that are leaving, or by preempt or reclaim."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from moorage.engine.jobs.ledger import Jobs
 from moorage.engine.jobs.model import Claim, Job, Victim, is_best_effort, may_be_victim
 from moorage.engine.jobs.tiers import Tiers
 from moorage.engine.shape import PodInfo
-from moorage.plugins.preemption.policy import Tier, Unit, VictimPolicy
+from moorage.plugins.preemption.policy import Allowance, Tier, Unit, VictimPolicy
 from moorage.plugins.volcano.drf import fairer_without
 from moorage.plugins.volcano.job_levels import JobLevels
 from moorage.plugins.volcano.priority import outranks, task_priority
@@ -35,7 +35,7 @@ class AwaitLeavers(VictimPolicy):
         self._own = own
 
     @cached_property
-    def _headroom(self) -> dict[Any, int]:
+    def _headroom(self) -> dict[Allowance, int]:
         return self._tiers.headroom(self._own)
 
     @property
@@ -45,10 +45,10 @@ class AwaitLeavers(VictimPolicy):
     def covers(self, tier: Tier) -> bool:
         return tier.leaving
 
-    def spare(self) -> dict[Hashable, int]:
+    def spare(self) -> dict[Allowance, int]:
         return self._headroom
 
-    def draws(self, victim: PodInfo) -> Iterable[tuple[Hashable, int]]:
+    def draws(self, victim: PodInfo) -> Iterable[tuple[Allowance, int]]:
         job = self._jobs.of(victim)
         if job and job.queue and not self._cluster.is_leaving(victim):
             for queue in self._tiers.lineage(job.queue):
@@ -63,7 +63,8 @@ class _ByVote(AwaitLeavers):
         super().__init__(claim, own, tiers, levels)
         self._ranks: dict[Job, tuple[Any, ...]] = {}
 
-    def limit(self, units: Sequence[Unit]) -> list[Unit]:
+    def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
+        self._claim.at_stake = at_stake
         leaving = [unit for unit in units if self._cluster.is_leaving(unit.pods[0])]
         staying = (unit for unit in units if unit not in leaving)
         unit_of = {victim: unit for unit in staying if (victim := self._victim(unit))}

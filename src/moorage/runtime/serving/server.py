@@ -37,6 +37,7 @@ class Server:
     ) -> None:
         self._component, self._health, self._registry = component, health, registry
         self._configz = configz
+        self.before_metrics: list[Callable[[], Awaitable[None]]] = []
         self._routes: list[tuple[Endpoint, str, Handler, bool]] = []
         self._runners: list[web.AppRunner] = []
         for probe in PROBES:
@@ -97,6 +98,8 @@ class Server:
         return web.Response(status=status, text=text, headers={"X-Content-Type-Options": "nosniff"})
 
     async def _serve_metrics(self, _request: web.Request) -> web.Response:
+        for wait in self.before_metrics:
+            await wait()
         body = exposition(self._registry)
         return web.Response(
             body=body, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import partial
 
 import msgspec
 from aiohttp import web
@@ -10,9 +11,10 @@ from moorage.engine.engine import Engine
 from moorage.explain.inquiry import explain
 from moorage.explain.subject import Subject, UnknownSubject
 from moorage.runtime.manager import Manager
+from moorage.scheduler.engine_lock import EngineLock
 
 PATH = "/explain"
-SECONDS = 0.5  # for one answer, during which nothing else in the process runs
+SECONDS = 0.5  # for one answer, during which nothing is scheduled
 _REST_PER_SECOND_SPENT = 4  # so that answers take at most a fifth of the time
 _MOST_CALLERS = 8
 
@@ -37,7 +39,8 @@ class ExplainRoute:
         try:
             async with self._one_at_a_time:
                 await asyncio.sleep(max(self._rests_until - time.monotonic(), 0))
-                return self._answer(Subject(pod or group, is_gang=bool(group)))
+                answer = partial(self._answer, Subject(pod or group, is_gang=bool(group)))
+                return await self._engine.cluster.index(EngineLock).run(answer)
         finally:
             self._callers -= 1
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from itertools import count
 from typing import Any, Protocol
 
@@ -19,6 +20,7 @@ from moorage.engine.plugin import PodError
 from moorage.engine.remedy import Candidate
 from moorage.engine.shape import PodInfo
 from moorage.plugins.preemption.victims import best_first
+from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.extenders.client import ExtenderError
 
 _FEWEST_NODES = 100
@@ -60,6 +62,7 @@ class Lanes:
         act: Callable[[Decision | None, float], None],
     ) -> None:
         self._engine = engine
+        self._lock = engine.cluster.index(EngineLock)
         self._extenders = extenders
         self._percentages = percentages  # by profile
         self._act = act
@@ -85,33 +88,46 @@ class Lanes:
             _, _, question = await lane.get()
             started = time.monotonic()
             try:
-                decision = await self._ask(question)
+                go_on = await self._ask(question)
             except (ExtenderError, PodError) as error:
-                decision = self._engine.question_failed(question, str(error))
-            self._act(decision, time.monotonic() - started)
+                go_on = partial(self._engine.question_failed, question, str(error))
+            await self._lock.run(partial(self._conclude, go_on, started))
             await asyncio.sleep(0)
 
-    async def _ask(self, question: Question) -> Decision | None:
+    def _conclude(self, go_on: Callable[[], Decision | None], started: float) -> None:
+        self._act(go_on(), time.monotonic() - started)
+
+    async def _ask(self, question: Question) -> Callable[[], Decision | None]:
+        """Gives the way to tell the engine of the answer."""
         engine, pod = self._engine, question.pod
         if isinstance(question, NodeQuestion):
             percentage = self._percentages.get(question.profile.name, 0)
             batch = batch_size(engine.cluster.node_count, percentage)
-            answer = await self._extenders.ask_nodes(pod, engine.nodes_for(question), batch)
-            return engine.answer_nodes(question, answer)
+            answer = await self._extenders.ask_nodes(pod, await self._nodes_for(question), batch)
+            return partial(engine.answer_nodes, question, answer)
         if isinstance(question, GangQuestion):
-            return engine.answer_gang(question, await self._ask_for_gang(question))
-        accepted = await self._extenders.ask_victims(pod, question.remedy.candidates, self._pod_on)
-        return engine.answer_victims(question, best_first(accepted))
+            return partial(engine.answer_gang, question, await self._ask_for_gang(question))
+        await self._lock.free()
+        candidates = question.remedy.candidates
+        # A copy, since the reply may come while a decision has lifted some of them.
+        pods = {each.node: self._pods_on(each.node) for each in candidates}
+        accepted = await self._extenders.ask_victims(
+            pod, candidates, lambda node, uid: pods.get(node, {}).get(uid)
+        )
+        return partial(engine.answer_victims, question, best_first(accepted))
 
     async def _ask_for_gang(self, question: GangQuestion) -> list[NodeAnswer]:
         """A gang may need many nodes, so every member is asked about all of them."""
         answers: list[NodeAnswer] = []
         for member in question.members:
-            nodes, member.nodes = self._engine.nodes_for(member), []
+            nodes, member.nodes = await self._nodes_for(member), []
             answer = await self._extenders.ask_nodes(member.pod, nodes, max(len(nodes), 1))
             answers.append(answers[-1] if answers and answers[-1] == answer else answer)
         return answers
 
-    def _pod_on(self, node: str, uid: str) -> PodInfo | None:
+    async def _nodes_for(self, question: NodeQuestion) -> list[str]:
+        return await self._lock.run(partial(self._engine.nodes_for, question))
+
+    def _pods_on(self, node: str) -> dict[str, PodInfo]:
         row = self._engine.cluster.rows.get(node)
-        return None if row is None else self._engine.cluster.pods[row].get(uid)
+        return {} if row is None else dict(self._engine.cluster.pods[row])

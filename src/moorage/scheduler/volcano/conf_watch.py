@@ -7,6 +7,7 @@ from pathlib import Path
 import structlog
 
 from moorage.errors import UserError
+from moorage.scheduler.engine_lock import EngineLock
 
 log = structlog.get_logger()
 
@@ -17,10 +18,14 @@ class ConfWatch:
     pause = 0.5
 
     def __init__(
-        self, path: Path, reload: Callable[[Path], Sequence[str] | None], wake: Callable[[], None]
+        self,
+        path: Path,
+        lock: EngineLock,
+        reload: Callable[[Path], Sequence[str] | None],
+        wake: Callable[[], None],
     ) -> None:
         """`reload` gives warnings, or None if the file means what it did, or a `UserError`."""
-        self._path, self._reload, self._wake = path, reload, wake
+        self._path, self._lock, self._reload, self._wake = path, lock, reload, wake
 
     async def lead(self, stopping: asyncio.Event) -> None:
         await stopping.wait()
@@ -31,7 +36,7 @@ class ConfWatch:
             last, seen = seen, self._stamp()
             if seen == last != taken:  # at rest, since half of a conf may well be a valid one
                 taken = seen
-                self._take_up()
+                self._lock.when_free(self._take_up)
             await asyncio.sleep(self.pause)
 
     def _stamp(self) -> object:

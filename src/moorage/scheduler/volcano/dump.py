@@ -16,6 +16,7 @@ from moorage.api.quantity import format_amount
 from moorage.api.requests import Amounts
 from moorage.engine.jobs.amounts import sum_of
 from moorage.engine.jobs.ledger import Jobs
+from moorage.scheduler.engine_lock import EngineLock
 
 FORMAT = "moorage.cache-dump/v1"
 
@@ -23,9 +24,9 @@ log = structlog.get_logger()
 
 
 def dump_on_signals(jobs: Jobs, folder: Path) -> None:
-    loop = asyncio.get_running_loop()
-    loop.add_signal_handler(signal.SIGUSR1, _write_dump, jobs, folder)
-    loop.add_signal_handler(signal.SIGUSR2, _log_dump, jobs)
+    loop, when_free = asyncio.get_running_loop(), jobs.cluster.index(EngineLock).when_free
+    loop.add_signal_handler(signal.SIGUSR1, when_free, _write_dump, jobs, folder)
+    loop.add_signal_handler(signal.SIGUSR2, when_free, _log_dump, jobs)
 
 
 def _write_dump(jobs: Jobs, folder: Path) -> None:

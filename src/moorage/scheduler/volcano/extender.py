@@ -129,6 +129,7 @@ class VolcanoExtender:
     async def _ask_new(self) -> None:
         while True:
             await self._has_queries.wait()
+            await self._wire.lock.free()
             service = self._in_force()  # first, since a new conf ends the old one's queries
             if service and self._answers.unasked:
                 await self._ask(service, self._answers.unasked.popleft())
@@ -137,6 +138,7 @@ class VolcanoExtender:
 
     async def _ask_again(self) -> None:
         """The extender may change its mind while nothing changes in the cluster."""
+        await self._wire.lock.free()
         service = self._in_force()
         if time.monotonic() >= self._nodes.last_call + self._desk.tiers.policy.period:
             refused, self._refused = self._refused, set()
@@ -148,5 +150,7 @@ class VolcanoExtender:
                 await self._ask(service, query)
 
     async def _ask(self, service: Service, query: Query) -> None:
-        if self._answers.store(query, await vote_on(query, service, self._sessions, self._wire)):
+        answer = await vote_on(query, service, self._sessions, self._wire)
+        await self._wire.lock.free()
+        if self._answers.store(query, answer):
             self._wake()

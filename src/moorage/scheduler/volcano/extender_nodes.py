@@ -85,6 +85,7 @@ class NodeVerbs:
 
         async def ask(most: int) -> None:
             for _ in range(most):
+                await self._wire.lock.free()
                 if failures or not left:
                     return
                 name = left.pop()

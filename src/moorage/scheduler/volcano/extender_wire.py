@@ -20,6 +20,7 @@ from moorage.engine.shape import PodInfo
 from moorage.plugins.volcano.hierarchy.tree import PATH, WEIGHTS
 from moorage.plugins.volcano.priority import task_priority
 from moorage.plugins.volcano.tdm.zones import ZONE
+from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.extenders.extender import RawLookup
 
 T = TypeVar("T")
@@ -33,6 +34,7 @@ _SLICE_SECONDS = 0.01
 class Wire:
     def __init__(self, engine: Engine, raw_pod: RawLookup, raw_node: RawLookup) -> None:
         self._engine = engine
+        self.lock = engine.cluster.index(EngineLock)  # to be free before anything is described
         self._cluster = engine.cluster
         self._jobs = engine.cluster.index(Jobs)
         self._raw_pod = raw_pod
@@ -128,15 +130,16 @@ class Wire:
         }
 
     async def nodes(self, names: Iterable[str]) -> dict[str, msgspec.Raw]:
-        return await _encoded({name: name for name in names}, self.node)
+        return await self._encoded({name: name for name in names}, self.node)
 
     async def session(self) -> Json:
+        await self.lock.free()
         cluster, jobs = self._cluster, self._jobs
         ours = {name: cluster.nodes[row] for name, row in cluster.rows.items()}
         ours = {name: node for name, node in ours.items() if jobs.pool.nodes[cluster.rows[name]]}
         zoned = [name for name, node in ours.items() if node and node.metadata.labels.get(ZONE)]
         nodes = await self.nodes(ours)
-        sent = await _encoded({job.name: job for job in jobs.jobs.values()}, self.job)
+        sent = await self._encoded({job.name: job for job in jobs.jobs.values()}, self.job)
         quotas: dict[str, Json] = {name.partition("/")[0]: {} for name in sent}
         for quota in cluster.objects(RESOURCE_QUOTA).values():
             if quota.metadata.namespace in quotas:
@@ -144,11 +147,25 @@ class Wire:
         return {
             "Jobs": sent,
             "Nodes": nodes,
-            "Queues": await _encoded(dict(jobs.queues), self.queue),
+            "Queues": await self._encoded(dict(jobs.queues), self.queue),
             "NamespaceInfo": {name: {"Name": name, "QuotaStatus": quotas[name]} for name in quotas},
             "RevocableNodes": {name: nodes[name] for name in zoned if name in nodes},
             "NodeList": list(nodes),
         }
+
+    async def _encoded(
+        self, items: Mapping[str, T], describe: Callable[[T], Json | None]
+    ) -> dict[str, msgspec.Raw]:
+        """In slices, so that a large cluster does not hold up the loop."""
+        encoded, deadline = {}, time.monotonic() + _SLICE_SECONDS
+        for key, item in items.items():
+            if (described := describe(item)) is not None:
+                encoded[key] = msgspec.Raw(msgspec.json.encode(described))
+            if time.monotonic() > deadline:
+                await asyncio.sleep(0)
+                await self.lock.free()
+                deadline = time.monotonic() + _SLICE_SECONDS
+        return encoded
 
     def _status(self, pod: PodInfo) -> int:
         if self._cluster.is_leaving(pod):
@@ -168,20 +185,6 @@ class _Capacity(msgspec.Struct):
 
 class _NodeCapacity(msgspec.Struct):
     status: _Capacity = msgspec.field(default_factory=_Capacity)
-
-
-async def _encoded(
-    items: Mapping[str, T], describe: Callable[[T], Json | None]
-) -> dict[str, msgspec.Raw]:
-    """In slices, so that a large cluster does not hold up the loop."""
-    encoded, deadline = {}, time.monotonic() + _SLICE_SECONDS
-    for key, item in items.items():
-        if (described := describe(item)) is not None:
-            encoded[key] = msgspec.Raw(msgspec.json.encode(described))
-        if time.monotonic() > deadline:
-            await asyncio.sleep(0)
-            deadline = time.monotonic() + _SLICE_SECONDS
-    return encoded
 
 
 def _resource(amounts: Mapping[str, int]) -> Json:

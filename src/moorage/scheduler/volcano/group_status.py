@@ -12,6 +12,7 @@ from moorage.kube.updates import Updater
 from moorage.runtime.controller import Controller
 from moorage.runtime.correlation import EventType, Reference
 from moorage.runtime.manager import Manager
+from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.volcano import conditions
 from moorage.scheduler.volcano.conditions import Verdict
 from moorage.scheduler.volcano.deferred import Deferred
@@ -47,6 +48,7 @@ class GroupStatus:
         self._said.pop(job, None)
 
     async def _write(self, key: GroupKey) -> None:
+        await self._jobs.cluster.index(EngineLock).free()
         job, document = self._jobs.jobs.get(key), self._updater.current(key[1])
         if job is None or job.group is None or job.is_foreign or document is None:
             return

@@ -10,7 +10,8 @@ import structlog
 from moorage.engine.cluster import Cluster
 from moorage.engine.jobs.desk import Desk
 from moorage.kube.client import Client
-from moorage.plugins.volcano.node_usage import NodeUsage, UsageReader
+from moorage.plugins.volcano.node_usage import NodeUsage, Reading, UsageReader
+from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.volcano.usage_settings import UsageSettings, usage_settings
 from moorage.scheduler.volcano.usage_sources import Source, UsageError, source_for
 
@@ -57,8 +58,7 @@ class UsageCollector:
         if not settings.type or not windows:
             if windows:
                 log.warning("usage and rescheduling do nothing until the conf has metrics.type")
-            self._usage.record({})
-            self._announce()
+            await self._record({})
             return
         source = source_for(settings, self._client)
         while True:
@@ -76,10 +76,11 @@ class UsageCollector:
         nodes = self._cluster.rows.keys()
         if nodes and all(nodes.isdisjoint(readings) for readings in found.values()):
             log.warning("The metrics source knows no node by its name; check its labels")
-        self._usage.record(found)
-        self._announce()
+        await self._record(found)
 
-    def _announce(self) -> None:
+    async def _record(self, found: Mapping[float, Mapping[str, Reading]]) -> None:
+        await self._cluster.index(EngineLock).free()
+        self._usage.record(found)
         for reader in self._readers():
             reader.review()
         self._wake()

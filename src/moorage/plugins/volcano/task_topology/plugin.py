@@ -7,7 +7,8 @@ import numpy as np
 from moorage.api.quantity import INT64_MAX
 from moorage.engine.arrays import Floats, Ints, RowList
 from moorage.engine.cluster import Cluster
-from moorage.engine.gangs.index import Gangs, role_of
+from moorage.engine.gangs.index import Gangs
+from moorage.engine.gangs.roles import role_of
 from moorage.engine.jobs.amounts import dominant_share
 from moorage.engine.jobs.arguments import Arguments
 from moorage.engine.jobs.model import Job
@@ -86,5 +87,6 @@ class TaskTopology(JobPlugin):
             yield Task(pod.uid, role_of(pod.shape), requests, size, rows[pod.uid])
         for uid in job.waiting:
             if uid not in rows:
-                _, _, requests, role = self.jobs.member(uid)
+                shape = self.cluster.waiting[uid].pod.shape
+                requests, role = shape.requests, role_of(shape)
                 yield Task(uid, role, requests, dominant_share(requests, total), None)

@@ -1,0 +1,228 @@
+"""Tells a gang's present run from earlier ones that used the same PodGroup.
+
+Kubernetes records neither where a run begins nor whether it ever had its minimum. Both are taken
+from the watch where it showed them, and else from the pods' controllers and times.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import count
+
+from moorage.api.pod import Pod
+from moorage.api.pod_group import ROLE_ANNOTATION, GroupKey, PodGroup
+from moorage.engine.tally import add_count
+
+_MOST_IDLE_OWNERS = 64
+_NONE: Counter[str] = Counter()
+
+
+@dataclass(slots=True, eq=False)
+class _Owner:
+    """The members that one controller made, or one member that has no controller."""
+
+    is_bare: bool
+    began: str  # when the first was created
+    began_tick: int  # the same in the order of the watch, which is exact
+    ended: str = ""  # when the last succeeded
+    ended_tick: int = 0  # 0 if the watch did not show that
+    unfinished: int = 0
+    succeeded: dict[str, int] = field(default_factory=dict)  # by role
+
+
+@dataclass(slots=True, eq=False)
+class _History:
+    pods: dict[str, Pod] = field(default_factory=dict)  # by UID
+    owners: dict[str, _Owner] = field(default_factory=dict)  # by the controller's UID, or the pod's
+    unfinished: int = 0
+    bound: int = 0  # of those
+    succeeded: int = 0  # in any run
+    started: bool | None = None  # whether the present run has had its minimum; None for unknown
+    was_released: bool = False
+    is_resumed: bool = False  # see `Runs.resume`
+    own: Counter[str] | None = None  # what `Runs.succeeded` last gave
+
+
+class Runs:
+    def __init__(self, group_of: Callable[[GroupKey], PodGroup | None]) -> None:
+        self.on_resume: Callable[[GroupKey], None] = lambda _: None
+        self._group_of = group_of
+        self._histories: dict[GroupKey, _History] = {}
+        self._keys: dict[str, GroupKey] = {}  # by a member's UID
+        self._ticks = count(1)
+
+    def observe_pod(self, uid: str, pod: Pod | None, key: GroupKey | None) -> None:
+        """`key` is the gang that the pod is in now."""
+        old_key = self._keys.pop(uid, None)
+        if old_key is not None and old_key != key:
+            history = self._histories[old_key]
+            self._count(history, history.pods.pop(uid), -1)
+            self.review(old_key)
+            if not history.pods:
+                del self._histories[old_key]
+        if pod is None or key is None:
+            return
+        self._keys[uid] = key
+        history = self._histories.get(key) or self._histories.setdefault(key, _History())
+        old, history.pods[uid] = history.pods.get(uid), pod
+        if old is not None and _state(old) == _state(pod):
+            return
+        is_first_binding = old and pod.spec.node_name and not (old.spec.node_name or history.bound)
+        owner = self._count(history, pod, 1)
+        if old is None:
+            history.is_resumed &= not _is_unfinished(pod)
+        else:
+            self._count(history, old, -1)
+            if _has_succeeded(pod):
+                owner.ended_tick = next(self._ticks)
+        if is_first_binding:
+            history.started = False
+        self.review(key)
+
+    def review(self, key: GroupKey) -> None:
+        """Call when a member or the group has changed."""
+        history, group = self._histories.get(key), self._group_of(key)
+        if history is None:
+            return
+        if history.succeeded and self.succeeded(key):
+            history.started = True
+        elif not history.bound:
+            history.started = None
+        elif group is not None and history.bound >= group.spec.min_member:
+            history.started = True
+
+    def succeeded(self, key: GroupKey) -> Counter[str]:
+        """By role, the members of the present run that have. Do not change the result."""
+        history = self._histories.get(key)
+        if history is None:
+            return _NONE
+        if not history.succeeded:
+            return self._by_status(key, history)
+        if history.own is None:
+            history.own = Counter()
+            for owner in self._of_this_run(key, history):
+                history.own.update(owner.succeeded)
+        return history.own
+
+    def resume(self, key: GroupKey) -> bool:
+        """No more members are coming, so pods with no controller may be an old run's replacements.
+
+        Returns whether any that succeeded now count.
+        """
+        history, group = self._histories.get(key), self._group_of(key)
+        if history is None or group is None or history.unfinished >= group.spec.min_member:
+            return False
+        before = self.succeeded(key).total()
+        history.is_resumed, history.own = True, None
+        if self.succeeded(key).total() == before:
+            return False
+        self.review(key)
+        self.on_resume(key)
+        return True
+
+    def never_started(self, key: GroupKey) -> bool:
+        """Whether it is known that some members are bound, and that there never were enough."""
+        history = self._histories.get(key)
+        return history is not None and history.started is False
+
+    def judge_start(self, key: GroupKey) -> None:
+        """For members that were bound before the watch began. Call once the caches are filled."""
+        history, group = self._histories.get(key), self._group_of(key)
+        if history and group and history.bound and history.started is None:
+            history.started = history.was_released or _may_have_run(group, history)
+
+    def note_release(self, key: GroupKey) -> None:
+        """Members that come back with their node already named would be released for ever."""
+        self._histories[key].was_released = True
+
+    def _by_status(self, key: GroupKey, history: _History) -> Counter[str]:
+        """For a file that has the group's status, but not the pods that it counts."""
+        group = self._group_of(key)
+        if group is None or not group.status.succeeded or not (history.bound or history.is_resumed):
+            return _NONE
+        has_ended = group.status.phase in ("Finished", "Failed", "Completed")
+        return _NONE if has_ended else Counter({"": group.status.succeeded})
+
+    def _of_this_run(self, key: GroupKey, history: _History) -> list[_Owner]:
+        present = [owner for owner in history.owners.values() if owner.unfinished]
+        done = [owner for owner in history.owners.values() if owner.succeeded]
+        if not present:
+            return done
+        began, tick = min(o.began for o in present), min(o.began_tick for o in present)
+        linked, doubtful = [], []
+        for owner in done:
+            is_timeless = not (owner.ended_tick or (owner.ended and began))
+            if (
+                owner.unfinished
+                or owner.ended_tick > tick
+                or owner.ended > began > ""
+                or (is_timeless and history.bound)
+            ):
+                linked.append(owner)
+            elif owner.is_bare or all(each.is_bare for each in present):
+                doubtful.append(owner)
+        if not (history.is_resumed and doubtful and (group := self._group_of(key))):
+            return linked
+        latest = max(owner.began for owner in doubtful)
+        last_run = [owner for owner in doubtful if not owner.ended or owner.ended >= latest]
+        is_over = sum(sum(owner.succeeded.values()) for owner in last_run) >= group.spec.min_member
+        return linked if is_over else linked + last_run
+
+    def _count(self, history: _History, pod: Pod, sign: int) -> _Owner:
+        meta, owners, history.own = pod.metadata, history.owners, None
+        controller = meta.controller
+        name = controller.uid or controller.name if controller else meta.uid
+        owner = owners.get(name)
+        if owner is None:
+            owner = owners[name] = _Owner(
+                not controller, meta.creation_timestamp, next(self._ticks)
+            )
+        owner.began = min(owner.began, meta.creation_timestamp)
+        if _is_unfinished(pod):
+            owner.unfinished += sign
+            history.unfinished += sign
+            history.bound += sign * bool(pod.spec.node_name)
+        elif _has_succeeded(pod):
+            role = meta.annotations.get(ROLE_ANNOTATION) or meta.labels.get(ROLE_ANNOTATION, "")
+            add_count(owner.succeeded, role, sign)
+            history.succeeded += sign
+            times = (each.last_transition_time or "" for each in pod.status.conditions)
+            owner.ended = max(owner.ended, pod.status.start_time, *times)
+        # A controller whose pods have all gone may make them again, so it is remembered a while.
+        is_crowded = len(owners) > len(history.pods) + _MOST_IDLE_OWNERS
+        if not (owner.unfinished or owner.succeeded) and (owner.is_bare or is_crowded):
+            del owners[name]
+        return owner
+
+
+def _is_unfinished(pod: Pod) -> bool:
+    return not (pod.finished or pod.metadata.deletion_timestamp)
+
+
+def _has_succeeded(pod: Pod) -> bool:
+    """A deleted pod passes through an end phase, which says nothing of its job."""
+    return pod.status.phase == "Succeeded" and not pod.metadata.deletion_timestamp
+
+
+def _state(pod: Pod) -> object:
+    meta = pod.metadata
+    return _is_unfinished(pod), _has_succeeded(pod), pod.spec.node_name, meta.owner_references
+
+
+def _may_have_run(group: PodGroup, history: _History) -> bool:
+    """Errs towards yes. If it never did, its members are all there, and older than any binding."""
+    pods = history.pods.values()
+    bound = [pod for pod in pods if pod.spec.node_name]
+    if group.status.phase == "Running" or group.metadata.generation > 1:
+        return True
+    if len(bound) > history.bound or history.unfinished < group.spec.min_member:
+        return True
+    times = list(filter(None, map(_bound_at, bound)))
+    if not times:
+        return any(pod.status.phase == "Running" for pod in bound)
+    return max(pod.metadata.creation_timestamp for pod in pods) > min(times)
+
+
+def _bound_at(pod: Pod) -> str:
+    said = pod.status.condition("PodScheduled")
+    return (said and said.last_transition_time) or pod.status.start_time

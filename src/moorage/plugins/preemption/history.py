@@ -1,0 +1,32 @@
+"""What the searches for a gang's earlier members found, so that each need not start over."""
+
+from collections import Counter
+
+import numpy as np
+
+from moorage.api.pod_group import GroupKey
+from moorage.engine.arrays import Ints, RowList
+from moorage.engine.cluster import Cluster
+
+_FAILED = 2**32  # in place of the budgets broken, which puts a node behind every other
+
+
+class SearchHistory:
+    """Evictions elsewhere can only make a node's victims cost more, so its last cost is a bound."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.offers: Counter[GroupKey] = Counter()  # see `Grouper`
+        self._log = cluster.row_log
+        self._position = self._log.position
+        self._known = np.zeros(cluster.size, np.bool_)
+        self._costs: Ints = np.zeros((4, cluster.size), np.int64)
+
+    def tighten(self, bounds: Ints, rows: RowList) -> Ints:
+        changed, self._position = self._log.since(self._position), self._log.position
+        self._known[slice(None) if changed is None else changed] = False
+        return np.where(self._known.take(rows), self._costs.take(rows, axis=1), bounds)
+
+    def note(self, row: int, cost: tuple[int, int, int, int] | None) -> None:
+        """A node that has failed is tried only after the others, and later with each failure."""
+        self._costs[:, row] = cost or (max(self._costs.item(0, row), _FAILED) + 1, 0, 0, 0)
+        self._known[row] = True
