@@ -277,7 +277,7 @@ class Binder:
         return "settled"
 
     def refuse(self, placement: Placement, message: str) -> None:
-        self._lock.when_free(self._refuse, placement, message)
+        self._lock.deferring(self._refuse)(placement, message)
 
     def _refuse(self, placement: Placement, message: str) -> None:
         if rejection := self._engine.binding_failed(placement, message):

@@ -18,7 +18,7 @@ class EngineLock(Index):
     """While a decision is paused its plan is open, so the engine shows pods where they are not.
 
     The Lease is renewed, probes are answered and requests go on. Whatever reads or changes the
-    engine from the loop must first pass `free` or `when_free`.
+    engine from the loop must first pass `free`, or be called through `deferring`.
     """
 
     def __init__(self, cluster: Cluster) -> None:
@@ -32,12 +32,16 @@ class EngineLock(Index):
         while not self._is_free.is_set():
             await self._is_free.wait()
 
-    def when_free(self, callback: Callable[P, None], *args: P.args, **kwargs: P.kwargs) -> None:
-        """Call it now, or else in its order as soon as the decision has ended."""
-        if self._is_free.is_set():
-            callback(*args, **kwargs)
-        else:
-            self._deferred.append(partial(callback, *args, **kwargs))
+    def deferring(self, callback: Callable[P, None]) -> Callable[P, None]:
+        """Gives one whose calls during a decision are made, in order, as soon as that has ended."""
+
+        def call(*args: P.args, **kwargs: P.kwargs) -> None:
+            if self._is_free.is_set():
+                callback(*args, **kwargs)
+            else:
+                self._deferred.append(partial(callback, *args, **kwargs))
+
+        return call
 
     async def run(self, work: Callable[[], T]) -> T:
         """Call something that makes decisions. It must act on them before it returns."""

@@ -82,10 +82,10 @@ class Scheduler:
         manager.before_metrics(lock.free)
         status.gives_way = self.is_binding
         manager.events.give_way(lambda: self._binder.busy or self._evictor.busy or status.busy)
-        pods.subscribe(partial(lock.when_free, self._pod_changed))
+        pods.subscribe(lock.deferring(self._pod_changed))
         for kind in engine.kinds:
             if kind is not POD:
-                informers.of(kind).subscribe(partial(lock.when_free, self._changed, kind))
+                informers.of(kind).subscribe(lock.deferring(partial(self._changed, kind)))
 
     def wake(self) -> None:
         """Something that the informers do not report has changed in the engine."""

@@ -192,7 +192,9 @@ class GangAttempt:
             works = seats is not None and self._is_viable()
         seats = seats if seats and works else []
         pods, victims = [s.entry.pod for s in seats], [v for s in seats for v in s.victims]
-        if not victims or not work.may_trade(self._gang.profile, pods, victims):
+        # With no victims, it only waits for pods to leave a quota. Room freed for it stays its own.
+        has_room = bool(seats) and any(hold.nominated for hold in self._old_holds)
+        if not (work.may_trade(self._gang.profile, pods, victims) if victims else has_room):
             if planner.chores:
                 setback.chores = dict([planner.chores])
             return False

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from moorage.api.quantity import INT64_MAX
-from moorage.engine.arrays import Ints, Mask
+from moorage.engine.arrays import Floats, Ints, Mask
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.plan import Plan
 from moorage.engine.queue import Entry
@@ -48,6 +48,10 @@ def nodes_to_hold(
     """Those nearest to having room. Empty if no amount of waiting would seat `need` members."""
     cluster, fixtures = work.cluster, work.cluster.index(_Fixtures)
     resources = {name for entry in members for name in entry.pod.shape.requests}
+    old = {entry: previous[entry.pod.uid] for entry in members if entry.pod.uid in previous}
+    settled = _settled(cluster, old)
+    # Members whose held room is free already go first, so that no sibling takes it.
+    members = sorted(members, key=lambda entry: entry not in settled)
     for staying, owners in (
         (fixtures.lasting, _LASTING_OWNERS),
         (fixtures.permanent, _PERMANENT_OWNERS),
@@ -60,10 +64,36 @@ def nodes_to_hold(
         for sibling in placed:
             if not (sibling.shape.controller and sibling.shape.controller.kind in owners):
                 _take(attainable, sibling, cluster.pod_rows[sibling.uid])
-        chosen = _choose(work, members, need, previous, attainable, within)
+        left = {name: amounts.copy() for name, amounts in attainable.items()}
+        chosen = _choose(work, members, need, previous, left, within)
+        # Rules between members make the choice depend on their order, so it could swap for ever.
+        if len(old) == need and chosen != old:
+            is_better = len(chosen) == need and len(_settled(cluster, chosen)) > len(settled)
+            if not is_better and _still_do(work, old, attainable, within):
+                return old
         if len(chosen) == need:
             return chosen
     return {}
+
+
+def _still_do(
+    work: Workspace, held: Mapping[Entry, str], attainable: dict[str, Ints], within: Mask
+) -> bool:
+    """Whether the members could go where they hold room, in some order."""
+    cluster, left = work.cluster, list(held)
+    with Plan(cluster) as plan:
+        while left:
+            trying, left = left, []
+            for entry in trying:
+                row = cluster.node_row(held[entry])
+                if row is None or _shortfalls(work, entry, attainable, within)[row] == np.inf:
+                    left.append(entry)
+                else:
+                    plan.add(entry.pod, held[entry])
+                    _take(attainable, entry.pod, row)
+            if len(left) == len(trying):
+                return False
+    return True
 
 
 def _choose(
@@ -76,7 +106,7 @@ def _choose(
 ) -> dict[Entry, str]:
     cluster, chosen = work.cluster, {}
     with Plan(cluster) as plan:
-        for entry in _settled_first(cluster, members, previous):
+        for entry in members:
             row = _nearest(work, entry, attainable, within, previous.get(entry.pod.uid, ""))
             if row is not None:
                 chosen[entry] = cluster.names[row]
@@ -87,14 +117,12 @@ def _choose(
     return chosen
 
 
-def _settled_first(
-    cluster: Cluster, members: Sequence[Entry], previous: Mapping[str, str]
-) -> list[Entry]:
-    """Members whose held room is free already go first, so that no sibling takes it."""
+def _settled(cluster: Cluster, held: Mapping[Entry, str]) -> set[Entry]:
+    """The members whose room is free."""
     claimed: Counter[tuple[int, str]] = Counter()
     settled = set()
-    for entry in members:
-        row = cluster.node_row(previous.get(entry.pod.uid, ""))
+    for entry, node in held.items():
+        row = cluster.node_row(node)
         wanted = {(row, name): n for name, n in entry.profile.needs(entry.pod) if row is not None}
         if wanted and all(
             claimed[key] + n <= cluster.resources[key[1]].free.item(key[0])
@@ -102,7 +130,7 @@ def _settled_first(
         ):
             claimed.update(wanted)
             settled.add(entry)
-    return sorted(members, key=lambda entry: entry not in settled)
+    return settled
 
 
 def _take(attainable: dict[str, Ints], pod: PodInfo, row: int) -> None:
@@ -114,7 +142,19 @@ def _take(attainable: dict[str, Ints], pod: PodInfo, row: int) -> None:
 def _nearest(
     work: Workspace, entry: Entry, attainable: dict[str, Ints], within: Mask, before: str
 ) -> int | None:
+    shortfall = _shortfalls(work, entry, attainable, within)
+    best, old = int(shortfall.argmin()), work.cluster.node_row(before)
+    if shortfall[best] == np.inf:
+        return None
+    # A held node only drains if it stays held, so only room that is free now is worth a move.
+    stays = old is not None and shortfall[old] < np.inf
+    return old if stays and (shortfall[best] > 0 or shortfall[old] == 0) else best
+
+
+def _shortfalls(work: Workspace, entry: Entry, attainable: dict[str, Ints], within: Mask) -> Floats:
+    """The share of its request that each node lacks; infinite where waiting would not help."""
     cluster, pod, profile = work.cluster, entry.pod, entry.profile
+    cluster.time_limit.check()
     shortfall = np.zeros(cluster.size)
     with work.holds.in_force(pod, profile):
         nodes = profile.fit(pod, within).without(profile.resource_filters.__contains__)
@@ -122,10 +162,5 @@ def _nearest(
             nodes &= attainable[resource] >= request
             size = float(min(request, INT64_MAX))
             np.maximum(shortfall, 1 - cluster.resources[resource].free / size, out=shortfall)
-    if not nodes.any():
-        return None
     shortfall[~nodes] = np.inf
-    best, old = int(shortfall.argmin()), cluster.node_row(before)
-    # A held node only drains if it stays held, so only room that is free now is worth a move.
-    stays = old is not None and nodes[old] and (shortfall[best] > 0 or shortfall[old] == 0)
-    return old if stays else best
+    return shortfall

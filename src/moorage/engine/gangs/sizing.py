@@ -47,6 +47,7 @@ def roles_of(work: Workspace, members: Sequence[Entry]) -> list[Role]:
 
 def _role(work: Workspace, members: list[Entry]) -> Role:
     cluster, pod, profile = work.cluster, members[0].pod, members[0].profile
+    cluster.time_limit.check()
     nodes, needs = cluster.usable, profile.needs(pod)
     with work.holds.in_force(pod, profile):
         if not (pod.shape.spec.volumes or pod.shape.spec.resource_claims):  # these differ by member

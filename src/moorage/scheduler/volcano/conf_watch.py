@@ -36,7 +36,8 @@ class ConfWatch:
             last, seen = seen, self._stamp()
             if seen == last != taken:  # at rest, since half of a conf may well be a valid one
                 taken = seen
-                self._lock.when_free(self._take_up)
+                await self._lock.free()
+                self._take_up()
             await asyncio.sleep(self.pause)
 
     def _stamp(self) -> object:

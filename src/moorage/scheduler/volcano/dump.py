@@ -24,9 +24,9 @@ log = structlog.get_logger()
 
 
 def dump_on_signals(jobs: Jobs, folder: Path) -> None:
-    loop, when_free = asyncio.get_running_loop(), jobs.cluster.index(EngineLock).when_free
-    loop.add_signal_handler(signal.SIGUSR1, when_free, _write_dump, jobs, folder)
-    loop.add_signal_handler(signal.SIGUSR2, when_free, _log_dump, jobs)
+    loop, deferring = asyncio.get_running_loop(), jobs.cluster.index(EngineLock).deferring
+    loop.add_signal_handler(signal.SIGUSR1, deferring(_write_dump), jobs, folder)
+    loop.add_signal_handler(signal.SIGUSR2, deferring(_log_dump), jobs)
 
 
 def _write_dump(jobs: Jobs, folder: Path) -> None:

@@ -1,0 +1,83 @@
+"""What must hold of a scenario once its last workload has come and its last mishap is past."""
+
+from tests.settling.cluster import Cluster
+from tests.settling.scenarios import scenario
+
+_HOUR = 3600
+_LATEST_START = 15  # seconds after the last victim has gone
+_MOST_WAKE_UPS = 12  # in an hour, for each gang that waits: its holds begin and end
+
+
+def play(seed):
+    """Raises `AssertionError`."""
+    cluster = Cluster(scenario(seed), seed)
+    settle(cluster)
+    check_that_it_sleeps(cluster)
+    for workload in cluster.scenario.workloads:
+        running = [life.key for life in cluster.members(workload) if life.is_running]
+        assert cluster.started[workload] or not running, f"half-started: {running}"
+    for eviction in cluster.evictions:
+        assert not was_in_vain(cluster, eviction), (
+            f"at {eviction.at:.1f}s, {[life.key for life in eviction.victims]} went in vain "
+            f"for {[life.key for life in eviction.nominees]}"
+        )
+    return cluster
+
+
+def settle(cluster):
+    """Until two hours pass, in which every hold runs out, with no binding and no eviction."""
+    for _ in range(8):
+        before = _progress(cluster)
+        assert cluster.run_until(cluster.now + 2 * _HOUR, 5000), "it never rests"
+        if before == _progress(cluster) and cluster.is_quiet:
+            return
+    raise AssertionError("it never settles")
+
+
+def check_that_it_sleeps(cluster):
+    engine, before, woken = cluster.leader.engine, _progress(cluster), cluster.wake_ups
+    cluster.run_until(cluster.now + _HOUR)
+    gangs = {entry.pod.shape.gang for entry in engine.queue.entries.values()} - {None}
+    assert cluster.wake_ups - woken <= _MOST_WAKE_UPS * len(gangs), "it does not sleep"
+    for uid in list(engine.queue.entries):
+        engine.queue.hurry(uid)
+    cluster.run_until(cluster.now + 1)
+    assert before == _progress(cluster), "it slept through a chance"
+
+
+def was_in_vain(cluster, eviction):
+    """Unless a node or the leader failed, or a higher priority of their own side took the room."""
+    if not eviction.nominees:
+        return False
+    workload, start = next(iter(eviction.nominees)).workload, eviction.at
+    nodes = set(eviction.nominees.values())
+    end = start + _LATEST_START
+    # It also waits for pods that other preemptors have sent away, whose nominees count beside it.
+    for life in sorted(filter(_was_deleted, cluster.lives.values()), key=lambda each: each.deleted):
+        if life.deleted <= end:
+            end = max(end, life.deleted + life.workload.grace + _LATEST_START)
+    bound = [life for life in cluster.lives.values() if life.bound and start <= life.bound <= end]
+    if sum(life.workload is workload for life in bound) >= len(eviction.nominees):
+        return False
+    if any(
+        start - 1 <= when <= end and (n in nodes or workload.spec) for when, n in cluster.upsets
+    ):
+        return False
+    rivals = [life.workload for life in bound] + [
+        life.workload for e in cluster.evictions if start <= e.at <= end for life in e.nominees
+    ]
+    tenant = _tenant(cluster, workload)
+    return not any(w.priority > workload.priority and _tenant(cluster, w) == tenant for w in rivals)
+
+
+def _was_deleted(life):
+    return life.deleted is not None
+
+
+def _tenant(cluster, workload):
+    named = {e["metadata"].get("namespace", e["metadata"]["name"]) for e in cluster.scenario.limits}
+    return workload.team if workload.team in named else None
+
+
+def _progress(cluster):
+    return len(cluster.evictions), sum(life.bound is not None for life in cluster.lives.values())
