@@ -45,7 +45,6 @@ async def start_replica(sandbox: Sandbox) -> Process:
     document = {
         "apiVersion": "moorage/v1",
         "kind": "Configuration",
-        "leaderElection": {"enabled": True},
         "serving": {"address": LOOPBACK, "port": port, "access": "open"},
         "scheduler": {"profiles": [{"schedulerName": "default-scheduler"}]},
     }

@@ -73,7 +73,7 @@ def _once(guest: str, nodes: int, demand: float, arrivals: int | None) -> Run:
 def _start_guest(sandbox: Sandbox, name: str) -> Process:
     """A second kube-scheduler shows how much of the rate is due to sharing as such."""
     if name == MOORAGE:
-        return sandbox.spawn(name, [sys.executable, "-m", "moorage", "run"])
+        return sandbox.spawn(name, [sys.executable, "-m", "moorage", "run", "--no-leader-elect"])
     config = sandbox.folder / "guest-config.json"
     document = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",

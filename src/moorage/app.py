@@ -8,6 +8,7 @@ from pathlib import Path
 import structlog
 
 from moorage.config.controllers import chosen_controllers, feature_gates
+from moorage.config.election import leaders_work
 from moorage.config.engine import ConfiguredEngine, build_engine
 from moorage.config.model import Configuration, SchedulerSettings
 from moorage.config.plugins import check_deadline
@@ -49,6 +50,8 @@ def build_manager(
         component,
         client=configuration.client,
         election=configuration.leader_election,
+        # A drop-in's Lease stays as its program writes it.
+        work=leaders_work(configuration) if component == "moorage" else (),
         serving=configuration.serving,
         dry_run=configuration.dry_run or configuration.shadow.enabled,
         configz=configuration,

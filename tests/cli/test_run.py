@@ -23,7 +23,7 @@ MISTAKES = {
     "wrong key": (FILE, HEAD + "dryrun: true", 'file.yaml: dryrun: unknown key; did you mean "dry'),
     "timings that a flag brings into use": (
         [*FILE, "--leader-elect"],
-        HEAD + "leaderElection: {leaseDuration: 5s}",
+        HEAD + "leaderElection: {enabled: false, leaseDuration: 5s}",
         "file.yaml: leaderElection: leaseDuration (5s) must be more than renewDeadline",
     ),
     "selector": (["--node-selector", "a in ("], "", '--node-selector: "a in (" is not'),
@@ -112,7 +112,7 @@ async def test_the_lease_is_released_though_the_log_reader_has_gone(
     async def holders():
         return [lease.holder for lease in await client.list(LEASE, namespace)]
 
-    command = [*RUN, "--config", file, "--kubeconfig", sandbox.kubeconfig, "--leader-elect"]
+    command = [*RUN, "--config", file, "--kubeconfig", sandbox.kubeconfig]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         try:
             await eventually(holders, 60)

@@ -5,6 +5,8 @@ import re
 import pytest
 
 from moorage.api.meta import ObjectMeta, format_time
+from moorage.compat.any_config import load_as_drop_in
+from moorage.config.election import leaders_work
 from moorage.doctor import leases
 from moorage.doctor.account import Account
 from moorage.doctor.leases import Event, Leaders, Lease
@@ -13,6 +15,7 @@ from moorage.doctor.text import as_text
 from moorage.doctor.version import check_version
 from moorage.errors import UserError
 from moorage.permissions.rules import Permission
+from moorage.runtime import lease_work
 from tests.doctor.support import Report, invoke
 from tests.support.controllers import configuration
 
@@ -63,6 +66,32 @@ def test_leases(document, held, severities, is_other_scheduler):
     leaders = Leaders(configuration(**document), [held], NOW)
     assert [finding.severity for finding in leaders.findings()] == severities
     assert leaders.other_schedulers == [held] * is_other_scheduler
+
+
+@pytest.mark.parametrize(
+    ("writer", "served", "severity"),
+    [
+        ("host_1", ["moorage", "batch"], "note"),
+        ("host_1", ["batch"], "warning"),
+        ("host_1", ["other"], "failure"),
+        ("an earlier holder", ["other"], "note"),
+    ],
+)
+def test_the_default_lease_may_be_another_installs(writer, served, severity):
+    def serving(names):
+        profiles = [{"schedulerName": name} for name in names]
+        return configuration(**ELECTED, scheduler={"profiles": profiles})
+
+    annotations = lease_work.record(writer, leaders_work(serving(served)))
+    held = Lease(ObjectMeta("moorage", "kube-system", annotations=annotations), lease("").spec)
+    [finding] = Leaders(serving(["moorage", "batch"]), [held], NOW).findings()
+    assert finding.severity == severity
+
+
+def test_a_volcano_conf_is_checked_with_volcanos_lease(tmp_path):
+    (tmp_path / "conf").write_text("actions: allocate")
+    election = load_as_drop_in(tmp_path / "conf", pytest.fail, None).leader_election
+    assert (election.enabled, election.lease) == (True, "volcano-system/volcano")
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,8 @@ def table():
 
 
 def test_the_role_is_just_what_the_pages_configuration_needs():
-    assert granted("operations.md", "moorage") == needed(documents("operations.md")[0]).keys()
+    page = {"leaderElection": {}} | documents("operations.md")[0]
+    assert granted("operations.md", "moorage") == needed(page).keys()
 
 
 def test_the_shadows_role_is_just_what_it_needs():

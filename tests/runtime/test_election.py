@@ -8,7 +8,7 @@ from structlog.testing import capture_logs
 from moorage.kube.errors import WriteRefused
 from moorage.runtime.clock import uptime
 from moorage.runtime.election import LEASE, Elector, LeaseLost
-from tests.runtime.support import election
+from tests.runtime.support import election, grant
 from tests.support.cluster import connect
 from tests.support.waiting import eventually
 
@@ -16,11 +16,11 @@ from tests.support.waiting import eventually
 class Replica(Elector):
     """An elector whose clock a test can push forward."""
 
-    def __init__(self, client, namespace, **settings):
+    def __init__(self, client, namespace, work=(), **settings):
         self.skipped = 0
         self.registry = CollectorRegistry()
         clock = lambda: uptime() + self.skipped  # noqa: E731
-        super().__init__(election(namespace, **settings), client, self.registry, clock)
+        super().__init__(election(namespace, **settings), client, self.registry, clock, work)
 
     def metric(self, name):
         return self.registry.get_sample_value(f"leader_election_{name}", {"name": "moorage"})
@@ -203,3 +203,55 @@ async def test_hands_over_to_kube_scheduler_and_back(
         assert (held["holderIdentity"], held["leaseTransitions"]) == (second.identity, 2)
     finally:
         upstream.kill()
+
+
+async def test_a_role_without_the_lease_is_told_what_to_grant(
+    sandbox, client, namespace, background
+):
+    async with connect(sandbox.kubeconfig_for(namespace)) as limited:
+        replica = Replica(limited, namespace)
+        with capture_logs() as logs:
+            acquiring = background(replica.acquire())
+            await eventually(lambda: "allow get, create and update" in replica.obstacle())
+        [error] = [line for line in logs if line["log_level"] == "error"]
+        assert f"on leases in the namespace {namespace}" in error["fix"]
+        verbs = ["get", "create", "update"]
+        rule = {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": verbs}
+        await grant(client, namespace, namespace, rule)
+        await acquiring
+        assert replica.obstacle() is None
+
+
+async def test_a_missing_namespace_is_named(client, background):
+    replica = Replica(client, "absent")
+    background(replica.acquire())
+    await eventually(lambda: "create the namespace absent" in replica.obstacle())
+
+
+@pytest.mark.parametrize(
+    ("is_default", "work", "is_ready", "is_warned"),
+    [
+        (True, ["a"], True, False),
+        (True, ["a", "c"], True, True),
+        (True, ["c"], False, True),
+        (False, ["c"], True, True),
+    ],
+)
+async def test_a_standby_says_what_the_leader_leaves_undone(
+    client, namespace, background, is_default, work, is_ready, is_warned
+):
+    place = "kube-system" if is_default else namespace
+    leader, standby = Replica(client, place, work=["a", "b"]), Replica(client, place, work=work)
+    await leader.acquire()
+    try:
+        untried = standby.obstacle()
+        with capture_logs() as logs:
+            acquiring = background(standby.acquire())
+            await eventually(lambda: standby.obstacle() != untried)
+        assert (standby.obstacle() is None) == is_ready
+        assert any("does not serve c" in line.get("why", "") for line in logs) == is_warned
+        await leader.release()
+        await acquiring
+        assert standby.obstacle() is None
+    finally:
+        await client.delete(LEASE, "moorage", place)

@@ -44,15 +44,14 @@ def test_a_mistake_is_named(section, given, message):
     assert message in str(error.value)
 
 
-def test_nothing_is_served_or_elected_unless_asked():
+def test_nothing_is_served_unless_asked():
     assert ServingSettings().listeners == []
-    assert not LeaderElectionSettings().enabled
     [listener] = ServingSettings(port=10259).listeners
     assert (listener.address, listener.access) == ("127.0.0.1", "authorized")
 
 
 def test_timings_are_not_compared_while_election_is_off():
-    assert LeaderElectionSettings(lease_duration="0s").lease_duration == "0s"
+    assert LeaderElectionSettings(enabled=False, lease_duration="0s").lease_duration == "0s"
 
 
 def test_every_key_is_described_in_the_schema():

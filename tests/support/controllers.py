@@ -16,6 +16,7 @@ from moorage.kube.errors import NotFound
 from moorage.kube.paths import collection_path
 from tests.support.builders import pod
 from tests.support.permissions import record_requests, undeclared
+from tests.support.schedulers import UNELECTED
 from tests.support.waiting import eventually
 
 KINDS = {(kind.api_version, kind.name): kind for kind in (POD, *GROUP_LABELS, *QUOTA_KINDS)}
@@ -24,7 +25,7 @@ RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
 def configuration(**document):
     return parse_configuration(
-        {"apiVersion": "moorage/v1", "kind": "Configuration"} | document, "f"
+        {"apiVersion": "moorage/v1", "kind": "Configuration"} | UNELECTED | document, "f"
     )
 
 

@@ -9,6 +9,7 @@ from moorage.api.node import NODE
 from moorage.api.pod import POD
 from moorage.config.load import parse_configuration
 from moorage.kube.errors import NotFound
+from tests.support.schedulers import UNELECTED
 from tests.support.waiting import eventually
 
 
@@ -20,6 +21,7 @@ async def running(kubeconfig, *, top=None, **scheduler):
         "kind": "Configuration",
         "client": {"kubeconfig": str(kubeconfig)},
         "scheduler": scheduler,
+        **UNELECTED,
         **(top or {}),
     }
     configuration = parse_configuration(document, "test")

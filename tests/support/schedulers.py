@@ -6,6 +6,8 @@ import sys
 import uuid
 
 MOORAGE = (sys.executable, "-m", "moorage")
+# Tests share a cluster, where one that is killed would leave the Lease held.
+UNELECTED = {"leaderElection": {"enabled": False}}
 
 
 class Schedulers:
@@ -24,7 +26,7 @@ class Schedulers:
 
     def moorage_run(self, kubeconfig, *flags, **settings):
         config = self._sandbox.folder / f"{uuid.uuid4()}.json"
-        document = {"apiVersion": "moorage/v1", "kind": "Configuration", **settings}
+        document = {"apiVersion": "moorage/v1", "kind": "Configuration", **UNELECTED, **settings}
         config.write_text(json.dumps(document))
         files = [f"--config={config}", f"--kubeconfig={kubeconfig}"]
         return self._spawn("moorage", [*MOORAGE, "run", *files, *flags])

@@ -42,8 +42,8 @@ def run(options: Options) -> Outcome:
 
 def _start(name: str, sandbox: Sandbox) -> Process:
     flags = [f"--plugins-dir={EXAMPLE}"] if name == SCORED else []
-    command = [sys.executable, "-m", "moorage", "run", "--controllers=", *flags]
-    return sandbox.spawn(MOORAGE, command)
+    command = [sys.executable, "-m", "moorage", "run", "--no-leader-elect", "--controllers="]
+    return sandbox.spawn(MOORAGE, [*command, *flags])
 
 
 async def _drain(name: str, sandbox: Sandbox, nodes: list[Manifest], pods: list[Manifest]) -> Run:

@@ -57,9 +57,10 @@ def doctor(
     import msgspec
     from msgspec.structs import replace
 
-    from moorage.compat.any_config import load_any_config
+    from moorage.compat.any_config import load_as_drop_in
     from moorage.config.controllers import with_controllers
-    from moorage.config.load import load_configuration, with_leader_election, with_node_selector
+    from moorage.config.election import with_leader_election
+    from moorage.config.load import load_configuration, with_node_selector
     from moorage.doctor.account import Account
     from moorage.doctor.examine import Request, examine
     from moorage.doctor.text import as_text
@@ -70,7 +71,7 @@ def doctor(
         if config is None:
             settings = load_configuration(None, plugins_dir)
         else:
-            settings = load_any_config(config, warn, plugins_dir=plugins_dir)
+            settings = load_as_drop_in(config, warn, plugins_dir)
         settings = with_node_selector(settings, node_selector)
         if leader_elect is not None:
             settings = with_leader_election(settings, leader_elect, str(config))

@@ -38,5 +38,5 @@ ControllerScope = Annotated[
     typer.Option(help="With all, controllers serve other schedulers' groups and quotas too."),
 ]
 LeaderElect = Annotated[
-    bool | None, typer.Option(help="Work only while holding the Lease. Replicas need this.")
+    bool | None, typer.Option(help="Work only while holding the Lease. On by default.")
 ]

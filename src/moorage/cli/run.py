@@ -56,12 +56,8 @@ def run(
 
     from moorage import app
     from moorage.config.controllers import with_controllers, with_feature_gates
-    from moorage.config.load import (
-        load_configuration,
-        with_leader_election,
-        with_node_selector,
-        with_shadow,
-    )
+    from moorage.config.election import with_leader_election
+    from moorage.config.load import load_configuration, with_node_selector, with_shadow
     from moorage.runtime import logs
     from moorage.runtime.settings import LogSettings
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from moorage.compat.flags import Warn
 from moorage.compat.gardener import model as gardener_file
 from moorage.compat.gardener.translate import translate as translate_gardener
@@ -13,7 +15,9 @@ from moorage.compat.kube_scheduler import policy_model
 from moorage.compat.kube_scheduler.flags import FLAGS
 from moorage.compat.kube_scheduler.policy import apply_policy
 from moorage.compat.kube_scheduler.translate import translate
+from moorage.compat.volcano import flags as volcano_flags
 from moorage.compat.volcano.conf import translate as translate_volcano
+from moorage.compat.volcano.translate import election as volcano_election
 from moorage.config import model as native
 from moorage.config import volcano_file
 from moorage.config.load import default_configuration, parse_configuration, volcano_warnings
@@ -64,6 +68,14 @@ def load_any_config(
     if path is None:
         return default_configuration()
     return identify_and_load(path, warn, plugins_dir=plugins_dir)[1]
+
+
+def load_as_drop_in(path: Path, warn: Warn, plugins_dir: Path | None) -> Configuration:
+    """A Volcano conf says nothing of election, so it gets the Lease of its program's flags."""
+    kind, configuration = identify_and_load(path, warn, plugins_dir=plugins_dir)
+    if kind != volcano_file.KIND:
+        return configuration
+    return replace(configuration, leader_election=volcano_election(volcano_flags.FLAGS.parse([])))
 
 
 def identify_and_load(

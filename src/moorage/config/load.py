@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import to_builtins
 from msgspec.structs import replace
 
 from moorage.api import selectors
@@ -20,7 +19,6 @@ from moorage.engine.cluster import Cluster
 from moorage.errors import UserError
 from moorage.files.documents import read_document
 from moorage.files.strict import decode_settings
-from moorage.runtime.settings import LeaderElectionSettings
 
 
 def default_configuration() -> Configuration:
@@ -105,10 +103,3 @@ def with_shadow(
         scheduler_names=tuple(names) or old.scheduler_names,
     )
     return replace(configuration, shadow=shadow)
-
-
-def with_leader_election(configuration: Configuration, enabled: bool, source: str) -> Configuration:
-    """Apply `--leader-elect`. The file's timings and names go unchecked while election is off."""
-    section = to_builtins(configuration.leader_election) | {"enabled": enabled}
-    election = decode_settings(section, LeaderElectionSettings, source, path="leaderElection")
-    return replace(configuration, leader_election=election)

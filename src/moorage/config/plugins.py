@@ -31,7 +31,8 @@ def check_deadline(configuration: Configuration) -> None:
     """The process waits out a plugin's deadline, and renews no Lease meanwhile."""
     election, scheduler = configuration.leader_election, configuration.scheduler
     slack = seconds(election.renew_deadline) - seconds(election.retry_period)
-    if election.enabled and seconds(scheduler.plugin_deadline) >= slack:
+    takes_lease = election.enabled and not configuration.dry_run
+    if takes_lease and seconds(scheduler.plugin_deadline) >= slack:
         raise UserError(
             f"scheduler.pluginDeadline: a plugin that stalls for {scheduler.plugin_deadline} would "
             f"cost the Lease; make it less than {slack:g}s, or raise leaderElection.renewDeadline"

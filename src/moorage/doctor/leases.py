@@ -10,12 +10,13 @@ from moorage.compat.gardener import translate as gardener
 from moorage.compat.katalyst import flags as katalyst
 from moorage.compat.kube_scheduler.model import DEFAULT_SCHEDULER
 from moorage.config.controllers import chosen_controllers
+from moorage.config.election import leaders_work
 from moorage.config.model import Configuration
 from moorage.controllers import registry
 from moorage.doctor.report import Finding
 from moorage.kube.client import Client
 from moorage.kube.errors import Forbidden, NotFound
-from moorage.runtime import election
+from moorage.runtime import election, lease_work
 
 _CLOCK_SLACK_SECONDS = 30  # a Lease's times are by its holder's clock
 _RECENT_SECONDS = 600
@@ -103,8 +104,9 @@ class Leaders:
         scheduler, settings = configuration.scheduler, configuration.leader_election
         self._names = scheduler.scheduler_names if scheduler.enabled else []
         self._controllers = [choice.name for choice in chosen_controllers(configuration)]
+        self._work, self._settings = leaders_work(configuration), settings
         self._now = now
-        own_key = f"{settings.lease_namespace}/{settings.lease_name}" if settings.enabled else None
+        own_key = settings.lease if settings.enabled else None
         live = [lease for lease in leases if lease.is_live(now)]
         self._own = next((lease for lease in live if lease.key == own_key), None)
         self._others = [lease for lease in live if lease is not self._own]
@@ -121,7 +123,7 @@ class Leaders:
 
     def findings(self) -> Iterator[Finding]:
         if self._own:
-            yield Finding("note", f"{self._own}; a new replica would stand by")
+            yield self._standing_by(self._own)
         for lease in self._others:
             name = lease.metadata.name
             program = _STOCK.get(name, _Program("", name))  # a scheduler's is named after it
@@ -139,6 +141,15 @@ class Leaders:
                 off = ", ".join(f"-{each}" for each in both)
                 fix = f"turn that work off there, or put {off} first in controllers.run"
                 yield Finding("warning", message, fix)
+
+    def _standing_by(self, lease: Lease) -> Finding:
+        holder = lease.spec.holder_identity or ""
+        undone = lease_work.left_undone(lease.metadata.annotations, holder, self._work)
+        if not undone:
+            return Finding("note", f"{lease}; a new replica would stand by")
+        why, fix = lease_work.complaint(undone)
+        is_stranger = lease_work.is_another_install(undone, self._work, self._settings)
+        return Finding("failure" if is_stranger else "warning", f"{lease}, and {why}", fix)
 
     def unelected(self, events: Sequence[Event]) -> Iterator[Finding]:
         """Recent bindings under our names by anyone but our Lease's holder."""

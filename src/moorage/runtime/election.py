@@ -6,7 +6,7 @@ import math
 import socket
 import time
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import structlog
@@ -18,6 +18,7 @@ from moorage.api.meta import Kind, Object, format_micro_time
 from moorage.errors import UserError
 from moorage.kube import errors
 from moorage.kube.client import Client
+from moorage.runtime import lease_work
 from moorage.runtime.clock import Clock, uptime
 from moorage.runtime.correlation import Reference
 from moorage.runtime.settings import LeaderElectionSettings
@@ -55,11 +56,14 @@ class Elector:
         client: Client,
         registry: CollectorRegistry,
         clock: Clock = uptime,
+        work: Sequence[str] = (),
     ) -> None:
+        """`work`, if given, is recorded on the Lease, and compared with another holder's."""
         self.identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         self._client, self._clock = client, clock
         self._name, self._namespace = settings.lease_name, settings.lease_namespace
-        self._title = f"{self._namespace}/{self._name}"
+        self._title = settings.lease
+        self._work, self._settings = work, settings
         self._duration = seconds(settings.lease_duration)
         self._renew_deadline = seconds(settings.renew_deadline)
         self._retry_period = seconds(settings.retry_period)
@@ -67,7 +71,9 @@ class Elector:
         self._expires_at = -math.inf  # by our clock, since its holder's may be wrong
         self._may_write_until = -math.inf
         self._problem = ""
-        self._has_led = False
+        self._obstacle: str | None = "it has not been tried yet"
+        self._complaint = ""
+        self._has_claimed = self._has_led = False
         self._status = Gauge(
             "leader_election_master_status", "1 on the leader.", ["name"], registry=registry
         ).labels(self._name)
@@ -102,12 +108,16 @@ class Elector:
             return f"the Lease {self._title} ran out {late:.0f}s ago"
         return None
 
+    def obstacle(self) -> str | None:
+        """A readiness check, so that a rollout stops at a replica that would wait for ever."""
+        return self._obstacle and f"the Lease {self._title}: {self._obstacle}"
+
     async def acquire(self) -> None:
         """Wait until this process leads."""
         log.info("Waiting to lead", lease=self._title, identity=self.identity)
         while True:
             next_try = self._clock() + self._retry_period
-            if await self._try(self._read_and_claim, self._renew_deadline / 2):
+            if await self._try(self._compete, self._renew_deadline / 2):
                 break
             if self._expires_at > self._clock():
                 next_try = min(next_try, self._expires_at)
@@ -132,7 +142,8 @@ class Elector:
         """Let a standby take over at once. Call it only after all guarded work has stopped."""
         self._may_write_until = -math.inf
         self._status.set(0)
-        await self._try(self._vacate, self._renew_deadline / 2)
+        if self._has_claimed:
+            await self._try(self._vacate, self._renew_deadline / 2)
 
     async def _try(self, step: Callable[[], Awaitable[bool]], timeout: float) -> bool:
         try:
@@ -164,6 +175,38 @@ class Elector:
         await self._claim(lease)
         return True
 
+    async def _compete(self) -> bool:
+        try:
+            leads = await self._read_and_claim()
+        except errors.Forbidden as error:
+            self._complain(
+                str(error),
+                f"allow get, create and update on leases in the namespace {self._namespace}, as "
+                "`moorage doctor` prints; choose another namespace for the Lease; or, for a lone "
+                "replica, turn leader election off",
+            )
+            return False
+        except errors.NotFound as error:
+            if error.details.get("kind") != "namespaces":
+                raise
+            fix = f"create the namespace {self._namespace}, or choose another for the Lease"
+            self._complain(str(error), fix)
+            return False
+        annotations = self._lease.metadata.get("annotations") or {}
+        if undone := lease_work.left_undone(annotations, self._lease.holder, self._work):
+            is_stranger = lease_work.is_another_install(undone, self._work, self._settings)
+            self._complain(*lease_work.complaint(undone), for_good=is_stranger)
+        else:
+            self._obstacle, self._complaint = None, ""
+        return leads
+
+    def _complain(self, why: str, fix: str, *, for_good: bool = True) -> None:
+        self._obstacle = f"{why}; {fix}" if for_good else None
+        if why != self._complaint:
+            self._complaint = why
+            say = log.error if for_good else log.warning
+            say("This replica can't lead", lease=self._title, why=why, fix=fix)
+
     async def _read_and_claim(self) -> bool:
         lease = await self._read()
         # The last holder seen counts even if the Lease was deleted: it may still be working.
@@ -191,6 +234,7 @@ class Elector:
         spec["holderIdentity"] = self.identity
         spec["leaseDurationSeconds"] = math.ceil(self._duration)
         spec["renewTime"] = now
+        self._has_claimed = True  # it may land even if no reply comes
         self._observe(await self._write(lease, spec))
         self._may_write_until = sent_at + self._renew_deadline
 
@@ -210,7 +254,11 @@ class Elector:
         return False
 
     async def _write(self, lease: Lease | None, spec: dict[str, Any]) -> Lease:
-        metadata = lease.metadata if lease else {"name": self._name, "namespace": self._namespace}
+        place: dict[str, Any] = {"name": self._name, "namespace": self._namespace}
+        metadata = lease.metadata if lease else place
+        if self._work:
+            own = lease_work.record(self.identity, self._work)
+            metadata = metadata | {"annotations": (metadata.get("annotations") or {}) | own}
         body = {
             "apiVersion": LEASE.api_version,
             "kind": "Lease",

@@ -2,7 +2,7 @@
 
 import asyncio
 import gc
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol, runtime_checkable
 
 import structlog
@@ -63,7 +63,8 @@ class Manager:
         component: str,
         *,
         client: ClientSettings = ClientSettings(),  # noqa: B008 - these structs are frozen
-        election: LeaderElectionSettings = LeaderElectionSettings(),  # noqa: B008
+        election: LeaderElectionSettings = LeaderElectionSettings(enabled=False),  # noqa: B008
+        work: Sequence[str] = (),
         serving: ServingSettings = ServingSettings(),  # noqa: B008
         dry_run: bool = False,
         configz: object = None,
@@ -80,7 +81,10 @@ class Manager:
         if election.enabled and dry_run:
             log.info("Dry run: leaving the Lease to the replicas that do the work")
         elif election.enabled:
-            self._elector = Elector(election, self._clients.for_election(), self.registry)
+            self._elector = Elector(
+                election, self._clients.for_election(), self.registry, work=work
+            )
+            self.health.add("lease", self._elector.obstacle, "readyz")
             self.health.add("leaderElection", self._elector.overstayed, "healthz")
         guard = self._elector.guard if self._elector else None
         self.client = self._clients.for_work("main", guard)

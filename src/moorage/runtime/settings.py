@@ -53,7 +53,7 @@ class ClientSettings(Settings, frozen=True):
 class LeaderElectionSettings(Settings, frozen=True):
     """Which of several replicas does the work."""
 
-    enabled: Annotated[bool, Meta(description="Work only while holding the Lease.")] = False
+    enabled: Annotated[bool, Meta(description="Work only while holding the Lease.")] = True
     lease_name: Annotated[str, Meta(description="Name of the Lease.")] = "moorage"
     lease_namespace: Annotated[str, Meta(description="Namespace of the Lease.")] = "kube-system"
     lease_duration: Annotated[
@@ -72,6 +72,10 @@ class LeaderElectionSettings(Settings, frozen=True):
     delay_cache_until_active: Annotated[
         bool, Meta(description="Keep a standby's cache empty: less memory, slower failover.")
     ] = False
+
+    @property
+    def lease(self) -> str:
+        return f"{self.lease_namespace}/{self.lease_name}"
 
     def __post_init__(self) -> None:
         lease = seconds(self.lease_duration, "leaseDuration")

@@ -43,8 +43,8 @@ class LiveCluster:
     def run(
         self, plugins: str | os.PathLike[str], *, config: str | os.PathLike[str] | None = None
     ) -> None:
-        """Start `moorage run --plugins-dir`, which ends with the cluster."""
-        command = [sys.executable, "-m", "moorage", "run"]
+        """Start `moorage run --plugins-dir`, which takes no Lease and ends with the cluster."""
+        command = [sys.executable, "-m", "moorage", "run", "--no-leader-elect"]
         command += [f"--plugins-dir={Path(plugins).absolute()}"]
         command += [f"--config={Path(config).absolute()}"] if config else []
         self._started.append(self._sandbox.spawn("moorage", command))

@@ -17,7 +17,7 @@ def test_no_flags_mean_upstreams_defaults(load):
         "apiVersion": "moorage/v1",
         "kind": "Configuration",
         "client": {"qps": 50},
-        "leaderElection": {"enabled": True, "leaseName": "kube-scheduler"},
+        "leaderElection": {"leaseName": "kube-scheduler"},
         "serving": {
             "address": "0.0.0.0",
             "port": 10259,

@@ -71,7 +71,7 @@ def translate(flags: Flags, environment: Mapping[str, str], warn: Warn) -> Confi
         API_VERSION,
         KIND,
         client=build(ClientSettings, from_flags(flags, _CLIENT_FLAGS)),
-        leader_election=_election(flags),
+        leader_election=election(flags),
         serving=_serving(flags, warn),
         logging=log_settings(flags),
         scheduler=SchedulerSettings(profiles=(), volcano=volcano, plugins_dir=flags["plugins-dir"]),
@@ -105,7 +105,7 @@ def _selector(entry: str) -> str:
     raise UserError(f'--node-selector: "{printable(entry)}" is no label; write it like pool:batch')
 
 
-def _election(flags: Flags) -> LeaderElectionSettings:
+def election(flags: Flags) -> LeaderElectionSettings:
     given = from_flags(flags, ELECTION_FLAGS)
     if not flags["leader-elect-resource-name"]:
         given["leaseName"] = Given(component_name(flags), "--scheduler-name")

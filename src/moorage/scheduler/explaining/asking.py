@@ -100,7 +100,7 @@ async def ask_leader(
 async def _discover(
     cluster: Connection, leader: Leader, election: LeaderElectionSettings, serving: ServingSettings
 ) -> str:
-    namespace, title = election.lease_namespace, f"{election.lease_namespace}/{election.lease_name}"
+    namespace, title = election.lease_namespace, election.lease
     async with Client(cluster, user_agent=_AGENT, timeout=_PATIENCE_SECONDS) as client:
         try:
             lease = await client.get(LEASE, election.lease_name, namespace)
