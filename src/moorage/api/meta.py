@@ -12,6 +12,9 @@ class Model(msgspec.Struct, frozen=True, gc=False, rename="camel", omit_defaults
     """A narrow view of part of an object: fields that moorage never reads are not decoded."""
 
 
+IS_PATH = msgspec.Meta(extra={"path": True})  # such a setting is relative to its file
+
+
 class Settings(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     """Something that a user configures, where an unknown key is a mistake."""
 

@@ -22,7 +22,7 @@ from moorage.config import model as native
 from moorage.config import volcano_file
 from moorage.config.load import default_configuration, parse_configuration, volcano_warnings
 from moorage.config.model import Configuration
-from moorage.config.plugins import with_folder
+from moorage.config.paths import with_absolute_paths
 from moorage.errors import UserError, suggest
 from moorage.files.documents import read_document
 from moorage.files.text import printable
@@ -90,7 +90,7 @@ def identify_and_load(
     if kind == scheduler_file.KIND:
         return kind, _scheduler_file(document, str(path), warn, folder)
     if kind == native.KIND:
-        document = with_folder(document, path, plugins_dir)
+        document = with_absolute_paths(document, path, plugins_dir)
     elif plugins_dir is not None:
         raise UserError(
             f"--plugins-dir: {path} is a {kind}, which cannot name your plugins; "

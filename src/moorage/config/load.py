@@ -11,7 +11,8 @@ from moorage.api import selectors
 from moorage.config.controllers import check_controllers
 from moorage.config.job_profiles import JobProfiles
 from moorage.config.model import API_VERSION, KIND, Configuration, SchedulerSettings
-from moorage.config.plugins import with_every_plugin, with_folder
+from moorage.config.paths import with_absolute_paths
+from moorage.config.plugins import with_every_plugin
 from moorage.config.profiles import ResolvedProfile, resolve_profile
 from moorage.config.volcano_file import starting_conf
 from moorage.custom.catalogue import Catalogue
@@ -28,7 +29,7 @@ def default_configuration() -> Configuration:
 def load_configuration(path: Path | None, plugins_dir: Path | None = None) -> Configuration:
     if path is None:
         return with_every_plugin(default_configuration(), plugins_dir)
-    document = with_folder(read_document(path, strict=True), path, plugins_dir)
+    document = with_absolute_paths(read_document(path, strict=True), path, plugins_dir)
     return parse_configuration(document, str(path))
 
 

@@ -6,7 +6,7 @@ from msgspec import Meta, field
 
 from moorage.api import selectors
 from moorage.api.duration import seconds
-from moorage.api.meta import Settings
+from moorage.api.meta import IS_PATH, Settings
 from moorage.config.profiles import ProfileSettings
 from moorage.config.shadow import ShadowSettings
 from moorage.config.volcano import VolcanoSettings
@@ -37,7 +37,7 @@ class SchedulerSettings(Settings, frozen=True):
     ] = field(default_factory=lambda: (ProfileSettings(),))
     volcano: VolcanoSettings | None = None
     plugins_dir: Annotated[
-        str, Meta(description="A folder of Python plugins, relative to this file.")
+        str, IS_PATH, Meta(description="A folder of Python plugins, relative to this file.")
     ] = ""
     plugin_deadline: Annotated[
         str, Meta(description="How long one of them may take over one decision.")

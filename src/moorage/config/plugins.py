@@ -1,4 +1,4 @@
-"""Where users' plugins are found, and turning all of them on."""
+"""Users' plugins: their deadline, and turning all of them on."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,19 +12,6 @@ from moorage.config.profiles import PluginSettings
 from moorage.config.volcano import Tier, TierPlugin
 from moorage.custom.catalogue import Catalogue
 from moorage.errors import UserError
-
-
-def with_folder(document: Any, file: Path, flag: Path | None) -> Any:
-    """A native document with `--plugins-dir` applied, or its own folder taken from its place."""
-    scheduler = document.get("scheduler") or {} if isinstance(document, dict) else None
-    if not isinstance(scheduler, dict):
-        return document
-    folder, written = flag, scheduler.get("pluginsDir")
-    if folder is None and written and isinstance(written, str):
-        folder = file.parent / written
-    if folder is None:
-        return document
-    return document | {"scheduler": scheduler | {"pluginsDir": str(folder.absolute())}}
 
 
 def check_deadline(configuration: Configuration) -> None:

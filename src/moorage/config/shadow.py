@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from moorage.api.duration import seconds
-from moorage.api.meta import Settings
+from moorage.api.meta import IS_PATH, Settings
 
 
 class ShadowSettings(Settings, frozen=True):
@@ -17,7 +17,9 @@ class ShadowSettings(Settings, frozen=True):
         Meta(description="Whose pods to compare; if empty, everyone's."),
     ] = ()
     report: Annotated[
-        str, Meta(description="A file to which each difference is added, as a line of JSON.")
+        str,
+        IS_PATH,
+        Meta(description="A file to which each difference is added, as a line of JSON."),
     ] = ""
     settle_time: Annotated[
         str, Meta(description="How long the other scheduler gets to finish what it has begun.")

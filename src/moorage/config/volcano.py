@@ -6,7 +6,7 @@ from msgspec import Meta, field
 
 from moorage.api import selectors
 from moorage.api.duration import seconds
-from moorage.api.meta import Settings
+from moorage.api.meta import IS_PATH, Settings
 from moorage.engine.jobs.tiers import ACTIONS, SWITCHES
 from moorage.errors import suggest
 from moorage.plugins.coscheduling_args import CoschedulingArgs
@@ -70,7 +70,9 @@ class VolcanoSettings(Settings, frozen=True):
     ] = ("volcano",)
     conf: Conf = field(default_factory=Conf)
     conf_file: Annotated[
-        str, Meta(description="In place of conf: a file in Volcano's form. Reloaded on change.")
+        str,
+        IS_PATH,
+        Meta(description="In place of conf: a file in Volcano's form. Reloaded on change."),
     ] = ""
     default_queue: Annotated[
         str, Meta(min_length=1, description="For a PodGroup that names no queue.")

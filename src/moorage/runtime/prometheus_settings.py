@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from moorage.api.duration import seconds
-from moorage.api.meta import Settings
+from moorage.api.meta import IS_PATH, Settings
 from moorage.api.urls import is_http_url
 from moorage.runtime import promql
 from moorage.runtime.urls import split_login
@@ -19,9 +19,11 @@ class PrometheusTls(Settings, frozen=True):
 
     insecure: Annotated[bool, Meta(description="Do not verify the server.")] = False
     server_name: Annotated[str, Meta(description="The name to verify, if not the URL's.")] = ""
-    ca_file: Annotated[str, Meta(description="Authorities, in place of the system's.")] = ""
-    cert_file: Annotated[str, Meta(description="A client certificate.")] = ""
-    key_file: Annotated[str, Meta(description="The private key of certFile.")] = ""
+    ca_file: Annotated[str, IS_PATH, Meta(description="Authorities, in place of the system's.")] = (
+        ""
+    )
+    cert_file: Annotated[str, IS_PATH, Meta(description="A client certificate.")] = ""
+    key_file: Annotated[str, IS_PATH, Meta(description="The private key of certFile.")] = ""
 
     def __post_init__(self) -> None:
         if bool(self.cert_file) != bool(self.key_file):
@@ -40,7 +42,7 @@ class PrometheusSettings(Settings, frozen=True):
     password: Annotated[str, Meta(description="For basic authentication.")] = ""
     bearer_token: Annotated[str, Meta(description="A token, in place of a username.")] = ""
     bearer_token_file: Annotated[
-        str, Meta(description="A file that holds the token, read for each query.")
+        str, IS_PATH, Meta(description="A file that holds the token, read for each query.")
     ] = ""
     tls: PrometheusTls = PrometheusTls()
     timeout: Annotated[str, Meta(description="The limit on each query.")] = "3m"

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from moorage.api.duration import seconds
-from moorage.api.meta import Settings
+from moorage.api.meta import IS_PATH, Settings
 from moorage.errors import suggest
 from moorage.runtime.ciphers import CIPHER_SUITES
 
@@ -24,6 +24,7 @@ class ClientSettings(Settings, frozen=True):
 
     kubeconfig: Annotated[
         str,
+        IS_PATH,
         Meta(description="Kubeconfig file. If empty: $KUBECONFIG, in-cluster, ~/.kube/config."),
     ] = ""
     context: Annotated[str, Meta(description="Kubeconfig context. If empty, the current one.")] = ""
@@ -109,11 +110,14 @@ class TlsSettings(Settings, frozen=True):
     """The serving certificate, which is self-signed if none is given."""
 
     cert_file: Annotated[
-        str, Meta(description="PEM certificate, then any intermediates. Reloaded on change.")
+        str,
+        IS_PATH,
+        Meta(description="PEM certificate, then any intermediates. Reloaded on change."),
     ] = ""
-    key_file: Annotated[str, Meta(description="PEM private key of certFile.")] = ""
+    key_file: Annotated[str, IS_PATH, Meta(description="PEM private key of certFile.")] = ""
     cert_dir: Annotated[
         str,
+        IS_PATH,
         Meta(
             description="Without certFile: a folder that holds <component>.crt and .key, "
             "which are made if absent."
@@ -141,7 +145,7 @@ class RequestHeaderSettings(Settings, frozen=True):
     """A front proxy that has authenticated the user, and names them in headers."""
 
     client_ca_file: Annotated[
-        str, Meta(description="CAs of the proxy's client certificate. Reloaded on change.")
+        str, IS_PATH, Meta(description="CAs of the proxy's client certificate. Reloaded on change.")
     ]
     allowed_names: Annotated[
         tuple[str, ...], Meta(description="Common names that the proxy may have. If empty, any.")
@@ -166,11 +170,13 @@ class AuthenticationSettings(Settings, frozen=True):
         Meta(description="Ask the cluster. If false, only the CA files given here are trusted."),
     ] = True
     kubeconfig: Annotated[
-        str, Meta(description="Kubeconfig for TokenReviews. If empty, the main connection.")
+        str,
+        IS_PATH,
+        Meta(description="Kubeconfig for TokenReviews. If empty, the main connection."),
     ] = ""
     cache_ttl: Annotated[str, Meta(description="How long a TokenReview's answer is kept.")] = "10s"
     client_ca_file: Annotated[
-        str, Meta(description="CAs of client certificates. Reloaded on change.")
+        str, IS_PATH, Meta(description="CAs of client certificates. Reloaded on change.")
     ] = ""
     request_header: Annotated[
         RequestHeaderSettings | None, Meta(description="A front proxy to trust.")
@@ -198,7 +204,9 @@ class AuthorizationSettings(Settings, frozen=True):
         Meta(description="Ask the cluster. If false, all but the always-allowed is forbidden."),
     ] = True
     kubeconfig: Annotated[
-        str, Meta(description="Kubeconfig for SubjectAccessReviews. If empty, the main connection.")
+        str,
+        IS_PATH,
+        Meta(description="Kubeconfig for SubjectAccessReviews. If empty, the main connection."),
     ] = ""
     allowed_ttl: Annotated[str, Meta(description="How long a yes is kept.")] = "10s"
     denied_ttl: Annotated[str, Meta(description="How long a no is kept.")] = "10s"

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, field
 
 from moorage.api.duration import seconds
-from moorage.api.meta import Settings
+from moorage.api.meta import IS_PATH, Settings
 from moorage.api.requests import is_extended
 from moorage.api.selectors import is_label_key
 from moorage.api.urls import is_http_url
@@ -18,9 +18,9 @@ class ExtenderTls(Settings, frozen=True):
 
     insecure: Annotated[bool, Meta(description="Do not verify the extender.")] = False
     server_name: Annotated[str, Meta(description="The name to verify, if not the URL's.")] = ""
-    cert_file: str = ""
-    key_file: str = ""
-    ca_file: str = ""
+    cert_file: Annotated[str, IS_PATH] = ""
+    key_file: Annotated[str, IS_PATH] = ""
+    ca_file: Annotated[str, IS_PATH] = ""
     cert_data: str = ""
     key_data: str = ""
     ca_data: str = ""
