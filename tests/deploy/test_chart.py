@@ -32,6 +32,15 @@ def test_helm_finds_no_fault_with_the_chart_or_the_pages_values(helm):
     parse_configuration(yaml.safe_load(configuration_in(manifests)), "the page")
 
 
+def test_the_pages_scraper_verifies_the_certificate_that_the_pods_are_given(helm):
+    (example,) = (each for each in find_examples(PAGE) if each.file == "metrics.yaml")
+    manifests = helm.render(yaml.safe_load(example.body))
+    tls = yaml.safe_load(configuration_in(manifests))["serving"]["tls"]
+    (container,) = pod_of(manifests)["spec"]["containers"]
+    assert tls["certFile"].rpartition("/")[0] in [m["mountPath"] for m in container["volumeMounts"]]
+    assert f"server_name: {only(manifests, 'Service')['metadata']['name']}." in PAGE
+
+
 def test_the_chart_keeps_up_with_the_program():
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
     assert chart["version"] == chart["appVersion"] == __version__

@@ -152,6 +152,7 @@ def test_repr_shows_no_credential(tmp_path, user):
         ({"server": ""}, {}, "has no server"),
         ({"server": "ftp://hunter2"}, {}, "server: must be a URL"),
         ({"server": "https://a:hunter2"}, {}, "server: must be a URL"),
+        ({"server": "https://a:1/hunter2@b"}, {}, "server: must be a URL"),
         ({"server": 5}, {}, r"clusters\[0\].cluster.server"),
         ({**CA, "certificate-authority": "x"}, {}, "both certificate-authority and"),
         ({**CA, "insecure-skip-tls-verify": True}, {}, "insecure-skip-tls-verify; keep one"),

@@ -1,9 +1,11 @@
 import inspect
+import ssl
 from contextlib import AsyncExitStack
 
 import pytest
 from aiohttp import web
 
+from moorage.sandbox.credentials import Authority
 from tests.support.live import Live
 
 
@@ -38,3 +40,13 @@ async def serve():
             return settings | {f"{verb}Verb": verb for verb in verbs}, calls
 
         yield start
+
+
+@pytest.fixture
+def self_signed(tmp_path):
+    """For `serve`: TLS with a certificate that nobody trusts."""
+    pair = Authority().loopback_server()
+    (tmp_path / "server.pem").write_bytes(pair.certificate + pair.key)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "server.pem")
+    return tls

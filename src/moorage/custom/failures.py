@@ -1,10 +1,12 @@
 """What to say when a user's code fails."""
 
+import re
 import traceback
 
-from moorage.runtime.serving.redaction import redact
+from moorage.runtime.urls import redact_address
 
 _LONGEST = 500
+_START_OF_A_URL = re.compile(r"://|url: (?=/)")  # urllib3 names the host and the path apart
 
 
 class WrongAnswer(Exception):
@@ -39,4 +41,7 @@ def failure_in(file: str, error: BaseException) -> str:
 
 def _fit_to_show(text: str) -> str:
     """It goes to logs and events, and HTTP clients put whole URLs in their errors."""
-    return str(redact(" ".join(text.split())))[:_LONGEST]
+    line = " ".join(text.split())
+    if start := _START_OF_A_URL.search(line):
+        line = line[: start.end()] + redact_address(line[start.end() :])
+    return line[:_LONGEST]

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from yarl import URL
 
+from moorage.api.urls import has_stray_at_sign
 from moorage.errors import UserError, suggest
 from moorage.kube.connection import Connection, ExecPlugin
 from moorage.kube.errors import CredentialError
@@ -157,6 +158,8 @@ def _server_url(address: str, place: str, default_to_tls: bool = False) -> str:
 def _is_url(text: str, schemes: tuple[str, ...]) -> bool:
     try:
         url = URL(text)
+        if has_stray_at_sign(text):
+            return False
         return url.scheme in schemes and bool(url.host) and " " not in text and url.port != 0
     except ValueError:
         return False

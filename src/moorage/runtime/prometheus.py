@@ -65,6 +65,7 @@ class Prometheus:
         self.settings = settings
         self.name = settings.name
         url, self._login = split_login(settings.address)
+        self._base = url._replace(query="", fragment="").geturl().rstrip("/")
         self._params = dict(parse_qsl(url.query))
         self._timeout = seconds(settings.timeout)
         try:
@@ -119,7 +120,7 @@ class Prometheus:
             options = {"ssl": self._tls, "server_hostname": self.settings.tls.server_name or None}
         if authorization := self._authorization():
             options["headers"] = {"Authorization": authorization}
-        url, method = f"{self.name}/api/v1/{path}", "GET"
+        url, method = f"{self._base}/api/v1/{path}", "GET"
         options["params"] = self._params | params
         if len(params["query"]) > _MAX_QUERY_IN_URL:
             method = "POST"

@@ -9,7 +9,7 @@ from moorage.api.duration import seconds
 from moorage.api.meta import IS_PATH, Settings
 from moorage.api.urls import is_http_url
 from moorage.runtime import promql
-from moorage.runtime.urls import split_login
+from moorage.runtime.urls import without_credentials
 
 TOKEN = re.compile(r"[!-~]+")
 
@@ -52,7 +52,10 @@ class PrometheusSettings(Settings, frozen=True):
 
     def __post_init__(self) -> None:
         if self.address and not is_http_url(self.address):
-            raise ValueError("address must be a URL, like http://prometheus.monitoring:9090")
+            raise ValueError(
+                "address must be a URL, like http://prometheus.monitoring:9090, "
+                "with any password percent-encoded"
+            )
         if self.password and not self.username:
             raise ValueError("password needs a username; add one")
         if sum(map(bool, (self.username, self.bearer_token, self.bearer_token_file))) > 1:
@@ -70,5 +73,4 @@ class PrometheusSettings(Settings, frozen=True):
     @property
     def name(self) -> str:
         """The address without credentials, for messages."""
-        url, _ = split_login(self.address)
-        return url._replace(query="", fragment="").geturl().rstrip("/")
+        return self.address and without_credentials(self.address)

@@ -1,7 +1,14 @@
 """The URLs of services that a user configures, which may hold a login."""
 
 import base64
+import re
 from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
+
+REDACTED = "[redacted]"
+
+_PARAMETER = re.compile(r"([\w.-]{1,32}=)[^=]")  # base64 has no more after an equals sign
+_SEGMENT = re.compile(r"(?<=/)[^/\s]+")
+_SHORTEST_TOKEN = 16
 
 
 def split_login(text: str) -> tuple[SplitResult, str]:
@@ -16,3 +23,37 @@ def split_login(text: str) -> tuple[SplitResult, str]:
 def basic_authorization(login: bytes) -> str:
     """`login` is `user:password`. aiohttp would accept only Latin-1."""
     return f"Basic {base64.b64encode(login).decode()}"
+
+
+def without_credentials(text: str) -> str:
+    """What messages call the service at a valid URL."""
+    url, _ = split_login(text)
+    return f"{url.scheme}://{url.netloc}{_redact_path(url.path)}".rstrip("/")
+
+
+def redact_address(text: str) -> str:
+    """Hide what may be a credential in all that follows a scheme.
+
+    No parser is used: a password that is not percent-encoded ends wherever its owner thinks.
+    """
+    login, at_sign, rest = text.rpartition("@")
+    if "?" in login or "#" in login:
+        return REDACTED  # what follows may be the end of a query's value
+    rest, _, fragment = rest.partition("#")
+    place, _, query = rest.partition("?")
+    shown = f"{REDACTED}@" * bool(at_sign) + _redact_path(place)
+    if query:
+        names = (_PARAMETER.match(parameter) for parameter in query.split("&"))
+        shown += "?" + "&".join(f"{name[1] if name else ''}{REDACTED}" for name in names)
+    return shown + f"#{REDACTED}" * bool(fragment)
+
+
+def _redact_path(path: str) -> str:
+    """A webhook's token is a part of its path."""
+
+    def shown(found: re.Match[str]) -> str:
+        segment = found[0]
+        is_token = len(segment) >= _SHORTEST_TOKEN and re.search("[0-9A-Z]", segment)
+        return REDACTED if is_token or "=" in segment else segment
+
+    return _SEGMENT.sub(shown, path)

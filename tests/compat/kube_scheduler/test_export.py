@@ -14,6 +14,7 @@ def exported(document, folder):
     configuration, file = configure(FLAGS.parse([file_flag(document, folder)]), pytest.fail)
     path = folder / "written.yaml"
     write_config(path, configuration, file, from_policy=False)
+    assert path.stat().st_mode & 0o077 == 0
     return configuration, path
 
 

@@ -5,6 +5,7 @@ import base64
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
+from msgspec.structs import replace
 
 from moorage.scheduler.extenders.client import ExtenderClient, ExtenderError
 from moorage.scheduler.extenders.settings import ExtenderSettings, ExtenderTls
@@ -45,6 +46,8 @@ async def test_a_login_in_the_url_is_sent_as_utf_8(address, login, sent):
     [
         "http://u:secret/more@127.0.0.1/x",
         "http://u:secret#more@127.0.0.1/x",
+        "http://u:1/secret@127.0.0.1/x",
+        "http://secret?more@127.0.0.1/x",
         "http://u:secret\N{ACCOUNT OF}@127.0.0.1/x",
         "http://u:secret@a..invalid/x",
         "http://u:secret@127.0.0.1:99999/x",
@@ -60,3 +63,21 @@ async def test_a_server_name_that_tls_cannot_send_fails_only_the_call(address):
     settings = ExtenderSettings(f"https://{address}/x", tls_config=ExtenderTls(server_name="a..b"))
     with pytest.raises(ExtenderError, match="cannot make the request"):
         await call(settings)
+
+
+@pytest.mark.parametrize("enable_https", [False, True])
+async def test_https_is_verified_unless_it_is_called_insecure(serve, self_signed, enable_https):
+    served, calls = await serve(self_signed, filter=lambda _: "answer")
+    settings = ExtenderSettings(served["urlPrefix"], enable_https=enable_https)
+    with pytest.raises(ExtenderError, match=r"not trusted: .*; check its CA"):
+        await call(settings)
+    assert calls == []
+    assert await call(replace(settings, tls_config=ExtenderTls(insecure=True))) == "answer"
+
+
+async def test_a_failure_names_the_extender_without_its_credentials(address):
+    url = f"http://secret:my secret@{address}/hooks/secret0123456789AB?sig=secret#secret"
+    with pytest.raises(ExtenderError) as caught:
+        await call(ExtenderSettings(url))
+    name = f"http://{address}/hooks/[redacted]"
+    assert str(caught.value) == f"extender {name} failed filter: status 404"

@@ -214,6 +214,6 @@ async def test_tls_verifies_both_ways(live, sandbox, serve, tmp_path):
 
     await live.create(node("a"), pod("p"))
     async with running(sandbox.kubeconfig, extenders=trusting(Authority().certificate)):
-        await live.refusal("p", "CERTIFICATE_VERIFY_FAILED")
+        await live.refusal("p", "its certificate is not trusted")
     async with running(sandbox.kubeconfig, extenders=trusting(authority.certificate)):
         assert await live.node_of("p") == "a"

@@ -250,3 +250,14 @@ async def test_a_failed_predicate_costs_one_call(jobs, sandbox, serve, ignorable
             await jobs.refusal("j-t-0", "failed predicate: status 500")
             [entry] = scheduler.engine.queue.entries.values()
             assert len(calls) <= entry.errors + 1
+
+
+async def test_https_is_verified_unless_it_is_called_insecure(jobs, sandbox, serve, self_signed):
+    served, calls = await serve(self_signed, predicate=lambda _: {})
+    await jobs.create(node("a"))
+    async with scheduling(sandbox, conf([extender(served)])):
+        await jobs.submit("j", 1, 0)
+        await jobs.refusal("j-t-0", "its certificate is not trusted")
+    assert calls == []
+    async with scheduling(sandbox, conf([extender(served, insecure=True)])):
+        assert await jobs.node_of("j-t-0") == "a"

@@ -45,6 +45,7 @@ def write_config(
 ) -> None:
     text = dump_yaml(_document(configuration, file, from_policy))
     try:
+        path.touch(0o600)  # it may hold an extender's password or key
         path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise UserError(f"{_FLAG}: cannot write {path}: {error.strerror}; check the path") from None

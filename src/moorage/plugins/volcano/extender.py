@@ -41,6 +41,7 @@ class Service:
     url_prefix: str = field(repr=False)  # it may hold a login
     timeout: float
     ignorable: bool
+    insecure: bool
     verbs: Mapping[str, str]  # by the name in its argument; only those that are in use
 
 
@@ -109,10 +110,14 @@ def _service(args: Arguments) -> Service:
     if not verbs:
         args.warn("it does nothing until it has a verb, such as extender.predicateVerb")
     elif not is_http_url(url_prefix):
-        raise ValueError("extender.urlPrefix must be a URL, like http://127.0.0.1:8713")
+        raise ValueError(
+            "extender.urlPrefix must be a URL, like http://127.0.0.1:8713, "
+            "with any password percent-encoded"
+        )
     return Service(
         url_prefix,
         args.duration("extender.httpTimeout", _DEFAULT_TIMEOUT) or _DEFAULT_TIMEOUT,
         args.flag("extender.ignorable", default=False),
+        args.flag("extender.insecure", default=False),
         {name: verb for name, verb in verbs.items() if args.switch(_SWITCHES.get(name, ""))},
     )

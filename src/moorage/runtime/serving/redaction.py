@@ -2,16 +2,15 @@
 
 import re
 
-REDACTED = "[redacted]"
+from moorage.runtime.urls import REDACTED, redact_address
 
 _SECRET_KEY = re.compile(
-    r"(password|passwd|token|secret|credentials?|authorization|(api|access|private|secret)[-_]?key"
-    r"|key[-_]?data)s?$",
+    r"(password|passwd|passphrase|token|secret|credentials?|authorization"
+    r"|(api|access|private|secret)[-_]?key|key[-_]?data)s?$",
     re.IGNORECASE,
 )
-_URL_USER = re.compile(r"(?<=://)[^/\s]*@")
-_BARE_LOGIN = re.compile(r"^[^/\s:]*:[^/\s]*@")  # a server's address may leave out its scheme
-_URL_PARAMETER = re.compile(r"([?&])([^=&\s]+)=([^&\s]*)")
+_SCHEME = re.compile(r"[\w+.-]+://")
+_SIGN_OF_AN_ADDRESS = re.compile(r"://|@|\?[\w.-]+=")  # a server's may leave out its scheme
 
 
 def redact(value: object, *, secret: bool = False) -> object:
@@ -19,7 +18,7 @@ def redact(value: object, *, secret: bool = False) -> object:
     match value:
         case dict():
             return {
-                key: redact(item, secret=secret or _names_secret(str(key), item))
+                redact(key): redact(item, secret=secret or _names_secret(str(key), item))
                 for key, item in value.items()
             }
         case list() | tuple():
@@ -28,10 +27,9 @@ def redact(value: object, *, secret: bool = False) -> object:
             return value
         case _ if secret:
             return REDACTED
-        case str() if "://" in value:
-            return _URL_PARAMETER.sub(_redact_parameter, _URL_USER.sub(f"{REDACTED}@", value))
-        case str():
-            return _BARE_LOGIN.sub(f"{REDACTED}@", value)
+        case str() if _SIGN_OF_AN_ADDRESS.search(value):
+            start = scheme.end() if (scheme := _SCHEME.match(value)) else 0
+            return value[:start] + redact_address(value[start:])
     return value
 
 
@@ -39,8 +37,3 @@ def _names_secret(key: str, value: object) -> bool:
     if key == "authorization" and isinstance(value, dict):
         return False  # a section of settings, not the HTTP header
     return _SECRET_KEY.search(key) is not None
-
-
-def _redact_parameter(parameter: re.Match[str]) -> str:
-    mark, name, value = parameter.groups()
-    return f"{mark}{name}={redact(value, secret=_names_secret(name, value))}"

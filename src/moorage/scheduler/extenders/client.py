@@ -12,8 +12,8 @@ from moorage.api.decode import convert
 from moorage.errors import UserError
 from moorage.kube.errors import CredentialError
 from moorage.kube.tls import build_context, read_pem
-from moorage.runtime.urls import split_login
-from moorage.scheduler.extenders.settings import ExtenderSettings
+from moorage.runtime.urls import split_login, without_credentials
+from moorage.scheduler.extenders.settings import ExtenderSettings, ExtenderTls
 
 T = TypeVar("T")
 
@@ -31,13 +31,13 @@ class ExtenderClient:
     def __init__(self, settings: ExtenderSettings) -> None:
         self.settings = settings
         url, login = split_login(settings.url_prefix)
-        self.name = f"{url.scheme}://{url.netloc}{url.path}"  # for messages, so with no password
+        self.name = without_credentials(settings.url_prefix)
         self._prefix = url.geturl().rstrip("/")
         self._headers = {"Content-Type": "application/json"}
         if login:
             self._headers["Authorization"] = login
         try:
-            self._tls = _tls_context(settings)
+            self._tls = _tls_context(settings.tls_config)
         except (CredentialError, ValueError) as error:
             raise UserError(f"the tlsConfig of the extender at {self.name}: {error}") from None
         self._session: aiohttp.ClientSession | None = None
@@ -76,6 +76,10 @@ class ExtenderClient:
                 allow_redirects=False,
             ) as response:
                 body = await response.read()
+        except aiohttp.ClientConnectorCertificateError as error:
+            why = getattr(error.certificate_error, "verify_message", error.certificate_error)
+            problem = f"its certificate is not trusted: {why}; check its CA and its name"
+            raise self.error(verb, problem) from None
         except aiohttp.ClientConnectorError as error:
             raise self.error(verb, str(error)) from None
         except TimeoutError:
@@ -98,15 +102,13 @@ def lower_keys(value: Any) -> Any:
     return {key.lower(): item for key, item in value.items()} if isinstance(value, dict) else value
 
 
-def _tls_context(settings: ExtenderSettings) -> ssl.SSLContext:
+def _tls_context(tls: ExtenderTls) -> ssl.SSLContext:
     def pem(data: str, file: str) -> bytes | None:
         return base64.b64decode(data) if data else read_pem(Path(file) if file else None)
 
-    tls = settings.tls_config
-    ca = pem(tls.ca_data, tls.ca_file)
     return build_context(
-        ca,
+        pem(tls.ca_data, tls.ca_file),
         pem(tls.cert_data, tls.cert_file),
         pem(tls.key_data, tls.key_file),
-        insecure=tls.insecure or (settings.enable_https and ca is None),
+        insecure=tls.insecure,
     )

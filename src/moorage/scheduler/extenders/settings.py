@@ -53,7 +53,7 @@ class ExtenderSettings(Settings, frozen=True):
     bind_verb: str = ""
     weight: Annotated[int, Meta(le=2**31 - 1, description="Multiplies its 0-10 scores.")] = 0
     enable_https: Annotated[
-        bool, Meta(description="Without a CA, this turns off certificate verification.")
+        bool, Meta(description="No effect: the URL's scheme decides whether TLS is used.")
     ] = field(default=False, name="enableHTTPS")
     tls_config: ExtenderTls = ExtenderTls()
     http_timeout: Annotated[str, Meta(description="The limit on each call.")] = "5s"

@@ -9,7 +9,7 @@ import structlog
 
 from moorage.plugins.volcano.extender import CLOSE, OPEN, Service
 from moorage.scheduler.extenders.client import ExtenderClient, ExtenderError
-from moorage.scheduler.extenders.settings import ExtenderSettings
+from moorage.scheduler.extenders.settings import ExtenderSettings, ExtenderTls
 from moorage.scheduler.volcano.extender_wire import Json, Wire
 
 T = TypeVar("T")
@@ -84,7 +84,10 @@ class Sessions:
     def _client(self, service: Service) -> ExtenderClient:
         """Those of earlier confs are kept, since calls may still be using them."""
         settings = ExtenderSettings(
-            service.url_prefix, http_timeout=f"{service.timeout:f}s", ignorable=service.ignorable
+            service.url_prefix,
+            tls_config=ExtenderTls(insecure=service.insecure),
+            http_timeout=f"{service.timeout:f}s",
+            ignorable=service.ignorable,
         )
         if settings not in self._clients:
             self._clients[settings] = ExtenderClient(settings)

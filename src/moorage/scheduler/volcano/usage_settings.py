@@ -41,7 +41,10 @@ def usage_settings(metrics: Mapping[str, str]) -> UsageSettings:
     if kind and kind not in _TYPES:
         raise ValueError(f'metrics.type: "{kind}" is unknown; {suggest(kind, _TYPES)}')
     if kind in (PROMETHEUS, ELASTICSEARCH) and not is_http_url(given["address"]):
-        raise ValueError("metrics.address must be a URL, like http://prometheus.monitoring:9090")
+        raise ValueError(
+            "metrics.address must be a URL, like http://prometheus.monitoring:9090, "
+            "with any password percent-encoded"
+        )
     if not (interval := seconds(given["interval"], "metrics.interval")):
         raise ValueError("metrics.interval must be more than 0; 30s is usual")
     if insecure not in ("true", "false"):

@@ -19,7 +19,7 @@ from moorage.kube.tls import build_context
 from moorage.plugins.volcano.node_usage import Reading
 from moorage.runtime.prometheus import Prometheus, PrometheusError
 from moorage.runtime.prometheus_settings import PrometheusSettings, PrometheusTls
-from moorage.runtime.urls import basic_authorization, split_login
+from moorage.runtime.urls import basic_authorization, split_login, without_credentials
 from moorage.scheduler.volcano.usage_settings import ADAPTOR, PROMETHEUS, UsageSettings
 
 _TIMEOUT = 60.0
@@ -146,8 +146,9 @@ class _Elasticsearch:
         if settings.username:
             both = f"{settings.username}:{settings.password}"
             login = basic_authorization(both.encode(errors="replace"))
-        self._name = url._replace(query="", fragment="").geturl().rstrip("/")
-        self._url = f"{self._name}/{quote(settings.index, safe='*,', errors='replace')}/_search"
+        self._name = without_credentials(settings.address)
+        base = url._replace(query="", fragment="").geturl().rstrip("/")
+        self._url = f"{base}/{quote(settings.index, safe='*,', errors='replace')}/_search"
         self._headers = {"Authorization": login} if login else {}
         self._tls = build_context(None, None, None, insecure=settings.insecure)
         self._field = settings.hostname_field
