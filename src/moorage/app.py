@@ -7,7 +7,11 @@ from pathlib import Path
 
 import structlog
 
-from moorage.config.controllers import chosen_controllers, feature_gates
+from moorage.config.controllers import (
+    chosen_controllers,
+    feature_gates,
+    with_plugins_for_controllers,
+)
 from moorage.config.election import leaders_work
 from moorage.config.engine import ConfiguredEngine, build_engine
 from moorage.config.model import Configuration, SchedulerSettings
@@ -152,6 +156,7 @@ def check_has_work(configuration: Configuration) -> None:
 def build(configuration: Configuration, component: str = "moorage") -> Manager:
     """A manager with every component that the configuration asks for."""
     check_has_work(configuration)
+    configuration = with_plugins_for_controllers(configuration)
     manager = build_manager(configuration, component)
     if configuration.shadow.enabled:
         add_shadow(manager, configuration)

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from moorage.config.model import Configuration
+from moorage.config.profiles import PluginSettings
 from moorage.controllers.registry import CONTROLLERS, GATES, Choice, choose, users_controllers
 from moorage.controllers.settings import Scope
 from moorage.errors import UserError, suggest
@@ -50,6 +52,19 @@ def with_controllers(
     configuration = replace(configuration, controllers=section)
     chosen_controllers(configuration, "controllers.run" if run is None else "--controllers")
     return configuration
+
+
+def with_plugins_for_controllers(configuration: Configuration) -> Configuration:
+    """Beside agent health, profiles heed its taint, or evicted pods would come straight back."""
+    lifecycle = next((c for c in chosen_controllers(configuration) if c.name == "lifecycle"), None)
+    if lifecycle is None or not lifecycle.args.agent_health.enabled:
+        return configuration
+    heeding = {"ReclaimedTaints": PluginSettings(args={"qos": to_builtins(lifecycle.args.qos)})}
+    scheduler = configuration.scheduler
+    profiles = tuple(
+        replace(each, plugins=heeding | each.plugins) for each in scheduler.pod_profiles
+    )
+    return replace(configuration, scheduler=replace(scheduler, profiles=profiles))
 
 
 def with_feature_gates(configuration: Configuration, pairs: Sequence[str]) -> Configuration:

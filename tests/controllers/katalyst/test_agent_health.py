@@ -214,10 +214,8 @@ async def test_a_wide_outage_pauses_both_actions_until_it_narrows(katalyst, flee
 
 
 @pytest.mark.usefixtures("crds")
-async def test_a_budget_spares_its_pod_alone_and_nodes_are_tainted_at_the_rate(
-    client, katalyst, fleet
-):
-    await fleet.build("n1", "n2")
+async def test_a_budget_spares_its_pod_alone(client, katalyst, fleet):
+    await fleet.build("n1")
     labels, namespace = {"app": "kept"}, fleet.namespace
     await add_pod(client, namespace, "a-kept", "n1", annotations=RECLAIMED, labels=labels)
     await fleet.set_status(
@@ -227,16 +225,37 @@ async def test_a_budget_spares_its_pod_alone_and_nodes_are_tainted_at_the_rate(
     await client.create(DISRUPTION_BUDGET, {"metadata": {"name": "b"}, "spec": spec}, namespace)
     status = {"status": {"observedGeneration": 1, "currentHealthy": 1, "desiredHealthy": 1}}
     await client.patch(DISRUPTION_BUDGET, "b", status, namespace, subresource="status")
-    health = QUICK | {"evict": True, "taintQps": 0.001}
+    health = QUICK | {"evict": True}
     async with katalyst(lifecycle={"agentHealth": health}) as manager:
         await fleet.expect_n1("EvictionRefused", "Could not evict NS/a-kept; the log says why.")
         await looks(manager, 4)
         assert await fleet.evicted() == ["batch"]
-        assert len(await fleet.tainted()) == 1
         assert total(manager, "evicted_reclaimed_pod_count", status="failed") >= 1
         await client.delete(DISRUPTION_BUDGET, "b", namespace)
         await fleet.expect_n1("NoReclaimedPods", "No reclaimed_cores pod is left to evict.")
     assert await fleet.evicted() == ["a-kept", "batch"]
+
+
+@pytest.mark.usefixtures("crds")
+@pytest.mark.parametrize(
+    ("brake", "tainted"),
+    [({"taintQps": 0.001}, 1), ({"taintQps": 0}, 0), ({"taintThreshold": 0}, 0)],
+)
+async def test_only_a_tainted_nodes_pods_are_evicted(client, katalyst, fleet, brake, tainted):
+    names = ("n2", "n3", "n4")
+    await fleet.build(*names)
+    for name in names:
+        await add_pod(client, fleet.namespace, name, name, annotations=RECLAIMED)
+
+    async def reasons():
+        found = [each.reason for cnr in await client.list(CNR) for each in cnr.status.conditions]
+        assert sorted(found) == ["NoReclaimedPods"] * tainted + ["NotTainted"] * (3 - tainted)
+        return True
+
+    health = QUICK | {"evict": True, "taintThreshold": 1, "evictThreshold": 1} | brake
+    async with katalyst(lifecycle={"agentHealth": health}):
+        await eventually(reasons)
+    assert await fleet.evicted() == await fleet.tainted()
 
 
 @pytest.mark.usefixtures("crds")
@@ -296,8 +315,7 @@ async def test_the_scheduler_beside_it_holds_reclaimed_pods_back_until_recovery(
     await add_node(client, "n1", status=node("n1")["status"])
     live, waiting = Live(client, fleet.namespace), pod("batch")
     waiting["metadata"]["annotations"] = RECLAIMED
-    top = {"scheduler": {"profiles": [{"plugins": {"ReclaimedTaints": {}}}]}}
-    async with katalyst(lifecycle={"agentHealth": QUICK}, top=top) as manager:
+    async with katalyst(lifecycle={"agentHealth": QUICK}, top={"scheduler": {}}) as manager:
         cnrs = manager.informers.of(CNR).store
         await eventually(lambda: "n1" in cnrs and cnrs["n1"].spec.taints)
         await live.create(waiting)

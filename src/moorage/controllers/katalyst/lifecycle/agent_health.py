@@ -139,7 +139,10 @@ class AgentHealth:
         name = cnr.key
         pods = sorted(filter(self._must_go, self._pods.of(name)), key=lambda pod: pod.key)
         wait = 0.0
-        if self._hindrance(pods):
+        hindrance = self._hindrance(pods)
+        if not hindrance and not await self._is_tainted_now(name):
+            hindrance = "NotTainted"
+        if hindrance:
             self._turns[EVICT].leave(name)
         elif not (wait := self._turns[EVICT].wait(name)):
             pods = [pod for pod in pods if not await self._evict(pod)]
@@ -147,11 +150,15 @@ class AgentHealth:
             if pods:
                 self._refused.add(name)
         going: marks.Reason = "EvictionRefused" if name in self._refused else "Evicting"
-        reason = self._hindrance(pods) or going
+        reason = hindrance or self._hindrance(pods) or going
         condition = marks.new_condition(down, reason, [pod.key for pod in pods])
         if condition != marks.condition_of(cnr):
             await marks.write_condition(self._client, name, condition)
         return wait
+
+    async def _is_tainted_now(self, name: str) -> bool:
+        """The cache may not show a taint that was just written, or just removed."""
+        return self._client.dry_run or marks.is_tainted(await self._client.get(CNR, name))
 
     def _hindrance(self, pods: list[Pod]) -> marks.Reason | None:
         if not pods:

@@ -12,13 +12,16 @@ from moorage.kube.client import Client
 
 CONDITION = "AgentsHealthy"
 
-Reason = Literal["NoReclaimedPods", "EvictionOff", "Paused", "Evicting", "EvictionRefused"]
+Reason = Literal[
+    "NoReclaimedPods", "EvictionOff", "Paused", "NotTainted", "Evicting", "EvictionRefused"
+]
 
 _PODS_NAMED = 10
 _ENDINGS: dict[Reason, str] = {
     "NoReclaimedPods": "No reclaimed_cores pod is left to evict.",
     "EvictionOff": "Would evict {}; --healthz-evict or agentHealth.evict allows that.",
     "Paused": "Would evict {}, but too many nodes are unhealthy.",
+    "NotTainted": "Would evict {}, but the node has no taint to keep replacements off it.",
     "Evicting": "Evicting {}.",
     "EvictionRefused": "Could not evict {}; the log says why.",
 }
