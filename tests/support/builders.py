@@ -48,3 +48,9 @@ def quota(namespace, min=None, max=None, *, name="quota"):
         "metadata": {"name": name, "namespace": namespace},
         "spec": {"min": min or {}, "max": max or {}},
     }
+
+
+def controlled(manifest):
+    """The pod, as one that a controller would make again."""
+    owner = {"apiVersion": "v1", "kind": "Owner", "name": "o", "uid": "o", "controller": True}
+    return manifest | {"metadata": manifest["metadata"] | {"ownerReferences": [owner]}}

@@ -8,6 +8,7 @@ from moorage.api.pod import POD, UNFINISHED
 from moorage.controllers.katalyst.tide.controller import Tide
 from moorage.controllers.katalyst.tide.evictions import Evictions
 from moorage.controllers.katalyst.tide.moves import decide
+from moorage.kube import pages
 from tests.controllers.katalyst.nodes import expect, read, set_metadata
 from tests.controllers.katalyst.tide_world import (
     OFFLINE_TAINT,
@@ -221,3 +222,21 @@ async def test_no_node_moves_while_the_pods_are_not_being_followed(
         for rule in rules:
             rule.remove()
         await expect_sides(client, "nf")
+
+
+@pytest.mark.parametrize("refusal", ["of later pages", "of the role"])
+async def test_a_kind_that_no_pod_depends_on_holds_nothing_up(
+    crds, katalyst, client, proxy, monkeypatch, refusal
+):
+    if refusal == "of later pages":
+        monkeypatch.setattr(pages, "PAGE_SIZE", 2)
+        rule = proxy.answer("GET", "/namespaces$", 500, times=None)
+        rule.applies = lambda request: "continue" in request.query
+    else:
+        rule = proxy.answer("GET", "/(namespaces|services|csinodes)$", 403, times=None)
+    async with katalyst("tide", top=through(proxy)) as manager:
+        await eventually(lambda: rule.hits)
+        await create_all(client, NODE, members(2))
+        await client.create(POOL, pool())
+        await expect_sides(client, "fn")
+        assert "where a pod fits" in readiness(manager)[1]

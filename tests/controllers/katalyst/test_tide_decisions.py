@@ -345,3 +345,59 @@ def evict_and_schedule(world):
 def test_a_fault_names_its_field(manifest, field):
     [fault] = faults(convert(manifest, TideNodePool))
     assert fault.partition(":")[0].endswith(field)
+
+
+def test_no_node_is_lent_at_the_cost_of_a_service_that_nothing_would_make_again():
+    bare = service("bare", "1", "p0")
+    del bare["metadata"]["ownerReferences"]
+    world = TideWorld(pool(), *members(2), bare, service("replica", "2", "p1"))
+    assert world.settle() == ["p1: offline"]
+
+
+@pytest.mark.parametrize("role", ["control-plane", "master"])
+@pytest.mark.parametrize(("selector", "roles"), [({}, "-nn"), ({"pool": "p"}, "nnn")])
+def test_a_pool_with_no_selector_leaves_the_control_plane_alone(role, selector, roles):
+    control = node("control", labels={"pool": "p", f"node-role.kubernetes.io/{role}": ""})
+    world = TideWorld(pool(nodeSelector=selector), control, *members(2))
+    world.mark()
+    assert world.roles() == roles
+
+
+DISK = {"volumes": [{"name": "v", "awsElasticBlockStore": {"volumeID": "v"}}]}
+TEAMS = {"topologyKey": HOST, "labelSelector": {"matchLabels": WEB}} | {
+    "namespaceSelector": {"matchLabels": {"team": "a"}}
+}
+AVOIDS = {
+    "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [TEAMS]}}
+}
+
+
+@pytest.mark.parametrize(
+    ("unseen", "spec", "moves"),
+    [
+        ("Service", {}, ["p0: offline"]),
+        ("CSINode", {}, ["p0: offline"]),
+        ("CSINode", DISK, ["p1: offline"]),
+        ("Namespace", DISK, ["p0: offline"]),
+        ("Namespace", AVOIDS, []),
+        ("PodDisruptionBudget", {}, []),
+    ],
+)
+def test_a_kind_that_is_not_seen_holds_only_the_moves_that_depend_on_it(unseen, spec, moves):
+    pods = service("small", "1", "p0", **spec), service("large", "2", "p1")
+    world = TideWorld(pool(), *members(2), *pods)
+    world.what_if.set_unseen([world.kinds[unseen]])
+    assert world.settle() == moves
+
+
+def test_a_waiting_service_that_cannot_be_judged_stops_lending():
+    world = TideWorld(pool(), *members(2), refused("waiting", "1", **DISK))
+    world.what_if.set_unseen([world.kinds["CSINode"]])
+    assert world.settle() == []
+
+
+@pytest.mark.parametrize(("busy", "moves"), [("012", []), ("01", ["p2: online"])])
+def test_without_budgets_only_an_empty_node_is_taken_back(busy, moves):
+    world = lent_world(refused("waiting", "1"), *(batch(f"b{n}", "1", f"p{n}") for n in busy))
+    world.what_if.set_unseen([world.kinds["PodDisruptionBudget"]])
+    assert world.settle() == moves

@@ -12,7 +12,7 @@ from moorage.controllers.katalyst.tide.marks import MARKS_ANNOTATION
 from moorage.controllers.katalyst.tide.moves import Times, decide
 from moorage.controllers.katalyst.tide.pool import Pool
 from moorage.controllers.katalyst.tide.what_if import WhatIf
-from tests.support.builders import node, pod
+from tests.support.builders import controlled, node, pod
 
 ONLINE_TAINT, OFFLINE_TAINT = f"{GROUP}/offline-not-used", f"{GROUP}/online-not-used"
 REFUSED = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
@@ -38,7 +38,8 @@ def _of_side(side, taint, name, cpu, on, labels=None, **spec):
         "tolerations": [{"key": taint, "operator": "Exists"}],
     }
     labels = {POD_TYPE: side} | (labels or {})
-    return pod(name, cpu, labels=labels, **usual | ({"nodeName": on} if on else {}) | spec)
+    fields = usual | ({"nodeName": on} if on else {}) | spec
+    return controlled(pod(name, cpu, labels=labels, **fields))
 
 
 def service(name, cpu, on=None, **fields):

@@ -103,7 +103,8 @@ class Tide:
             self._not_before[name] = time.monotonic() + rest
             return Requeue(rest)
         async with self._one_at_a_time:
-            await wait_whole(*self._inputs)
+            # A first list that keeps failing after its first page is never whole.
+            await wait_whole(*(informer for informer in self._inputs if informer.synced))
             if self._node_writer.cache_is_behind:
                 return Requeue()
             self._undecided.discard(name)
@@ -148,14 +149,19 @@ class Tide:
         self, source: TideNodePool, pool: Pool, retry: list[float]
     ) -> Requeue | None:
         # A cache that is no longer followed may lack the very pods that a move would evict.
-        if failing := [repr(informer.kind) for informer in self._inputs if informer.last_error]:
-            fix = f"{', '.join(failing)} can't be followed; if that lasts, allow list and watch"
+        if failing := [informer.kind for informer in self._inputs if informer.last_error]:
+            kinds = ", ".join(map(repr, failing))
+            fix = f"{kinds} can't be followed; if that lasts, allow list and watch"
             self._needs.lack(_FIT_INPUTS, fix)
-            return Requeue(self.lull)
-        if not all(informer.synced for informer in self._inputs):
-            return Requeue(self.delay)
-        self._needs.have(_FIT_INPUTS)
+        else:
+            self._needs.have(_FIT_INPUTS)
+        unseen = [i.kind for i in self._inputs if i.last_error or not (i.synced and i.whole)]
+        if unseen:
+            retry = [*retry, time.time() + (self.lull if unseen == failing else self.delay)]
+        if NODE in unseen or POD in unseen:
+            return _at_the_first_of(retry)
         started = time.process_time()
+        self._what_if.set_unseen(unseen)
         times = Times(time.time(), *self._holds)
         outcome = decide(pool, self._what_if, times, self._node_writer.resting())
         rest = _REST_FACTOR * (time.process_time() - started)

@@ -59,6 +59,8 @@ class _Pass:
         wanted_back = pool.lacks("online") or any(map(_is_unschedulable, pods))
         lent = self._candidates(pool.tide_nodes("offline"), "online") if wanted_back else []
         spare = self._candidates(self._spare_nodes(), "offline")
+        if what_if.unseen.budgets:  # no pod may be evicted, so a lent node could not be taken back
+            lent, spare = [node for node in lent if not self._disrupted(node, "online")], []
         if not lent and not spare:
             return outcome
         outcome.undecided = True
@@ -138,7 +140,7 @@ class _Pass:
                 feasible |= what_if.fit(pod, possible).feasible
         return what_if.within(feasible, lent)
 
-    def _may_lend(self, homeless: Iterable[PodInfo]) -> bool:
+    def _may_lend(self, homeless: Sequence[PodInfo]) -> bool:
         """Not while services are on the move or short of room, nor soon after they were."""
         online = self._pool.nodes("online")
         taken_back = max(self._evictions.moved_at(node.key) for node in online)
@@ -146,10 +148,13 @@ class _Pass:
             return False
         if any(is_online(pod.pod) for pod in (*self._draining, *self._evictions.just_left())):
             return False
+        if any(map(self._what_if.unseen.bears_on, homeless)):
+            return False
         mask = self._what_if.mask(online)
         return not any(self._what_if.could_fit(pod, mask).any() for pod in homeless)
 
     def _lend(self, spare: Sequence[Node], waiting_pods: Sequence[PodInfo]) -> Move | None:
+        spare = [n for n in spare if not any(map(_is_lost, self._disrupted(n, "offline")))]
         for node in self._within_budgets(spare, "offline"):
             with self._what_if.trial() as plan:
                 displaced = filter(_needs_a_new_node, self._suppose(plan, node, "offline"))
@@ -214,6 +219,11 @@ def _needs_a_new_node(pod: PodInfo) -> bool:
     owner = pod.shape.controller
     tied = owner is not None and owner.kind in ("DaemonSet", "Node")
     return is_online(pod.pod) and not tied and not pod.shape.terminating
+
+
+def _is_lost(pod: PodInfo) -> bool:
+    """A service that nothing would make again, once it is evicted."""
+    return _needs_a_new_node(pod) and pod.shape.controller is None
 
 
 def _size(pod: PodInfo) -> tuple[int, str]:

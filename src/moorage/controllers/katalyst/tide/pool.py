@@ -7,10 +7,12 @@ from moorage.api.node import Node
 from moorage.controllers.katalyst.tide.marks import Marks, Role, Side
 
 SIDES: tuple[Side, ...] = ("online", "offline")
+_CONTROL_PLANE = {"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
 
 
 def selects(pool: TideNodePool, node: Node) -> bool:
-    return pool.spec.node_configs.node_selector.items() <= node.metadata.labels.items()
+    selector, labels = pool.spec.node_configs.node_selector, node.metadata.labels
+    return selector.items() <= labels.items() if selector else _CONTROL_PLANE.isdisjoint(labels)
 
 
 class Pool:

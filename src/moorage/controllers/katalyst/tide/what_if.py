@@ -1,7 +1,7 @@
 """Questions put to a scheduling engine that mirrors the cluster and never places anything."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from moorage.api.node import Node
 from moorage.api.pod import POD, Pod
 from moorage.api.requests import CPU, MEMORY, PODS
 from moorage.controllers.katalyst.tide.evictions import Evictions
+from moorage.controllers.katalyst.tide.unseen import Unseen
 from moorage.engine.arrays import Mask, mask_of
 from moorage.engine.decisions import UNSCHEDULABLE
 from moorage.engine.engine import Engine
@@ -45,6 +46,7 @@ class WhatIf:
         self._profile = next(iter(engine.profiles.values()))
         self._waiting: set[str] = set()
         self.evictions = Evictions(engine.cluster, clock)
+        self.unseen = Unseen((), engine.cluster)
 
     @property
     def kinds(self) -> list[Kind[Any]]:
@@ -62,6 +64,10 @@ class WhatIf:
         elif kind is POD and old:
             self._waiting.discard(old.metadata.uid)
         return self._version() != before
+
+    def set_unseen(self, kinds: Collection[Kind[Any]]) -> None:
+        """Say, before each round of questions, which kinds are not being followed."""
+        self.unseen = Unseen(kinds, self._cluster)
 
     def waiting_pods(self) -> list[PodInfo]:
         """In the order in which a scheduler would take them."""
@@ -85,10 +91,10 @@ class WhatIf:
     def fit(self, pod: PodInfo, nodes: Mask | None = None) -> Fit:
         """A pod that cannot be judged fits nowhere."""
         nodes = self._cluster.usable if nodes is None else nodes
-        try:
-            return self._engine.holds.fit(pod, self._profile, nodes)
-        except PodError:
-            return Fit(np.zeros_like(nodes), np.zeros_like(nodes), [])
+        if not self.unseen.bears_on(pod):
+            with suppress(PodError):
+                return self._engine.holds.fit(pod, self._profile, nodes)
+        return Fit(np.zeros_like(nodes), np.zeros_like(nodes), [])
 
     def could_fit(self, pod: PodInfo, nodes: Mask) -> Mask:
         """Where it fits, or might if other pods left."""
