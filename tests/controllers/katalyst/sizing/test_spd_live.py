@@ -85,13 +85,17 @@ async def test_the_worked_example(either_crds, sandbox, client, shop, blog):
         await expect(client, CNC, "n2", LISTED, [await entry(shop)])
 
 
-async def test_a_profile_goes_once_it_is_not_wanted(crds, katalyst, client, shop):
+async def test_a_profile_that_is_not_wanted_goes_unless_a_user_made_it(
+    crds, katalyst, client, shop
+):
     await create(client, CNC, "n1")
     await shop.create(replica("web-0", node="n1"), workload("web", annotations=ENABLED))
     unwatched = {"targetRef": {"apiVersion": "example.com/v1", "kind": "Game", "name": "web"}}
     await shop.create(manifest(SPD, "unwatched", spec=unwatched))
     await shop.create(manifest(SPD, "by-hand", spec={"targetRef": target("web")}))
-    await shop.create(manifest(SPD, "early", spec={"targetRef": target("late")}))
+    early = manifest(SPD, "early", spec={"targetRef": target("late")})
+    early["metadata"]["ownerReferences"] = [target("late") | {"uid": "late"}]
+    await shop.create(early)
     async with katalyst("spd") as manager:
         await shop.expect(POD, "web-0", NAMED, "by-hand")
         await eventually(
@@ -107,10 +111,10 @@ async def test_a_profile_goes_once_it_is_not_wanted(crds, katalyst, client, shop
     async with katalyst(spd={"cleanupDelay": "10ms"}):
         await shop.expect(SPD, "early", "", None)
         await shop.patch(DEPLOYMENT, "web", metadata={"annotations": None})
-        await shop.expect(SPD, "by-hand", "", None)
         await shop.expect(POD, "web-0", NAMED, None)
         await expect(client, CNC, "n1", LISTED, None)
     assert await shop.get(SPD, "unwatched")
+    assert await shop.get(SPD, "by-hand")
 
 
 async def test_two_kinds_may_share_a_name(crds, katalyst, shop):

@@ -112,11 +112,15 @@ class Profiles:
         await annotate(self._client, POD, pod, {NAME: next(names, None)})
 
     async def _clean_up(self, key: WorkloadKey) -> Requeue | None:
-        """The delay spares a profile that is applied just before its workload."""
+        """Only what a controller made, and so can make again: the workload owns those."""
         now, waits = time.monotonic(), []
         for profile in self._view.by_target.of(key):
             meta = profile.metadata
             if meta.deletion_timestamp or not self._view.selects(meta.labels):
+                continue
+            if not any(
+                (ref.kind, ref.name) == (key.kind, key.name) for ref in meta.owner_references
+            ):
                 continue
             left = self._unwanted_since.setdefault(meta.uid, now) + self._cleanup_delay - now
             if left > 0:
