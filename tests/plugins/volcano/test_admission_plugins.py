@@ -152,3 +152,10 @@ def test_the_overcommit_factor(factor, admitted, warning):
     world.apply(*(group(name, minResources={"cpu": "1"}) for name in names))
     assert phases(world, *names).count("Inqueue") == admitted
     assert [warning in each for each in warnings] == [True] * bool(warning)
+
+
+def test_an_overfilled_node_takes_no_room_from_the_others():
+    overfilled = node("small", "1"), pod("huge", "100", nodeName="small")
+    world = JobWorld(*overfilled, node("idle", "10"), conf=conf("overcommit"))
+    world.apply(group("j", minResources={"cpu": "10"}), group("k", minResources={"cpu": "3"}))
+    assert phases(world, "j", "k") == ["Inqueue", "Pending"]

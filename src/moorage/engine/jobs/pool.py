@@ -31,10 +31,12 @@ class Pool(Index):
         return self._nodes
 
     def used(self) -> Amounts:
-        """What the pods of every scheduler take of these nodes."""
+        """What the pods of every scheduler take of these nodes. None gives more than it has."""
         cluster = self.cluster
         if self._used[0] != cluster.row_log.position:
-            free = {r: sum(cluster.resources[r].free[self.nodes].tolist()) for r in self.total}
+            free = {
+                r: sum(cluster.resources[r].free[self.nodes].clip(0).tolist()) for r in self.total
+            }
             used = {resource: amount - free[resource] for resource, amount in self.total.items()}
             self._used = (cluster.row_log.position, used)
         return self._used[1]
