@@ -33,6 +33,7 @@ from moorage.plugins.unsupported import Unsupported
 from moorage.plugins.volcano.eviction import JobEviction
 from moorage.plugins.volcano.in_pool import InPool, oversubscribed
 from moorage.plugins.volcano.registry import job_plugins
+from moorage.plugins.volcano.rescheduling import Rescheduling
 from moorage.plugins.volumes.binding import VolumeBinding
 from moorage.plugins.volumes.limits import NodeVolumeLimits
 from moorage.plugins.volumes.restrictions import VolumeRestrictions
@@ -119,6 +120,9 @@ class JobProfiles:
             has_fractions=any(isinstance(part, JobPlugin) for part, _ in scores),
             choose=tiers.best_node if tiers.all("best_node") else None,
         )
+        for plugin in tiers.plugins:
+            if isinstance(plugin, Rescheduling):
+                plugin.profile = profile
         names = dict.fromkeys(settings.scheduler_names)
         return Built([replace(profile, name=name) for name in names], warnings)
 

@@ -5,8 +5,8 @@ import pytest
 from moorage.config.volcano_file import read_conf
 from moorage.errors import UserError
 from moorage.plugins.volcano.node_usage import NodeUsage, Reading
-from tests.support.builders import node
-from tests.support.volcano import PLACING, JobWorld, conf, job, plugin, queue
+from tests.support.builders import controlled, node, pod, taint
+from tests.support.volcano import PLACING, JobWorld, conf, job, plugin, queue, task
 from tests.support.world import EPOCH
 
 PARAMS = {"thresholds": {"cpu": 20, "memory": 20}, "targetThresholds": {"cpu": 50, "memory": 50}}
@@ -15,12 +15,15 @@ STRATEGIES = [{"name": "lowNodeUtilization", "params": PARAMS}]
 
 def rescheduling(action="shuffle", **arguments):
     entry = plugin("rescheduling", {"strategies": STRATEGIES} | arguments)
-    return conf(["gang", "conformance", entry], actions=f"{PLACING}, {action}")
+    return conf(
+        ["gang", "conformance", "predicates", "nodeorder", entry], actions=f"{PLACING}, {action}"
+    )
 
 
 def running(name, size=1, min_member=None, *, on="hot", qos="Burstable", pods=None, **spec):
     group, *tasks = job(name, size, min_member, pods={"nodeName": on} | (pods or {}), **spec)
-    return [group, *(each | {"status": {"phase": "Running", "qosClass": qos}} for each in tasks)]
+    status = {"status": {"phase": "Running", "qosClass": qos}}
+    return [group, *(controlled(each) | status for each in tasks)]
 
 
 def world_of(*jobs, cold=None, **arguments):
@@ -81,6 +84,29 @@ def test_protected_pods_do_not_count_as_relief():
     world = world_of(running("a", pods={"priorityClassName": "system-node-critical"}), marked)
     world.apply(*running("c"))
     assert evicted(world, hot=60, cold=0) == "c"
+
+
+def test_a_pod_that_nothing_would_make_again_stays():
+    group, bare = running("a")
+    del bare["metadata"]["ownerReferences"]
+    assert evicted(world_of([group, bare], running("b")), hot=60, cold=0) == "b"
+
+
+@pytest.mark.parametrize(
+    ("cold", "requested", "expected"),
+    [({"taints": [taint("gpu")]}, "0", ""), ({}, "10", ""), ({}, "9", "a"), ({}, "8", "a b")],
+)
+def test_a_pod_goes_only_if_a_quiet_node_would_take_it(cold, requested, expected):
+    idle = [pod("idle", requested, nodeName="cold")]
+    world = world_of(*map(running, "abc"), idle, cold=cold)
+    assert evicted(world, hot=100, cold=0) == expected
+
+
+def test_a_replacement_goes_to_a_quiet_node_though_the_busy_one_is_emptier():
+    world = world_of(running("a"), [pod("idle", "8", nodeName="cold")])
+    assert evicted(world, hot=90, cold=0) == "a"
+    world.apply(task("again", "a"))
+    assert world.settle()["again"] == "cold"
 
 
 def test_it_acts_once_an_interval_even_across_a_reload():

@@ -13,7 +13,7 @@ from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.config.volcano import Conf
 from moorage.files.strict import decode_settings
 from moorage.plugins.volcano.node_usage import NodeUsage
-from tests.support.builders import node, pod
+from tests.support.builders import controlled, node, pod
 from tests.support.live import Live, running
 from tests.support.prometheus import prometheus_with_history
 from tests.support.prometheus_history import counter, gauge
@@ -80,6 +80,7 @@ async def test_usage_and_rescheduling_follow_prometheus(jobs, sandbox, prometheu
     ]
     await jobs.create(node("hot"), node("new", unschedulable=True))
     await jobs.submit("old", 1, pods={"nodeName": "hot"})
+    await jobs.client.patch(POD, "old-t-0", controlled({"metadata": {}}), jobs.namespace)
     phase = {"status": {"phase": "Running"}}
     await jobs.client.patch(POD, "old-t-0", phase, jobs.namespace, subresource="status")
     params = {"thresholds": {"cpu": 30}, "targetThresholds": {"cpu": 90}}

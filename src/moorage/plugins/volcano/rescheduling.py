@@ -2,13 +2,21 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+
+import numpy as np
+from msgspec.structs import replace
 
 from moorage.api import selectors
 from moorage.api.requests import CPU, MEMORY
+from moorage.engine.arrays import Floats, Mask, RowList, mask_of
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.jobs.arguments import Arguments
 from moorage.engine.jobs.model import Job, may_be_victim
+from moorage.engine.plan import Plan
+from moorage.engine.plugin import MAX_SCORE, PodError
+from moorage.engine.profile import Profile
 from moorage.engine.shape import PodInfo
 from moorage.plugins.preemption.units import Grouper
 from moorage.plugins.volcano.node_usage import UsageReader
@@ -18,6 +26,7 @@ _FIVE_MINUTES = 300.0
 _SHORTEST_WINDOW = 60.0  # a shorter one may hold no sample
 _QOS_RANKS = {"BestEffort": 0, "Guaranteed": 2}
 _BURSTABLE = 1
+_OUTVOTING = 1000.0 * MAX_SCORE  # more than the other scores come to
 
 _Load = dict[str, float]  # by resource
 
@@ -25,9 +34,12 @@ _Load = dict[str, float]  # by resource
 class LastPass(Index):
     at = -math.inf
     readings = 0  # their version
+    destinations: Mapping[Job, Collection[str]] = {}  # for each job's replacements
 
 
 class Rescheduling(UsageReader):
+    profile: Profile  # the rules that will place the replacements
+
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self.window = args.duration("metricsPeriod", _FIVE_MINUTES)
@@ -47,10 +59,27 @@ class Rescheduling(UsageReader):
         if not (shuffling and is_due and self._bounds and self.usage.over(self.window)):
             return ()
         last.at, last.readings = now, self.usage.version
-        return list(self._relieve(self._bounds))
+        last.destinations = destinations = defaultdict(set)
+        with Plan(self.cluster) as trial:  # never committed
+            moves = list(self._relieve(self._bounds, trial))
+        for _, job, node in moves:
+            destinations[job].add(node)
+        return [pod for pod, _, _ in moves]
 
-    def _relieve(self, bounds: Bounds) -> Iterator[PodInfo]:
-        busy, room = self._survey(bounds)
+    def score(self, pod: PodInfo, rows: RowList) -> Floats | None:
+        """By requests alone, the busy node that a pod has just left may well look the best."""
+        last, job = self._last, self.jobs.of(pod)
+        if (
+            job is None
+            or job not in last.destinations
+            or self.desk.clock() >= last.at + self._interval
+        ):
+            return None
+        wanted = [self.cluster.rows.get(name, -1) for name in last.destinations[job]]
+        return np.where(np.isin(rows, wanted), _OUTVOTING, 0.0)
+
+    def _relieve(self, bounds: Bounds, trial: Plan) -> Iterator[tuple[PodInfo, Job, str]]:
+        busy, quiet, room = self._survey(bounds)
         gangs = Grouper(self.cluster, lambda _: False, Counter(), keeps_gangs=True)
         going: defaultdict[Job, list[PodInfo]] = defaultdict(list)
         for row, excess in busy:
@@ -62,20 +91,36 @@ class Rescheduling(UsageReader):
                 job, size = self.jobs.of(pod), pod.shape.non_zero
                 if job is None or any(size.get(name, 0) > left for name, left in room.items()):
                     continue
-                if self._may_take(pod, job) and (
+                may_go = self._may_take(pod, job) and (
                     _is_of_one(job) or gangs.are_surplus(job.key, [*going[job], pod])
-                ):
+                )
+                if may_go and (node := self._book(trial, pod, quiet)):
                     going[job].append(pod)
                     for name in room:
                         room[name] -= size.get(name, 0)
                         excess[name] -= size.get(name, 0)
-                    yield pod
+                    yield pod, job, node
 
-    def _survey(self, bounds: Bounds) -> tuple[list[tuple[int, _Load]], _Load]:
-        """Busy rows, busiest first, each with its excess; and the room on the quiet nodes."""
+    def _book(self, trial: Plan, pod: PodInfo, quiet: Mask) -> str | None:
+        """Move the pod, on trial, to a quiet node that would take its replacement."""
+        self.cluster.time_limit.check()
+        unbound = replace(pod.pod, spec=replace(pod.pod.spec, node_name=""))
+        replacement, before = PodInfo(unbound, pod.shape), trial.checkpoint()
+        trial.remove(pod)
+        with suppress(PodError):
+            rows = self.profile.fit(replacement, quiet).feasible.nonzero()[0]
+            if len(rows):
+                row = rows.item(self.profile.totals(replacement, rows).argmax())
+                trial.place(replacement, row, self.profile)
+                return self.cluster.names[row]
+        trial.roll_back(before)
+        return None
+
+    def _survey(self, bounds: Bounds) -> tuple[list[tuple[int, _Load]], Mask, _Load]:
+        """Busy rows, busiest first, each with its excess; the quiet nodes; and their room."""
         cluster, now = self.cluster, self.desk.now()
         busy: list[tuple[float, int, _Load]] = []
-        room = {CPU: 0.0, MEMORY: 0.0}
+        quiet, room = mask_of([], cluster.size), {CPU: 0.0, MEMORY: 0.0}
         for name, reading in self.usage.over(self.window).items():
             row = cluster.node_row(name)
             if row is None or not self.jobs.pool.nodes[row] or not reading.is_fresh(now):
@@ -90,13 +135,14 @@ class Rescheduling(UsageReader):
             elif (
                 node and not node.spec.unschedulable and all(used[r] < bounds.low[r] for r in used)
             ):
-                room = {r: room[r] - excess[r] for r in room}
-        return [(row, excess) for _, row, excess in sorted(busy)], room
+                quiet[row], room = True, {r: room[r] - excess[r] for r in room}
+        return [(row, excess) for _, row, excess in sorted(busy)], quiet, room
 
     def _may_take(self, pod: PodInfo, job: Job) -> bool:
         """Guards are asked here too, so that a protected pod does not count as relief."""
         return (
             pod.pod.status.phase == "Running"
+            and pod.shape.controller is not None  # or nothing would make it again
             and not self.cluster.is_leaving(pod)
             and pod.shape.derived(may_be_victim)
             and job.queue is not None
