@@ -67,7 +67,7 @@
 {{- else if eq . "CapacityScheduling" }}
 - {verbs: list watch, resources: elasticquotas, group: scheduling.x-k8s.io}
 - {verbs: list watch, resources: elasticquotas, group: scheduling.sigs.k8s.io}
-{{- else if eq . "ReclaimedTaints" }}
+{{- else if has . (list "ReclaimedTaints" "NodeOvercommit") }}
 - {verbs: list watch, resources: customnoderesources, group: node.katalyst.kubewharf.io}
 {{- end }}
 {{- end }}

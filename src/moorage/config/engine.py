@@ -3,11 +3,13 @@
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from moorage.api import selectors
 from moorage.api.duration import seconds
+from moorage.api.meta import Kind
 from moorage.config.job_profiles import JobProfiles
 from moorage.config.load import resolve_profiles
 from moorage.config.model import SchedulerSettings
@@ -25,11 +27,20 @@ from moorage.plugins.node_resources_fit import NodeResourcesFitArgs
 from moorage.plugins.unsupported import Unsupported
 from moorage.scheduler.extenders.settings import ignored_resources
 
+_STAGED = tuple(STAGES.values())
+
 
 class ConfiguredEngine(Engine):
     job_profiles: JobProfiles | None = None
     conf: Conf | None = None  # the Volcano conf in force
     conf_warnings: Sequence[str] = ()  # what has been said about it
+
+    @property
+    def kinds(self) -> list[Kind[Any]]:
+        """With those that are read by plugins that have no stage."""
+        enabled = (plugin for profile in self.profiles.values() for plugin in profile.observers)
+        stageless = (plugin for plugin in enabled if not isinstance(plugin, _STAGED))
+        return list(dict.fromkeys([*super().kinds, *(k for p in stageless for k in p.reads)]))
 
     def metrics(self) -> dict[str, str]:
         return self.conf.metrics if self.conf else {}
@@ -117,8 +128,7 @@ def _build_profile(profile: ResolvedProfile, cluster: Cluster, ignored: tuple[st
         return [built[name] for name in names]
 
     # One that has no stage, such as a rule for what nodes offer, works by being built.
-    staged = tuple(STAGES.values())
-    build([name for name, c in profile.plugins.items() if not issubclass(c.type, staged)])
+    build([name for name, c in profile.plugins.items() if not issubclass(c.type, _STAGED)])
     return Profile(
         profile.name,
         queue_sort=plugins("queueSort")[0],

@@ -1,5 +1,6 @@
 import pytest
 
+from moorage.api.katalyst.nodes import CNR
 from tests.controllers.katalyst.nodes import prefixed
 from tests.support.builders import node, pod
 from tests.support.world import World
@@ -37,3 +38,16 @@ def test_a_new_ratio_wakes_a_waiting_pod_only_if_the_plugin_is_named(plugins, ou
     assert "Insufficient cpu" in world.settle()["p"]
     world.apply(annotated(cpu_overcommit_ratio="2"))
     assert world.settle() == outcome
+
+
+def test_pinned_cpus_are_not_multiplied():
+    def pinning(cpus):
+        annotations = prefixed(overcommit_cpu_manager="static", guaranteed_cpus=cpus)
+        metadata = {"name": "n1", "annotations": annotations}
+        return {"apiVersion": CNR.api_version, "kind": CNR.name, "metadata": metadata}
+
+    world = World(pinning("3"), annotated(cpu_overcommit_ratio="2"), plugins=PLUGINS)
+    assert world.feasible(pod("p", "5")) == {"n1"}
+    assert not world.feasible(pod("p", "5001m"))
+    world.apply(pinning("1"))
+    assert world.feasible(pod("p", "7")) == {"n1"}
