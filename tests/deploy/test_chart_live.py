@@ -24,7 +24,7 @@ from tests.support.accounts import RBAC, create_account, new_token
 from tests.support.builders import gang, pod
 from tests.support.cluster import connect
 from tests.support.container import start_container
-from tests.support.helm import CHART, Helm
+from tests.support.helm import CHART, Helm, HelmFailed
 from tests.support.live import Live
 from tests.support.schedulers import Schedulers, exit_status
 from tests.support.waiting import eventually
@@ -295,3 +295,20 @@ async def crd_uids(client):
         for each in await client.list(CRD)
         if not each.metadata.deletion_timestamp
     }
+
+
+async def test_the_lease_cannot_change_while_replicas_run(release):
+    other = {"leaderElection": {"leaseName": "other"}}
+
+    async def replicas_are(count):
+        deployment = await release.read(f"/apis/apps/v1/namespaces/{HOME}/deployments/moorage")
+        return deployment["status"].get("replicas", 0) == count
+
+    await release.apply()
+    await eventually(lambda: replicas_are(2), 90)
+    with pytest.raises(HelmFailed, match=f"from {HOME}/moorage to {HOME}/other.*replicas: 0"):
+        await release.apply(config=other)
+    await release.apply(replicas=0)
+    await eventually(lambda: replicas_are(0), 90)
+    await release.apply(config=other)
+    await eventually(lambda: replicas_are(2), 90)

@@ -59,10 +59,31 @@
 {{- $names := dig "scheduler" "volcano" "schedulerNames" list . -}}
 {{- range dig "scheduler" "profiles" list . }}{{ $names = append $names .schedulerName }}{{ end -}}
 {{- $binds := and (dig "scheduler" "enabled" true .) (not (include "moorage.onlyWatches" .)) -}}
-{{- $lease := printf "%v/%v" .leaderElection.leaseNamespace .leaderElection.leaseName -}}
+{{- $lease := include "moorage.lease" . -}}
 {{- if and $binds (has "default-scheduler" $names) (ne $lease "kube-system/kube-scheduler") -}}
 {{- fail "config.scheduler: moorage's own pods need kube-scheduler, and two programs must not serve default-scheduler at once; use another schedulerName, or share its Lease with config.leaderElection: {leaseName: kube-scheduler, leaseNamespace: kube-system}" -}}
 {{- end -}}
+{{- end }}
+
+{{- /* During a rolling update to another Lease, an old pod and a new one would both lead. */}}
+{{- define "moorage.checkLeaseStays" -}}
+{{- $name := include "moorage.name" . -}}
+{{- $running := lookup "apps/v1" "Deployment" .Release.Namespace $name | dig "status" "replicas" 0 -}}
+{{- $stored := lookup "v1" "ConfigMap" .Release.Namespace (printf "%s-running" $name) -}}
+{{- $old := dig "data" "moorage.yaml" "" $stored | fromYaml -}}
+{{- $new := include "moorage.config" . | fromYaml -}}
+{{- $idle := or (include "moorage.onlyWatches" $old) (include "moorage.onlyWatches" $new) -}}
+{{- if and $running (int .Values.replicas) $old.leaderElection (not $idle) -}}
+{{- $from := include "moorage.lease" $old -}}
+{{- $to := include "moorage.lease" $new -}}
+{{- if ne $from $to -}}
+{{- fail (printf "config.leaderElection: two replicas would lead while the Lease changes from %s to %s; first upgrade with replicas: 0" $from $to) -}}
+{{- end -}}
+{{- end -}}
+{{- end }}
+
+{{- define "moorage.lease" -}}
+{{- printf "%v/%v" .leaderElection.leaseNamespace .leaderElection.leaseName -}}
 {{- end }}
 
 {{- define "moorage.onlyWatches" -}}

@@ -2,6 +2,7 @@
 {{- $serving := (include "moorage.config" . | fromYaml).serving }}
 {{- $scheme := include "moorage.scheme" $serving }}
 {{- $hasPlugins := or .Values.plugins .Values.pluginsFrom }}
+{{- include "moorage.checkLeaseStays" . }}
 {{- range .Values.extraArgs }}
 {{- if regexMatch "^--(config|no-leader-elect|(no-)?scheduler|controllers|controller-scope|dry-run|shadow)(=|$)" . }}
 {{- fail (printf "extraArgs: %s changes what runs, and the roles would not follow; set it in config instead" .) }}
