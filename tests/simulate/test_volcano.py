@@ -180,10 +180,6 @@ def test_hypernodes_keep_a_gang_together(conf):
 @pytest.mark.parametrize(
     ("objects", "note"),
     [
-        (
-            [{"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "j"}}],
-            "Volcano Jobs are not expanded; give their PodGroups and pods instead: default/j",
-        ),
         ([task("p", "lost")], "pods name PodGroups that the input lacks: default/lost"),
         ([queue("q"), pod("p", {"annotations": {QUEUE_ANNOTATION: "q"}})], "bypass their queue"),
         ([workload("Job", "j", VOLCANO, {"annotations": {MIN_MEMBER: "all"}})], 'it is "all"'),

@@ -126,5 +126,5 @@ def simulate(
         print_runs(runs, seed, complete=output is Format.WIDE)
     if report:
         write_page(report, runs, seed)
-    if fail_on_unschedulable and any(run.outcome.has_refusals for run in runs):
+    if fail_on_unschedulable and any(run.outcome.falls_short for run in runs):
         raise typer.Exit(UNSCHEDULABLE_EXIT_STATUS)

@@ -11,4 +11,3 @@ RESOURCE_CLAIM_TEMPLATE = Kind(
     API_VERSION, "ResourceClaimTemplate", "resourceclaimtemplates", ResourceClaimTemplate
 )
 RUNTIME_CLASS = Kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", Object, namespaced=False)
-VOLCANO_JOB = Kind("batch.volcano.sh/v1alpha1", "Job", "jobs", Object)

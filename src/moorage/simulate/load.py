@@ -21,9 +21,8 @@ from moorage.simulate.kinds import (
     LIMIT_RANGE,
     RESOURCE_CLAIM_TEMPLATE,
     RUNTIME_CLASS,
-    VOLCANO_JOB,
 )
-from moorage.simulate.manifests import Manifest, read_manifests
+from moorage.simulate.manifests import Body, Manifest, read_manifests
 from moorage.simulate.names import generated_names
 from moorage.simulate.sharing import PLUGIN_FOR, date_new_quotas, note_problems
 from moorage.simulate.shoots import GARDEN_KINDS, without_other_config_maps
@@ -35,6 +34,7 @@ from moorage.simulate.volcano.resource_quotas import fill_quota_statuses
 from moorage.simulate.volcano.timeline import date_new_groups
 from moorage.simulate.workloads.daemon_set import expand_daemon_set
 from moorage.simulate.workloads.job import expand_job
+from moorage.simulate.workloads.others import OtherWorkload, without_their_pods
 from moorage.simulate.workloads.replicas import expand_deployment, expand_replicas
 from moorage.simulate.workloads.stateful_set import expand_stateful_set
 from moorage.simulate.world import World
@@ -61,7 +61,7 @@ KINDS: tuple[Kind[Any], ...] = (
     *_CONTROLLERS,
     *PLUGIN_FOR,
 )
-_VOLCANO_KINDS = (QUEUE, VOLCANO_GROUP, VOLCANO_JOB)
+_VOLCANO_KINDS = (QUEUE, VOLCANO_GROUP)
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,7 @@ class Scenario:
     manifests: Sequence[Manifest] = ()
     origins: dict[str, Manifest] = field(default_factory=dict)  # each pod's own, or its workload's
     added: frozenset[str] = frozenset()  # the keys of the pods that `added` documents made
+    not_simulated: Sequence[OtherWorkload] = ()
 
 
 def load_scenario(
@@ -93,8 +94,10 @@ def load_scenario(
     documents = list(documents)
     snapshots = read_snapshots(documents, [*engine_kinds, *KINDS], findings)
     written = (document for document in documents if not is_snapshot(document.value))
-    read = without_other_config_maps(read_manifests(written, kinds, findings), findings)
-    late = dict.fromkeys(read_manifests(added, kinds, findings))
+    others: list[Body] = []
+    own = read_manifests(written, kinds, findings, others.append)
+    read = without_other_config_maps(own, findings)
+    late = dict.fromkeys(read_manifests(added, kinds, findings, others.append))
     accepted = _accepted([*snapshots.manifests, *read, *late], findings)
     accepted += more(accepted)
     manifests = [manifest for manifest in accepted if manifest.kind not in GARDEN_KINDS]
@@ -125,7 +128,8 @@ def load_scenario(
     garden = [each for each in accepted if each.kind in GARDEN_KINDS]
     start = max(start, snapshots.taken_at or 0)
     late_pods = frozenset(key for key, origin in origins.items() if origin in late)
-    return Scenario(objects, pods, garden, start, settled, manifests, origins, late_pods)
+    missing = without_their_pods(others, manifests, _CONTROLLERS)
+    return Scenario(objects, pods, garden, start, settled, manifests, origins, late_pods, missing)
 
 
 def _accepted(manifests: Iterable[Manifest], findings: Findings) -> list[Manifest]:

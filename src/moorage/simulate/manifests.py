@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -93,7 +93,10 @@ class Manifest:
 
 
 def read_manifests(
-    documents: Iterable[Document], kinds: Collection[Kind[Any]], findings: Findings
+    documents: Iterable[Document],
+    kinds: Collection[Kind[Any]],
+    findings: Findings,
+    on_other: Callable[[Body], None] = lambda _: None,
 ) -> Iterator[Manifest]:
     """Yield the objects of the given kinds, and note how many others there were."""
     by_type = {(kind.api_version, kind.name): kind for kind in kinds}
@@ -107,6 +110,7 @@ def read_manifests(
             elif fault := _wrong_type(api_version, name, kinds):
                 findings.error(f"{place}: {fault}")
             else:
+                on_other(body)
                 known_name = any(kind.name == name for kind in kinds)
                 skipped[f"{name} ({api_version})" if known_name else name] += 1
     for name, count in skipped.items():
@@ -141,6 +145,13 @@ def objects_in(
         yield from objects_in(body.get("items", []), place, item_type, findings)
     else:
         yield place, body
+
+
+def value_at(value: Any, *keys: str) -> Any:
+    """For what has passed no validation. None if there is no such part."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def _wrong_type(api_version: str, name: str, kinds: Collection[Kind[Any]]) -> str | None:

@@ -37,8 +37,14 @@ class Outcome:
     measures: Measures | None = None
 
     @property
-    def has_refusals(self) -> bool:
-        return bool(self.unschedulable or (self.shoots and self.shoots.unschedulable))
+    def falls_short(self) -> bool:
+        """Whether `--fail-on-unschedulable` fails."""
+        answers = self.answers
+        return bool(
+            self.unschedulable
+            or (self.shoots and self.shoots.unschedulable)
+            or answers.not_simulated
+        )
 
     def to_builtins(self) -> dict[str, object]:
         parts: dict[str, object] = {

@@ -62,7 +62,7 @@ def summary(outcome: Outcome) -> Text:
         text += f"; {len(outcome.evictions):,} evicted"
     if refused:
         text += f"; {refused:,} unschedulable"
-    return Text(f"{text}.", "bold yellow" if refused else "bold green")
+    return Text(f"{text}.", "bold yellow" if outcome.falls_short else "bold green")
 
 
 def workload_of(pod: Pod) -> str:

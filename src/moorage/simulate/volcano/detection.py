@@ -1,7 +1,6 @@
 """Turns queues on for input that is plainly meant for Volcano."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -9,7 +8,7 @@ from moorage.config.model import Configuration
 from moorage.config.volcano import VolcanoSettings
 from moorage.files.documents import Document
 from moorage.simulate.findings import Findings
-from moorage.simulate.manifests import Body, objects_in
+from moorage.simulate.manifests import Body, objects_in, value_at
 from moorage.snapshot.format import is_snapshot
 
 
@@ -30,14 +29,8 @@ def with_volcano_if_needed(
 
 def _is_for_volcano(body: Body, settings: VolcanoSettings) -> bool:
     if is_snapshot(body) and isinstance(lists := body.get("lists"), list):
-        filled = (_at(each, "apiVersion") for each in lists if _at(each, "items"))
+        filled = (value_at(each, "apiVersion") for each in lists if value_at(each, "items"))
         return any(_is_for_volcano({"apiVersion": str(api)}, settings) for api in filled)
-    pod = _at(body, "spec", "template") or body
+    pod = value_at(body, "spec", "template") or body
     is_own_kind = body.get("apiVersion", "").partition("/")[0].endswith(".volcano.sh")
-    return is_own_kind or _at(pod, "spec", "schedulerName") in settings.scheduler_names
-
-
-def _at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+    return is_own_kind or value_at(pod, "spec", "schedulerName") in settings.scheduler_names

@@ -7,7 +7,6 @@ from moorage.api.meta import Kind
 from moorage.api.pod import Pod
 from moorage.api.pod_group import GROUP_ANNOTATION, VOLCANO_GROUP, job_of
 from moorage.api.volcano import QUEUE, QUEUE_ANNOTATION
-from moorage.simulate.kinds import VOLCANO_JOB
 from moorage.simulate.world import World
 
 
@@ -18,8 +17,6 @@ def note_idle_objects(
     is_queued: Callable[[Pod], bool],
 ) -> None:
     note = world.findings.note
-    for key in world.given[VOLCANO_JOB]:
-        note("Volcano Jobs are not expanded; give their PodGroups and pods instead", key)
     if QUEUE not in engine_kinds:
         for kind in (QUEUE, VOLCANO_GROUP):
             for key in world.given[kind]:

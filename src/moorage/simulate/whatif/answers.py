@@ -2,6 +2,8 @@
 
 import msgspec
 
+from moorage.simulate.workloads.others import OtherWorkload
+
 
 class Answer(msgspec.Struct, frozen=True, rename="camel"):
     pass
@@ -62,6 +64,7 @@ class Metrics(Answer, frozen=True):
 
 
 class Answers(msgspec.Struct, rename="camel", omit_defaults=True):
+    not_simulated: list[OtherWorkload] = []
     added_nodes: dict[str, int] | None = None  # how many pods each got
     drain: Drain | None = None
     added: Added | None = None

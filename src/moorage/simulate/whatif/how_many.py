@@ -24,6 +24,7 @@ from moorage.simulate.outcome import Outcome
 from moorage.simulate.simulation import Simulation
 from moorage.simulate.whatif.answers import HowMany
 from moorage.simulate.whatif.copies import copy_of
+from moorage.simulate.workloads.others import why_no_pods
 
 MOST_PODS = 200_000
 
@@ -45,7 +46,9 @@ class Probe:
         model = load_scenario(documents, engine.kinds, Findings(), is_queued, more=self._borrow)
         if not model.pods:
             fix = "give it a Pod, or a workload other than a DaemonSet"
-            raise UserError(f"--how-many: {documents[0].source}: makes no pods; {fix}")
+            problem = why_no_pods(model.not_simulated)
+            raise UserError(f"--how-many: {documents[0].source}: {problem}; {fix}")
+        self.not_simulated = model.not_simulated
         self._pods = model.pods
         self._objects: dict[Kind[Any], dict[str, Any]] = {
             kind: {item.key: item for item in model.objects.get(kind, ())} for kind in engine.kinds

@@ -17,6 +17,7 @@ from moorage.simulate.whatif.questions import Questions
 from moorage.simulate.whatif.replay import Player
 from moorage.simulate.whatif.tenants import Tenants
 from moorage.simulate.whatif.timetable import read_timetable
+from moorage.simulate.workloads.others import why_no_pods
 
 
 def inquire(
@@ -33,7 +34,10 @@ def inquire(
     probe = Probe(questions.how_many, simulation, is_queued) if questions.how_many else None
     if questions.added and not scenario.added:
         fix = "give it Pods or workloads; other objects belong with the input"
-        raise UserError(f"--add: {questions.added[0].source}: makes no pods; {fix}")
+        problem = why_no_pods(scenario.not_simulated)
+        raise UserError(f"--add: {questions.added[0].source}: {problem}; {fix}")
+    missing = [*scenario.not_simulated, *(probe.not_simulated if probe else ())]
+    answers.not_simulated = list(dict.fromkeys(missing))
     player = _start(simulation, questions)
     on_start()
     if to_drain or scenario.added or not player:

@@ -1,6 +1,6 @@
 """The answers, for people to read."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from rich.text import Text
@@ -12,6 +12,7 @@ from moorage.simulate.report import MAX_ROWS, columns, tally
 from moorage.simulate.whatif.answers import Drain, HowMany
 from moorage.simulate.whatif.comparison import Run, rows_of
 from moorage.simulate.wording import counted, duration
+from moorage.simulate.workloads.others import OtherWorkload
 
 _NAMED = 3
 
@@ -35,6 +36,7 @@ def comparison_report(runs: Sequence[Run], seed: int | None) -> Text:
 
 def sentences(outcome: Outcome) -> Iterator[str]:
     answers = outcome.answers
+    yield from _not_simulated(answers.not_simulated)
     if (new := answers.added_nodes) is not None:
         used, pods = sum(map(bool, new.values())), counted(sum(new.values()), "pod")
         yield f"Added {counted(len(new), 'node')}, and placed {pods} on {used:,} of them."
@@ -57,6 +59,15 @@ def sentences(outcome: Outcome) -> Iterator[str]:
         yield f"Replayed {duration(replay.seconds)}: {finished:,} of {pods} finished."
     if answers.how_many:
         yield from _how_many(answers.how_many)
+
+
+def _not_simulated(others: Sequence[OtherWorkload]) -> Iterator[str]:
+    names: dict[str, list[str]] = defaultdict(list)
+    for each in others:
+        names[f"{each.kind} ({each.api_version})"].append(each.name)
+    for kind, keys in names.items():
+        fix = "Add them to the input as Pods or Jobs"
+        yield f"Not simulated: the pods of {kind} {first_few(keys, _NAMED)}. {fix}."
 
 
 def _how_many(answer: HowMany) -> Iterator[str]:
