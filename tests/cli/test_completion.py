@@ -58,6 +58,7 @@ def answer(shell, line):
         ("moorage config c", ["check", "convert"]),
         ("moorage doctor --ser", ["--service-account"]),
         ("moorage doctor --output j", ["json"]),
+        ("moorage simulate --rem", ["--remove-nodes"]),
         # With nothing, shells fall back to the names of files.
         ("moorage simulate ex", []),
         ("moorage kube-scheduler --v=2 --config ex", []),

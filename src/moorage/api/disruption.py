@@ -1,5 +1,7 @@
 """Disruption budgets, and the mark that preemption leaves on its victims."""
 
+import re
+
 import msgspec
 
 from moorage.api.meta import Kind, Model, Object
@@ -8,10 +10,15 @@ from moorage.api.selectors import LabelSelector
 
 DISRUPTION_TARGET = "DisruptionTarget"
 PREEMPTION_BY_SCHEDULER = "PreemptionByScheduler"
+PERCENTAGE = re.compile(r"(100|[0-9]{1,2})%")
 
 
 class BudgetSpec(Model, frozen=True):
     selector: LabelSelector | None = None
+    # The scheduler reads the status. These are for snapshots, from which drains are simulated.
+    min_available: int | str | None = None
+    max_unavailable: int | str | None = None
+    unhealthy_pod_eviction_policy: str = ""
 
 
 class BudgetStatus(Model, frozen=True):

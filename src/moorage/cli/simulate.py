@@ -45,7 +45,8 @@ def simulate(
         bool,
         typer.Option(
             "--fail-on-unschedulable",
-            help=f"Exit with status {UNSCHEDULABLE_EXIT_STATUS} if any pod or Shoot is not placed.",
+            help=f"Exit with status {UNSCHEDULABLE_EXIT_STATUS} if a pod or Shoot is not placed, "
+            "a workload is not simulated, a drain would block or a Job fails.",
         ),
     ] = False,
     config: Annotated[
@@ -68,6 +69,10 @@ def simulate(
     add_nodes: Annotated[
         list[str] | None,
         _what_if("LIKE=COUNT", "Add nodes like this node, or this file's. Repeatable."),
+    ] = None,
+    remove_nodes: Annotated[
+        list[str] | None,
+        _what_if("NODES", "Lose nodes outright, by name or selector. Repeatable."),
     ] = None,
     drain: Annotated[
         list[str] | None, _what_if("NODES", "Drain nodes, by name or selector. Repeatable.")
@@ -101,6 +106,7 @@ def simulate(
         check_destination(report)
     questions = parse_questions(
         add_nodes=add_nodes or (),
+        remove_nodes=remove_nodes or (),
         drain=drain or (),
         add=add or (),
         how_many=how_many,

@@ -18,11 +18,25 @@ class Stay:
     ended: float | None = None
     node: str = ""
     finished: bool = False  # it ran for its whole duration
+    has_an_end: bool = False  # it works towards one, so its time is lost if it leaves before
     obstacle: str = ""  # what it was last told while it waited
+
+    @property
+    def is_lost(self) -> bool:
+        return self.has_an_end and self.ended is not None and not self.finished
+
+    @property
+    def is_served(self) -> bool:
+        """It has finished, or still runs."""
+        return self.finished or (self.started is not None and self.ended is None)
+
+
+def last_stays(history: Iterable[Stay]) -> dict[str, Stay]:
+    return {stay.pod.key: stay for stay in history}
 
 
 def seconds_waited(stays: Iterable[Stay], end: float) -> dict[str, float]:
-    """By pod, for those that needed a node. One that still waits has waited until `end`."""
+    """By pod, for those that needed a node. One that never got it has waited until `end`."""
     waits: dict[str, float] = {}
     for stay in stays:
         if not stay.pod.spec.node_name:

@@ -4,8 +4,11 @@ from msgspec.structs import replace
 
 from moorage.api.meta import format_time
 from moorage.api.node import NODE
-from moorage.api.pod import Pod, PodCondition, PodStatus
+from moorage.api.pod import Pod, PodCondition, PodSpec, PodStatus
+from moorage.api.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from moorage.simulate.kinds import DAEMON_SET
+
+NAME_FIELD = "metadata.name"
 
 _MIRROR = "kubernetes.io/config.mirror"
 
@@ -31,10 +34,29 @@ def unplaced(pod: Pod) -> Pod:
     return replace(pod, spec=spec, status=status)
 
 
+def pinned(spec: PodSpec, node_name: str) -> PodSpec:
+    term = NodeSelectorTerm(match_fields=(Requirement(NAME_FIELD, "In", (node_name,)),))
+    node_affinity = replace(spec.affinity.node_affinity, required=NodeSelector((term,)))
+    return replace(spec, affinity=replace(spec.affinity, node_affinity=node_affinity))
+
+
+def node_of(pod: Pod) -> str:
+    """The one that it is on or is pinned to."""
+    required = pod.spec.affinity.node_affinity.required or NodeSelector()
+    pinned_to = (
+        field.values[0]
+        for term in required.node_selector_terms
+        for field in term.match_fields
+        if field.operator == "In"
+    )
+    return pod.spec.node_name or next(pinned_to, "")
+
+
 def running(pod: Pod, since: float) -> Pod:
     time = format_time(since)
     scheduled = PodCondition("PodScheduled", "True", last_transition_time=time)
-    status = replace(pod.status, phase="Running", start_time=time, conditions=(scheduled,))
+    conditions = (scheduled, *(c for c in pod.status.conditions if c.type != scheduled.type))
+    status = replace(pod.status, phase="Running", start_time=time, conditions=conditions)
     return replace(pod, status=status)
 
 

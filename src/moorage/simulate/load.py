@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.api.meta import Kind
 from moorage.api.node import NAMESPACE, NODE
 from moorage.api.pod import POD, Pod
@@ -54,6 +55,7 @@ KINDS: tuple[Kind[Any], ...] = (
     NAMESPACE,
     POD,
     SERVICE,
+    DISRUPTION_BUDGET,
     LIMIT_RANGE,
     PRIORITY_CLASS,
     RESOURCE_CLAIM_TEMPLATE,

@@ -44,6 +44,8 @@ class Outcome:
             self.unschedulable
             or (self.shoots and self.shoots.unschedulable)
             or answers.not_simulated
+            or answers.failed_jobs
+            or (answers.drain and answers.drain.blocked)
         )
 
     def to_builtins(self) -> dict[str, object]:

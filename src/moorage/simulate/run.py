@@ -31,7 +31,7 @@ from moorage.simulate.snapshots import leave_others_pods
 from moorage.simulate.volcano.detection import with_volcano_if_needed
 from moorage.simulate.volcano.timeline import starting_time
 from moorage.simulate.whatif.comparison import Run
-from moorage.simulate.whatif.inquiry import inquire, take_measures
+from moorage.simulate.whatif.inquiry import inquire, measure_to_one_end, take_measures
 from moorage.simulate.whatif.new_nodes import NewNodes
 from moorage.simulate.whatif.questions import Questions
 
@@ -85,6 +85,7 @@ def simulate_files(
             runs.append(Run(name, outcome))
     finally:
         progress.clear()
+    measure_to_one_end([run.outcome for run in runs])
     return Study(runs, seed, findings.notes)
 
 

@@ -5,23 +5,28 @@ from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
+from moorage.api.devices import RESOURCE_CLAIM
 from moorage.api.meta import format_time
 from moorage.api.node import NODE
 from moorage.api.pod import POD, Pod
 from moorage.engine.engine import Engine
 from moorage.engine.shape import PodInfo
 from moorage.simulate import lifecycle
+from moorage.simulate.budgets import Budgets
 from moorage.simulate.clock import VirtualClock
 from moorage.simulate.devices import release_claims_of
 from moorage.simulate.driver import Driver
 from moorage.simulate.findings import Findings
 from moorage.simulate.groups import Groups
 from moorage.simulate.history import Stay
+from moorage.simulate.jobs import Job, Jobs
 from moorage.simulate.load import Scenario
 from moorage.simulate.outcome import Outcome
+from moorage.simulate.owners import Owners
 from moorage.simulate.plugins import start_plugins
 from moorage.simulate.progress import Progress
 from moorage.simulate.volumes import VirtualStorage
+from moorage.simulate.whatif.copies import copy_of
 
 MOST_RETURNS = 100  # or two pods that evict each other would never let a run end
 
@@ -42,6 +47,13 @@ class Simulation(Driver):
         self.findings = findings
         self.progress = progress
         self.groups = Groups(engine, scenario)
+        self._owners = Owners(scenario)
+        self.jobs = Jobs(scenario, self._owners, findings)
+        self.budgets = Budgets(engine, scenario, self._owners)
+        self.drained: set[str] = set()  # nodes' names
+        self.removed: set[str] = set()
+        self.tied: dict[str, str] = {}  # the pods that wait for the node that they name, to it
+        self.models: dict[str, str] = {}  # a Job's later pods, to the input's pod that each is like
         self.stays: dict[str, Stay] = {}  # of the pods that are there now
         self.is_timed = False  # pods are dated, and run once they are bound
         self.remakes_pods = False
@@ -62,8 +74,20 @@ class Simulation(Driver):
         for pod in pods:
             self.arrive(pod)
         self.storage.prepare(self.scenario.pods, self.scenario.settled)
+        self.budgets.note_input_read()
+        self.budgets.publish()
 
     def arrive(self, pod: Pod) -> None:
+        if self.jobs.has_stopped(pod):
+            self._retire(pod)
+            return
+        if self.drained or self.removed:
+            node = lifecycle.node_of(pod)
+            if not lifecycle.belongs_to_its_node(pod):
+                if pod.spec.node_name and (node in self.drained or node in self.removed):
+                    pod = self._tied_to(node, lifecycle.unplaced(pod))
+            elif node in self.removed:
+                return
         now = self.clock.unix_time() if self.is_timed else None
         self.groups.make_for(pod, now)
         if now is not None and not pod.spec.node_name:
@@ -71,23 +95,26 @@ class Simulation(Driver):
         elif now is not None and not pod.status.phase:
             pod = lifecycle.running(pod, now)
         self.engine.observe(POD, None, pod)
-        entry = self.engine.queue.entries.get(pod.metadata.uid)
-        info = entry.pod if entry else self.engine.cluster.placed(pod.metadata.uid)
+        info = self._info_of(pod)
         self.outcome.pods[(info or pod).key] = pod  # `info` has the text already, so share it
         if info:
             stay = self.stays[info.key] = Stay(pod, info.shape.requests, self.clock.now)
             self.outcome.history.append(stay)
             if pod.spec.node_name:
                 self._start(stay, pod.spec.node_name)
+            else:
+                self.budgets.note(stay)
 
     def decide(self) -> None:
         """Do all that can be done at this moment."""
+        self._stop_failed_jobs()
+        self.budgets.publish()
         self.decide_ready_pods()
-        while self._returning:
+        while self.budgets.publish() or self._returning:
             pods, self._returning = self._returning, []
             for pod in pods:
                 self.arrive(pod)
-            self.storage.prepare_for(pods)
+            self.storage.prepare_for(pod for pod in pods if pod.key in self.stays)
             self.decide_ready_pods()
 
     def settle(self) -> None:
@@ -98,33 +125,56 @@ class Simulation(Driver):
             self.decide()
 
     def finish(self, stay: Stay) -> None:
-        info = self.engine.cluster.placed(stay.pod.metadata.uid)
+        if job := self.jobs.of(stay.pod):
+            job.note_success()
+            if pod := self._next_of(job, stay.pod):
+                self.arrive(pod)
+                self.storage.prepare_for([pod])
+        info = self._info_of(stay.pod)
         assert info is not None
         done = lifecycle.succeeded(info.pod)
         self.engine.observe(POD, info.pod, done)
         release_claims_of(self.engine, info)
         self.storage.delete_ephemeral_claims(done)
-        self.groups.leave(done)
-        stay.finished, stay.ended = True, self.clock.now
-        del self.stays[info.key]
-        self.outcome.gone.add(info.key)
+        stay.finished = True
+        self._end(stay)
+        self._retire(done)
+
+    def evict(self, stay: Stay) -> None:
+        """For another reason than a decision of the scheduler."""
+        info = self._info_of(stay.pod)
+        assert info is not None
+        self.delete(info)
+
+    def discard(self, stay: Stay) -> None:
+        """Delete a pod, with or without a node, that nothing will make again."""
+        info = self._info_of(stay.pod)
+        assert info is not None
+        super().delete(info)
+        self.outcome.unschedulable.pop(info.key, None)
+        self.storage.delete_ephemeral_claims(info.pod)
+        self._end(stay)
+        self._retire(info.pod)
 
     def delete(self, pod: PodInfo) -> None:
         super().delete(pod)
-        self.stays.pop(pod.key).ended = self.clock.now
+        self._end(self.stays[pod.key])
         comes_back = self.remakes_pods and lifecycle.is_made_again(pod.pod)
+        job = self.jobs.of(pod.pod) if comes_back else None
+        if job and not self.jobs.note_eviction(job, pod.pod):
+            comes_back = False
+            if successor := self._next_of(job, pod.pod):
+                self._returning.append(successor)
         if comes_back and self._returns[pod.key] == MOST_RETURNS:
             self.findings.note(f"pods were given up after {MOST_RETURNS} evictions", pod.key)
             comes_back = False
         if comes_back:
             self._returns[pod.key] += 1
             self.storage.delete_ephemeral_claims(pod.pod)
-            self._returning.append(lifecycle.unplaced(pod.pod))
+            self._returning.append(self._from_template(lifecycle.unplaced(pod.pod)))
             self.outcome.returned.add(pod.key)
         else:
-            self.outcome.gone.add(pod.key)
-            if self.remakes_pods:
-                self.groups.leave(pod.pod)
+            self._retire(pod.pod)
 
     def bind(self, pod: PodInfo, bound: Pod) -> None:
         if self.is_timed:
@@ -135,11 +185,52 @@ class Simulation(Driver):
         self._start(stay, bound.spec.node_name)
 
     def after_decision(self) -> None:
+        self._stop_failed_jobs()
         self.progress.tick(self.describe)
 
     def _start(self, stay: Stay, node: str) -> None:
         stay.started, stay.node = self.clock.now, node
+        self.budgets.note(stay)
         self.on_start(stay)
+
+    def _end(self, stay: Stay) -> None:
+        stay.ended = self.clock.now
+        del self.stays[stay.pod.key]
+        self.budgets.note(stay)
+
+    def _retire(self, pod: Pod) -> None:
+        self.outcome.gone.add(pod.key)
+        if self.remakes_pods:
+            self.groups.leave(pod)
+
+    def _stop_failed_jobs(self) -> None:
+        """Between decisions, since one may still have to evict others of the Job's pods."""
+        for key in self.jobs.pods_to_delete():
+            if stay := self.stays.get(key):
+                self.discard(stay)
+
+    def _next_of(self, job: Job, over: Pod) -> Pod | None:
+        if (name := job.next_name(over.metadata.namespace)) is None:
+            return None
+        claims = self.engine.cluster.objects(RESOURCE_CLAIM)
+        pod = self._from_template(copy_of(over, name, self.engine, claims))
+        self.models[pod.key] = self.models.get(over.key, over.key)
+        self.groups.expect(pod)
+        return pod
+
+    def _from_template(self, pod: Pod) -> Pod:
+        node = self._owners.node_in_template(pod)
+        return self._tied_to(node, pod) if node else pod
+
+    def _tied_to(self, node: str, pod: Pod) -> Pod:
+        """A pod that names its node bypasses the scheduler, so it cannot move or preempt."""
+        self.tied[pod.key] = node
+        spec = replace(lifecycle.pinned(pod.spec, node), preemption_policy="Never")
+        return replace(pod, spec=spec)
+
+    def _info_of(self, pod: Pod) -> PodInfo | None:
+        entry = self.engine.queue.entries.get(pod.metadata.uid)
+        return entry.pod if entry else self.engine.cluster.placed(pod.metadata.uid)
 
     def _describe(self) -> str:
         placed, waiting = len(self.outcome.placements), len(self.engine.queue.entries)

@@ -9,7 +9,8 @@ from moorage.simulate.findings import Findings
 from moorage.simulate.run import simulate
 from moorage.simulate.whatif.questions import Questions
 from moorage.simulate.whatif.timetable import ARRIVES_AFTER, RUNS_FOR
-from tests.simulate.inputs import documents, node, pod
+from tests.simulate.command import run
+from tests.simulate.inputs import documents, manifest, node, pod
 
 GPU = "nvidia.com/gpu"
 
@@ -34,6 +35,35 @@ def ask(objects, scheduler=None, *, findings=None, prepare=lambda _: None, **que
         questions=Questions(**questions),
         measured=True,
     )
+
+
+def checked(objects, *options):
+    """The exit status under --fail-on-unschedulable, and the JSON."""
+    result = run(objects, "-o", "json", "--seed=0", "--fail-on-unschedulable", *options)
+    assert result.stdout, result.exception
+    return result.exit_code, json.loads(result.stdout)
+
+
+def shown(objects, folder, *options):
+    """The text and the page."""
+    page = folder / "page.html"
+    return run(objects, "--seed=0", f"--report={page}", *options).stdout, page.read_text()
+
+
+def budget(name="b", app="web", **spec):
+    return manifest(
+        "PodDisruptionBudget", name, spec={"selector": {"matchLabels": {"app": app}}} | spec
+    )
+
+
+def on_eviction(action):
+    rule = {"action": action, "onPodConditions": [{"type": "DisruptionTarget"}]}
+    return {"podFailurePolicy": {"rules": [rule]}}
+
+
+def last_resort(name, cpu="4", labels=None):
+    """A node that pods take only when they must."""
+    return node(name, cpu, labels, taints=[{"key": "k", "effect": "PreferNoSchedule"}])
 
 
 def timed(manifest, after=None, runs=None):

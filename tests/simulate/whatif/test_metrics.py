@@ -83,7 +83,8 @@ def test_shares_are_followed_over_time():
 
 @pytest.mark.parametrize("replay", [False, True])
 def test_an_input_without_nodes_or_without_pods_has_metrics(replay):
-    idle = Metrics({"cpu": 0, "memory": 0}, None, None, None, 0)
+    none = {"cpu": 0, "memory": 0}
+    idle = Metrics(none, None, None, None, 0, 0, 0, *((none, 0) if replay else (None, None)))
     assert ask([node("n")], replay=replay).answers.metrics == idle
     pods = [timed(pod("p", cpu="1"), "1m"), pod("q", nodeName="absent")]
     assert ask(pods, replay=replay).answers.metrics.utilisation == {}

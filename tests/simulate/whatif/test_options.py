@@ -27,7 +27,7 @@ def test_json_gains_a_key_for_each_question():
         "evictions": [],
         "addedNodes": {"a-new-1": 1},
         "drain": {"nodes": ["a"], "moved": {}, "noLongerFit": {}, "staying": {}}
-        | {"lost": {"default/bare": "a"}},
+        | {"lost": {"default/bare": "a"}, "notReplaced": {}, "blocked": {}},
         "added": {"placed": ["default/extra"], "unschedulable": [], "evicted": []},
         "howMany": {"copies": 4, "podsPerCopy": 1, "nodes": {"a-new-1": 4}},
         "replay": {
@@ -44,6 +44,10 @@ def test_json_gains_a_key_for_each_question():
             "waits": {"mean": 0, "median": 0, "p95": 0, "longest": 0},
             "fairness": None,
             "evictions": 0,
+            "served": 1,
+            "neverStarted": 0,
+            "lostWork": {"cpu": 0, "memory": 0},
+            "seconds": 120,
         },
     }
 
@@ -76,6 +80,9 @@ def test_configurations_get_one_input_and_one_seed():
         ("--drain=node-a,zzz", '--drain: the input has no node "zzz"; use one of: node-a'),
         ("--drain=pool=x", 'no node\'s labels match "pool=x"'),
         ("--drain=pool=(", "--drain: "),
+        ("--remove-nodes=zzz", '--remove-nodes: the input has no node "zzz"'),
+        ("--remove-nodes=rack=x", '--remove-nodes: no node\'s labels match "rack=x"'),
+        ("--remove-nodes=rack=(", "--remove-nodes: "),
         ("--add=node.json", "--add: node.json: makes no pods"),
         ("--add=empty.json", "--add: empty.json: is empty"),
         ("--how-many=node.json", "--how-many: node.json: makes no pods"),

@@ -186,8 +186,9 @@ def test_random_traces_finish_without_overfilling_and_add_up(seed, scheduler):
         beside = (s for s in ran if s.node == stay.node and s.started <= stay.started < s.ended)
         assert sum(each.requests["cpu"] for each in beside) <= 4000
     wasted = sum(s.requests["cpu"] / 1000 * (s.ended - s.started) for s in ran if not s.finished)
-    expected = (work + wasted) / (8 * outcome.answers.replay.seconds)
-    assert outcome.answers.metrics.utilisation["cpu"] == pytest.approx(expected, abs=1e-4)
+    metrics, offered = outcome.answers.metrics, 8 * outcome.answers.replay.seconds
+    assert metrics.utilisation["cpu"] == pytest.approx(work / offered, abs=1e-4)
+    assert metrics.lost_work["cpu"] == pytest.approx(wasted / offered, abs=1e-4)
 
 
 def test_bad_times_are_all_named():

@@ -7,7 +7,6 @@ import numpy as np
 
 from moorage.api.node import Node
 from moorage.engine.arrays import Floats
-from moorage.simulate.outcome import Outcome
 from moorage.simulate.page.causes import group_by_cause
 from moorage.simulate.report import summary
 from moorage.simulate.whatif.comparison import Run, rows_of
@@ -51,7 +50,7 @@ def _run(run: Run) -> dict[str, object]:
             {"name": moments[name], "requested": _columns(amounts)}
             for name, amounts in measures.requested.items()
         ],
-        "shares": _shares(outcome, measures),
+        "shares": _shares(measures),
         "pending": group_by_cause((outcome.pods[k], m) for k, m in outcome.unschedulable.items()),
         "waited": group_by_cause(waited.values()) if outcome.answers.replay else [],
     }
@@ -61,17 +60,16 @@ def _columns(amounts: Floats) -> list[list[float]]:
     return [[int(n) if n.is_integer() else n for n in row] for row in amounts.T.round(2).tolist()]
 
 
-def _shares(outcome: Outcome, measures: Measures) -> dict[str, object]:
+def _shares(measures: Measures) -> dict[str, object]:
     order = np.lexsort((-measures.asked.sum(axis=0), -measures.held.sum(axis=0))).tolist()
     groups = [(measures.tenants[index], [index]) for index in order]
     if len(order) > _TENANTS_SHOWN:
         rest = order[_TENANTS_SHOWN - 1 :]
         groups[_TENANTS_SHOWN - 1 :] = [(f"{len(rest):,} others", rest)]
     parts = {"held": measures.held, "asked": measures.asked, "fair": measures.fair}
-    replay = outcome.answers.replay
-    seconds = replay.seconds if replay and len(measures.held) > 1 else 0
+    seconds = (measures.metrics.seconds or 0) if len(measures.held) > 1 else 0
     return {
-        "noun": measures.tenant_noun,
+        "noun": measures.tenancy.noun,
         "times": [duration(seconds * step / STEPS) for step in range(STEPS + 1) if seconds],
         "tenants": [
             {"name": name}

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from moorage.api.devices import DEVICE_CLASS, RESOURCE_CLAIM, RESOURCE_SLICE
+from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.api.meta import Kind
 from moorage.api.node import NODE
 from moorage.api.pod import POD
@@ -25,7 +26,7 @@ from moorage.simulate.kinds import (
     RUNTIME_CLASS,
 )
 from moorage.simulate.manifests import Body, Manifest
-from moorage.simulate.validation import devices, pods
+from moorage.simulate.validation import devices, disruption, pods
 from moorage.simulate.validation.common import (
     EFFECTS,
     label_selector,
@@ -103,7 +104,7 @@ def _workload(
     parts: Mapping[str, Rule],
     unread: str,
     required: str = "selector template",
-    check: Check | None = _check_selects_template,
+    check: Check = _check_selects_template,
     status: Rule = anything,
 ) -> Rule:
     spec = fields(
@@ -126,13 +127,14 @@ _claim_template = fields(
     unread="apiVersion kind status",
     check=lambda claim: [] if "name" in claim["metadata"] else [("metadata.name", "add a name")],
 )
+_indexes = text_where(lambda text: None if _INDEX_RANGES.fullmatch(text) else "write it like 1,3-5")
 _job_status = fields(
     {
         "succeeded": integer(),
+        "failed": integer(),
         "conditions": list_of(map_of(anything, anything)),
-        "completedIndexes": text_where(
-            lambda ranges: None if _INDEX_RANGES.fullmatch(ranges) else "write it like 1,3-5"
-        ),
+        "completedIndexes": _indexes,
+        "failedIndexes": _indexes,
     },
     unread="*",
 )
@@ -179,13 +181,15 @@ _RULES: dict[Kind[Any], Rule] = {
             "completionMode": one_of("NonIndexed", "Indexed"),
             "suspend": boolean,
             "manualSelector": boolean,
+            **disruption.JOB_FAILURE_FIELDS,
         },
-        "activeDeadlineSeconds backoffLimit backoffLimitPerIndex managedBy maxFailedIndexes "
-        "podFailurePolicy podReplacementPolicy successPolicy ttlSecondsAfterFinished",
+        "activeDeadlineSeconds managedBy podReplacementPolicy successPolicy "
+        "ttlSecondsAfterFinished",
         required="template",
-        check=None,
+        check=disruption.check_job_failure_fields,
         status=_job_status,
     ),
+    DISRUPTION_BUDGET: _object({"spec": disruption.budget_spec}),
     DEVICE_CLASS: _object({"spec": devices.class_spec}),
     RESOURCE_SLICE: _object({"spec": devices.slice_spec}, required="spec"),
     RESOURCE_CLAIM: _object({"spec": devices.claim_spec}),

@@ -29,6 +29,7 @@ _HOMES = {
         "a container's ports": "hostPort",
         "metadata": "labels namespace",
         "the spec of a Deployment, ReplicaSet or StatefulSet": "replicas",
+        "a Job's spec": "backoffLimit backoffLimitPerIndex maxFailedIndexes podFailurePolicy",
         "a PodGroup's spec": "minMember minResources scheduleTimeoutSeconds",
         "a Queue's spec": "capability deserved guarantee reclaimable",
         "the spec of an ElasticQuota, or a LimitRange's limits": "min max",

@@ -14,12 +14,34 @@ class Move(Answer, frozen=True):
     to: str
 
 
-class Drain(Answer, frozen=True):
+class Displacement(Answer, frozen=True):
+    """Pods are keys. But for those that moved, the value is the node that each had."""
+
     nodes: list[str]
-    moved: dict[str, Move]
-    no_longer_fit: dict[str, str]  # to the node that each had
-    lost: dict[str, str]  # the same, for those that nothing makes again
-    staying: dict[str, str]
+    moved: dict[str, Move] = {}
+    no_longer_fit: dict[str, str] = {}
+    lost: dict[str, str] = {}  # they have no controller
+    not_replaced: dict[str, str] = {}  # by their Jobs
+
+
+class Blocked(Answer, frozen=True):
+    node: str
+    budgets: list[str]
+    message: str
+
+
+class Drain(Displacement, frozen=True):
+    staying: dict[str, str] = {}
+    blocked: dict[str, Blocked] = {}
+
+
+class Removal(Displacement, frozen=True):
+    gone_with_node: dict[str, str] = {}
+
+
+class JobFailure(Answer, frozen=True):
+    reason: str  # that of a Job's condition Failed
+    message: str
 
 
 class Added(Answer, frozen=True):
@@ -61,13 +83,19 @@ class Metrics(Answer, frozen=True):
     waits: Waits | None
     fairness: float | None
     evictions: int
+    served: int  # pods that have finished or still run
+    never_started: int
+    lost_work: dict[str, float] | None  # in the unit of `utilisation`
+    seconds: float | None  # that the means and waits cover
 
 
 class Answers(msgspec.Struct, rename="camel", omit_defaults=True):
     not_simulated: list[OtherWorkload] = []
     added_nodes: dict[str, int] | None = None  # how many pods each got
+    removal: Removal | None = None
     drain: Drain | None = None
     added: Added | None = None
     how_many: HowMany | None = None
     replay: Replay | None = None
+    failed_jobs: dict[str, JobFailure] = {}
     metrics: Metrics | None = None

@@ -1,6 +1,7 @@
 """Runs side by side, as rows that both the terminal and the page show."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -8,7 +9,8 @@ import msgspec
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.wording import duration
 
-_MORE, _LESS = max, min
+_MORE, _LESS = -1, 1
+_PERCENT = "{:.1%}".format
 _WAITS = {
     "mean": "Mean wait",
     "median": "Median wait",
@@ -25,7 +27,7 @@ class Run(NamedTuple):
 class Row(msgspec.Struct, frozen=True):
     label: str
     cells: list[str]
-    best: list[bool]  # none is, if all look alike
+    best: list[bool]  # none is, unless another is worse
 
 
 def to_json(runs: Sequence[Run], seed: int | None) -> bytes:
@@ -43,33 +45,69 @@ def rows_of(outcomes: Sequence[Outcome]) -> list[Row]:
 
 def _rows(outcomes: Sequence[Outcome]) -> Iterator[Row]:
     answers = [outcome.answers for outcome in outcomes]
-    metrics = [each.metrics for each in answers if each.metrics]
-    yield _row("Pods placed", [len(o.placements) for o in outcomes], _MORE)
-    yield _row("Pods unschedulable", [len(o.unschedulable) for o in outcomes], _LESS)
-    for resource in dict.fromkeys(name for each in metrics for name in each.utilisation):
+    measures = [outcome.measures for outcome in outcomes if outcome.measures]
+    metrics = [each.metrics for each in measures]
+    served = [each.served for each in metrics]
+    # A run that does less has fewer waits, evictions and stranded GPUs, and more room to spare.
+    row = partial(_row, rivals=[count == max(served) for count in served])
+    # Every run is asked the same questions, so a row is whole or empty.
+    replays = [each.replay for each in answers if each.replay]
+    yield _row("Pods placed", list(map(_placed, outcomes)), _MORE)
+    yield row("Pods unschedulable", [len(o.unschedulable) for o in outcomes], _LESS)
+    yield _row("Pods running or finished", served, _MORE)
+    if replays and any(never := [each.never_started for each in metrics]):
+        yield row("Pods that never started", never, _LESS)
+    if any(failed := [len(each.failed_jobs) for each in answers]):
+        yield row("Failed Jobs", failed, _LESS)
+    resources = dict.fromkeys(name for each in metrics for name in each.utilisation)
+    for resource in resources:
         shares = [each.utilisation.get(resource) for each in metrics]
-        yield _row(f"Utilisation of {resource}", shares, _MORE, "{:.1%}".format)
-    yield _row("Stranded GPUs", [m.stranded_gpus for m in metrics], _LESS, "{:,.1f}".format)
+        yield _row(f"Utilisation of {resource}", shares, _MORE, _PERCENT)
+    for resource in resources:
+        if any(lost := [(each.lost_work or {}).get(resource) for each in metrics]):
+            yield row(f"Lost work in {resource}", lost, _LESS, _PERCENT)
+    yield row("Stranded GPUs", [m.stranded_gpus for m in metrics], _LESS, "{:,.1f}".format)
     for field, label in _WAITS.items():
         waits = [getattr(m.waits, field) if m.waits else None for m in metrics]
-        yield _row(label, waits, _LESS, duration)
-    yield _row("Fairness", [m.fairness for m in metrics], _MORE, "{:.2f}".format)
-    yield _row("Evictions", [m.evictions for m in metrics], _LESS)
-    # Every run is asked the same questions, so these rows are whole or empty.
-    lengths = [a.replay.seconds for a in answers if a.replay]
-    yield _row("Length of the replay", lengths, _LESS, duration)
-    yield _row("No longer fit", [len(a.drain.no_longer_fit) for a in answers if a.drain], _LESS)
+        yield row(
+            label, waits, _LESS, duration, open_ended=[field in m.open_waits for m in measures]
+        )
+    yield row("Fairness", [m.fairness for m in metrics], _MORE, "{:.2f}".format)
+    yield row("Evictions", [m.evictions for m in metrics], _LESS)
+    yield row("Length of the replay", [each.seconds for each in replays], _LESS, duration)
+    losses = [[each for each in (a.removal, a.drain) if each] for a in answers]
+    homeless = [len({pod for each in own for pod in each.no_longer_fit}) for own in losses if own]
+    yield row("No longer fit", homeless, _LESS)
+    if any(blocked := [len(a.drain.blocked) for a in answers if a.drain]):
+        yield row("Pods that block the drain", blocked, _LESS)
     yield _row("Added pods placed", [len(a.added.placed) for a in answers if a.added], _MORE)
-    yield _row("More that fit", [a.how_many.copies for a in answers if a.how_many], _MORE)
+    yield row("More that fit", [a.how_many.copies for a in answers if a.how_many], _MORE)
+
+
+def _placed(outcome: Outcome) -> int:
+    """Evicting a pod that came with a node, and placing it again, is no gain."""
+    bound = {stay.pod.key for stay in outcome.history if stay.pod.spec.node_name}
+    return len(outcome.placements.keys() - bound)
 
 
 def _row(
     label: str,
     values: Sequence[float | None],
-    pick: Callable[[list[float]], float],
+    sign: int,
     show: Callable[[float], str] = "{:,}".format,
+    *,
+    rivals: Sequence[bool] = (),
+    open_ended: Sequence[bool] = (),
 ) -> Row:
-    cells = ["-" if value is None else show(value) for value in values]
-    known = [value for value in values if value is not None]
-    best = show(pick(known)) if len(set(map(show, known))) > 1 else None
-    return Row(label, cells, [cell == best for cell in cells])
+    """If `rivals` are given, only they can be best. An open-ended value is a lower bound."""
+    cells, ranks = [], {}
+    for run, value in enumerate(values):
+        is_open = bool(open_ended and open_ended[run])
+        cells.append("-" if value is None else ">" * is_open + show(value))
+        if value is not None:
+            ranks[run] = sign * value, is_open
+    allowed = [run for run in ranks if not rivals or rivals[run]]
+    best = min(allowed, key=ranks.__getitem__, default=None)
+    if best is None or not any(ranks[r] > ranks[best] and cells[r] != cells[best] for r in ranks):
+        return Row(label, cells, [False] * len(cells))
+    return Row(label, cells, [r in allowed and cell == cells[best] for r, cell in enumerate(cells)])

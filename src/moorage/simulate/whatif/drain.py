@@ -1,57 +1,92 @@
-"""Cordons nodes and takes their pods off, as `kubectl drain --force --ignore-daemonsets` does."""
+"""Cordons nodes and evicts their pods, as `kubectl drain --force --ignore-daemonsets` does."""
 
+from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from moorage.api import selectors
 from moorage.api.node import NODE, Node
-from moorage.errors import UserError
+from moorage.engine.arrays import Mask, mask_of
+from moorage.engine.cluster import Cluster
+from moorage.engine.plugin import NoArgs, Refusal, SteadyPlugin
+from moorage.engine.shape import PodInfo
 from moorage.plugins.node_unschedulable import CORDON
+from moorage.simulate.budgets import Budget, is_exempt
+from moorage.simulate.history import Stay
 from moorage.simulate.lifecycle import belongs_to_its_node
 from moorage.simulate.simulation import Simulation
-from moorage.simulate.whatif.answers import Drain, Move
-from moorage.simulate.whatif.questions import NodeChoice, no_such_node
+from moorage.simulate.whatif.answers import Blocked
 
 
-def choose_nodes(choices: Sequence[NodeChoice], nodes: Sequence[Node]) -> list[Node]:
-    by_name = {node.key: node for node in nodes}
-    chosen: dict[str, Node] = {}
-    for choice in choices:
-        if choice.selector is None:
-            if choice.text not in by_name:
-                raise no_such_node("--drain", choice.text, list(by_name))
-            chosen[choice.text] = by_name[choice.text]
-        elif found := [n for n in nodes if selectors.matches(choice.selector, n.metadata.labels)]:
-            chosen |= {node.key: node for node in found}
-        else:
-            raise UserError(f'--drain: no node\'s labels match "{choice.text}"; check the selector')
-    return list(chosen.values())
+class Drained(SteadyPlugin):
+    """Keeps pods off the nodes, whatever they tolerate and whichever plugins are enabled."""
+
+    def __init__(self, nodes: Sequence[Node], cluster: Cluster) -> None:
+        super().__init__(NoArgs(), cluster)
+        self._rows = [cluster.rows[node.key] for node in nodes]  # a row lasts as long as its node
+
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+        if belongs_to_its_node(pod.pod):
+            return ()
+        nodes = mask_of(self._rows, self.cluster.size)
+        return [Refusal(nodes, "node(s) were unschedulable", hopeless=True)]
 
 
-def drain(simulation: Simulation, nodes: Sequence[Node]) -> Drain:
-    engine, outcome = simulation.engine, simulation.outcome
-    before = {key: stay for key, stay in simulation.stays.items() if stay.node}
-    staying = {}
+def cordon(simulation: Simulation, nodes: Sequence[Node]) -> None:
+    engine = simulation.engine
+    for profile in engine.profiles.values() if nodes else ():
+        profile.filters = [Drained(nodes, engine.cluster), *profile.filters]
     for node in nodes:
         taints = tuple(dict.fromkeys((*node.spec.taints, CORDON)))
         cordoned = replace(node, spec=replace(node.spec, unschedulable=True, taints=taints))
         engine.observe(NODE, node, cordoned)
-        for pod in list(engine.cluster.pods[engine.cluster.rows[node.key]].values()):
-            if belongs_to_its_node(pod.pod):
-                staying[pod.key] = node.key
-            else:
-                simulation.delete(pod)
-    simulation.settle()
-    moved, homeless, lost = {}, {}, {}
-    # Those that moved may have evicted others, on any node.
-    for key, stay in sorted(before.items()):
-        if stay.ended is None or stay.pod.metadata.deletion_timestamp:
+        simulation.drained.add(node.key)
+
+
+def evict_pods(simulation: Simulation) -> dict[str, Blocked]:
+    """Evict from the cordoned nodes what the budgets allow, again and again. Returns the rest."""
+    for key in sorted(simulation.budgets.idle):
+        simulation.findings.note("PodDisruptionBudgets select no pod", key)
+    lines: dict[Budget, deque[Stay]] = defaultdict(deque)
+    left: list[Stay] = []
+    for stay in [s for s in simulation.stays.values() if s.node in simulation.drained]:
+        if belongs_to_its_node(stay.pod):
             continue
-        if key in outcome.gone:
-            lost[key] = stay.node
-        elif key in outcome.placements:
-            moved[key] = Move(stay.node, outcome.placements[key])
-        else:
-            homeless[key] = stay.node
-    return Drain([node.key for node in nodes], moved, homeless, lost, dict(sorted(staying.items())))
+        budgets = [] if is_exempt(stay.pod) else simulation.budgets.over(stay.pod)
+        if not budgets:
+            simulation.evict(stay)
+        elif len(budgets) > 1:
+            left.append(stay)
+        elif stay in budgets[0].healthy:
+            lines[budgets[0]].append(stay)
+        else:  # ahead of the healthy, so that none may go while the first in line may not
+            lines[budgets[0]].appendleft(stay)
+    _evict_allowed(simulation, lines)
+    simulation.settle()
+    while _evict_allowed(simulation, lines):
+        simulation.settle()
+    left += (stay for line in lines.values() for stay in line)
+    left.sort(key=lambda stay: stay.pod.key)
+    return {stay.pod.key: _blocked(simulation, stay) for stay in left if stay.ended is None}
+
+
+def _evict_allowed(simulation: Simulation, lines: dict[Budget, deque[Stay]]) -> bool:
+    any_went = False
+    for budget, line in list(lines.items()):
+        while line and (line[0].ended is not None or not budget.objection(line[0])):
+            if (stay := line.popleft()).ended is None:
+                simulation.evict(stay)
+                any_went = True
+        if not line:
+            del lines[budget]
+    return any_went
+
+
+def _blocked(simulation: Simulation, stay: Stay) -> Blocked:
+    budgets = simulation.budgets.over(stay.pod)
+    names = sorted(budget.item.key for budget in budgets)
+    if len(budgets) == 1:
+        message = f"PodDisruptionBudget {names[0]} {budgets[0].objection(stay)}"
+    else:
+        message = f"no pod under several PodDisruptionBudgets can be evicted: {', '.join(names)}"
+    return Blocked(stay.node, names, message)

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from moorage.api.pod import Pod
 from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.errors import UserError
+from moorage.simulate.history import last_stays
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.simulation import Simulation
 from moorage.simulate.volcano.standing import standings
 from moorage.simulate.whatif.answers import Added
-from moorage.simulate.whatif.drain import choose_nodes, drain
 from moorage.simulate.whatif.how_many import Probe
 from moorage.simulate.whatif.measure import measure
+from moorage.simulate.whatif.node_loss import NodeLoss
 from moorage.simulate.whatif.questions import Questions
 from moorage.simulate.whatif.replay import Player
 from moorage.simulate.whatif.tenants import Tenants
@@ -30,7 +31,7 @@ def inquire(
     """Run the simulation, and leave the answers in its outcome."""
     scenario, outcome, answers = simulation.scenario, simulation.outcome, simulation.outcome.answers
     new = set(new_nodes)  # a selector for the old pool would match them too
-    to_drain = choose_nodes(questions.drains, [n for n in outcome.nodes if n.key not in new])
+    loss = NodeLoss(questions, [n for n in outcome.nodes if n.key not in new])
     probe = Probe(questions.how_many, simulation, is_queued) if questions.how_many else None
     if questions.added and not scenario.added:
         fix = "give it Pods or workloads; other objects belong with the input"
@@ -40,11 +41,11 @@ def inquire(
     answers.not_simulated = list(dict.fromkeys(missing))
     player = _start(simulation, questions)
     on_start()
-    if to_drain or scenario.added or not player:
+    if loss or scenario.added or not player:
         simulation.settle()
     simulation.remakes_pods = True
-    if to_drain:
-        answers.drain = drain(simulation, to_drain)
+    if loss:
+        loss.play(simulation)
     if player:
         answers.replay = player.play()
     elif scenario.added:
@@ -64,17 +65,34 @@ def inquire(
 
 def take_measures(simulation: Simulation) -> None:
     outcome, cluster = simulation.outcome, simulation.engine.cluster
-    answers = outcome.answers
-    drained = set(answers.drain.nodes if answers.drain else ())
-    outcome.measures = measure(
-        outcome.history,
-        outcome.nodes,
-        [cluster.usable[cluster.rows[n.key]] and n.key not in drained for n in outcome.nodes],
-        Tenants(simulation.scenario),
-        seconds=answers.replay.seconds if answers.replay else None,
-        evictions=len(outcome.evictions),
+    names = [node.key for node in outcome.nodes]
+    in_use = [cluster.usable[cluster.rows[n]] and n not in simulation.drained for n in names]
+    replay = outcome.answers.replay
+    _measure(outcome, in_use, Tenants(simulation.scenario), replay.seconds if replay else None)
+
+
+def measure_to_one_end(outcomes: Sequence[Outcome]) -> None:
+    """A replay that ends early because pods are left over is measured until the longest ends."""
+    end = max((each.answers.replay.seconds for each in outcomes if each.answers.replay), default=0)
+    for outcome in outcomes:
+        replay, measures = outcome.answers.replay, outcome.measures
+        if replay and measures and replay.seconds < end and _leaves_work(outcome):
+            _measure(outcome, measures.in_use.tolist(), measures.tenancy, end)
+
+
+def _leaves_work(outcome: Outcome) -> bool:
+    stays = last_stays(outcome.history).values()
+    return any(stay.started is None or stay.is_lost for stay in stays)
+
+
+def _measure(
+    outcome: Outcome, in_use: Sequence[bool], tenants: Tenants, seconds: float | None
+) -> None:
+    history, evictions = outcome.history, len(outcome.evictions)
+    measures = measure(
+        history, outcome.nodes, in_use, tenants, seconds=seconds, evictions=evictions
     )
-    answers.metrics = outcome.measures.metrics
+    outcome.measures, outcome.answers.metrics = measures, measures.metrics
 
 
 def _start(simulation: Simulation, questions: Questions) -> Player | None:
@@ -99,6 +117,10 @@ def _take_stock(simulation: Simulation) -> None:
     if outcome.answers.replay:  # it may end at any moment
         for entry in engine.queue.entries.values():
             outcome.unschedulable.setdefault(entry.pod.key, "it had not been tried yet")
+    for key, node in simulation.tied.items():
+        if key in outcome.unschedulable:
+            outcome.unschedulable[key] = f"its nodeName is {node}; {outcome.unschedulable[key]}"
+    outcome.answers.failed_jobs = simulation.jobs.failures()
     if engine.cycles is not None:
         outcome.standings = standings(engine.cycles)
 

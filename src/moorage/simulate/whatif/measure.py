@@ -9,9 +9,9 @@ from moorage.api.gpu_cards import GPU_NUMBER
 from moorage.api.node import Node
 from moorage.api.requests import CPU, MEMORY, PODS, allocatable_amounts, is_extended
 from moorage.engine.arrays import Floats, Ints, Mask
-from moorage.simulate.history import Stay, seconds_waited
+from moorage.simulate.history import Stay, last_stays, seconds_waited
 from moorage.simulate.whatif import formulas
-from moorage.simulate.whatif.answers import Metrics
+from moorage.simulate.whatif.answers import Metrics, Waits
 from moorage.simulate.whatif.tenants import Tenants
 
 STEPS = 120  # in a chart
@@ -23,12 +23,13 @@ _SHORTEST_REPLAY = 1.0
 @dataclass(frozen=True)
 class Measures:
     metrics: Metrics
+    open_waits: frozenset[str]  # the fields of `metrics.waits` that waiting pods would still raise
     resources: list[str]
     allocatable: Floats  # by node and resource
     in_use: Mask  # by node
     requested: dict[str, Floats]  # for END, and in a replay for BUSIEST and MEAN
     busiest_at: float
-    tenant_noun: str
+    tenancy: Tenants
     tenants: list[str]
     held: Floats  # dominant shares, by step and tenant; one step unless time passed
     asked: Floats
@@ -47,8 +48,10 @@ def measure(
     """`seconds` is the length of a replay. Without one, only the final state counts."""
     stays = _Stays(history, nodes, np.array(in_use, np.bool_), tenants)
     requested, busiest_at = {END: stays.requested_at(np.inf)}, 0.0
+    lost = np.zeros(len(stays.resources))
     if seconds is not None and seconds >= _SHORTEST_REPLAY:
         steps, busiest_at = _over_time(stays, seconds)
+        lost = stays.share_lost(seconds)
         requested = {
             BUSIEST: stays.requested_at(busiest_at),
             MEAN: stays.mean_requested(seconds),
@@ -63,31 +66,43 @@ def measure(
     held, asked, fair = np.split(steps[:, count + 1 :], 3, axis=1)
     owed = fair.sum(axis=0) > 1e-12
     fairness = formulas.jain_index(held.sum(axis=0)[owed] / fair.sum(axis=0)[owed])
-    waits = None if seconds is None else seconds_waited(history, seconds).values()
+    waits, open_waits = (None, frozenset[str]()) if seconds is None else _waits(history, seconds)
+    last, started = last_stays(history), {stay.pod.key for stay in history if stay.node}
     metrics = Metrics(
-        {
-            name: round(float(share), 4)
-            for name, share, size in zip(stays.resources, used, stays.capacity, strict=True)
-            if size and name != PODS
-        },
+        stays.by_resource(used - lost),
         round(float(stranded), 2) if stays.gpu_mixes else None,
-        formulas.waits_of(waits or ()),
+        waits,
         fairness and round(fairness, 4),
         evictions,
+        served=sum(stay.is_served for stay in last.values()),
+        never_started=len(last) - len(started),
+        lost_work=None if seconds is None else stays.by_resource(lost),
+        seconds=seconds,
     )
     return Measures(
         metrics,
+        open_waits,
         stays.resources,
         stays.allocatable,
         stays.in_use,
         requested,
         busiest_at,
-        tenants.noun,
+        tenants,
         stays.tenants,
         held,
         asked,
         fair,
     )
+
+
+def _waits(history: Sequence[Stay], seconds: float) -> tuple[Waits | None, frozenset[str]]:
+    waited = seconds_waited(history, seconds)
+    if (waits := formulas.waits_of(waited.values())) is None:
+        return None, frozenset()
+    unending = {key: np.inf for key, stay in last_stays(history).items() if stay.started is None}
+    at_worst = formulas.waits_of((waited | unending).values())
+    names = waits.__struct_fields__
+    return waits, frozenset(n for n in names if getattr(at_worst, n) > getattr(waits, n))
 
 
 class _Stays:
@@ -115,6 +130,7 @@ class _Stays:
             [np.inf if t is None else t for t in (s.arrived, s.started, s.ended)] for s in stays
         ]
         self.arrived, self.started, self.ended = _matrix(times, 3).T
+        self.is_lost = np.array([stay.is_lost for stay in stays], np.bool_)
         once = list({stay.pod.key: index for index, stay in enumerate(stays)}.values())
         self.gpu_mixes = dict(self._gpu_mixes(self.sizes[once]))
 
@@ -123,15 +139,32 @@ class _Stays:
         times = np.concatenate([self.arrived, self.started, self.ended])
         order = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
         phase, stay = np.divmod(order, max(len(self.arrived), 1))
-        return times[order], stay, np.array([1, 0, -1])[phase], np.array([0, 1, -1])[phase]
+        holds = np.array([0, 1, -1])[phase] * (self.rows[stay] >= 0)  # it may end as it waits
+        return times[order], stay, np.array([1, 0, -1])[phase], holds
 
     def requested_at(self, time: float) -> Floats:
         has_ended = np.isfinite(self.ended) & (self.ended <= time)
         return self._by_node(1.0 * ((self.started <= time) & ~has_ended))
 
     def mean_requested(self, seconds: float) -> Floats:
-        ran = np.minimum(self.ended, seconds) - np.minimum(self.started, seconds)
-        return self._by_node(ran / seconds)
+        return self._by_node(self._part_run(seconds))
+
+    def share_lost(self, seconds: float) -> Floats:
+        """By resource, the part of the cluster that went to pods that left before their end."""
+        amounts = self._by_node(self._part_run(seconds) * self.is_lost)[self.in_use].sum(axis=0)
+        shares: Floats = amounts / np.maximum(self.capacity, 1)
+        return shares
+
+    def by_resource(self, shares: Floats) -> dict[str, float]:
+        return {
+            name: round(max(float(share), 0.0), 4)
+            for name, share, size in zip(self.resources, shares, self.capacity, strict=True)
+            if size and name != PODS
+        }
+
+    def _part_run(self, seconds: float) -> Floats:
+        ran: Floats = np.minimum(self.ended, seconds) - np.minimum(self.started, seconds)
+        return ran / seconds
 
     def _by_node(self, weights: Floats) -> Floats:
         total, placed = np.zeros_like(self.allocatable), self.rows >= 0

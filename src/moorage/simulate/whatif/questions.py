@@ -34,6 +34,7 @@ class NodeChoice:
 @dataclass(frozen=True)
 class Questions:
     more_nodes: Sequence[MoreNodes] = ()
+    removals: Sequence[NodeChoice] = ()
     drains: Sequence[NodeChoice] = ()
     added: Sequence[Document] = ()
     how_many: Sequence[Document] = ()
@@ -41,12 +42,13 @@ class Questions:
     until: float | None = None
 
     def __bool__(self) -> bool:
-        return any((self.more_nodes, self.drains, self.added, self.how_many, self.replay))
+        return any(vars(self).values())
 
 
 def parse_questions(
     *,
     add_nodes: Sequence[str] = (),
+    remove_nodes: Sequence[str] = (),
     drain: Sequence[str] = (),
     add: Sequence[Path] = (),
     how_many: Path | None = None,
@@ -61,7 +63,8 @@ def parse_questions(
         raise UserError(str(error)) from None
     return Questions(
         [_more_nodes(text) for text in add_nodes],
-        [choice for text in drain for choice in _node_choices(text)],
+        [choice for text in remove_nodes for choice in _node_choices(text, "--remove-nodes")],
+        [choice for text in drain for choice in _node_choices(text, "--drain")],
         _read(add, "--add"),
         _read([how_many] if how_many else [], "--how-many"),
         replay,
@@ -92,13 +95,13 @@ def _more_nodes(text: str) -> MoreNodes:
     return MoreNodes(int(count), like, _read([Path(like)], "--add-nodes") if is_file else None)
 
 
-def _node_choices(text: str) -> list[NodeChoice]:
+def _node_choices(text: str, flag: str) -> list[NodeChoice]:
     if not re.search("[=!(<>/]", text):
         return [NodeChoice(name.strip(), None) for name in text.split(",")]
     try:
         return [NodeChoice(text, selectors.parse(text))]
     except selectors.SelectorError as error:
-        raise UserError(f"--drain: {error}") from None
+        raise UserError(f"{flag}: {error}") from None
 
 
 def _read(paths: Sequence[Path], flag: str) -> list[Document]:

@@ -3,16 +3,12 @@
 import heapq
 import itertools
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
-from moorage.api.devices import RESOURCE_CLAIM
 from moorage.api.meta import format_time
-from moorage.simulate.history import Stay, seconds_waited
-from moorage.simulate.manifests import Manifest
-from moorage.simulate.names import generated_names
+from moorage.simulate.history import Stay, last_stays, seconds_waited
 from moorage.simulate.simulation import Simulation
 from moorage.simulate.whatif.answers import PodTimes, Replay
-from moorage.simulate.whatif.copies import copy_of
 from moorage.simulate.whatif.questions import LONGEST_SECONDS
 from moorage.simulate.whatif.timetable import ARRIVES_AFTER, RUNS_FOR, Timetable
 from moorage.simulate.wording import duration
@@ -31,7 +27,6 @@ class Player:
         self._coming = deque(sorted(coming, key=lambda pod: table.arrivals[pod.key]))
         self._endings: list[tuple[float, int, Stay]] = []
         self._order = itertools.count()
-        self._names: dict[Manifest, Iterator[str]] = {}
         self._last_event = 0.0
         self._clock.start = table.start
         simulation.is_timed = simulation.remakes_pods = True
@@ -70,7 +65,7 @@ class Player:
                 round(stay.ended or 0.0, 3) if stay.finished else None,
                 round(waits.get(key, 0.0), 3),
             )
-            for key, stay in sorted({stay.pod.key: stay for stay in history}.items())
+            for key, stay in sorted(last_stays(history).items())
         }
         return Replay(format_time(self._table.start), round(end, 3), pods)
 
@@ -79,7 +74,6 @@ class Player:
         while self._endings and self._endings[0][0] <= now:
             stay = heapq.heappop(self._endings)[2]
             if stay.ended is None:
-                self._follow_with_next_of_job(stay)
                 self._simulation.finish(stay)
                 self._last_event = now
         while self._coming and arrivals[self._coming[0].key] <= now:
@@ -103,24 +97,12 @@ class Player:
         return min((time for time in times if time <= limit), default=None)
 
     def _plan_ending(self, stay: Stay) -> None:
-        key = stay.pod.key
-        if key in self._table.durations:
-            left = max(self._table.durations[key] - self._table.head_starts.pop(key, 0.0), 0.0)
+        table, key = self._table, stay.pod.key
+        whole = table.durations.get(self._simulation.models.get(key, key))
+        stay.has_an_end = whole is not None or self._simulation.jobs.of(stay.pod) is not None
+        if whole is not None:
+            left = max(whole - table.head_starts.pop(key, 0.0), 0.0)
             heapq.heappush(self._endings, (self._clock.now + left, next(self._order), stay))
-
-    def _follow_with_next_of_job(self, stay: Stay) -> None:
-        table, simulation, engine = self._table, self._simulation, self._simulation.engine
-        job = table.jobs.get(stay.pod.key)
-        if job is None or not table.pods_to_come[job]:
-            return
-        table.pods_to_come[job] -= 1
-        names = self._names.setdefault(job, generated_names(f"{job.name}-"))
-        name = next(name for name in names if f"{job.namespace}/{name}" not in table.jobs)
-        pod = copy_of(stay.pod, name, engine, engine.cluster.objects(RESOURCE_CLAIM))
-        table.jobs[pod.key], table.durations[pod.key] = job, table.durations[stay.pod.key]
-        simulation.groups.expect(pod)
-        simulation.arrive(pod)
-        simulation.storage.prepare_for([pod])
 
     def _describe(self) -> str:
         waiting = len(self._simulation.engine.queue.entries)

@@ -1,7 +1,7 @@
 """The answers, for people to read."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 
 from rich.text import Text
 
@@ -9,7 +9,7 @@ from moorage.files.text import printable
 from moorage.simulate.findings import first_few
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.report import MAX_ROWS, columns, tally
-from moorage.simulate.whatif.answers import Drain, HowMany
+from moorage.simulate.whatif.answers import Displacement, Drain, HowMany, JobFailure
 from moorage.simulate.whatif.comparison import Run, rows_of
 from moorage.simulate.wording import counted, duration
 from moorage.simulate.workloads.others import OtherWorkload
@@ -18,9 +18,13 @@ _NAMED = 3
 
 
 def answers_report(outcome: Outcome, *, complete: bool) -> Text:
-    answers = outcome.answers
+    answers, limit = outcome.answers, None if complete else MAX_ROWS
+    failures = [(job, each.reason, each.message) for job, each in answers.failed_jobs.items()]
     sections = [
-        _drain_table(answers.drain, None if complete else MAX_ROWS) if answers.drain else Text(),
+        _displaced_table("DISPLACED", answers.removal, limit),
+        _displaced_table("DRAINED", answers.drain, limit),
+        _blocked_table(answers.drain, limit),
+        columns(("FAILED JOB", "REASON", "BECAUSE"), failures, limit),
         _figures([outcome], ["VALUE"]) if answers.replay else Text(),
         Text("\n".join(map(printable, sentences(outcome)))),
     ]
@@ -30,6 +34,8 @@ def answers_report(outcome: Outcome, *, complete: bool) -> Text:
 def comparison_report(runs: Sequence[Run], seed: int | None) -> Text:
     lines = [f"{run.config}: {line}" for run in runs for line in sentences(run.outcome)]
     lines.append(f"Seed {seed}. A star marks the best of each row.")
+    if len({run.outcome.answers.metrics.served for run in runs if run.outcome.answers.metrics}) > 1:
+        lines.append("Where doing less looks better, only runs that serve the most pods get one.")
     table = _figures([run.outcome for run in runs], [run.config for run in runs])
     return Text("\n\n").join([table, Text("\n".join(map(printable, lines)))])
 
@@ -40,12 +46,12 @@ def sentences(outcome: Outcome) -> Iterator[str]:
     if (new := answers.added_nodes) is not None:
         used, pods = sum(map(bool, new.values())), counted(sum(new.values()), "pod")
         yield f"Added {counted(len(new), 'node')}, and placed {pods} on {used:,} of them."
+    if removal := answers.removal:
+        gone = {"went with their nodes": removal.gone_with_node}
+        yield f"Removed {counted(len(removal.nodes), 'node')}: {_fates(removal, gone)}."
+        yield from _lost(removal)
     if drain := answers.drain:
-        parts = [f"{counted(len(drain.moved), 'pod')} moved"]
-        parts.append(f"{len(drain.no_longer_fit):,} found no room")
-        parts += [f"{len(drain.lost):,} lost for want of a controller"] * bool(drain.lost)
-        parts += [f"{len(drain.staying):,} stayed"] * bool(drain.staying)
-        yield f"Drained {counted(len(drain.nodes), 'node')}: {', '.join(parts)}."
+        yield from _drain(drain)
     if added := answers.added:
         text = (
             f"Of the added pods, {len(added.placed):,} fit and {len(added.unschedulable):,} did not"
@@ -57,6 +63,8 @@ def sentences(outcome: Outcome) -> Iterator[str]:
         finished = sum(times.finished is not None for times in replay.pods.values())
         pods = counted(len(replay.pods), "pod")
         yield f"Replayed {duration(replay.seconds)}: {finished:,} of {pods} finished."
+    if answers.failed_jobs:
+        yield _failed_jobs(answers.failed_jobs)
     if answers.how_many:
         yield from _how_many(answers.how_many)
 
@@ -80,11 +88,55 @@ def _how_many(answer: HowMany) -> Iterator[str]:
         yield f"What stops the next: {answer.stopped_by}"
 
 
-def _drain_table(drain: Drain, limit: int | None) -> Text:
-    rows = [(pod, node, "(no longer fits)") for pod, node in drain.no_longer_fit.items()]
-    rows += [(pod, node, "(lost: no controller)") for pod, node in drain.lost.items()]
-    rows += [(pod, move.source, move.to) for pod, move in drain.moved.items()]
-    return columns(("DRAINED", "FROM", "TO"), rows, limit)
+def _drain(drain: Drain) -> Iterator[str]:
+    nodes = counted(len(drain.nodes), "node")
+    fates = _fates(drain, {"stayed": drain.staying, "cannot be evicted": drain.blocked})
+    yield (
+        f"The drain of {nodes} would block: {fates}."
+        if drain.blocked
+        else f"Drained {nodes}: {fates}."
+    )
+    if causes := list(dict.fromkeys(each.message for each in drain.blocked.values())):
+        more = f"; and {len(causes) - _NAMED:,} more" * (len(causes) > _NAMED)
+        yield f"What blocks it: {'; '.join(causes[:_NAMED])}{more}."
+    yield from _lost(drain)
+
+
+def _fates(answer: Displacement, more: Mapping[str, Sized]) -> str:
+    rarer = {
+        "lost for want of a controller": answer.lost,
+        "not replaced by a Job": answer.not_replaced,
+        **more,
+    }
+    parts = [f"{counted(len(answer.moved), 'pod')} moved"]
+    parts.append(f"{len(answer.no_longer_fit):,} found no room")
+    parts += (f"{len(pods):,} {fate}" for fate, pods in rarer.items() if pods)
+    return ", ".join(parts)
+
+
+def _lost(answer: Displacement) -> Iterator[str]:
+    if answer.lost:
+        yield f"Lost: {first_few(list(answer.lost), _NAMED)}."
+
+
+def _failed_jobs(failures: Mapping[str, JobFailure]) -> str:
+    names = [f"{job} ({failure.reason})" for job, failure in failures.items()]
+    return f"{counted(len(names), 'Job')} failed: {first_few(names, _NAMED)}."
+
+
+def _displaced_table(title: str, answer: Displacement | None, limit: int | None) -> Text:
+    if answer is None:
+        return Text()
+    rows = [(pod, node, "(no longer fits)") for pod, node in answer.no_longer_fit.items()]
+    rows += [(pod, node, "(lost: no controller)") for pod, node in answer.lost.items()]
+    rows += [(pod, node, "(not replaced by its Job)") for pod, node in answer.not_replaced.items()]
+    rows += [(pod, move.source, move.to) for pod, move in answer.moved.items()]
+    return columns((title, "FROM", "TO"), rows, limit)
+
+
+def _blocked_table(drain: Drain | None, limit: int | None) -> Text:
+    rows = [(pod, each.node, each.message) for pod, each in drain.blocked.items()] if drain else []
+    return columns(("BLOCKED", "NODE", "BECAUSE"), rows, limit)
 
 
 def _figures(outcomes: Sequence[Outcome], names: Sequence[str]) -> Text:

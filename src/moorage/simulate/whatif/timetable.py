@@ -1,6 +1,5 @@
 """When the input says that each pod arrives, and how long it runs."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -11,6 +10,7 @@ from moorage.simulate.kinds import JOB
 from moorage.simulate.load import Scenario
 from moorage.simulate.manifests import Manifest
 from moorage.simulate.whatif.questions import LONGEST_SECONDS, span
+from moorage.simulate.workloads.job import completions_left
 from moorage.simulate.world import MAX_PODS
 
 PREFIX = "moorage.simulate/"
@@ -27,8 +27,6 @@ class Timetable:
     arrivals: dict[str, float] = field(default_factory=dict)  # of the pods without a node
     durations: dict[str, float] = field(default_factory=dict)
     head_starts: dict[str, float] = field(default_factory=dict)  # how long each has run by zero
-    jobs: dict[str, Manifest] = field(default_factory=dict)
-    pods_to_come: Counter[Manifest] = field(default_factory=Counter)  # for a Job's `completions`
 
 
 def read_timetable(scenario: Scenario, findings: Findings, start: float) -> Timetable:
@@ -41,8 +39,9 @@ def read_timetable(scenario: Scenario, findings: Findings, start: float) -> Time
         sources = [origin, owner] if owner else [origin]
         if (duration := _duration(pod, sources, findings)) is not None:
             table.durations[pod.key] = duration
-        if sources[-1].kind is JOB:
-            table.jobs[pod.key] = sources[-1]
+        if sources[-1].kind is JOB and completions_left(sources[-1]) > MAX_PODS:
+            message = f"passes the limit of {MAX_PODS:,} pods in a simulation; use fewer"
+            findings.error(sources[-1].fault("spec.completions", message))
         after = _annotation(ARRIVES_AFTER, pod, sources, findings)
         if not pod.spec.node_name:
             table.arrivals[pod.key] = after or 0.0
@@ -50,7 +49,6 @@ def read_timetable(scenario: Scenario, findings: Findings, start: float) -> Time
         if after is None and stamp:
             created[pod.key] = _time(stamp, origin, "metadata.creationTimestamp", findings)
     _date(table, created, scenario, findings)
-    _count_pods_to_come(table, findings)
     findings.raise_errors()
     return table
 
@@ -70,15 +68,6 @@ def _date(
             origin = scenario.origins[pod.key]
             began = _time(pod.status.start_time, origin, "status.startTime", findings)
             table.head_starts[pod.key] = max(table.start - began, 0.0)
-
-
-def _count_pods_to_come(table: Timetable, findings: Findings) -> None:
-    for job, active in Counter(table.jobs.values()).items():
-        done = job.body.get("status", {}).get("succeeded", 0)
-        table.pods_to_come[job] = count = max(job.spec.get("completions", 0) - done - active, 0)
-        if count > MAX_PODS:
-            message = f"passes the limit of {MAX_PODS:,} pods in a simulation; use fewer"
-            findings.error(job.fault("spec.completions", message))
 
 
 def _duration(pod: Pod, sources: Sequence[Manifest], findings: Findings) -> float | None:

@@ -3,25 +3,22 @@
 import copy
 
 import msgspec
-from msgspec.structs import replace
 
 from moorage.api.node import NODE, Node
-from moorage.api.pod import Pod, PodSpec
+from moorage.api.pod import PodSpec
 from moorage.api.selectors import (
-    NodeSelector,
     NodeSelectorTerm,
-    Requirement,
     SelectorError,
     matches,
 )
 from moorage.simulate.admission import NODE_FAILURE_TAINTS
+from moorage.simulate.lifecycle import NAME_FIELD, node_of, pinned
 from moorage.simulate.manifests import Body, Manifest
 from moorage.simulate.names import short_hash
 from moorage.simulate.workloads.ownership import owned_pods
 from moorage.simulate.workloads.stateful_set import REVISION_HASH
 from moorage.simulate.world import PodMaker, World
 
-_NAME_FIELD = "metadata.name"
 _TOLERATED_CONDITIONS = ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
 
 
@@ -31,7 +28,7 @@ def expand_daemon_set(world: World, daemon_set: Manifest) -> None:
     # The controller picks nodes by the template as written, before admission adds to it.
     rules = ("nodeName", "nodeSelector", "affinity", "tolerations")
     wants = msgspec.convert({k: v for k, v in template["spec"].items() if k in rules}, PodSpec)
-    served = {_target_node(pod) for pod in owned_pods(world, daemon_set)}
+    served = {node_of(pod) for pod in owned_pods(world, daemon_set)}
     nodes = [
         name
         for name, node in world.objects[NODE].items()
@@ -44,7 +41,7 @@ def expand_daemon_set(world: World, daemon_set: Manifest) -> None:
     spec = maker.spec(labels)
     names = world.free_names(daemon_set.namespace, f"{daemon_set.name}-")
     for node in nodes:
-        maker.make(next(names), labels, _pinned(spec, node))
+        maker.make(next(names), labels, pinned(spec, node))
 
 
 def _add_tolerations(spec: Body) -> None:
@@ -80,22 +77,5 @@ def _selects(term: NodeSelectorTerm, node: Node) -> bool:
     return (
         bool(term.match_expressions or term.match_fields)
         and matches(term.match_expressions, node.metadata.labels)
-        and matches(term.match_fields, {_NAME_FIELD: node.metadata.name})
+        and matches(term.match_fields, {NAME_FIELD: node.metadata.name})
     )
-
-
-def _pinned(spec: PodSpec, node_name: str) -> PodSpec:
-    term = NodeSelectorTerm(match_fields=(Requirement(_NAME_FIELD, "In", (node_name,)),))
-    node_affinity = replace(spec.affinity.node_affinity, required=NodeSelector((term,)))
-    return replace(spec, affinity=replace(spec.affinity, node_affinity=node_affinity))
-
-
-def _target_node(pod: Pod) -> str:
-    required = pod.spec.affinity.node_affinity.required or NodeSelector()
-    pinned_to = (
-        field.values[0]
-        for term in required.node_selector_terms
-        for field in term.match_fields
-        if field.operator == "In"
-    )
-    return pod.spec.node_name or next(pinned_to, "")

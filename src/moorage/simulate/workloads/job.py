@@ -39,16 +39,32 @@ def _wanted(job: Manifest) -> int:
     ):
         return 0
     parallelism: int = job.spec.get("parallelism", 1)
-    succeeded: int = status.get("succeeded", 0)
     if "completions" not in job.spec:
-        return 0 if succeeded else parallelism  # a work queue is drained once any pod succeeds
-    return min(parallelism, int(job.spec["completions"]) - succeeded)
+        # A work queue is drained once any pod succeeds.
+        return 0 if status.get("succeeded") else parallelism
+    return min(parallelism, completions_left(job))
+
+
+def completions_left(job: Manifest) -> int:
+    status = job.body.get("status", {})
+    over = status.get("succeeded", 0) + count_indexes(status.get("failedIndexes", ""))
+    return int(job.spec.get("completions", 0) - over)
+
+
+def count_indexes(spans: str) -> int:
+    return sum(map(len, _ranges(spans)))
+
+
+def _ranges(spans: str) -> Iterator[range]:
+    for span in filter(None, spans.split(",")):
+        first, _, last = span.partition("-")
+        yield range(int(first), int(last or first) + 1)
 
 
 def _unfinished_indexes(job: Manifest) -> Iterator[int]:
-    start = 0
-    for span in filter(None, job.body.get("status", {}).get("completedIndexes", "").split(",")):
-        first, _, last = span.partition("-")
-        yield from range(start, int(first))
-        start = int(last or first) + 1
+    status, start = job.body.get("status", {}), 0
+    spans = f"{status.get('completedIndexes', '')},{status.get('failedIndexes', '')}"
+    for over in sorted(_ranges(spans), key=lambda over: over.start):
+        yield from range(start, over.start)
+        start = over.stop
     yield from range(start, job.spec.get("completions", 1))
