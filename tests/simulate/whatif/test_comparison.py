@@ -54,6 +54,13 @@ def test_a_short_busy_run_that_leaves_the_long_pod_does_not_win_on_utilisation(c
     assert rows["Length of the replay"] == ["1m", "1h40m"]
 
 
+def test_a_pod_that_no_run_can_start_does_not_cost_the_faster_its_lead(compare):
+    objects = [node("a", labels={"pool": "a"}), node("b"), pod("huge", cpu="9")]
+    objects += (timed(pod(name, cpu="4"), runs="1h") for name in "pq")
+    _, metrics = compare(objects, [USUAL, {"nodeSelector": "pool=a"}], "--replay")
+    assert [(m["seconds"], m["utilisation"]["cpu"]) for m in metrics] == [(3600, 1), (7200, 1)]
+
+
 def test_work_that_is_done_twice_is_lost(compare):
     urgent = [timed(pod(f"u{n}", cpu="1", priority=9), f"{n * 50}m", "1s") for n in (1, 2, 3)]
     objects = [node("n"), timed(pod("low", OWNED, cpu="4"), runs="1h"), *urgent]

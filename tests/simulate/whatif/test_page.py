@@ -53,7 +53,7 @@ def test_users_text_stays_text(seen):
 
 
 def test_the_comparison_marks_the_best(seen):
-    assert ["Longest wait", "best1h", "2h"] in seen["comparison"]
+    assert ["Longest wait", "best>1h", ">2h"] in seen["comparison"]
     assert ["Evictions", "0", "0"] in seen["comparison"]
 
 

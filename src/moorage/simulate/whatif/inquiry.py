@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from moorage.api.pod import Pod
 from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.errors import UserError
-from moorage.simulate.history import last_stays
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.simulation import Simulation
 from moorage.simulate.volcano.standing import standings
@@ -72,17 +71,15 @@ def take_measures(simulation: Simulation) -> None:
 
 
 def measure_to_one_end(outcomes: Sequence[Outcome]) -> None:
-    """A replay that ends early because pods are left over is measured until the longest ends."""
-    end = max((each.answers.replay.seconds for each in outcomes if each.answers.replay), default=0)
-    for outcome in outcomes:
-        replay, measures = outcome.answers.replay, outcome.measures
-        if replay and measures and replay.seconds < end and _leaves_work(outcome):
-            _measure(outcome, measures.in_use.tolist(), measures.tenancy, end)
-
-
-def _leaves_work(outcome: Outcome) -> bool:
-    stays = last_stays(outcome.history).values()
-    return any(stay.started is None or stay.is_lost for stay in stays)
+    """A replay that leaves pods that another serves is measured until the longest ends."""
+    lengths = [each.answers.replay.seconds for each in outcomes if each.answers.replay]
+    if len(set(lengths)) < 2:
+        return
+    served = [{s.pod.key for s in each.history if s.is_served} for each in outcomes]
+    by_any = set[str]().union(*served)
+    for outcome, own, seconds in zip(outcomes, served, lengths, strict=True):
+        if (measures := outcome.measures) and own != by_any and seconds < max(lengths):
+            _measure(outcome, measures.in_use.tolist(), measures.tenancy, max(lengths))
 
 
 def _measure(
