@@ -7,7 +7,12 @@ from pathlib import Path
 
 import structlog
 
-from moorage.config.controllers import chosen_controllers, feature_gates
+from moorage.config.controllers import (
+    chosen_controllers,
+    feature_gates,
+    with_plugins_for_controllers,
+)
+from moorage.config.election import leaders_work
 from moorage.config.engine import ConfiguredEngine, build_engine
 from moorage.config.model import Configuration, SchedulerSettings
 from moorage.config.plugins import check_deadline
@@ -49,6 +54,8 @@ def build_manager(
         component,
         client=configuration.client,
         election=configuration.leader_election,
+        # A drop-in's Lease stays as its program writes it.
+        work=leaders_work(configuration) if component == "moorage" else (),
         serving=configuration.serving,
         dry_run=configuration.dry_run or configuration.shadow.enabled,
         configz=configuration,
@@ -149,6 +156,7 @@ def check_has_work(configuration: Configuration) -> None:
 def build(configuration: Configuration, component: str = "moorage") -> Manager:
     """A manager with every component that the configuration asks for."""
     check_has_work(configuration)
+    configuration = with_plugins_for_controllers(configuration)
     manager = build_manager(configuration, component)
     if configuration.shadow.enabled:
         add_shadow(manager, configuration)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from moorage.compat.flags import Warn
 from moorage.compat.gardener import model as gardener_file
 from moorage.compat.gardener.translate import translate as translate_gardener
@@ -13,12 +15,14 @@ from moorage.compat.kube_scheduler import policy_model
 from moorage.compat.kube_scheduler.flags import FLAGS
 from moorage.compat.kube_scheduler.policy import apply_policy
 from moorage.compat.kube_scheduler.translate import translate
+from moorage.compat.volcano import flags as volcano_flags
 from moorage.compat.volcano.conf import translate as translate_volcano
+from moorage.compat.volcano.translate import election as volcano_election
 from moorage.config import model as native
 from moorage.config import volcano_file
 from moorage.config.load import default_configuration, parse_configuration, volcano_warnings
 from moorage.config.model import Configuration
-from moorage.config.plugins import with_folder
+from moorage.config.paths import with_absolute_paths
 from moorage.errors import UserError, suggest
 from moorage.files.documents import read_document
 from moorage.files.text import printable
@@ -66,6 +70,14 @@ def load_any_config(
     return identify_and_load(path, warn, plugins_dir=plugins_dir)[1]
 
 
+def load_as_drop_in(path: Path, warn: Warn, plugins_dir: Path | None) -> Configuration:
+    """A Volcano conf says nothing of election, so it gets the Lease of its program's flags."""
+    kind, configuration = identify_and_load(path, warn, plugins_dir=plugins_dir)
+    if kind != volcano_file.KIND:
+        return configuration
+    return replace(configuration, leader_election=volcano_election(volcano_flags.FLAGS.parse([])))
+
+
 def identify_and_load(
     path: Path, warn: Warn = print_warning, *, plugins_dir: Path | None = None
 ) -> tuple[str, Configuration]:
@@ -78,7 +90,7 @@ def identify_and_load(
     if kind == scheduler_file.KIND:
         return kind, _scheduler_file(document, str(path), warn, folder)
     if kind == native.KIND:
-        document = with_folder(document, path, plugins_dir)
+        document = with_absolute_paths(document, path, plugins_dir)
     elif plugins_dir is not None:
         raise UserError(
             f"--plugins-dir: {path} is a {kind}, which cannot name your plugins; "

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import to_builtins
 from msgspec.structs import replace
 
 from moorage.api import selectors
 from moorage.config.controllers import check_controllers
 from moorage.config.job_profiles import JobProfiles
 from moorage.config.model import API_VERSION, KIND, Configuration, SchedulerSettings
-from moorage.config.plugins import with_every_plugin, with_folder
+from moorage.config.paths import with_absolute_paths
+from moorage.config.plugins import with_every_plugin
 from moorage.config.profiles import ResolvedProfile, resolve_profile
 from moorage.config.volcano_file import starting_conf
 from moorage.custom.catalogue import Catalogue
@@ -20,7 +20,6 @@ from moorage.engine.cluster import Cluster
 from moorage.errors import UserError
 from moorage.files.documents import read_document
 from moorage.files.strict import decode_settings
-from moorage.runtime.settings import LeaderElectionSettings
 
 
 def default_configuration() -> Configuration:
@@ -30,7 +29,7 @@ def default_configuration() -> Configuration:
 def load_configuration(path: Path | None, plugins_dir: Path | None = None) -> Configuration:
     if path is None:
         return with_every_plugin(default_configuration(), plugins_dir)
-    document = with_folder(read_document(path, strict=True), path, plugins_dir)
+    document = with_absolute_paths(read_document(path, strict=True), path, plugins_dir)
     return parse_configuration(document, str(path))
 
 
@@ -105,10 +104,3 @@ def with_shadow(
         scheduler_names=tuple(names) or old.scheduler_names,
     )
     return replace(configuration, shadow=shadow)
-
-
-def with_leader_election(configuration: Configuration, enabled: bool, source: str) -> Configuration:
-    """Apply `--leader-elect`. The file's timings and names go unchecked while election is off."""
-    section = to_builtins(configuration.leader_election) | {"enabled": enabled}
-    election = decode_settings(section, LeaderElectionSettings, source, path="leaderElection")
-    return replace(configuration, leader_election=election)

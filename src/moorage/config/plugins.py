@@ -1,4 +1,4 @@
-"""Where users' plugins are found, and turning all of them on."""
+"""Users' plugins: their deadline, and turning all of them on."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,24 +14,12 @@ from moorage.custom.catalogue import Catalogue
 from moorage.errors import UserError
 
 
-def with_folder(document: Any, file: Path, flag: Path | None) -> Any:
-    """A native document with `--plugins-dir` applied, or its own folder taken from its place."""
-    scheduler = document.get("scheduler") or {} if isinstance(document, dict) else None
-    if not isinstance(scheduler, dict):
-        return document
-    folder, written = flag, scheduler.get("pluginsDir")
-    if folder is None and written and isinstance(written, str):
-        folder = file.parent / written
-    if folder is None:
-        return document
-    return document | {"scheduler": scheduler | {"pluginsDir": str(folder.absolute())}}
-
-
 def check_deadline(configuration: Configuration) -> None:
     """The process waits out a plugin's deadline, and renews no Lease meanwhile."""
     election, scheduler = configuration.leader_election, configuration.scheduler
     slack = seconds(election.renew_deadline) - seconds(election.retry_period)
-    if election.enabled and seconds(scheduler.plugin_deadline) >= slack:
+    takes_lease = election.enabled and not configuration.dry_run
+    if takes_lease and seconds(scheduler.plugin_deadline) >= slack:
         raise UserError(
             f"scheduler.pluginDeadline: a plugin that stalls for {scheduler.plugin_deadline} would "
             f"cost the Lease; make it less than {slack:g}s, or raise leaderElection.renewDeadline"

@@ -37,8 +37,16 @@ class Outcome:
     measures: Measures | None = None
 
     @property
-    def has_refusals(self) -> bool:
-        return bool(self.unschedulable or (self.shoots and self.shoots.unschedulable))
+    def falls_short(self) -> bool:
+        """Whether `--fail-on-unschedulable` fails."""
+        answers = self.answers
+        return bool(
+            self.unschedulable
+            or (self.shoots and self.shoots.unschedulable)
+            or answers.not_simulated
+            or answers.failed_jobs
+            or (answers.drain and answers.drain.blocked)
+        )
 
     def to_builtins(self) -> dict[str, object]:
         parts: dict[str, object] = {

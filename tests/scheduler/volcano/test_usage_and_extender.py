@@ -13,7 +13,7 @@ from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.config.volcano import Conf
 from moorage.files.strict import decode_settings
 from moorage.plugins.volcano.node_usage import NodeUsage
-from tests.support.builders import node, pod
+from tests.support.builders import controlled, node, pod
 from tests.support.live import Live, running
 from tests.support.prometheus import prometheus_with_history
 from tests.support.prometheus_history import counter, gauge
@@ -80,6 +80,7 @@ async def test_usage_and_rescheduling_follow_prometheus(jobs, sandbox, prometheu
     ]
     await jobs.create(node("hot"), node("new", unschedulable=True))
     await jobs.submit("old", 1, pods={"nodeName": "hot"})
+    await jobs.client.patch(POD, "old-t-0", controlled({"metadata": {}}), jobs.namespace)
     phase = {"status": {"phase": "Running"}}
     await jobs.client.patch(POD, "old-t-0", phase, jobs.namespace, subresource="status")
     params = {"thresholds": {"cpu": 30}, "targetThresholds": {"cpu": 90}}
@@ -250,3 +251,14 @@ async def test_a_failed_predicate_costs_one_call(jobs, sandbox, serve, ignorable
             await jobs.refusal("j-t-0", "failed predicate: status 500")
             [entry] = scheduler.engine.queue.entries.values()
             assert len(calls) <= entry.errors + 1
+
+
+async def test_https_is_verified_unless_it_is_called_insecure(jobs, sandbox, serve, self_signed):
+    served, calls = await serve(self_signed, predicate=lambda _: {})
+    await jobs.create(node("a"))
+    async with scheduling(sandbox, conf([extender(served)])):
+        await jobs.submit("j", 1, 0)
+        await jobs.refusal("j-t-0", "its certificate is not trusted")
+    assert calls == []
+    async with scheduling(sandbox, conf([extender(served, insecure=True)])):
+        assert await jobs.node_of("j-t-0") == "a"

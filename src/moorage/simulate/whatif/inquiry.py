@@ -10,13 +10,14 @@ from moorage.simulate.outcome import Outcome
 from moorage.simulate.simulation import Simulation
 from moorage.simulate.volcano.standing import standings
 from moorage.simulate.whatif.answers import Added
-from moorage.simulate.whatif.drain import choose_nodes, drain
 from moorage.simulate.whatif.how_many import Probe
 from moorage.simulate.whatif.measure import measure
+from moorage.simulate.whatif.node_loss import NodeLoss
 from moorage.simulate.whatif.questions import Questions
 from moorage.simulate.whatif.replay import Player
 from moorage.simulate.whatif.tenants import Tenants
 from moorage.simulate.whatif.timetable import read_timetable
+from moorage.simulate.workloads.others import why_no_pods
 
 
 def inquire(
@@ -29,18 +30,21 @@ def inquire(
     """Run the simulation, and leave the answers in its outcome."""
     scenario, outcome, answers = simulation.scenario, simulation.outcome, simulation.outcome.answers
     new = set(new_nodes)  # a selector for the old pool would match them too
-    to_drain = choose_nodes(questions.drains, [n for n in outcome.nodes if n.key not in new])
+    loss = NodeLoss(questions, [n for n in outcome.nodes if n.key not in new])
     probe = Probe(questions.how_many, simulation, is_queued) if questions.how_many else None
     if questions.added and not scenario.added:
         fix = "give it Pods or workloads; other objects belong with the input"
-        raise UserError(f"--add: {questions.added[0].source}: makes no pods; {fix}")
+        problem = why_no_pods(scenario.not_simulated)
+        raise UserError(f"--add: {questions.added[0].source}: {problem}; {fix}")
+    missing = [*scenario.not_simulated, *(probe.not_simulated if probe else ())]
+    answers.not_simulated = list(dict.fromkeys(missing))
     player = _start(simulation, questions)
     on_start()
-    if to_drain or scenario.added or not player:
+    if loss or scenario.added or not player:
         simulation.settle()
     simulation.remakes_pods = True
-    if to_drain:
-        answers.drain = drain(simulation, to_drain)
+    if loss:
+        loss.play(simulation)
     if player:
         answers.replay = player.play()
     elif scenario.added:
@@ -60,17 +64,32 @@ def inquire(
 
 def take_measures(simulation: Simulation) -> None:
     outcome, cluster = simulation.outcome, simulation.engine.cluster
-    answers = outcome.answers
-    drained = set(answers.drain.nodes if answers.drain else ())
-    outcome.measures = measure(
-        outcome.history,
-        outcome.nodes,
-        [cluster.usable[cluster.rows[n.key]] and n.key not in drained for n in outcome.nodes],
-        Tenants(simulation.scenario),
-        seconds=answers.replay.seconds if answers.replay else None,
-        evictions=len(outcome.evictions),
+    names = [node.key for node in outcome.nodes]
+    in_use = [cluster.usable[cluster.rows[n]] and n not in simulation.drained for n in names]
+    replay = outcome.answers.replay
+    _measure(outcome, in_use, Tenants(simulation.scenario), replay.seconds if replay else None)
+
+
+def measure_to_one_end(outcomes: Sequence[Outcome]) -> None:
+    """A replay that leaves pods that another serves is measured until the longest ends."""
+    lengths = [each.answers.replay.seconds for each in outcomes if each.answers.replay]
+    if len(set(lengths)) < 2:
+        return
+    served = [{s.pod.key for s in each.history if s.is_served} for each in outcomes]
+    by_any = set[str]().union(*served)
+    for outcome, own, seconds in zip(outcomes, served, lengths, strict=True):
+        if (measures := outcome.measures) and own != by_any and seconds < max(lengths):
+            _measure(outcome, measures.in_use.tolist(), measures.tenancy, max(lengths))
+
+
+def _measure(
+    outcome: Outcome, in_use: Sequence[bool], tenants: Tenants, seconds: float | None
+) -> None:
+    history, evictions = outcome.history, len(outcome.evictions)
+    measures = measure(
+        history, outcome.nodes, in_use, tenants, seconds=seconds, evictions=evictions
     )
-    answers.metrics = outcome.measures.metrics
+    outcome.measures, outcome.answers.metrics = measures, measures.metrics
 
 
 def _start(simulation: Simulation, questions: Questions) -> Player | None:
@@ -95,6 +114,10 @@ def _take_stock(simulation: Simulation) -> None:
     if outcome.answers.replay:  # it may end at any moment
         for entry in engine.queue.entries.values():
             outcome.unschedulable.setdefault(entry.pod.key, "it had not been tried yet")
+    for key, node in simulation.tied.items():
+        if key in outcome.unschedulable:
+            outcome.unschedulable[key] = f"its nodeName is {node}; {outcome.unschedulable[key]}"
+    outcome.answers.failed_jobs = simulation.jobs.failures()
     if engine.cycles is not None:
         outcome.standings = standings(engine.cycles)
 
