@@ -46,7 +46,7 @@ def check_that_it_sleeps(cluster):
 
 
 def was_in_vain(cluster, eviction):
-    """Unless a node or the leader failed, or a higher priority of their own side took the room."""
+    """Unless a node failed, or a better claim came: a higher priority of its side, or a reclaim."""
     if not eviction.nominees:
         return False
     workload, start = next(iter(eviction.nominees)).workload, eviction.at
@@ -63,8 +63,13 @@ def was_in_vain(cluster, eviction):
         start - 1 <= when <= end and (n in nodes or workload.spec) for when, n in cluster.upsets
     ):
         return False
-    rivals = [life.workload for life in bound] + [
-        life.workload for e in cluster.evictions if start <= e.at <= end for life in e.nominees
+    later = [each for each in cluster.evictions if start <= each.at <= end]
+    for each in later:  # a claim that nobody could foresee
+        is_its_turn = any(victim.workload is workload for victim in each.victims)
+        if is_its_turn and any(life.created > start for life in each.nominees):
+            return False
+    rivals = [life.workload for each in later for life in each.nominees] + [
+        life.workload for life in cluster.lives.values() if start <= (life.placed or -1) <= end
     ]
     tenant = _tenant(cluster, workload)
     return not any(w.priority > workload.priority and _tenant(cluster, w) == tenant for w in rivals)

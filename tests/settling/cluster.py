@@ -25,7 +25,9 @@ class Life:
     workload: Workload
     index: int
     key: str
+    created: float
     node: str = ""
+    placed: float | None = None
     bound: float | None = None
     deleted: float | None = None
     ended: float | None = None  # gone, or succeeded
@@ -119,15 +121,16 @@ class Cluster:
         match decision:
             case Placement() | GangPlacement():
                 for placement in getattr(decision, "placements", [decision]):
+                    self.lives[placement.pod.key].placed = self.now
                     send(self._bind, placement)
             case Rejection() | GangRejection():
                 parts = getattr(decision, "rejections", [decision])
                 for part in parts:
                     self._nominate(part)
                 if decision.has_remedy:
-                    send(self._evict, decision, [v for part in parts for v in part.victims], parts)
+                    send(self._evict, decision, parts)
             case GangOverdue() if decision.released:
-                send(self._evict, decision, decision.released, [])
+                send(self._evict, decision, [])
 
     def _send(self, sender, request, *args):
         self._after(self.rng.uniform(0, 0.1), lambda: sender is self.leader and request(*args))
@@ -154,8 +157,8 @@ class Cluster:
         if life.node in self._dead:
             self._after(300, self._delete, life)
 
-    def _evict(self, decision, victims, rejections):
-        engine = self.leader.engine
+    def _evict(self, decision, rejections):
+        engine, victims = self.leader.engine, decision.victims
         nominees = {each.pod: each.nominated for each in rejections if each.nominated}
         if any(engine.work.nominated_node(each) != node for each, node in nominees.items()):
             engine.remedy_done(decision, victims)
@@ -205,7 +208,7 @@ class Cluster:
         created = format_time(EPOCH + self.now)
         manifest["metadata"] |= {"ownerReferences": [owner], "creationTimestamp": created}
         key = f"{workload.team}/{name}"
-        self.lives[key] = Life(workload, index, key)
+        self.lives[key] = Life(workload, index, key, self.now)
         self._write(manifest | {"status": {}})
 
     def _delete(self, life, *conditions):

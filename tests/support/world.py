@@ -69,15 +69,12 @@ class World:
             self.now = max(self.now, due)
 
     def act(self, decision, *, bind=True, evict=True):
-        parts, victims = [decision], ()
+        parts, victims = [decision], getattr(decision, "victims", ())
         if not isinstance(decision, Placement | Rejection):
             self.gang_decisions.append(decision)
             parts = getattr(decision, "placements", None) or getattr(decision, "rejections", [])
-            victims = getattr(decision, "released", None) or getattr(decision, "victims", ())
         for part in parts:
-            if isinstance(part, Rejection):
-                victims += part.victims
-            elif bind:
+            if bind and isinstance(part, Placement):
                 self.bind(part.pod.key, part.node)
         if evict and victims:
             for victim in victims:

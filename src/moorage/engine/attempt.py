@@ -172,6 +172,8 @@ class Attempts:
         chosen = next((c for c in current if self.makes_room(entry, remedy, c)), None)
         if chosen is None:
             return None
+        if self._work.must_await_deletions(entry.pod, chosen.victims):
+            return self._park(entry, verdict)
         hold = self._work.holds.nomination(entry.pod, chosen.node, remedy.hold_level)
         victims = self._work.nominate(hold, chosen.victims, remedy)
         if not victims:

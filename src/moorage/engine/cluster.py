@@ -179,7 +179,7 @@ class Cluster:
         self._free_if_empty(row)
 
     def set_evicting(self, pods: Iterable[PodInfo], *, evicting: bool) -> tuple[PodInfo, ...]:
-        """Gives those for which that is news. Only these are the caller's to delete."""
+        """Gives those for which that is news."""
         changed = []
         for pod in pods:
             if (pod.uid in self.evicting) != evicting and (placed := self.placed(pod.uid)):

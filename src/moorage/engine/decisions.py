@@ -92,6 +92,10 @@ class GangRejection:
     rejections: list[Rejection]  # only of the members that have news
 
     @property
+    def victims(self) -> tuple[PodInfo, ...]:
+        return tuple(victim for rejection in self.rejections for victim in rejection.victims)
+
+    @property
     def has_remedy(self) -> bool:
         return any(rejection.has_remedy for rejection in self.rejections)
 
@@ -105,6 +109,10 @@ class GangOverdue:
     profile: Profile
     message: str
     released: tuple[PodInfo, ...]  # bound members to evict; if any, then call `remedy_done`
+
+    @property
+    def victims(self) -> tuple[PodInfo, ...]:
+        return self.released
 
 
 @dataclass(slots=True, eq=False)

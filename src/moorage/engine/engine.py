@@ -189,8 +189,7 @@ class Engine:
     ) -> None:
         """The evictions and chores have been tried. `spared` victims could not be evicted."""
         assert not self.cluster.time_limit.is_paused
-        self.tracker.spare(spared)
-        self._gangs.victims_spared(spared)
+        self.work.deletions_done(decision.victims, spared)
         if isinstance(decision, Shuffle):
             pass
         elif not isinstance(decision, Rejection):

@@ -144,10 +144,13 @@ class Admit(Protocol):
     def is_entitled(self, pods: Sequence[PodInfo]) -> bool | None:
         """True if they fit in a guaranteed share, False if they would borrow, None if neither."""
 
-    def may_trade(
-        self, pods: Sequence[PodInfo], victims: Sequence[PodInfo], waiting: Iterable[PodInfo]
-    ) -> bool:
-        """False if a waiting pod could then evict these pods in turn, so that nothing is gained."""
+    def rivals(
+        self,
+        pods: Sequence[PodInfo],
+        victims: Sequence[PodInfo],
+        waiting: Iterable[Sequence[PodInfo]],
+    ) -> Iterable[PodInfo]:
+        """A pod of each waiting set that could evict these pods once they replace the victims."""
 
 
 @runtime_checkable

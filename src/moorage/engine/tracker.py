@@ -161,6 +161,8 @@ class Tracker:
     def _forget(self, uid: str) -> None:
         if uid in self.reserved:
             self._unreserve(uid)
+        elif entry := self._queue.entries.get(uid):  # others may have spared victims for its sake
+            self._queue.changes.note_pod(entry.pod.shape)
         self.end_hold(uid)
         self._queue.remove(uid)
         self._unplace(uid)

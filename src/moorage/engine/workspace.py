@@ -1,8 +1,9 @@
 """The state that every kind of attempt works on, and the steps that they share."""
 
 import random
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from moorage.engine.advice import Extender
@@ -10,6 +11,7 @@ from moorage.engine.arrays import Ints, RowList, mask_of
 from moorage.engine.cluster import Cluster
 from moorage.engine.decisions import SCHEDULER_ERROR, UNSCHEDULABLE, Advisers, Placement, Rejection
 from moorage.engine.fit import Fit
+from moorage.engine.gangs.index import Gangs
 from moorage.engine.holds import Hold, Holds
 from moorage.engine.plugin import Denial, PodError, TooSlow
 from moorage.engine.profile import Profile, Ranking
@@ -38,6 +40,10 @@ class Workspace:
     time_stage: Callable[[str, str, str, float], None] | None = None
     on_attempt: Callable[[Sequence[Entry]], None] | None = None  # told before one starts
     post_filters: int = 0  # how often that stage has run
+    deleting: set[str] = field(default_factory=set)  # victims whose deletion may yet be given up
+    awaiting_deletions: dict[str, None] = field(
+        default_factory=dict
+    )  # pods that would need their room
 
     def fit(self, entry: Entry) -> Fit:
         return self.holds.fit(entry.pod, entry.profile, self.cluster.usable)
@@ -86,13 +92,49 @@ class Workspace:
     def may_trade(
         self, profile: Profile, pods: Sequence[PodInfo], victims: Sequence[PodInfo]
     ) -> bool:
-        entries, reserved = self.queue.entries, self.tracker.reserved
-        return all(
-            plugin.may_trade(
-                pods, victims, (e.pod for u, e in entries.items() if u not in reserved)
-            )
-            for plugin in profile.admits
-        )
+        """False if a waiting pod could then evict these pods in turn, so that nothing is gained."""
+        for plugin in profile.admits:
+            for rival in plugin.rivals(pods, victims, self._waiting()):
+                with suppress(PodError):
+                    fit = self.fit(self.queue.entries[rival.uid])
+                    if (fit.feasible | fit.resolvable()).any():
+                        return False
+        return True
+
+    def _waiting(self) -> Iterator[list[PodInfo]]:
+        """What would be placed together: a pod of each shape, and what each gang is missing."""
+        gangs, alike = self.cluster.index(Gangs), dict[Hashable, list[PodInfo]]()
+        for uid, entry in self.queue.entries.items():
+            if uid not in self.tracker.reserved and uid not in self.queue.gated:
+                shape = entry.pod.shape
+                key = shape.gang if entry.profile.gang_source else None
+                is_single = key is None or (gangs.missing(key) or 0) <= 0
+                alike.setdefault(shape if is_single else key, []).append(entry.pod)
+        for group, pods in alike.items():
+            need = (gangs.missing(group) or 0) if isinstance(group, tuple) else 1
+            if len(pods) >= need:
+                yield pods[:need]
+
+    def must_await_deletions(self, pod: PodInfo, victims: Iterable[PodInfo]) -> bool:
+        """Whether an earlier decision may yet spare any. If so, `pod` is woken after that one."""
+        must = any(victim.uid in self.deleting for victim in victims)
+        if must:
+            self.awaiting_deletions[pod.uid] = None
+        return must
+
+    def evict(self, victims: Iterable[PodInfo]) -> tuple[PodInfo, ...]:
+        """Gives those that no earlier decision has evicted. They are now the caller's to delete."""
+        victims = self.cluster.set_evicting(victims, evicting=True)
+        self.deleting.update(victim.uid for victim in victims)
+        return victims
+
+    def deletions_done(self, victims: Iterable[PodInfo], spared: Iterable[PodInfo]) -> None:
+        self.deleting.difference_update(victim.uid for victim in victims)
+        self.tracker.spare(spared)
+        woken, self.awaiting_deletions = self.awaiting_deletions, {}
+        for uid in woken:
+            if uid in self.queue.entries:
+                self.queue.hurry(uid)
 
     def reserve(self, entry: Entry, row: int, preparations: tuple[object, ...]) -> Placement:
         """Record a placement that a plan has committed."""
@@ -114,7 +156,7 @@ class Workspace:
                 self.tracker.end_hold(other.owner.uid)
                 self.queue.hurry(other.owner.uid)
         self.tracker.hold(hold)
-        victims = self.cluster.set_evicting(victims, evicting=True)
+        victims = self.evict(victims)
         if remedy and remedy.on_eviction:
             remedy.on_eviction(victims)
         return victims

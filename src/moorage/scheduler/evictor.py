@@ -72,19 +72,18 @@ class Evictor:
         tasks.create_task(self._carry_out(decision))
 
     async def _carry_out(self, decision: Evicting) -> None:
-        spared: set[PodInfo] = set()  # each victim comes off once it is on its way out
+        spared: set[PodInfo] = set(
+            decision.victims
+        )  # each victim comes off once it is on its way out
         try:
             if isinstance(decision, GangOverdue):
-                spared.update(decision.released)
                 why = f"{decision.profile.name}: {decision.message}"
                 await self._evict(dict.fromkeys(decision.released, decision), why, spared)
             elif isinstance(decision, Shuffle):
-                spared.update(decision.victims)
                 why = f"{decision.profile.name}: evicting to rebalance or drain nodes"
                 await self._evict(dict.fromkeys(decision.victims, decision), why, spared)
             else:
                 rejections = [decision] if isinstance(decision, Rejection) else decision.rejections
-                spared.update(victim for each in rejections for victim in each.victims)
                 await self._make_room(rejections, spared)
         except errors.WriteRefused:
             raise

@@ -124,8 +124,8 @@ def test_evictions_that_a_deleted_gang_gave_up_are_taken_up_by_its_namesake():
     old = world.engine.decide()
     recreate(world, priority=1)
     new = world.engine.decide()
-    assert [(each.nominated, each.victims) for each in new.rejections] == [("a", ())] * 2
-    world.engine.remedy_done(old, [victim for each in old.rejections for victim in each.victims])
+    assert [(each.nominated, each.victims) for each in new.rejections] == [("", ())] * 2
+    world.engine.remedy_done(old, old.victims)
     assert world.settle() == {"new-0": "a", "new-1": "a"}
     assert world.evicted == ["x"]
 

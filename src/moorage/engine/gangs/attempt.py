@@ -83,8 +83,7 @@ class GangAttempt:
         denial = denial or self._objection
         setback = self._explain(denial, planner, roles, room)
         if self._awaits_victims(roles):
-            for hold in self._old_holds:
-                work.holds.add(hold)
+            self._keep_holds()
             return setback
         self._gang.victims.clear()
         if (denial and denial.hopeless) or not sizing.could_ever_fit(self._cluster, roles, need):
@@ -98,7 +97,15 @@ class GangAttempt:
     def _take(self, plan: Plan, seats: list[Seat]) -> list[Placement]:
         plan.commit()
         self._gang.victims.clear()
-        return [self._work.reserve(s.entry, s.row, s.preparations) for s in seats]
+        placements = [self._work.reserve(s.entry, s.row, s.preparations) for s in seats]
+        for hold in self._old_holds:  # if others stood in for a nominee, it still gets its room
+            if hold.nominated and hold.owner.uid not in self._work.tracker.reserved:
+                self._work.holds.add(hold)
+        return placements
+
+    def _keep_holds(self) -> None:
+        for hold in self._old_holds:
+            self._work.holds.add(hold)
 
     def _domains(self, roles: list[sizing.Role], *, now: bool) -> Iterable[Mask]:
         """Those in which it holds room already come first, or that room would never drain."""
@@ -203,6 +210,12 @@ class GangAttempt:
         return True
 
     def _nominate(self, seats: list[Seat]) -> None:
+        victims = [victim for seat in seats for victim in seat.victims]
+        if self._work.must_await_deletions(seats[0].entry.pod, victims):
+            self._keep_holds()
+            for seat in seats:
+                seat.victims = []
+            return
         levels = [s.remedy.hold_level for s in seats if s.remedy and s.remedy.hold_level]
         # The gang needs all its seats, so each is as safe as the best protected.
         level = max([self._gang.priority(self._cluster), *levels])

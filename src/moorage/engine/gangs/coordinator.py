@@ -25,7 +25,6 @@ from moorage.engine.holds import Hold, Strength
 from moorage.engine.plugin import PodError
 from moorage.engine.profile import Profile
 from moorage.engine.queue import Entry
-from moorage.engine.shape import PodInfo
 from moorage.engine.workspace import Workspace
 
 WAITING_FOR_GANG = "WaitingForGang"
@@ -67,11 +66,6 @@ class GangCoordinator:
             if key is not None and (gang := self._roster.gangs.get(key)):
                 self._changed[gang] = None
                 self._roster.end_if_done(gang)
-
-    def victims_spared(self, victims: Sequence[PodInfo]) -> None:
-        for victim in victims:
-            if victim.uid in self._preemptor_of:
-                self._victim_gone(victim.uid)
 
     def follow(self, profiles: Mapping[str, Profile]) -> None:
         """The profiles were replaced."""

@@ -104,7 +104,7 @@ class Patience:
             f"only {len(bound)} of the {group.spec.min_member} members that gang {gang.name} needs "
             f"are bound, and the rest could not be placed within {self._timeout(gang):g}s"
         )
-        released = self._work.cluster.set_evicting(self._releasable(gang, bound), evicting=True)
+        released = self._work.evict(self._releasable(gang, bound))
         if not released:
             return GangOverdue(gang.key, group, gang.profile, message, ())
         self._index.runs.note_release(gang.key)

@@ -257,8 +257,7 @@ class Cycles:
     def _shuffle(self, action: str) -> None:
         started = self._work.clock()
         for pod in self.tiers.shuffled(self._may_shuffle, shuffling=action == "shuffle"):
-            self._work.cluster.set_evicting([pod], evicting=True)
-            self._shuffles.append(Shuffle(self._profile, (pod,), action))
+            self._shuffles.append(Shuffle(self._profile, self._work.evict([pod]), action))
         self.desk.charge(action, started)
 
     def _may_shuffle(self, pod: PodInfo) -> bool:

@@ -7,12 +7,13 @@ from typing import Any
 
 from moorage.api.meta import Kind, Object
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey
+from moorage.api.requests import PODS
 from moorage.api.volcano import PENDING, QUEUE
 from moorage.engine.changes import Changes
 from moorage.engine.cluster import Cluster
 from moorage.engine.gangs.index import GangRules, Gangs
 from moorage.engine.holds import Holds
-from moorage.engine.jobs.amounts import sum_of
+from moorage.engine.jobs.amounts import beyond, sum_of
 from moorage.engine.jobs.enqueue import impediment
 from moorage.engine.jobs.ledger import Jobs
 from moorage.engine.jobs.model import WAITING_FOR_QUEUE, Claim, Job, is_best_effort
@@ -76,10 +77,26 @@ class JobRules(Plugin):
         wanted = sum_of([self._usage.taken(claim.queue, claim), claim.amounts])
         return self.tiers.within_share(claim.queue, {r: wanted[r] for r in claim.amounts})
 
-    def may_trade(
-        self, pods: Sequence[PodInfo], victims: Sequence[PodInfo], waiting: Iterable[PodInfo]
-    ) -> bool:
-        return True
+    def rivals(
+        self,
+        pods: Sequence[PodInfo],
+        victims: Sequence[PodInfo],
+        waiting: Iterable[Sequence[PodInfo]],
+    ) -> Iterable[PodInfo]:
+        """A job may not preempt in order to borrow more while another queue waits for its share."""
+        claim = self.claim(pods, once_leavers_go=False)
+        if claim is None or "reclaim" not in self.tiers.policy.actions:
+            return ()
+        queue, item = claim.queue, claim.queue.item
+        own = [pod for pod in victims if (job := self._jobs.of(pod)) and job.queue is queue]
+        growth = beyond(claim.amounts, sum_of(pod.shape.requests for pod in own))
+        growth.pop(PODS, None)
+        ends_at = {name: queue.allocated.get(name, 0) + n for name, n in growth.items()}
+        may_lose = own and growth and item and item.spec.reclaimable
+        if not may_lose or self.tiers.within_share(queue, ends_at) is not False:
+            return ()
+        others = (e for e in waiting if (job := self.admitted_job(e[0])) and job.queue is not queue)
+        return (each[0] for each in others if self.is_entitled(each))
 
     def may_relent(self, pod: PodInfo, changes: Changes) -> bool:
         """Also if it would be told another reason, since autoscalers go by that."""

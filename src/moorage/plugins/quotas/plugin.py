@@ -51,24 +51,27 @@ class CapacityScheduling(Plugin):
         standing = ledger.standing(pods, once_leavers_go=True) if ledger else None
         return standing.entitled if standing else None
 
-    def may_trade(
-        self, pods: Sequence[PodInfo], victims: Sequence[PodInfo], waiting: Iterable[PodInfo]
-    ) -> bool:
+    def rivals(
+        self,
+        pods: Sequence[PodInfo],
+        victims: Sequence[PodInfo],
+        waiting: Iterable[Sequence[PodInfo]],
+    ) -> Iterable[PodInfo]:
         """A quota may not evict in order to borrow more while another waits for its guarantee.
 
         It would be reclaimed from, its own victim would then be entitled again, and so on for ever.
         """
         ledger, namespace = self._ledger, pods[0].shape.namespace
         if ledger is None or namespace not in ledger.quotas:
-            return True
+            return ()
         own_victims = [victim for victim in victims if victim.shape.namespace == namespace]
         growth, used = total_charge(pods) - total_charge(own_victims), ledger.used(namespace)
         if not own_victims or not exceeds(
             used + growth, ledger.quotas[namespace].limits.min, growth
         ):
-            return True
-        rivals = {pod.shape: pod for pod in waiting if pod.shape.namespace != namespace}
-        return not any(self.is_entitled([rival]) for rival in rivals.values())
+            return ()
+        others = (each for each in waiting if each[0].shape.namespace != namespace)
+        return (each[0] for each in others if self.is_entitled(each))
 
     def victim_policies(self, pod: PodInfo, rest: Amounts) -> list[VictimPolicy] | None:
         ledger = self._ledger
