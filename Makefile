@@ -6,6 +6,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 WORKERS ?= 2
+SEEDS ?= 3000
 ARGS ?=
 
 # Tests start moorage many times, and compiling it afresh would take longer than most of them.
@@ -39,7 +40,8 @@ bench-quick: $(INSTALLED) ## The same on small clusters, checking only the outco
 differential: $(INSTALLED) ## Compare 5,000 decisions with kube-scheduler's
 	MOORAGE_DIFFERENTIAL_PODS=5000 $(BIN)/pytest --timeout=0 tests/differential $(ARGS)
 
-chaos: $(INSTALLED) ## Mix faults at random; ARGS='--seed N' repeats a run
+chaos: $(INSTALLED) ## Settle thousands of random clusters, then mix faults on a real one
+	$(BIN)/python -m tests.settling --seeds $(SEEDS)
 	$(BIN)/python -m tests.faults.chaos $(ARGS)
 
 test-install: $(INSTALLED) ## Install from a wheel and from git, and try the commands

@@ -1,5 +1,8 @@
 """What must hold of a scenario once its last workload has come and its last mishap is past."""
 
+import traceback
+from functools import partial
+
 from tests.settling.cluster import Cluster
 from tests.settling.scenarios import scenario
 
@@ -11,6 +14,7 @@ _MOST_WAKE_UPS = 12  # in an hour, for each gang that waits: its holds begin and
 def play(seed):
     """Raises `AssertionError`."""
     cluster = Cluster(scenario(seed), seed)
+    cluster.on_preemption = partial(check_reclaim, cluster)
     settle(cluster)
     check_that_it_sleeps(cluster)
     for workload in cluster.scenario.workloads:
@@ -22,6 +26,37 @@ def play(seed):
             f"for {[life.key for life in eviction.nominees]}"
         )
     return cluster
+
+
+def outcome(seed):
+    """How often pods were evicted, or else what went wrong."""
+    try:
+        return len(play(seed).evictions)
+    except AssertionError as error:
+        return str(error)
+    except Exception:
+        return traceback.format_exc()
+
+
+def check_reclaim(cluster, rejections):
+    """Only a team that ends within its guarantee takes from another."""
+    team = rejections[0].pod.shape.namespace
+    victims = [cluster.lives[victim.key] for each in rejections for victim in each.victims]
+    running = [life for life in victims if life.deleted is None]
+    floors = {e["metadata"].get("namespace"): e.get("spec") for e in cluster.scenario.limits}
+    if team in floors and any(life.workload.team != team for life in running):
+        leaving = cluster.leader.cluster.evicting
+        staying = [
+            life
+            for life in cluster.lives.values()
+            if life.is_running and life.workload.team == team
+            if "uid-{}-{}".format(*life.key.split("/")) not in leaving
+        ]
+        pods = staying + [cluster.lives[each.pod.key] for each in rejections if each.nominated]
+        cpus = sum(life.workload.cpus[life.index] for life in pods)
+        assert cpus <= floors[team]["min"]["cpu"], (
+            f"it reclaims beyond its min: {rejections[0].pod}"
+        )
 
 
 def settle(cluster):

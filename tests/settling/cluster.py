@@ -53,6 +53,7 @@ class Cluster:
         self.upsets: list[tuple[float, str]] = []  # when, and to which node or the leader
         self.started: dict[Workload, bool] = {}  # whether a gang's present run had its minimum
         self.wake_ups = 0
+        self.on_preemption = lambda rejections: None
         self._events, self._order, self._dead, self._seed = [], count(), set(), seed
         self._manifests = {}
         self.leader, self._standby = self._replica(), self._replica()
@@ -128,6 +129,7 @@ class Cluster:
                 for part in parts:
                     self._nominate(part)
                 if decision.has_remedy:
+                    self.on_preemption(parts)
                     send(self._evict, decision, parts)
             case GangOverdue() if decision.released:
                 send(self._evict, decision, [])

@@ -45,9 +45,9 @@ class Scenario:
 def scenario(seed):
     rng = random.Random(seed)
     mode, has_gpus = rng.choice(MODES), rng.random() < 0.4
-    nodes = [_node(rng, number, has_gpus) for number in range(rng.randint(2, 6))]
+    nodes = [_node(rng, number, has_gpus) for number in range(rng.choice([2, 2, 3, 3, 4, 6]))]
     cpus = sum(int(each["status"]["allocatable"]["cpu"]) for each in nodes)
-    workloads = [_workload(rng, f"w{n}", mode, has_gpus) for n in range(rng.randint(4, 14))]
+    workloads = [_workload(rng, f"w{n}", has_gpus) for n in range(rng.randint(4, 14))]
     kinds = ("dies", "dies", "cordon", "relabel", "failover", "failover")
     mishaps = [
         (rng.choice(workloads).arrival + rng.choice([0.05, 2, 20]), rng.choice(kinds), name)
@@ -82,11 +82,11 @@ def _limits(rng, mode, cpus, has_gpus):
     ]
 
 
-def _workload(rng, name, mode, has_gpus):
-    size, is_gang = rng.randint(1, 5), rng.random() < 0.55
-    cpus = [rng.randint(1, 3)] * size
-    if rng.random() < 0.3:
-        cpus[0] = rng.randint(1, 4)
+def _workload(rng, name, has_gpus):
+    size, is_gang = rng.choice([1, 2, 2, 3, 3, 5]), rng.random() < 0.55
+    cpus = [rng.choice([1, 1, 2, 3])] * size
+    if rng.random() < 0.5:
+        cpus[rng.randrange(size)] = rng.randint(1, 4)
     duration = rng.choice([None, None, None, 40, 200])
     rules = [
         {"nodeSelector": {ZONE: f"z{rng.randrange(3)}"}},

@@ -12,6 +12,22 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
+def owned(manifest, kind="Job", name="owner"):
+    reference = {"apiVersion": "batch/v1", "kind": kind, "name": name, "uid": f"uid-{name}"}
+    manifest["metadata"]["ownerReferences"] = [reference | {"controller": True}]
+    return manifest
+
+
+def budget(labels, allowed, *, name="budget", namespace="default"):
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": {"selector": {"matchLabels": labels}},
+        "status": {"disruptionsAllowed": allowed},
+    }
+
+
 def taint(key, effect="NoSchedule", value=""):
     return {"key": key, "effect": effect, "value": value}
 

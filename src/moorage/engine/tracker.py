@@ -163,6 +163,7 @@ class Tracker:
             self._unreserve(uid)
         elif entry := self._queue.entries.get(uid):  # others may have spared victims for its sake
             self._queue.changes.note_pod(entry.pod.shape)
+            self._cluster.note_change()
         self.end_hold(uid)
         self._queue.remove(uid)
         self._unplace(uid)

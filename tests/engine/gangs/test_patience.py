@@ -5,7 +5,18 @@ import random
 import pytest
 
 from moorage.engine.decisions import GangOverdue
-from tests.support.builders import GPU, gang, member, node, pod, pod_group, quota
+from tests.support.builders import (
+    GPU,
+    ZONE,
+    gang,
+    member,
+    node,
+    owned,
+    pod,
+    pod_group,
+    quota,
+    spread,
+)
 from tests.support.world import World
 
 ONE_GPU = {"more": {GPU: "1"}}
@@ -67,18 +78,13 @@ def test_a_hold_is_no_nomination_and_yields_to_higher_priorities():
     assert {(each.reason, each.nominated) for each in told} == {("Unschedulable", "")}
 
 
-def owned(kind, manifest):
-    manifest["metadata"]["ownerReferences"] = [{"kind": kind, "name": "x", "controller": True}]
-    return manifest
-
-
 @pytest.mark.parametrize(
     "cluster",
     [
         pytest.param([node("a")], id="too few nodes"),
         pytest.param([node("a"), node("b", unschedulable=True)], id="a cordon"),
         pytest.param(
-            [node("a"), node("b"), owned("DaemonSet", pod("agent", "1", nodeName="b"))],
+            [node("a"), node("b"), owned(pod("agent", "1", nodeName="b"), "DaemonSet")],
             id="a daemon that never ends",
         ),
         pytest.param(
@@ -92,7 +98,7 @@ def test_a_gang_that_can_never_fit_blocks_nobody(cluster):
 
 
 def test_it_waits_behind_jobs_rather_than_behind_services():
-    service, job = owned("ReplicaSet", pod("web", "1", nodeName="a")), pod("x", "3", nodeName="b")
+    service, job = owned(pod("web", "1", nodeName="a"), "ReplicaSet"), pod("x", "3", nodeName="b")
     world = starving(node("a"), node("b"), service, job, *gang("job", 1, "4"))
     assert world.feasible(pod("peer", "1")) == {"a"}
 
@@ -197,3 +203,62 @@ def test_a_gang_whose_members_finish_one_by_one_is_not_half_bound():
     world.apply(world.manifests["Pod", "default/job-0"] | {"status": {"phase": "Succeeded"}})
     world.now += 3600
     assert (world.settle(), world.evicted) == ({}, [])
+
+
+@pytest.mark.parametrize("minutes", [0, 60])
+def test_a_running_gangs_replacement_gets_its_node_back_before_an_older_pod(minutes):
+    world = World(node("a"), node("b"), *gang("job", 2, "4"))
+    lost = next(name for name, where in world.settle().items() if where == "b")
+    world.apply(node("b", unschedulable=True), pod("other", "4"))
+    world.settle()
+    world.delete("Pod", f"default/{lost}")
+    world.apply(member("job", "again", "4"))
+    world.settle()
+    world.now += 60 * minutes
+    world.settle()
+    world.apply(node("b"))
+    assert world.settle()["again"] == "b"
+
+
+def scaled_past_what_fits():
+    busy = pod("busy", "1", nodeName="g")
+    rest = [member("job", f"rest-{i}", "4") for i in range(6)]
+    group = pod_group("job", 7, scheduleTimeoutSeconds=86400)
+    world = World(*map(node, "abcdefg"), busy, group, member("job", "x", "4", nodeName="a"), *rest)
+    world.settle()
+    return world
+
+
+def test_a_half_bound_gang_holds_nothing_against_a_higher_priority():
+    world = scaled_past_what_fits()
+    world.apply(pod("peer", "4"), pod("boss", "4", priority=1_000_000))
+    outcome = world.settle()
+    assert outcome["boss"] in "bcdef"
+    assert "Insufficient cpu" in outcome["peer"]
+
+
+def test_a_groups_own_timeout_counts_for_a_quarter_of_an_hour_at_most():
+    world = scaled_past_what_fits()
+    world.now = 890
+    world.settle()
+    assert world.feasible(pod("peer", "4")) == set()
+    world.now = 901
+    world.apply(pod("peer", "4"))
+    assert world.settle()["peer"] in "bcdef"
+
+
+@pytest.mark.parametrize("zone", ["z0", "z1", "z2", "z3"])
+def test_a_starving_gang_that_spreads_is_idle_after_a_node_changes_zone(zone):
+    sizes = {"a": ("8", "z2"), "b": ("8", "z2"), "c": ("4", "z0"), "d": ("4", "z1")}
+    nodes = [node(name, cpu, zone=where) for name, (cpu, where) in sizes.items()]
+    used = zip("abcd", "7733", strict=True)
+    rule = [spread(ZONE, {"app": "job"})]
+    members = gang("job", 5, "1", labels={"app": "job"}, topologySpreadConstraints=rule)
+    world = starving(*nodes, *(pod(f"on-{n}", cpu, nodeName=n) for n, cpu in used), *members)
+    assert len(world.engine.holds) == 5
+    world.apply(node("d", zone=zone))
+    for _ in range(5):
+        world.now += 10
+        while decision := world.engine.decide():
+            world.act(decision)
+    assert world.engine.next_due() is None

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from moorage.engine.decisions import NodeAnswer
-from tests.support.builders import gang, member, node, pod, pod_group
+from tests.support.builders import GROUP, budget, gang, member, node, pod, pod_group, taint
 from tests.support.world import World
 
 
@@ -168,3 +168,65 @@ def test_a_gang_evicts_only_on_nodes_that_its_extenders_allow():
 
 def test_a_gang_does_not_evict_its_own_members():
     assert evicted("a", *running("job", "a", "4"), member("job", "p", "4", priority=5))[0] == []
+
+
+def test_a_gang_preempts_elsewhere_when_a_victims_node_turns_unreachable():
+    pods = [pod(f"on-{name}", "4", nodeName=name, priority=int(name == "c")) for name in "abc"]
+    world = World(*map(node, "abc"), *pods, *gang("job", 2, "4", priority=5))
+    world.decisions(evict=False)
+    world.engine.remedy_done(world.gang_decisions[0])
+    world.apply(node("a", taints=[taint("node.kubernetes.io/unreachable")]))
+    world.now += 10
+    world.settle()
+    assert world.evicted == ["on-c"]  # and not another in place of the one that is leaving b
+    world.delete("Pod", "default/on-b")
+    assert sorted(world.settle().values()) == ["b", "c"]
+
+
+def test_a_second_preemptor_takes_the_room_of_a_gang_that_is_leaving_anyway():
+    others = [*running("job", "ab", "4"), pod("single", "4", nodeName="c")]
+    on_a = {"nodeSelector": {"kubernetes.io/hostname": "a"}}
+    world = World(*map(node, "abc"), *others, pod("first", "4", priority=5, **on_a))
+    [first] = world.decisions(evict=False)
+    world.engine.remedy_done(first)
+    world.apply(pod("second", "4", priority=5))
+    [second] = world.decisions(evict=False)
+    assert (second.nominated, second.victims) == ("b", ())
+
+
+def test_a_gang_breaks_no_more_budgets_than_it_must():
+    """Ten services of two, each on a node of its own, and ten of one pod a node on two nodes."""
+    pods, nodes = [], [f"n{i}" for i in range(20)]
+    for i, name in enumerate(nodes):
+        apps = [f"s{i}"] * 2 if i < 10 else [f"s{i}", f"s{10 + (i + 1) % 10}"]
+        pods += [
+            pod(f"{name}-{j}", "2", nodeName=name, labels={"app": app})
+            for j, app in enumerate(apps)
+        ]
+    budgets = [budget({"app": f"s{i}"}, 1, name=f"s{i}") for i in range(20)]
+    victims, world = evicted(nodes, *pods, *budgets, *gang("job", 4, "4", priority=5))
+    apps = [
+        each["metadata"]["labels"]["app"] for each in pods if each["metadata"]["name"] in victims
+    ]
+    assert len(apps) == len(set(apps)) == 8
+    assert sum(name.startswith("job") for name in world.bound()) == 4
+
+
+@pytest.mark.parametrize(
+    "preemptor", [[pod("urgent", "4", priority=5)], gang("u", 2, "4", priority=5)]
+)
+def test_single_pods_are_found_among_the_nodes_of_a_large_gang(preemptor):
+    nodes = [f"n{i}" for i in range(300)]
+    singles = [pod(name, "4", nodeName=name) for name in "xy"]
+    others = [*running("job", nodes, "4"), budget({GROUP: "job"}, 300), *singles]
+    victims, _ = evicted([*nodes, "x", "y"], *others, *preemptor)
+    assert victims
+    assert set(victims) <= {"x", "y"}
+
+
+def test_a_large_gang_that_was_passed_over_goes_when_nothing_else_is_left():
+    nodes = [f"n{i}" for i in range(100)]
+    others = [*running("job", nodes, "4"), pod("x", "4", nodeName="x")]
+    victims, world = evicted([*nodes, "x"], *others, *gang("u", 2, "4", priority=5))
+    assert sum(name.startswith("job") for name in victims) == 100
+    assert {"u-0", "u-1"} <= world.bound().keys()

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.builders import GPU, HOST, apart, node, pod, term
+from tests.support.builders import GPU, HOST, apart, budget, node, pod, term
 from tests.support.volcano import (
     EVICTING,
     JobWorld,
@@ -26,16 +26,6 @@ def high(name="high", size=2, **options):
 
 def halves():
     return [node("n", "8"), *(queue(name, deserved={"cpu": "4"}) for name in "ab")]
-
-
-def budget(labels, allowed):
-    return {
-        "apiVersion": "policy/v1",
-        "kind": "PodDisruptionBudget",
-        "metadata": {"name": "b", "namespace": "default"},
-        "spec": {"selector": {"matchLabels": labels}},
-        "status": {"disruptionsAllowed": allowed},
-    }
 
 
 def test_a_higher_job_takes_the_last_of_a_surplus():
@@ -259,3 +249,39 @@ def test_a_broken_tree_stops_only_its_own_jobs(queues, message):
     told = JobWorld(node("n"), *queues, *jobs, conf=NESTED).settle()
     assert message in told["j-t-0"]
     assert told["fine-t-0"] == "n"
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_a_share_that_shrinks_during_the_grace_period_is_kept_for_its_beneficiary(size):
+    held = job("held", 2, 1, cpu="4", queue="a", pods=ON_N)
+    world = JobWorld(node("n", "8"), *map(queue, "abc"), *held, conf=helm())
+    world.apply(*job("mine", size, cpu=str(4 // size), queue="b"))
+    parts = world.decisions(evict=False)
+    [victim] = [victim for part in parts for victim in part.victims]
+    world.change(victim.key, terminating=True)
+    world.engine.remedy_done(world.gang_decisions[-1])
+    world.apply(*job("third", 1, cpu="4", queue="c", pods={"preemptionPolicy": "Never"}))
+    world.wait(10)
+    world.delete("Pod", victim.key)
+    assert world.placed() == {"held": 1, "mine": size}
+
+
+@both_shares
+def test_reclaim_takes_nothing_for_a_resource_that_the_queue_does_not_borrow(shares):
+    nodes = [node("n", "4", more={GPU: "4"}), node("cpus", "64", labels={"pool": "cpu"})]
+    queues = [queue(name, deserved={"cpu": "30", GPU: "2"}) for name in "ab"]
+    held = job("held", 1, 0, cpu="4", queue="a", pods={**ON_N, "more": {GPU: "3"}})
+    unplaceable = {"more": {GPU: "2"}, "nodeSelector": {"no": "node"}}
+    wanting = job("mine", 1, cpu="2", queue="b", pods={"nodeSelector": {HOST: "n"}})
+    others = job("never", 1, queue="b", pods=unplaceable)
+    world = JobWorld(*nodes, *queues, *held, *others, *wanting, conf=helm(shares=shares))
+    assert world.placed() == {"held": 1}
+
+
+def test_a_half_bound_job_holds_nothing_against_a_job_of_a_higher_class():
+    rest = [task(f"low-t-{n}", "low", "4") for n in (1, 2)]
+    low = [group("low", 3), task("low-t-0", "low", "4", nodeName="a"), *rest]
+    world = JobWorld(*map(node, "abc"), HIGH, pod("busy", "1", nodeName="c"), *low)
+    world.decisions()
+    world.apply(*job("peer", 1, cpu="4"), *high(size=1, cpu="4"))
+    assert world.placed() == {None: 1, "low": 1, "high": 1}

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.builders import GPU, gang, node, pod, quota
+from tests.support.builders import GPU, gang, node, pod, quota, taint
 from tests.support.world import World
 
 
@@ -149,3 +149,92 @@ def test_a_borrowing_gang_is_reclaimed_whole():
     world.apply(*pods("b", 2))
     world.settle()
     assert usage(world) == {"a": 0, "b": 2}
+
+
+def test_a_resource_that_a_pod_does_not_request_never_holds_it_back():
+    quotas = [quota("a", {"cpu": 8}), quota("b", {"cpu": 8}, {GPU: 0})]
+    over = [
+        pod("logs", "1", namespace="a", nodeName="n", more={"ephemeral-storage": "1Mi"}),
+        pod("card", "1", namespace="b", nodeName="n", more={GPU: "1"}),
+    ]
+    world = World(node("n", "16"), *quotas, *over, *pods("b", 1, "1"))
+    assert (world.settle(), world.evicted) == ({"b0": "n"}, [])
+
+
+@pytest.mark.parametrize("wanted", [None, {GPU: "1"}])
+def test_a_quota_that_borrows_only_gpus_gives_nothing_for_cpu(wanted):
+    quotas = [quota("a", {"cpu": 10, GPU: 1}), quota("b", {"cpu": 8, GPU: 3})]
+    nodes = [node("big", "8", more={GPU: "4"}), node("small", "2", more={GPU: "4"})]
+    theirs = [
+        pod("server", "8", namespace="a", nodeName="big"),
+        pod("train", "1", namespace="a", nodeName="small", more={GPU: "2"}),
+    ]
+    world = World(*nodes, *quotas, *theirs, *pods("b", 1, "8", more=wanted))
+    assert "Insufficient cpu" in world.settle()["b0"]
+    assert world.evicted == []
+
+
+def test_a_quota_that_borrows_gpus_may_still_reclaim_its_cpu_or_preempt_its_own():
+    quotas = [quota("a", {"cpu": 0, GPU: 1}), quota("b", {"cpu": 8})]
+    card = pod("card", namespace="b", nodeName="n", more={GPU: "1"})
+    running = [*pods("a", 1, nodeName="n"), *pods("b", 1, nodeName="n")]
+    world = World(node("n", more={GPU: "1"}), *quotas, card, *running)
+    for number, victim in ((1, "a0"), (2, "b0")):
+        world.apply(*pods("b", 1, start=number, priority=1))
+        assert world.settle()[f"b{number}"] == "n"
+        assert world.evicted[-1] == victim
+
+
+def test_a_gang_does_not_reclaim_for_its_smaller_member_what_the_whole_may_not():
+    """It would be reclaimed from in turn, and so on for ever."""
+    quotas = [quota("b", {"cpu": 7}), quota("c", {"cpu": 4})]
+    group, large, small = gang("job", 2, "3", namespace="b")
+    small["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "2"
+    theirs = gang("theirs", 7, "1", namespace="c", nodeName="n")
+    ours = pods("b", 2, nodeName="n")
+    world = World(node("n", "12"), *quotas, *theirs, *ours, group, large, small)
+    world.settle()
+    assert world.evicted == []
+
+
+def borrower_preempts():
+    quotas = [quota("a", {"cpu": 2}), quota("b", {"cpu": 2}), quota("c", {"cpu": 0})]
+    world = World(node("n"), *quotas, *pods("a", 1, "4", nodeName="n"))
+    world.apply(*pods("a", 1, "4", start=1, priority=1))
+    [rejection] = world.decisions(evict=False)
+    world.engine.remedy_done(rejection)
+    return world
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("namespace", ["c", "no-quota"])
+def test_another_teams_higher_priority_does_not_get_the_room_freed_for_a_pod(namespace, restart):
+    world = borrower_preempts()
+    world.delete("Pod", "a/a0")
+    world.apply(pod("boss", "2", namespace=namespace, priority=99))
+    if restart:
+        world.manifests["Pod", "a/a1"]["status"] = {"nominatedNodeName": "n"}
+        world = World(*reversed(world.manifests.values()))
+    assert world.settle()["a1"] == "n"
+
+
+def test_a_deleted_pod_on_a_dead_node_stops_counting():
+    lost = pods("a", 1, "4", nodeName="dead")[0]
+    lost["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    world = World(node("dead"), node("n"), quota("a", {"cpu": 4}), lost, *pods("a", 1, "4", 1))
+    assert "sum of all quotas' min" in world.settle()["a1"]
+    world.apply(node("dead", taints=[taint("node.kubernetes.io/unreachable")]))
+    assert world.settle()["a1"] == "n"
+
+
+@pytest.mark.parametrize(("selector", "evicted"), [({}, []), ({"no": "node"}, ["a0"])])
+def test_only_a_rival_that_could_run_keeps_a_quota_from_evicting_to_borrow(selector, evicted):
+    quotas = [quota("a", {"cpu": 2}), quota("b", {"cpu": 4})]
+    rival = pods("b", 1, "4", nodeSelector=selector, preemptionPolicy="Never")
+    world = World(node("n"), *quotas, *pods("a", 1, nodeName="n"), *rival)
+    world.apply(*pods("a", 1, "3", start=1, priority=1))
+    world.settle()
+    assert world.evicted == evicted
+    world.delete("Pod", "b/b0")
+    world.settle()
+    assert world.evicted == ["a0"]

@@ -96,6 +96,8 @@ class Patience:
     def _give_up(self, gang: Gang) -> GangOverdue | None:
         gang.overdue = True
         self.drop_holds(gang)
+        if gang.stuck_since is not None:  # the pods that it held back get their turn first
+            gang.stuck_since = self._work.clock()
         group, bound = self._index.group(gang.key), self._index.members(gang.key)
         if group is None or not bound:
             gang.overdue_with_none_bound = True

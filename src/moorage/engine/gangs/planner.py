@@ -35,8 +35,8 @@ class Seat:
     remedy: Remedy | None = None
 
 
-class _RunningSums:
-    """Gives the requests of any stretch of the members without adding them up again."""
+class _Line:
+    """Members in the order in which they will be tried, with the sum of any stretch's requests."""
 
     def __init__(self, members: Sequence[Entry], memory: dict[Hashable, Any]) -> None:
         self._pods = pods = [entry.pod for entry in members]
@@ -45,6 +45,12 @@ class _RunningSums:
             name: [0, *accumulate(pod.shape.requests.get(name, 0) for pod in pods)]
             for name in dict.fromkeys(name for pod in pods for name in pod.shape.requests)
         }
+
+    def rejoin(self, entry: Entry) -> None:
+        """It was passed over, and may yet be placed in room that a later member's victims free."""
+        self._pods.append(entry.pod)
+        for name, sums in self._sums.items():
+            sums.append(sums[-1] + entry.pod.shape.requests.get(name, 0))
 
     def between(self, start: int, end: int) -> Companions:
         end = min(end, len(self._pods))
@@ -124,25 +130,27 @@ class GangPlanner:
         while order:  # again while it helps: a member may need one that came after it
             left: list[Entry] = []
             stuck: set[Shape] = set()
-            sums = _RunningSums(order if evicting else [], memory)
+            line = _Line(order if evicting else [], memory)
             for position, entry in enumerate(order):
                 self._cluster.time_limit.check()
                 role = role_of(entry.pod.shape) if floors else ""
                 spoken_for = floors and not floors[role] and floors.total() >= self._left(seats)
                 if spoken_for or entry.pod.shape in stuck:
                     left.append(entry)
+                    line.rejoin(entry)
                     continue
                 seat = self._follow_streak(entry)
                 if seat is None:
                     fit, denial = self._judge(entry, nodes, evicting)
                     seat = None if denial else self._choose(entry, fit, tightly, evicting)
                     if seat is None and evicting:
-                        others = sums.between(position + 1, position + self._left(seats))
+                        others = line.between(position + 1, position + self._left(seats))
                         seat = self._evict_for(plan, entry, fit, denial, others)
                     if seat is None:
                         self._note_obstacle(len(seats), denial or fit, nodes, evicting)
                         stuck.add(entry.pod.shape)
                         left.append(entry)
+                        line.rejoin(entry)
                         continue
                 seat.preparations = plan.place(entry.pod, seat.row, entry.profile)
                 seats.append(seat)

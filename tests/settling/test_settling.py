@@ -1,0 +1,24 @@
+"""Gangs, quotas, queues, priorities, budgets and grace periods at random, with nodes that die."""
+
+import pytest
+
+from tests.settling.checks import play
+
+# These once failed: holds that swapped for ever; a share or a victim that its beneficiary lost.
+RARE = ()
+
+
+@pytest.mark.parametrize("seed", sorted({*range(60), *RARE}))
+def test_it_settles_and_sleeps_with_no_gang_half_started_and_no_eviction_in_vain(seed):
+    play(seed)
+
+
+def test_the_scenarios_do_evict_and_release():
+    evictions = [eviction for seed in range(25) for eviction in play(seed).evictions]
+    assert any(len(each.nominees) > 1 for each in evictions)
+    assert any(
+        victim.workload.team != nominee.workload.team
+        for each in evictions
+        for victim in each.victims
+        for nominee in each.nominees
+    )
