@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from moorage.api.limits import GPU_CARDS, over_limit
+
 GPU_MEMORY = "volcano.sh/gpu-memory"
 GPU_NUMBER = "volcano.sh/gpu-number"
 UNHEALTHY_IDS = "volcano.sh/gpu-unhealthy-ids"
@@ -68,6 +70,8 @@ def parse_register(text: str) -> tuple[Card, ...]:
             raise ValueError('write each card once, as "uuid,slots,memory,type,healthy:"')
         healthy = parts[5].lower() in ("true", "t", "1")
         cards[parts[1]] = Card(parts[1], int(parts[2]), int(parts[3]), parts[4], healthy)
+    if len(cards) > GPU_CARDS:
+        raise ValueError(over_limit("it", len(cards), "cards", GPU_CARDS, "list only real ones"))
     return tuple(cards.values())
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from moorage.api.limits import brief
 from moorage.api.meta import Kind, Model, Object
 from moorage.api.pod_group import PodGroup
 from moorage.api.selectors import LabelSelector, as_int64
@@ -81,5 +82,5 @@ def closeness_of(group: PodGroup) -> Closeness | None:
         return None
     mode = mode.strip().lower() or "hard"
     if mode not in ("hard", "soft"):
-        raise ValueError(f'{where} is "{mode}"; make it hard or soft')
+        raise ValueError(f'{where} is "{brief(mode)}"; make it hard or soft')
     return Closeness(limit if mode == "hard" else None)

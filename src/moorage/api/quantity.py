@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from moorage.api.limits import brief
+
 Quantity = str | int | float
 ResourceList = dict[str, Quantity]
 
@@ -33,7 +35,7 @@ def nanos(quantity: Quantity) -> int:
     parts = _GRAMMAR.fullmatch(str(quantity).strip())
     if parts is None:
         raise QuantityError(
-            f'"{quantity}" is not a quantity; write a number with an optional suffix, '
+            f'"{brief(quantity)}" is not a quantity; write a number with an optional suffix, '
             "such as 500m, 2, 512Mi or 1.5G"
         )
     sign, whole, fraction, binary, exponent, decimal = parts.groups(default="")

@@ -64,9 +64,11 @@ def _total(pod: Pod, stand_ins: Mapping[str, int]) -> Amounts:
         for status in pod.status.container_statuses + pod.status.init_container_statuses
     }
 
+    infeasible = bool(statuses) and resize_is_infeasible(pod)
+
     def request(container: Container, resizable: bool) -> dict[str, int]:
         status = statuses.get(container.name) if resizable else None
-        return {**stand_ins, **_container_request(pod, container, status)}
+        return {**stand_ins, **_container_request(container, status, infeasible=infeasible)}
 
     total: dict[str, int] = {}
     sidecars: dict[str, int] = {}
@@ -78,8 +80,8 @@ def _total(pod: Pod, stand_ins: Mapping[str, int]) -> Amounts:
         if container.is_sidecar:
             _add(sidecars, own)
         else:
-            _add(own, sidecars)
-            _raise_to(start_up, own)
+            # What only the sidecars ask for is in the total anyway.
+            _raise_to(start_up, {name: n + sidecars.get(name, 0) for name, n in own.items()})
     _add(total, sidecars)
     _raise_to(total, start_up)
     total.update(_pod_level(pod))
@@ -92,13 +94,13 @@ def _total(pod: Pod, stand_ins: Mapping[str, int]) -> Amounts:
 
 
 def _container_request(
-    pod: Pod, container: Container, status: ContainerStatus | None
+    container: Container, status: ContainerStatus | None, *, infeasible: bool
 ) -> dict[str, int]:
     wanted = _exact(container.resources.requests if container.resources else None)
     if status is None or status.resources is None:
         return wanted
     # While a resize is under way the container may hold the old or the new size.
-    held = {} if resize_is_infeasible(pod) else wanted
+    held = {} if infeasible else wanted
     _raise_to(held, _exact(status.resources.requests))
     _raise_to(held, _exact(status.allocated_resources))
     return held

@@ -2,7 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from functools import cached_property, lru_cache
 
+import msgspec
+
+from moorage.api.limits import REQUIREMENTS, brief, over_limit
 from moorage.api.meta import Model
 
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
@@ -10,6 +14,7 @@ _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}")
 _VALUE = re.compile(f"(?:{_NAME})?")
 _INTEGER = re.compile(r"[+-]?[0-9]{1,64}")
+_SHORT = 32  # requirements and values: up to here, trying each is as quick as an index
 
 LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 NODE_OPERATORS = (*LABEL_OPERATORS, "Gt", "Lt")
@@ -58,10 +63,13 @@ class Requirement(Model, frozen=True, order=True):
     def check(self, operators: tuple[str, ...] = LABEL_OPERATORS) -> None:
         """Raise `SelectorError` if the requirement is malformed."""
         if not is_label_key(self.key):
-            raise SelectorError(f'"{self.key}" is not a label key; write it like example.com/name')
+            raise SelectorError(
+                f'"{brief(self.key)}" is not a label key; write it like example.com/name'
+            )
         if self.operator not in operators:
             raise SelectorError(
-                f'"{self.operator}" is not an operator here; use one of: {", ".join(operators)}'
+                f'"{brief(self.operator)}" is not an operator here; '
+                f"use one of: {', '.join(operators)}"
             )
         if self.operator in ("In", "NotIn") and not self.values:
             raise SelectorError(f"{self.operator} on {self.key} needs at least one value")
@@ -74,8 +82,8 @@ class Requirement(Model, frozen=True, order=True):
         for value in self.values:
             if not is_label_value(value):
                 raise SelectorError(
-                    f'"{value}" is not a label value; use at most 63 letters, digits, "-", "_" '
-                    'or ".", starting and ending with a letter or digit'
+                    f'"{brief(value)}" is not a label value; use at most 63 letters, digits, "-", '
+                    '"_" or ".", starting and ending with a letter or digit'
                 )
 
 
@@ -83,7 +91,50 @@ class Requirement(Model, frozen=True, order=True):
 Selector = tuple[Requirement, ...]
 
 
+class _LongSelector(Selector):
+    """Matches in time that grows with the labels, however many requirements and values it has."""
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        needed, only, banned, others = self._by_key
+        keys = labels.keys()
+        return (
+            keys >= needed
+            and all(labels[key] in values for key, values in only.items())
+            and not any(labels[key] in banned[key] for key in keys & banned.keys())
+            and all(r.accepts(labels[key]) for key in keys & others.keys() for r in others[key])
+        )
+
+    @cached_property
+    def _hash(self) -> int:
+        return super().__hash__()
+
+    @cached_property
+    def _by_key(
+        self,
+    ) -> tuple[set[str], dict[str, set[str]], dict[str, set[str]], dict[str, list[Requirement]]]:
+        needed: set[str] = set()
+        only: dict[str, set[str]] = {}
+        banned: dict[str, set[str]] = {}
+        others: dict[str, list[Requirement]] = {}
+        for each in self:
+            key = each.key
+            if not each.accepts(None):
+                needed.add(key)
+            if each.operator == "In":
+                only[key] = only[key].intersection(each.values) if key in only else set(each.values)
+            elif each.operator == "NotIn":
+                banned.setdefault(key, set()).update(each.values)
+            else:
+                others.setdefault(key, []).append(each)
+        return needed, only, banned, others
+
+
 def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
+    if type(selector) is _LongSelector:
+        return selector.matches(labels)
     return all(requirement.accepts(labels.get(requirement.key)) for requirement in selector)
 
 
@@ -93,7 +144,26 @@ def from_labels(labels: Mapping[str, str]) -> Selector:
 
 def combine(*selectors: Selector) -> Selector:
     """AND selectors, in a canonical order so that equal ones share cached results."""
+    return _combine_long(selectors) if _is_long(*selectors) else _merged(selectors)
+
+
+def _is_long(*selectors: Selector) -> bool:
+    size = 0
+    for selector in selectors:
+        for requirement in selector:
+            size += 1 + len(requirement.values)
+            if size > _SHORT:
+                return True
+    return False
+
+
+def _merged(selectors: tuple[Selector, ...]) -> Selector:
     return tuple(sorted({requirement for selector in selectors for requirement in selector}))
+
+
+@lru_cache(maxsize=16)
+def _combine_long(selectors: tuple[Selector, ...]) -> Selector:
+    return _LongSelector(_merged(selectors))
 
 
 class LabelSelector(Model, frozen=True):
@@ -102,10 +172,21 @@ class LabelSelector(Model, frozen=True):
 
     def compile(self) -> Selector:
         """Return the matching form, or raise `SelectorError`."""
+        if len(self.match_labels) > _SHORT or _is_long(self.match_expressions):
+            return _compile_long(msgspec.msgpack.encode(self))
+        return self._checked()
+
+    def _checked(self) -> Selector:
         selector = combine(from_labels(self.match_labels), self.match_expressions)
         for requirement in selector:
             requirement.check()
         return selector
+
+
+@lru_cache(maxsize=16)
+def _compile_long(encoded: bytes) -> Selector:
+    """An object comes again, with the same selector, whenever its status changes."""
+    return msgspec.msgpack.decode(encoded, type=LabelSelector)._checked()
 
 
 class NodeSelectorTerm(Model, frozen=True):
@@ -126,6 +207,7 @@ class NodeSelector(Model, frozen=True):
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
 
 
+_CLAUSES = re.compile(r"(?:^|,)((?:[^,(]++|\([^()]*+\)|\()*+)")  # commas outside brackets part them
 _CLAUSE = re.compile(
     r"!\s*(?P<absent>[^\s=!<>()]+)"
     r"|(?P<key>[^\s=!<>()]+)"
@@ -138,7 +220,10 @@ def parse(text: str) -> Selector:
     """Parse kubectl's `-l` syntax, or raise `SelectorError`."""
     if not text.strip():
         return ()
-    clauses = re.split(r",(?![^()]*\))", text)
+    clauses = _CLAUSES.findall(text)
+    if len(clauses) > REQUIREMENTS:
+        fix = 'list values together, as in "zone in (a,b)"'
+        raise SelectorError(over_limit("it", len(clauses), "requirements", REQUIREMENTS, fix))
     return combine(tuple(_parse_clause(clause.strip()) for clause in clauses))
 
 
@@ -146,7 +231,8 @@ def _parse_clause(clause: str) -> Requirement:
     parts = _CLAUSE.fullmatch(clause)
     if parts is None:
         raise SelectorError(
-            f'"{clause}" is not a label selector; write it like pool=gpu, "zone in (a,b)" or !spot'
+            f'"{brief(clause)}" is not a label selector; '
+            'write it like pool=gpu, "zone in (a,b)" or !spot'
         )
     if parts["absent"]:
         requirement = Requirement(parts["absent"], "DoesNotExist")

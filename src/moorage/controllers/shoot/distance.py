@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from moorage.api.gardener.profiles import RegionConfig
+from moorage.api.limits import REGION_LENGTH
 from moorage.controllers.shoot.refusal import Refusal
 from moorage.errors import UserError
 from moorage.files.documents import parse_documents
@@ -36,8 +37,12 @@ def _parse_distances(text: str, source: str) -> dict[str, int] | str:
         return str(error).splitlines()[0]
 
 
-@lru_cache(maxsize=65_536)
 def name_distance(one: str, other: str) -> int:
+    return _name_distance(one[:REGION_LENGTH], other[:REGION_LENGTH])
+
+
+@lru_cache(maxsize=65_536)
+def _name_distance(one: str, other: str) -> int:
     (one_way, one_base), (other_way, other_base) = _split(one), _split(other)
     turn = 0 if one_way == other_way else 2 if one_way and other_way else 1
     return 2 * _edits(one_base, other_base) + turn

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from moorage.api.node import Node
+from moorage.api.quantity import VAST
 from moorage.api.requests import CPU, MEMORY, Amounts
 from moorage.engine.arrays import Mask
 from moorage.engine.cluster import Cluster
@@ -32,5 +33,6 @@ def oversubscribed(node: Node, offer: Amounts) -> Amounts:
     for resource in (CPU, MEMORY):
         if text := node.metadata.annotations.get(f"volcano.sh/oversubscription-{resource}"):
             with suppress(ValueError, OverflowError):
-                offer = offer | {resource: offer.get(resource, 0) + max(int(float(text)), 0)}
+                extra = min(max(int(float(text)), 0), VAST)
+                offer = offer | {resource: offer.get(resource, 0) + extra}
     return offer

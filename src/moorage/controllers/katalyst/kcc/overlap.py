@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, groupby, product
 
-from moorage.api.selectors import Requirement, Selector, combine
+from moorage.api.selectors import Requirement, Selector, combine, matches
 
 _LONGEST_VALUE = 63
 
@@ -34,15 +34,23 @@ def common_labels(first: Selector, second: Selector) -> dict[str, str] | None:
     """Labels that match both, or None if there can be none. The answer is exact."""
     labels = {}
     for key, group in groupby(combine(first, second), lambda requirement: requirement.key):
-        requirements = list(group)
+        requirements = combine(_with_tightest_bounds(list(group)))
         for value in _worth_trying(requirements):
-            if all(requirement.accepts(value) for requirement in requirements):
+            if matches(requirements, {} if value is None else {key: value}):
                 break
         else:
             return None
         if value is not None:
             labels[key] = value
     return labels
+
+
+def _with_tightest_bounds(requirements: Sequence[Requirement]) -> Selector:
+    kept = [r for r in requirements if r.operator not in ("Gt", "Lt")]
+    for operator, tightest in (("Gt", max), ("Lt", min)):
+        if bounds := [r for r in requirements if r.operator == operator]:
+            kept.append(tightest(bounds, key=lambda r: int(r.values[0])))
+    return tuple(kept)
 
 
 def _worth_trying(requirements: Sequence[Requirement]) -> Iterator[str | None]:
@@ -52,10 +60,13 @@ def _worth_trying(requirements: Sequence[Requirement]) -> Iterator[str | None]:
             yield from requirement.values
             return
     yield None
+    if any(r.operator == "DoesNotExist" for r in requirements):
+        return
     # No label's value is negative, and of n + 1 numbers in a row only n can be excluded.
     least = max((int(r.values[0]) + 1 for r in requirements if r.operator == "Gt"), default=0)
     excluded = sum(len(r.values) for r in requirements if r.operator == "NotIn")
-    numbers = range(least, least + excluded + 1)
+    above = min((int(r.values[0]) for r in requirements if r.operator == "Lt"), default=2**63)
+    numbers = range(least, min(least + excluded + 1, above))
     # Bounds may leave fewer numbers than that, but "07" is 7 to a bound and not to an exclusion.
     for zeros in range(min(excluded, _LONGEST_VALUE) + 1):
         spelt = ("0" * zeros + str(number) for number in numbers)

@@ -62,9 +62,10 @@ class CardRoom:
 
     def grant(self, want: CardWant) -> Slices | None:
         loads, containers = dict(self.loads), []
+        accepted = list(filter(want.accepts, self.cards))
         for ask in want.asks:
             pieces: list[Slice] = []
-            for card in filter(want.accepts, self.cards):
+            for card in accepted:
                 piece, load = (
                     Slice(card.id, ask.memory_of(card), ask.cores),
                     loads.get(card.id, IDLE),

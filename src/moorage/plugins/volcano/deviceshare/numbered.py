@@ -4,13 +4,12 @@ import sys
 
 from moorage.api import gpu_cards
 from moorage.api.gpu_cards import GPU_MEMORY, GPU_NUMBER, UNHEALTHY_IDS, Card, Slice, Slices
+from moorage.api.limits import GPU_CARDS
 from moorage.api.node import Node
 from moorage.api.quantity import value
 from moorage.engine.shape import Shape
 from moorage.plugins.volcano.deviceshare.cards import ALL_CORES, Ask, CardWant
 from moorage.plugins.volcano.deviceshare.ledger import CardLedger
-
-_MOST_CARDS = 1024
 
 
 def _want(shape: Shape) -> CardWant | None:
@@ -33,10 +32,11 @@ class NumberedCards(CardLedger):
         count = value(node.status.capacity.get(GPU_NUMBER, 0))
         if count <= 0:
             return ()
-        if count > _MOST_CARDS:
-            raise ValueError(f"status.capacity: {GPU_NUMBER} must be at most {_MOST_CARDS}")
+        if count > GPU_CARDS:
+            raise ValueError(f"status.capacity: {GPU_NUMBER} must be at most {GPU_CARDS}")
         try:
-            unhealthy = gpu_cards.parse_indexes(node.metadata.annotations.get(UNHEALTHY_IDS, ""))
+            listed = node.metadata.annotations.get(UNHEALTHY_IDS, "")
+            unhealthy = set(gpu_cards.parse_indexes(listed))
         except ValueError as error:
             raise ValueError(f"annotation {UNHEALTHY_IDS}: {error}") from None
         size = max(value(node.status.capacity.get(GPU_MEMORY, 0)), 0) // count

@@ -2,6 +2,7 @@
 
 from moorage.api import gpu_cards
 from moorage.api.gpu_cards import REGISTER, Card, Slices
+from moorage.api.limits import GPU_MODELS
 from moorage.api.node import Node
 from moorage.api.pod import Container
 from moorage.api.quantity import value
@@ -23,7 +24,8 @@ def _ask(container: Container) -> Ask | None:
 
 
 def _models(shape: Shape, annotation: str) -> tuple[str, ...]:
-    parts = shape.annotations.get(annotation, "").upper().split(",")
+    """Only a pod that is already bound can be past the limit, and its cards are then a guess."""
+    parts = shape.annotations.get(annotation, "").upper().split(",")[:GPU_MODELS]
     return tuple(model for part in parts if (model := part.strip()))
 
 

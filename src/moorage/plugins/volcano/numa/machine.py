@@ -5,21 +5,24 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache
 
+from moorage.api.limits import CPUS, NUMA_NODES, over_limit
 from moorage.api.numatopology import CpuPlace
 
 Cpus = int
 
-_CPU = r"([0-9]{1,4})"
+_CPU = r"([0-9]{1,9})"
 _RANGE = re.compile(rf"{_CPU}(?:-{_CPU})?")
 
 
 def parse_cpus(text: str) -> Cpus:
     """Raises `ValueError`."""
-    cpus = 0
-    for entry in filter(None, map(str.strip, text.split(","))):
+    cpus, entries = 0, text.split(",")
+    if len(entries) > CPUS:
+        raise ValueError(over_limit("it", len(entries), "entries", CPUS, "list each CPU once"))
+    for entry in filter(None, map(str.strip, entries)):
         parts = _RANGE.fullmatch(entry)
-        if parts is None or (last := int(parts[2] or parts[1])) < (first := int(parts[1])):
-            raise ValueError('write CPU numbers below 10000 and ranges, such as "0-3,8"')
+        if not parts or not (first := int(parts[1])) <= (last := int(parts[2] or first)) < CPUS:
+            raise ValueError(f'write CPU numbers below {CPUS} and ranges, such as "0-3,8"')
         cpus |= (2 << last) - (1 << first)
     return cpus
 
@@ -88,6 +91,8 @@ def _each_of(cpus: Cpus) -> Iterable[Cpus]:
 def machine_of(detail: tuple[tuple[str, CpuPlace], ...]) -> Machine:
     """Nodes of one build share a machine, and so the results for it. Raises `ValueError`."""
     numbers = {int(cpu) for cpu, _ in detail if re.fullmatch(_CPU, cpu)}
-    if not detail or len(numbers) < len(detail):
-        raise ValueError("give each CPU one entry, under its number, which must be below 10000")
+    if not detail or len(numbers) < len(detail) or max(numbers) >= CPUS:
+        raise ValueError(f"give each CPU one entry, under its number, which must be below {CPUS}")
+    if (cells := len({place.numa for _, place in detail})) > NUMA_NODES:
+        raise ValueError(over_limit("it", cells, "NUMA nodes", NUMA_NODES, "check each numa"))
     return Machine([(int(cpu), place) for cpu, place in detail])

@@ -1,7 +1,6 @@
 """Sorts a job's pods into buckets, each of which should get a node of its own."""
 
 from collections.abc import Mapping, Sequence
-from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -43,9 +42,12 @@ class Rules:
         for table, sets in zip(tables, (self._near, self._apart), strict=True):
             for names in sets:
                 present = [roles[name] for name in names if name in roles]
-                alone = [(role, role) for role in present if len(names) == 1]
-                for pair in alone or permutations(present, 2):
-                    table[pair] = 1
+                if len(present) > 1:
+                    own = table[present, present]
+                    table[np.ix_(present, present)] = 1
+                    table[present, present] = own
+                elif present and len(names) == 1:
+                    table[present[0], present[0]] = 1
         return tables[0], tables[1]
 
 

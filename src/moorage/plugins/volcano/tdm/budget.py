@@ -2,6 +2,7 @@
 
 import re
 
+from moorage.api.limits import brief
 from moorage.engine.jobs.model import Job, State
 
 MIN_AVAILABLE = "volcano.sh/jdb-min-available"
@@ -22,7 +23,7 @@ def allowance(job: Job, staying: int) -> int:
 
 
 def _count(text: str, key: str, pods: int) -> int:
-    parts = re.fullmatch(r"\s*([0-9]{1,9})\s*(%?)\s*", text)
+    parts = re.fullmatch(r"\s*+([0-9]{1,9})\s*+(%?)\s*+", text)
     if parts is None:
-        raise ValueError(f'the annotation {key} is "{text}"; write it like 2 or 25%')
+        raise ValueError(f'the annotation {key} is "{brief(text)}"; write it like 2 or 25%')
     return -(-int(parts[1]) * pods // 100) if parts[2] else int(parts[1])
