@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from moorage.api.limits import MESSAGE_LENGTH, brief
 from moorage.api.pod_group import GroupKey, PodGroup
 from moorage.engine.profile import Profile
 from moorage.engine.remedy import Remedy
@@ -41,6 +42,9 @@ class Rejection:
     nominated: str = ""
     victims: tuple[PodInfo, ...] = ()  # to evict, to make room on the nominated node
     chores: tuple[object, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.message = brief(self.message, MESSAGE_LENGTH)
 
     @property
     def has_remedy(self) -> bool:

@@ -1,13 +1,17 @@
 """Pods as the engine sees them. Pods with the same scheduling inputs share one shape."""
 
 from collections.abc import Callable, Collection
+from copy import copy
+from itertools import islice
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
 
+from moorage.api.limits import RESOURCE_NAMES
 from moorage.api.pod import Pod, PodSpec
 from moorage.api.pod_group import GroupKey, group_of
+from moorage.api.pod_limits import excess, without_rules
 from moorage.api.requests import PODS, non_zero_requests, pod_requests, resize_is_infeasible
 
 T = TypeVar("T")
@@ -24,6 +28,7 @@ class Shape:
         "_derived",
         "annotations",
         "controller",
+        "excess",
         "gang",
         "labels",
         "namespace",
@@ -51,6 +56,14 @@ class Shape:
         non_zero = self.requests | non_zero_requests(pod, requests)
         self.non_zero = self.requests if non_zero == self.requests else non_zero
         self._derived: dict[Callable[[Shape], Any], Any] | None = None
+        self.excess = excess(spec, self.labels, annotations, requests)  # a limit that it is past
+
+    def bare(self) -> "Shape":
+        """For a waiting pod that is past a limit: no stage can spend time on what is not there."""
+        bare = copy(self)
+        bare.spec, bare._derived = without_rules(self.spec), None
+        bare.requests = bare.non_zero = dict(islice(self.requests.items(), RESOURCE_NAMES))
+        return bare
 
     def derived(self, derive: Callable[["Shape"], T]) -> T:
         """Call a function of the shape alone, once."""
@@ -123,4 +136,6 @@ class Shapes:
         shape = self._by_inputs.get(key)
         if shape is None:
             shape = self._by_inputs[key] = Shape(pod, spec, gang, annotations)
+        if shape.excess and not pod.spec.node_name:
+            return self._by_inputs.setdefault(key + b"bare", shape.bare())
         return shape

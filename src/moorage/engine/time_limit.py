@@ -1,8 +1,11 @@
 """Bounds the time that one decision may take, whatever the objects in it ask for."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _SECONDS = 2.0
 _SECONDS_PER_MEMBER = 0.002  # so a gang may take about as long as its pods would one by one
@@ -65,6 +68,16 @@ class TimeLimit:
             yield
         finally:
             self._pause, self._next_pause = None, math.inf
+
+    def each(self, items: Collection[T], *, per_check: int = 64) -> Iterable[T]:
+        """For a loop whose rounds are too quick to `check` each. A short one pays nothing."""
+        return items if len(items) <= per_check else self._checking(items, per_check)
+
+    def _checking(self, items: Iterable[T], per_check: int) -> Iterator[T]:
+        for count, item in enumerate(items, 1):
+            yield item
+            if not count % per_check:
+                self.check()
 
     @contextmanager
     def excused(self) -> Iterator[None]:

@@ -8,6 +8,8 @@ class Unsupported(SteadyPlugin):
     """Part of every profile."""
 
     def pre_filter(self, pod: PodInfo) -> Veto | None:
+        if pod.shape.excess:
+            return Veto(f"the pod is too large to schedule: {pod.shape.excess}")
         spec = pod.shape.spec
         if spec.workload_ref is not None:
             return _cannot_evaluate("spec.workloadRef")

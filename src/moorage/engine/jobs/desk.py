@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from moorage.api.limits import MESSAGE_LENGTH, brief
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.jobs.model import Job
 
@@ -38,6 +39,7 @@ class Desk(Index):
 
     def notice(self, message: str) -> None:
         """Tell the operator, once, of something wrong that is no single pod's problem."""
+        message = brief(message, MESSAGE_LENGTH)
         if message not in self._noticed:
             if len(self._noticed) == _MOST_NOTICES:
                 del self._noticed[next(iter(self._noticed))]
