@@ -114,6 +114,7 @@ def test_nothing_is_kept_once_everything_is_deleted(seed):
     assert (engine.queue.entries, engine.tracker.reserved, len(engine.holds)) == ({}, {}, 0)
     assert not cluster.evicting
     assert (cluster.labels._values, cluster.resources._columns) == ({}, {})
+    assert (cluster.resources._unread, cluster.resources._offers) == ({}, {})
     world.apply(random_pod(rng, "last"))  # replaces the few shapes that are remembered lately
     world.settle()
     gc.collect()

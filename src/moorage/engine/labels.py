@@ -1,13 +1,15 @@
 """Node labels as integer columns."""
 
-from collections.abc import Mapping
+from collections.abc import KeysView, Mapping
 
 import numpy as np
 
-from moorage.api.selectors import Requirement
+from moorage.api.selectors import Requirement, as_int64
 from moorage.engine.arrays import Ints, Mask, RowList, gathered, grown, mask_of
 
 MISSING = 0
+
+_FEW_ROWS = 4  # with a key; up to here a requirement needs no column
 
 
 class LabelColumn:
@@ -19,6 +21,7 @@ class LabelColumn:
         self._users = [0]
         self._spare: list[int] = []
         self._labelled = 0  # how many rows have the key
+        self._numbers: tuple[RowList, Ints] | None = None  # the ids and values that are integers
 
     @property
     def domains(self) -> int:
@@ -36,6 +39,7 @@ class LabelColumn:
                 self._spare.append(len(self._users))
                 self._users.append(0)
             self._id_of[value] = self._spare.pop()
+            self._numbers = None
         self.ids[row] = value_id = self._id_of[value]
         self._users[value_id] += 1
         self._labelled += 1
@@ -58,7 +62,8 @@ class LabelColumn:
             case "Exists" | "DoesNotExist":
                 by_id[1:] = requirement.operator == "Exists"
             case _:
-                by_id[[i for value, i in self._id_of.items() if requirement.accepts(value)]] = True
+                (ids, numbers), bound = self._as_numbers(), int(requirement.values[0])
+                by_id[ids] = numbers > bound if requirement.operator == "Gt" else numbers < bound
         return by_id.take(self.ids)
 
     def sums(self, rows: RowList, counts: Ints) -> Ints:
@@ -79,6 +84,12 @@ class LabelColumn:
         occupied[MISSING] = False
         return gathered(occupied, self.ids)
 
+    def _as_numbers(self) -> tuple[RowList, Ints]:
+        if self._numbers is None:
+            read = {i: n for text, i in self._id_of.items() if (n := as_int64(text)) is not None}
+            self._numbers = np.fromiter(read, np.intp), np.fromiter(read.values(), np.int64)
+        return self._numbers
+
 
 class NodeLabels:
     """Nodes carry many keys that no pod asks about, so a column is built on first use."""
@@ -97,6 +108,22 @@ class NodeLabels:
             for row, value in self._values[key].items():
                 column.assign(row, value)
         return column
+
+    @property
+    def keys(self) -> KeysView[str]:
+        return self._values.keys()
+
+    def narrow(self, mask: Mask, requirement: Requirement) -> None:
+        """Clear the rows whose label does not meet the requirement."""
+        values = self._values.get(requirement.key, {})
+        if len(values) > _FEW_ROWS:
+            mask &= self[requirement.key].accepting(requirement)
+            return
+        answers = [(row, mask[row] and requirement.accepts(value)) for row, value in values.items()]
+        if not requirement.accepts(None):
+            mask.fill(False)
+        for row, answer in answers:
+            mask[row] = answer
 
     def resize(self, size: int) -> None:
         for column in (self._unused, *self._columns.values()):

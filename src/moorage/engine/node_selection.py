@@ -44,7 +44,7 @@ class NodeSelection(Index):
         mask = self._all_of(labels)
         if selector is not None:
             any_term = np.zeros(self.cluster.size, np.bool_)
-            for term in selector.node_selector_terms:
+            for term in self.cluster.time_limit.each(selector.node_selector_terms, per_check=16):
                 if _can_match(term):
                     any_term |= self._term(term)
             mask &= any_term
@@ -52,7 +52,7 @@ class NodeSelection(Index):
 
     def _term(self, term: NodeSelectorTerm) -> Mask:
         mask = self._all_of(term.match_expressions)
-        for field in term.match_fields:
+        for field in self.cluster.time_limit.each(term.match_fields):
             accepted = np.full(self.cluster.size, field.operator == "NotIn")
             if (row := self.cluster.rows.get(field.values[0])) is not None:
                 accepted[row] = field.operator == "In"
@@ -61,8 +61,8 @@ class NodeSelection(Index):
 
     def _all_of(self, requirements: Selector) -> Mask:
         mask = np.ones(self.cluster.size, np.bool_)
-        for requirement in requirements:
-            mask &= self.cluster.labels[requirement.key].accepting(requirement)
+        for requirement in self.cluster.time_limit.each(requirements, per_check=16):
+            self.cluster.labels.narrow(mask, requirement)
         return mask
 
 

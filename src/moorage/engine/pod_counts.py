@@ -1,12 +1,13 @@
 """How many matching pods each node holds, kept current instead of counted on each attempt."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from moorage.api.limits import LABELS
 from moorage.api.meta import Kind
 from moorage.api.node import NAMESPACE
 from moorage.engine.arrays import Ints
@@ -27,6 +28,7 @@ class PodCounts(Index):
         super().__init__(cluster)
         self._rows_of: dict[Shape, dict[int, int]] = {}
         self._shapes_with: dict[Label, set[Shape]] = {}
+        self._unfiled: set[Shape] = set()  # those with too many labels to file under each
         self._tallies: OrderedDict[_Queries, Tally] = OrderedDict()
         self._tallied_rows = 0
         self._by_selector: SelectorIndex[_Queries] = SelectorIndex()
@@ -39,11 +41,13 @@ class PodCounts(Index):
             return tally
         while len(self._tallies) >= _MAX_TALLIES or self._tallied_rows > _MAX_TALLIED_ROWS:
             self._forget(next(iter(self._tallies)))
-        tally = self._tallies[queries] = Tally()
-        for shape in self._candidates(queries[0]):
+        tally, time_limit = Tally(), self.cluster.time_limit
+        time_limit.check()
+        for shape in time_limit.each(self._candidates(queries[0])):
             if self._matches(queries, shape):
                 for row, count in self._rows_of[shape].items():
                     tally.add(row, count)
+        self._tallies[queries] = tally
         self._tallied_rows += len(tally)
         self._by_selector.add(queries, queries[0].selector)
         return tally
@@ -63,15 +67,11 @@ class PodCounts(Index):
         rows = self._rows_of.get(shape)
         if rows is None:
             rows = self._rows_of[shape] = {}
-            for label in shape.labels.items():
-                self._shapes_with.setdefault(label, set()).add(shape)
+            self._file(shape)
         add_count(rows, row, sign)
         if not rows:
             del self._rows_of[shape]
-            for label in shape.labels.items():
-                self._shapes_with[label].remove(shape)
-                if not self._shapes_with[label]:
-                    del self._shapes_with[label]
+            self._unfile(shape)
         if not self._tallies:
             return
         for queries in self._by_selector.candidates(shape.labels):
@@ -87,10 +87,26 @@ class PodCounts(Index):
                 if any(query.namespace_selector for query in queries):
                     self._forget(queries)
 
+    def _file(self, shape: Shape) -> None:
+        if len(shape.labels) > LABELS:
+            self._unfiled.add(shape)
+            return
+        for label in shape.labels.items():
+            self._shapes_with.setdefault(label, set()).add(shape)
+
+    def _unfile(self, shape: Shape) -> None:
+        if len(shape.labels) > LABELS:
+            self._unfiled.remove(shape)
+            return
+        for label in shape.labels.items():
+            self._shapes_with[label].remove(shape)
+            if not self._shapes_with[label]:
+                del self._shapes_with[label]
+
     def _matches(self, queries: _Queries, shape: Shape) -> bool:
         return all(query.matches(shape, self.cluster) for query in queries)
 
-    def _candidates(self, query: PodQuery) -> Iterable[Shape]:
+    def _candidates(self, query: PodQuery) -> Collection[Shape]:
         choices = [
             [self._shapes_with.get(label, ()) for label in labels]
             for labels in anchors(query.selector)
@@ -98,7 +114,7 @@ class PodCounts(Index):
         if not choices:
             return self._rows_of
         fewest = min(choices, key=lambda groups: sum(map(len, groups)))
-        return [shape for group in fewest for shape in group]
+        return [shape for group in (*fewest, self._unfiled) for shape in group]
 
     def _forget(self, queries: _Queries) -> None:
         self._tallied_rows -= len(self._tallies.pop(queries))

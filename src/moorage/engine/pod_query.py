@@ -1,6 +1,7 @@
 """Questions of the form "which pods?", and an index from a pod's labels to those it may answer."""
 
 from collections.abc import Hashable, Iterator, Mapping
+from itertools import islice
 from typing import Generic, TypeVar
 
 import msgspec
@@ -12,6 +13,10 @@ from moorage.engine.shape import Shape
 
 T = TypeVar("T", bound=Hashable)
 Label = tuple[str, str]
+
+# Filing a selector under more labels, or choosing among more, would cost more than it saves.
+_MOST_ANCHOR_VALUES = 256
+_MOST_ANCHORS = 16
 
 
 class PodQuery(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
@@ -36,9 +41,9 @@ class PodQuery(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
 
 def anchors(selector: Selector) -> Iterator[list[Label]]:
     """Sets of labels such that whatever matches the selector has one label from each set."""
-    for requirement in selector:
-        if requirement.operator == "In":
-            yield [(requirement.key, value) for value in dict.fromkeys(requirement.values)]
+    narrow = (r for r in selector if r.operator == "In" and len(r.values) <= _MOST_ANCHOR_VALUES)
+    for requirement in islice(narrow, _MOST_ANCHORS):
+        yield [(requirement.key, value) for value in dict.fromkeys(requirement.values)]
 
 
 class SelectorIndex(Generic[T]):

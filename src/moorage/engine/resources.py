@@ -113,14 +113,33 @@ class ResourceColumn:
 
 
 class NodeResources:
-    """A column for each resource that some node offers or some placed pod takes."""
+    """One object can name thousands of resources, so a column is built when it is first read."""
 
     def __init__(self) -> None:
         self._columns: dict[str, ResourceColumn] = {}
+        # The rest, by resource and row: allocatable, requested, non-zero.
+        self._unread: dict[str, dict[int, tuple[int, int, int]]] = {}
+        self._offers: dict[int, Amounts] = {}
         self._unknown = ResourceColumn(0)
 
     def __getitem__(self, resource: str) -> ResourceColumn:
-        return self._columns.get(resource, self._unknown)
+        column = self._columns.get(resource)
+        if column is None:
+            if resource not in self._unread:
+                return self._unknown
+            column = self._columns[resource] = ResourceColumn(len(self._unknown.free))
+            for row, (allocatable, requested, non_zero) in self._unread.pop(resource).items():
+                column.offer(row, allocatable)
+                column.take(row, requested, non_zero)
+        return column
+
+    def free_on(self, resource: str, nodes: Mask) -> int:
+        """What is free on some nodes, none below zero, for a caller that asks about every name."""
+        few = self._unread.get(resource)
+        if few and len(few) == 1:
+            [(row, (allocatable, requested, _))] = few.items()
+            return _saturated(max(allocatable - requested, 0)) if nodes[row] else 0
+        return sum(self[resource].free[nodes].clip(0).tolist())
 
     def have_room(self, row: int, needs: Iterable[tuple[str, int]]) -> bool:
         return all(self[resource].free.item(row) >= request for resource, request in needs)
@@ -130,19 +149,28 @@ class NodeResources:
             column.resize(size)
 
     def offer(self, row: int, allocatable: Amounts) -> None:
-        for resource in self._columns.keys() | allocatable.keys():
-            column = self._columns.get(resource) or self._new(resource)
-            column.offer(row, allocatable.get(resource, 0))
-            if column.unused:
-                del self._columns[resource]
+        before = self._offers.pop(row, {})
+        if allocatable:
+            self._offers[row] = allocatable
+        for resource in before.keys() | allocatable.keys():
+            amount = allocatable.get(resource, 0)
+            if column := self._columns.get(resource):
+                column.offer(row, amount)
+                if column.unused:
+                    del self._columns[resource]
+            else:
+                self._add_unread(resource, row, amount - before.get(resource, 0), 0, 0)
 
     def take(self, row: int, requests: Amounts, non_zero: Amounts, sign: int) -> None:
         """Count a pod on a node (sign 1) or off it (-1). `non_zero` has every requested key."""
         for resource, amount in non_zero.items():
-            column = self._columns.get(resource) or self._new(resource)
-            column.take(row, sign * requests.get(resource, 0), sign * amount)
-            if column.unused:
-                del self._columns[resource]
+            request = sign * requests.get(resource, 0)
+            if column := self._columns.get(resource):
+                column.take(row, request, sign * amount)
+                if column.unused:
+                    del self._columns[resource]
+            else:
+                self._add_unread(resource, row, 0, request, sign * amount)
 
     @contextmanager
     def supposing(self, shifts: Iterable[tuple[str, RowList, Ints]]) -> Iterator[None]:
@@ -158,6 +186,13 @@ class NodeResources:
             for free, rows, before in reversed(restore):
                 free[rows] = before
 
-    def _new(self, resource: str) -> ResourceColumn:
-        column = self._columns[resource] = ResourceColumn(len(self._unknown.free))
-        return column
+    def _add_unread(
+        self, resource: str, row: int, allocatable: int, requested: int, non_zero: int
+    ) -> None:
+        rows = self._unread.setdefault(resource, {})
+        old = rows.pop(row, (0, 0, 0))
+        new = old[0] + allocatable, old[1] + requested, old[2] + non_zero
+        if any(new):
+            rows[row] = new
+        elif not rows:
+            del self._unread[resource]

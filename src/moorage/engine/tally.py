@@ -1,13 +1,15 @@
 """A sparse count by node row."""
 
 from collections.abc import Hashable
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from moorage.engine.arrays import Ints, RowList, grown
+from moorage.engine.arrays import Ints, Mask, RowList, grown
 
 K = TypeVar("K", bound=Hashable)
+
+_MOST_SINGLY = 64  # keys of one object
 
 
 class Tally:
@@ -68,6 +70,37 @@ class Tallies(dict[K, Tally]):
         tally.add(row, amount)
         if not tally:
             del self[key]
+
+
+class KeySets(Generic[K]):
+    """The keys, such as ports or taints, that objects bring to rows.
+
+    A large set is kept whole, so that it comes and goes in one step and is one entry to look at.
+    """
+
+    def __init__(self) -> None:
+        self.singly: Tallies[K] = Tallies()
+        self.whole: Tallies[frozenset[K]] = Tallies()
+
+    def __bool__(self) -> bool:
+        return bool(self.singly or self.whole)
+
+    def add(self, keys: frozenset[K], row: int, amount: int) -> None:
+        if len(keys) > _MOST_SINGLY:
+            self.whole.add(keys, row, amount)
+        else:
+            for key in keys:
+                self.singly.add(key, row, amount)
+
+    def rows_with_any(self, keys: frozenset[K], size: int) -> Mask:
+        found = np.zeros(size, np.bool_)
+        for key in keys:
+            if tally := self.singly.get(key):
+                found[tally.rows] = True
+        for held, tally in self.whole.items():
+            if not held.isdisjoint(keys):
+                found[tally.rows] = True
+        return found
 
 
 def add_count(counts: dict[K, int], key: K, amount: int) -> None:

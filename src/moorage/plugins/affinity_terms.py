@@ -1,18 +1,22 @@
 """Pod affinity terms in matching form, and the index of those that placed pods carry."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 
 import msgspec
 
 from moorage.api.affinity import PodAffinity, PodAffinityTerm
-from moorage.api.selectors import Requirement, SelectorError
+from moorage.api.limits import AFFINITY_TERMS
+from moorage.api.selectors import LabelSelector, Requirement, SelectorError, from_labels
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.pod_query import PodQuery, SelectorIndex
 from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.tally import Tallies, Tally
 
 _NO_PODS = PodQuery((Requirement("", "In"),), frozenset())
+_ANY_VALUE = " any"
 
 
 class Force(Enum):
@@ -26,6 +30,7 @@ class Term(msgspec.Struct, frozen=True, cache_hash=True):
     key: str
     query: PodQuery
     weight: int = 0
+    is_assumed: bool = False  # stands for more terms than can be tried
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +39,7 @@ class PodTerms:
     forbids: tuple[Term, ...] = ()
     prefers: tuple[Term, ...] = ()
     problem: str = ""  # why some term had to be left out
+    forbids_many: bool = False  # too many for `forbids`; see `ManyTerms`
 
 
 NO_TERMS = PodTerms()
@@ -44,11 +50,13 @@ def pod_terms(shape: Shape) -> PodTerms:
     near, far = shape.spec.affinity.pod_affinity, shape.spec.affinity.pod_anti_affinity
     if near == far == _NO_AFFINITY:
         return NO_TERMS
+    # Only a pod that came bound can be past the limit. The terms that are cut off only score.
+    most, many = AFFINITY_TERMS, len(far.required) > AFFINITY_TERMS
     wanted = [
-        *((Force.NEEDS, term, 0) for term in near.required),
-        *((Force.FORBIDS, term, 0) for term in far.required),
-        *((Force.PREFERS, term.pod_affinity_term, term.weight) for term in near.preferred),
-        *((Force.PREFERS, term.pod_affinity_term, -term.weight) for term in far.preferred),
+        *((Force.NEEDS, term, 0) for term in near.required[:most]),
+        *((Force.FORBIDS, term, 0) for term in (() if many else far.required)),
+        *((Force.PREFERS, term.pod_affinity_term, term.weight) for term in near.preferred[:most]),
+        *((Force.PREFERS, term.pod_affinity_term, -term.weight) for term in far.preferred[:most]),
     ]
     terms, problem = [], ""
     for force, term, weight in wanted:
@@ -57,7 +65,7 @@ def pod_terms(shape: Shape) -> PodTerms:
         except SelectorError as error:
             problem = str(error)
     needs, forbids, prefers = (tuple(t for t in terms if t.force is force) for force in Force)
-    return PodTerms(needs, forbids, prefers, problem)
+    return PodTerms(needs, forbids, prefers, problem, many)
 
 
 def _query(term: PodAffinityTerm, own_namespace: str) -> PodQuery:
@@ -69,12 +77,59 @@ def _query(term: PodAffinityTerm, own_namespace: str) -> PodQuery:
     return PodQuery(selector, frozenset(term.namespaces), term.namespace_selector.compile())
 
 
+class ManyTerms:
+    """The required anti-affinity of a bound pod that is past the limit, and can't be refused.
+
+    Its terms stay out of the shared index, and only those that name a pod's labels are read. If
+    these too are past the limit, all are taken to match: a hard rule must not be broken.
+    """
+
+    def __init__(self, shape: Shape) -> None:
+        self._namespace = shape.namespace
+        self._terms = shape.spec.affinity.pod_anti_affinity.required
+        self._index: SelectorIndex[int] = SelectorIndex()
+        self._compiled: dict[int, Term] = {}
+        self._keys = {term.topology_key for term in self._terms}
+        self._namespaces = {n for term in self._terms for n in term.namespaces or [shape.namespace]}
+        self._selects_namespaces = any(term.namespace_selector for term in self._terms)
+        for number, term in enumerate(self._terms):
+            if term.label_selector is not None:
+                self._index.add(number, tuple(_needed_labels(term.label_selector)))
+
+    def against(self, pod: Shape, cluster: Cluster) -> list[Term]:
+        if not self._selects_namespaces and pod.namespace not in self._namespaces:
+            return []
+        numbers = self._index.candidates(pod.labels)
+        if len(numbers) <= AFFINITY_TERMS:
+            by_key = self._index.candidates(dict.fromkeys(pod.labels, _ANY_VALUE))
+            numbers = list(dict.fromkeys(numbers + by_key))
+        if len(numbers) > AFFINITY_TERMS:
+            keys = sorted(cluster.labels.keys & self._keys)
+            return [Term(Force.FORBIDS, key, _NO_PODS, is_assumed=True) for key in keys]
+        return [term for term in map(self._term, numbers) if term.query.matches(pod, cluster)]
+
+    def _term(self, number: int) -> Term:
+        if number not in self._compiled:
+            written, query = self._terms[number], _NO_PODS
+            with suppress(SelectorError):
+                query = _query(written, self._namespace)
+            self._compiled[number] = Term(Force.FORBIDS, written.topology_key, query)
+        return self._compiled[number]
+
+
+def _needed_labels(selector: LabelSelector) -> Iterator[Requirement]:
+    yield from from_labels(selector.match_labels)
+    for each in selector.match_expressions:
+        yield Requirement(each.key, "In", (_ANY_VALUE,)) if each.operator == "Exists" else each
+
+
 class PlacedTerms(Index):
     """Affinity is symmetric: the terms of placed pods also bear on the pod that arrives."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._carriers: Tallies[Term] = Tallies()
+        self._carriers_of_many: Tallies[Shape] = Tallies()
         self._forbidding: SelectorIndex[Term] = SelectorIndex()
         self._scoring: SelectorIndex[Term] = SelectorIndex()
 
@@ -82,6 +137,8 @@ class PlacedTerms(Index):
         terms = pod.shape.derived(pod_terms)
         if terms is NO_TERMS:
             return
+        if terms.forbids_many:
+            self._carriers_of_many.add(pod.shape, row, sign)
         for term in terms.needs + terms.forbids + terms.prefers:
             index = self._forbidding if term.force is Force.FORBIDS else self._scoring
             if term not in self._carriers:
@@ -92,7 +149,11 @@ class PlacedTerms(Index):
 
     def forbidding(self, pod: Shape) -> list[tuple[Term, Tally]]:
         """The required anti-affinity terms that match a pod, each with where it is carried."""
-        return self._matching(self._forbidding, pod)
+        found = self._matching(self._forbidding, pod)
+        for shape, rows in self._carriers_of_many.items():
+            self.cluster.time_limit.check()
+            found += [(term, rows) for term in shape.derived(ManyTerms).against(pod, self.cluster)]
+        return found
 
     def scoring(self, pod: Shape) -> list[tuple[Term, Tally]]:
         """The same for all other terms."""
@@ -101,5 +162,5 @@ class PlacedTerms(Index):
     def _matching(self, index: SelectorIndex[Term], pod: Shape) -> list[tuple[Term, Tally]]:
         if not index:
             return []
-        terms = index.candidates(pod.labels)
+        terms = self.cluster.time_limit.each(index.candidates(pod.labels), per_check=1024)
         return [(t, self._carriers[t]) for t in terms if t.query.matches(pod, self.cluster)]

@@ -1,7 +1,10 @@
 """Prefer nodes that already hold the pod's images."""
 
+from itertools import islice
+
 import numpy as np
 
+from moorage.api.limits import IMAGE_NAMES
 from moorage.api.node import Node
 from moorage.engine.arrays import Ints, RowList
 from moorage.engine.caches import ClusterCache
@@ -26,12 +29,12 @@ class _Images(Index):
         self.sizes: dict[str, int] = {}  # as first reported
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
-        for image in node.status.images:
-            for name in image.names:
-                self.sizes.setdefault(name, image.size_bytes)
-                self.nodes.add(name, row, sign)
-                if name not in self.nodes:
-                    del self.sizes[name]
+        held = ((name, image.size_bytes) for image in node.status.images for name in image.names)
+        for name, size in islice(held, IMAGE_NAMES):
+            self.sizes.setdefault(name, size)
+            self.nodes.add(name, row, sign)
+            if name not in self.nodes:
+                del self.sizes[name]
 
 
 class ImageLocality(SteadyPlugin):

@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
+from moorage.api.limits import AFFINITY_TERMS
 from moorage.api.meta import Settings
 from moorage.api.node import NAMESPACE
 from moorage.engine.arrays import Ints, Mask, RowList, gathered, highest, lowest
@@ -17,7 +18,13 @@ from moorage.engine.plugin import MAX_SCORE, DomainPlugin, Refusal, Veto
 from moorage.engine.pod_counts import PodCounts
 from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.tally import Tally
-from moorage.plugins.affinity_terms import NO_TERMS, Force, PlacedTerms, Term, pod_terms
+from moorage.plugins.affinity_terms import NO_TERMS, Force, ManyTerms, PlacedTerms, Term, pod_terms
+
+_REPELLED = "node(s) didn't satisfy existing pods anti-affinity rules"
+_TOO_MANY = (
+    f"node(s) were near a pod with more than {AFFINITY_TERMS} required anti-affinity terms "
+    "that may match (moorage's limit; give that pod fewer)"
+)
 
 
 class InterPodAffinityArgs(Settings, frozen=True):
@@ -53,8 +60,8 @@ class InterPodAffinity(DomainPlugin):
             if pods := self._counts.matching(term.query):
                 reason = "node(s) didn't match pod anti-affinity rules"
                 refusals.append(self._keep_away(term, pods, reason, terms.needs))
-        for term, pods in self._placed.forbidding(pod.shape):
-            reason = "node(s) didn't satisfy existing pods anti-affinity rules"
+        for term, pods in self.cluster.time_limit.each(self._placed.forbidding(pod.shape)):
+            reason = _TOO_MANY if term.is_assumed else _REPELLED
             refusals.append(self._keep_away(term, pods, reason, terms.needs))
         return refusals
 
@@ -74,6 +81,8 @@ class InterPodAffinity(DomainPlugin):
 
     def sees(self, pod: PodInfo, other: Shape) -> bool:
         own, theirs = pod.shape.derived(pod_terms), other.derived(pod_terms)
+        if theirs.forbids_many and other.derived(ManyTerms).against(pod.shape, self.cluster):
+            return True
         return any(t.query.matches(other, self.cluster) for t in own.needs + own.forbids) or any(
             t.query.matches(pod.shape, self.cluster) for t in theirs.forbids
         )
@@ -92,7 +101,7 @@ class InterPodAffinity(DomainPlugin):
         if not pulls:
             return None
         by_key: dict[str, Ints] = {}
-        for term, pods in pulls:
+        for term, pods in self.cluster.time_limit.each(pulls):
             hard = term.force is Force.NEEDS
             weight = self._args.hard_pod_affinity_weight if hard else term.weight
             counts = self.cluster.labels[term.key].sums(pods.rows, pods.counts)

@@ -14,7 +14,7 @@ from moorage.engine.caches import ClusterCache
 from moorage.engine.cluster import Cluster
 from moorage.engine.node_selection import NodeSelection, node_demand
 from moorage.engine.plugin import PodError, Refusal, SteadyPlugin, Veto
-from moorage.engine.shape import PodInfo
+from moorage.engine.shape import PodInfo, Shape
 from moorage.plugins.added_affinity import AddedAffinity
 from moorage.plugins.normalize import share_of_best
 
@@ -36,7 +36,7 @@ class NodeAffinity(SteadyPlugin):
 
     def pre_filter(self, pod: PodInfo) -> Veto | Refusal | None:
         required = pod.shape.spec.affinity.node_affinity.required
-        names = _named_nodes(required) if required else None
+        names = pod.shape.derived(_named_nodes) if required else None
         if names is None:
             return None
         if not names:
@@ -67,7 +67,7 @@ class NodeAffinity(SteadyPlugin):
 
     def _sum_weights(self, terms: tuple[affinity.PreferredNodeTerm, ...]) -> Ints:
         weights = np.zeros(self.cluster.size, np.int64)
-        for term in terms:
+        for term in self.cluster.time_limit.each(terms, per_check=16):
             try:
                 term.preference.check()
             except SelectorError as error:
@@ -76,8 +76,9 @@ class NodeAffinity(SteadyPlugin):
         return weights
 
 
-def _named_nodes(required: NodeSelector) -> set[str] | None:
+def _named_nodes(shape: Shape) -> set[str] | None:
     """The only nodes that can match, if every term names its nodes, as a DaemonSet's do."""
+    required = shape.spec.affinity.node_affinity.required or NodeSelector()
     names: set[str] = set()
     for term in required.node_selector_terms:
         listed = [

@@ -2,55 +2,62 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from moorage.engine.arrays import Mask
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.plugin import NoArgs, Plugin, Refusal
 from moorage.engine.shape import PodInfo, Shape
-from moorage.engine.tally import Tallies
+from moorage.engine.tally import KeySets
 
 _EVERY_ADDRESS = "0.0.0.0"
+_SOME_ADDRESS = " some"
 
-_Port = tuple[str, int]  # protocol and number
+_Port = tuple[str, int, str]  # protocol, number and address
+_NO_PORTS: frozenset[_Port] = frozenset()
 
 
-def _host_ports(shape: Shape) -> list[tuple[_Port, str]]:
+def _host_ports(shape: Shape) -> frozenset[_Port]:
     spec = shape.spec
-    return [
-        ((port.protocol or "TCP", port.host_port), port.host_ip or _EVERY_ADDRESS)
+    ports = [
+        (port.protocol or "TCP", port.host_port, port.host_ip or _EVERY_ADDRESS)
         for container in (*spec.containers, *(c for c in spec.init_containers if c.is_sidecar))
         for port in container.ports
         if port.host_port > 0
     ]
+    if not ports:
+        return _NO_PORTS
+    ports += [(kind, n, _SOME_ADDRESS) for kind, n, address in ports if address != _EVERY_ADDRESS]
+    return frozenset(ports)
+
+
+def _clashing(shape: Shape) -> frozenset[_Port]:
+    """A port on one address clashes with the same, and with the port on every address."""
+    return frozenset(
+        (kind, number, theirs)
+        for kind, number, ours in shape.derived(_host_ports)
+        if ours != _SOME_ADDRESS
+        for theirs in (ours, _SOME_ADDRESS if ours == _EVERY_ADDRESS else _EVERY_ADDRESS)
+    )
 
 
 class _PortsInUse(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self.addresses: dict[_Port, Tallies[str]] = {}
+        self.ports: KeySets[_Port] = KeySets()
 
     def count_pod(self, pod: PodInfo, row: int, sign: int) -> None:
-        for port, address in pod.shape.derived(_host_ports):
-            self.addresses.setdefault(port, Tallies()).add(address, row, sign)
-            if not self.addresses[port]:
-                del self.addresses[port]
+        if ports := pod.shape.derived(_host_ports):
+            self.ports.add(ports, row, sign)
 
 
 class NodePorts(Plugin):
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
-        self._in_use = cluster.index(_PortsInUse).addresses
+        self._in_use = cluster.index(_PortsInUse).ports
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
-        wanted = pod.shape.derived(_host_ports)
-        if not wanted:
+        if not pod.shape.derived(_host_ports):
             return ()
-        taken = np.zeros(self.cluster.size, np.bool_)
-        for port, address in wanted:
-            for other_address, nodes in self._in_use.get(port, Tallies()).items():
-                if address == other_address or _EVERY_ADDRESS in (address, other_address):
-                    taken[nodes.rows] = True
+        taken = self._in_use.rows_with_any(pod.shape.derived(_clashing), self.cluster.size)
         return [Refusal(taken, "node(s) didn't have free ports for the requested pod ports")]
 
     def is_steady(self, pod: PodInfo) -> bool:
@@ -61,4 +68,4 @@ class NodePorts(Plugin):
 
     def sees(self, pod: PodInfo, other: Shape) -> bool:
         theirs = other.derived(_host_ports)
-        return any(a == b for a, _ in pod.shape.derived(_host_ports) for b, _ in theirs)
+        return bool(theirs) and not theirs.isdisjoint(pod.shape.derived(_clashing))

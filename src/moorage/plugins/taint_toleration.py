@@ -1,7 +1,9 @@
 """Taints keep off the pods that do not tolerate them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
+import msgspec
 import numpy as np
 
 from moorage.api.affinity import Toleration
@@ -11,26 +13,44 @@ from moorage.engine.caches import ClusterCache
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.plugin import MAX_SCORE, NoArgs, Refusal, SteadyPlugin
 from moorage.engine.shape import PodInfo
-from moorage.engine.tally import Tallies
+from moorage.engine.tally import KeySets
 from moorage.plugins.normalize import share_of_best
 
 Tolerations = tuple[Toleration, ...]
+
+_HARD, _SOFT = ("NoSchedule", "NoExecute"), ("PreferNoSchedule",)
+
+
+def _intolerance(tolerations: Tolerations) -> Callable[[Taint], bool]:
+    """A test that tries only the tolerations of a taint's key, and those of every key."""
+    by_key: dict[str, set[Toleration]] = {}
+    for each in tolerations:
+        lasting = msgspec.structs.replace(each, toleration_seconds=None)
+        by_key.setdefault(each.key, set()).add(lasting)
+    general = by_key.get("", set())
+    return lambda taint: (
+        not any(each.tolerates(taint) for each in (*general, *by_key.get(taint.key, ())))
+    )
+
+
+@lru_cache(maxsize=256)
+def _count_untolerated(taints: frozenset[Taint], tolerations: Tolerations) -> int:
+    """Remembered, since a change to any node has every pod ask again."""
+    return sum(map(_intolerance(tolerations), taints))
 
 
 class Taints(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self.hard: Tallies[Taint] = Tallies()
-        self.soft: Tallies[Taint] = Tallies()
+        self.hard: KeySets[Taint] = KeySets()
+        self.soft: KeySets[Taint] = KeySets()
         self.barring = ClusterCache(cluster.node_log, self._barring)
         self.discouraging = ClusterCache(cluster.node_log, self._discouraging)
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
-        for taint in node.spec.taints:
-            if taint.effect == "PreferNoSchedule":
-                self.soft.add(taint, row, sign)
-            elif taint.effect in ("NoSchedule", "NoExecute"):
-                self.hard.add(taint, row, sign)
+        if taints := node.spec.taints:
+            for kept, effects in ((self.hard, _HARD), (self.soft, _SOFT)):
+                kept.add(frozenset(t for t in taints if t.effect in effects), row, sign)
 
     def _barring(self, tolerations: Tolerations) -> Mask:
         return self._untolerated(self.hard, tolerations) > 0
@@ -38,11 +58,14 @@ class Taints(Index):
     def _discouraging(self, tolerations: Tolerations) -> Ints:
         return self._untolerated(self.soft, tolerations)
 
-    def _untolerated(self, taints: Tallies[Taint], tolerations: Tolerations) -> Ints:
+    def _untolerated(self, taints: KeySets[Taint], tolerations: Tolerations) -> Ints:
         counts = np.zeros(self.cluster.size, np.int64)
-        for taint, nodes in taints.items():
-            if not any(toleration.tolerates(taint) for toleration in tolerations):
+        time_limit, is_untolerated = self.cluster.time_limit, _intolerance(tolerations)
+        for taint, nodes in time_limit.each(taints.singly.items()):
+            if is_untolerated(taint):
                 counts[nodes.rows] += nodes.counts
+        for many, nodes in time_limit.each(taints.whole.items(), per_check=1):
+            counts[nodes.rows] += _count_untolerated(many, tolerations)
         return counts
 
 

@@ -160,6 +160,7 @@ class PodTopologySpread(DomainPlugin):
         return int(pods.counts[(topology.eligible & topology.unlabelled).take(pods.rows)].sum())
 
     def _topology(self, scope: Scope) -> _Topology:
+        self.cluster.time_limit.check()
         usable, column = self.cluster.usable, self.cluster.labels[scope.key]
         has_keys = self._selection.with_labels(
             tuple(Requirement(key, "Exists") for key in scope.required_keys)

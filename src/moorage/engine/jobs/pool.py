@@ -34,9 +34,7 @@ class Pool(Index):
         """What the pods of every scheduler take of these nodes. None gives more than it has."""
         cluster = self.cluster
         if self._used[0] != cluster.row_log.position:
-            free = {
-                r: sum(cluster.resources[r].free[self.nodes].clip(0).tolist()) for r in self.total
-            }
+            free = {r: cluster.resources.free_on(r, self.nodes) for r in self.total}
             used = {resource: amount - free[resource] for resource, amount in self.total.items()}
             self._used = (cluster.row_log.position, used)
         return self._used[1]

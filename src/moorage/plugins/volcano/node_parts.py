@@ -177,6 +177,7 @@ class PartLedger(Index, Generic[Want, Grant, R]):
             return UNSUITED
         answers = self._answers.setdefault(row, {})
         if question not in answers:
+            self.cluster.time_limit.check()
             if len(answers) == _MOST_VERDICTS_A_ROW:
                 del answers[next(iter(answers))]
             answers[question] = self._judge(*question, row)

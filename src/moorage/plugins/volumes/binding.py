@@ -126,7 +126,7 @@ class VolumeBinding(Plugin):
         if not claims:
             return {}
         reached = np.ones(self.cluster.size, np.bool_)
-        for claim in claims:
+        for claim in self.cluster.time_limit.each(claims, per_check=4):
             volume = self._storage.volumes.get(claim.spec.volume_name)
             if volume is None:
                 return {_OUT_OF_REACH: ~reached, _NO_VOLUME: reached}

@@ -1,5 +1,6 @@
 """Which claims a pod mounts, and what a claim asks of a volume."""
 
+from moorage.api.limits import brief
 from moorage.api.pod import Pod
 from moorage.api.selectors import Requirement, Selector, SelectorError
 from moorage.api.storage import Claim, PersistentVolume
@@ -27,7 +28,7 @@ def claim_keys(pod: PodInfo) -> dict[str, Volume]:
 
 
 def not_found(key: str) -> str:
-    return f'persistentvolumeclaim "{key.partition("/")[2]}" not found'
+    return f'persistentvolumeclaim "{brief(key.partition("/")[2])}" not found'
 
 
 def traits(volume: PersistentVolume) -> dict[str, str]:

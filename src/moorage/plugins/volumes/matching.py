@@ -1,12 +1,13 @@
 """How a pod's delayed claims would be served, on every node at once."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
 from moorage.api.storage import Claim, PersistentVolume
 from moorage.engine.arrays import Ints, Mask, mask_of
+from moorage.plugins.volumes.claims import wanted_traits
 from moorage.plugins.volumes.shelf import NO_SLOT
 from moorage.plugins.volumes.storage import Destination, Storage
 
@@ -21,6 +22,7 @@ class Match:
         self.short_of_room: Mask = np.zeros(size, np.bool_)
         self._settled: list[tuple[Claim, Destination]] = []
         self._chosen: list[tuple[Claim, Ints]] = []  # a slot on the class's shelf, by row
+        self._latest: dict[Hashable, Ints] = {}  # of those, by class and traits
         self._provisioned: list[tuple[Claim, Mask, Ints]] = []  # where, and the room there
         undecided = []
         for claim in claims:
@@ -84,7 +86,9 @@ class Match:
     def _choose(self, claim: Claim) -> None:
         if shelf := self._storage.shelves.get(claim.class_name):
             taken = [slots for other, slots in self._chosen if other.class_name == claim.class_name]
-            slots = shelf.smallest_by_node(claim, taken)
+            likeness = claim.class_name, wanted_traits(claim)
+            slots = shelf.smallest_by_node(claim, taken, self._latest.get(likeness))
+            self._latest[likeness] = slots
         else:
             slots = np.full(self._size, NO_SLOT)
         self._chosen.append((claim, slots))
@@ -92,6 +96,7 @@ class Match:
 
     def _provision(self, claim: Claim, rows: Mask) -> None:
         """A row reports only the first claim that fails on it."""
+        self._storage.cluster.time_limit.check()
         storage_class = self._storage.classes[claim.class_name]
         rows = rows & ~(self.unserved | self.short_of_room)
         if not storage_class.can_provision:

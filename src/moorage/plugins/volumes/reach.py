@@ -78,10 +78,10 @@ class Reaches(Index):
 
     def pairs(self) -> tuple[RowList, RowList]:
         """Ids, and beside each a row that it covers. Ids that were released may linger."""
-        while self._stale:
-            reach = self._stale.pop()
+        for reach in self.cluster.time_limit.each(list(self._stale), per_check=16):
             covered = self._selection.meeting(((), reach.selector)) & self.cluster.usable
             self._store(reach.id, covered.nonzero()[0])
+            self._stale.remove(reach)
             self._pairs = None
         if self._pairs is None:
             local = (self._only_row != _NO_ROW).nonzero()[0]

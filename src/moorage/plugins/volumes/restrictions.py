@@ -9,7 +9,7 @@ from moorage.engine.arrays import Mask
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.plugin import NoArgs, Plugin, Refusal, Veto
 from moorage.engine.shape import PodInfo, Shape
-from moorage.engine.tally import Tallies, add_count
+from moorage.engine.tally import KeySets, add_count
 from moorage.plugins.volumes.claims import claim_keys, not_found
 
 _CLAIM_IN_USE = (
@@ -20,7 +20,7 @@ _CLAIM_IN_USE = (
 _Mount = tuple[tuple[str, ...], bool]  # a disk, and whether other readers may share it
 
 
-def _mounts(shape: Shape) -> set[_Mount]:
+def _mounts(shape: Shape) -> frozenset[_Mount]:
     mounts: set[_Mount] = set()
     for volume in shape.spec.volumes:
         if ebs := volume.aws_elastic_block_store:
@@ -31,28 +31,27 @@ def _mounts(shape: Shape) -> set[_Mount]:
             mounts.add((("iscsi", iscsi.iqn), iscsi.read_only))
         if rbd := volume.rbd:
             mounts.update((("rbd", at, rbd.pool, rbd.image), rbd.read_only) for at in rbd.monitors)
-    return mounts
+    return frozenset(mounts)
 
 
-def _clashing(shape: Shape) -> set[_Mount]:
-    return {
+def _clashing(shape: Shape) -> frozenset[_Mount]:
+    return frozenset(
         (disk, theirs)
         for disk, ours in shape.derived(_mounts)
         for theirs in (False, True)
         if not (ours and theirs)
-    }
+    )
 
 
 class _InUse(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self.mounts: Tallies[_Mount] = Tallies()
+        self.mounts: KeySets[_Mount] = KeySets()
         self.claims: dict[str, int] = {}
 
     def count_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         if pod.shape.spec.volumes:
-            for mount in pod.shape.derived(_mounts):
-                self.mounts.add(mount, row, sign)
+            self.mounts.add(pod.shape.derived(_mounts), row, sign)
             for key in claim_keys(pod):
                 add_count(self.claims, key, sign)
 
@@ -82,10 +81,7 @@ class VolumeRestrictions(Plugin):
             return [Refusal(np.ones_like(survivors), veto.message, hopeless=True)]
         refusals = []
         if clashing := pod.shape.derived(_clashing):
-            taken = np.zeros_like(survivors)
-            for mount in clashing:
-                if nodes := self._in_use.mounts.get(mount):
-                    taken[nodes.rows] = True
+            taken = self._in_use.mounts.rows_with_any(clashing, self.cluster.size)
             refusals.append(Refusal(taken, "node(s) had no available disk"))
         if any(key in self._in_use.claims for key in self._exclusive_claims(pod)):
             refusals.append(Refusal(np.ones_like(survivors), _CLAIM_IN_USE))
@@ -114,9 +110,16 @@ class VolumeRestrictions(Plugin):
 def _may_mount(shape: Shape, claim_key: str) -> bool:
     """A shape lacks the pod's name, with which those of its ephemeral claims start."""
     namespace, _, name = claim_key.partition("/")
-    return namespace == shape.namespace and any(
-        source.claim_name == name
-        if (source := volume.persistent_volume_claim)
-        else volume.ephemeral is not None and name.endswith(f"-{volume.name}")
-        for volume in shape.spec.volumes
+    if namespace != shape.namespace:
+        return False
+    names, endings = shape.derived(_claim_names)
+    return name in names or any(name[at:] in endings for at in range(len(name)) if endings)
+
+
+def _claim_names(shape: Shape) -> tuple[set[str], set[str]]:
+    """Those that are written out, and how the ephemeral ones end."""
+    volumes = shape.spec.volumes
+    return (
+        {source.claim_name for volume in volumes if (source := volume.persistent_volume_claim)},
+        {f"-{volume.name}" for volume in volumes if volume.ephemeral is not None},
     )

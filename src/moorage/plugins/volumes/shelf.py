@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from moorage.api.meta import Object
+from moorage.api.quantity import INT64_MAX
 from moorage.api.selectors import NodeSelector, NodeSelectorTerm, SelectorError
 from moorage.api.storage import Claim, PersistentVolume, StorageCapacity, byte_count
 from moorage.engine.arrays import Ints, Mask, RowList, grown
@@ -76,32 +77,46 @@ class Shelf(_Slots[PersistentVolume]):
     def suiting(self, claim: Claim) -> RowList:
         """The slots of the volumes that would do on some node, smallest first."""
         suits: Mask = self.sizes >= max(claim.size, 0)
-        for requirement in wanted_traits(claim):
-            suits &= self._traits[requirement.key].accepting(requirement)
+        for requirement in self._reaches.cluster.time_limit.each(wanted_traits(claim)):
+            self._traits.narrow(suits, requirement)
         if self._by_size is None:
             self._by_size = np.argsort(self.sizes, kind="stable")
         return self._by_size[suits.take(self._by_size)]
 
-    def smallest_by_node(self, claim: Claim, taken: Sequence[Ints]) -> Ints:
-        """Each row's best slot or `NO_SLOT`, passing over what earlier claims take on that row."""
+    def smallest_by_node(self, claim: Claim, taken: Sequence[Ints], after: Ints | None) -> Ints:
+        """Each row's best slot or `NO_SLOT`, passing over what earlier claims take on that row.
+
+        `after` is the answer for one of them that has the same traits and is no larger, if any.
+        """
         pair_ids, rows = self._reaches.pairs()
         slots = self.suiting(claim)
         none = len(slots)
         ranks, reach_ids = np.arange(none), self._reach_ids.take(slots)
         slots = np.append(slots, NO_SLOT)
         best = np.full(self._reaches.cluster.size, none)
-        # With n volumes taken, a row's best is among the first n + 1 of some selector.
-        for rounds_left in reversed(range(len(taken) + 1)):
+        if not taken:
             first = np.full(self._reaches.size, none)
             np.minimum.at(first, reach_ids, ranks)
-            offered = first.take(pair_ids)
-            for earlier in taken:
-                offered[slots.take(offered) == earlier.take(rows)] = none
-            np.minimum.at(best, rows, offered)
-            if rounds_left:
-                later = first.take(reach_ids) != ranks
-                ranks, reach_ids = ranks[later], reach_ids[later]
+            np.minimum.at(best, rows, first.take(pair_ids))
+            return slots.take(best)
+        # Every selector's volumes, smallest first. Each pair steps on while its offer is taken.
+        line = np.append(np.sort(reach_ids * (none + 1) + ranks), INT64_MAX)
+        starts = pair_ids * (none + 1)
+        passed = 0 if after is None else self._passed(slots, after).take(rows)
+        places, earlier = line.searchsorted(starts + passed), np.stack(taken)
+        while len(rows):
+            self._reaches.cluster.time_limit.check()
+            offered = np.minimum(line.take(places) - starts, none)
+            is_taken = (earlier[:, rows] == slots.take(offered)).any(axis=0) & (offered < none)
+            np.minimum.at(best, rows, np.where(is_taken, none, offered))
+            rows, starts, places = rows[is_taken], starts[is_taken], places[is_taken] + 1
         return slots.take(best)
+
+    def _passed(self, slots: RowList, chosen: Ints) -> Ints:
+        """By row, how many of the slots are at or before the chosen one. The last is `NO_SLOT`."""
+        passed = np.zeros(len(self.sizes) + 1, np.int64)  # one that is too small passes none
+        passed[slots] = np.minimum(np.arange(1, len(slots) + 1), len(slots) - 1)
+        return passed.take(chosen)
 
     def _resize(self, size: int) -> None:
         super()._resize(size)

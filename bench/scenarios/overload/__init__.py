@@ -1,0 +1,1 @@
+"""Inputs that ask for far more work than real ones, and what they do to other tenants."""
