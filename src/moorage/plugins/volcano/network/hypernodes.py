@@ -1,12 +1,12 @@
 """Follows HyperNodes and nodes, and works out the fabric when it is next wanted."""
 
-import re
-import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from moorage.api.limits import MEMBER_STEPS, brief
 from moorage.api.meta import Kind
 from moorage.api.network_topology import HYPER_NODE, HyperNodeMember, HyperNodeSpec
 from moorage.api.node import Node
@@ -14,17 +14,55 @@ from moorage.engine.arrays import RowList
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.jobs.desk import Desk
 from moorage.plugins.volcano.network.fabric import Fabric, from_labels, joined
+from moorage.plugins.volcano.network.patterns import Names
+
+_STEPS_PER_REQUIREMENT = 4
+_MOST_FAULTS = 10  # logged for one HyperNode
 
 
-def _compile(pattern: str) -> re.Pattern[str]:
-    """Python only warns of a POSIX class, which it would misread."""
-    try:
-        with warnings.catch_warnings(action="error"):
-            if re.search(r"\[:\^?[a-z]+:\]", pattern):
-                raise re.error("classes such as [:digit:] are not supported; write [0-9]")
-            return re.compile(pattern, re.ASCII)
-    except (re.error, FutureWarning, OverflowError, RecursionError) as error:
-        raise ValueError(f'regexMatch "{pattern}": {error}') from None
+class _Budget:
+    """What the members of one HyperNode may cost. Members that name one thing are free."""
+
+    def __init__(self) -> None:
+        self.spent = 0
+
+    def spend(self, steps: int) -> None:
+        self.spent += steps
+        if self.spent > MEMBER_STEPS:
+            raise ValueError(
+                f"matching its members takes more than moorage's limit of {MEMBER_STEPS:,} steps; "
+                "use fewer or simpler patterns and selectors"
+            )
+
+
+@dataclass(frozen=True, slots=True)
+class _Match:
+    rows: frozenset[int]
+    steps: int  # charged each time, so that no member gets in only because others are remembered
+
+
+class _NodePatterns:
+    """The nodes that patterns match. One that is known is tried only on the nodes that changed."""
+
+    def __init__(
+        self, names: Mapping[int, str], changed: set[int], known: dict[str, _Match]
+    ) -> None:
+        self.found: dict[str, _Match] = {}
+        self._changed, self._known = changed, known
+        new = [row for row in changed if row in names]
+        self._all, self._new = ((r, Names([names[n] for n in r])) for r in (list(names), new))
+
+    def rows(self, pattern: str, budget: _Budget) -> frozenset[int]:
+        if pattern in self.found:
+            budget.spend(self.found[pattern].steps)
+            return self.found[pattern].rows
+        before, known = budget.spent, self._known.get(pattern, _Match(frozenset(), 0))
+        rows, names = self._new if known.steps else self._all
+        places = names.matching(pattern, budget.spend).tolist() if rows or not known.steps else []
+        budget.spend(max(before + known.steps - budget.spent, 0))
+        matched = (known.rows - self._changed).union(rows[place] for place in places)
+        self.found[pattern] = _Match(matched, budget.spent - before)
+        return matched
 
 
 class Network(Index):
@@ -33,7 +71,8 @@ class Network(Index):
         self._desk = cluster.index(Desk)
         self._specs: dict[str, HyperNodeSpec] = {}
         self._labels: dict[int, Mapping[str, str]] = {}  # by row, for each node
-        self._matches: dict[re.Pattern[str], set[int]] = {}  # rows; kept up node by node
+        self._matches: dict[str, _Match] = {}  # by pattern
+        self._changed: set[int] = set()  # the rows that those may be wrong about
         self._fabrics: dict[tuple[str, ...], Fabric] = {}
 
     def fabric(self, label_keys: tuple[str, ...]) -> Fabric:
@@ -47,14 +86,11 @@ class Network(Index):
         if sign > 0 and self._labels.get(row) != node.metadata.labels:
             self._labels[row] = node.metadata.labels
             self._fabrics.clear()
-            for pattern, rows in self._matches.items():
-                if pattern.search(node.metadata.name):
-                    rows.add(row)
+            self._changed.add(row)
         elif self.cluster.nodes[row] is None:
             del self._labels[row]
             self._fabrics.clear()
-            for rows in self._matches.values():
-                rows.discard(row)
+            self._changed.add(row)
 
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
         if kind is not HYPER_NODE:
@@ -71,22 +107,31 @@ class Network(Index):
 
     def _from_specs(self) -> Fabric:
         specs = dict(sorted(self._specs.items()))
-        known, self._matches = self._matches, {}
-        own: dict[str, list[RowList]] = {name: [] for name in specs}
+        by_row = {row: self.cluster.names[row] for row in self._labels}
+        patterns = _NodePatterns(by_row, self._changed, self._matches)
+        listed = list(specs)
+        hypernodes = Names(listed)
+        own: dict[str, RowList] = {}
         children: dict[str, list[str]] = {name: [] for name in specs}
         for name, spec in specs.items():
+            budget, nodes, faults = _Budget(), np.zeros(self.cluster.size, np.bool_), []
             for number, member in enumerate(spec.members):
                 try:
                     if member.type == "HyperNode":
-                        children[name] += self._children(member)
+                        children[name] += self._children(member, listed, hypernodes, budget)
                     else:
-                        own[name].append(self._rows(member, known))
+                        nodes[self._rows(member, patterns, budget)] = True
                 except ValueError as error:
-                    where = f"HyperNode {name}: spec.members[{number}]"
-                    self._desk.notice(f"{where} is left out: {error}")
+                    faults.append(f"HyperNode {name}: spec.members[{number}] is left out: {error}")
+            own[name] = nodes.nonzero()[0]
+            if len(faults) > _MOST_FAULTS:
+                more = len(faults) - _MOST_FAULTS
+                faults[_MOST_FAULTS:] = [f"HyperNode {name}: {more:,} more members are left out"]
+            for fault in faults:
+                self._desk.notice(fault)
+        self._matches, self._changed = patterns.found, set()
         rows = [
-            np.unique(joined([part for each in _family(name, children) for part in own[each]]))
-            for name in specs
+            np.unique(joined([own[each] for each in _family(name, children)])) for name in specs
         ]
         owners = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
         tiers = [spec.tier for spec in specs.values()]
@@ -94,31 +139,31 @@ class Network(Index):
         names = {spec.tier_name: spec.tier for spec in highest_first if spec.tier_name}
         return Fabric(joined(rows), owners, np.array(tiers), sorted(set(tiers)), names)
 
-    def _children(self, member: HyperNodeMember) -> list[str]:
+    def _children(
+        self, member: HyperNodeMember, listed: list[str], names: Names, budget: _Budget
+    ) -> list[str]:
         if exact := member.selector.exact_match:
             return [exact.name] if exact.name in self._specs else []
         if regex := member.selector.regex_match:
-            return list(filter(_compile(regex.pattern).search, self._specs))
+            return [listed[place] for place in names.matching(regex.pattern, budget.spend).tolist()]
         raise ValueError("select a HyperNode by exactMatch or regexMatch")
 
-    def _rows(self, member: HyperNodeMember, known: dict[re.Pattern[str], set[int]]) -> RowList:
+    def _rows(self, member: HyperNodeMember, patterns: _NodePatterns, budget: _Budget) -> RowList:
         cluster, selector = self.cluster, member.selector
         if member.type != "Node":
-            raise ValueError(f'its type is "{member.type}"; make it Node or HyperNode')
+            raise ValueError(f'its type is "{brief(member.type)}"; make it Node or HyperNode')
         if selector.exact_match:
             row = cluster.node_row(selector.exact_match.name)
             return np.array([] if row is None else [row], np.intp)
         if selector.regex_match:
-            pattern = _compile(selector.regex_match.pattern)
-            if pattern not in known:
-                known[pattern] = {row for row in self._labels if pattern.search(cluster.names[row])}
-            self._matches[pattern] = known[pattern]
-            return np.fromiter(known[pattern], np.intp)
+            return np.fromiter(patterns.rows(selector.regex_match.pattern, budget), np.intp)
         if selector.label_match is None:
             raise ValueError("give it an exactMatch, a regexMatch or a labelMatch")
+        size = len(selector.label_match.match_labels) + len(selector.label_match.match_expressions)
+        budget.spend(_STEPS_PER_REQUIREMENT * (size + 1))
         nodes = cluster.usable.copy()
         for requirement in selector.label_match.compile():
-            nodes &= cluster.labels[requirement.key].accepting(requirement)
+            cluster.labels.narrow(nodes, requirement)
         return nodes.nonzero()[0]
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from moorage.api.limits import brief
 from moorage.api.network_topology import HYPER_NODE
 from moorage.api.pod_group import GroupKey
 from moorage.api.selectors import is_label_key
@@ -68,13 +69,13 @@ class NetworkTopologyAware(JobPlugin):
         if not fabric.levels:
             problem = f"no tiers exist; create HyperNodes, or give {self.name} its {_LABELS}"
         elif tier is None:
-            names = suggest(str(limit), fabric.names) if fabric.names else "give its number"
-            problem = f'no network tier is named "{limit}"; {names}'
+            names = suggest(brief(limit), fabric.names) if fabric.names else "give its number"
+            problem = f'no network tier is named "{brief(limit)}"; {names}'
         elif tier < fabric.levels[0]:
             problem = f"the lowest network tier is {fabric.levels[0]}; allow that one"
         else:
             return None
-        message = f"PodGroup {job.name} must stay within tier {limit}, but {problem}"
+        message = f"PodGroup {job.name} must stay within tier {brief(limit)}, but {problem}"
         return Denial(INVALID, message, hopeless=True)
 
     def domains(self, job: Job) -> Callable[[Demand], Iterable[Mask]] | None:
