@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from bench.scenarios.overload import inputs
 from moorage.api.devices import CLAIM_FINALIZER, DEVICE_CLASS, RESOURCE_CLAIM, RESOURCE_SLICE
 from moorage.api.pod import POD
 from moorage.kube.paths import collection_path
@@ -11,7 +12,7 @@ from moorage.plugins.devices.ledger import Ledger
 from moorage.sandbox.control_plane import Sandbox
 from moorage.scheduler import devices
 from moorage.simulate.kinds import RESOURCE_CLAIM_TEMPLATE
-from tests.support.builders import node
+from tests.support.builders import node, pod
 from tests.support.cluster import connect
 from tests.support.devices import (
     allocated,
@@ -269,3 +270,16 @@ async def test_a_cluster_without_the_api_is_scheduled_without_it(fresh_sandbox):
         async with running(sandbox.kubeconfig_for(USER)):
             assert await live.node_of("plain") == "n"
             await live.refusal("p", "moorage sees no DeviceClass of resource.k8s.io/v1")
+
+
+async def test_costly_selectors_are_refused_and_other_pods_go_on(live, proxy):
+    await live.create(node("n"), inputs.device_class(), *inputs.resource_slices("n"))
+    await live.create(inputs.costly_claim("c"), inputs.claimant("p", "c"), pod("plain"))
+
+    async def are_answered():
+        pods = {p.metadata.name: p for p in await live.client.list(POD, live.namespace)}
+        told = pods["p"].status.condition("PodScheduled")
+        return pods["plain"].spec.node_name and told and "limit of 100,000" in told.message
+
+    async with running(proxy.kubeconfig):
+        await eventually(are_answered)

@@ -24,6 +24,7 @@ _YES, _NO, _ERROR = 1, 2, 3  # a device's answer to selectors; the first two are
 _FEW_ROWS = 8  # up to here, searching beats counting every device
 # Every node gets these steps. Beyond them, the nodes of an attempt draw on one budget.
 _FREE_STEPS = 256
+_SELECTOR_STEPS_PER_CHECK = 100_000
 
 
 class _Selections(Index):
@@ -37,7 +38,8 @@ class _Selections(Index):
     def column(self, option: Option) -> Codes:
         return self._memo.column(option.expressions, len(self._inventory.rows))
 
-    def evaluate(self, option: Option, slots: list[int]) -> list[int]:
+    def evaluate(self, option: Option, slots: list[int], answers: Codes) -> None:
+        """Fills in the option's column as it goes, so that an attempt cut short is not lost."""
         selectors = [compiled(expression) for expression in option.expressions]
 
         def answer(offer: Offer) -> int:
@@ -49,7 +51,11 @@ class _Selections(Index):
                 return _ERROR
             return _YES
 
-        return [answer(self._inventory.offers[slot]) for slot in slots]
+        per_check = int(_SELECTOR_STEPS_PER_CHECK // (1 + sum(s.steps for s in selectors))) + 1
+        for start in range(0, len(slots), per_check):
+            some = slots[start : start + per_check]
+            answers[some] = [answer(self._inventory.offers[slot]) for slot in some]
+            self.cluster.time_limit.check()
 
 
 class Allocator:
@@ -100,10 +106,11 @@ class Allocator:
         for want in demand.wants:
             served, of_use = np.zeros_like(rows), np.zeros_like(in_scope)
             for option in want.options:
+                self._cluster.time_limit.check()
                 free = in_scope if option.admin else in_scope & ~inventory.taken
                 answers = self._selections.column(option)
                 if slots := (free & (answers == UNKNOWN)).nonzero()[0].tolist():
-                    answers[slots] = self._selections.evaluate(option, slots)
+                    self._selections.evaluate(option, slots, answers)
                 usable = free & (answers == _YES) & ~inventory.obstructed
                 unusual |= free & (answers != _NO) & ~usable
                 served |= inventory.count_by_row(usable) >= option.amount
@@ -121,7 +128,7 @@ class Allocator:
         shelf = _Shelf(self._inventory, self._selections, demand)
         budget = self._steps
         reasons: dict[tuple[Stock, ...], str | None] = {}
-        for row in rows:
+        for row in self._cluster.time_limit.each(rows, per_check=4):
             stocks = shelf.stocks(row)
             if stocks not in reasons:
                 _, reason, steps_left = shelf.search(stocks, budget + _FREE_STEPS)
@@ -139,6 +146,7 @@ class _Shelf:
         self._inventory = inventory
         self._selections = selections
         self._demand = demand
+        self._time_limit = inventory.cluster.time_limit
         self._answers = {o: selections.column(o) for want in demand.wants for o in want.options}
         self._shared = [(stock, inventory.reach(stock)) for stock in inventory.shared]
         self._obstacles: set[str] = set()
@@ -156,9 +164,10 @@ class _Shelf:
         whole = all(stock.pool_is_whole for stock in stocks)
         if not whole and any(option.amount == EVERY_MATCH for option in self._answers):
             return None, _POOL_UNSETTLED, steps
-        by_option = {option: self._choice(option, slots) for option in self._answers}
+        options = self._time_limit.each(self._answers, per_check=8)
+        by_option = {option: self._choice(option, slots) for option in options}
         choices = [[by_option[option] for option in want.options] for want in self._demand.wants]
-        search = Search(self._demand, choices, self._inventory.offers, steps)
+        search = Search(self._demand, choices, self._inventory.offers, steps, self._time_limit)
         try:
             picks = search.run()
         except OutOfSteps:
@@ -174,13 +183,14 @@ class _Shelf:
         inventory, answers = self._inventory, self._answers[option]
         every = option.amount == EVERY_MATCH
         choice, matches = Choice(option, option.amount), 0
-        for slot in slots:
+        for slot in self._time_limit.each(slots, per_check=4096):
             busy = not option.admin and inventory.taken.item(slot)
             if busy and not every:
                 continue
             answer = answers.item(slot)
             if answer == UNKNOWN:
-                answer = answers[slot] = self._selections.evaluate(option, [slot])[0]
+                self._selections.evaluate(option, [slot], answers)
+                answer = answers.item(slot)
             if answer == _NO:
                 continue
             matches += 1

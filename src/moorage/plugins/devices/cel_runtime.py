@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+from moorage.api.limits import brief
 from moorage.plugins.devices.cel_functions import overloads
 
 _EXTENSIONS = ("bindings", "lists", "optional", "sets", "strings", "two-var-comprehensions")
@@ -26,6 +27,9 @@ class Program:
         except RuntimeError as error:
             raise CelError(_plain(str(error))) from None
 
+    def serialized(self) -> bytes:
+        return bytes(self._compiled.serialize())
+
     def run(self, variables: dict[str, Any]) -> Any:
         try:
             result = self._compiled.eval(data=variables)
@@ -41,7 +45,7 @@ def _plain(message: str) -> str:
     """The first line, without the runtime's status code."""
     line = message.partition("\n")[0]
     code, _, rest = line.partition(": ")
-    return rest.removesuffix(f" [{code}]") if code.isupper() else line
+    return brief(rest.removesuffix(f" [{code}]") if code.isupper() else line)
 
 
 @cache

@@ -1,5 +1,6 @@
 """What a pod's unallocated claims ask for, in a form that pods with like claims share."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,11 +14,15 @@ from moorage.api.devices import (
     ExactRequest,
     ResourceClaim,
 )
+from moorage.api.limits import DEVICE_REQUESTS, POD_SELECTOR_STEPS, SELECTOR_STEPS, over_limit
 from moorage.engine.plugin import PodError
+from moorage.engine.time_limit import TimeLimit
 from moorage.plugins.devices.cel_runtime import CelError, CelUnavailable
 from moorage.plugins.devices.selector import compiled
 
 EVERY_MATCH = 0
+
+_COUNTLESS = 1e18
 
 
 class Unschedulable(Exception):
@@ -68,8 +73,56 @@ def selectors_of(
             yield f"{owner}: selector #{index}", selector
 
 
-def demand_of(claims: Sequence[ResourceClaim], classes: Mapping[str, DeviceClass]) -> Demand:
+class _Selectors:
+    """Compiles those of one pod, and refuses as soon as they could cost too much."""
+
+    def __init__(self, time_limit: TimeLimit) -> None:
+        self._time_limit = time_limit
+        self._seen: set[str] = set()
+        self._steps = 0
+
+    def add(self, place: str, expression: str) -> None:
+        if expression in self._seen:
+            return
+        if self._seen:
+            self._time_limit.check()
+        self._seen.add(expression)
+        try:
+            steps = compiled(expression).steps
+        except CelUnavailable:
+            raise Unschedulable(
+                f"{place}: moorage cannot evaluate CEL without its devices extra; "
+                "install moorage[devices]"
+            ) from None
+        except CelError as error:
+            raise PodError(f"{place}: CEL compile error: {error}") from None
+        if steps > _COUNTLESS:
+            raise Unschedulable(
+                f"{place} has no bound on its steps for a device, and moorage's limit is "
+                f"{SELECTOR_STEPS:,}; write out each pattern and the size of each range"
+            )
+        count, what = math.ceil(steps), "steps for a device"
+        if count > SELECTOR_STEPS:
+            fix = "nest fewer loops, or shorten its lists and patterns"
+            raise Unschedulable(over_limit(place, count, what, SELECTOR_STEPS, fix))
+        self._steps += count
+        if self._steps > POD_SELECTOR_STEPS:
+            field, fix = (
+                f"{place}, with the pod's selectors before it,",
+                "use fewer or simpler ones",
+            )
+            raise Unschedulable(over_limit(field, self._steps, what, POD_SELECTOR_STEPS, fix))
+
+
+def demand_of(
+    claims: Sequence[ResourceClaim], classes: Mapping[str, DeviceClass], time_limit: TimeLimit
+) -> Demand:
     """Raises `Unschedulable`, or `PodError` for a selector that does not compile."""
+    count = sum(len(r.first_available) or 1 for c in claims for r in c.spec.devices.requests)
+    if count > DEVICE_REQUESTS:
+        what, fix = "requests and alternatives", "ask for like devices with one count"
+        raise Unschedulable(over_limit("spec.resourceClaims", count, what, DEVICE_REQUESTS, fix))
+    selectors = _Selectors(time_limit)
     wants: list[Want] = []
     attributes: list[str] = []
     for index, claim in enumerate(claims):
@@ -86,6 +139,7 @@ def demand_of(claims: Sequence[ResourceClaim], classes: Mapping[str, DeviceClass
                     name,
                     exact,
                     classes,
+                    selectors,
                     tuple(number for number, each in constraints if covers(each.requests, name)),
                 )
                 for name, exact in alternatives(request)
@@ -111,6 +165,7 @@ def _option(
     name: str,
     request: ExactRequest,
     classes: Mapping[str, DeviceClass],
+    selectors: _Selectors,
     constraints: tuple[int, ...],
 ) -> Option:
     if request.device_class_name not in classes:
@@ -124,15 +179,7 @@ def _option(
     for place, selector in selectors_of(claim, request, classes):
         if selector.cel is None:
             raise cannot_evaluate(claim, "selectors other than cel")
-        try:
-            compiled(selector.cel.expression)
-        except CelUnavailable:
-            raise Unschedulable(
-                f"{place}: moorage cannot evaluate CEL without its devices extra; "
-                "install moorage[devices]"
-            ) from None
-        except CelError as error:
-            raise PodError(f"{place}: CEL compile error: {error}") from None
+        selectors.add(place, selector.cel.expression)
         expressions.append(selector.cel.expression)
     amount = EVERY_MATCH if request.allocation_mode == ALL else max(request.count, 1)
-    return Option(tuple(expressions), amount, request.admin_access, constraints)
+    return Option(tuple(dict.fromkeys(expressions)), amount, request.admin_access, constraints)

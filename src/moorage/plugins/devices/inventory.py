@@ -94,8 +94,8 @@ class Inventory(Index):
                 self._note(self.offers[slot].spec)
 
     def refresh(self) -> None:
-        while self._outdated:
-            pool = self._outdated.pop()
+        for pool in self.cluster.time_limit.each(list(self._outdated)):
+            self._outdated.remove(pool)
             for stock in self._stocks.pop(pool, ()):
                 self._remove(stock)
             if pool in self._slices:
@@ -116,7 +116,7 @@ class Inventory(Index):
     def count_by_row(self, slots: Mask) -> Ints:
         """How many of these devices each node can use."""
         counts = np.bincount(self.rows[slots] + 1, minlength=self.cluster.size + 1)[1:]
-        for stock in self.shared:
+        for stock in self.cluster.time_limit.each(self.shared):
             if found := np.count_nonzero(slots[stock.slots]):
                 counts += found * self.reach(stock)
         return counts

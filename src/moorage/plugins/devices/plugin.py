@@ -186,7 +186,7 @@ class DynamicResources(Plugin):
                 )
             if allocation and any(each.binding_conditions for each in allocation.devices.results):
                 raise cannot_evaluate(claim, "binding conditions")
-        return claims, demand_of(_unallocated(claims), self._classes)
+        return claims, demand_of(_unallocated(claims), self._classes, self.cluster.time_limit)
 
     def _confined(self, claims: list[ResourceClaim]) -> list[tuple[ResourceClaim, Mask]]:
         """The allocated claims that not every node can use, each with the nodes that cannot."""

@@ -4,8 +4,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorage.api.devices import MAX_DEVICES, DeviceAttribute, qualified
+from moorage.engine.time_limit import TimeLimit
 from moorage.plugins.devices.demand import Demand, Option
 from moorage.plugins.devices.inventory import Offer
+
+_STEPS_PER_CHECK = 128
 
 
 class OutOfSteps(Exception):
@@ -50,8 +53,11 @@ class Search:
         choices: Sequence[Sequence[Choice]],
         offers: Mapping[int, Offer],
         steps: float,
+        time_limit: TimeLimit,
     ) -> None:
         self.steps = steps  # that are left
+        self._time_limit = time_limit
+        self._taken = 0  # `steps` may be infinite
         self._demand = demand
         self._choices = choices
         self._offers = offers
@@ -95,6 +101,9 @@ class Search:
             self.steps -= 1
             if self.steps < 0:
                 raise OutOfSteps
+            self._taken += 1
+            if not self._taken % _STEPS_PER_CHECK:
+                self._time_limit.check()
             slot = choice.slots[position]
             if slot in in_claim or slot in exclusive:
                 continue

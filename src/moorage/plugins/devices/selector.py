@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from moorage.api.devices import Device, DeviceAttribute, DeviceCapacity, qualified
+from moorage.plugins.devices.cel_cost import steps_of
 from moorage.plugins.devices.cel_functions import quantity, semver
 from moorage.plugins.devices.cel_runtime import CelError, Program
 
@@ -15,8 +16,8 @@ _STRING = "|".join(
     [rf"[rR]{q}.*?{q}" for q in ('"""', "'''", '"', "'")]
     + [rf"{q}(?:\\.|[^\\])*?{q}" for q in ('"""', "'''", '"', "'")]
 )
-_FIELD = r"\.\s*\??\s*(\w++)(?!\s*\()"
-_KEY = r"""\[\s*\??\s*["']([\w.-]*)["']\s*\]"""
+_FIELD = r"\.\s*+\??\s*+(\w++)(?!\s*\()"
+_KEY = r"""\[\s*+\??\s*+["']([\w.-]*)["']\s*\]"""
 # Strings and comments are matched only to be stepped over.
 _DEVICE = re.compile(rf"{_STRING}|//[^\n]*|\b(?P<device>device)\b", re.DOTALL)
 _PART = re.compile(r"\s*\.\s*(attributes|capacity)\b")
@@ -30,6 +31,7 @@ class Selector:
 
     def __init__(self, expression: str) -> None:
         self._program = Program(expression)  # so that an error's position is the user's
+        self.steps = steps_of(self._program.serialized())  # at most, for one device
         self._domains: set[str] = set()
         # The part, domain and name of all that it reads, or None if the text does not show it.
         self._reads: list[tuple[str, str, str]] | None = []
@@ -43,18 +45,19 @@ class Selector:
         ]
         for cut in reversed(cuts):
             expression = f"{expression[:cut]}Padded{expression[cut:]}"
+        if self._reads:
+            self._reads = list(dict.fromkeys(self._reads))
         if cuts:
             self._program = Program(expression)
 
     def matches(self, driver: str, device: Device) -> bool:
         """Raises `CelError`. Devices that agree on all that is read share one evaluation."""
+        read: list[Hashable]
         if self._reads is None:
-            return self._evaluate(driver, device)
-        seen = (
-            driver,
-            device.allow_multiple_allocations,
-            *[qualified(getattr(device, part), driver, *name) for part, *name in self._reads],
-        )
+            read = [tuple(device.attributes.items()), tuple(device.capacity.items())]
+        else:
+            read = [qualified(getattr(device, part), driver, *name) for part, *name in self._reads]
+        seen = (driver, device.allow_multiple_allocations, *read)
         answer = self._answers.get(seen)
         if answer is None:
             if len(self._answers) >= _MAX_ANSWERS:
