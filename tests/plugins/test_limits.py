@@ -23,7 +23,7 @@ from tests.support.builders import (
     weighted,
 )
 from tests.support.time_limit import checks_allowed
-from tests.support.volcano import JobWorld, conf, group, plugin, task
+from tests.support.volcano import JobWorld, conf, group, plugin, queue, task
 from tests.support.world import World
 
 TOO_LARGE = "the pod is too large to schedule: "
@@ -129,6 +129,18 @@ def test_a_list_of_gpu_models_has_a_limit():
     tiers = conf(["predicates", plugin("deviceshare", {"deviceshare.VGPUEnable": True})])
     world = JobWorld(*nodes(), group("j"), task("p", "j", annotations=models), conf=tiers)
     assert "nvidia.com/use-gputype has 129 models" in world.settle()["p"]
+
+
+def test_a_long_list_of_resources_stops_only_its_own_pods():
+    many = dict.fromkeys(keys(limits.LISTED_RESOURCES + 1), "0")
+    world = JobWorld(*nodes(), queue("q", capability=many), group("a", queue="q"), group("c"))
+    world.apply(group("b", minResources=many), *(task(name, name) for name in "abc"))
+    outcome = world.settle()
+    assert "Queue q: spec.capability has 1,001 resource names" in outcome["a"]
+    assert "spec.minResources has 1,001 resource names" in outcome["b"]
+    assert outcome["c"] in ALL
+    outcome = World(*nodes(), *gang("g", 1, group={"minResources": many})).settle()
+    assert "spec.minResources has 1,001 resource names" in outcome["g-0"]
 
 
 def test_a_refused_pod_shows_no_stage_its_rules_and_evicts_nobody():

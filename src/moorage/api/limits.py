@@ -24,6 +24,9 @@ GPU_CARDS = 1_024
 CPUS = 10_000
 NUMA_NODES = 128
 
+# In a PodGroup's minResources, or one list of a Queue.
+LISTED_RESOURCES = 1_000
+
 # In one HyperNode.
 MEMBER_STEPS = 25_000
 
@@ -40,6 +43,13 @@ def brief(text: object, length: int = ECHOED_LENGTH) -> str:
     if len(whole) <= length:
         return whole
     return f"{whole[:length]}... ({len(whole):,} characters)"
+
+
+def too_many_resources(field: str, count: int) -> str:
+    """Nothing, if the list is within the limit."""
+    if count <= LISTED_RESOURCES:
+        return ""
+    return over_limit(field, count, "resource names", LISTED_RESOURCES, "list fewer")
 
 
 def over_limit(field: str, count: int, what: str, limit: int, fix: str) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from moorage.api.limits import too_many_resources
 from moorage.api.meta import Kind, Model, Object, ObjectMeta
 from moorage.api.quantity import QuantityError, ResourceList, nanos
 
@@ -115,6 +116,8 @@ def role_minimums(spec: PodGroupSpec) -> dict[str, int]:
 def problems_of(group: PodGroup) -> list[str]:
     """What the CRD's schema let through, but makes no sense."""
     spec = group.spec
+    if problem := too_many_resources("spec.minResources", len(spec.min_resources)):
+        return [problem]
     numbers = {
         "minMember": spec.min_member,
         "scheduleTimeoutSeconds": spec.schedule_timeout_seconds,

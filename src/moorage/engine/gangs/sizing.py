@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from moorage.api.limits import too_many_resources
 from moorage.api.pod_group import PodGroup
 from moorage.api.quantity import INT64_MAX, QuantityError, format_amount
 from moorage.api.requests import PODS, allocatable_amounts
@@ -136,6 +137,8 @@ def why_no_more(work: Workspace, roles: Sequence[Role]) -> str:
 
 def lacking_resources(cluster: Cluster, group: PodGroup, placed: Sequence[PodInfo]) -> str:
     """How the cluster falls short of `minResources`, counting the gang's own pods as free."""
+    if problem := too_many_resources("spec.minResources", len(group.spec.min_resources)):
+        return problem
     try:
         wanted = allocatable_amounts(group.spec.min_resources)
     except QuantityError as error:

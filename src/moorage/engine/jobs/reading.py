@@ -1,5 +1,6 @@
 """From PodGroups and Queues to what the ledger keeps of them. A bad one blocks only its own."""
 
+from moorage.api.limits import too_many_resources
 from moorage.api.network_topology import closeness_of
 from moorage.api.pod_group import PodGroup, problems_of
 from moorage.api.quantity import QuantityError
@@ -39,6 +40,9 @@ def read_queue(queue: JobQueue, item: Queue | None) -> None:
         "deserved": spec.deserved,
     }
     for field, resources in lists.items():
+        if problem := too_many_resources(f"spec.{field}", len(resources)):
+            queue.problem = f"Queue {queue.name}: {problem}"
+            return
         try:
             read.append(amounts_of(resources))
         except QuantityError as error:
