@@ -12,7 +12,7 @@ from moorage.plugins.devices.ledger import Ledger
 from moorage.sandbox.control_plane import Sandbox
 from moorage.scheduler import devices
 from moorage.simulate.kinds import RESOURCE_CLAIM_TEMPLATE
-from tests.support.builders import node, pod
+from tests.support.builders import node
 from tests.support.cluster import connect
 from tests.support.devices import (
     allocated,
@@ -274,7 +274,7 @@ async def test_a_cluster_without_the_api_is_scheduled_without_it(fresh_sandbox):
 
 async def test_costly_selectors_are_refused_and_other_pods_go_on(live, proxy):
     await live.create(node("n"), inputs.device_class(), *inputs.resource_slices("n"))
-    await live.create(inputs.costly_claim("c"), inputs.claimant("p", "c"), pod("plain"))
+    await live.create(inputs.costly_claim("c"), inputs.claimant("p", "c"), claimant("plain"))
 
     async def are_answered():
         pods = {p.metadata.name: p for p in await live.client.list(POD, live.namespace)}

@@ -2,8 +2,10 @@
 
 from bench.scenarios.overload import inputs
 from moorage.api.pod import POD
+from moorage.api.pod_group import VOLCANO_GROUP
 from tests.support.builders import node, pod
 from tests.support.live import running
+from tests.support.volcano_live import volcano_crds
 from tests.support.waiting import eventually
 
 REFUSED = {
@@ -28,3 +30,12 @@ async def test_huge_pods_are_told_their_limit_and_others_are_bound(live, sandbox
 
     async with running(sandbox.kubeconfig):
         await eventually(are_answered)
+
+
+async def test_a_long_duration_is_stored(client, namespace):
+    async with volcano_crds(client):
+        await client.create(
+            VOLCANO_GROUP, inputs.long_duration("g", namespace=namespace), namespace
+        )
+        stored = await client.get(VOLCANO_GROUP, "g", namespace)
+    assert len(stored.metadata.annotations["sla-waiting-time"]) == 20_000

@@ -127,7 +127,7 @@ def test_a_retry_goes_on_where_time_ran_out(evaluations):
         attempts += 1
         assert attempts < 50
         try:
-            with checks_allowed(world.cluster, 15):
+            with checks_allowed(world.cluster, 10):
                 assert world.feasible(inputs.claimant("p", "c")) == set(NAMES)
             break
         except OutOfTime:
@@ -148,6 +148,6 @@ def test_a_search_stops_when_time_is_up_and_leaves_no_verdict():
     devices = [device(f"d{n}", group=min(n, 298)) for n in range(300)]  # the last two agree
     wanted = claim("c", request("gpu", 2), constraints=[same("group")])
     world = World(node("a"), device_class(driver=None), resource_slice("a", devices), wanted)
-    with pytest.raises(OutOfTime), checks_allowed(world.cluster, 320):
+    with pytest.raises(OutOfTime), checks_allowed(world.cluster, 20):
         world.feasible(claimant("p", "c"))
     assert world.feasible(claimant("p", "c")) == {"a"}

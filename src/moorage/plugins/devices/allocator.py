@@ -14,7 +14,7 @@ from moorage.plugins.devices.demand import EVERY_MATCH, Demand, Option
 from moorage.plugins.devices.inventory import Inventory, Offer, Stock
 from moorage.plugins.devices.memo import UNKNOWN, Codes, Memo
 from moorage.plugins.devices.search import Choice, OutOfSteps, Pick, Search
-from moorage.plugins.devices.selector import compiled
+from moorage.plugins.devices.selector import Selector, compiled
 
 CANNOT_ALLOCATE = "cannot allocate all claims"
 TIMED_OUT = "timed out trying to allocate devices"
@@ -34,6 +34,7 @@ class _Selections(Index):
         super().__init__(cluster)
         self._inventory = cluster.index(Inventory)
         self._memo = Memo(self._inventory.slot_log)
+        self._unchecked = 0.0  # steps since the time was last checked
 
     def column(self, option: Option) -> Codes:
         return self._memo.column(option.expressions, len(self._inventory.rows))
@@ -41,21 +42,23 @@ class _Selections(Index):
     def evaluate(self, option: Option, slots: list[int], answers: Codes) -> None:
         """Fills in the option's column as it goes, so that an attempt cut short is not lost."""
         selectors = [compiled(expression) for expression in option.expressions]
+        steps = sum([selector.steps for selector in selectors], 1.0)
+        for slot in slots:
+            answers[slot] = _answer(selectors, self._inventory.offers[slot])
+            self._unchecked += steps
+            if self._unchecked > _SELECTOR_STEPS_PER_CHECK:
+                self._unchecked = 0
+                self.cluster.time_limit.check()
 
-        def answer(offer: Offer) -> int:
-            try:
-                for selector in selectors:
-                    if not selector.matches(offer.spec.driver, offer.device):
-                        return _NO
-            except CelError:
-                return _ERROR
-            return _YES
 
-        per_check = int(_SELECTOR_STEPS_PER_CHECK // (1 + sum(s.steps for s in selectors))) + 1
-        for start in range(0, len(slots), per_check):
-            some = slots[start : start + per_check]
-            answers[some] = [answer(self._inventory.offers[slot]) for slot in some]
-            self.cluster.time_limit.check()
+def _answer(selectors: list[Selector], offer: Offer) -> int:
+    try:
+        for selector in selectors:
+            if not selector.matches(offer.spec.driver, offer.device):
+                return _NO
+    except CelError:
+        return _ERROR
+    return _YES
 
 
 class Allocator:
@@ -128,7 +131,7 @@ class Allocator:
         shelf = _Shelf(self._inventory, self._selections, demand)
         budget = self._steps
         reasons: dict[tuple[Stock, ...], str | None] = {}
-        for row in self._cluster.time_limit.each(rows, per_check=4):
+        for row in self._cluster.time_limit.each(rows, per_check=8):
             stocks = shelf.stocks(row)
             if stocks not in reasons:
                 _, reason, steps_left = shelf.search(stocks, budget + _FREE_STEPS)

@@ -56,7 +56,7 @@ class _Size(NamedTuple):
 
     @property
     def total(self) -> float:
-        return sum(accumulate((max(n, 1) for n in self.lengths), mul))
+        return float(sum(accumulate((max(n, 1) for n in self.lengths), mul)))
 
     @property
     def item(self) -> "_Size":
@@ -76,8 +76,8 @@ _GLOBALS = {"device": _DEVICE, ".device": _DEVICE}
 def steps_of(serialized: bytes) -> float:
     """Infinite if there is no bound, as for a pattern that is put together as it runs."""
     parsed = _fields(_fields(serialized)[2][0])
-    steps: float = _walk(parsed[2][0], _GLOBALS)[0]
-    return math.inf if math.isnan(steps) else _EVALUATION + steps
+    steps = _EVALUATION + _walk(parsed[2][0], _GLOBALS)[0]
+    return math.inf if math.isnan(steps) else steps
 
 
 def _walk(expression: bytes, scope: _Scope) -> tuple[float, _Size]:
