@@ -15,6 +15,7 @@ from moorage.sandbox.processes import LOOPBACK, Process
 
 ELECTION = LeaderElectionSettings()
 
+_AS_DEFAULT = {"profiles": [{"schedulerName": "default-scheduler"}]}
 _POLL_SECONDS = 0.05
 _PATIENCE_SECONDS = 120
 
@@ -32,13 +33,15 @@ class _Lease(Object, frozen=True):
 _LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases", _Lease)
 
 
-async def start_leader(sandbox: Sandbox, client: Client) -> Process:
-    leader = await start_replica(sandbox)
+async def start_leader(
+    sandbox: Sandbox, client: Client, scheduler: object = _AS_DEFAULT
+) -> Process:
+    leader = await start_replica(sandbox, scheduler)
     await wait_for_renewal(client, leader, LeaseSpec())
     return leader
 
 
-async def start_replica(sandbox: Sandbox) -> Process:
+async def start_replica(sandbox: Sandbox, scheduler: object = _AS_DEFAULT) -> Process:
     """Returns once it is ready: its caches are full, and it has begun to poll the Lease."""
     port = sandbox.free_port()
     config = sandbox.folder / f"replica-{port}.json"
@@ -46,7 +49,7 @@ async def start_replica(sandbox: Sandbox) -> Process:
         "apiVersion": "moorage/v1",
         "kind": "Configuration",
         "serving": {"address": LOOPBACK, "port": port, "access": "open"},
-        "scheduler": {"profiles": [{"schedulerName": "default-scheduler"}]},
+        "scheduler": scheduler,
     }
     config.write_text(json.dumps(document))
     replica = sandbox.spawn("moorage", [sys.executable, "-m", "moorage", "run", "--config", config])
