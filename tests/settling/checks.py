@@ -98,6 +98,9 @@ def was_in_vain(cluster, eviction):
         start - 1 <= when <= end and (n in nodes or workload.spec) for when, n in cluster.upsets
     ):
         return False
+    dead = {name for _, name in cluster.upsets}
+    if any(m.node in dead and start <= (m.deleted or -1) <= end for m in cluster.members(workload)):
+        return False
     later = [each for each in cluster.evictions if start <= each.at <= end]
     for each in later:  # a claim that nobody could foresee
         is_its_turn = any(victim.workload is workload for victim in each.victims)

@@ -40,7 +40,7 @@ class Life:
 
 @dataclass
 class Eviction:
-    at: float
+    at: float  # when it was decided
     victims: list[Life]
     nominees: dict[Life, str] = field(default_factory=dict)  # none if a gang was released
 
@@ -130,9 +130,9 @@ class Cluster:
                     self._nominate(part)
                 if decision.has_remedy:
                     self.on_preemption(parts)
-                    send(self._evict, decision, parts)
+                    send(self._evict, decision, parts, self.now)
             case GangOverdue() if decision.released:
-                send(self._evict, decision, [])
+                send(self._evict, decision, [], self.now)
 
     def _send(self, sender, request, *args):
         self._after(self.rng.uniform(0, 0.1), lambda: sender is self.leader and request(*args))
@@ -159,7 +159,7 @@ class Cluster:
         if life.node in self._dead:
             self._after(300, self._delete, life)
 
-    def _evict(self, decision, rejections):
+    def _evict(self, decision, rejections, decided):
         engine, victims = self.leader.engine, decision.victims
         nominees = {each.pod: each.nominated for each in rejections if each.nominated}
         if any(engine.work.nominated_node(each) != node for each, node in nominees.items()):
@@ -170,7 +170,7 @@ class Cluster:
             for_whom = {self.lives[each.key]: node for each, node in nominees.items()}
             is_release = isinstance(decision, GangOverdue)
             assert not (is_release and self.started[staying[0].workload]), "a gang that ran"
-            self.evictions.append(Eviction(self.now, staying, for_whom))
+            self.evictions.append(Eviction(decided, staying, for_whom))
         for life in staying:
             self._delete(life, _PREEMPTED)
         engine.remedy_done(decision)

@@ -56,6 +56,7 @@ class Remedy:
     # Told of the victims once they are chosen. What it returns takes that back.
     on_eviction: Callable[[Sequence[PodInfo]], Callable[[], None]] | None = None
     hold_level: int | None = None  # if the freed room must be kept from higher priorities too
+    needs_entitlement: bool = False  # the pod's whole gang must end within its guaranteed share
     gives_up: bool = False  # the pod's nomination is of no use any more
     refusers: frozenset[Plugin] = frozenset()  # filters that would refuse even after evictions
 

@@ -101,9 +101,7 @@ class GangPlanner:
             nodes = self._within
             for _ in range(_MOST_DOMAINS_TRIED):
                 seats = self._fill(plan, order, nodes, tightly, evicting)
-                if len(seats) == self._need:
-                    if evicting:
-                        self._reprieve(plan, seats)
+                if len(seats) == self._need and (not evicting or self._reprieve(plan, seats)):
                     return seats
                 plan.roll_back()
                 domain = self._domain_chosen(seats)
@@ -230,8 +228,16 @@ class GangPlanner:
         plan.roll_back(before)
         return None
 
-    def _reprieve(self, plan: Plan, seats: list[Seat]) -> None:
-        """A later member's victims may have made an earlier member's needless."""
+    def _reprieve(self, plan: Plan, seats: list[Seat]) -> bool:
+        """A later member's victims may have made an earlier member's needless.
+
+        False if the gang, with the members that were seated in the end, may not have them at all.
+        """
+        claimants: list[Seat] = []  # one for each set of resources
+        if any(seat.remedy and seat.remedy.needs_entitlement for seat in seats):
+            claimants += {tuple(seat.entry.pod.shape.requests): seat for seat in seats}.values()
+        if not all(map(self._is_entitled, claimants)):
+            return False
         by_row: dict[int, list[Seat]] = {}
         for seat in seats:
             by_row.setdefault(seat.row, []).append(seat)
@@ -254,12 +260,13 @@ class GangPlanner:
                 seats[-1:],  # for the quota, which all members share
                 (seat for shape in {v.shape for v in victims} for seat in seeing(shape)),
             )
-            if all(map(self._still_fits, affected)):
+            if all(map(self._still_fits, affected)) and all(map(self._is_entitled, claimants)):
                 spared.update(victims)
             else:
                 plan.roll_back(before)
         for seat in seats:
             seat.victims = [victim for victim in seat.victims if victim not in spared]
+        return True
 
     def _crowds_out(self, victim: PodInfo, seat: Seat) -> bool:
         """Settles most victims without running the filters."""
@@ -282,6 +289,11 @@ class GangPlanner:
         with Plan(self._cluster) as check:
             check.remove(seat.entry.pod)
             return self._work.fits_on(seat.entry, seat.row)
+
+    def _is_entitled(self, seat: Seat) -> bool:
+        with Plan(self._cluster) as check:
+            check.remove(seat.entry.pod)
+            return bool(seat.entry.profile.is_entitled([seat.entry.pod]))
 
     def _domain_chosen(self, seats: list[Seat]) -> Mask | None:
         """Members that must be together follow the first, who may have picked too small a place."""

@@ -112,6 +112,7 @@ class DefaultPreemption(Plugin):
                 allows=finder.allows,
                 on_eviction=self._budgets.spend,
                 hold_level=policy.hold_level,
+                needs_entitlement=policy.needs_entitlement,
             )
         relaxed.tried = occupied.copy()
         relaxed.tried[finder.explained] = False

@@ -46,6 +46,7 @@ class VictimPolicy:
     takes_siblings = False  # members of the pod's own gang
     levels: "Levels | None" = None  # if it sorts pods into tiers in its own way
     hold_level: int | None = None
+    needs_entitlement = False
 
     def __init__(self, pod: PodInfo) -> None:
         self.pod = pod

@@ -56,6 +56,7 @@ class Reclaim(WithinQuota):
 
     # Or a victim's replacement of higher priority would take the room back, for ever.
     hold_level = HIGHEST_USER_PRIORITY
+    needs_entitlement = True
 
     def __init__(self, pod: PodInfo, ledger: Ledger, standing: Standing) -> None:
         super().__init__(pod, ledger, standing)
