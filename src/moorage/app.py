@@ -23,10 +23,10 @@ from moorage.controllers.registry import KATALYST, SHOOT
 from moorage.custom.runner import Runners
 from moorage.errors import UserError
 from moorage.runtime import logs, process
+from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.event_api import EventApi
 from moorage.runtime.manager import Manager
 from moorage.scheduler.custom import CustomPlugins
-from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.explaining.route import ExplainRoute
 from moorage.scheduler.scheduler import Scheduler
 from moorage.scheduler.volcano.conf_watch import ConfWatch

@@ -8,7 +8,7 @@ import pytest
 from moorage.engine.plan import Plan
 from moorage.engine.plugin import NoArgs, Plugin
 from moorage.runtime.election import LEASE
-from moorage.scheduler.engine_lock import EngineLock
+from moorage.runtime.engine_lock import EngineLock
 from tests.support.builders import node, pod
 from tests.support.live import running
 from tests.support.waiting import eventually

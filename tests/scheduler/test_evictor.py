@@ -6,8 +6,8 @@ import pytest
 
 from moorage.kube.errors import AlreadyExists
 from tests.support.builders import node, pod
+from tests.support.gates import GatedProxy
 from tests.support.live import running
-from tests.support.proxy import FaultProxy
 from tests.support.waiting import eventually
 
 CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
@@ -15,7 +15,7 @@ CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
 
 @pytest.fixture
 def proxy(sandbox):
-    with FaultProxy(sandbox, "system:kube-scheduler") as started:
+    with GatedProxy(sandbox, "system:kube-scheduler") as started:
         yield started
 
 
@@ -60,6 +60,22 @@ async def test_a_nomination_holds_its_room_across_a_restart(live, proxy):
         await live.remove("y")
         assert await live.node_of("urgent") == "a"
     assert len(proxy.seen("DELETE")) == 2
+
+
+async def test_a_victim_whose_deletion_is_in_flight_is_not_deleted_again(live, proxy):
+    await live.remove("y")
+    await live.create(pod("z", "2", nodeName="a", priorityClassName="urgent"))
+    gate = proxy.hold("DELETE", "/pods/x")
+    await live.create(urgent("1"))
+    async with running(proxy.kubeconfig) as scheduler:
+        await gate.holding()
+        await live.create(pod("second", "1", priorityClassName="urgent"))
+        await eventually(lambda: scheduler.engine.work.awaiting_deletions)
+        gate.open()
+        await live.event("x", "Preempted")
+        await live.remove("x")
+        assert [await live.node_of(name) for name in ("urgent", "second")] == ["a", "a"]
+    assert len(proxy.seen("DELETE")) == 1
 
 
 async def test_nothing_is_evicted_while_the_nomination_cannot_be_stored(live, proxy):

@@ -31,7 +31,7 @@ _AFTERWARDS_SECONDS = 8.0  # long enough for a pod that was given up to be tried
 _PATIENCE_SECONDS = 300
 _PLURALS = {"PriorityClass": "priorityclasses", "DeviceClass": "deviceclasses"}
 _TIERS = (["priority", "gang", "conformance", "sla"], ["predicates", "proportion", "nodeorder"])
-_SCHEDULER = {
+SCHEDULER = {
     "volcano": {
         "conf": {
             "actions": ["enqueue", "allocate", "backfill", "preempt", "reclaim"],
@@ -71,8 +71,8 @@ async def measure(sandbox: Sandbox, case: Case) -> Run:
 
         await install_crds(client, crd_manifests(["scheduler-plugins", "volcano"]))
         await _create(client, [node("spare", "1m", pods=2000, labels={"spare": ""}), *case.cluster])
-        leader = await start_leader(sandbox, client, _SCHEDULER)
-        standby = await start_replica(sandbox, _SCHEDULER)
+        leader = await start_leader(sandbox, client, SCHEDULER)
+        standby = await start_replica(sandbox, SCHEDULER)
         await asyncio.to_thread(settle, sandbox)
         async with (
             steadily(_LEASE_READS_PER_SECOND, read_renewal),

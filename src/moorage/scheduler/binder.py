@@ -15,7 +15,7 @@ from moorage.engine.plugin import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
-from moorage.scheduler.engine_lock import EngineLock
+from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.extenders.client import ExtenderError
 from moorage.scheduler.extenders.group import Extenders
 from moorage.scheduler.failures import DOUBT_SECONDS, is_passing, is_turned_away, is_webhook_failure

@@ -18,8 +18,8 @@ from moorage.custom.viewing import pod_view
 from moorage.engine.decisions import Placement
 from moorage.engine.engine import Engine
 from moorage.engine.plugin import PodError
+from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.manager import Manager
-from moorage.scheduler.engine_lock import EngineLock
 
 _POLL_SECONDS = 0.25
 _RETRY_SECONDS = 5.0

@@ -19,7 +19,7 @@ from moorage.engine.shape import PodInfo
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
-from moorage.scheduler.engine_lock import EngineLock
+from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.failures import is_passing
 from moorage.scheduler.preparation import perform
 from moorage.scheduler.reporter import Reporter

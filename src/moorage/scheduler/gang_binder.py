@@ -8,9 +8,9 @@ from moorage.engine.plugin import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
+from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.binder import Binder
 from moorage.scheduler.company import start_company
-from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.preparation import perform
 
 _MEMBER_LEFT = "a member of its gang was deleted, relabelled or bound elsewhere meanwhile"

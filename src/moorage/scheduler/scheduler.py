@@ -20,9 +20,9 @@ from moorage.engine.decisions import (
     Shuffle,
 )
 from moorage.engine.engine import Engine
+from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.manager import Manager
 from moorage.scheduler.binder import Binder
-from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.evictor import Evictor
 from moorage.scheduler.extenders.group import Extenders
 from moorage.scheduler.extenders.lanes import Lanes

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from moorage.api import workloads
 from moorage.api.meta import format_time
 from moorage.api.node import NODE
 from moorage.api.pod import Pod, PodCondition, PodSpec, PodStatus
@@ -25,7 +26,7 @@ def belongs_to_its_node(pod: Pod) -> bool:
 
 def is_made_again(pod: Pod) -> bool:
     meta = pod.metadata
-    return meta.controller is not None and not meta.deletion_timestamp and not is_static(pod)
+    return workloads.is_made_again(meta) and not meta.deletion_timestamp and not is_static(pod)
 
 
 def unplaced(pod: Pod) -> Pod:

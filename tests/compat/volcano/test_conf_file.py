@@ -10,8 +10,8 @@ from moorage.compat.minimal import without_defaults
 from moorage.config.engine import build_engine
 from moorage.config.load import parse_configuration
 from moorage.errors import UserError
+from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.tasks import cancel
-from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.volcano.conf_watch import ConfWatch
 from tests.support.waiting import eventually
 

@@ -247,18 +247,16 @@ def test_a_groups_own_timeout_counts_for_a_quarter_of_an_hour_at_most():
     assert world.settle()["peer"] in "bcdef"
 
 
-@pytest.mark.parametrize("zone", ["z0", "z1", "z2", "z3"])
-def test_a_starving_gang_that_spreads_is_idle_after_a_node_changes_zone(zone):
-    sizes = {"a": ("8", "z2"), "b": ("8", "z2"), "c": ("4", "z0"), "d": ("4", "z1")}
-    nodes = [node(name, cpu, zone=where) for name, (cpu, where) in sizes.items()]
-    used = zip("abcd", "7733", strict=True)
+@pytest.mark.parametrize(("zones", "used", "size"), [("xxx", "324", 5), ("yxx", "343", 3)])
+def test_a_starving_gang_that_spreads_is_idle_after_a_node_changes_zone(zones, used, size):
+    nodes = [node(name, zone=zone) for name, zone in zip("abc", zones, strict=True)]
+    pods = [pod(f"on-{name}", cpu, nodeName=name) for name, cpu in zip("abc", used, strict=True)]
     rule = [spread(ZONE, {"app": "job"})]
-    members = gang("job", 5, "1", labels={"app": "job"}, topologySpreadConstraints=rule)
-    world = starving(*nodes, *(pod(f"on-{n}", cpu, nodeName=n) for n, cpu in used), *members)
-    assert len(world.engine.holds) == 5
-    world.apply(node("d", zone=zone))
+    members = gang("job", size, "1", labels={"app": "job"}, topologySpreadConstraints=rule)
+    world = starving(*nodes, *pods, pod("too-large", "9"), *members)
+    world.apply(node("c", zone="y"))
     for _ in range(5):
         world.now += 10
         while decision := world.engine.decide():
             world.act(decision)
-    assert world.engine.next_due() is None
+    assert (len(world.engine.holds), world.engine.next_due()) == (size, None)

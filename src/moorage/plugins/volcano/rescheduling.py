@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from moorage.api import selectors
 from moorage.api.requests import CPU, MEMORY
+from moorage.api.workloads import is_made_again
 from moorage.engine.arrays import Floats, Mask, RowList, mask_of
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.jobs.arguments import Arguments
@@ -142,7 +143,7 @@ class Rescheduling(UsageReader):
         """Guards are asked here too, so that a protected pod does not count as relief."""
         return (
             pod.pod.status.phase == "Running"
-            and pod.shape.controller is not None  # or nothing would make it again
+            and is_made_again(pod.pod.metadata)
             and not self.cluster.is_leaving(pod)
             and pod.shape.derived(may_be_victim)
             and job.queue is not None

@@ -10,8 +10,8 @@ from aiohttp import web
 from moorage.engine.engine import Engine
 from moorage.explain.inquiry import explain
 from moorage.explain.subject import Subject, UnknownSubject
+from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.manager import Manager
-from moorage.scheduler.engine_lock import EngineLock
 
 PATH = "/explain"
 SECONDS = 0.5  # for one answer, during which nothing is scheduled

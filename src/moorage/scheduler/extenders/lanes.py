@@ -20,7 +20,7 @@ from moorage.engine.plugin import PodError
 from moorage.engine.remedy import Candidate
 from moorage.engine.shape import PodInfo
 from moorage.plugins.preemption.victims import best_first
-from moorage.scheduler.engine_lock import EngineLock
+from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.extenders.client import ExtenderError
 
 _FEWEST_NODES = 100

@@ -7,7 +7,7 @@ from pathlib import Path
 import structlog
 
 from moorage.errors import UserError
-from moorage.scheduler.engine_lock import EngineLock
+from moorage.runtime.engine_lock import EngineLock
 
 log = structlog.get_logger()
 

@@ -16,7 +16,7 @@ from moorage.api.quantity import format_amount
 from moorage.api.requests import Amounts
 from moorage.engine.jobs.amounts import sum_of
 from moorage.engine.jobs.ledger import Jobs
-from moorage.scheduler.engine_lock import EngineLock
+from moorage.runtime.engine_lock import EngineLock
 
 FORMAT = "moorage.cache-dump/v1"
 

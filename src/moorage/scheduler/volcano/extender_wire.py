@@ -20,7 +20,7 @@ from moorage.engine.shape import PodInfo
 from moorage.plugins.volcano.hierarchy.tree import PATH, WEIGHTS
 from moorage.plugins.volcano.priority import task_priority
 from moorage.plugins.volcano.tdm.zones import ZONE
-from moorage.scheduler.engine_lock import EngineLock
+from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.extenders.extender import RawLookup
 
 T = TypeVar("T")

@@ -11,8 +11,8 @@ from moorage.engine.jobs.model import Job
 from moorage.kube.updates import Updater
 from moorage.runtime.controller import Controller
 from moorage.runtime.correlation import EventType, Reference
+from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.manager import Manager
-from moorage.scheduler.engine_lock import EngineLock
 from moorage.scheduler.volcano import conditions
 from moorage.scheduler.volcano.conditions import Verdict
 from moorage.scheduler.volcano.deferred import Deferred

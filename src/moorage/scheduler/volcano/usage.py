@@ -11,7 +11,7 @@ from moorage.engine.cluster import Cluster
 from moorage.engine.jobs.desk import Desk
 from moorage.kube.client import Client
 from moorage.plugins.volcano.node_usage import NodeUsage, Reading, UsageReader
-from moorage.scheduler.engine_lock import EngineLock
+from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.volcano.usage_settings import UsageSettings, usage_settings
 from moorage.scheduler.volcano.usage_sources import Source, UsageError, source_for
 

@@ -18,7 +18,7 @@ from moorage.controllers.context import Context
 from moorage.controllers.katalyst.finalizers import set_finalizers
 from moorage.controllers.katalyst.needs import Needs
 from moorage.controllers.katalyst.tide.marks import MARKS_ANNOTATION, MOVE_ANNOTATION
-from moorage.controllers.katalyst.tide.moves import Move, Times, decide
+from moorage.controllers.katalyst.tide.moves import Move, Outcome, Times, decide
 from moorage.controllers.katalyst.tide.node_writer import NodeWriter
 from moorage.controllers.katalyst.tide.pool import Pool, selects
 from moorage.controllers.katalyst.tide.settings import TideArgs
@@ -30,6 +30,7 @@ from moorage.controllers.warner import Problem, Warner
 from moorage.kube.informer import Informer, wait_whole
 from moorage.runtime.controller import Requeue
 from moorage.runtime.correlation import Reference
+from moorage.runtime.engine_lock import EngineLock
 
 log = structlog.get_logger()
 
@@ -53,7 +54,9 @@ class Tide:
         args: TideArgs = context.choice.args
         self._context, self._client = context, manager.client
         self._holds = seconds(args.min_online_time), seconds(args.min_offline_time)
-        self._what_if = WhatIf(context.new_engine(), time.time)
+        engine = context.new_engine()
+        self._what_if, self._lock = WhatIf(engine, time.time), engine.cluster.index(EngineLock)
+        self._observe = self._lock.deferring(self._tell_engine)
         self._needs = Needs(context)
         self._pools = self._needs.informer(TIDE_NODE_POOL)
         self._nodes = manager.informers.of(NODE)
@@ -93,7 +96,7 @@ class Tide:
             for name in self._pools.store:
                 self._loop.wake(name)
 
-    def _observe(self, kind: Kind[Any], old: Any, new: Any) -> None:
+    def _tell_engine(self, kind: Kind[Any], old: Any, new: Any) -> None:
         if self._what_if.observe(kind, old, new):
             for name in self._undecided:
                 self._loop.queue.add_after(name, self.lull)
@@ -160,21 +163,24 @@ class Tide:
             retry = [*retry, time.time() + (self.lull if unseen == failing else self.delay)]
         if NODE in unseen or POD in unseen:
             return _at_the_first_of(retry)
-        started = time.process_time()
         self._what_if.set_unseen(unseen)
-        times = Times(time.time(), *self._holds)
-        outcome = decide(pool, self._what_if, times, self._node_writer.resting())
-        rest = _REST_FACTOR * (time.process_time() - started)
-        self._not_before[pool.name] = time.monotonic() + rest
+        outcome = await self._lock.run(partial(self._decide, pool))
         if outcome.move:
             self._warner.report(pool.name, [])
             if await self._node_writer.write(outcome.move.node, outcome.move.wanted):
                 self._announce(source, outcome.move)
             return _SOON
         self._warn(source, "HeldByBudget", [_HELD[side] for side in outcome.held_by_budget])
-        if outcome.undecided:
-            self._undecided.add(pool.name)
         return _at_the_first_of([*outcome.due, *retry])
+
+    def _decide(self, pool: Pool) -> Outcome:
+        started, times = time.process_time(), Times(time.time(), *self._holds)
+        outcome = decide(pool, self._what_if, times, self._node_writer.resting())
+        rest = _REST_FACTOR * (time.process_time() - started)
+        self._not_before[pool.name] = time.monotonic() + rest
+        if outcome.undecided and not outcome.move:
+            self._undecided.add(pool.name)
+        return outcome
 
     def _announce(self, source: TideNodePool, move: Move) -> None:
         reason = "NodeLent" if move.side == "offline" else "NodeTakenBack"

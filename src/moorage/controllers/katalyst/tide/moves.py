@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from moorage.api.katalyst.tide import is_online
 from moorage.api.node import Node
+from moorage.api.workloads import is_made_again
 from moorage.controllers.katalyst.tide.marks import Side
 from moorage.controllers.katalyst.tide.pool import Pool
 from moorage.controllers.katalyst.tide.what_if import WhatIf, waiting
@@ -223,7 +224,7 @@ def _needs_a_new_node(pod: PodInfo) -> bool:
 
 def _is_lost(pod: PodInfo) -> bool:
     """A service that nothing would make again, once it is evicted."""
-    return _needs_a_new_node(pod) and pod.shape.controller is None
+    return _needs_a_new_node(pod) and not is_made_again(pod.pod.metadata)
 
 
 def _size(pod: PodInfo) -> tuple[int, str]:

@@ -1,9 +1,10 @@
 """Questions put to a scheduling engine that mirrors the cluster and never places anything."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Literal
+from weakref import WeakSet
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,8 +22,8 @@ from moorage.engine.decisions import UNSCHEDULABLE
 from moorage.engine.engine import Engine
 from moorage.engine.fit import Fit
 from moorage.engine.plan import Plan
-from moorage.engine.plugin import PodError
-from moorage.engine.shape import PodInfo
+from moorage.engine.plugin import PodError, TooSlow
+from moorage.engine.shape import PodInfo, Shape
 
 Waiting = Literal["untried", "unschedulable"]
 
@@ -45,6 +46,7 @@ class WhatIf:
         self._engine, self._cluster = engine, engine.cluster
         self._profile = next(iter(engine.profiles.values()))
         self._waiting: set[str] = set()
+        self._too_slow: WeakSet[Shape] = WeakSet()
         self.evictions = Evictions(engine.cluster, clock)
         self.unseen = Unseen((), engine.cluster)
 
@@ -91,9 +93,14 @@ class WhatIf:
     def fit(self, pod: PodInfo, nodes: Mask | None = None) -> Fit:
         """A pod that cannot be judged fits nowhere."""
         nodes = self._cluster.usable if nodes is None else nodes
-        if not self.unseen.bears_on(pod):
-            with suppress(PodError):
-                return self._engine.holds.fit(pod, self._profile, nodes)
+        if not self.unseen.bears_on(pod) and pod.shape not in self._too_slow:
+            work = self._engine.work
+            try:
+                return work.within_limit(1, work.holds.fit, pod, self._profile, nodes)
+            except TooSlow:
+                self._too_slow.add(pod.shape)
+            except PodError:
+                pass
         return Fit(np.zeros_like(nodes), np.zeros_like(nodes), [])
 
     def could_fit(self, pod: PodInfo, nodes: Mask) -> Mask:
