@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import msgspec
 
 from moorage.api.node import Node
 from moorage.engine.arrays import Mask
@@ -40,6 +42,25 @@ class Hold:
         return self.strength.nominated
 
 
+_Alike = dict[tuple[Shape, Strength], dict[str, Hold]]  # then by the owner's UID
+
+
+@dataclass
+class _Shown:
+    """The holds that stay shown as neighbours from one member of a gang to the next."""
+
+    key: object = None
+    holds: list[Hold] = field(default_factory=list)
+    could_need: dict[object, bool] = field(default_factory=dict)  # by a member's `_own_rules`
+
+
+def _own_rules(shape: Shape) -> object:
+    spec = shape.spec
+    rules = (shape.namespace, shape.controller, spec.affinity, spec.topology_spread_constraints)
+    keys = (key for each in spec.topology_spread_constraints for key in each.match_label_keys)
+    return msgspec.msgpack.encode((rules, [shape.labels.get(key) for key in keys]))
+
+
 class Holds(Index):
     """A hold on a node that does not exist has no effect until the node comes."""
 
@@ -47,7 +68,9 @@ class Holds(Index):
         super().__init__(cluster)
         self._by_owner: dict[str, Hold] = {}
         self._by_node: dict[str, dict[str, Hold]] = {}
-        self.alike: dict[tuple[Shape, Strength], dict[str, Hold]] = {}
+        self.alike: _Alike = {}
+        self._repelling: _Alike = {}  # those with anti-affinity
+        self._shown: _Shown | None = None
         self._amounts: dict[Strength, Tallies[str]] = {}  # then by resource
         self._set_aside: dict[str, Hold] = {}
         # A priority gives no right to evict another tenant's pods, nor to room freed for them.
@@ -91,7 +114,10 @@ class Holds(Index):
         uid = hold.owner.uid
         self._by_owner[uid] = hold
         self._by_node.setdefault(hold.node, {})[uid] = hold
-        self.alike.setdefault((hold.owner.shape, hold.strength), {})[uid] = hold
+        likeness = (hold.owner.shape, hold.strength)
+        self.alike.setdefault(likeness, {})[uid] = hold
+        if hold.owner.shape.spec.affinity.pod_anti_affinity.required:
+            self._repelling[likeness] = self.alike[likeness]
         self._count(hold, 1)
         self.version += 1
 
@@ -105,6 +131,7 @@ class Holds(Index):
             del self._by_node[hold.node]
         if not self.alike[likeness]:
             del self.alike[likeness]
+            self._repelling.pop(likeness, None)
         self._count(hold, -1)
         self.version += 1
         return hold
@@ -152,13 +179,19 @@ class Holds(Index):
         """
         cluster, binding = self.cluster, self.binding(pod, profile)
         waived = self._waived(pod)
-        neighbours = [
-            hold
-            for (shape, strength), holds in self.alike.items()
-            if strength in binding and profile.sees(pod, shape)
-            for hold in holds.values()
-            if hold.owner.uid not in waived
-        ]
+        looks = any(plugin.looks_at_neighbours(pod) for plugin in profile.filters)
+        alike = self.alike if looks else self._repelling
+        if self._keep_showing(pod, profile, alike, binding):
+            neighbours, sign = [], -1
+            shown = [
+                h
+                for h in waived.values()
+                if h.strength in binding and (h.owner.shape, h.strength) in alike
+            ]
+        else:
+            seen = self._seen(pod, profile, alike, binding)
+            shown = neighbours = [hold for hold in seen if hold.owner.uid not in waived]
+            sign = 1
         for hold in waived.values():
             self._count(hold, -1)
         shifts = [
@@ -170,18 +203,54 @@ class Holds(Index):
         ]
         for hold in waived.values():
             self._count(hold, 1)
-        self.show(neighbours, 1)
+        self.show(shown, sign)
         try:
             with cluster.resources.supposing(shifts):
                 yield neighbours
         finally:
-            self.show(neighbours, -1)
+            self.show(shown, -sign)
+
+    @contextmanager
+    def for_a_gang(self) -> Iterator[None]:
+        """Inside, holds stay shown between members, so scores see them too. None may be changed."""
+        self._shown = shown = _Shown()
+        try:
+            yield
+        finally:
+            self._shown = None
+            self.show(shown.holds, -1)
 
     def show(self, holds: list[Hold], sign: int) -> None:
         """Show (1) or hide (-1) the owners of holds as neighbours on their nodes."""
         for hold in holds:
             if (row := self.cluster.node_row(hold.node)) is not None:
                 self.cluster.count_in_indexes(hold.owner, row, sign)
+
+    def _seen(
+        self, pod: PodInfo, profile: Profile, alike: _Alike, binding: set[Strength]
+    ) -> Iterator[Hold]:
+        for (shape, strength), holds in alike.items():
+            if strength in binding and profile.sees(pod, shape):
+                yield from holds.values()
+
+    def _keep_showing(
+        self, pod: PodInfo, profile: Profile, alike: _Alike, binding: set[Strength]
+    ) -> bool:
+        """Show all these holds from now on, unless the pod must be judged without them as well."""
+        if (shown := self._shown) is None:
+            return False
+        could_need = any(plugin.may_need_neighbours(pod) for plugin in profile.filters)
+        if could_need:
+            if (rules := pod.shape.derived(_own_rules)) not in shown.could_need:
+                shown.could_need[rules] = any(self._seen(pod, profile, alike, binding))
+            could_need = shown.could_need[rules]
+        key = None if could_need else (alike is self.alike, binding)
+        if key != shown.key:
+            self.show(shown.holds, -1)
+            groups = (holds for (_, s), holds in alike.items() if key and s in binding)
+            shown.key, shown.holds = key, [hold for holds in groups for hold in holds.values()]
+            self.show(shown.holds, 1)
+        return not could_need
 
     def _waived(self, pod: PodInfo) -> dict[str, Hold]:
         """Its own hold and, where room was freed for it, those that only wait for room."""

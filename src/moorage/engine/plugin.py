@@ -84,6 +84,14 @@ class Plugin:
         """Whether `sees` could be true of any other pod."""
         return False
 
+    def looks_at_neighbours(self, pod: PodInfo) -> bool:
+        """The same, of a pod that has no anti-affinity of its own."""
+        return self.minds_neighbours(pod)
+
+    def may_need_neighbours(self, pod: PodInfo) -> bool:
+        """Whether one more pod somewhere could open a node to this one."""
+        return False
+
     def sees(self, pod: PodInfo, other: Shape) -> bool:
         """Whether another pod can change this filter's answer, other than by its requests."""
         return False

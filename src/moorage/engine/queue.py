@@ -366,7 +366,8 @@ class Queue:
         changes, self.changes = self.changes, Changes()
         self.rounds += 1
         quiet = len(self._parked) * _QUIET_PER_GROUP + self._review_gates(changes)
-        self._woken_by = self._woken_by.together_with(changes) if self._woken else changes
+        if self.turns is not None:
+            self._woken_by = self._woken_by.together_with(changes) if self._woken else changes
         for shape, group in list(self._parked.items()):
             self._cluster.time_limit.check()
             if self._may_help(changes, next(iter(group.entries.values())), group):

@@ -79,6 +79,13 @@ class InterPodAffinity(DomainPlugin):
     def minds_neighbours(self, pod: PodInfo) -> bool:
         return True  # any pod may carry a term against this one
 
+    def looks_at_neighbours(self, pod: PodInfo) -> bool:
+        own = pod.shape.derived(pod_terms)
+        return bool(own.needs or own.forbids)
+
+    def may_need_neighbours(self, pod: PodInfo) -> bool:
+        return bool(pod.shape.derived(pod_terms).needs)
+
     def sees(self, pod: PodInfo, other: Shape) -> bool:
         own, theirs = pod.shape.derived(pod_terms), other.derived(pod_terms)
         if theirs.forbids_many and other.derived(ManyTerms).against(pod.shape, self.cluster):

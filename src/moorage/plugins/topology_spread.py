@@ -79,6 +79,8 @@ class PodTopologySpread(DomainPlugin):
     def minds_neighbours(self, pod: PodInfo) -> bool:
         return bool(self._rules.of(pod.shape).hard)
 
+    may_need_neighbours = minds_neighbours
+
     def sees(self, pod: PodInfo, other: Shape) -> bool:
         rules = self._rules.of(pod.shape).hard
         return any(rule.query and rule.query.matches(other, self.cluster) for rule in rules)

@@ -3,7 +3,21 @@ from types import SimpleNamespace
 import pytest
 
 from moorage.engine.decisions import NodeAnswer
-from tests.support.builders import GROUP, budget, gang, member, node, pod, pod_group, taint
+from tests.support.builders import (
+    GROUP,
+    HOST,
+    apart,
+    budget,
+    container,
+    gang,
+    member,
+    near,
+    node,
+    pod,
+    pod_group,
+    taint,
+    term,
+)
 from tests.support.world import World
 
 
@@ -230,3 +244,23 @@ def test_a_large_gang_that_was_passed_over_goes_when_nothing_else_is_left():
     victims, world = evicted([*nodes, "x"], *others, *gang("u", 2, "4", priority=5))
     assert sum(name.startswith("job") for name in victims) == 100
     assert {"u-0", "u-1"} <= world.bound().keys()
+
+
+@pytest.mark.parametrize(
+    ("rule", "nodes"),
+    [
+        ({"containers": [container("main", "1", ports=[{"hostPort": 80}])]}, {"b", "c"}),
+        ({"affinity": apart(term(HOST, {"app": "x"}))}, {"b", "c"}),
+        ({"affinity": near(term(HOST, {"app": "x", "role": "nominee"}))}, set()),
+    ],
+)
+def test_a_gang_minds_a_nominee_as_a_neighbour_but_never_counts_on_it(rule, nodes):
+    own_rule = {} if "podAffinity" in rule.get("affinity", {}) else rule
+    nominee = pod("nominee", "1", labels={"app": "x", "role": "nominee"}, **own_rule)
+    nominee["spec"]["schedulingGates"] = [{"name": "later"}]
+    nominee["status"] = {"nominatedNodeName": "a"}
+    members = gang("job", 2, "1", labels={"app": "x"}, **rule)
+    world = World(node("a", "64"), node("b"), node("c"), nominee, *members)
+    world.settle()
+    assert set(world.bound().values()) == nodes
+    assert "a" in world.feasible(pod("later", "1", priority=1, **own_rule))  # nothing stays shown

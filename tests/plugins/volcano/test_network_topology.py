@@ -175,7 +175,11 @@ def test_nobody_is_evicted_for_a_gang_that_no_domain_could_take(network):
 
 def test_pods_that_preempt_singly_do_so_in_one_domain(network):
     world = network(*filled(()), *job("j", 3, 0, priorityClassName="high", **within(1)))
-    nominated = {d.nominated[:2] for d in world.decisions(evict=False) if d.nominated}
+    nominated = set()
+    while evicting := [d for d in world.decisions(evict=False) if d.victims]:
+        for decision in evicting:
+            nominated.add(decision.nominated[:2])
+            world.engine.remedy_done(decision)
     assert len(nominated) == 1
     assert len(world.cluster.evicting) == 3
 

@@ -72,7 +72,8 @@ class GangAttempt:
         planner = GangPlanner(work, roles, need, previous, self._answers, floors)
         denial = self._gang.profile.admit(quorum)
         room = sizing.most_that_fit(roles)
-        if room >= need and not (denial and len(order) == need):
+        # A nominee need not mind every hold, so it may have more room than was counted.
+        if (room >= need or self._was_nominated) and not (denial and len(order) == need):
             with Plan(self._cluster) as plan:
                 if (
                     seats := planner.seat(plan, self._domains(roles, now=True))
@@ -93,6 +94,10 @@ class GangAttempt:
         if not self._preempt(planner, roles, setback) and (may_hold or self._half_bound):
             setback.holding = self._hold(order, roles, previous, quorum)
         return setback
+
+    @property
+    def _was_nominated(self) -> bool:
+        return any(hold.nominated for hold in self._old_holds)
 
     def _take(self, plan: Plan, seats: list[Seat]) -> list[Placement]:
         plan.commit()
@@ -200,7 +205,7 @@ class GangAttempt:
         seats = seats if seats and works else []
         pods, victims = [s.entry.pod for s in seats], [v for s in seats for v in s.victims]
         # With no victims, it only waits for pods to leave a quota. Room freed for it stays its own.
-        has_room = bool(seats) and any(hold.nominated for hold in self._old_holds)
+        has_room = bool(seats) and self._was_nominated and bool(self._gang.profile.admit(pods))
         if not (work.may_trade(self._gang.profile, pods, victims) if victims else has_room):
             if planner.chores:
                 setback.chores = dict([planner.chores])
@@ -238,7 +243,8 @@ class GangAttempt:
             nodes_to_hold(self._work, order, self._need, previous, placed, nodes)
             for nodes in self._domains(roles, now=False)
         )
-        chosen = next(filter(None, choices), {})
+        with self._work.holds.for_a_gang():
+            chosen = next(filter(None, choices), {})
         for entry, node in chosen.items():
             self._work.holds.add(Hold(entry.pod, node, strength))
         return bool(chosen)

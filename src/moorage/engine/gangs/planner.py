@@ -89,9 +89,10 @@ class GangPlanner:
         self, plan: Plan, domains: Iterable[Mask], *, evicting: bool = False
     ) -> list[Seat] | None:
         """On success the plan holds the seats, all in one domain, and has removed their victims."""
-        for self._within in domains:
-            if seats := self._seat(plan, evicting):
-                return seats
+        with self._work.holds.for_a_gang():
+            for self._within in domains:
+                if seats := self._seat(plan, evicting):
+                    return seats
         return None
 
     def _seat(self, plan: Plan, evicting: bool) -> list[Seat] | None:

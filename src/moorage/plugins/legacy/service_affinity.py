@@ -54,6 +54,8 @@ class ServiceAffinity(Plugin):
         undecided = any(key not in pod.shape.spec.node_selector for key in self._together)
         return undecided and bool(self._siblings.service_selectors(pod.shape))
 
+    may_need_neighbours = minds_neighbours
+
     def sees(self, pod: PodInfo, other: Shape) -> bool:
         return self.minds_neighbours(pod) and pod.shape.derived(_peers).matches(other, self.cluster)
 

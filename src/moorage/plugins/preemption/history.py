@@ -1,12 +1,15 @@
 """What the searches for a gang's earlier members found, so that each need not start over."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
+from moorage.api.pod import PodSpec
 from moorage.api.pod_group import GroupKey
 from moorage.engine.arrays import Ints, RowList
 from moorage.engine.cluster import Cluster
+from moorage.engine.shape import PodInfo
 
 _FAILED = 2**32  # in place of the budgets broken, which puts a node behind every other
 
@@ -16,10 +19,18 @@ class SearchHistory:
 
     def __init__(self, cluster: Cluster) -> None:
         self.offers: Counter[GroupKey] = Counter()  # see `Grouper`
+        self._neighbours: tuple[PodSpec, Ints] | None = None
         self._log = cluster.row_log
         self._position = self._log.position
         self._known = np.zeros(cluster.size, np.bool_)
         self._costs: Ints = np.zeros((4, cluster.size), np.int64)
+
+    def neighbours(self, pod: PodInfo, count: Callable[[], Ints]) -> Ints:
+        """Counting looks at every shape, so members of one spec share the first one's count."""
+        spec = pod.shape.spec
+        if self._neighbours is None or self._neighbours[0] != spec:
+            self._neighbours = (spec, count())
+        return self._neighbours[1]
 
     def tighten(self, bounds: Ints, rows: RowList) -> Ints:
         changed, self._position = self._log.since(self._position), self._log.position

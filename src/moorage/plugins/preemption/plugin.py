@@ -90,7 +90,7 @@ class DefaultPreemption(Plugin):
         if failure.companions is not None:
             memory, key = failure.companions.memory, (type(policy), pod.shape.priority, *needs)
             history = memory.get(key) or memory.setdefault(key, SearchHistory(cluster))
-        finder = VictimFinder(cluster, failure, policy, history.offers if history else Counter())
+        finder = VictimFinder(cluster, failure, policy, history)
         evictable = levels.covered_by(finder.covers)
         if history and not evictable:
             return Remedy()  # a gang's message does not say why

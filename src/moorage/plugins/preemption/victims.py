@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from functools import partial
 
 from moorage.api.pod_group import GroupKey
 from moorage.api.requests import PODS
@@ -14,6 +15,7 @@ from moorage.engine.pod_counts import PodCounts
 from moorage.engine.remedy import Candidate, Failure
 from moorage.engine.shape import PodInfo, Shape
 from moorage.plugins.preemption.budgets import Budgets
+from moorage.plugins.preemption.history import SearchHistory
 from moorage.plugins.preemption.levels import NO_PRIORITY, PRIORITY_OFFSET
 from moorage.plugins.preemption.policy import Tier, Unit, VictimPolicy
 from moorage.plugins.preemption.units import Grouper, importance, start_of
@@ -44,7 +46,11 @@ class VictimFinder:
     """`on` works while holds are in force and `free` reads as if all covered tiers had left."""
 
     def __init__(
-        self, cluster: Cluster, failure: Failure, policy: VictimPolicy, offers: Counter[GroupKey]
+        self,
+        cluster: Cluster,
+        failure: Failure,
+        policy: VictimPolicy,
+        history: SearchHistory | None,
     ) -> None:
         self.neighbours: list[Hold] = []  # holds that the pod's filters see
         self.reasons: Counter[str] = Counter()  # why the nodes in `explained` are of no use
@@ -58,6 +64,7 @@ class VictimFinder:
         self._needs = failure.profile.needs(policy.pod)
         self._allowances = policy.spare()
         self._budgets = cluster.index(Budgets)
+        self._history, offers = history, history.offers if history else Counter[GroupKey]()
         self._grouper = Grouper(cluster, self._may_take, offers, keeps_gangs=failure.keeps_gangs)
         self._seen: dict[Shape, bool] = {}
         self._covered: dict[Shape, bool] = {}
@@ -71,7 +78,9 @@ class VictimFinder:
 
     def count_neighbours(self) -> Ints:
         """On each node, the possible victims that the pod's filters see."""
-        return self._cluster.index(PodCounts).where(lambda s: self._in_tiers(s) and self._sees(s))
+        counts = self._cluster.index(PodCounts)
+        count = partial(counts.where, lambda s: self._in_tiers(s) and self._sees(s))
+        return self._history.neighbours(self._pod, count) if self._history else count()
 
     def has_younger(self, row: int, start: str) -> bool:
         """Whether some possible victim on a node started after this time."""

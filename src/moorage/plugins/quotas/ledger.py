@@ -10,7 +10,7 @@ from moorage.api.meta import Kind
 from moorage.api.node import Node
 from moorage.api.requests import PODS, Amounts
 from moorage.engine.cluster import Cluster, Index
-from moorage.engine.holds import Holds
+from moorage.engine.holds import Holds, Strength
 from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.tally import add_count
 
@@ -76,6 +76,7 @@ class Ledger(Index):
         self._terminating: dict[int, dict[str, PodInfo]] = {}  # by row
         self._down: set[int] = set()  # rows
         self._holds = cluster.index(Holds)
+        self._known_holds: tuple[int, dict[tuple[str, Strength], Counter[str]]] = (-1, {})
         self._holds.tenant_of = lambda s: s.namespace if s.namespace in self.quotas else ""
 
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
@@ -156,20 +157,30 @@ class Ledger(Index):
         holds, nominated, held = self._holds, _ByNamespace(), _ByNamespace()
         if not holds:
             return nominated, held
-        first, uids = max(pods, key=lambda pod: pod.shape.priority), {pod.uid for pod in pods}
-        is_nominated = any(map(holds.is_nominated, uids))
-        for (shape, strength), alike in holds.alike.items():
-            outranked = shape.namespace == first.shape.namespace and not holds.binds(
-                strength, first
-            )
-            if shape.namespace not in self.quotas or outranked:
+        first = max(pods, key=lambda pod: pod.shape.priority)
+        own = [hold for pod in pods if (hold := holds.of(pod.uid))]
+        is_nominated = any(holds.is_nominated(pod.uid) for pod in pods)
+        for (namespace, strength), amounts in self._held().items():
+            outranked = namespace == first.shape.namespace and not holds.binds(strength, first)
+            if namespace not in self.quotas or outranked:
                 continue
             if strength.nominated or not is_nominated:
-                count = len(alike) - len(alike.keys() & uids)
                 promised = nominated if strength.nominated else held
-                amounts = promised.setdefault(shape.namespace, Counter())
-                amounts.update({name: n * count for name, n in shape.derived(charge).items()})
+                promised.setdefault(namespace, Counter()).update(amounts)
+        for hold in own:
+            promised = nominated if hold.nominated else held
+            if holds.binds(hold.strength, first) and first.shape.namespace in promised:
+                promised[first.shape.namespace] -= Counter(hold.owner.shape.derived(charge))
         return nominated, held
+
+    def _held(self) -> dict[tuple[str, Strength], Counter[str]]:
+        if self._known_holds[0] != self._holds.version:
+            held: dict[tuple[str, Strength], Counter[str]] = {}
+            for (shape, strength), alike in self._holds.alike.items():
+                amounts = {name: n * len(alike) for name, n in shape.derived(charge).items()}
+                held.setdefault((shape.namespace, strength), Counter()).update(amounts)
+            self._known_holds = (self._holds.version, held)
+        return self._known_holds[1]
 
     def _count_pod(self, shape: Shape, sign: int) -> None:
         _add(self._used, shape, sign)
