@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.engine.plugin import NoArgs, Plugin
-from tests.support.builders import gang, node, pod
+from tests.support.builders import HOST, gang, node, pod
 from tests.support.volcano import JobWorld, job
 from tests.support.world import World
 
@@ -86,3 +86,31 @@ def test_many_slow_pods_of_one_namespace_hold_up_no_other(seconds):
         pass
     assert world.now < 2.5
     assert len(world.settle()) >= 90  # with nobody else waiting, they get all the time
+
+
+def test_gangs_that_are_placed_slowly_hold_up_no_other_namespace_either():
+    gangs = [each for i in range(30) for each in gang(f"g{i}", 2, labels={"seconds": "0.2"})]
+    world = World(node("a"), *gangs, pod("plain", "1", namespace="other"))
+    Slow(world)
+    while world.act(world.engine.decide())[0].pod.key != "other/plain":
+        pass
+    assert world.now < 2.5
+
+
+def test_a_pod_that_is_held_back_loses_no_room_to_one_that_it_would_evict():
+    world = World(node("a"), node("b", "1"), slow("slow", 1.5, nodeSelector={HOST: "b"}))
+    Slow(world)
+    world.settle()
+    world.apply(pod("urgent", "4", priority=9), pod("low", "4", namespace="other"))
+    assert (world.settle()["urgent"], world.evicted) == ("a", [])
+
+
+@pytest.mark.parametrize(("others_wait", "placed"), [(False, 2000), (True, 0)])
+def test_a_large_gang_has_over_four_seconds_only_while_nobody_waits(others_wait, placed):
+    group, first, *rest = gang("job", 2000)
+    first["metadata"]["labels"]["seconds"] = "2.2"  # it is judged twice
+    world = World(node("a", pods=2000), group, first, *rest)
+    Slow(world)
+    world.cluster.time_limit.others_wait = lambda: others_wait
+    world.settle()
+    assert len(world.bound()) == placed

@@ -13,6 +13,8 @@ from moorage.runtime.serving.redaction import redact
         ({"bearerToken": 1234}, {"bearerToken": "[redacted]"}),
         ({"credentials": {"user": ["x"]}}, {"credentials": {"user": ["[redacted]"]}}),
         ({"Authorization": "Bearer x"}, {"Authorization": "[redacted]"}),
+        ("https://h/hooks/T0/b0/sEcr3t", "https://h/hooks/[redacted]/[redacted]/[redacted]"),
+        ("https://h/v1beta1/abcdefghijklmnopqrstuvwx", "https://h/v1beta1/[redacted]"),
         ("https://me:p@ss@db.example/a", "https://[redacted]@db.example/a"),
         ({"server": "me:p@ss@k8s.test:6443"}, {"server": "[redacted]@k8s.test:6443"}),
         ("http://db.example/?a=1&sig=x y", "http://db.example/?a=[redacted]&sig=[redacted]"),

@@ -4,8 +4,8 @@ import pytest
 
 from tests.settling.checks import play
 
-# These once failed: holds that swapped for ever; a share or a victim that its beneficiary lost.
-RARE = ()
+# These once failed: a gang reclaimed beyond its min; two gangs took turns to hold room for ever.
+RARE = (112, 321, 1549)
 
 
 @pytest.mark.parametrize("seed", sorted({*range(60), *RARE}))

@@ -64,6 +64,7 @@
 - {verbs: list watch, resources: podgroups, group: scheduling.x-k8s.io}
 - {verbs: list watch, resources: podgroups, group: scheduling.sigs.k8s.io}
 - {verbs: delete, resources: pods}
+- {verbs: get, resources: jobs, group: batch}
 {{- else if eq . "CapacityScheduling" }}
 - {verbs: list watch, resources: elasticquotas, group: scheduling.x-k8s.io}
 - {verbs: list watch, resources: elasticquotas, group: scheduling.sigs.k8s.io}
@@ -76,6 +77,7 @@
 {{- define "moorage.permissions.queues" -}}
 {{- $off := dict "enabled" false }}
 {{ include "moorage.permissions.profile" (dict "Coscheduling" $off "CapacityScheduling" $off) }}
+- {verbs: get, resources: jobs, group: batch}
 - {verbs: get patch, resources: nodes}
 - {verbs: patch, resources: pods}
 - {verbs: list watch, resources: resourcequotas}

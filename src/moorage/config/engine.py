@@ -20,7 +20,7 @@ from moorage.custom.catalogue import Catalogue
 from moorage.custom.runner import Runners
 from moorage.engine.cluster import Cluster
 from moorage.engine.engine import Engine
-from moorage.engine.gangs.index import GangSource
+from moorage.engine.gangs.index import Gangs, GangSource
 from moorage.engine.plugin import Admit, NoArgs, Plugin
 from moorage.engine.profile import Profile
 from moorage.plugins.node_resources_fit import NodeResourcesFitArgs
@@ -78,6 +78,7 @@ def build_engine(
     """`clock` never goes back. `now` is Unix time. `cpu_clock` limits each decision."""
     cluster = Cluster(selectors.parse(settings.node_selector))
     cluster.time_limit.clock = cpu_clock
+    cluster.index(Gangs).runs.now = now
     runners = cluster.index(Runners)
     runners.now, runners.deadline = now, seconds(settings.plugin_deadline)
     ignored = ignored_resources(settings.extenders)

@@ -113,6 +113,7 @@ class GangOverdue:
     profile: Profile
     message: str
     released: tuple[PodInfo, ...]  # bound members to evict; if any, then call `remedy_done`
+    only_if_made_again: bool = False  # then spare those whose Job would fail instead
 
     @property
     def victims(self) -> tuple[PodInfo, ...]:

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -33,6 +34,8 @@ from moorage.engine.profile import Profile
 from moorage.engine.queue import Backoff, Entry, Queue
 from moorage.engine.remedy import Candidate
 from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.throttle import BRIEF_SECONDS
+from moorage.engine.time_limit import OutOfTime
 from moorage.engine.tracker import Tracker
 from moorage.engine.workspace import Workspace
 
@@ -133,15 +136,34 @@ class Engine:
             if entry is None:
                 return None
             started = self.work.clock()
-            if self._gangs.needs_company(entry):
-                decision = self._gangs.attempt(entry)
-            else:
-                decision = self._guarded(entry, self._attempts.attempt)
-            if not isinstance(decision, GangPlacement):  # which is paid for by as many bindings
-                self.queue.throttle.charge(entry.pod.shape.namespace, self.work.clock() - started)
+            is_brief = self.queue.throttle.is_brief
+            decision = self._try_briefly(entry) if is_brief else self._attempt(entry)
+            placed = len(decision.placements) if isinstance(decision, GangPlacement) else 0
+            spent = self.work.clock() - started
+            self.queue.throttle.charge(entry.pod.shape.namespace, spent, placed=placed)
             if decision:
                 return decision
             self.cluster.time_limit.check()
+
+    def _try_briefly(self, entry: Entry) -> Decision | None:
+        """Only free room is at stake, so a pod that fits nowhere waits for its full turn."""
+        limit, is_quick = self.cluster.time_limit, False
+        limit.start(BRIEF_SECONDS)
+        with suppress(OutOfTime, PodError):
+            if len(rows := self.work.fit(entry).feasible.nonzero()[0]):
+                entry.profile.rank(entry.pod, rows)
+                limit.check()
+                is_quick = True
+        limit.stop()
+        if not is_quick:
+            self.queue.hold_back(entry, was_tried=True)
+            return None
+        return self._attempt(entry)
+
+    def _attempt(self, entry: Entry) -> Decision | None:
+        if self._gangs.needs_company(entry):
+            return self._gangs.attempt(entry)
+        return self._guarded(entry, self._attempts.attempt)
 
     def next_due(self) -> float | None:
         """When `decide` should next be called to act on changes that it has been told about."""

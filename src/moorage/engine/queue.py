@@ -13,6 +13,7 @@ from moorage.engine.heap import KeyedHeap
 from moorage.engine.plugin import Plugin
 from moorage.engine.profile import Profile
 from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.tally import add_count
 from moorage.engine.throttle import Throttle
 
 # Wake-ups come in rounds. Each round buys quiet time in proportion to the work that it caused, so
@@ -112,6 +113,7 @@ class Queue:
         self._backoff = backoff
         self._active: KeyedHeap[str] = KeyedHeap()
         self._ahead: KeyedHeap[str] = KeyedHeap()  # highest priority first
+        self._ready_in: dict[str, int] = {}  # by namespace: pods in those two, or in `turns`
         self._backing_off: KeyedHeap[str] = KeyedHeap()
         self._patient: KeyedHeap[str] = KeyedHeap()
         self._parked: dict[Shape, _Parked] = {}
@@ -174,14 +176,23 @@ class Queue:
         if self._backing_off or self._patient:
             self._end_backoffs(now)
         throttle = self.throttle
-        if not throttle.slow:
+        throttle.is_brief = False
+        if not (throttle.slow and throttle.is_needed()):
             return self._next()
-        if (uid := throttle.pop(rested=True)) is None:
-            while entry := self._next():
-                if not throttle.hold_back(entry.pod.uid, entry.pod.shape.namespace):
-                    return entry
-            uid = throttle.pop(rested=False)
-        return None if uid is None else self.entries[uid]
+        # Pods leave their order only as far as it takes to reach one that is owed more time.
+        while self._ready_in and min(map(throttle.debt, self._ready_in)) < throttle.least_debt():
+            if (entry := self._next()) is None:
+                break
+            self.hold_back(entry)
+        return self.entries[throttle.pop()] if throttle else self._next()
+
+    def hold_back(self, entry: Entry, *, was_tried: bool = False) -> None:
+        pod, priority = entry.pod, self._cluster.priority_of(entry.pod)
+        self.throttle.add(pod.uid, pod.shape.namespace, priority, was_tried=was_tried)
+
+    @property
+    def has_ready(self) -> bool:
+        return bool(self._ready_in) or self.throttle.least_debt() == 0
 
     def comes_next(self, shape: Shape) -> bool:
         """Whether the first of the ready pods, those of jobs aside, has this shape."""
@@ -191,13 +202,15 @@ class Queue:
         """Pop one particular pod. False if it is gated, or in no queue."""
         uid = entry.pod.uid
         self._woken.pop(uid, None)
-        for heap in (self._active, self._ahead, self._backing_off, self._patient, self.throttle):
+        for ready in (self._active, self._ahead, self.turns):
+            if ready is not None and uid in ready:
+                ready.discard(uid)
+                self._left_ready(entry)
+                return True
+        for heap in (self._backing_off, self._patient, self.throttle):
             if uid in heap:
                 heap.discard(uid)
                 return True
-        if self.turns is not None and uid in self.turns:
-            self.turns.discard(uid)
-            return True
         return self._unpark(entry)
 
     def park(
@@ -299,14 +312,18 @@ class Queue:
 
     def _next(self) -> Entry | None:
         if self._ahead and not self._is_outranked(-self._ahead.first_rank()):
-            return self.entries[self._ahead.pop()]
+            return self._left_ready(self.entries[self._ahead.pop()])
         if self.turns is not None:
             self._turns_go_first = not (self._turns_go_first and self._active)
             while self._turns_go_first and (entry := self.turns.pop()):
-                if not self._woke_in_vain(entry):
+                if not self._woke_in_vain(self._left_ready(entry)):
                     return entry
         ready = self._active or self._ahead
-        return self.entries[ready.pop()] if ready else None
+        return self._left_ready(self.entries[ready.pop()]) if ready else None
+
+    def _left_ready(self, entry: Entry) -> Entry:
+        add_count(self._ready_in, entry.pod.shape.namespace, -1)
+        return entry
 
     def _is_outranked(self, priority: int) -> bool:
         """Whether a pod of a higher priority is ready."""
@@ -342,6 +359,7 @@ class Queue:
             self.turns.add(entry)
         else:
             self._active.push(entry.pod.uid, entry.profile.queue_sort.sort_key(entry.pod))
+        add_count(self._ready_in, entry.pod.shape.namespace, 1)
         self.incoming["active", event] += 1
 
     def _unpark(self, entry: Entry) -> bool:

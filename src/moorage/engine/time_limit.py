@@ -9,6 +9,7 @@ T = TypeVar("T")
 
 _SECONDS = 2.0
 _SECONDS_PER_MEMBER = 0.002  # so a gang may take about as long as its pods would one by one
+_LONGEST_WHILE_OTHERS_WAIT = 4.0
 _LARGEST_CLUSTER = 5000  # that Kubernetes supports; a larger one gets more time
 _SECONDS_BETWEEN_PAUSES = 0.02
 
@@ -31,6 +32,8 @@ class TimeLimit:
 
     def __init__(self) -> None:
         self.clock: Callable[[], float] = lambda: 0.0
+        self.others_wait: Callable[[], bool] = lambda: False
+        self.ran_for = 0.0  # the last decision that ran out of time
         self.is_paused = False
         self._pause: Callable[[], object] | None = None
         self._seconds = self._deadline = self._next_pause = math.inf
@@ -48,7 +51,9 @@ class TimeLimit:
 
     def check(self) -> None:
         now = self.clock()
-        if now > self._deadline:
+        spent = self._seconds - (self._deadline - now) if self._deadline < math.inf else 0.0
+        if now > self._deadline or (spent > _LONGEST_WHILE_OTHERS_WAIT and self.others_wait()):
+            self.ran_for = min(spent, self._seconds)
             self.stop()  # so that nothing interrupts the rollback
             raise OutOfTime
         if now > self._next_pause and self._pause:
@@ -82,8 +87,8 @@ class TimeLimit:
     @contextmanager
     def excused(self) -> Iterator[None]:
         """The time spent inside is not this decision's."""
-        left, self._deadline = self._deadline - self.clock(), math.inf
+        seconds, left, self._deadline = self._seconds, self._deadline - self.clock(), math.inf
         try:
             yield
         finally:
-            self._deadline = self.clock() + left
+            self._seconds, self._deadline = seconds, self.clock() + left

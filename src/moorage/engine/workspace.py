@@ -172,7 +172,7 @@ class Workspace:
         try:
             return step(*args)
         except OutOfTime:
-            raise TooSlow(seconds) from None
+            raise TooSlow(limit.ran_for) from None
         finally:
             limit.stop()
 

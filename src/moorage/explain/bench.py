@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from typing import Any, TypeVar
 
 from moorage.api.pod import Pod
 from moorage.api.pod_group import GroupKey
@@ -14,7 +15,9 @@ from moorage.engine.plugin import NoArgs, Plugin
 from moorage.engine.profile import Profile
 from moorage.engine.queue import Entry
 from moorage.engine.shape import PodInfo
-from moorage.engine.time_limit import OutOfTime
+from moorage.engine.time_limit import OutOfTime, seconds_for
+
+T = TypeVar("T")
 
 
 class _Timer(Plugin):
@@ -44,6 +47,13 @@ class Bench:
     def check_time(self) -> None:
         if self._clock() > self._deadline:
             raise OutOfTime
+
+    def decide(self, pods: int, step: Callable[..., T], *args: Any) -> T:
+        """Within the time that the engine would have, if there is that much. Raises `TooSlow`."""
+        if seconds_for(pods, self.cluster.node_count) > self._deadline - self._clock():
+            return step(*args)
+        with self.cluster.time_limit.excused():
+            return self.work.within_limit(pods, step, *args)
 
     def entry(self, pod: PodInfo, profile: Profile) -> Entry:
         if profile not in self._timed:

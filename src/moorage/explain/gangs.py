@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 from itertools import islice
 
 from moorage.api.meta import ObjectMeta
@@ -184,4 +185,6 @@ class GangInquiry:
         rehearsal = GangRehearsal(
             self._bench.work, self._gang, self._group, members or self._members, need or self._need
         )
-        return rehearsal, rehearsal.rehearse(evicting=evicting)
+        return rehearsal, self._bench.decide(
+            len(self._members), partial(rehearsal.rehearse, evicting=evicting)
+        )

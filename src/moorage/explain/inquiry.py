@@ -81,7 +81,7 @@ class _Inquiry:
         else:
             self._focus, self._company = entry, [engine.queue.entries[target.uid]]
             self._fixes = pod_fixes(bench, entry)
-            pods.explain_waiting(bench, entry, found)
+            bench.decide(1, pods.explain_waiting, bench, entry, found)
 
     def add_circumstances(self) -> None:
         bench, found = self._bench, self.found

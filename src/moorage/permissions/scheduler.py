@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from moorage.api.devices import RESOURCE_CLAIM
+from moorage.api.job import JOB
 from moorage.api.node import NODE
 from moorage.api.numatopology import NUMATOPOLOGY
 from moorage.api.pod import POD
@@ -51,6 +52,8 @@ def _for_plugins(engine: ConfiguredEngine) -> Iterator[Permission]:
     by_queues = engine.conf is not None  # a reload may turn any of its plugins on
     if by_queues or remedies - {DynamicResources} or any(each.gang_source for each in profiles):
         yield from allow("delete", POD, "preempting, and releasing half-bound gangs")
+    if any(each.gang_source for each in profiles):
+        yield from allow("get", JOB, "releasing a half-bound Job's pods", optional=True)
     if by_queues or VolumeBinding in used:
         for kind in (CLAIM, PERSISTENT_VOLUME):
             yield from or_else(allow("patch", kind, "binding volumes"), verb="update")

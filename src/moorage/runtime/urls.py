@@ -8,7 +8,7 @@ REDACTED = "[redacted]"
 
 _PARAMETER = re.compile(r"([\w.-]{1,32}=)[^=]")  # base64 has no more after an equals sign
 _SEGMENT = re.compile(r"(?<=/)[^/\s]+")
-_SHORTEST_TOKEN = 16
+_PLAIN = re.compile(r"[a-z]{1,15}([-_.][a-z]{1,15}){0,3}|v?[0-9]{1,2}((alpha|beta)[0-9])?")
 
 
 def split_login(text: str) -> tuple[SplitResult, str]:
@@ -49,11 +49,5 @@ def redact_address(text: str) -> str:
 
 
 def _redact_path(path: str) -> str:
-    """A webhook's token is a part of its path."""
-
-    def shown(found: re.Match[str]) -> str:
-        segment = found[0]
-        is_token = len(segment) >= _SHORTEST_TOKEN and re.search("[0-9A-Z]", segment)
-        return REDACTED if is_token or "=" in segment else segment
-
-    return _SEGMENT.sub(shown, path)
+    """A webhook's token is a part of its path, so only plain words and versions are shown."""
+    return _SEGMENT.sub(lambda found: found[0] if _PLAIN.fullmatch(found[0]) else REDACTED, path)

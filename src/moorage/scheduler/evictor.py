@@ -10,6 +10,7 @@ from typing import TypeVar
 import structlog
 
 from moorage.api.disruption import DISRUPTION_TARGET, PREEMPTION_BY_SCHEDULER
+from moorage.api.job import JOB, Failures
 from moorage.api.meta import format_time
 from moorage.api.pod import POD
 from moorage.engine.decisions import GangOverdue, GangRejection, Rejection, Shuffle
@@ -75,10 +76,14 @@ class Evictor:
         spared: set[PodInfo] = set(
             decision.victims
         )  # each victim comes off once it is on its way out
+        kept: set[PodInfo] = set()
         try:
             if isinstance(decision, GangOverdue):
                 why = f"{decision.profile.name}: {decision.message}"
-                await self._evict(dict.fromkeys(decision.released, decision), why, spared)
+                if decision.only_if_made_again:
+                    kept = await self._not_replaced(decision.released)
+                released = (pod for pod in decision.released if pod not in kept)
+                await self._evict(dict.fromkeys(released, decision), why, spared)
             elif isinstance(decision, Shuffle):
                 why = f"{decision.profile.name}: evicting to rebalance or drain nodes"
                 await self._evict(dict.fromkeys(decision.victims, decision), why, spared)
@@ -91,8 +96,31 @@ class Evictor:
             log.warning("Cannot make room", err=str(error))
         await self._lock.free()
         self._under_way -= 1
-        self._engine.remedy_done(decision, list(spared))
+        self._engine.remedy_done(decision, list(spared | kept))
         self._wake()
+
+    async def _not_replaced(self, pods: Sequence[PodInfo]) -> set[PodInfo]:
+        """Those whose Job would fail for the loss of them, or cannot be read."""
+        by_job: dict[tuple[str, str], list[PodInfo]] = {}
+        for pod in pods:
+            owner = pod.shape.controller
+            if owner and (owner.api_version, owner.kind) == (JOB.api_version, JOB.name):
+                by_job.setdefault((owner.name, pod.shape.namespace), []).append(pod)
+        kept: set[PodInfo] = set()
+        for (name, namespace), own in by_job.items():
+            try:
+                job = await self._client.get(JOB, name, namespace)
+            except errors.NotFound:
+                continue
+            except errors.Forbidden:
+                why = "it cannot be read; allow get on jobs"
+            else:
+                if Failures(job.spec, job.status).would_replace(pod.pod for pod in own):
+                    continue
+                why = "it would fail; let its podFailurePolicy ignore DisruptionTarget"
+            log.warning("Keeping a half-bound Job's pods", job=f"{namespace}/{name}", err=why)
+            kept.update(own)
+        return kept
 
     async def _make_room(self, rejections: Sequence[Rejection], spared: set[PodInfo]) -> None:
         for each in rejections:

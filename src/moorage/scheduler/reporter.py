@@ -85,7 +85,7 @@ class Reporter:
         )
 
     def released(self, member: PodInfo, overdue: GangOverdue) -> None:
-        note, profile = overdue.message, overdue.profile.name
+        note, profile = f"{overdue.message}, so this one is evicted", overdue.profile.name
         self._events.record(
             _reference(member), "Warning", "GangReleased", "Evicting", note, controller=profile
         )

@@ -82,6 +82,9 @@ class Scheduler:
         manager.before_metrics(lock.free)
         status.gives_way = self.is_binding
         manager.events.give_way(lambda: self._binder.busy or self._evictor.busy or status.busy)
+        self._has_arrivals = False  # pods that wait for a paused decision to end
+        engine.cluster.time_limit.others_wait = lambda: self._has_arrivals or engine.queue.has_ready
+        pods.subscribe(self._note_arrival)
         pods.subscribe(lock.deferring(self._pod_changed))
         for kind in engine.kinds:
             if kind is not POD:
@@ -113,7 +116,12 @@ class Scheduler:
         self.engine.observe(kind, old, new)
         self._woken.set()
 
+    def _note_arrival(self, old: Pod | None, new: Pod | None) -> None:
+        if old is None and new is not None and not new.spec.node_name:
+            self._has_arrivals |= self.engine.profile_for(new.spec.scheduler_name) is not None
+
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        self._has_arrivals = False
         self.engine.observe(POD, old, new)
         if old is not None:
             if old.metadata.uid not in self.engine.queue.entries:

@@ -5,13 +5,14 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from moorage.api.disruption import DISRUPTION_BUDGET, PERCENTAGE, PodDisruptionBudget
+from moorage.api.job import JOB
 from moorage.api.node import NODE
 from moorage.api.pod import Pod
 from moorage.api.selectors import Selector, SelectorError, matches
 from moorage.engine.engine import Engine
 from moorage.engine.pod_query import SelectorIndex
 from moorage.simulate.history import Stay
-from moorage.simulate.kinds import DAEMON_SET, JOB
+from moorage.simulate.kinds import DAEMON_SET
 from moorage.simulate.load import Scenario
 from moorage.simulate.manifests import OwnerKey
 from moorage.simulate.owners import SCALABLE, Owners

@@ -53,6 +53,9 @@ class Driver:
     def after_decision(self) -> None:
         pass
 
+    def not_replaced(self, pods: Sequence[PodInfo]) -> list[PodInfo]:
+        return []
+
     def bind(self, pod: PodInfo, bound: Pod) -> None:
         self.engine.observe(POD, pod.pod, bound)
         self.outcome.placements[pod.key] = bound.spec.node_name
@@ -64,9 +67,12 @@ class Driver:
         self.outcome.placements.pop(pod.key, None)
 
     def _remove(self, decision: GangOverdue | Shuffle, pods: Sequence[PodInfo]) -> None:
+        is_checked = isinstance(decision, GangOverdue) and decision.only_if_made_again
+        kept = self.not_replaced(pods) if is_checked else []
         for pod in pods:
-            self._evict(pod, preemptor="")
-        self.engine.remedy_done(decision, () if self._evicts else pods)
+            if pod not in kept:
+                self._evict(pod, preemptor="")
+        self.engine.remedy_done(decision, kept if self._evicts else pods)
 
     def _place(self, placement: Placement) -> None:
         pod = placement.pod.pod

@@ -1,32 +1,18 @@
 """What the Job controller does when a pod of a Job succeeds or is evicted."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from moorage.api.disruption import DISRUPTION_TARGET
+from moorage.api.job import JOB, Failures
 from moorage.api.pod import Pod
+from moorage.engine.shape import PodInfo
 from moorage.simulate.findings import Findings
-from moorage.simulate.kinds import JOB
 from moorage.simulate.load import Scenario
 from moorage.simulate.manifests import Body, Manifest, OwnerKey
 from moorage.simulate.names import generated_names
 from moorage.simulate.owners import Owners
 from moorage.simulate.whatif.answers import JobFailure
-from moorage.simulate.wording import counted
-from moorage.simulate.workloads.job import completions_left, count_indexes
-
-DEFAULT_BACKOFF_LIMIT = 6
-KILLED = 137  # the exit code of a container that outlasts its grace period
-
-_INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
-_CONDITIONS_WHEN_EVICTED = {
-    DISRUPTION_TARGET: "True",
-    "PodScheduled": "True",
-    "Initialized": "True",
-    "Ready": "False",
-    "ContainersReady": "False",
-}
+from moorage.simulate.workloads.job import completions_left
 
 
 class Job:
@@ -35,35 +21,29 @@ class Job:
         self.key = f"{namespace}/{name}"
         self.is_given = given is not None
         self.members = {pod.key for pod in pods}  # past ones too
-        self.failure: JobFailure | None = None
-        self.is_stopped = False  # one with a failed index has failed, but its others run on
         self._spec: Body = given.spec if given else {}
         status: Body = given.body.get("status", {}) if given else {}
         self._to_come = max(completions_left(given) - len(pods), 0) if given else 0
         self._names = generated_names(f"{name}-")
         self._has_succeeded = bool(status.get("succeeded"))
-        self._failures: int = status.get("failed", 0)
-        self._failed_indexes = count_indexes(status.get("failedIndexes", ""))
-        self._index_failures = Counter({pod.key: _earlier_failures(pod) for pod in pods})
+        self.failures = Failures(self._spec, status)
+
+    @property
+    def failure(self) -> JobFailure | None:
+        return self.failures.verdict and JobFailure(*self.failures.verdict)
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.failures.is_stopped
 
     def note_success(self) -> None:
         self._has_succeeded = True
 
     def note_eviction(self, pod: Pod) -> bool:
         """Returns whether the pod is replaced."""
-        if self.is_stopped:
-            return False
-        action, is_index_lost = _action_on_eviction(self._spec), False
-        if action != "Ignore":
-            self._failures += 1
-            self._index_failures[pod.key] += 1
-            if (limit := self._spec.get("backoffLimitPerIndex")) is not None:
-                is_index_lost = action == "FailIndex" or self._index_failures[pod.key] > limit
-                self._failed_indexes += is_index_lost
-            self._judge(action)
         # A Job without `completions` is a work queue, which is empty once any pod succeeds.
         is_done = self.is_given and "completions" not in self._spec and self._has_succeeded
-        return not (self.is_stopped or is_index_lost or is_done)
+        return self.failures.note_eviction(pod) and not is_done
 
     def next_name(self, namespace: str) -> str | None:
         """Of the pod that takes the place of one that is over, if the Job needs another."""
@@ -73,24 +53,6 @@ class Job:
         name = next(name for name in self._names if f"{namespace}/{name}" not in self.members)
         self.members.add(f"{namespace}/{name}")
         return name
-
-    def _judge(self, action: str) -> None:
-        spec, indexes = self._spec, f"{self._failed_indexes:,} of its indexes failed"
-        default = None if "backoffLimitPerIndex" in spec else DEFAULT_BACKOFF_LIMIT
-        limit, most_indexes = spec.get("backoffLimit", default), spec.get("maxFailedIndexes")
-        if action == "FailJob":
-            self._stop("PodFailurePolicy", "its podFailurePolicy fails it on an eviction")
-        elif limit is not None and self._failures > limit:
-            failures = counted(self._failures, "pod")
-            self._stop("BackoffLimitExceeded", f"{failures} failed, and backoffLimit is {limit}")
-        elif most_indexes is not None and self._failed_indexes > most_indexes:
-            message = f"{indexes}, and maxFailedIndexes is {most_indexes}"
-            self._stop("MaxFailedIndexesExceeded", message)
-        elif self._failed_indexes:
-            self.failure = JobFailure("FailedIndexes", indexes)
-
-    def _stop(self, reason: str, message: str) -> None:
-        self.failure, self.is_stopped = JobFailure(reason, message), True
 
 
 class Jobs:
@@ -118,6 +80,18 @@ class Jobs:
             self._stopping.append(job)
         return is_replaced
 
+    def not_replaced(self, pods: Sequence[PodInfo]) -> list[PodInfo]:
+        """Of these, the pods of the Jobs that would not outlast the loss of them."""
+        by_job: dict[Job | None, list[PodInfo]] = {}
+        for pod in pods:
+            by_job.setdefault(self.of(pod.pod), []).append(pod)
+        return [
+            pod
+            for job, own in by_job.items()
+            if job and not job.failures.would_replace(each.pod for each in own)
+            for pod in own
+        ]
+
     def has_stopped(self, pod: Pod) -> bool:
         return bool(self._failed and (job := self.of(pod)) and job.is_stopped)
 
@@ -137,23 +111,3 @@ class Jobs:
             if key and key[1] == JOB.name and not pod.metadata.deletion_timestamp:
                 members.setdefault(key, []).append(pod)
         return {key: Job(key, self._owners.given.get(key), pods) for key, pods in members.items()}
-
-
-def _action_on_eviction(spec: Body) -> str:
-    """The first rule of the `podFailurePolicy` that matches decides."""
-    for rule in spec.get("podFailurePolicy", {}).get("rules", ()):
-        if codes := rule.get("onExitCodes"):
-            matches = (KILLED in codes["values"]) == (codes["operator"] == "In")
-        else:
-            matches = any(
-                _CONDITIONS_WHEN_EVICTED.get(pattern["type"]) == pattern.get("status", "True")
-                for pattern in rule.get("onPodConditions", ())
-            )
-        if matches:
-            return str(rule["action"])
-    return "Count"
-
-
-def _earlier_failures(pod: Pod) -> int:
-    count = pod.metadata.annotations.get(_INDEX_FAILURES, "")
-    return int(count) if count.isdecimal() and len(count) < 10 else 0

@@ -5,7 +5,6 @@ from moorage.api.meta import Kind, Object
 
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", Object)
 DAEMON_SET = Kind("apps/v1", "DaemonSet", "daemonsets", Object)
-JOB = Kind("batch/v1", "Job", "jobs", Object)
 LIMIT_RANGE = Kind("v1", "LimitRange", "limitranges", Object)
 RESOURCE_CLAIM_TEMPLATE = Kind(
     API_VERSION, "ResourceClaimTemplate", "resourceclaimtemplates", ResourceClaimTemplate

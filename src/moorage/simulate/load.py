@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from moorage.api.disruption import DISRUPTION_BUDGET
+from moorage.api.job import JOB
 from moorage.api.meta import Kind
 from moorage.api.node import NAMESPACE, NODE
 from moorage.api.pod import POD, Pod
@@ -18,7 +19,6 @@ from moorage.simulate.findings import Findings
 from moorage.simulate.kinds import (
     DAEMON_SET,
     DEPLOYMENT,
-    JOB,
     LIMIT_RANGE,
     RESOURCE_CLAIM_TEMPLATE,
     RUNTIME_CLASS,

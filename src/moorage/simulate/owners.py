@@ -3,9 +3,10 @@
 from collections import Counter
 from functools import cached_property
 
+from moorage.api.job import JOB
 from moorage.api.pod import POD, Pod
 from moorage.api.workloads import REPLICA_SET, REPLICATION_CONTROLLER, STATEFUL_SET
-from moorage.simulate.kinds import DAEMON_SET, DEPLOYMENT, JOB
+from moorage.simulate.kinds import DAEMON_SET, DEPLOYMENT
 from moorage.simulate.load import Scenario
 from moorage.simulate.manifests import Manifest, OwnerKey, value_at
 from moorage.simulate.workloads.replicas import deployment_of

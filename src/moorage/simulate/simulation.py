@@ -1,7 +1,7 @@
 """A simulated cluster in motion: pods arrive, get nodes, leave and come back."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -183,6 +183,9 @@ class Simulation(Driver):
         stay.obstacle = self.outcome.unschedulable.get(pod.key, "")
         super().bind(pod, bound)
         self._start(stay, bound.spec.node_name)
+
+    def not_replaced(self, pods: Sequence[PodInfo]) -> list[PodInfo]:
+        return self.jobs.not_replaced(pods)
 
     def after_decision(self) -> None:
         self._stop_failed_jobs()

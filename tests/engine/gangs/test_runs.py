@@ -123,6 +123,36 @@ def test_a_later_run_needs_its_own_minimum(kind, first, second, succeeded, resta
     assert story.wait(2) >= set("pqr")
 
 
+@restarts
+def test_a_run_that_was_queued_before_the_last_ended_needs_its_own_minimum(kind, restart):
+    story = Story(kind)
+    story.run("j", "j", "j")
+    story.set_phase("Succeeded", "x", "y")
+    for name in "xy":
+        story.world.delete("Node", story.world.bound()[name])
+    story.wait(10)
+    story.create(*"pqr", owner="k")
+    story.wait(10)
+    story.set_phase("Succeeded", "z")
+    if restart:
+        story.restart()
+    assert story.wait(600).isdisjoint("pqr")
+
+
+@pytest.mark.parametrize("owner", ["j", "k"])
+def test_successes_outlast_their_pods_for_their_own_controller(kind, owner):
+    story = Story(kind)
+    story.run("j", "j", "j")
+    story.set_phase("Succeeded", "x", "y")
+    for name in "xyz":
+        story.world.delete("Pod", f"default/{name}")
+    story.create("again", owner=owner)
+    assert ("again" in story.wait(2)) == (owner == "j")
+    story.world.delete("Pod", "default/again")
+    story.world.delete("PodGroup", "default/job")
+    assert story.world.engine.gangs._index.runs._histories == {}
+
+
 def test_a_whole_new_run_of_bare_pods_is_no_replacement_for_one_that_failed(kind):
     story = Story(kind)
     story.run(None, None, None)
@@ -197,6 +227,45 @@ def test_a_gang_that_was_running_keeps_its_members(kind, restart):
     if restart:
         story.restart()
     assert story.wait(3600) == {"x", "y"}
+
+
+def test_a_gang_that_has_been_bound_for_long_is_taken_to_have_run(kind):
+    story = Story(kind)
+    story.create(*"wxyz", owner="j")
+    running = sorted(story.wait(0))
+    story.set_phase("Running", *running)
+    story.wait(86400)
+    story.world.delete("Node", story.world.bound()[running[0]])
+    story.world.delete("Pod", f"default/{running[0]}")
+    story.restart()
+    assert story.wait(3600) == set(running[1:])
+
+
+def test_the_phase_that_a_dead_leader_wrote_early_is_no_proof_of_a_start():
+    story = Story("volcano")
+    story.create(*"xyz", owner="j")
+    story.bind_in_part("x", "y")
+    story.world.manifests["PodGroup", "default/job"]["status"] = {"phase": "Running"}
+    story.restart()
+    story.wait(61)
+    assert sorted(story.world.evicted) == ["x", "y"]
+
+
+def test_members_that_were_spared_hold_no_room_and_are_offered_again_later(kind):
+    story = Story(kind)
+    story.create(*"xyz", owner="j")
+    story.bind_in_part("x", "y")
+    story.wait(0)
+    world, offers = story.world, []
+    while world.now < 250:
+        world.now += 10
+        while decision := world.engine.decide():
+            if getattr(decision, "released", ()):
+                offers.append(world.now)
+                world.engine.remedy_done(decision, decision.released)
+    assert (len(offers), len(world.engine.holds)) == (3, 0)
+    world.delete("Pod", "default/squatter")
+    assert "z" in story.wait(0)
 
 
 def test_a_member_that_comes_back_with_its_node_named_is_released_only_once(kind):

@@ -44,12 +44,11 @@ class LiveGangs(Live):
 
         return await eventually(found)
 
-    async def urgent(self, *, preempts=True):
+    async def urgent(self):
         """The spec fields of a pod that outranks the others."""
-        name, policy = ("urgent", "PreemptLowerPriority") if preempts else ("polite", "Never")
-        manifest = {"metadata": {"name": name}, "value": 100, "preemptionPolicy": policy}
+        manifest = {"metadata": {"name": "urgent"}, "value": 100}
         with suppress(AlreadyExists):
             await self.client.request(
                 "POST", "/apis/scheduling.k8s.io/v1/priorityclasses", manifest
             )
-        return {"priorityClassName": name}
+        return {"priorityClassName": "urgent"}

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from moorage.api.job import JOB
 from moorage.api.node import NODE
 from moorage.api.pod import POD
 from moorage.api.storage import (
@@ -14,7 +15,7 @@ from moorage.api.storage import (
     STORAGE_CLASS,
 )
 from tests.scheduler.gangs.support import QUICK_RETRIES, coscheduling
-from tests.support.builders import GROUP, HOST, gang, member, node, pod, pod_group
+from tests.support.builders import GROUP, HOST, gang, member, node, owned, pod, pod_group
 from tests.support.live import running
 from tests.support.schedulers import exit_status
 from tests.support.storage import claim, mounts, reference, storage_class, volume
@@ -45,6 +46,35 @@ async def test_a_binding_refused_for_good_ends_in_an_event(live, proxy, release)
     assert await live.leaving() == ({"job-0", "job-1"} if release else set())
 
 
+IGNORING = {"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}]}
+
+
+@pytest.mark.parametrize(
+    ("spec", "is_readable", "is_released"),
+    [
+        ({"backoffLimit": 2}, True, True),
+        ({"backoffLimit": 1}, True, False),
+        ({"backoffLimit": 0, "podFailurePolicy": IGNORING}, True, True),
+        ({"backoffLimit": 2}, False, False),
+    ],
+)
+async def test_a_gang_is_released_only_if_its_job_would_outlast_that(
+    live, proxy, spec, is_readable, is_released
+):
+    template = {"spec": {"restartPolicy": "Never", "containers": [{"name": "c", "image": "c"}]}}
+    job = {"metadata": {"name": "owner"}, "spec": {"template": template, **spec}}
+    await live.client.create(JOB, job, live.namespace)
+    proxy.answer("POST", "/job-2/binding", 403, times=None)
+    if not is_readable:
+        proxy.answer("GET", "/jobs/owner", 403, times=None)
+    group, *members = gang("job", 3, "1", group={"scheduleTimeoutSeconds": 1})
+    await live.create(node("a"), group, *map(owned, members))
+    async with running(proxy.kubeconfig) as scheduler:
+        await eventually(lambda: proxy.seen("GET", "/jobs/owner"))
+        await eventually(lambda: not scheduler.engine.work.deleting)
+    assert await live.leaving() == ({"job-0", "job-1"} if is_released else set())
+
+
 async def test_after_the_leader_is_killed_the_rest_goes_before_a_rival(
     sandbox, live, proxy, schedulers
 ):
@@ -54,9 +84,9 @@ async def test_after_the_leader_is_killed_the_rest_goes_before_a_rival(
     await gate.holding(2)
     await live.count(live.bound, 1)
     leader.kill()
-    await live.create(pod("rival", "2", **await live.urgent(preempts=False)))
+    await live.create(pod("a-rival", "2"))  # so it is listed first
     async with running(sandbox.kubeconfig):
-        await live.refusal("rival", "Insufficient cpu")
+        await live.refusal("a-rival", "Insufficient cpu")
         assert set(await live.count(live.bound, 3)) == {"job-0", "job-1", "job-2"}
 
 

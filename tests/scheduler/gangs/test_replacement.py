@@ -55,13 +55,12 @@ async def test_the_successor_completes_them_and_evicts_nobody(
     await logged(old, "Scheduling")
 
     with GatedProxy(sandbox) as second_proxy:
-        new = start(second_proxy)
         before = await live.count(live.bound, 4)
         assert before.keys() == EARLY
-        # Each rival fits in the room that is left, and would be served first on an empty cluster.
-        first = await live.urgent(preempts=False)
-        await live.create(pod("rival", "1", **first), *gang("rival-gang", 2, "1", **first))
-        await create_job(live, "rival-job", 2, pods=first, **first)
+        # Each rival fits in the room that is left, and comes first in the successor's list.
+        await live.create(pod("a-rival", "1"), *gang("a-rival-gang", 2, "1"))
+        await create_job(live, "a-rival-job", 2)
+        new = start(second_proxy)
         uids = {name: each.metadata.uid for name, each in (await live.pods()).items()}
         await logged(new, "The caches are filled")
 

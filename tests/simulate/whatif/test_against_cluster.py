@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from moorage.api.disruption import DISRUPTION_BUDGET
+from moorage.api.job import JOB
 from moorage.api.node import NAMESPACE, NODE
 from moorage.api.pod import POD
 from moorage.config.model import SchedulerSettings
@@ -11,7 +12,6 @@ from moorage.kube.errors import KubeError
 from moorage.kube.paths import collection_path
 from moorage.sandbox.control_plane import Sandbox
 from moorage.sandbox.kubelet import SimulatedKubelet
-from moorage.simulate.kinds import JOB
 from moorage.simulate.load import KINDS
 from moorage.snapshot.take import take_snapshot
 from tests.simulate.inputs import manifest, node, pod, workload

@@ -166,6 +166,7 @@ class GangCoordinator:
         if gang is None:
             return
         if isinstance(decision, GangOverdue):
+            self._patience.released(gang, some_stay=failed)
             gang.last_review, self._changed[gang] = None, None
             return
         if gang.errand is not decision:  # it was for an earlier gang of this name

@@ -57,7 +57,7 @@ class Patience:
     def half_bound(self, gang: Gang, *, state: bool) -> None:
         if state != (gang.half_bound_since is not None):
             gang.half_bound_since, gang.overdue = self._work.clock() if state else None, False
-            gang.overdue_with_none_bound = False
+            gang.overdue_with_none_bound, gang.next_release = False, None
             self._set_alarm(gang)
 
     def member_bound(self, gang: Gang) -> None:
@@ -94,7 +94,7 @@ class Patience:
                 self._work.tracker.end_hold(uid)
 
     def _give_up(self, gang: Gang) -> GangOverdue | None:
-        gang.overdue = True
+        gang.overdue, gang.next_release = True, None
         self.drop_holds(gang)
         if gang.stuck_since is not None:  # the pods that it held back get their turn first
             gang.stuck_since = self._work.clock()
@@ -109,17 +109,22 @@ class Patience:
         released = self._work.evict(self._releasable(gang, bound))
         if not released:
             return GangOverdue(gang.key, group, gang.profile, message, ())
-        self._index.runs.note_release(gang.key)
-        if gang.releases:  # what stopped it twice, such as a webhook, would do so for ever
-            rest = min(self._timeout(gang) * 2.0 ** min(gang.releases, 32), _LONGEST_TIMEOUT)
-            gang.retry_at = self._work.clock() + rest
+        is_default = gang.rules.release_half_bound is None
+        return GangOverdue(gang.key, group, gang.profile, message, released, is_default)
+
+    def released(self, gang: Gang, *, some_stay: bool) -> None:
+        """What stopped it twice, such as a webhook, would do so for ever, so each wait doubles."""
+        wait = min(self._timeout(gang) * 2.0 ** min(gang.releases, 32), _LONGEST_TIMEOUT)
+        later, is_first = self._work.clock() + wait, not gang.releases
         gang.releases += 1
-        if len(released) == len(bound):
+        if some_stay:
+            gang.next_release = later
+            self._set_alarm(gang)
+            return
+        self._index.runs.note_release(gang.key)
+        if not self._index.size(gang.key):
             self.half_bound(gang, state=False)
-            message += "; the bound members are being evicted"
-        else:
-            message += f"; the {len(released)} that a controller will make again are being evicted"
-        return GangOverdue(gang.key, group, gang.profile, message, released)
+            gang.retry_at = gang.retry_at if is_first else later
 
     def _releasable(self, gang: Gang, bound: list[PodInfo]) -> list[PodInfo]:
         ours = [pod for pod in bound if self._work.may_evict(pod.shape.spec.scheduler_name)]
@@ -149,7 +154,7 @@ class Patience:
 
     def _deadline(self, gang: Gang) -> float | None:
         if gang.half_bound_since is None or gang.overdue:
-            return None
+            return gang.next_release
         return gang.half_bound_since + self._timeout(gang)
 
     def _end_of_hold(self, gang: Gang) -> float | None:

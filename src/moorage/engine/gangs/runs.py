@@ -8,13 +8,27 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
+from typing import NamedTuple
 
+from moorage.api.meta import format_time
 from moorage.api.pod import Pod
-from moorage.api.pod_group import ROLE_ANNOTATION, GroupKey, PodGroup
+from moorage.api.pod_group import ROLE_ANNOTATION, VOLCANO_GROUP, GroupKey, PodGroup
 from moorage.engine.tally import add_count
 
 _MOST_IDLE_OWNERS = 64
+_PRESUMED_RUNNING_SECONDS = 3600  # bound for longer, a gang that never started would be released
 _NONE: Counter[str] = Counter()
+
+
+class _Moment(NamedTuple):
+    time: str = ""  # to the second
+    tick: int = 0  # in the order of the watch, which is exact; 0 if the watch did not show it
+
+    def is_after(self, other: "_Moment") -> bool:
+        return self.tick > other.tick if self.tick else self.time > other.time > ""
+
+
+_UNKNOWN = _Moment()
 
 
 @dataclass(slots=True, eq=False)
@@ -22,12 +36,20 @@ class _Owner:
     """The members that one controller made, or one member that has no controller."""
 
     is_bare: bool
-    began: str  # when the first was created
-    began_tick: int  # the same in the order of the watch, which is exact
-    ended: str = ""  # when the last succeeded
-    ended_tick: int = 0  # 0 if the watch did not show that
+    began: _Moment  # when the first was created
+    bound: _Moment | None = None  # when the first was
+    ended: _Moment = _UNKNOWN  # when the last succeeded
+    deleted: Counter[str] | None = None  # by role: those that were, after they had succeeded
     unfinished: int = 0
     succeeded: dict[str, int] = field(default_factory=dict)  # by role
+
+    def ran_with(self, done: "_Owner") -> bool:
+        """Whether it was there when the other started, or on a node before the other ended."""
+        if self is done or (self.bound and done.ended.is_after(self.bound)):
+            return True
+        if done.bound and done.bound.tick:
+            return self.began.tick < done.bound.tick
+        return bool(done.bound and "" < self.began.time <= done.bound.time)
 
 
 @dataclass(slots=True, eq=False)
@@ -37,6 +59,7 @@ class _History:
     unfinished: int = 0
     bound: int = 0  # of those
     succeeded: int = 0  # in any run
+    deleted: int = 0  # that had succeeded
     started: bool | None = None  # whether the present run has had its minimum; None for unknown
     was_released: bool = False
     is_resumed: bool = False  # see `Runs.resume`
@@ -46,6 +69,7 @@ class _History:
 class Runs:
     def __init__(self, group_of: Callable[[GroupKey], PodGroup | None]) -> None:
         self.on_resume: Callable[[GroupKey], None] = lambda _: None
+        self.now: Callable[[], float] = lambda: 0.0  # Unix time
         self._group_of = group_of
         self._histories: dict[GroupKey, _History] = {}
         self._keys: dict[str, GroupKey] = {}  # by a member's UID
@@ -56,10 +80,10 @@ class Runs:
         old_key = self._keys.pop(uid, None)
         if old_key is not None and old_key != key:
             history = self._histories[old_key]
-            self._count(history, history.pods.pop(uid), -1)
+            gone = history.pods.pop(uid)
+            self._note_deletion(history, gone)
+            self._count(history, gone, -1)
             self.review(old_key)
-            if not history.pods:
-                del self._histories[old_key]
         if pod is None or key is None:
             return
         self._keys[uid] = key
@@ -72,9 +96,17 @@ class Runs:
         if old is None:
             history.is_resumed &= not _is_unfinished(pod)
         else:
-            self._count(history, old, -1)
+            if (
+                pod.spec.node_name
+                and not old.spec.node_name
+                and owner.bound == _Moment(_bound_at(pod))
+            ):
+                owner.bound = _Moment(_bound_at(pod), next(self._ticks))
             if _has_succeeded(pod):
-                owner.ended_tick = next(self._ticks)
+                owner.ended = owner.ended._replace(tick=next(self._ticks))
+            else:
+                self._note_deletion(history, old)
+            self._count(history, old, -1)
         if is_first_binding:
             history.started = False
         self.review(key)
@@ -84,7 +116,13 @@ class Runs:
         history, group = self._histories.get(key), self._group_of(key)
         if history is None:
             return
-        if history.succeeded and self.succeeded(key):
+        if group is None and history.deleted:
+            history.deleted = 0
+            for owner in history.owners.values():
+                owner.deleted = None
+        if not (history.pods or history.deleted):
+            del self._histories[key]
+        elif (history.succeeded or history.deleted) and self.succeeded(key):
             history.started = True
         elif not history.bound:
             history.started = None
@@ -96,16 +134,18 @@ class Runs:
         history = self._histories.get(key)
         if history is None:
             return _NONE
-        if not history.succeeded:
+        if not (history.succeeded or history.deleted):
             return self._by_status(key, history)
         if history.own is None:
             history.own = Counter()
             for owner in self._of_this_run(key, history):
                 history.own.update(owner.succeeded)
+            for owner in history.owners.values() if history.is_resumed else ():
+                history.own.update(owner.deleted if owner.unfinished else None)
         return history.own
 
     def resume(self, key: GroupKey) -> bool:
-        """No more members are coming, so pods with no controller may be an old run's replacements.
+        """No more members are coming, so the few that came may be an old run's replacements.
 
         Returns whether any that succeeded now count.
         """
@@ -129,11 +169,12 @@ class Runs:
         """For members that were bound before the watch began. Call once the caches are filled."""
         history, group = self._histories.get(key), self._group_of(key)
         if history and group and history.bound and history.started is None:
-            history.started = history.was_released or _may_have_run(group, history)
+            history.started = history.was_released or _may_have_run(key, group, history, self.now())
 
     def note_release(self, key: GroupKey) -> None:
         """Members that come back with their node already named would be released for ever."""
-        self._histories[key].was_released = True
+        if history := self._histories.get(key):
+            history.was_released = True
 
     def _by_status(self, key: GroupKey, history: _History) -> Counter[str]:
         """For a file that has the group's status, but not the pods that it counts."""
@@ -148,51 +189,66 @@ class Runs:
         done = [owner for owner in history.owners.values() if owner.succeeded]
         if not present:
             return done
-        began, tick = min(o.began for o in present), min(o.began_tick for o in present)
+        bare = [owner for owner in present if owner.is_bare]
+        youngest = max(bare, key=lambda owner: (owner.began.time, owner.began.tick), default=None)
+        asking = [owner for owner in present if owner is youngest or not owner.is_bare]
         linked, doubtful = [], []
         for owner in done:
-            is_timeless = not (owner.ended_tick or (owner.ended and began))
-            if (
-                owner.unfinished
-                or owner.ended_tick > tick
-                or owner.ended > began > ""
-                or (is_timeless and history.bound)
-            ):
+            is_timeless = not (owner.ended.tick or owner.ended.time)
+            if all(each.ran_with(owner) for each in asking) or (is_timeless and history.bound):
                 linked.append(owner)
-            elif owner.is_bare or all(each.is_bare for each in present):
+            elif all(each.is_bare or each.ran_with(owner) for each in asking) or is_timeless:
                 doubtful.append(owner)
         if not (history.is_resumed and doubtful and (group := self._group_of(key))):
             return linked
-        latest = max(owner.began for owner in doubtful)
-        last_run = [owner for owner in doubtful if not owner.ended or owner.ended >= latest]
+        latest = max(owner.began.time for owner in doubtful)
+        last_run = [owner for owner in doubtful if (owner.ended.time or latest) >= latest]
         is_over = sum(sum(owner.succeeded.values()) for owner in last_run) >= group.spec.min_member
         return linked if is_over else linked + last_run
 
+    def _note_deletion(self, history: _History, pod: Pod) -> None:
+        """A Job's successes outlast its pods, which go with their nodes."""
+        if _has_succeeded(pod) and pod.metadata.controller:
+            owner = history.owners[_owner_of(pod)]
+            owner.deleted = (owner.deleted or Counter()) + Counter([_role_of(pod)])
+            history.deleted += 1
+
     def _count(self, history: _History, pod: Pod, sign: int) -> _Owner:
-        meta, owners, history.own = pod.metadata, history.owners, None
-        controller = meta.controller
-        name = controller.uid or controller.name if controller else meta.uid
+        meta, owners, name, history.own = pod.metadata, history.owners, _owner_of(pod), None
         owner = owners.get(name)
         if owner is None:
-            owner = owners[name] = _Owner(
-                not controller, meta.creation_timestamp, next(self._ticks)
-            )
-        owner.began = min(owner.began, meta.creation_timestamp)
+            began = _Moment(meta.creation_timestamp, next(self._ticks))
+            owner = owners[name] = _Owner(meta.controller is None, began)
+        elif meta.creation_timestamp < owner.began.time:
+            owner.began = owner.began._replace(time=meta.creation_timestamp)
+        if pod.spec.node_name and not (owner.bound and owner.bound.tick):
+            owner.bound = min(_Moment(_bound_at(pod)), owner.bound or _Moment("9999"))
         if _is_unfinished(pod):
             owner.unfinished += sign
             history.unfinished += sign
             history.bound += sign * bool(pod.spec.node_name)
         elif _has_succeeded(pod):
-            role = meta.annotations.get(ROLE_ANNOTATION) or meta.labels.get(ROLE_ANNOTATION, "")
-            add_count(owner.succeeded, role, sign)
+            add_count(owner.succeeded, _role_of(pod), sign)
             history.succeeded += sign
             times = (each.last_transition_time or "" for each in pod.status.conditions)
-            owner.ended = max(owner.ended, pod.status.start_time, *times)
+            owner.ended = owner.ended._replace(
+                time=max(owner.ended.time, pod.status.start_time, *times)
+            )
         # A controller whose pods have all gone may make them again, so it is remembered a while.
         is_crowded = len(owners) > len(history.pods) + _MOST_IDLE_OWNERS
         if not (owner.unfinished or owner.succeeded) and (owner.is_bare or is_crowded):
             del owners[name]
         return owner
+
+
+def _owner_of(pod: Pod) -> str:
+    controller = pod.metadata.controller
+    return controller.uid or controller.name if controller else pod.metadata.uid
+
+
+def _role_of(pod: Pod) -> str:
+    meta = pod.metadata
+    return meta.annotations.get(ROLE_ANNOTATION) or meta.labels.get(ROLE_ANNOTATION, "")
 
 
 def _is_unfinished(pod: Pod) -> bool:
@@ -209,18 +265,22 @@ def _state(pod: Pod) -> object:
     return _is_unfinished(pod), _has_succeeded(pod), pod.spec.node_name, meta.owner_references
 
 
-def _may_have_run(group: PodGroup, history: _History) -> bool:
+def _may_have_run(key: GroupKey, group: PodGroup, history: _History, now: float) -> bool:
     """Errs towards yes. If it never did, its members are all there, and older than any binding."""
     pods = history.pods.values()
     bound = [pod for pod in pods if pod.spec.node_name]
-    if group.status.phase == "Running" or group.metadata.generation > 1:
+    if key[0] is VOLCANO_GROUP:  # it is Running as soon as its bindings are under way
+        if group.status.running >= group.spec.min_member:
+            return True
+    elif group.status.phase == "Running":
         return True
     if len(bound) > history.bound or history.unfinished < group.spec.min_member:
         return True
     times = list(filter(None, map(_bound_at, bound)))
     if not times:
         return any(pod.status.phase == "Running" for pod in bound)
-    return max(pod.metadata.creation_timestamp for pod in pods) > min(times)
+    youngest = max(pod.metadata.creation_timestamp for pod in pods)
+    return min(times) < max(youngest, format_time(max(now - _PRESUMED_RUNNING_SECONDS, 0)))
 
 
 def _bound_at(pod: Pod) -> str:

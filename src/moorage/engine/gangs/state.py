@@ -34,6 +34,7 @@ class Gang:
     holding_since: float | None = None
     half_bound_since: float | None = None
     releases: int = 0  # how often its bound members have been evicted for that
+    next_release: float | None = None  # after one that left some of them
     overdue: bool = False
     overdue_with_none_bound: bool = False
 

@@ -1,5 +1,6 @@
 """Find the node where evictions would make room at the least cost."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -88,7 +89,8 @@ class DefaultPreemption(Plugin):
         levels = policy.levels or cluster.index(NamespaceLevels if policy.by_namespace else Levels)
         needs, history = profile.needs(pod), None
         if failure.companions is not None:
-            memory, key = failure.companions.memory, (type(policy), pod.shape.priority, *needs)
+            sizes = ((name, round(4 * math.log2(n))) for name, n in needs)  # near ones are alike
+            memory, key = failure.companions.memory, (type(policy), pod.shape.priority, *sizes)
             history = memory.get(key) or memory.setdefault(key, SearchHistory(cluster))
         finder = VictimFinder(cluster, failure, policy, history)
         evictable = levels.covered_by(finder.covers)

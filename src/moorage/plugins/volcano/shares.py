@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from moorage.api.quantity import format_amount
 from moorage.api.requests import Amounts
@@ -114,16 +115,18 @@ class Shares(JobPlugin):
         wanted, short = claim.amounts, None
         for queue in self.path(claim.queue):
             taken = self._taken(queue, claim)
+            limits, bound = self._limits(queue, claim), self.share(queue).bound
+            # By any limit, since which is met first depends on what others hold.
+            never = partial(_can_never, wanted, queue.capability, limits, bound if limits else {})
             if over := _overrun(taken, wanted, queue.capability):
                 message = f"Queue {queue.name} is at its capability: {over}"
-                return Denial(WAITING_FOR_QUEUE, message, _can_never(wanted, queue.capability))
-            limits, bound = self._limits(queue, claim), self.share(queue).bound
+                return Denial(WAITING_FOR_QUEUE, message, never())
             if limits and (over := _overrun(taken, wanted, bound)):
                 message = f"Queue {queue.name} has {_LEFT_BY_PARENT}: {over}"
-                return Denial(WAITING_FOR_QUEUE, message, _can_never(wanted, bound))
+                return Denial(WAITING_FOR_QUEUE, message, never())
             if short is None and (over := _overrun(taken, wanted, limits)):
                 message = f"Queue {queue.name} has its whole share of the cluster: {over}"
-                short = Denial(UNSCHEDULABLE, message, _can_never(wanted, limits))
+                short = Denial(UNSCHEDULABLE, message, never())
         return short
 
     def headroom(self, claim: Claim) -> dict[tuple[str, str], int]:
@@ -213,5 +216,5 @@ def _overrun(taken: Amounts, wanted: Amounts, limits: Amounts) -> str:
     )
 
 
-def _can_never(wanted: Amounts, limits: Amounts) -> bool:
-    return any(amount > limits.get(name, amount) for name, amount in wanted.items())
+def _can_never(wanted: Amounts, *limits: Amounts) -> bool:
+    return any(n > limit.get(name, n) for limit in limits for name, n in wanted.items())

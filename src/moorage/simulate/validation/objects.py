@@ -8,6 +8,7 @@ import msgspec
 
 from moorage.api.devices import DEVICE_CLASS, RESOURCE_CLAIM, RESOURCE_SLICE
 from moorage.api.disruption import DISRUPTION_BUDGET
+from moorage.api.job import JOB
 from moorage.api.meta import Kind
 from moorage.api.node import NODE
 from moorage.api.pod import POD
@@ -20,7 +21,6 @@ from moorage.simulate.findings import Findings
 from moorage.simulate.kinds import (
     DAEMON_SET,
     DEPLOYMENT,
-    JOB,
     LIMIT_RANGE,
     RESOURCE_CLAIM_TEMPLATE,
     RUNTIME_CLASS,

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
+from moorage.api.job import JOB
 from moorage.api.pod import POD, Pod
 from moorage.api.pod_group import AUTOMATIC_PREFIX, GROUP_ANNOTATION, VOLCANO_GROUP, job_of
 from moorage.api.workloads import REPLICA_SET, STATEFUL_SET
 from moorage.controllers.volcano.automatic import automatic_group
-from moorage.simulate.kinds import DAEMON_SET, DEPLOYMENT, JOB
+from moorage.simulate.kinds import DAEMON_SET, DEPLOYMENT
 from moorage.simulate.manifests import Manifest
 from moorage.simulate.workloads.replicas import deployment_of
 from moorage.simulate.world import World

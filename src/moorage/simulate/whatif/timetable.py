@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from moorage.api.job import JOB
 from moorage.api.meta import parse_time
 from moorage.api.pod import POD, Pod
 from moorage.simulate.findings import Findings
-from moorage.simulate.kinds import JOB
 from moorage.simulate.load import Scenario
 from moorage.simulate.manifests import Manifest
 from moorage.simulate.whatif.questions import LONGEST_SECONDS, span

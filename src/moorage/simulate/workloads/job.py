@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
+from moorage.api.job import count_indexes, index_ranges
 from moorage.simulate.manifests import Manifest
 from moorage.simulate.workloads.ownership import owned_pods
 from moorage.simulate.world import PodMaker, World
@@ -51,20 +52,10 @@ def completions_left(job: Manifest) -> int:
     return int(job.spec.get("completions", 0) - over)
 
 
-def count_indexes(spans: str) -> int:
-    return sum(map(len, _ranges(spans)))
-
-
-def _ranges(spans: str) -> Iterator[range]:
-    for span in filter(None, spans.split(",")):
-        first, _, last = span.partition("-")
-        yield range(int(first), int(last or first) + 1)
-
-
 def _unfinished_indexes(job: Manifest) -> Iterator[int]:
     status, start = job.body.get("status", {}), 0
     spans = f"{status.get('completedIndexes', '')},{status.get('failedIndexes', '')}"
-    for over in sorted(_ranges(spans), key=lambda over: over.start):
+    for over in sorted(index_ranges(spans), key=lambda over: over.start):
         yield from range(start, over.start)
         start = over.stop
     yield from range(start, job.spec.get("completions", 1))

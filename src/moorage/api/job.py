@@ -1,0 +1,107 @@
+"""How a batch Job takes the eviction of its pods. Each counts as a failure, unless it says not."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from typing import Any
+
+from moorage.api.disruption import DISRUPTION_TARGET
+from moorage.api.meta import Kind, Object
+from moorage.api.pod import Pod
+
+DEFAULT_BACKOFF_LIMIT = 6
+KILLED = 137  # the exit code of a container that outlasts its grace period
+
+_INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
+_CONDITIONS_WHEN_EVICTED = {
+    DISRUPTION_TARGET: "True",
+    "PodScheduled": "True",
+    "Initialized": "True",
+    "Ready": "False",
+    "ContainersReady": "False",
+}
+
+
+class Job(Object, frozen=True):
+    spec: dict[str, Any] = {}
+    status: dict[str, Any] = {}
+
+
+JOB = Kind("batch/v1", "Job", "jobs", Job)
+
+
+class Failures:
+    """The Job controller's count, from a Job's spec and status on."""
+
+    def __init__(self, spec: dict[str, Any], status: dict[str, Any]) -> None:
+        self.verdict: tuple[str, str] | None = None  # the reason and message, once it has failed
+        self.is_stopped = False  # one with a failed index has failed, but its others run on
+        self._spec = spec
+        self._failures: int = status.get("failed", 0)
+        self._failed_indexes = count_indexes(status.get("failedIndexes", ""))
+        self._index_failures: Counter[str] = Counter()
+
+    def note_eviction(self, pod: Pod) -> bool:
+        """Returns whether the Job would still replace the pod."""
+        action, is_index_lost = _action_on_eviction(self._spec), False
+        if action != "Ignore" and not self.is_stopped:
+            self._failures += 1
+            self._index_failures[pod.key] += 1
+            if (limit := self._spec.get("backoffLimitPerIndex")) is not None:
+                failures = self._index_failures[pod.key] + _earlier_failures(pod)
+                is_index_lost = action == "FailIndex" or failures > limit
+                self._failed_indexes += is_index_lost
+            self._judge(action)
+        return not (self.is_stopped or is_index_lost)
+
+    def would_replace(self, pods: Iterable[Pod]) -> bool:
+        """Every one of these, if they were all evicted."""
+        return all(map(deepcopy(self).note_eviction, pods))
+
+    def _judge(self, action: str) -> None:
+        spec, indexes = self._spec, f"{self._failed_indexes:,} of its indexes failed"
+        default = None if "backoffLimitPerIndex" in spec else DEFAULT_BACKOFF_LIMIT
+        limit, most_indexes = spec.get("backoffLimit", default), spec.get("maxFailedIndexes")
+        if action == "FailJob":
+            self._stop("PodFailurePolicy", "its podFailurePolicy fails it on an eviction")
+        elif limit is not None and self._failures > limit:
+            failures = f"{self._failures:,} pod" + "s" * (self._failures != 1)
+            self._stop("BackoffLimitExceeded", f"{failures} failed, and backoffLimit is {limit}")
+        elif most_indexes is not None and self._failed_indexes > most_indexes:
+            message = f"{indexes}, and maxFailedIndexes is {most_indexes}"
+            self._stop("MaxFailedIndexesExceeded", message)
+        elif self._failed_indexes:
+            self.verdict = ("FailedIndexes", indexes)
+
+    def _stop(self, reason: str, message: str) -> None:
+        self.verdict, self.is_stopped = (reason, message), True
+
+
+def count_indexes(spans: str) -> int:
+    return sum(map(len, index_ranges(spans)))
+
+
+def index_ranges(spans: str) -> Iterator[range]:
+    for span in filter(None, spans.split(",")):
+        first, _, last = span.partition("-")
+        yield range(int(first), int(last or first) + 1)
+
+
+def _action_on_eviction(spec: dict[str, Any]) -> str:
+    """The first rule of the `podFailurePolicy` that matches decides."""
+    for rule in spec.get("podFailurePolicy", {}).get("rules", ()):
+        if codes := rule.get("onExitCodes"):
+            matches = (KILLED in codes["values"]) == (codes["operator"] == "In")
+        else:
+            matches = any(
+                _CONDITIONS_WHEN_EVICTED.get(pattern["type"]) == pattern.get("status", "True")
+                for pattern in rule.get("onPodConditions", ())
+            )
+        if matches:
+            return str(rule["action"])
+    return "Count"
+
+
+def _earlier_failures(pod: Pod) -> int:
+    count = pod.metadata.annotations.get(_INDEX_FAILURES, "")
+    return int(count) if count.isdecimal() and len(count) < 10 else 0
