@@ -3,6 +3,7 @@
 import copy
 
 from moorage.api.decode import convert
+from moorage.api.versions import Features, Version
 from moorage.config.engine import build_engine
 from moorage.config.load import parse_configuration
 from moorage.engine.decisions import Placement, Rejection
@@ -12,7 +13,7 @@ EPOCH = 1_767_225_600  # the Unix time at which a world starts: 2026-01-01T00:00
 
 
 class World:
-    def __init__(self, *manifests, plugins=None, seed=0, **scheduler):
+    def __init__(self, *manifests, plugins=None, seed=0, version="1.34", gates=None, **scheduler):
         if plugins:
             scheduler["profiles"] = [{"plugins": plugins}]
         document = {"apiVersion": "moorage/v1", "kind": "Configuration", "scheduler": scheduler}
@@ -21,6 +22,7 @@ class World:
         self.engine = build_engine(
             settings,
             clock=lambda: self.now,
+            features=Features.of(Version.parse(version), gates),
             seed=seed,
             now=lambda: EPOCH + self.now,
             cpu_clock=lambda: 0.0,

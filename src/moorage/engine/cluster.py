@@ -10,6 +10,7 @@ from moorage.api import selectors
 from moorage.api.meta import Kind, Object
 from moorage.api.node import Node
 from moorage.api.requests import Amounts, allocatable_amounts
+from moorage.api.versions import NEWEST, Features
 from moorage.engine.arrays import Mask, grown
 from moorage.engine.caches import RowLog
 from moorage.engine.labels import NodeLabels
@@ -53,7 +54,8 @@ class Index:
 class Cluster:
     """Pods are accounted by node name, so a row outlives its node for as long as it has pods."""
 
-    def __init__(self, pool: selectors.Selector = ()) -> None:
+    def __init__(self, pool: selectors.Selector = (), features: Features | None = None) -> None:
+        self.features = features or Features.of(NEWEST)
         self.size = 0  # the length of every column, spare rows included
         self.names: list[str] = []
         self.nodes: list[Node | None] = []
