@@ -5,12 +5,17 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from moorage.api.affinity import Toleration
 from moorage.api.meta import Kind, Model, Object
+from moorage.api.node import Taint
 from moorage.api.pod import Pod, PodResourceClaim
-from moorage.api.quantity import Quantity
+from moorage.api.quantity import Quantity, ResourceList
 from moorage.api.selectors import NodeSelector
 
 CLAIM_FINALIZER = "resource.kubernetes.io/delete-protection"
+EXTENDED_CLAIM_ANNOTATION = "resource.kubernetes.io/extended-resource-claim"
+CLASS_RESOURCE_PREFIX = "deviceclass.resource.kubernetes.io/"
+MAX_ALTERNATIVES = 8  # in one `firstAvailable`
 MAX_DEVICES = 32  # in one claim
 MAX_CONSUMERS = 256  # of one claim
 EXACT_COUNT, ALL = "ExactCount", "All"
@@ -38,6 +43,7 @@ class DeviceConfig(Model, frozen=True):
 class DeviceClassSpec(Model, frozen=True):
     selectors: tuple[DeviceSelector, ...] = ()
     config: tuple[DeviceConfig, ...] = ()
+    extended_resource_name: str = ""
 
 
 class DeviceClass(Object, frozen=True):
@@ -51,26 +57,61 @@ class DeviceAttribute(Model, frozen=True):
     boolean: bool | None = msgspec.field(default=None, name="bool")
     string: str | None = None
     version: str | None = None
+    ints: tuple[int, ...] | None = None
+    bools: tuple[bool, ...] | None = None
+    strings: tuple[str, ...] | None = None
+    versions: tuple[str, ...] | None = None
+
+
+class CapacityRange(Model, frozen=True):
+    min: Quantity = 0
+    max: Quantity | None = None
+    step: Quantity | None = None
+
+
+class RequestPolicy(Model, frozen=True):
+    default: Quantity | None = None
+    valid_values: tuple[Quantity, ...] = ()
+    valid_range: CapacityRange | None = None
 
 
 class DeviceCapacity(Model, frozen=True):
     value: Quantity = 0
+    request_policy: RequestPolicy | None = None
 
 
-class DeviceTaint(Model, frozen=True):
-    effect: str = ""
+class Counter(Model, frozen=True):
+    value: Quantity = 0
+
+
+class CounterSet(Model, frozen=True):
+    name: str = ""
+    counters: dict[str, Counter] = {}
+
+
+class CounterConsumption(Model, frozen=True):
+    counter_set: str = ""
+    counters: dict[str, Counter] = {}
+    compatibility_groups: tuple[str, ...] = ()
 
 
 class Device(Model, frozen=True):
     name: str = ""
     attributes: dict[str, DeviceAttribute] = {}
     capacity: dict[str, DeviceCapacity] = {}
-    # Alpha fields, read only so that such a device is never handed out as an ordinary one.
-    taints: tuple[DeviceTaint, ...] = ()
-    consumes_counters: tuple[Model, ...] = ()
+    taints: tuple[Taint, ...] = ()
+    consumes_counters: tuple[CounterConsumption, ...] = ()
     allow_multiple_allocations: bool = False
     binds_to_node: bool = False
     binding_conditions: tuple[str, ...] = ()
+    binding_failure_conditions: tuple[str, ...] = ()
+    # In a slice with `perDeviceNodeSelection`.
+    node_name: str = ""
+    node_selector: NodeSelector | None = None
+    all_nodes: bool = False
+    # 1.37's and 1.36's names for the cpu and memory that it takes of its node.
+    node_allocatable_resources: dict[str, Any] = {}
+    node_allocatable_resource_mappings: dict[str, Any] = {}
 
 
 def qualified(entries: Mapping[str, T], driver: str, domain: str, name: str) -> T | None:
@@ -90,12 +131,39 @@ class SliceSpec(Model, frozen=True):
     pool: ResourcePool = ResourcePool()
     node_name: str = ""
     node_selector: NodeSelector | None = None
-    all_nodes: bool = False  # with none of these three, each device has its own, which is alpha
+    all_nodes: bool = False
+    per_device_node_selection: bool = False
     devices: tuple[Device, ...] = ()
+    shared_counters: tuple[CounterSet, ...] = ()
+    skip_node_operations: tuple[str, ...] = ()
 
 
 class ResourceSlice(Object, frozen=True):
     spec: SliceSpec = SliceSpec()
+
+
+class TaintSelector(Model, frozen=True):
+    """All that is set must match."""
+
+    driver: str | None = None
+    pool: str | None = None
+    device: str | None = None
+    # Only 1.34 has these two.
+    device_class_name: str | None = None
+    selectors: tuple[DeviceSelector, ...] = ()
+
+
+class TaintRuleSpec(Model, frozen=True):
+    device_selector: TaintSelector | None = None
+    taint: Taint = Taint()
+
+
+class DeviceTaintRule(Object, frozen=True):
+    spec: TaintRuleSpec = TaintRuleSpec()
+
+
+class CapacityRequests(Model, frozen=True):
+    requests: ResourceList = {}
 
 
 class ExactRequest(Model, frozen=True):
@@ -107,8 +175,9 @@ class ExactRequest(Model, frozen=True):
     allocation_mode: str = EXACT_COUNT
     count: int = 1
     admin_access: bool = False
-    tolerations: tuple[dict[str, Any], ...] = ()  # alpha; only copied into the allocation
-    capacity: Model | None = None  # alpha
+    tolerations: tuple[Toleration, ...] = ()
+    capacity: CapacityRequests | None = None
+    derived_attributes: tuple[dict[str, Any], ...] = ()
 
 
 class DeviceRequest(Model, frozen=True):
@@ -120,6 +189,7 @@ class DeviceRequest(Model, frozen=True):
 class DeviceConstraint(Model, frozen=True):
     requests: tuple[str, ...] = ()
     match_attribute: str = ""
+    distinct_attribute: str = ""
 
 
 class DeviceClaim(Model, frozen=True):
@@ -138,8 +208,16 @@ class AllocatedDevice(Model, frozen=True):
     pool: str = ""
     device: str = ""
     admin_access: bool = False
-    tolerations: tuple[dict[str, Any], ...] = ()
-    binding_conditions: tuple[str, ...] = ()  # alpha
+    tolerations: tuple[Toleration, ...] = ()
+    binding_conditions: tuple[str, ...] = ()
+    binding_failure_conditions: tuple[str, ...] = ()
+    share_id: str = msgspec.field(default="", name="shareID")  # empty if it has the whole device
+    consumed_capacity: ResourceList = {}
+    skip_node_operations: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> DeviceId:
+        return self.driver, self.pool, self.device
 
 
 class AllocatedDevices(Model, frozen=True):
@@ -150,6 +228,7 @@ class AllocatedDevices(Model, frozen=True):
 class Allocation(Model, frozen=True):
     devices: AllocatedDevices = AllocatedDevices()
     node_selector: NodeSelector | None = None  # None: usable from every node
+    allocation_timestamp: str = ""  # set as it is written
 
     @property
     def exclusive(self) -> Iterator[DeviceId]:
@@ -164,9 +243,27 @@ class Consumer(Model, frozen=True):
     uid: str = ""
 
 
+class DeviceCondition(Model, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+
+
+class DeviceStatus(Model, frozen=True):
+    """What the driver reports of one allocated device, or of one share of it."""
+
+    driver: str = ""
+    pool: str = ""
+    device: str = ""
+    share_id: str = msgspec.field(default="", name="shareID")
+    conditions: tuple[DeviceCondition, ...] = ()
+
+
 class ClaimStatus(Model, frozen=True):
     allocation: Allocation | None = None
     reserved_for: tuple[Consumer, ...] = ()
+    devices: tuple[DeviceStatus, ...] = ()
 
 
 class ResourceClaim(Object, frozen=True):
@@ -203,3 +300,8 @@ RESOURCE_SLICE = Kind(
     API_VERSION, "ResourceSlice", "resourceslices", ResourceSlice, namespaced=False, **_LATE
 )
 RESOURCE_CLAIM = Kind(API_VERSION, "ResourceClaim", "resourceclaims", ResourceClaim, **_LATE)
+# A server has any of these, or several that show the same rules. All are followed.
+TAINT_RULES = tuple(
+    Kind(api_version, "DeviceTaintRule", "devicetaintrules", DeviceTaintRule, False, **_LATE)
+    for api_version in (API_VERSION, "resource.k8s.io/v1beta2", "resource.k8s.io/v1alpha3")
+)

@@ -8,9 +8,11 @@ from weakref import WeakValueDictionary
 
 import msgspec
 import structlog
+from msgspec.structs import replace
 
 from moorage.api.decode import decode
 from moorage.api.devices import CLAIM_FINALIZER, RESOURCE_CLAIM, Allocation, ResourceClaim
+from moorage.api.meta import format_time
 from moorage.engine.plugin import PodError
 from moorage.engine.shape import PodInfo
 from moorage.kube import errors
@@ -84,7 +86,8 @@ def _missing_status(booking: Booking, claim: ResourceClaim, pod: PodInfo) -> dic
         if _essence(claim.status.allocation) != _essence(booking.allocation):
             raise PodError(f"claim {claim.key} got allocated elsewhere in the meantime")
     elif booking.allocates:
-        status["allocation"] = booking.allocation
+        now = format_time(time.time())
+        status["allocation"] = replace(booking.allocation, allocation_timestamp=now)
     else:
         raise PodError(f"claim {claim.key} got deallocated in the meantime")
     if not claim.is_reserved_for(pod.uid):

@@ -161,8 +161,6 @@ def test_a_pool_that_names_a_device_twice_is_passed_over():
         ({"taints": [{"key": "broken", "effect": "NoSchedule"}]}, "taints"),
         ({"consumesCounters": [{"counterSet": "memory"}]}, "shared counters"),
         ({"allowMultipleAllocations": True}, "consumable capacity"),
-        ({"bindingConditions": ["attached"]}, "binding conditions"),
-        ({"bindsToNode": True}, "binding conditions"),
         ({"attributes": {"ports": {"ints": [1]}}}, "attributes of an unknown type"),
     ],
 )

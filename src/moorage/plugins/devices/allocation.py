@@ -19,6 +19,7 @@ def allocation_for(
     claim: ResourceClaim,
     picks: Iterator[tuple[int, list[Offer]]],
     classes: Mapping[str, DeviceClass],
+    node_name: str,
 ) -> Allocation:
     """Takes one pick for each of the claim's requests."""
     results: list[AllocatedDevice] = []
@@ -30,7 +31,14 @@ def allocation_for(
         by_class.setdefault(exact.device_class_name, []).append(name)
         offers += chosen
         results += [
-            AllocatedDevice(name, *offer.id, exact.admin_access, exact.tolerations)
+            AllocatedDevice(
+                name,
+                *offer.id,
+                exact.admin_access,
+                exact.tolerations,
+                offer.device.binding_conditions,
+                offer.device.binding_failure_conditions,
+            )
             for offer in chosen
         ]
     config = [
@@ -43,15 +51,16 @@ def allocation_for(
         for entry in claim.spec.devices.config
         if not entry.requests or any(covers(entry.requests, each.request) for each in results)
     ]
-    return Allocation(AllocatedDevices(tuple(results), tuple(config)), _node_selector(offers))
+    devices = AllocatedDevices(tuple(results), tuple(config))
+    return Allocation(devices, _node_selector(offers, node_name))
 
 
-def _node_selector(offers: Sequence[Offer]) -> NodeSelector | None:
+def _node_selector(offers: Sequence[Offer], node_name: str) -> NodeSelector | None:
     """The nodes that can use all of them."""
     terms: list[NodeSelectorTerm] = []
     for offer in offers:
-        if offer.spec.node_name:
-            this_node = Requirement("metadata.name", "In", (offer.spec.node_name,))
+        if offer.spec.node_name or offer.device.binds_to_node:
+            this_node = Requirement("metadata.name", "In", (node_name,))
             return NodeSelector((NodeSelectorTerm(match_fields=(this_node,)),))
         if offer.spec.node_selector:
             terms += offer.spec.node_selector.node_selector_terms  # the API allows exactly one

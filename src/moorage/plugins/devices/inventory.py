@@ -40,7 +40,7 @@ class Offer:
 class Stock:
     """A slice of its pool's newest generation."""
 
-    order: tuple[str, str, str]
+    order: tuple[bool, str, str, str]  # pools with binding conditions go last
     spec: SliceSpec
     slots: list[int]
     pool_is_whole: bool
@@ -127,11 +127,12 @@ class Inventory(Index):
         names = [device.name for each in newest for device in each.spec.devices]
         valid = len(names) == len(set(names))
         whole = valid and all(each.spec.pool.resource_slice_count == len(newest) for each in newest)
-        return [self._add(each, valid=valid, whole=whole) for each in newest]
+        slow = any(device.binding_conditions for each in newest for device in each.spec.devices)
+        return [self._add(each, valid=valid, whole=whole, slow=slow) for each in newest]
 
-    def _add(self, source: ResourceSlice, *, valid: bool, whole: bool) -> Stock:
+    def _add(self, source: ResourceSlice, *, valid: bool, whole: bool, slow: bool) -> Stock:
         spec = source.spec
-        stock = Stock((spec.driver, spec.pool.name, source.key), spec, [], whole)
+        stock = Stock((slow, spec.driver, spec.pool.name, source.key), spec, [], whole)
         row = self.cluster.node_row(spec.node_name)
         for device in spec.devices:
             slot = self._take_slot()
@@ -186,8 +187,9 @@ def _obstacle(device: Device, spec: SliceSpec) -> str:
         return "shared counters"
     if device.allow_multiple_allocations:
         return "consumable capacity"
-    if device.binds_to_node or device.binding_conditions:
-        return "binding conditions"
-    if _UNKNOWN_TYPE in device.attributes.values():
+    if any(
+        a == _UNKNOWN_TYPE or a.ints or a.bools or a.strings or a.versions
+        for a in device.attributes.values()
+    ):
         return "attributes of an unknown type"
     return ""

@@ -28,7 +28,6 @@ from moorage.plugins.devices.demand import (
     Demand,
     Unschedulable,
     alternatives,
-    cannot_evaluate,
     demand_of,
     selectors_of,
 )
@@ -45,9 +44,14 @@ class DynamicResourcesArgs(Settings, frozen=True):
     filter_timeout: Annotated[
         str, Meta(description="Bounds the search for a pod's devices. 0 means no bound.")
     ] = "10s"
+    binding_timeout: Annotated[
+        str, Meta(description="How long a pod waits for its devices' binding conditions.")
+    ] = "10m"
 
     def __post_init__(self) -> None:
         seconds(self.filter_timeout, "filterTimeout")
+        if seconds(self.binding_timeout, "bindingTimeout") < 1:
+            raise ValueError("bindingTimeout: must be at least 1s")
 
 
 class DynamicResources(Plugin):
@@ -134,7 +138,9 @@ class DynamicResources(Plugin):
             raise PodError(_NOT_AVAILABLE)
         remaining, bookings = iter(picks), []
         for claim in claims:
-            allocation = claim.status.allocation or allocation_for(claim, remaining, self._classes)
+            allocation = claim.status.allocation or allocation_for(
+                claim, remaining, self._classes, self.cluster.names[row]
+            )
             bookings.append(self._ledger.book(claim, pod.uid, allocation))
         return BookClaims(tuple(bookings)) if bookings else None
 
@@ -175,7 +181,6 @@ class DynamicResources(Plugin):
         """The pod's claims, and what the unallocated ones ask for. Raises `Unschedulable`."""
         claims = self._claims_of(pod)
         for claim in claims:
-            allocation = claim.status.allocation
             if self._ledger.is_being_allocated(claim):
                 raise Unschedulable(
                     f"resource claim {claim.key} is in the process of being allocated"
@@ -184,8 +189,6 @@ class DynamicResources(Plugin):
                 raise Unschedulable(
                     f"resource claim {claim.key} already has {MAX_CONSUMERS} consumers"
                 )
-            if allocation and any(each.binding_conditions for each in allocation.devices.results):
-                raise cannot_evaluate(claim, "binding conditions")
         return claims, demand_of(_unallocated(claims), self._classes, self.cluster.time_limit)
 
     def _confined(self, claims: list[ResourceClaim]) -> list[tuple[ResourceClaim, Mask]]:
