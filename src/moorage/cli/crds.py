@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from moorage.cli.options import Context, Kubeconfig
+from moorage.cli.snapshot import connect
 
 
 def crds(
@@ -41,9 +42,8 @@ async def _install(
     from moorage import __version__
     from moorage.crds import install_crds
     from moorage.kube.client import Client
-    from moorage.kube.kubeconfig import load_connection
 
-    connection = load_connection(kubeconfig or "", context=context or "")
+    connection = connect(kubeconfig, context)
     async with Client(connection, user_agent=f"moorage/v{__version__}") as client:
         await client.check_reachable()
         return await install_crds(client, manifests)

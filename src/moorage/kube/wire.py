@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 import httptools
 
+from moorage.kube.warnings import note_warning
+
 CUT_SHORT = "the connection closed before the answer was complete"
 NOT_HTTP = "the answer was not HTTP"
 
@@ -142,6 +144,8 @@ class Wire(asyncio.Protocol):
                 self._delimited = True
             case b"retry-after":
                 self.retry_after = value.decode("latin-1").strip()
+            case b"warning":
+                note_warning(value)
 
     def on_headers_complete(self) -> None:
         code = self._parser.get_status_code()
