@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 _MAX_PLAIN_MESSAGE = 300
+_OTHER_UID = ("UID in the precondition", "UID in precondition")
 
 
 class KubeError(Exception):
@@ -115,6 +116,16 @@ class _Status(msgspec.Struct):
     reason: str = ""
     message: str = ""
     details: dict[str, Any] | None = None
+
+
+def has_gone(error: KubeError) -> bool:
+    """Whether a deletion or eviction by UID failed because that object is no more.
+
+    Only its message tells such a 409 from a webhook's, or from a budget's that was being written.
+    """
+    if isinstance(error, Conflict):
+        return any(words in error.message for words in _OTHER_UID)
+    return isinstance(error, NotFound)
 
 
 def api_error(code: int, body: bytes, action: str = "") -> ApiError:

@@ -178,11 +178,11 @@ class Evictor:
                 await self._client.delete(
                     POD, meta.name, meta.namespace, uid=meta.uid, rehearsal=rehearsal
                 )
-            except (errors.NotFound, errors.Conflict):
-                return len(pauses) < len(_PAUSES)  # an earlier try did it
             except errors.WriteRefused:
                 raise
             except errors.KubeError as error:
+                if errors.has_gone(error):
+                    return len(pauses) < len(_PAUSES)  # an earlier try did it
                 if not pauses or not is_passing(error):
                     raise
                 await asyncio.sleep(pauses.pop(0))

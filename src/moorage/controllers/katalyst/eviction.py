@@ -2,11 +2,14 @@
 
 from moorage.api.pod import POD, Pod
 from moorage.kube.client import Client
-from moorage.kube.errors import Conflict, NotFound
+from moorage.kube.errors import ApiError, has_gone
 
 
 async def evict(client: Client, pod: Pod) -> bool:
-    """False if this very pod had gone already. A budget's refusal is an `ApiError` of code 429."""
+    """False if this very pod had gone already. A budget's refusal is an `ApiError` of code 429.
+
+    A `Conflict` means that the pod stays for now, as when many evictions draw on one budget.
+    """
     meta = pod.metadata
     body = {
         "apiVersion": "policy/v1",
@@ -16,6 +19,8 @@ async def evict(client: Client, pod: Pod) -> bool:
     }
     try:
         await client.create(POD, body, meta.namespace, name=meta.name, subresource="eviction")
-    except (NotFound, Conflict):
+    except ApiError as error:
+        if not has_gone(error):
+            raise
         return False
     return True
