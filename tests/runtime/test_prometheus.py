@@ -1,3 +1,4 @@
+import json
 import ssl
 import time
 from contextlib import asynccontextmanager
@@ -193,3 +194,38 @@ def test_a_bad_tls_file_is_named_with_its_field(pem, files, complaint):
     tls = PrometheusTls(**{field: pem[name] for field, name in files.items()})
     with pytest.raises(UserError, match=complaint):
         Prometheus(PrometheusSettings("https://127.0.0.1", tls=tls))
+
+
+def reply_with(**fields):
+    result = [{"metric": {}, "value": [1, "2"], "values": [[1, "2"]]}]
+    return json.dumps({"status": "success", "data": {"result": result}, **fields})
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"isPartial": True},
+        {"warnings": [f"remote_read: http://me:{SECRET}@store/read?token={SECRET} is down"]},
+        {"warnings": ["PromQL info: not a counter", "PromQL warning: samples were dropped"]},
+    ],
+)
+async def test_a_partial_reply_is_an_error(fields):
+    async with answering(reply_with(**fields)) as (place, _):
+        prometheus = Prometheus(PrometheusSettings(f"http://{place}"))
+        for query in (prometheus.query("up"), prometheus.query_range("up", 0, 1, 1)):
+            with pytest.raises(PrometheusError, match="the reply is partial") as caught:
+                await query
+            assert SECRET not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"isPartial": False, "warnings": None},
+        {"infos": ["PromQL info: not a counter"]},
+        {"warnings": ["PromQL info: not a counter"]},
+    ],
+)
+async def test_a_remark_leaves_a_reply_whole(fields):
+    async with answering(reply_with(**fields)) as (place, _):
+        assert await Prometheus(PrometheusSettings(f"http://{place}")).query("up") == [({}, 2)]

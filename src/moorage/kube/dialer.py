@@ -1,4 +1,4 @@
-"""Opening connections: DNS, proxies and TLS. The only user of aiohttp's client."""
+"""Opening connections: DNS, proxies and TLS."""
 
 import asyncio
 import contextlib
@@ -6,7 +6,6 @@ import importlib
 import os
 import socket
 import ssl
-from base64 import b64encode
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -18,7 +17,7 @@ from yarl import URL
 from moorage.errors import UserError
 from moorage.kube.connection import Connection
 from moorage.kube.errors import TimedOut, TlsError, TransportError
-from moorage.kube.proxies import choose_proxy, is_socks
+from moorage.kube.proxies import choose_proxy, is_socks, login_headers
 from moorage.kube.wire import CUT_SHORT, NOT_HTTP, Wire
 
 CONNECT_SECONDS = 10.0
@@ -31,13 +30,10 @@ class Dialer:
         self._connection = connection
         self._proxy = proxy = choose_proxy(connection)
         self._http_proxy = proxy if proxy and not is_socks(proxy) else None
-        self._new_connector = _connector_factory(proxy)
+        self._new_connector = connector_factory(proxy, limit=0)
         self._connector: aiohttp.TCPConnector | None = None
         self._open: set[Wire] = set()
-        self.proxy_headers: dict[str, str] = {}
-        if proxy and self._http_proxy and proxy.user is not None:
-            login = b64encode(f"{proxy.user}:{proxy.password or ''}".encode())
-            self.proxy_headers["Proxy-Authorization"] = f"Basic {login.decode()}"
+        self.proxy_headers = login_headers(self._http_proxy) if self._http_proxy else {}
 
     @property
     def proxy_reads_requests(self) -> bool:
@@ -87,9 +83,9 @@ class Dialer:
         return wire
 
 
-def _connector_factory(proxy: URL | None) -> Callable[[], aiohttp.TCPConnector]:
+def connector_factory(proxy: URL | None, *, limit: int) -> Callable[[], aiohttp.TCPConnector]:
     if proxy is None or not is_socks(proxy):
-        return partial(aiohttp.TCPConnector, limit=0)
+        return partial(aiohttp.TCPConnector, limit=limit)
     try:
         socks = importlib.import_module("aiohttp_socks")
     except ImportError:
@@ -101,7 +97,7 @@ def _connector_factory(proxy: URL | None) -> Callable[[], aiohttp.TCPConnector]:
         username=proxy.user,
         password=proxy.password,
         rdns=True,
-        limit=0,
+        limit=limit,
     )
 
 

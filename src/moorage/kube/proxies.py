@@ -1,8 +1,9 @@
-"""Which proxy, if any, stands between moorage and the API server."""
+"""Which proxy, if any, stands between moorage and a server."""
 
 import contextlib
 import ipaddress
 import urllib.request
+from base64 import b64encode
 
 from yarl import URL
 
@@ -11,10 +12,13 @@ from moorage.kube.connection import Connection
 
 
 def choose_proxy(connection: Connection) -> URL | None:
-    """`proxy-url`, or else the usual variables, which never apply to loopback."""
     if connection.proxy_url:
         return URL(connection.proxy_url)
-    server = URL(connection.server)
+    return proxy_from_environment(URL(connection.server))
+
+
+def proxy_from_environment(server: URL) -> URL | None:
+    """By the usual variables, which never apply to loopback."""
     variables = urllib.request.getproxies_environment()
     address = variables.get(server.scheme)
     if not address or _bypasses_proxy(server, variables.get("no", "")):
@@ -43,6 +47,14 @@ def _bypasses_proxy(server: URL, no_proxy: str) -> bool:
         if entry == "*" or name == host or (not address and host.endswith(f".{name.lstrip('.')}")):
             return True
     return False
+
+
+def login_headers(proxy: URL) -> dict[str, str]:
+    """For an HTTP proxy."""
+    if proxy.user is None:
+        return {}
+    login = b64encode(f"{proxy.user}:{proxy.password or ''}".encode())
+    return {"Proxy-Authorization": f"Basic {login.decode()}"}
 
 
 def is_socks(proxy: URL) -> bool:

@@ -1,5 +1,6 @@
 """Queries to a Prometheus-compatible API."""
 
+import re
 import ssl
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,11 +15,14 @@ from moorage.api.duration import seconds
 from moorage.errors import UserError
 from moorage.kube.errors import CredentialError
 from moorage.kube.tls import build_context, read_pem
+from moorage.runtime.outside import ProxyFailure, Route
 from moorage.runtime.prometheus_settings import TOKEN, PrometheusSettings, PrometheusTls
-from moorage.runtime.urls import basic_authorization, split_login
+from moorage.runtime.urls import basic_authorization, redact_address, split_login
 
 _MAX_ERROR_LENGTH = 300
 _MAX_QUERY_IN_URL = 2000  # escaping may triple it, and gateways often stop at 8 KiB
+_REMARK = "PromQL info:"  # some versions list these as warnings, though nothing is left out
+_ADDRESS = re.compile(r"(?<=://)\S+")
 
 
 class PrometheusError(Exception):
@@ -50,6 +54,8 @@ class _Reply(msgspec.Struct):
     status: str
     data: _Data | None = None
     error: str = ""
+    warnings: list[str] | None = None  # a store did not answer, or samples were dropped
+    is_partial: bool = msgspec.field(default=False, name="isPartial")  # VictoriaMetrics' way
 
 
 _decode_points = msgspec.json.Decoder(list[tuple[float, str]]).decode
@@ -58,7 +64,8 @@ _decode_points = msgspec.json.Decoder(list[tuple[float, str]]).decode
 class Prometheus:
     """Each query has a connection of its own, so there is nothing to close.
 
-    Every failure is a `PrometheusError`. Values that are NaN or infinite are left out.
+    Every failure is a `PrometheusError`, and so is a partial reply. Values that are NaN or infinite
+    are left out.
     """
 
     def __init__(self, settings: PrometheusSettings) -> None:
@@ -66,6 +73,7 @@ class Prometheus:
         self.name = settings.name
         url, self._login = split_login(settings.address)
         self._base = url._replace(query="", fragment="").geturl().rstrip("/")
+        self._route = Route(self._base)
         self._params = dict(parse_qsl(url.query))
         self._timeout = seconds(settings.timeout)
         try:
@@ -110,6 +118,9 @@ class Prometheus:
             raise self._error(f"status {status} without a query result") from None
         if status != 200 or reply.status != "success" or reply.data is None:
             raise self._error(f"status {status}: {reply.error or 'no result'}")
+        warnings = [each for each in reply.warnings or () if not each.startswith(_REMARK)]
+        if warnings or reply.is_partial:
+            raise self._error(": ".join(["the reply is partial", *warnings[:1]]))
         return reply.data.result or []
 
     async def _send(self, path: str, params: dict[str, str]) -> tuple[int, bytes]:
@@ -126,11 +137,10 @@ class Prometheus:
             method = "POST"
             options |= {"params": self._params, "data": params}
         try:
-            async with (
-                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(self._timeout)) as session,
-                session.request(method, url, allow_redirects=False, **options) as response,
-            ):
-                return response.status, await response.read()
+            async with self._route.session(self._timeout) as session:
+                return await self._route.send(session, method, url, **options)
+        except ProxyFailure as error:
+            raise self._error(str(error)) from None
         except aiohttp.ClientConnectorCertificateError as error:
             raise self._error(f"{error.certificate_error}; check the TLS settings") from None
         except aiohttp.ClientConnectorError as error:
@@ -157,6 +167,8 @@ class Prometheus:
         return f"Bearer {token}" if token else self._login
 
     def _error(self, problem: str) -> PrometheusError:
+        # The server's words may quote the address of a store behind it.
+        problem = _ADDRESS.sub(lambda found: redact_address(found[0]), problem)
         return PrometheusError(f"Prometheus at {self.name}: {problem[:_MAX_ERROR_LENGTH]}")
 
 

@@ -39,6 +39,13 @@ async def read(metrics, client=None):
     return await source_for(usage_settings(metrics), client).read(600)
 
 
+@pytest.mark.parametrize("reply", [{"timed_out": True}, {"_shards": {"total": 2, "failed": 1}}])
+async def test_a_partial_reply_of_elasticsearch_is_an_error(reply):
+    async with answering(lambda _: reply) as (url, _):
+        with pytest.raises(UsageError, match="the reply is partial"):
+            await read({"type": "elasticsearch", "address": url})
+
+
 async def test_elasticsearch():
     buckets = [
         {"key": "a", "cpu": {"value": 0.25}, "mem": {"value": 1.5}},

@@ -12,6 +12,7 @@ from moorage.api.decode import convert
 from moorage.errors import UserError
 from moorage.kube.errors import CredentialError
 from moorage.kube.tls import build_context, read_pem
+from moorage.runtime.outside import ProxyFailure, Route
 from moorage.runtime.urls import split_login, without_credentials
 from moorage.scheduler.extenders.settings import ExtenderSettings, ExtenderTls
 
@@ -33,6 +34,7 @@ class ExtenderClient:
         url, login = split_login(settings.url_prefix)
         self.name = without_credentials(settings.url_prefix)
         self._prefix = url.geturl().rstrip("/")
+        self._route = Route(self._prefix)
         self._headers = {"Content-Type": "application/json"}
         if login:
             self._headers["Authorization"] = login
@@ -62,20 +64,19 @@ class ExtenderClient:
             raise self.error(verb, f"unreadable reply: {error}", may_have_acted=True) from None
 
     async def send(self, verb: str, request: dict[str, Any]) -> bytes:
-        self._session = self._session or aiohttp.ClientSession(
-            timeout=aiohttp.ClientTimeout(self.settings.timeout),
-            cookie_jar=aiohttp.DummyCookieJar(),
-        )
+        self._session = self._session or self._route.session(self.settings.timeout)
         try:
-            async with self._session.post(
+            status, body = await self._route.send(
+                self._session,
+                "POST",
                 f"{self._prefix}/{verb}",
                 data=msgspec.json.encode(request),
                 headers=self._headers,
                 ssl=self._tls,
                 server_hostname=self.settings.tls_config.server_name or None,
-                allow_redirects=False,
-            ) as response:
-                body = await response.read()
+            )
+        except ProxyFailure as error:
+            raise self.error(verb, str(error)) from None
         except aiohttp.ClientConnectorCertificateError as error:
             why = getattr(error.certificate_error, "verify_message", error.certificate_error)
             problem = f"its certificate is not trusted: {why}; check its CA and its name"
@@ -89,9 +90,9 @@ class ExtenderClient:
             raise self.error(verb, type(error).__name__, may_have_acted=True) from None
         except ValueError as error:  # such as a serverName that TLS cannot send
             raise self.error(verb, f"cannot make the request: {type(error).__name__}") from None
-        if response.status != 200:
-            unknown = response.status in _FROM_A_GATEWAY
-            raise self.error(verb, f"status {response.status}", may_have_acted=unknown)
+        if status != 200:
+            unknown = status in _FROM_A_GATEWAY
+            raise self.error(verb, f"status {status}", may_have_acted=unknown)
         return body
 
 

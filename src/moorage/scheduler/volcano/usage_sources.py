@@ -17,6 +17,7 @@ from moorage.kube.client import Client
 from moorage.kube.errors import KubeError, NotFound
 from moorage.kube.tls import build_context
 from moorage.plugins.volcano.node_usage import Reading
+from moorage.runtime.outside import ProxyFailure, Route
 from moorage.runtime.prometheus import Prometheus, PrometheusError
 from moorage.runtime.prometheus_settings import PrometheusSettings, PrometheusTls
 from moorage.runtime.urls import basic_authorization, split_login, without_credentials
@@ -136,7 +137,13 @@ class _Hosts(msgspec.Struct):
     buckets: list[_Host]
 
 
+class _Shards(msgspec.Struct, frozen=True):
+    failed: int = 0
+
+
 class _Found(msgspec.Struct):
+    timed_out: bool = False
+    shards: _Shards = msgspec.field(default=_Shards(), name="_shards")
     aggregations: dict[str, _Hosts] = {}  # none if no index matches
 
 
@@ -149,6 +156,7 @@ class _Elasticsearch:
         self._name = without_credentials(settings.address)
         base = url._replace(query="", fragment="").geturl().rstrip("/")
         self._url = f"{base}/{quote(settings.index, safe='*,', errors='replace')}/_search"
+        self._route = Route(base)
         self._headers = {"Authorization": login} if login else {}
         self._tls = build_context(None, None, None, insecure=settings.insecure)
         self._field = settings.hostname_field
@@ -161,6 +169,8 @@ class _Elasticsearch:
         by_host = {"terms": {"field": self._field, "size": _MOST_HOSTS}, "aggs": averages}
         recent = {"range": {"@timestamp": {"gte": f"now-{math.ceil(window)}s", "lt": "now"}}}
         found = await self._search({"size": 0, "query": recent, "aggs": {"hosts": by_host}})
+        if found.timed_out or found.shards.failed:
+            raise self._error("the reply is partial", "the health of its shards")
         hosts, now = found.aggregations.get("hosts", _Hosts([])).buckets, time.time()
         return _paired(
             {host.key: (host.cpu.value, now) for host in hosts if host.cpu.value is not None},
@@ -169,17 +179,12 @@ class _Elasticsearch:
 
     async def _search(self, query: dict[str, Any]) -> _Found:
         try:
-            async with (
-                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_TIMEOUT)) as session,
-                session.post(
-                    self._url,
-                    json=query,
-                    headers=self._headers,
-                    ssl=self._tls,
-                    allow_redirects=False,
-                ) as response,
-            ):
-                status, body = response.status, await response.read()
+            async with self._route.session(_TIMEOUT) as session:
+                status, body = await self._route.send(
+                    session, "POST", self._url, json=query, headers=self._headers, ssl=self._tls
+                )
+        except ProxyFailure as error:
+            raise UsageError(f"Elasticsearch at {self._name}: {error}") from None
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:  # texts quote the request
             raise self._error(type(error).__name__, "metrics.address and its TLS") from None
         if status in (401, 403):
