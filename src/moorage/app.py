@@ -60,12 +60,13 @@ def build_manager(
         dry_run=configuration.dry_run or configuration.shadow.enabled,
         configz=configuration,
         event_api=event_api,
+        rules=configuration.features,
     )
 
 
 def add_scheduler(manager: Manager, configuration: Configuration) -> Scheduler:
     settings = configuration.scheduler
-    engine = build_engine(settings, clock=time.monotonic)
+    engine = build_engine(settings, clock=time.monotonic, features=manager.features)
     scheduler = Scheduler(
         manager,
         engine,
@@ -100,7 +101,7 @@ def add_shadow(manager: Manager, configuration: Configuration) -> None:
         return
     if configuration.scheduler.extenders:
         structlog.get_logger().warning("A shadow asks no extender; expect differences from that")
-    comparer, engine = build_comparer(configuration, record)
+    comparer, engine = build_comparer(configuration, record, features=manager.features)
     manager.add("the shadow", Shadow(manager, comparer))
     _feed_plugins(manager, engine, configuration.scheduler, wake=lambda: None)
 
@@ -137,7 +138,12 @@ def add_controllers(manager: Manager, configuration: Configuration) -> None:
     """Call this after `add_scheduler`, so that they share its informers."""
     names = frozenset(configuration.scheduler.scheduler_names)
     chosen = chosen_controllers(configuration)
-    new_engine = partial(build_engine, SchedulerSettings(), clock=time.monotonic, adopt_all=True)
+
+    def new_engine() -> ConfiguredEngine:
+        return build_engine(
+            SchedulerSettings(), clock=time.monotonic, features=manager.features, adopt_all=True
+        )
+
     volcano = configuration.scheduler.volcano or VolcanoSettings()
     queueing = Queueing(volcano.scheduler_names, volcano.default_queue)
     build_controllers(manager, chosen, names, feature_gates(configuration), new_engine, queueing)
@@ -154,13 +160,17 @@ def check_has_work(configuration: Configuration) -> None:
 
 
 def build(configuration: Configuration, component: str = "moorage") -> Manager:
-    """A manager with every component that the configuration asks for."""
+    """A manager that, once connected, gets every component that the configuration asks for."""
     check_has_work(configuration)
     configuration = with_plugins_for_controllers(configuration)
     manager = build_manager(configuration, component)
+    manager.once_connected.append(partial(add_components, manager, configuration))
+    return manager
+
+
+def add_components(manager: Manager, configuration: Configuration) -> None:
     if configuration.shadow.enabled:
         add_shadow(manager, configuration)
     elif configuration.scheduler.enabled:
         add_scheduler(manager, configuration)
     add_controllers(manager, configuration)
-    return manager

@@ -227,7 +227,7 @@ async def test_a_deadline_that_would_cost_the_lease_is_refused(folder, saved, sa
     top = {"client": {"kubeconfig": str(sandbox.kubeconfig)}, "leaderElection": {"enabled": True}}
     file = saved(NATIVE | top | {"scheduler": scheduler})
     with pytest.raises(UserError, match="would cost the Lease; make it less than 8s"):
-        app.build(load_configuration(file))
+        await app.build(load_configuration(file)).run()
 
 
 def test_volcanos_command_takes_python_and_refuses_go(folder, saved, tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 
 from moorage.api.decode import convert
 from moorage.api.pod import POD
+from moorage.api.versions import V1_34, Features
 from moorage.compat.any_config import load_any_config
 from moorage.config.engine import build_engine
 from moorage.engine.plan import Plan
@@ -26,7 +27,7 @@ def edited(manifest, *edits):
 class Mirror:
     def __init__(self, config_file):
         settings = load_any_config(config_file).scheduler
-        self.engine = build_engine(settings, clock=lambda: 0.0, seed=0)
+        self.engine = build_engine(settings, features=Features.of(V1_34), clock=lambda: 0.0, seed=0)
         self.cluster = self.engine.cluster
         self._kinds = {kind.name: kind for kind in self.engine.kinds}
         self._manifests = {name: {} for name in self._kinds}  # by kind, then UID

@@ -5,8 +5,10 @@ import re
 import pytest
 
 from moorage.api.meta import ObjectMeta, format_time
+from moorage.api.versions import ServerVersion
 from moorage.compat.any_config import load_as_drop_in
 from moorage.config.election import leaders_work
+from moorage.config.load import default_configuration, with_version
 from moorage.doctor import leases
 from moorage.doctor.account import Account
 from moorage.doctor.leases import Event, Leaders, Lease
@@ -31,14 +33,24 @@ ELECTED = {"leaderElection": {"enabled": True}}
         ("v1.34.3-eks-1+abc", ""),
         ("v1.28.15", "older"),
         ("v1.3.0", "older"),
-        ("v1.35.0", "newer"),
+        ("v1.37.2", ""),
+        ("v1.38.0-alpha.2", "newer"),
         ("v2.0.0", "newer"),
         ("devel", "cannot be read"),
     ],
 )
 def test_versions(version, said):
-    messages = [finding.message for finding in check_version(version).findings]
+    findings = check_version(ServerVersion(version), default_configuration()).findings
+    messages = [finding.message for finding in findings]
     assert [said in message for message in messages] == [True] * bool(said)
+
+
+def test_the_rules_are_named_and_should_not_be_newer_than_the_server():
+    server = ServerVersion("v1.37.0", "1", "36")
+    assert check_version(server, default_configuration()).summary.endswith("the rules of 1.36")
+    pinned = with_version(default_configuration(), "1.37", "")
+    [finding] = check_version(server, pinned).findings
+    assert finding.message == "emulatedVersion is 1.37, and the server behaves as 1.36"
 
 
 def lease(name, age=0, holder="host_1", held_for=3600):

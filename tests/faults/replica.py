@@ -20,10 +20,11 @@ def build(name, configuration, request_seconds):
     manager = app.build_manager(configuration, name)
     manager.client._timeout = request_seconds
     manager.informers = Informers(manager.client, timing=TIMING)
-    scheduler = app.add_scheduler(manager, configuration)
+    built = []
+    manager.once_connected.append(lambda: built.append(app.add_scheduler(manager, configuration)))
 
     async def show_state(_):
-        return web.json_response(digest(scheduler.engine))
+        return web.json_response(digest(built[0].engine))
 
     manager.add_route("/state", show_state)
     return manager

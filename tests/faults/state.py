@@ -2,6 +2,7 @@
 
 import time
 
+from moorage.api.versions import V1_34, Features
 from moorage.config.engine import build_engine
 from moorage.kube.errors import NotFound
 
@@ -33,7 +34,7 @@ def digest(engine):
 
 async def rebuilt(client, settings):
     """The digest of an engine that has seen nothing but the cluster as it is now."""
-    engine = build_engine(settings, clock=time.monotonic)
+    engine = build_engine(settings, features=Features.of(V1_34), clock=time.monotonic)
     for kind in engine.kinds:
         try:
             items = await client.list(kind)

@@ -246,7 +246,7 @@ async def test_impersonation(connect_as, sandbox):
 )
 async def test_check_reachable_returns_the_version(connect_as, token, cluster):
     async with connect_as({"token": token}, **cluster) as client:
-        assert (await client.check_reachable()).startswith("v1.")
+        assert (await client.check_reachable()).git_version.startswith("v1.")
 
 
 @pytest.mark.parametrize(

@@ -217,7 +217,7 @@ async def test_https_tunnels_through_a_proxy(sandbox):
 
     async with serving(handle) as port:
         async with through(f"http://u:right@127.0.0.1:{port}", sandbox) as client:
-            assert (await client.check_reachable()).startswith("v1.")
+            assert (await client.check_reachable()).git_version.startswith("v1.")
         async with through(f"http://u:hunter2@127.0.0.1:{port}", sandbox) as client:
             with pytest.raises(UserError, match="the proxy answered 407") as raised:
                 await client.check_reachable()
@@ -237,5 +237,5 @@ async def test_https_tunnels_through_socks(sandbox):
         await relay(reader, writer, sandbox)
 
     async with serving(handle) as port, through(f"socks5://127.0.0.1:{port}", sandbox) as client:
-        assert (await client.check_reachable()).startswith("v1.")
+        assert (await client.check_reachable()).git_version.startswith("v1.")
     assert asked == [URL(sandbox.url).port]

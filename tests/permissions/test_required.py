@@ -54,7 +54,9 @@ async def test_it_may_watch_just_what_the_components_do(setup, tmp_path, monkeyp
         make(informer, client, kind, *args, **options)
 
     monkeypatch.setattr(Informer, "__init__", record)
-    app.build(settings)
+    manager = app.build_manager(settings)
+    manager.features = settings.features(None)
+    app.add_components(manager, settings)
     permissions = [each for each in required_permissions(settings) if each.resource != "*"]
     for verb in ("list", "watch"):
         assert {(p.group, p.resource) for p in permissions if p.verb == verb} == watched

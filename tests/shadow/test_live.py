@@ -156,4 +156,6 @@ async def test_beside_the_real_scheduler(clean_cluster, client, namespace, tmp_p
 async def test_a_report_that_cannot_be_written_stops_start_up(sandbox, tmp_path):
     shadow = {"enabled": True, "report": str(tmp_path / "no" / "file")}
     with pytest.raises(UserError, match=r"no/file: No such file.*--shadow-report"):
-        app.build(configuration(client={"kubeconfig": str(sandbox.kubeconfig)}, shadow=shadow))
+        await app.build(
+            configuration(client={"kubeconfig": str(sandbox.kubeconfig)}, shadow=shadow)
+        ).run()

@@ -25,7 +25,9 @@ class ShadowWorld(World):
         super().__init__(**scheduler)
         settings = configuration(scheduler=scheduler, shadow={"schedulerNames": list(names)})
         self.records = []
-        self.comparer, self.mirror = build_comparer(settings, self.records.append, lambda: self.now)
+        self.comparer, self.mirror = build_comparer(
+            settings, self.records.append, lambda: self.now, features=self.cluster.features
+        )
         self.engine = self.feed = _Feed(self.comparer)
         self.apply(*manifests)
 

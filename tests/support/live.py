@@ -26,13 +26,14 @@ async def running(kubeconfig, *, top=None, **scheduler):
     }
     configuration = parse_configuration(document, "test")
     manager = app.build_manager(configuration)
-    component = app.add_scheduler(manager, configuration)
-    component.manager = manager
+    built = []
+    manager.once_connected.append(lambda: built.append(app.add_scheduler(manager, configuration)))
     task = asyncio.create_task(manager.run())
     try:
         await eventually(lambda: manager.leading.is_set() or task.done(), 60)
         if not task.done():
-            yield component
+            built[0].manager = manager
+            yield built[0]
     finally:
         manager.stop()
         await task

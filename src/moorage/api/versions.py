@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from moorage.api.meta import Model
+
 
 class Version(NamedTuple):
     major: int
@@ -20,8 +22,31 @@ class Version(NamedTuple):
         return cls(int(found[1]), int(found[2])) if found else None
 
 
+class ServerVersion(Model, frozen=True):
+    """What `/version` answers."""
+
+    git_version: str
+    emulation_major: str = ""
+    emulation_minor: str = ""
+
+    @property
+    def release(self) -> Version | None:
+        """The version that the server behaves as. A build without one calls itself 0.0."""
+        texts = f"{self.emulation_major}.{self.emulation_minor}", self.git_version
+        return next((found for found in map(Version.parse, texts) if found and found.major), None)
+
+
 V1_34, V1_35, V1_36, V1_37 = (Version(1, minor) for minor in range(34, 38))
 OLDEST, NEWEST = V1_34, V1_37  # a version beyond these gets the rules of the nearer one
+
+
+def supported(text: str) -> Version:
+    """A version that a user asks for, or a `ValueError`."""
+    version = Version.parse(text)
+    if version is None or not OLDEST <= version <= NEWEST:
+        raise ValueError(f"{text!r} is not supported; give a version from {OLDEST} to {NEWEST}")
+    return version
+
 
 # Kubernetes' feature gates that moorage follows, each with the version that turns it on by default.
 GATES: Mapping[str, Version | None] = {

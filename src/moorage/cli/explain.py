@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from moorage.cli.options import Config, Context, Kubeconfig, Output, PluginsDir
+from moorage.cli.options import Config, Context, Kubeconfig, KubernetesVersion, Output, PluginsDir
 from moorage.cli.snapshot import connect
 from moorage.errors import UserError
 
@@ -32,6 +32,7 @@ def explain(
     output: Output = "text",
     config: Config = None,
     plugins_dir: PluginsDir = None,
+    kubernetes_version: KubernetesVersion = None,
     seed: Annotated[
         int | None, typer.Option(help="Without a leader: break ties as simulate does.")
     ] = None,
@@ -58,6 +59,7 @@ def explain(
     import msgspec
 
     from moorage.compat.any_config import load_any_config
+    from moorage.config.load import with_version
     from moorage.config.plugins import with_every_plugin
     from moorage.explain.model import Explanation
     from moorage.explain.subject import Subject
@@ -70,6 +72,7 @@ def explain(
     from moorage.snapshot.take import snapshot_of
 
     configuration, findings = load_any_config(config, plugins_dir=plugins_dir), Findings()
+    configuration = with_version(configuration, kubernetes_version, "--kubernetes-version")
     target = Leader(leader, leader_ca, leader_server_name, leader_insecure)
 
     def offline(documents: list[Document], subject: Subject, source: str) -> Explanation:
@@ -86,6 +89,8 @@ def explain(
             raise UserError("files are explained with no leader; drop them or the --leader options")
         subject = Subject(_key(name, namespace, "default"), gang)
         found = offline(list(read_documents(files, findings.error)), subject, "files")
+    elif kubernetes_version is not None:
+        raise UserError("--kubernetes-version is for files; name a snapshot, or drop the option")
     else:
         connection = connect(kubeconfig, context)
         subject = Subject(_key(name, namespace, connection.namespace), gang)

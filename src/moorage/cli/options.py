@@ -22,6 +22,10 @@ Kubeconfig = Annotated[
     typer.Option(metavar="FILE", help="Else $KUBECONFIG, in-cluster, then ~/.kube/config."),
 ]
 Context = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context.")]
+KubernetesVersion = Annotated[
+    str | None,
+    typer.Option(metavar="VERSION", help="Whose rules apply. Else a snapshot's, or the newest."),
+]
 Output = Annotated[Literal["text", "json"], typer.Option("--output", "-o")]
 
 # What to run

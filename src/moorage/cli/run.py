@@ -29,6 +29,10 @@ def run(
     feature_gates: Annotated[
         list[str] | None, typer.Option(metavar="PAIRS", help="Such as Name=true,Other=false.")
     ] = None,
+    emulated_version: Annotated[
+        str | None,
+        typer.Option(metavar="VERSION", help="Follow this Kubernetes, and not the server's."),
+    ] = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     leader_elect: LeaderElect = None,
@@ -57,7 +61,12 @@ def run(
     from moorage import app
     from moorage.config.controllers import with_controllers, with_feature_gates
     from moorage.config.election import with_leader_election
-    from moorage.config.load import load_configuration, with_node_selector, with_shadow
+    from moorage.config.load import (
+        load_configuration,
+        with_node_selector,
+        with_shadow,
+        with_version,
+    )
     from moorage.runtime import logs
     from moorage.runtime.settings import LogSettings
 
@@ -72,6 +81,7 @@ def run(
         settings = with_leader_election(settings, leader_elect, str(config))
     settings = with_controllers(settings, controllers, controller_scope)
     settings = with_feature_gates(settings, feature_gates or ())
+    settings = with_version(settings, emulated_version, "--emulated-version")
     settings = with_shadow(settings, shadow, shadow_report, shadow_scheduler_name or ())
     app.run(
         replace(

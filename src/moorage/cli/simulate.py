@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from moorage.cli.options import PluginsDir
+from moorage.cli.options import KubernetesVersion, PluginsDir
 from moorage.errors import UserError
 
 UNSCHEDULABLE_EXIT_STATUS = 3  # 1 is bad input and 2 a bad command line
@@ -58,6 +58,7 @@ def simulate(
         ),
     ] = None,
     plugins_dir: PluginsDir = None,
+    kubernetes_version: KubernetesVersion = None,
     node_selector: Annotated[
         str | None,
         typer.Option(metavar="SELECTOR", help="Use only these nodes, such as pool=batch."),
@@ -119,6 +120,7 @@ def simulate(
         node_selector,
         seed,
         plugins_dir,
+        version=kubernetes_version,
         questions=questions,
         measured=report is not None,
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from moorage.api import versions
 from moorage.config.model import Configuration
 from moorage.config.profiles import PluginSettings
 from moorage.controllers.registry import CONTROLLERS, GATES, Choice, choose, users_controllers
@@ -34,8 +35,10 @@ def check_controllers(configuration: Configuration, source: str) -> None:
 def feature_gates(
     configuration: Configuration, origin: str = "featureGates"
 ) -> features.FeatureGates:
+    """For controllers. Kubernetes' gates are only checked here; `Features` has their values."""
+    of_kubernetes = (features.Gate(name, False, "ga") for name in versions.GATES)
     try:
-        return features.FeatureGates(GATES, configuration.feature_gates)
+        return features.FeatureGates([*GATES, *of_kubernetes], configuration.feature_gates)
     except UserError as error:
         raise UserError(f"{origin}: {error}") from None
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from moorage.api import selectors
 from moorage.api.duration import seconds
 from moorage.api.meta import Kind
-from moorage.api.versions import OLDEST, Features
+from moorage.api.versions import Features
 from moorage.config.job_profiles import JobProfiles
 from moorage.config.load import resolve_profiles
 from moorage.config.model import SchedulerSettings
@@ -77,8 +77,11 @@ def build_engine(
     now: Callable[[], float] = time.time,
     cpu_clock: Callable[[], float] = time.thread_time,
 ) -> ConfiguredEngine:
-    """`clock` never goes back. `now` is Unix time. `cpu_clock` limits each decision."""
-    cluster = Cluster(selectors.parse(settings.node_selector), features or Features.of(OLDEST))
+    """`clock` never goes back. `now` is Unix time. `cpu_clock` limits each decision.
+
+    Without `features`, the rules are the newest.
+    """
+    cluster = Cluster(selectors.parse(settings.node_selector), features)
     cluster.time_limit.clock = cpu_clock
     runners = cluster.index(Runners)
     runners.now, runners.deadline = now, seconds(settings.plugin_deadline)

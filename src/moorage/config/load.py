@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from moorage.api import selectors
+from moorage.api.versions import supported
 from moorage.config.controllers import check_controllers
 from moorage.config.job_profiles import JobProfiles
 from moorage.config.model import API_VERSION, KIND, Configuration, SchedulerSettings
@@ -84,6 +85,16 @@ def with_node_selector(configuration: Configuration, node_selector: str | None) 
         raise UserError(f"--node-selector: {error}") from None
     scheduler = replace(configuration.scheduler, node_selector=node_selector)
     return replace(configuration, scheduler=scheduler)
+
+
+def with_version(configuration: Configuration, text: str | None, flag: str) -> Configuration:
+    """Apply a flag that names a version of Kubernetes, if it is given."""
+    if text is None:
+        return configuration
+    try:
+        return replace(configuration, emulated_version=str(supported(text)))
+    except ValueError as error:
+        raise UserError(f"{flag}: {error}") from None
 
 
 def with_shadow(

@@ -7,6 +7,7 @@ from msgspec import Meta, field
 from moorage.api import selectors
 from moorage.api.duration import seconds
 from moorage.api.meta import IS_PATH, Settings
+from moorage.api.versions import NEWEST, Features, Version, supported
 from moorage.config.profiles import ProfileSettings
 from moorage.config.shadow import ShadowSettings
 from moorage.config.volcano import VolcanoSettings
@@ -118,6 +119,20 @@ class Configuration(Settings, frozen=True):
     shadow: ShadowSettings = field(default_factory=ShadowSettings)
     scheduler: SchedulerSettings = field(default_factory=SchedulerSettings)
     controllers: ControllersSettings = field(default_factory=ControllersSettings)
+    emulated_version: Annotated[
+        str, Meta(description='Follow this Kubernetes, such as "1.36", and not the server\'s.')
+    ] = ""
     feature_gates: Annotated[
-        dict[str, bool], Meta(description="Switches for behaviour that may still change, by name.")
+        dict[str, bool], Meta(description="Switches of moorage's and of Kubernetes', by name.")
     ] = {}
+
+    def __post_init__(self) -> None:
+        try:
+            self.features(None)
+        except ValueError as error:
+            raise ValueError(f"emulatedVersion: {error}") from None
+
+    def features(self, server: Version | None) -> Features:
+        """The rules on a cluster of that version. Where none is known, they are the newest."""
+        version = supported(self.emulated_version) if self.emulated_version else server
+        return Features.of(version or NEWEST, self.feature_gates)

@@ -10,6 +10,7 @@ from moorage import __version__
 from moorage.app import check_has_work
 from moorage.compat.flags import Warn
 from moorage.config.controllers import chosen_controllers
+from moorage.config.load import default_configuration
 from moorage.config.model import Configuration
 from moorage.doctor.access import check_access
 from moorage.doctor.account import Account
@@ -103,14 +104,17 @@ async def _examine_cluster(
         except (UserError, KubeError) as error:
             outcomes[name] = _failed(str(error))
 
+    served = Served(client)
+
     async def connection() -> Outcome:
-        outcomes["version"] = check_version(await client.check_reachable())
+        server = await client.check_reachable()
+        served.release = server.release
+        outcomes["version"] = check_version(server, configuration or default_configuration())
         return Outcome(client.connection.server)
 
     await run("connection", connection())
     if configuration is None or "version" not in outcomes:
         return
-    served = Served(client)
 
     async def apis() -> Outcome:
         return await check_apis(served, await served.needs_of(configuration))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from moorage.api.versions import Version
 from moorage.config.controllers import chosen_controllers
 from moorage.config.model import Configuration
 from moorage.kube import discovery
@@ -19,6 +20,7 @@ class Served:
         self._client = client
         self._resources: dict[str, dict[str, discovery.Resource]] = {}
         self._versions: dict[str, list[str]] = {}
+        self.release: Version | None = None
         self.broken: dict[str, str] = {}  # the error, by API version
 
     async def resources(self, api_version: str) -> dict[str, discovery.Resource]:
@@ -42,7 +44,7 @@ class Served:
 
     async def needs_of(self, configuration: Configuration) -> list[Permission]:
         """`required_permissions`, with what only a cluster can tell filled in."""
-        declared = required_permissions(configuration)
+        declared = required_permissions(configuration, self.release)
         named = {(each.group, each.plural) for each in declared}
         needs = []
         for each in declared:

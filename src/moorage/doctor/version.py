@@ -1,30 +1,29 @@
-"""Whether the server's release is one that moorage is tested with."""
+"""Whether the server's release is one that moorage supports, and whose rules it would follow."""
 
-import re
-
-from moorage.compat.kube_scheduler.gates import KUBERNETES_VERSION
+from moorage.api.versions import NEWEST, OLDEST, ServerVersion, Version
+from moorage.config.model import Configuration
 from moorage.doctor.report import Finding, Outcome
 
-OLDEST_TESTED = "1.29"
-
-_RELEASE = re.compile(r"v?([0-9]{1,4})\.([0-9]{1,4})")
+OLDEST_TESTED = Version(1, 29)
 
 
-def check_version(version: str) -> Outcome:
-    summary, release = f"Kubernetes {version}", _release(version)
-    tested = f"moorage is tested with {OLDEST_TESTED} to {KUBERNETES_VERSION}"
-    if not release:
-        problem = "that version cannot be read"
-    elif release < _release(OLDEST_TESTED):
-        problem = "this server is older"
-    elif release > _release(KUBERNETES_VERSION):
-        problem = f"it places pods by the rules of {KUBERNETES_VERSION} on newer servers too"
+def check_version(server: ServerVersion, configuration: Configuration) -> Outcome:
+    release = server.release
+    rules = configuration.features(release).version
+    summary = f"Kubernetes {server.git_version}, with the rules of {rules}"
+    problem, fix = (
+        f"moorage supports {OLDEST_TESTED} to {NEWEST}, and ",
+        "try it with --shadow first",
+    )
+    if release is None:
+        problem += "that version cannot be read"
+    elif release < OLDEST_TESTED:
+        problem += "this server is older"
+    elif release > NEWEST:
+        problem += "this server is newer"
+    elif rules > max(release, OLDEST):
+        problem = f"emulatedVersion is {rules}, and the server behaves as {release}"
+        fix = "remove it, or lower it"
     else:
         return Outcome(summary)
-    fix = "try it with --shadow first"
-    return Outcome(summary, [Finding("warning", f"{tested}, and {problem}", fix)])
-
-
-def _release(version: str) -> tuple[int, ...]:
-    found = _RELEASE.match(version)
-    return tuple(map(int, found.groups())) if found else ()
+    return Outcome(summary, [Finding("warning", problem, fix)])

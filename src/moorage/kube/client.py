@@ -9,6 +9,7 @@ import structlog
 
 from moorage.api.decode import decode
 from moorage.api.meta import Kind, Object
+from moorage.api.versions import ServerVersion
 from moorage.errors import UserError
 from moorage.kube.connection import Connection
 from moorage.kube.credentials import Credentials
@@ -50,10 +51,6 @@ _PATCH_TYPES = {
 _QUESTIONS = ("/apis/authentication.k8s.io/", "/apis/authorization.k8s.io/")
 
 _encode = msgspec.json.Encoder().encode
-
-
-class _Version(msgspec.Struct, rename="camel"):
-    git_version: str
 
 
 class Client:
@@ -245,16 +242,16 @@ class Client:
             raise MalformedReply(f"{path} answered {reply.code} instead of streaming")
         return reply.stream
 
-    async def check_reachable(self) -> str:
-        """Return the server's version, such as `v1.34.3`, or raise one `UserError`."""
+    async def check_reachable(self) -> ServerVersion:
+        """Return the server's version, or raise one `UserError`."""
         timeout = min(self._timeout, CHECK_SECONDS)
         try:
-            version = await self.read("/version", _Version, timeout=timeout)
+            version = await self.read("/version", ServerVersion, timeout=timeout)
             # Anyone may read the version, but only a known user may read this.
             await self.request("GET", "/api", timeout=timeout)
         except KubeError as error:
             raise UserError(_why_unusable(self.connection, error)) from None
-        return version.git_version
+        return version
 
 
 def _why_unusable(connection: Connection, error: KubeError) -> str:

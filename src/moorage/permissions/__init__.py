@@ -1,5 +1,6 @@
 """Which RBAC permissions a native configuration needs, and no more."""
 
+from moorage.api.versions import Version
 from moorage.config.controllers import chosen_controllers
 from moorage.config.model import Configuration
 from moorage.permissions.controllers import for_controller
@@ -8,13 +9,20 @@ from moorage.permissions.rules import Permission
 from moorage.permissions.scheduler import for_scheduler
 
 
-def required_permissions(configuration: Configuration) -> list[Permission]:
+def required_permissions(
+    configuration: Configuration, server: Version | None = None
+) -> list[Permission]:
     """One that several components need is listed for each, with its reason.
 
-    What a user's own controller reads and writes is not known here, apart from its events.
+    With no `server` version, they are for the newest. What a user's own controller reads and writes
+    is not known here, apart from its events.
     """
     scheduler, shadow = configuration.scheduler, configuration.shadow.enabled
-    work = for_scheduler(scheduler, shadow=shadow) if scheduler.enabled else []
+    work = (
+        for_scheduler(scheduler, configuration.features(server), shadow=shadow)
+        if scheduler.enabled
+        else []
+    )
     for choice in chosen_controllers(configuration):
         work += for_controller(choice)
     if configuration.dry_run or shadow:

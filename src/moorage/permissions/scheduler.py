@@ -9,6 +9,7 @@ from moorage.api.numatopology import NUMATOPOLOGY
 from moorage.api.pod import POD
 from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.storage import CLAIM, PERSISTENT_VOLUME
+from moorage.api.versions import Features
 from moorage.api.volcano import QUEUE
 from moorage.config.engine import ConfiguredEngine, build_engine
 from moorage.config.model import SchedulerSettings
@@ -20,8 +21,10 @@ from moorage.scheduler.volcano.usage_settings import ADAPTOR
 from moorage.scheduler.volcano.usage_sources import ADAPTOR_METRICS
 
 
-def for_scheduler(settings: SchedulerSettings, *, shadow: bool) -> list[Permission]:
-    engine = build_engine(settings, clock=time.monotonic)
+def for_scheduler(
+    settings: SchedulerSettings, features: Features, *, shadow: bool
+) -> list[Permission]:
+    engine = build_engine(settings, clock=time.monotonic, features=features)
     if shadow:
         return list(_for_inputs(engine))
     return [

@@ -16,6 +16,9 @@ class CurvePoint(Settings, frozen=True):
     score: Annotated[int, Meta(ge=0, le=10)] = 0
 
 
+EMPTIER_IS_BETTER = (CurvePoint(0, 10), CurvePoint(100, 0))
+
+
 def check_curve(points: Sequence[CurvePoint]) -> None:
     if not points:
         raise ValueError("shape needs at least one point, such as {utilization: 0, score: 10}")

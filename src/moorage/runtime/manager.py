@@ -3,11 +3,14 @@
 import asyncio
 import gc
 from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
 from typing import Protocol, runtime_checkable
 
 import structlog
 
 from moorage import __version__
+from moorage.api.versions import NEWEST, Features, ServerVersion
+from moorage.errors import UserError
 from moorage.kube.informer import Informers
 from moorage.runtime.clients import Clients
 from moorage.runtime.discovered import DiscoveredInformers
@@ -16,6 +19,7 @@ from moorage.runtime.event_api import EventApi
 from moorage.runtime.events import EventRecorder
 from moorage.runtime.health import Health
 from moorage.runtime.metrics import ControllerMetrics, new_registry
+from moorage.runtime.server_version import Rules, announce, wait_for_other_rules
 from moorage.runtime.serving.access import Access
 from moorage.runtime.serving.server import Handler, Server
 from moorage.runtime.settings import (
@@ -69,6 +73,7 @@ class Manager:
         dry_run: bool = False,
         configz: object = None,
         event_api: EventApi = "events.k8s.io/v1",
+        rules: Rules = lambda server: Features.of(server or NEWEST),
     ) -> None:
         """`component` is the name in User-Agents and events. `/configz` shows `configz`."""
         self.component = component
@@ -92,6 +97,10 @@ class Manager:
         self.events = EventRecorder(
             self._clients.for_work("events", guard), component, self.registry, api=event_api
         )
+        self.once_connected: list[Callable[[], object]] = []  # these build what needs `features`
+        self._rules = rules
+        self._kubernetes: ServerVersion | None = None
+        self._outdated = ""  # why it stops by itself
         self._serving = serving
         self._server = Server(component, self.health, self.registry, configz or {})
         self._components: dict[str, Component] = {}
@@ -102,6 +111,16 @@ class Manager:
         self._delay_caches = self._elector is not None and election.delay_cache_until_active
         self.health.add("informer-sync", self._unsynced, "readyz")
         self.health.add("shutdown", self._shutting_down, "readyz")
+
+    @cached_property
+    def features(self) -> Features:
+        """The rules on this server. A process that asks stops when an upgrade changes them."""
+        assert self._kubernetes is not None, "ask in a function of once_connected"
+        features = self._rules(self._kubernetes.release)
+        announce(features, self._kubernetes)
+        following = self._stop_for_other_rules(features)
+        self._tasks.start("the check of the server's version", following, ends_on=self._stopping)
+        return features
 
     def add(self, name: str, component: Component) -> None:
         if self._components.setdefault(name, component) is not component:
@@ -131,21 +150,33 @@ class Manager:
             if not self._stopping.is_set():
                 await self._lead()
             await self._stand_down()
+            if self._outdated:
+                raise UserError(self._outdated)
         finally:
             # After a failure the Lease is left to run out, as a write may still be on its way.
             await self._tasks.close()
             await self._server.close()
             await self._clients.close()
 
+    async def _stop_for_other_rules(self, in_force: Features) -> None:
+        due = await wait_for_other_rules(self.client, self._rules, in_force)
+        self._outdated = (
+            f"the API server's version has changed; stopped so as to be restarted with the rules "
+            f"of Kubernetes {due.version} in place of those of {in_force.version}"
+        )
+        self.stop()
+
     async def _get_ready(self) -> None:
-        kubernetes = await self.client.check_reachable()
+        self._kubernetes = await self.client.check_reachable()
         log.info(
             "Starting",
             component=self.component,
             version=__version__,
             server=self.client.connection.server,
-            kubernetes=kubernetes,
+            kubernetes=self._kubernetes.git_version,
         )
+        for build in self.once_connected:
+            build()
         await self._serve()
         if not self._delay_caches:
             await self._fill_caches()

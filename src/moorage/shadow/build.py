@@ -6,6 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from moorage.api.duration import seconds
+from moorage.api.versions import Features
 from moorage.config.engine import ConfiguredEngine, build_engine
 from moorage.config.model import Configuration, SchedulerSettings
 from moorage.shadow.comparer import Comparer
@@ -16,10 +17,12 @@ def build_comparer(
     configuration: Configuration,
     record: Callable[[Comparison], None],
     clock: Callable[[], float] = time.monotonic,
+    *,
+    features: Features,
 ) -> tuple[Comparer, ConfiguredEngine]:
     names = configuration.shadow.scheduler_names
     settings = _serving(configuration.scheduler, names)
-    engine = build_engine(settings, clock=clock, adopt_all=not names)
+    engine = build_engine(settings, clock=clock, features=features, adopt_all=not names)
     settle = seconds(configuration.shadow.settle_time)
     return Comparer(engine, record, scheduler_names=names, settle_seconds=settle), engine
 

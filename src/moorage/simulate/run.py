@@ -12,7 +12,7 @@ from moorage.api.pod import Pod
 from moorage.api.volcano import QUEUE_ANNOTATION
 from moorage.compat.any_config import load_any_config
 from moorage.config.engine import build_engine
-from moorage.config.load import with_node_selector
+from moorage.config.load import with_node_selector, with_version
 from moorage.config.model import Configuration
 from moorage.config.plugins import with_every_plugin
 from moorage.engine.engine import Engine
@@ -27,7 +27,7 @@ from moorage.simulate.outcome import Outcome
 from moorage.simulate.progress import Progress
 from moorage.simulate.shoots import place_shoots
 from moorage.simulate.simulation import Simulation
-from moorage.simulate.snapshots import leave_others_pods
+from moorage.simulate.snapshots import features_for, leave_others_pods
 from moorage.simulate.volcano.detection import with_volcano_if_needed
 from moorage.simulate.volcano.timeline import starting_time
 from moorage.simulate.whatif.comparison import Run
@@ -52,6 +52,7 @@ def simulate_files(
     seed: int | None,
     plugins_dir: Path | None = None,
     *,
+    version: str | None = None,
     questions: Questions = _NO_QUESTIONS,
     measured: bool = False,
 ) -> Study:
@@ -60,6 +61,7 @@ def simulate_files(
         with_node_selector(load_any_config(file, plugins_dir=plugins_dir), node_selector)
         for file in files
     ]
+    configurations = [with_version(c, version, "--kubernetes-version") for c in configurations]
     findings, progress = Findings(), Progress(sys.stderr)
     documents = list(read_documents(paths, findings.error))
     if not configs:
@@ -102,9 +104,15 @@ def simulate(
     progress: Progress | None = None,
 ) -> Outcome:
     """`prepare` is called before the engine is shown the input, and `on_start` just after."""
-    clock = VirtualClock()
+    clock, documents = VirtualClock(), list(documents)
+    features = features_for(documents, configuration, findings)
     engine = build_engine(
-        configuration.scheduler, clock=clock, seed=seed, adopt_all=True, now=clock.unix_time
+        configuration.scheduler,
+        clock=clock,
+        features=features,
+        seed=seed,
+        adopt_all=True,
+        now=clock.unix_time,
     )
     is_queued, new_nodes = partial(_is_queued, engine), NewNodes(questions.more_nodes, findings)
     scenario = load_scenario(

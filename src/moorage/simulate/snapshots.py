@@ -9,7 +9,8 @@ from moorage.api.node import NODE
 from moorage.api.pod import Pod
 from moorage.api.quantity import QuantityError
 from moorage.api.requests import allocatable_amounts, pod_requests
-from moorage.config.model import SchedulerSettings
+from moorage.api.versions import NEWEST, Features, Version
+from moorage.config.model import Configuration, SchedulerSettings
 from moorage.engine.engine import Engine
 from moorage.errors import UserError
 from moorage.files.documents import Document
@@ -25,6 +26,18 @@ if TYPE_CHECKING:
 class Snapshots:
     manifests: list[Manifest] = field(default_factory=list)
     taken_at: float | None = None  # the latest, in Unix time
+
+
+def features_for(
+    documents: Iterable[Document], configuration: Configuration, findings: Findings
+) -> Features:
+    """The rules that are asked for, or else those of the newest cluster that a snapshot is of."""
+    saved = (document.value for document in documents if is_snapshot(document.value))
+    texts = (str(each.get("emulatedVersion") or each.get("kubernetes")) for each in saved)
+    version = max((v for v in map(Version.parse, texts) if v and v.major), default=None)
+    if version and version > NEWEST and not configuration.emulated_version:
+        findings.note(f"the rules of {NEWEST} are used for a newer Kubernetes", str(version))
+    return configuration.features(version)
 
 
 def read_snapshots(

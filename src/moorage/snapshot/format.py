@@ -33,6 +33,7 @@ class Snapshot(msgspec.Struct, rename="camel", kw_only=True):
     taken_at: str
     taken_by: str = ""
     kubernetes: str = ""
+    emulated_version: str = ""  # if the server behaves as an older one
     missing: list[Gap] = []
     lists: list[ObjectList]
 

@@ -12,6 +12,7 @@ from moorage import __version__
 from moorage.api.meta import Kind, format_time
 from moorage.api.pod import POD
 from moorage.api.pod_group import GROUP_ANNOTATION, group_of
+from moorage.api.versions import GATES, NEWEST, Features, Version
 from moorage.config.engine import build_engine
 from moorage.config.model import SchedulerSettings
 from moorage.config.volcano import VolcanoSettings
@@ -38,13 +39,19 @@ async def take_snapshot(
     client: Client, settings: SchedulerSettings, keep_annotations: Iterable[str] = ()
 ) -> Snapshot:
     """Raises `UserError`."""
-    kubernetes = await client.check_reachable()
-    kinds, annotations = _inputs(settings)
+    server = await client.check_reachable()
+    release = server.release
+    # With every gate on, so that the file serves whichever are set when it is read.
+    features = Features.of(release or NEWEST, dict.fromkeys(GATES, True))
+    kinds, annotations = _inputs(settings, features)
     scrub = Scrubber([*map(glob.escape, annotations), *keep_annotations])
     snapshot = Snapshot(
         taken_at=format_time(time.time()),
         taken_by=f"moorage {__version__}",
-        kubernetes=kubernetes,
+        kubernetes=server.git_version,
+        emulated_version=""
+        if release in (None, Version.parse(server.git_version))
+        else str(release),
         lists=[],
     )
     # Pods go first, so that what a pod names is there unless it has been deleted since.
@@ -60,10 +67,13 @@ async def take_snapshot(
     return snapshot
 
 
-def _inputs(settings: SchedulerSettings) -> tuple[list[Kind[Any]], set[str]]:
+def _inputs(settings: SchedulerSettings, features: Features) -> tuple[list[Kind[Any]], set[str]]:
     """The kinds and annotations that this configuration reads, and those of Volcano's plugins."""
     with_queues = replace(SchedulerSettings(), volcano=VolcanoSettings())
-    engines = [build_engine(each, clock=time.monotonic) for each in (settings, with_queues)]
+    engines = [
+        build_engine(each, clock=time.monotonic, features=features)
+        for each in (settings, with_queues)
+    ]
     cluster = engines[0].cluster
     kinds = dict.fromkeys(kind for engine in engines for kind in engine.kinds)
     return list(kinds), cluster.shaping_annotations | cluster.filtering_annotations

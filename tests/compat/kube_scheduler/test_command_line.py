@@ -1,5 +1,6 @@
 import pytest
 
+from moorage.api.versions import V1_36, V1_37, Features
 from moorage.compat.minimal import without_defaults
 from moorage.errors import UserError
 from moorage.kube import kubeconfig
@@ -107,27 +108,32 @@ def test_gates_with_no_bearing_share_a_warning(load):
     )
     assert result.configuration == load().configuration
     assert result.warnings == [
-        "--feature-gates: ignored, with no bearing on placement: WatchList, TTLAfterFinished"
+        "--feature-gates: ignored, as not known to bear on placement: WatchList, TTLAfterFinished"
     ]
 
 
-def test_the_capacity_gate_turns_on_the_volume_score(load):
-    profile = load("--feature-gates=StorageCapacityScoring=true").profile
-    shape = profile.plugins["VolumeBinding"].args.shape
-    assert [(point.utilization, point.score) for point in shape] == [(0, 10), (100, 0)]
-    assert "VolumeBinding" in profile.stages["score"]
+def test_gates_and_the_emulated_version_decide_the_rules(load):
+    result = load(
+        "--feature-gates=StorageCapacityScoring=true,kube:DRADeviceTaints=false,OfNextYear=true",
+        "--emulated-version=kube=1.36",
+        "--min-compatibility-version=1.35",
+    )
+    gates = {"StorageCapacityScoring": True, "DRADeviceTaints": False}
+    assert result.configuration.features(V1_37) == Features.of(V1_36, gates)
+    assert [warning.rpartition(" ")[2] for warning in result.warnings] == ["OfNextYear"]
 
 
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("--feature-gates=DRAExtendedResource=true", "DRAExtendedResource=true would change"),
+        ("--feature-gates=GenericWorkload=true", "GenericWorkload=true would change"),
         ("--feature-gates=PodLevelResources=false", "PodLevelResources=false would change"),
-        ("--feature-gates=AllAlpha=true", "DRAExtendedResource=true"),
-        ("--feature-gates=PodLevelResource=true", 'did you mean "PodLevelResources"'),
-        ("--feature-gates=Qqq=true", 'feature gate "Qqq" is not known; remove it$'),
+        ("--feature-gates=AllAlpha=true", "AllAlpha=true would change"),
+        ("--feature-gates=AllBeta=false", "AllBeta=false would change"),
+        ("--emulated-version=1.38", "'1.38' is not supported; give a version from 1.34 to 1.37"),
+        ("--min-compatibility-version=soon", "'soon' is not a version up to 1.37"),
         ("--feature-gates=WatchList", "write WatchList=true or"),
-        ("--emulated-version=1.32", "--emulated-version: 1.32 is not supported"),
+        ("--emulated-version=1.32", "--emulated-version: '1.32' is not supported"),
         ("--hard-pod-affinity-symmetric-weight=101", "symmetric-weight: must be <= 100"),
         ("--failure-domains=a b", '--failure-domains: "a b" is not a label key'),
         ("--algorithm-provider=Default", 'did you mean "DefaultProvider"'),

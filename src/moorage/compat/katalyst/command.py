@@ -60,7 +60,7 @@ def translate(flags: Flags, warn: Warn) -> Configuration:
 def build_process(configuration: Configuration) -> Manager:
     """Unlike `moorage run`, it stays up with no controller, as a chart's defaults expect."""
     manager = app.build_manager(configuration, PROGRAM)
-    app.add_controllers(manager, configuration)
+    manager.once_connected.append(partial(app.add_controllers, manager, configuration))
 
     async def metrics(_request: web.Request) -> web.Response:
         return web.Response(body=exposition(manager.registry), content_type="text/plain")

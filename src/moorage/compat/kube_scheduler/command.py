@@ -7,6 +7,7 @@ import structlog
 
 from moorage import app
 from moorage.api.selectors import is_label_key
+from moorage.api.versions import NEWEST
 from moorage.compat.flags import Flags, Warn
 from moorage.compat.kube_scheduler import gates
 from moorage.compat.kube_scheduler.export import write_config
@@ -24,7 +25,7 @@ log = structlog.get_logger()
 
 
 def main(arguments: Sequence[str]) -> None:
-    original = f"Kubernetes v{gates.KUBERNETES_VERSION}"
+    original = f"Kubernetes v{NEWEST}"
     if not (flags := read_command_line(FLAGS, arguments, in_place_of=original)):
         return
     configuration, file = configure(flags, start_log(flags))
@@ -37,7 +38,6 @@ def main(arguments: Sequence[str]) -> None:
 
 def configure(flags: Flags, warn: Warn) -> tuple[Configuration, SchedulerFile]:
     """The native configuration, and the file that it came from."""
-    gates.check_emulated_version(flags["emulated-version"])
     for key in flags["failure-domains"] or ():
         if not is_label_key(key):
             raise UserError(f'--failure-domains: "{key}" is not a label key; remove the flag')
@@ -53,5 +53,5 @@ def configure(flags: Flags, warn: Warn) -> tuple[Configuration, SchedulerFile]:
             )
         policy, source = find_policy(flags, configuration.client, warn)
         configuration = apply_policy(configuration, policy, source, warn)
-    configuration = apply_shadow_flags(configuration, flags)
+    configuration = gates.apply_versions(apply_shadow_flags(configuration, flags), flags)
     return gates.apply_gates(configuration, flags["feature-gates"], warn), file

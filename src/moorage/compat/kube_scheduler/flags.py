@@ -22,7 +22,8 @@ _GENERAL = [
     Flag("config", FILE, "", "A KubeSchedulerConfiguration: v1, v1beta3, v1beta2 or v1beta1."),
     Flag("master", TEXT, "", "The API server's URL, in place of the kubeconfig's."),
     Flag("feature-gates", LIST, (), "Pairs such as Name=true."),
-    Flag("emulated-version", LIST, (), "Only 1.34 is accepted."),
+    Flag("emulated-version", LIST, (), "Follow this Kubernetes, and not the server's."),
+    Flag("min-compatibility-version", LIST, (), "Checked, and with no bearing on placement."),
     Flag(
         "pod-max-in-unschedulable-pods-duration",
         DURATION,

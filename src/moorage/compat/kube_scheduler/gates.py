@@ -1,19 +1,15 @@
-"""kube-scheduler's feature gates, and what each means here."""
+"""kube-scheduler's feature gates and version flags, and what each means here."""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from moorage.compat.flags import Warn
-from moorage.compat.kube_scheduler.idle_gates import IDLE_GATES
-from moorage.compat.kube_scheduler.plugin_args import EMPTIER_IS_BETTER
+from moorage.api.versions import GATES, NEWEST, Version
+from moorage.compat.flags import Flags, Warn
+from moorage.config.load import with_version
 from moorage.config.model import Configuration
-from moorage.config.profiles import PluginSettings, ProfileSettings
 from moorage.errors import UserError
 from moorage.runtime import features
-from moorage.runtime.features import FeatureGates, Gate
-
-KUBERNETES_VERSION = "1.34"
 
 _ALWAYS_ON = """
 AttachVolumeLimit CSIMigration CSIMigrationAWS CSIMigrationAzureDisk CSIMigrationAzureFile
@@ -24,62 +20,54 @@ MinDomainsInPodTopologySpread NodeInclusionPolicyInPodTopologySpread NonPreempti
 PodAffinityNamespaceSelector PodDisruptionConditions PodOverhead PodPriority PodSchedulingReadiness
 PreferNominatedNode ReadWriteOncePod ScheduleDaemonSetPods SidecarContainers TaintNodesByCondition
 VolumeAttributesClass VolumeScheduling
-"""
-_ON_IN_BETA = """
 DRAAdminAccess DRAPrioritizedList DRASchedulerFilterTimeout InPlacePodVerticalScaling
 MatchLabelKeysInPodTopologySpread PodLevelResources
 """
-_OFF_IN_ALPHA = """
-DRAConsumableCapacity DRADeviceBindingConditions DRADeviceTaints DRAExtendedResource
-DRAPartitionableDevices
+_NEVER_ON = """
+BalanceAttachedNodeVolumes CompositePodGroup DRAWorkloadResourceClaims GangScheduling
+GenericWorkload PodGroupPreemptionPolicy TopologyAwareWorkloadScheduling VolumeCapacityPriority
+WorkloadAwarePreemption
 """
-_NEVER_ON = "BalanceAttachedNodeVolumes VolumeCapacityPriority"
-
-# The gates that bear on placement. moorage behaves as their defaults say.
-PLACEMENT_GATES = (
-    *(Gate(name, True, "ga") for name in _ALWAYS_ON.split()),
-    *(Gate(name, True, "beta") for name in _ON_IN_BETA.split()),
-    *(Gate(name, False, "alpha") for name in _OFF_IN_ALPHA.split()),
-    *(Gate(name, False, "deprecated") for name in _NEVER_ON.split()),
+# Gates that bear on placement and that moorage has only one way. The last two stand for many.
+FIXED_GATES = (
+    dict.fromkeys(_ALWAYS_ON.split(), True)
+    | dict.fromkeys(_NEVER_ON.split(), False)
+    | {"AllAlpha": False, "AllBeta": True}
 )
-
-
-_CAPACITY_SCORING = Gate("StorageCapacityScoring", False, "alpha")
 
 
 def apply_gates(configuration: Configuration, entries: Sequence[str], warn: Warn) -> Configuration:
     try:
-        chosen = features.parse(",".join(entry.removeprefix("kube:") for entry in entries))
-        idle = (Gate(name, False, "deprecated") for name in IDLE_GATES)
-        values = FeatureGates([*PLACEMENT_GATES, _CAPACITY_SCORING, *idle], chosen)
+        chosen = features.parse(",".join(_of_kube(entries, ":")))
     except UserError as error:
-        message, listing, _ = str(error).partition("use one of")
-        raise UserError(f"--feature-gates: {message}{'remove it' if listing else ''}") from None
-    if changed := [gate for gate in PLACEMENT_GATES if values[gate.name] != gate.default]:
-        asked = ", ".join(f"{gate.name}={str(not gate.default).lower()}" for gate in changed)
+        raise UserError(f"--feature-gates: {error}") from None
+    if changed := [name for name, on in chosen.items() if FIXED_GATES.get(name, on) != on]:
+        asked = ", ".join(f"{name}={str(chosen[name]).lower()}" for name in changed)
         raise UserError(
             f"--feature-gates: {asked} would change where pods go and is not supported; "
             "leave it at its default"
         )
-    if without_effect := [name for name in chosen if name in IDLE_GATES]:
-        warn(f"--feature-gates: ignored, with no bearing on placement: {', '.join(without_effect)}")
-    if not values[_CAPACITY_SCORING.name]:
-        return configuration
-    profiles = tuple(map(_scoring_capacity, configuration.scheduler.profiles))
-    return replace(configuration, scheduler=replace(configuration.scheduler, profiles=profiles))
+    if chosen.get("AllBeta"):
+        warn("--feature-gates: AllBeta turns nothing on; name each gate that you want")
+    if others := [name for name in chosen if name not in GATES and name not in FIXED_GATES]:
+        warn(f"--feature-gates: ignored, as not known to bear on placement: {', '.join(others)}")
+    return replace(configuration, feature_gates={n: on for n, on in chosen.items() if n in GATES})
 
 
-def _scoring_capacity(profile: ProfileSettings) -> ProfileSettings:
-    """Natively, a shape is what turns this score on."""
-    binding = profile.plugins.get("VolumeBinding", PluginSettings())
-    binding = replace(binding, args={"shape": EMPTIER_IS_BETTER} | binding.args)
-    return replace(profile, plugins=profile.plugins | {"VolumeBinding": binding})
-
-
-def check_emulated_version(entries: Sequence[str]) -> None:
-    for entry in entries:
-        if entry.removeprefix("kube=") != KUBERNETES_VERSION:
+def apply_versions(configuration: Configuration, flags: Flags) -> Configuration:
+    for text in _of_kube(flags["emulated-version"], "="):
+        configuration = with_version(configuration, text, "--emulated-version")
+    # No gate that bears on placement has a default that depends on this one.
+    for text in _of_kube(flags["min-compatibility-version"], "="):
+        version = Version.parse(text)
+        if version is None or version > configuration.features(NEWEST).version:
             raise UserError(
-                f"--emulated-version: {entry} is not supported, since pods are always placed by "
-                f"the rules of {KUBERNETES_VERSION}; remove the flag"
+                f"--min-compatibility-version: {text!r} is not a version up to "
+                f"{configuration.features(NEWEST).version}; lower it, or remove the flag"
             )
+    return configuration
+
+
+def _of_kube(entries: Sequence[str], separator: str) -> list[str]:
+    """An entry may name its component, and kube-scheduler has only the one."""
+    return [entry.strip().removeprefix(f"kube{separator}") for entry in entries]

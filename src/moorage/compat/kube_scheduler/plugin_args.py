@@ -16,8 +16,6 @@ from moorage.plugins.node_resources_fit import CapacityRatio
 from moorage.plugins.registry import PLUGINS
 from moorage.plugins.resource_scoring import WeightedResource
 
-EMPTIER_IS_BETTER = [{"utilization": 0, "score": 10}, {"utilization": 100, "score": 0}]
-
 _IDLE_ARGS = {"Coscheduling": ("deniedPGExpirationTimeSeconds", "podGroupRejectPercentage")}
 
 

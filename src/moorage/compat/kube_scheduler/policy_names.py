@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from moorage.compat.kube_scheduler.plugin_args import EMPTIER_IS_BETTER, strategy_args
+from moorage.compat.kube_scheduler.plugin_args import strategy_args
 from moorage.compat.kube_scheduler.policy_model import Policy, Predicate, Priority
+from moorage.compat.minimal import without_defaults
+from moorage.plugins.score_curve import EMPTIER_IS_BETTER
 
 # No Policy could turn these off. Gates and device claims came later, but can't be overlooked.
 ALWAYS = (
@@ -70,7 +72,9 @@ PRIORITIES: dict[str, str | None] = {
 STRATEGY_ARGS: dict[str, dict[str, Any]] = {
     "LeastRequestedPriority": strategy_args("LeastAllocated", {}),
     "MostRequestedPriority": strategy_args("MostAllocated", {}),
-    RATIO: strategy_args("RequestedToCapacityRatio", {"shape": EMPTIER_IS_BETTER}),
+    RATIO: strategy_args(
+        "RequestedToCapacityRatio", {"shape": without_defaults(EMPTIER_IS_BETTER)}
+    ),
 }
 
 _DEFAULT_PREDICATES = (

@@ -32,12 +32,16 @@ def main(arguments: Sequence[str]) -> None:
 
 def build_process(configuration: Configuration, flags: Flags) -> Manager:
     manager = app.build_manager(configuration, component_name(flags), event_api="v1")
+    manager.once_connected.append(partial(_add_components, manager, configuration, flags))
+    return manager
+
+
+def _add_components(manager: Manager, configuration: Configuration, flags: Flags) -> None:
     if configuration.shadow.enabled:
         app.add_shadow(manager, configuration)
-        return manager  # the log socket and the dumps' names may be the incumbent's
+        return  # the log socket and the dumps' names may be the incumbent's
     scheduler = app.add_scheduler(manager, configuration)
     if flags["cache-dumper"]:
         dump_on_signals(scheduler.engine.cluster.index(Jobs), Path(flags["cache-dump-dir"]))
     folder = Path(os.environ.get(log_socket.VARIABLE) or log_socket.DEFAULT_FOLDER)
     manager.add("the log socket", log_socket.LogSocket(folder, configuration.logging))
-    return manager

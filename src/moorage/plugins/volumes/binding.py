@@ -13,7 +13,7 @@ from moorage.engine.arrays import Ints, Mask, RowList
 from moorage.engine.cluster import Cluster
 from moorage.engine.plugin import Plugin, PodError, Refusal, Veto
 from moorage.engine.shape import PodInfo
-from moorage.plugins.score_curve import CurvePoint, check_curve, curve_table
+from moorage.plugins.score_curve import EMPTIER_IS_BETTER, CurvePoint, check_curve, curve_table
 from moorage.plugins.volumes.claims import claim_keys, not_found
 from moorage.plugins.volumes.matching import Match
 from moorage.plugins.volumes.storage import STORAGE_KINDS, Destination, Storage
@@ -53,7 +53,9 @@ class VolumeBinding(Plugin):
     def __init__(self, args: VolumeBindingArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._timeout = args.bind_timeout_seconds
-        self._curve = curve_table(args.shape) if args.shape else None
+        usual = EMPTIER_IS_BETTER if cluster.features.on("StorageCapacityScoring") else None
+        shape = args.shape or usual
+        self._curve = curve_table(shape) if shape else None
         self._storage = cluster.index(Storage)
         self._latest: tuple[object, _Verdict] | None = None  # an attempt asks at every stage
 
