@@ -10,8 +10,8 @@ from moorage.api.limits import REQUIREMENTS, brief, over_limit
 from moorage.api.meta import Model
 
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-_KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}")
+DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){DNS_LABEL}(?:\.{DNS_LABEL})*/)?{_NAME}")
 _VALUE = re.compile(f"(?:{_NAME})?")
 _INTEGER = re.compile(r"[+-]?[0-9]{1,64}")
 _SHORT = 32  # requirements and values: up to here, trying each is as quick as an index

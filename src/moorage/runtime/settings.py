@@ -9,12 +9,12 @@ from msgspec import Meta, field
 
 from moorage.api.duration import seconds
 from moorage.api.meta import IS_PATH, Settings
+from moorage.api.selectors import DNS_LABEL
 from moorage.errors import suggest
 from moorage.runtime.ciphers import CIPHER_SUITES
 
-_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-OBJECT_NAME = re.compile(rf"(?=.{{1,253}}$){_DNS_LABEL}(?:\.{_DNS_LABEL})*")
-_NAMESPACE = re.compile(rf"(?=.{{1,63}}$){_DNS_LABEL}")
+OBJECT_NAME = re.compile(rf"(?=.{{1,253}}$){DNS_LABEL}(?:\.{DNS_LABEL})*")
+_NAMESPACE = re.compile(rf"(?=.{{1,63}}$){DNS_LABEL}")
 
 Endpoint = Literal["health", "metrics", "configz"]
 

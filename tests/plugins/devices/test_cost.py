@@ -6,7 +6,7 @@ from moorage.engine.time_limit import OutOfTime
 from moorage.plugins.devices.cel_runtime import Program
 from moorage.plugins.devices.selector import Selector, compiled
 from tests.support.builders import node, pod
-from tests.support.cel_cases import HOLDING
+from tests.support.cel_cases import HOLDING, NEWER
 from tests.support.devices import (
     attribute,
     claim,
@@ -49,6 +49,9 @@ def costly(selectors):
     "expression",
     [
         *HOLDING,
+        *NEWER,
+        f"cidr('192.0.2.0/24').containsIP({MODEL}) && url({MODEL}).getHostname().endsWith('.test')",
+        f"{MODEL}.exists(each, each.startsWith('a'))",
         f"{MODEL}.lowerAscii().matches('^.*a100.*$')",
         f"{MODEL}.matches('^GPU-[0-9a-f]{{8}}(-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}$')",
         f"['a.*', 'b+'].exists(p, {MODEL}.matches(p))",
@@ -73,6 +76,12 @@ def test_real_selectors_are_far_below_the_limit(expression):
         f"lists.range({attribute('n')}).size() > 0",
         "lists.range(1000).distinct().size() > 0",
         "sets.contains(lists.range(1000), lists.range(1000))",
+        f"{MODEL}.all(s, s.split('').all(a, s.split('').all(b, true)))",
+        f"({MODEL} + [['a']]).all(s, s.split('').all(a, s.split('').all(b, true)))",
+        f"cel.bind(l, {MODEL}.join().split(''), l.all(a, l.all(b, true)))",
+        f"{TEN}.all(a, {TEN}.all(b, cidr('::/0').containsIP('::1')))",
+        "lists.range(300).transformMap(i, v, v).size() > 0",
+        "cel.bind(l, lists.range(100), l.all(a, l.isSorted()))",
         doubled("'ab'", 10),
         doubled("[1]", 10),
         "'aaaaaaaa'" + ".replace('a', 'aaaaaaaaaaaaaaaa')" * 6 + " == ''",

@@ -4,7 +4,7 @@ from moorage.api.decode import convert
 from moorage.api.devices import Device
 from moorage.plugins.devices.cel_runtime import CelError
 from moorage.plugins.devices.selector import Selector
-from tests.support.cel_cases import DEVICE, FAILING, HOLDING
+from tests.support.cel_cases import DEVICE, FAILING, HOLDING, NEWER
 from tests.support.devices import DRIVER, attribute, device
 
 
@@ -12,7 +12,7 @@ def matches(expression, manifest=DEVICE):
     return Selector(expression).matches(DRIVER, convert(manifest, Device))
 
 
-@pytest.mark.parametrize("expression", HOLDING)
+@pytest.mark.parametrize("expression", [*HOLDING, *NEWER])
 def test_holds(expression):
     assert matches(expression) is True
     assert matches(f"!({expression})") is False
@@ -25,7 +25,12 @@ def test_holds(expression):
         ("device.driver ==", "<input>:1:17: Syntax error"),
         ("device.driver", "not true or false"),
         ("quantity('1') < quantity('2')", "No matching overloads"),
-        ("ip('10.0.0.1').family() == 4", "No matching overloads found : ip"),
+        ("[].min() == 0", "ndex"),
+        ("'%s'.format([b'\\xff'])", "utf-8"),
+        ("[1].transformMap(i, v, [v].first()).size() == 1", "optional"),
+        ("string({'a': [device.?driver]}) == ''", "optional"),
+        ("format.uri().validate({'a': format.named('uri')}).hasValue()", "optional"),
+        ("dyn({'a': format.named('uri')}).validate('').hasValue()", "optional"),
         ("device.attributes[device.driver + 'x'].size() == 0", "Key not found"),
     ],
 )
@@ -54,6 +59,20 @@ def test_an_answer_is_not_reused_for_a_device_that_differs(expression):
     selector = Selector(expression)
     devices = [device("yes", a=1, b=0, c=0), device("no", a=2, b=0)]
     assert [selector.matches(DRIVER, convert(each, Device)) for each in devices] == [True, False]
+
+
+def test_attributes_may_be_lists():
+    lists = {"ints": [1, 2], "bools": [False], "strings": ["a"], "versions": ["1.0.0+b"]}
+    manifest = device("d", **{name: {name: values} for name, values in lists.items()})
+    wanted = {"ints": "2", "bools": "false", "strings": "'a'", "versions": "semver('1.0.0')"}
+    for name, value in wanted.items():
+        assert matches(f"{attribute(name)}.includes({value})", manifest)
+        assert not matches(f"{attribute(name)}.includes(0)", manifest)
+
+
+def test_a_function_written_in_cel_hides_no_variable():
+    assert matches("cel.bind(v_a, 1, cel.bind(arg0, [2, 1], arg0.indexOf(v_a) == arg0.min()))")
+    assert matches("[[1, 2], [3]].map(each, each.sum()).includes([[3].max()].sum())")
 
 
 def test_list_functions_take_strings():

@@ -1,7 +1,7 @@
 """The most steps that one evaluation of a selector can take, judged from its syntax tree.
 
-The runtime cannot be interrupted, and gives its tree only as a `cel.expr.ParsedExpr` in protobuf's
-wire form. A step is one operation on small values; other work is weighed against that.
+The runtime cannot be interrupted. A step is one operation on small values; other work is weighed
+against that.
 """
 
 import math
@@ -9,10 +9,16 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, zip_longest
 from operator import mul
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from moorage.plugins.devices import cel_tree as tree
+from moorage.plugins.devices.cel_tree import Message, fields_of, text_of
 
 _EVALUATION = 500  # to hand a device over
 _CALLBACK = 100  # a function that is written in Python
+_PARSE = 400  # one that also parses a URL or a format
+_ADDRESS = 1200  # or an IP address
+_ROUND = 10  # of a loop that stands for a function
 _BULK = 8  # items or characters that a step can copy or compare
 _MOST_REPEATS = 1000  # RE2 refuses more
 
@@ -30,7 +36,7 @@ _PLAIN = {
 }
 _COMPARING = {"_==_", "_!=_", "_<_", "_<=_", "_>_", "_>=_"}
 _SCANNING = {"startsWith", "endsWith", "int", "uint", "double", "bool"}
-_PAIRING = {"contains", "intersects", "equivalent", "indexOf", "lastIndexOf"}
+_PAIRING = {"contains", "intersects", "equivalent"}
 _PICKING = {"_[_]", "_[?_]", "_?._", "first", "last"}
 _PASSING = {"_?_:_", "dyn", "of", "ofNonZeroValue", "none", "value", "or", "orValue"}
 _NO_LONGER = {"lowerAscii", "upperAscii", "trim", "substring", "charAt", "slice", "reverse"}
@@ -38,9 +44,16 @@ _SORTING = {"sort", "distinct", "@sortByAssociatedKeys"}
 _BOXING = {"quantity", "semver", "add", "sub"}
 _JUDGING = {
     *("isQuantity", "isSemver", "sign", "isInteger", "asInteger", "asApproximateFloat", "major"),
-    *("minor", "patch", "compareTo", "isLessThan", "isGreaterThan", "isSorted"),
+    *("minor", "patch", "compareTo", "isLessThan", "isGreaterThan"),
 }
-_NAMESPACES = ("lists", "optional", "sets", "strings")
+_LOOPING = {"isSorted", "min", "max", "sum", "indexOf", "lastIndexOf"}  # as `cel_macros` has them
+_OF_ADDRESSES = {
+    *("isIP", "isCIDR", "isCanonical", "family", "isUnspecified", "isLoopback"),
+    *("isLinkLocalUnicast", "isLinkLocalMulticast", "isGlobalUnicast", "containsIP"),
+    *("containsCIDR", "prefixLength"),
+}
+_URL_PARTS = {"getScheme", "getHost", "getHostname", "getPort", "getEscapedPath"}
+_NAMESPACES = ("format", "ip", "lists", "optional", "sets", "strings")
 
 
 class _Size(NamedTuple):
@@ -49,6 +62,9 @@ class _Size(NamedTuple):
     lengths: tuple[float, ...] = ()  # its own, its items', their items' and so on
     number: float = math.inf  # of any integer in it
     pattern: float = math.inf  # the steps to compile any string in it as a regular expression
+    # The length of the deepest items' own items, if they have any. `total` leaves these out, or
+    # every attribute would cost as much as a list of strings.
+    beneath: float = 0
 
     @property
     def length(self) -> float:
@@ -60,50 +76,56 @@ class _Size(NamedTuple):
 
     @property
     def item(self) -> "_Size":
-        return self._replace(lengths=self.lengths[1:])
+        source = self.whole if len(self.lengths) == 1 else self
+        return source._replace(lengths=source.lengths[1:])
+
+    @property
+    def whole(self) -> "_Size":
+        if not self.beneath:
+            return self
+        return self._replace(lengths=(*self.lengths, self.beneath), beneath=0)
 
 
 _NOTHING = _Size((), 0, 0)
 _SCALAR = _Size((), math.inf, 0)
-# The API server allows a device 32 attributes and capacities, and each of them 64 characters.
-_DEVICE = _Size((4, 32, 32, 64), math.inf, 1000)
+# The API server allows a device 32 attributes and capacities, and 64 characters in each, or
+# fewer values than that of 64 characters each.
+_DEVICE = _Size((4, 32, 32, 64), math.inf, 1000, 64)
 
-_Message = dict[int, list[Any]]  # by field number
 _Scope = Mapping[str, _Size]
 _GLOBALS = {"device": _DEVICE, ".device": _DEVICE}
 
 
-def steps_of(serialized: bytes) -> float:
+def steps_of(root: bytes) -> float:
     """Infinite if there is no bound, as for a pattern that is put together as it runs."""
-    parsed = _fields(_fields(serialized)[2][0])
-    steps = _EVALUATION + _walk(parsed[2][0], _GLOBALS)[0]
+    steps = _EVALUATION + _walk(root, _GLOBALS)[0]
     return math.inf if math.isnan(steps) else steps
 
 
 def _walk(expression: bytes, scope: _Scope) -> tuple[float, _Size]:
-    match _fields(expression):
-        case {3: [constant]}:
-            return 1, _constant(_fields(constant))
-        case {4: [identifier]}:
-            return 1, scope.get(_text(_fields(identifier), 1), _NOTHING)
-        case {5: [selection]}:
-            fields = _fields(selection)
+    match fields_of(expression):
+        case {tree.CONSTANT: [constant]}:
+            return 1, _constant(fields_of(constant))
+        case {tree.IDENTIFIER: [identifier]}:
+            return 1, scope.get(text_of(fields_of(identifier), 1), _NOTHING)
+        case {tree.SELECTION: [selection]}:
+            fields = fields_of(selection)
             steps, size = _walk(fields[1][0], scope)
-            is_driver = size is _DEVICE and _text(fields, 2) == "driver"
+            is_driver = size is _DEVICE and text_of(fields, 2) == "driver"
             return steps + 1, size.item.item.item if is_driver else size.item
-        case {6: [call]}:
-            return _walk_call(_fields(call), scope)
-        case {7: [items]}:
-            return _collection(_fields(items).get(1, []), 1, scope)
-        case {8: [mapping]}:
-            entries = map(_fields, _fields(mapping).get(2, []))
+        case {tree.CALL: [call]}:
+            return _walk_call(fields_of(call), scope)
+        case {tree.LIST: [items]}:
+            return _collection(fields_of(items).get(1, []), 1, scope)
+        case {tree.MAP: [mapping]}:
+            entries = map(fields_of, fields_of(mapping).get(2, []))
             return _collection([e[n][0] for e in entries for n in (3, 4) if n in e], 2, scope)
-        case {9: [loop]}:
-            return _walk_loop(_fields(loop), scope)
+        case {tree.LOOP: [loop]}:
+            return _walk_loop(fields_of(loop), scope)
     return 1, _NOTHING
 
 
-def _constant(fields: _Message) -> _Size:
+def _constant(fields: Message) -> _Size:
     match fields:
         case {6: [text]} | {7: [text]}:
             return _Size((len(text),), 0, _pattern_steps(text))
@@ -119,29 +141,31 @@ def _collection(parts: Sequence[bytes], per_item: int, scope: _Scope) -> tuple[f
     return 1 + sum(steps for steps, _ in walked), item._replace(lengths=lengths)
 
 
-def _walk_loop(fields: _Message, scope: _Scope) -> tuple[float, _Size]:
+def _walk_loop(fields: Message, scope: _Scope) -> tuple[float, _Size]:
     """Every macro is one, even `cel.bind`, which loops over nothing."""
     (before, over), (start, first) = _walk(fields[2][0], scope), _walk(fields[4][0], scope)
-    result, steps, last = _text(fields, 3), before + start, first
+    result, steps, last = text_of(fields, 3), before + start, first
     if over.length:
         item = over.item._replace(number=max(over.number, over.length))  # or else its index
-        inner = {**scope, _text(fields, 1): item, _text(fields, 8): item, result: first}
+        inner = {**scope, text_of(fields, 1): item, text_of(fields, 8): item, result: first}
         (test, _), (body, grown) = _walk(fields[5][0], inner), _walk(fields[6][0], inner)
         steps += over.length * (test + body)
         if grown.length:
             last = grown._replace(lengths=(over.length * grown.length, *grown.lengths[1:]))
+        if tree.MAP in fields_of(fields[4][0]):  # it goes to Python and back in each round
+            steps += over.length * (3 * _ROUND * last.length + last.total)
     finish, size = _walk(fields[7][0], {**scope, result: last})
     return steps + finish, size
 
 
-def _walk_call(fields: _Message, scope: _Scope) -> tuple[float, _Size]:
+def _walk_call(fields: Message, scope: _Scope) -> tuple[float, _Size]:
     target = fields.get(1, [])
-    if target and 4 in (parts := _fields(target[0])):
-        name = _text(_fields(parts[4][0]), 1)
+    if target and 4 in (parts := fields_of(target[0])):
+        name = text_of(fields_of(parts[4][0]), 1)
         if name in _NAMESPACES and name not in scope:
             target = []
     walked = [_walk(each, scope) for each in (*target, *fields.get(3, []))]
-    own, size = _call(_text(fields, 2), [size for _, size in walked] or [_NOTHING])
+    own, size = _call(text_of(fields, 2), [size for _, size in walked] or [_NOTHING])
     return 1 + own + sum(steps for steps, _ in walked), size
 
 
@@ -163,10 +187,10 @@ def _call(name: str, sizes: Sequence[_Size]) -> tuple[float, _Size]:
     if name in _PASSING:
         return 0, _either(*sizes[-2:])
     if name in ("_+_", "_-_"):
-        lengths = _either(first, last).lengths
+        lengths, _, _, beneath = _either(first, last)
         joined = (first.length + last.length, *lengths[1:]) if lengths else ()
         pattern = math.inf if len(lengths) == 1 else max(first.pattern, last.pattern)
-        return total / _BULK, _Size(joined, first.number + last.number, pattern)
+        return total / _BULK, _Size(joined, first.number + last.number, pattern, beneath)
     if name == "range":
         return last.number, _Size((last.number,), last.number, 0)
     if name in _NO_LONGER:
@@ -174,14 +198,31 @@ def _call(name: str, sizes: Sequence[_Size]) -> tuple[float, _Size]:
     if name in _SORTING:
         return total * first.length / _BULK, first
     if name in _PAIRING:
-        pairs = sum(a.total * b.total for n, a in enumerate(sizes) for b in sizes[:n])
-        return pairs / _BULK + (_CALLBACK + total) * name.endswith("Of"), _SCALAR
+        return _pairs(sizes) / _BULK, _SCALAR
+    if name == "includes":
+        return _ROUND + _pairs(sizes) / _BULK, _SCALAR
+    if name in _LOOPING:
+        steps = _ROUND * (2 + first.length) + (total + _pairs(sizes)) / _BULK
+        if name == "sum":  # of lists or strings too, since types are not checked here
+            whole = first.whole
+            return steps + whole.total * first.length / _BULK, _any_of(whole.total, [whole.item])
+        return steps, first.item if name in ("min", "max") else _SCALAR
+    if name in _OF_ADDRESSES:
+        return _ADDRESS + total, _SCALAR
+    if name in ("ip", "cidr", "masked"):
+        return _ADDRESS * (3 if name == "masked" else 1) + total, _Size((1, 64))
+    if name == "url":  # an escape has three characters for a byte
+        return _PARSE + 8 * total, _Size((6, 3 * total))
+    if name in _URL_PARTS:
+        return _CALLBACK + total / _BULK, _Size((first.item.length,))
+    if name == "getQuery":
+        return _CALLBACK + 4 * total, _Size((first.item.length,) * 3)
+    if name in ("isURL", "validate"):
+        return _PARSE + 4 * total, _Size((1, 64))
     if name in _JUDGING:
         return _CALLBACK + total, _SCALAR
     if name in _BOXING:
         return _CALLBACK + total, _Size((1, max(total, 64)))
-    if name in ("min", "max", "sum"):
-        return _CALLBACK + total * (first.length if name == "sum" else 1), _any_of(total, sizes)
     if name == "matches":
         return _CALLBACK + last.pattern * (1 + first.total / 256), _SCALAR
     if name in ("find", "findAll"):  # each match may read on to the end
@@ -190,29 +231,40 @@ def _call(name: str, sizes: Sequence[_Size]) -> tuple[float, _Size]:
     if name == "split":
         return first.total * (1 + second.total / _BULK), _Size((first.total + 1,) * 2)
     if name in ("replace", "join"):
-        length = (first.total + 1) * (total - first.total + 1)
+        joined_total = first.whole.total if name == "join" else first.total
+        length = (joined_total + 1) * (total - first.total + 1)
         return length / _BULK, _Size((length,))
     if name == "format":  # a clause of a few characters can print a thousand digits
-        length = 200 * first.total + 32 * total
+        length = 200 * first.total + 32 * total + last.whole.total
         return length / _BULK, _Size((length,))
     if name == "cel.@mapInsert":
-        added = last if len(sizes) < 3 else _Size((1, *_either(*sizes[1:]).lengths))
-        return total / _BULK, added
-    return _CALLBACK + total, _any_of(2 * total + 32, sizes)
+        entry = _either(*sizes[1:])
+        added = last if len(sizes) < 3 else entry._replace(lengths=(1, *entry.lengths))
+        return _CALLBACK + total, added
+    if name == "string":
+        return _CALLBACK + total, _Size((2 * total + 32,))
+    return _CALLBACK + total, _any_of(2 * sum(size.whole.total for size in sizes) + 32, sizes)
+
+
+def _pairs(sizes: Sequence[_Size]) -> float:
+    return sum(a.total * b.total for n, a in enumerate(sizes) for b in sizes[:n])
 
 
 def _either(*sizes: _Size) -> _Size:
+    depth = max((len(size.lengths) for size in sizes), default=0)
+    sizes = tuple(size if len(size.lengths) == depth else size.whole for size in sizes)
     lengths = zip_longest(*(size.lengths for size in sizes), fillvalue=0)
     return _Size(
         tuple(map(max, lengths)),
         max((size.number for size in sizes), default=0),
         max((size.pattern for size in sizes), default=0),
+        max((size.beneath for size in sizes), default=0),
     )
 
 
 def _any_of(total: float, sizes: Sequence[_Size]) -> _Size:
     """A result of unknown form, which is no deeper than what it was made from."""
-    inner = _either(*sizes).lengths[1:]
+    inner = _either(*sizes).whole.lengths[1:]
     return _Size((total, *(max(inner[depth:]) for depth in range(len(inner)))))
 
 
@@ -229,28 +281,3 @@ def _pattern_steps(pattern: bytes) -> float:
         else:
             size += 8 * count
     return 10 * size * factor
-
-
-def _text(fields: _Message, number: int) -> str:
-    return bytes(fields[number][0]).decode() if number in fields else ""
-
-
-def _fields(data: bytes) -> _Message:
-    found: _Message = {}
-    at = 0
-    while at < len(data):
-        tag, at = _varint(data, at)
-        value: Any
-        # Of fixed-width fields, the tree has only doubles.
-        value, at = (8, at) if tag & 7 == 1 else _varint(data, at)
-        if tag & 7:
-            value, at = data[at : at + value], at + value
-        found.setdefault(tag >> 3, []).append(value)
-    return found
-
-
-def _varint(data: bytes, at: int) -> tuple[int, int]:
-    value = shift = 0
-    while data[at] & 128:
-        value, shift, at = value | (data[at] & 127) << shift, shift + 7, at + 1
-    return value | data[at] << shift, at + 1

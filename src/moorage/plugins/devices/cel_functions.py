@@ -1,14 +1,12 @@
-"""The functions that Kubernetes adds to CEL. A `ValueError` becomes a CEL error.
+"""The CEL libraries for quantities, versions and patterns. A `ValueError` becomes a CEL error.
 
-The runtime has no opaque values, so a quantity or a version is a map with one entry in canonical
+The runtime has no opaque values, so a quantity, a version and the like are maps in canonical
 form: equal ones are `==`, and `<` is an error, as in Kubernetes.
 """
 
-import operator
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from moorage.api.quantity import INT64_MAX, NANO, Quantity, nanos
@@ -21,7 +19,7 @@ _VERSION = re.compile(
     rf"((?:(?:{_NUMBER})\.){{2}}(?:{_NUMBER})(?:-{_STAGE}(?:\.{_STAGE})*)?)"
     r"(?:\+[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*)?"
 )
-_ELEMENTS = ("bool", "int", "uint", "double", "string", "bytes", "duration", "timestamp", "map")
+_KEYS = ("bool", "int", "uint", "string")
 
 
 class Overload(NamedTuple):
@@ -48,22 +46,26 @@ def semver(text: str, normalize: bool = False) -> Boxed:
     return {"semver": parsed[1]}
 
 
-def _parses(parse: Callable[..., Boxed], text: str, *options: bool) -> bool:
+def parses(parse: Callable[..., object], text: str, *options: bool) -> bool:
     try:
         parse(text, *options)
     except ValueError:
         return False
-    return text == text.strip()
+    return True
 
 
-def _unboxed(value: Boxed, kind: str) -> str:
+def _is_quantity(text: str) -> bool:
+    return text == text.strip() and parses(quantity, text)
+
+
+def unboxed(value: Boxed, kind: str) -> str:
     if kind not in value:
         raise ValueError(f"no such overload: expected a {kind}")
     return value[kind]
 
 
 def _amount(value: Boxed | int) -> int:
-    return value * NANO if isinstance(value, int) else int(_unboxed(value, "quantity"))
+    return value * NANO if isinstance(value, int) else int(unboxed(value, "quantity"))
 
 
 def _is_integer(value: Boxed) -> bool:
@@ -82,7 +84,7 @@ def _combine(sign: int, left: Boxed, right: Boxed | int) -> Boxed:
 
 
 def _precedence(value: Boxed) -> tuple[Any, ...]:
-    release, _, stages = _unboxed(value, "semver").partition("-")
+    release, _, stages = unboxed(value, "semver").partition("-")
     ranks = [(0, int(stage)) if stage.isdigit() else (1, stage) for stage in stages.split(".")]
     return *map(int, release.split(".")), not stages, ranks
 
@@ -100,19 +102,20 @@ def _sign(value: Boxed) -> int:
     return _compare(value, quantity(0))
 
 
-def _position(which: int, items: list[Any], wanted: Any) -> int:
-    found = [
-        index
-        for index, item in enumerate(items)
-        if item == wanted and isinstance(item, bool) == isinstance(wanted, bool)
-    ]
-    return found[which] if found else -1
+def _merged(entries: dict[Any, Any], more: dict[Any, Any]) -> dict[Any, Any]:
+    if entries.keys() & more.keys():
+        raise ValueError("insert failed: a key already exists")
+    return entries | more
+
+
+def _inserted(entries: dict[Any, Any], key: Any, value: Any) -> dict[Any, Any]:
+    return _merged(entries, {key: value})
 
 
 def overloads(find_all: Callable[[str, str], list[str]]) -> Iterator[Overload]:
     """`find_all` gives a pattern's matches in a text."""
     yield Overload("quantity", "string", "map", quantity, is_member=False)
-    yield Overload("isQuantity", "string", "bool", partial(_parses, quantity), is_member=False)
+    yield Overload("isQuantity", "string", "bool", _is_quantity, is_member=False)
     yield Overload("sign", "map", "int", _sign, is_member=False)
     yield Overload("sign", "map", "int", _sign)
     yield Overload("isInteger", "map", "bool", _is_integer)
@@ -124,7 +127,7 @@ def overloads(find_all: Callable[[str, str], list[str]]) -> Iterator[Overload]:
 
     for parameters in ("string", "string bool"):
         yield Overload("semver", parameters, "map", semver, is_member=False)
-        yield Overload("isSemver", parameters, "bool", partial(_parses, semver), is_member=False)
+        yield Overload("isSemver", parameters, "bool", partial(parses, semver), is_member=False)
     for index, name in enumerate(("major", "minor", "patch")):
         yield Overload(name, "map", "int", partial(_version_part, index))
 
@@ -132,13 +135,9 @@ def overloads(find_all: Callable[[str, str], list[str]]) -> Iterator[Overload]:
     yield Overload("isLessThan", "map map", "bool", lambda a, b: _compare(a, b) < 0)
     yield Overload("isGreaterThan", "map map", "bool", lambda a, b: _compare(a, b) > 0)
 
-    yield Overload("isSorted", "list", "bool", lambda v: all(operator.le(*p) for p in pairwise(v)))
-    yield Overload("sum", "list", "dyn", lambda v: sum(v[1:], v[0]) if v else 0)
-    yield Overload("min", "list", "dyn", min)
-    yield Overload("max", "list", "dyn", max)
-    for element in _ELEMENTS:
-        yield Overload("indexOf", f"list {element}", "int", partial(_position, 0))
-        yield Overload("lastIndexOf", f"list {element}", "int", partial(_position, -1))
+    yield Overload("mapInsert", "map map", "map", _merged, is_member=False)
+    for key in _KEYS:
+        yield Overload("mapInsert", f"map {key} dyn", "map", _inserted, is_member=False)
 
     yield Overload("find", "string string", "string", lambda s, p: [*find_all(s, p), ""][0])
     yield Overload("findAll", "string string", "list", find_all)

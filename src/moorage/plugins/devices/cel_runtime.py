@@ -4,14 +4,17 @@ from functools import cache
 from typing import Any
 
 from moorage.api.limits import brief
-from moorage.plugins.devices.cel_functions import overloads
+from moorage.plugins.devices import cel_formats, cel_functions, cel_network
+from moorage.plugins.devices.cel_functions import Overload
+from moorage.plugins.devices.cel_macros import Macros
+from moorage.plugins.devices.cel_tree import root_of, with_root
 
 _EXTENSIONS = ("bindings", "lists", "optional", "sets", "strings", "two-var-comprehensions")
 _MARK = "\uffff"  # not a character, so in no text
 
 
 class CelUnavailable(Exception):
-    """The optional package is not installed."""
+    """The package is not installed, as where it has no wheel."""
 
 
 class CelError(Exception):
@@ -22,19 +25,21 @@ class Program:
     """Types are checked as it runs: the API server has checked them, with the real declarations."""
 
     def __init__(self, expression: str, environment: Any = None) -> None:
+        environment = environment or _environment()
         try:
-            self._compiled = (environment or _environment()).compile(expression, disable_check=True)
+            self._compiled = environment.compile(expression, disable_check=True)
+            serialized = bytes(self._compiled.serialize())
+            self.tree = root_of(serialized)  # as it was written
+            if (expanded := _macros().expanded(self.tree)) != self.tree:
+                self._compiled = environment.deserialize(with_root(serialized, expanded))
         except RuntimeError as error:
             raise CelError(_plain(str(error))) from None
-
-    def serialized(self) -> bytes:
-        return bytes(self._compiled.serialize())
 
     def run(self, variables: dict[str, Any]) -> Any:
         try:
             result = self._compiled.eval(data=variables)
             failed, value = result.type().name() == "ERROR", result.value()
-        except RuntimeError as error:
+        except (RuntimeError, UnicodeDecodeError) as error:
             raise CelError(_plain(str(error))) from None
         if failed:
             raise CelError(_plain(value))
@@ -49,33 +54,49 @@ def _plain(message: str) -> str:
 
 
 @cache
-def _environment() -> Any:
+def _macros() -> Macros:
+    def parse(text: str) -> bytes:
+        return root_of(bytes(_environment().compile(text, disable_check=True).serialize()))
+
+    return Macros(parse, {each.name for each in _overloads() if "map" in each.parameters})
+
+
+def _overloads() -> list[Overload]:
+    return [*cel_functions.overloads(_find_all), *cel_network.overloads(), *cel_formats.overloads()]
+
+
+def _find_all(text: str, pattern: str) -> list[str]:
+    marked: str = _marker().run({"s": text, "p": pattern, "m": _MARK})
+    return marked.split(_MARK)[1::2]
+
+
+@cache
+def _marker() -> Program:
+    """Users' patterns go to RE2, as upstream: `re` can take exponential time."""
+    return Program(r"regex.replace(s, p, m + '\\0' + m)", _with_extensions("optional", "regex"))
+
+
+def _cel() -> Any:
     try:
         from cel_expr_python import cel  # type: ignore[import-untyped]
     except ImportError:
         raise CelUnavailable from None
+    return cel
 
-    def cel_type(name: str) -> Any:
-        return getattr(cel.Type, name.upper())
 
-    def with_extensions(*names: str, **options: Any) -> Any:
-        listed = ", ".join(f"{{name: {name}}}" for name in names)
-        return cel.NewEnv(config=cel.NewEnvConfigFromYaml(f"extensions: [{listed}]"), **options)
+def _with_extensions(*names: str, **options: Any) -> Any:
+    cel, listed = _cel(), ", ".join(f"{{name: {name}}}" for name in names)
+    return cel.NewEnv(config=cel.NewEnvConfigFromYaml(f"extensions: [{listed}]"), **options)
 
-    # Users' patterns go to RE2, as upstream: `re` can take exponential time.
-    marker = Program(r"regex.replace(s, p, m + '\\0' + m)", with_extensions("optional", "regex"))
 
-    def find_all(text: str, pattern: str) -> list[str]:
-        marked: str = marker.run({"s": text, "p": pattern, "m": _MARK})
-        return marked.split(_MARK)[1::2]
-
+@cache
+def _environment() -> Any:
+    cel = _cel()
     by_name: dict[str, list[Any]] = {}
-    for index, each in enumerate(overloads(find_all)):
-        parameters = [cel_type(name) for name in each.parameters.split()]
-        by_name.setdefault(each.name, []).append(
-            cel.Overload(
-                f"k8s{index}", cel_type(each.result), parameters, each.is_member, each.call
-            )
-        )
+    for index, each in enumerate(_overloads()):
+        names = f"{each.result} {each.parameters}".upper().split()
+        result, *parameters = (getattr(cel.Type, name) for name in names)
+        overload = cel.Overload(f"k8s{index}", result, parameters, each.is_member, each.call)
+        by_name.setdefault(each.name, []).append(overload)
     functions = [cel.FunctionDecl(name, group) for name, group in by_name.items()]
-    return with_extensions(*_EXTENSIONS, extensions=[cel.CelExtension("kubernetes", functions)])
+    return _with_extensions(*_EXTENSIONS, extensions=[cel.CelExtension("kubernetes", functions)])

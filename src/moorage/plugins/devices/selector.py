@@ -20,6 +20,10 @@ _FIELD = r"\.\s*+\??\s*+(\w++)(?!\s*\()"
 _KEY = r"""\[\s*+\??\s*+["']([\w.-]*)["']\s*\]"""
 # Strings and comments are matched only to be stepped over.
 _DEVICE = re.compile(rf"{_STRING}|//[^\n]*|\b(?P<device>device)\b", re.DOTALL)
+# With two variables, the runtime knows it only as `existsOne`.
+_EXISTS_ONE = re.compile(
+    rf"{_STRING}|//[^\n]*|\b(exists_one)(?=\s*\(\s*\w+\s*,\s*\w+\s*,)", re.DOTALL
+)
 _PART = re.compile(r"\s*\.\s*(attributes|capacity)\b")
 _STEP = re.compile(rf"\s*(?:{_FIELD}|{_KEY})")
 _LOOK_UP = re.compile(rf"\s*(?:{_FIELD}|\[)")
@@ -30,8 +34,9 @@ class Selector:
     """Raises `CelError` or `CelUnavailable` if the expression cannot be compiled."""
 
     def __init__(self, expression: str) -> None:
+        expression = _EXISTS_ONE.sub(lambda m: "existsOne " if m[1] else m[0], expression)
         self._program = Program(expression)  # so that an error's position is the user's
-        self.steps = steps_of(self._program.serialized())  # at most, for one device
+        self.steps = steps_of(self._program.tree)  # at most, for one device
         self._domains: set[str] = set()
         # The part, domain and name of all that it reads, or None if the text does not show it.
         self._reads: list[tuple[str, str, str]] | None = []
@@ -118,6 +123,10 @@ def _value(entry: DeviceAttribute | DeviceCapacity) -> Any:
             return quantity(entry.value)
         if entry.version is not None:
             return semver(entry.version)
+        if entry.versions is not None:
+            return [semver(each) for each in entry.versions]
     except ValueError as error:
         raise CelError(str(error)) from None
-    return next((v for v in (entry.integer, entry.boolean, entry.string) if v is not None), None)
+    lists = (list(each) for each in (entry.ints, entry.bools, entry.strings) if each is not None)
+    values = (entry.integer, entry.boolean, entry.string, *lists)
+    return next((each for each in values if each is not None), None)
