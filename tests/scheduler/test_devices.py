@@ -58,7 +58,7 @@ class Devices(Live):
         """Every allocated device, as pool/name, with repeats."""
         claims = await self.client.list(RESOURCE_CLAIM, self.namespace)
         allocations = filter(None, (each.status.allocation for each in claims))
-        return sorted(f"{pool}/{name}" for each in allocations for _, pool, name in each.exclusive)
+        return sorted(f"{r.pool}/{r.device}" for each in allocations for r in each.devices.results)
 
 
 @pytest.fixture

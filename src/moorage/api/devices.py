@@ -1,6 +1,6 @@
 """Dynamic resource allocation: device classes, the slices that list devices, and claims."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,6 +15,7 @@ from moorage.api.selectors import NodeSelector
 CLAIM_FINALIZER = "resource.kubernetes.io/delete-protection"
 EXTENDED_CLAIM_ANNOTATION = "resource.kubernetes.io/extended-resource-claim"
 CLASS_RESOURCE_PREFIX = "deviceclass.resource.kubernetes.io/"
+OPTIONAL_OPERATIONS = "DRAOptionalNodeOperations"  # a feature that nodes declare
 MAX_ALTERNATIVES = 8  # in one `firstAvailable`
 MAX_DEVICES = 32  # in one claim
 MAX_CONSUMERS = 256  # of one claim
@@ -229,11 +230,6 @@ class Allocation(Model, frozen=True):
     devices: AllocatedDevices = AllocatedDevices()
     node_selector: NodeSelector | None = None  # None: usable from every node
     allocation_timestamp: str = ""  # set as it is written
-
-    @property
-    def exclusive(self) -> Iterator[DeviceId]:
-        """The devices that no other claim may have."""
-        return ((r.driver, r.pool, r.device) for r in self.devices.results if not r.admin_access)
 
 
 class Consumer(Model, frozen=True):

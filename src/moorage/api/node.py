@@ -38,6 +38,7 @@ class NodeStatus(Model, frozen=True):
     capacity: ResourceList = {}
     conditions: tuple[NodeCondition, ...] = ()
     images: tuple[NodeImage, ...] = ()
+    declared_features: tuple[str, ...] = ()
 
 
 class Node(Object, frozen=True):

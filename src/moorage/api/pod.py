@@ -7,7 +7,7 @@ from msgspec.structs import force_setattr
 
 from moorage.api.affinity import Affinity, SpreadConstraint, Toleration
 from moorage.api.meta import Kind, Model, Object, share_fields
-from moorage.api.quantity import ResourceList
+from moorage.api.quantity import Quantity, ResourceList
 from moorage.api.volume import Volume
 
 
@@ -99,6 +99,33 @@ class ResourceClaimStatus(Model, frozen=True):
     resource_claim_name: str | None = None
 
 
+class RequestMapping(Model, frozen=True):
+    container_name: str = ""
+    resource_name: str = ""
+    request_name: str = ""
+
+
+class ExtendedClaimStatus(Model, frozen=True):
+    resource_claim_name: str = ""
+    request_mappings: tuple[RequestMapping, ...] = ()
+
+
+class ClaimedResource(Model, frozen=True):
+    name: str = ""
+    quantity: Quantity = 0
+    per_pod: Quantity = 0
+    per_container: Quantity = 0
+
+
+class NodeAllocatableClaimStatus(Model, frozen=True):
+    """What a claim's devices take of their node's cpu and memory."""
+
+    containers: tuple[str, ...] = ()
+    resources: ResourceList = {}  # 1.36's form of the next two
+    mapping: tuple[ClaimedResource, ...] = ()
+    overhead: tuple[ClaimedResource, ...] = ()
+
+
 class PodStatus(Model, frozen=True):
     phase: str = ""
     start_time: str = ""
@@ -108,6 +135,8 @@ class PodStatus(Model, frozen=True):
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     resource_claim_statuses: tuple[ResourceClaimStatus, ...] = ()
+    extended_resource_claim_status: ExtendedClaimStatus | None = None
+    node_allocatable_resource_claim_statuses: tuple[NodeAllocatableClaimStatus, ...] = ()
 
     def condition(self, type: str) -> PodCondition | None:
         for condition in self.conditions:

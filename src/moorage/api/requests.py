@@ -84,6 +84,11 @@ def _total(pod: Pod, stand_ins: Mapping[str, int]) -> Amounts:
             _raise_to(start_up, {name: n + sidecars.get(name, 0) for name, n in own.items()})
     _add(total, sidecars)
     _raise_to(total, start_up)
+    for claim in pod.status.node_allocatable_resource_claim_statuses:
+        _add(total, _exact(claim.resources))
+        for each in claim.mapping + claim.overhead:
+            per_containers = nanos(each.per_container) * len(claim.containers)
+            _add(total, {each.name: nanos(each.quantity) + nanos(each.per_pod) + per_containers})
     total.update(_pod_level(pod))
     _add(total, _exact(pod.spec.overhead))
     return {

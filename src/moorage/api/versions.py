@@ -75,6 +75,7 @@ GATES: Mapping[str, Version | None] = {
 RULES: Mapping[str, Version] = {
     "CompletePoolsOnly": V1_35,  # an incomplete or invalid pool gives no device
     "CountersAcrossPool": V1_35,  # a counter set may be in another slice than its devices
+    "DevicesInResourceScores": V1_35,  # where a class serves an extended resource
     "InitContainersBorrowDevices": V1_35,  # of extended resources, from the containers after them
     "PrioritizedListScore": V1_35,
     "TaintRulesHaveOwnGate": V1_35,  # before, DRADeviceTaints turned them on

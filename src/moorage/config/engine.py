@@ -24,7 +24,8 @@ from moorage.engine.engine import Engine
 from moorage.engine.gangs.index import GangSource
 from moorage.engine.plugin import Admit, NoArgs, Plugin
 from moorage.engine.profile import Profile
-from moorage.plugins.node_resources_fit import NodeResourcesFitArgs
+from moorage.plugins.devices.plugin import DynamicResources
+from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
 from moorage.plugins.unsupported import Unsupported
 from moorage.scheduler.extenders.settings import ignored_resources
 
@@ -134,12 +135,17 @@ def _build_profile(profile: ResolvedProfile, cluster: Cluster, ignored: tuple[st
 
     # One that has no stage, such as a rule for what nodes offer, works by being built.
     build([name for name, c in profile.plugins.items() if not issubclass(c.type, _STAGED)])
+    filters = plugins("filter")
+    allocates = any(isinstance(p, DynamicResources) and p in filters for p in plugins("reserve"))
+    for plugin in filters:
+        if isinstance(plugin, NodeResourcesFit):
+            plugin.has_devices = allocates
     return Profile(
         profile.name,
         queue_sort=plugins("queueSort")[0],
         gates=plugins("preEnqueue"),
         pre_filters=[Unsupported(NoArgs(), cluster), *plugins("preFilter")],
-        filters=plugins("filter"),
+        filters=filters,
         post_filters=plugins("postFilter"),
         scores=[(plugin, profile.plugins[plugin.name].weight) for plugin in plugins("score")],
         reserves=plugins("reserve"),

@@ -39,7 +39,7 @@ from moorage.plugins.volumes.limits import NodeVolumeLimits
 from moorage.plugins.volumes.restrictions import VolumeRestrictions
 
 # Without these a pod could be bound where its claims cannot follow, so no conf leaves them out.
-_CLAIM_RULES: tuple[type[Plugin], ...] = (VolumeRestrictions, VolumeBinding, DynamicResources)
+_VOLUME_RULES: tuple[type[Plugin], ...] = (VolumeRestrictions, VolumeBinding)
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,10 @@ class JobProfiles:
         cluster.index(Jobs).set_default_queue(settings.default_queue)
         cluster.index(Desk).now = now
         # These keep reservations, which must outlast a conf.
-        self._claim_rules = [rule(rule.Args(), cluster) for rule in _CLAIM_RULES]
+        self._devices = DynamicResources(DynamicResources.Args(), cluster)
+        self._devices.is_quiet = True
+        volumes = [rule(rule.Args(), cluster) for rule in _VOLUME_RULES]
+        self._claim_rules = [*volumes, self._devices]
 
     def build(self, conf: Conf, source: str) -> Built:
         """Raises `UserError`. Nothing takes effect until the engine is given the profiles."""
@@ -94,7 +97,7 @@ class JobProfiles:
         ]
         unchecked = tuple(name for plugin in tiers.plugins for name in plugin.accounts_for)
         fit = NodeResourcesFit(NodeResourcesFitArgs(ignored_resources=unchecked), cluster)
-        fit.wakes_to_evict = False
+        fit.wakes_to_evict, fit.has_devices = False, True
         # A node reports its first refusal, and one that no eviction could cure tells most.
         lasting = [self._configured(part) for part in predicates if not isinstance(part, JobPlugin)]
         costly = [part for part in predicates if isinstance(part, JobPlugin)]
@@ -110,7 +113,7 @@ class JobProfiles:
             ],
             pre_filters=[Unsupported(NoArgs(), cluster), *_with(parts, PreFilter)],
             filters=_with(parts, Filter),
-            post_filters=[JobEviction(rules, cluster)],
+            post_filters=[self._devices, JobEviction(rules, cluster)],
             scores=scores,
             reserves=_with(parts, Reserve),
             admits=[rules],

@@ -55,7 +55,7 @@ class Attempts:
             work.on_attempt([entry])
         entry.begin_attempt(work.clock())
         streak, self._streak = self._streak, None
-        shared = work.holds.of(pod.uid) is None
+        shared = work.holds.of(pod.uid) is None and pod.uid not in self._cluster.singled_out
         if shared and self._verdicts and (verdict := self._current_verdicts().get(pod.shape)):
             return self._park(entry, verdict)
         denial = entry.profile.admit([pod])

@@ -1,7 +1,7 @@
 """The state of the cluster: a row a node, the pods on each, and indexes that follow both."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -65,6 +65,8 @@ class Cluster:
         self.waiting: Mapping[str, Entry] = {}  # by UID: pods that are not yet seen bound
         self.lifted: set[str] = set()  # UIDs of pods that an open plan has taken off their nodes
         self.evicting: set[str] = set()  # UIDs of victims on their nodes; see `set_evicting`
+        # UIDs of pods with something of their own in the cluster, which their shape does not show.
+        self.singled_out: Set[str] = frozenset()
         self.node_count = 0
         self.usable: Mask = np.zeros(0, np.bool_)  # nodes that exist and are in the pool
         self.labels = NodeLabels()

@@ -1,7 +1,8 @@
 """Node resources as columns. Totals are exact integers; columns saturate rather than wrap."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,9 @@ _EXACT_IN_FLOATS = 2**45
 # The most that one pod adds to a what-if (4 PiB), so that a node's sum stays inside int64.
 LARGEST_SHIFT = 2**52
 
+# What filters take a node to have, where its devices decide instead.
+_PLENTY = 2**40
+
 
 def _saturated(amount: int) -> int:
     if -INT64_MAX <= amount <= INT64_MAX:
@@ -27,6 +31,7 @@ class ResourceColumn:
     """One resource on every node."""
 
     def __init__(self, size: int) -> None:
+        self.by_devices = False  # a node that offers none is `free` for any request
         self.allocatable: Ints = np.zeros(size, np.int64)
         self.offered: Mask = np.zeros(size, np.bool_)
         self.divisor: Floats = np.ones(size)  # allocatable, but never zero
@@ -39,13 +44,36 @@ class ResourceColumn:
 
     @property
     def unused(self) -> bool:
-        return not self._exact
+        return not self._exact and not self.by_devices
+
+    @property
+    def ceiling(self) -> Ints:
+        """What `free` would be on empty nodes."""
+        if self.by_devices:
+            return np.where(self.offered, self.allocatable, _PLENTY)
+        return self.allocatable
+
+    def leave_to_devices(self, *, by_devices: bool) -> None:
+        self.by_devices = by_devices
+        self.free[:] = _PLENTY * by_devices
+        for row, amounts in list(self._exact.items()):
+            self._store(row, *amounts)
+
+    def filled_in(self, totals: Ints, used: Ints) -> "ResourceColumn":
+        """For scores of all rows: a copy with these amounts where the node offers none."""
+        column, own = copy(self), self.offered
+        column.allocatable = np.where(own, self.allocatable, totals)
+        column.offered = column.allocatable > 0
+        column.divisor = np.where(own, self.divisor, np.maximum(totals, 1))
+        column._requested = np.where(own, self._requested, used)
+        column._left = np.where(own, self._left, 100 * (totals - used))
+        return column
 
     def resize(self, size: int) -> None:
         self.allocatable = grown(self.allocatable, size)
         self.offered = grown(self.offered, size)
         self.divisor = grown(self.divisor, size, fill=1)
-        self.free = grown(self.free, size)
+        self.free = grown(self.free, size, fill=_PLENTY * self.by_devices)
         self._requested = grown(self._requested, size)
         self._left = grown(self._left, size)
 
@@ -108,7 +136,7 @@ class ResourceColumn:
             self._exact[row] = (allocatable, requested, non_zero)
         else:
             self._exact.pop(row, None)
-        self.free[row] = _saturated(allocatable - requested)
+        self.free[row] = _saturated((allocatable or _PLENTY * self.by_devices) - requested)
         self._requested[row], self._left[row] = requested, 100 * (allocatable - non_zero)
 
 
@@ -121,17 +149,29 @@ class NodeResources:
         self._unread: dict[str, dict[int, tuple[int, int, int]]] = {}
         self._offers: dict[int, Amounts] = {}
         self._unknown = ResourceColumn(0)
+        self._by_devices: frozenset[str] = frozenset()
 
     def __getitem__(self, resource: str) -> ResourceColumn:
         column = self._columns.get(resource)
         if column is None:
-            if resource not in self._unread:
+            if resource not in self._unread and resource not in self._by_devices:
                 return self._unknown
             column = self._columns[resource] = ResourceColumn(len(self._unknown.free))
-            for row, (allocatable, requested, non_zero) in self._unread.pop(resource).items():
+            if resource in self._by_devices:
+                column.leave_to_devices(by_devices=True)
+            for row, (allocatable, requested, non_zero) in self._unread.pop(resource, {}).items():
                 column.offer(row, allocatable)
                 column.take(row, requested, non_zero)
         return column
+
+    def leave_to_devices(self, resources: Collection[str]) -> None:
+        """These, and no others, are served by devices where a node offers none."""
+        before, self._by_devices = self._by_devices, frozenset(resources)
+        for resource in before ^ self._by_devices:
+            if column := self._columns.get(resource):
+                column.leave_to_devices(by_devices=resource not in before)
+                if column.unused:
+                    del self._columns[resource]
 
     def free_on(self, resource: str, nodes: Mask) -> int:
         """What is free on some nodes, none below zero, for a caller that asks about every name."""
@@ -139,7 +179,8 @@ class NodeResources:
         if few and len(few) == 1:
             [(row, (allocatable, requested, _))] = few.items()
             return _saturated(max(allocatable - requested, 0)) if nodes[row] else 0
-        return sum(self[resource].free[nodes].clip(0).tolist())
+        column = self[resource]
+        return sum(column.free[nodes & column.offered].clip(0).tolist())
 
     def have_room(self, row: int, needs: Iterable[tuple[str, int]]) -> bool:
         return all(self[resource].free.item(row) >= request for resource, request in needs)

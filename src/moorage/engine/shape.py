@@ -130,6 +130,8 @@ class Shapes:
             inputs += (sizes, resize_is_infeasible(pod))
         if spec.resource_claims or (spec.volumes and any(v.ephemeral for v in spec.volumes)):
             inputs += (meta.uid, status.resource_claim_statuses)  # such claims are the pod's own
+        if status.node_allocatable_resource_claim_statuses:
+            inputs.append(status.node_allocatable_resource_claim_statuses)
         if alone:
             inputs += (meta.uid, meta.annotations)
         key = self._encode(inputs)

@@ -7,12 +7,12 @@ import numpy as np
 
 from moorage.api.meta import Settings
 from moorage.engine.arrays import Floats, Rows, whole
-from moorage.engine.caches import ClusterCache
 from moorage.engine.cluster import Cluster
 from moorage.engine.plugin import MAX_SCORE
 from moorage.engine.shape import Shape
 from moorage.plugins.resource_scoring import (
     CPU_AND_MEMORY,
+    Columns,
     ResourceScore,
     ScoredRequests,
     WeightedResource,
@@ -37,19 +37,20 @@ class NodeResourcesBalancedAllocation(ResourceScore):
 
     def __init__(self, args: BalancedAllocationArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster, args.resources)
-        self._minus_half = ClusterCache(cluster.node_log, self._minus_half_if_both)
 
     def _scored(self, shape: Shape) -> ScoredRequests | None:
         requests = self._counted(shape.requests)
         return requests if requests and any(requests[1]) else None
 
-    def _score_rows(self, requests: ScoredRequests, rows: Rows) -> Any:
-        columns, (weights, amounts) = self.cluster.resources, requests
+    def _score_rows(
+        self, requests: ScoredRequests, rows: Rows, columns: Columns, factors: Floats
+    ) -> Any:
+        weights, amounts = requests
         if len(amounts) == 2:  # a formula of its own, whose rounding differs from the general one's
             score = columns[weights[0][0]].share_taken(amounts[0], rows)
             score -= columns[weights[1][0]].share_taken(amounts[1], rows)
             score = abs(score)
-            score *= self._minus_half[weights][rows]
+            score *= factors[rows]
         else:
             counted = [columns[name] for name, _ in weights]
             shares = [
@@ -60,9 +61,9 @@ class NodeResourcesBalancedAllocation(ResourceScore):
         score *= MAX_SCORE
         return whole(score)
 
-    def _minus_half_if_both(self, weights: Weights) -> Floats:
-        first, second = (self.cluster.resources[name].offered for name, _ in weights)
-        return np.where(first & second, -0.5, 0.0)
+    def _factors_of(self, weights: Weights, columns: Columns) -> Floats:
+        has_all = np.logical_and.reduce([columns[name].offered for name, _ in weights])
+        return np.where(has_all, -0.5, 0.0)
 
 
 def _deviation(shares: list[Any], offered: list[Any]) -> Any:

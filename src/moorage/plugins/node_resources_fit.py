@@ -7,17 +7,18 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta
 
+from moorage.api.devices import DEVICE_CLASS
 from moorage.api.meta import Settings
 from moorage.api.requests import PODS, is_extended
 from moorage.api.selectors import is_label_key
 from moorage.engine.arrays import Floats, Mask, Rows, whole
-from moorage.engine.caches import ClusterCache
 from moorage.engine.changes import Changes
 from moorage.engine.cluster import Cluster
 from moorage.engine.plugin import Refusal
 from moorage.engine.shape import PodInfo, Shape
 from moorage.plugins.resource_scoring import (
     CPU_AND_MEMORY,
+    Columns,
     ResourceScore,
     ScoredRequests,
     WeightedResource,
@@ -64,6 +65,7 @@ class NodeResourcesFitArgs(Settings, frozen=True):
 class NodeResourcesFit(ResourceScore):
     Args = NodeResourcesFitArgs
     wakes_to_evict = True  # off where the plugin that evicts says so itself
+    has_devices = False  # its profile allocates them, so they can serve extended resources
     unscored = 0
 
     def __init__(self, args: NodeResourcesFitArgs, cluster: Cluster) -> None:
@@ -72,7 +74,6 @@ class NodeResourcesFit(ResourceScore):
         self._strategy = args.scoring_strategy.type
         ratio = args.scoring_strategy.requested_to_capacity_ratio
         self._curve = curve_table(ratio.shape if ratio else [CurvePoint()])
-        self._divisors = ClusterCache(cluster.node_log, self._weight_on_offer)
 
     def needs(self, pod: PodInfo) -> list[tuple[str, int]]:
         return pod.shape.derived(self._needs)
@@ -84,19 +85,25 @@ class NodeResourcesFit(ResourceScore):
             if resource == PODS:
                 refusals.append(Refusal(column.free < request, "Too many pods", cumulative=True))
             else:
-                too_small = partial(np.less, column.allocatable, request)
-                reason = f"Insufficient {resource}"
-                refusals.append(Refusal(column.free < request, reason, too_small, cumulative=True))
+                lacking, most = column.free < request, column.allocatable
+                if column.by_devices and self.has_devices:
+                    most = column.ceiling
+                elif column.by_devices:
+                    lacking |= ~column.offered
+                too_small, reason = partial(np.less, most, request), f"Insufficient {resource}"
+                refusals.append(Refusal(lacking, reason, too_small, cumulative=True))
         return refusals
 
     def may_relent(self, pod: PodInfo, changes: Changes) -> bool:
+        if DEVICE_CLASS in changes.kinds and any("/" in name for name, _ in self.needs(pod)):
+            return True
         rows = changes.freed_rows
         could_evict = self.wakes_to_evict and self.cluster.has_priority_below(pod.shape.priority)
         for resource, request in self.needs(pod):
             if not len(rows):
                 break
             column = self.cluster.resources[resource]
-            rows = rows[(column.allocatable if could_evict else column.free)[rows] >= request]
+            rows = rows[(column.ceiling if could_evict else column.free)[rows] >= request]
         return bool(len(rows))
 
     def _needs(self, shape: Shape) -> list[tuple[str, int]]:
@@ -111,11 +118,13 @@ class NodeResourcesFit(ResourceScore):
     def _scored(self, shape: Shape) -> ScoredRequests | None:
         return self._counted(shape.non_zero)
 
-    def _score_rows(self, requests: ScoredRequests, rows: Rows) -> Any:
+    def _score_rows(
+        self, requests: ScoredRequests, rows: Rows, columns: Columns, factors: Floats
+    ) -> Any:
         """The weighted mean over the resources that a node has."""
         if self._strategy == "RequestedToCapacityRatio":
-            return self._score_by_curve(requests, rows)
-        columns, left = self.cluster.resources, self._strategy == "LeastAllocated"
+            return self._score_by_curve(requests, rows, columns)
+        left = self._strategy == "LeastAllocated"
         weights, amounts = requests
         total: Any = None
         for index, (name, weight) in enumerate(weights):
@@ -125,21 +134,21 @@ class NodeResourcesFit(ResourceScore):
             if total is not None:
                 score += total
             total = score
-        total /= self._divisors[weights][rows]
+        total /= factors[rows]
         return whole(total)
 
-    def _score_by_curve(self, requests: ScoredRequests, rows: Rows) -> Any:
+    def _score_by_curve(self, requests: ScoredRequests, rows: Rows, columns: Columns) -> Any:
         """Resources that score zero do not count, and the mean is rounded to the nearest."""
         total = divisor = 0
         for (name, weight), amount in zip(*requests, strict=True):
-            column = self.cluster.resources[name]
+            column = columns[name]
             percent = whole(column.percent(amount, rows, left=False))
             score = self._curve[percent] * column.offered[rows]
             total, divisor = total + score * weight, divisor + (score > 0) * weight
         divisor = np.maximum(divisor, 1)
         return whole((2 * total + divisor) // (2 * divisor))
 
-    def _weight_on_offer(self, weights: Weights) -> Floats:
-        offered = sum(self.cluster.resources[name].offered * weight for name, weight in weights)
+    def _factors_of(self, weights: Weights, columns: Columns) -> Floats:
+        offered = sum(columns[name].offered * weight for name, weight in weights)
         divisors: Floats = np.maximum(offered, 1.0)
         return divisors

@@ -46,7 +46,7 @@ _DEFAULTS: dict[type[Plugin], int] = {
     VolumeZone: 1,
     PodTopologySpread: 2,
     InterPodAffinity: 2,
-    DynamicResources: 1,
+    DynamicResources: 2,
     DefaultPreemption: 1,
     NodeResourcesBalancedAllocation: 1,
     ImageLocality: 1,

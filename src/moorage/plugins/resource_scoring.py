@@ -7,11 +7,13 @@ from msgspec import Meta
 
 from moorage.api.meta import Settings
 from moorage.api.requests import BASIC_RESOURCES, CPU, MEMORY, Amounts, is_counted
-from moorage.engine.arrays import Ints, RowList, Rows, gathered
-from moorage.engine.caches import RowCache
+from moorage.engine.arrays import ALL_ROWS, Floats, Ints, RowList, Rows, gathered
+from moorage.engine.caches import ClusterCache, RowCache
 from moorage.engine.cluster import Cluster
 from moorage.engine.plugin import SteadyPlugin
+from moorage.engine.resources import NodeResources, ResourceColumn
 from moorage.engine.shape import PodInfo, Shape
+from moorage.plugins.devices.counts import columns_with_devices
 
 
 class WeightedResource(Settings, frozen=True):
@@ -21,6 +23,7 @@ class WeightedResource(Settings, frozen=True):
 
 CPU_AND_MEMORY = (WeightedResource(CPU), WeightedResource(MEMORY))
 
+Columns = NodeResources | dict[str, ResourceColumn]
 Weights = tuple[tuple[str, int], ...]  # by resource
 # The resources that count, and the pod's request for each. Pods that agree share cached scores.
 ScoredRequests = tuple[Weights, tuple[int, ...]]
@@ -37,7 +40,9 @@ class ResourceScore(SteadyPlugin):
             if is_counted(each.name)
         )
         self._all_basic = all(name in BASIC_RESOURCES for name, _ in self._weights)
-        self._scores = RowCache(cluster.row_log, self._score_rows)
+        self._scores = RowCache(cluster.row_log, self._score_by_nodes)
+        self._factors = ClusterCache(cluster.node_log, self._factors_by_nodes)
+        self._counts_devices = cluster.features.on("DevicesInResourceScores")
 
     def score(self, pod: PodInfo, rows: RowList) -> Ints | int | None:
         column = self.score_all(pod)
@@ -45,11 +50,29 @@ class ResourceScore(SteadyPlugin):
 
     def score_all(self, pod: PodInfo) -> Ints | None:
         requests = pod.shape.derived(self._scored)
-        return self._scores[requests] if requests else None
+        if not requests:
+            return None
+        if not self._all_basic and (columns := self._with_devices(requests[0])):
+            factors = self._factors_of(requests[0], columns)
+            scores: Ints = self._score_rows(requests, ALL_ROWS, columns, factors)
+            return scores
+        return self._scores[requests]
 
     def score_one(self, pod: PodInfo, row: int) -> int:
         requests = pod.shape.derived(self._scored)
-        return self._score_rows(requests, row) if requests else 0
+        return self._score_by_nodes(requests, row) if requests else 0
+
+    def _with_devices(self, weights: Weights) -> Columns | None:
+        resources = self.cluster.resources
+        if self._counts_devices and any(resources[name].by_devices for name, _ in weights):
+            return columns_with_devices(self.cluster, [name for name, _ in weights])
+        return None
+
+    def _score_by_nodes(self, requests: ScoredRequests, rows: Rows) -> Any:
+        return self._score_rows(requests, rows, self.cluster.resources, self._factors[requests[0]])
+
+    def _factors_by_nodes(self, weights: Weights) -> Floats:
+        return self._factors_of(weights, self.cluster.resources)
 
     def _counted(self, requests: Amounts) -> ScoredRequests | None:
         """A pod that needs no GPU is neither drawn to nor kept from nodes by their GPUs."""
@@ -61,5 +84,11 @@ class ResourceScore(SteadyPlugin):
     def _scored(self, shape: Shape) -> ScoredRequests | None:
         raise NotImplementedError
 
-    def _score_rows(self, requests: ScoredRequests, rows: Rows) -> Any:
+    def _factors_of(self, weights: Weights, columns: Columns) -> Floats:
+        """The part of the formula that depends only on which resources each node has."""
+        raise NotImplementedError
+
+    def _score_rows(
+        self, requests: ScoredRequests, rows: Rows, columns: Columns, factors: Floats
+    ) -> Any:
         raise NotImplementedError

@@ -65,4 +65,6 @@ class NodeLedger:
 
 
 def _needs(pod: Pod) -> dict[str, int]:
-    return {**pod_requests(pod), PODS: 1}
+    claimed = pod.status.extended_resource_claim_status
+    by_devices = {each.resource_name for each in claimed.request_mappings} if claimed else set()
+    return {name: n for name, n in pod_requests(pod).items() if name not in by_devices} | {PODS: 1}

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from moorage.api.decode import decode
 from moorage.api.devices import CLAIM_FINALIZER, RESOURCE_CLAIM, Allocation, ResourceClaim
 from moorage.api.meta import format_time
+from moorage.api.pod import ExtendedClaimStatus
 from moorage.engine.plugin import PodError
 from moorage.engine.shape import PodInfo
 from moorage.kube import errors
@@ -20,6 +21,7 @@ from moorage.kube.client import Client
 from moorage.kube.informer import Informers
 from moorage.plugins.devices.ledger import Booking
 from moorage.plugins.devices.writes import BookClaims, ReleaseClaim, consumer_for
+from moorage.scheduler.extended_claims import create_claim, delete_claim, name_claim, until_watched
 from moorage.scheduler.failures import DOUBT_SECONDS, is_turned_away
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
@@ -37,9 +39,13 @@ class _Overtaken(Exception):
 
 async def book_claims(work: BookClaims, client: Client, informers: Informers, pod: PodInfo) -> None:
     try:
-        for booking in work.bookings:
+        for booking in work.bookings[:-1] if work.mappings else work.bookings:
             async with _turns.setdefault(booking.claim.metadata.uid, asyncio.Lock()):
                 await _book(booking, client, pod)
+        if work.mappings:
+            await _book_extended(work, client, informers, pod)
+        elif pod.pod.status.extended_resource_claim_status:  # of an attempt on another node
+            await name_claim(client, pod.pod, None)
     except errors.WriteRefused:
         raise
     except (PodError, errors.KubeError) as error:
@@ -58,6 +64,26 @@ async def release_claim(
         status = {"allocation": None, "reservedFor": None, "devices": None}
     with suppress(_Overtaken):  # the next attempt will look again
         await _write_status(client, chore.claim, status)
+
+
+async def _book_extended(
+    work: BookClaims, client: Client, informers: Informers, pod: PodInfo
+) -> None:
+    booking = work.bookings[-1]
+    claim = await create_claim(client, booking.claim)
+    if client.dry_run:
+        return
+    booking.was_created(claim)
+    try:
+        await until_watched(informers, claim)  # or the ledger might never learn how it ends
+        await _book(booking, client, pod)
+        await name_claim(client, pod.pod, ExtendedClaimStatus(claim.metadata.name, work.mappings))
+    except errors.WriteRefused:
+        raise
+    except (PodError, errors.KubeError):
+        with suppress(errors.KubeError):  # else the pod's next attempt does it
+            await delete_claim(client, claim)
+        raise
 
 
 async def _book(booking: Booking, client: Client, pod: PodInfo) -> None:

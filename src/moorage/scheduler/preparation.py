@@ -7,11 +7,12 @@ from moorage.custom.stages import BindHook
 from moorage.engine.shape import PodInfo
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
-from moorage.plugins.devices.writes import BookClaims, ReleaseClaim
+from moorage.plugins.devices.writes import BookClaims, DeleteClaims, ReleaseClaim
 from moorage.plugins.volcano.deviceshare.ledger import AssignCards
 from moorage.plugins.volumes.work import VolumeWork
 from moorage.scheduler.bind_hooks import before_bind
 from moorage.scheduler.devices import book_claims, release_claim
+from moorage.scheduler.extended_claims import delete_claims
 from moorage.scheduler.volcano.cards import assign_cards
 from moorage.scheduler.volumes import bind_volumes
 
@@ -24,6 +25,7 @@ PERFORMERS: dict[type, Performer] = {
     VolumeWork: bind_volumes,
     BookClaims: book_claims,
     ReleaseClaim: release_claim,
+    DeleteClaims: delete_claims,
     BindHook: before_bind,
     AssignCards: assign_cards,
 }

@@ -20,6 +20,7 @@ from moorage.engine.decisions import (
     Shuffle,
 )
 from moorage.engine.engine import Engine
+from moorage.plugins.devices.ledger import Ledger
 from moorage.runtime.manager import Manager
 from moorage.scheduler.binder import Binder
 from moorage.scheduler.engine_lock import EngineLock
@@ -52,6 +53,7 @@ class Scheduler:
     ) -> None:
         self.engine = engine
         self.lock = lock = engine.cluster.index(EngineLock)
+        engine.cluster.index(Ledger).deferring = lock.deferring
         self._woken = asyncio.Event()
         client, informers, wake = manager.client, manager.informers, self._woken.set
         pods = informers.of(POD, engine.field_selector(POD))

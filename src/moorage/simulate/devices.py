@@ -9,7 +9,8 @@ from moorage.api.meta import ObjectMeta, OwnerReference
 from moorage.api.pod import Pod, ResourceClaimStatus
 from moorage.engine.engine import Engine
 from moorage.engine.shape import PodInfo
-from moorage.plugins.devices.writes import BookClaims, ReleaseClaim, consumer_for
+from moorage.plugins.devices.ledger import Booking, Ledger
+from moorage.plugins.devices.writes import BookClaims, DeleteClaims, ReleaseClaim, consumer_for
 from moorage.simulate.kinds import RESOURCE_CLAIM_TEMPLATE
 from moorage.simulate.names import generated_names
 from moorage.simulate.world import World
@@ -47,7 +48,12 @@ def write_claims(engine: Engine, work: Iterable[object], pod: PodInfo) -> None:
     for item in work:
         if isinstance(item, ReleaseClaim):
             _release(engine, item.claim, pod)
+        elif isinstance(item, DeleteClaims):
+            for claim in item.claims:
+                engine.observe(RESOURCE_CLAIM, claim, None)
         elif isinstance(item, BookClaims):
+            if item.mappings:
+                _create(engine, item.bookings[-1])
             for booking in item.bookings:
                 claim = booking.claim
                 added = () if claim.is_reserved_for(pod.uid) else (consumer_for(pod),)
@@ -58,11 +64,21 @@ def write_claims(engine: Engine, work: Iterable[object], pod: PodInfo) -> None:
 
 def release_claims_of(engine: Engine, pod: PodInfo) -> None:
     """The pod is gone."""
+    for own in engine.cluster.index(Ledger).extended_claims(pod.uid):
+        engine.observe(RESOURCE_CLAIM, own, None)
     claims = engine.cluster.objects(RESOURCE_CLAIM)
     for entry in pod.shape.spec.resource_claims:
         claim = claims.get(f"{pod.shape.namespace}/{claim_name(pod.pod, entry)}")
         if claim is not None and claim.is_reserved_for(pod.uid):
             _release(engine, claim, pod)
+
+
+def _create(engine: Engine, booking: Booking) -> None:
+    planned, claims = booking.claim, engine.cluster.objects(RESOURCE_CLAIM)
+    meta = planned.metadata
+    name = next(n for n in generated_names(meta.name) if f"{meta.namespace}/{n}" not in claims)
+    booking.was_created(replace(planned, metadata=replace(meta, name=name)))
+    engine.observe(RESOURCE_CLAIM, None, booking.claim)
 
 
 def _release(engine: Engine, claim: ResourceClaim, pod: PodInfo) -> None:

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from moorage.api.devices import ResourceClaim, ResourceSlice
 from moorage.api.meta import Kind, parse_time
 from moorage.api.node import NODE
 from moorage.api.pod import Pod
-from moorage.api.quantity import QuantityError
+from moorage.api.quantity import QuantityError, nanos
 from moorage.api.requests import allocatable_amounts, pod_requests
 from moorage.api.versions import NEWEST, Features, Version
 from moorage.config.model import Configuration, SchedulerSettings
@@ -16,6 +17,7 @@ from moorage.errors import UserError
 from moorage.files.documents import Document
 from moorage.simulate.findings import Findings
 from moorage.simulate.manifests import Manifest
+from moorage.simulate.validation.devices import quantities_in
 from moorage.snapshot.format import Snapshot, decode_snapshot, is_snapshot
 
 if TYPE_CHECKING:
@@ -85,6 +87,9 @@ def _is_sound(manifest: Manifest, findings: Findings) -> bool:
             pod_requests(item)
         elif item is not None and manifest.kind is NODE:
             allocatable_amounts(item.status.allocatable)
+        elif isinstance(item, ResourceClaim | ResourceSlice):
+            for quantity in quantities_in(item):
+                nanos(quantity)
     except QuantityError as error:
         findings.error(manifest.fault("resources", str(error)))
         return False

@@ -151,17 +151,16 @@ def test_only_the_newest_generation_of_a_pool_counts():
 
 def test_a_pool_that_names_a_device_twice_is_passed_over():
     twins = [resource_slice("n", gpus(1), name=name, slices=2) for name in "ab"]
-    assert "duplicate names in their pool" in outcome(*twins, claim("c"))
+    assert "invalid resource pools were encountered" in outcome(*twins, claim("c"))
     assert outcome(*twins, resource_slice("n", [device("x")], pool="z"), claim("c")) == "gpu=x"
 
 
 @pytest.mark.parametrize(
     ("fields", "feature"),
     [
-        ({"taints": [{"key": "broken", "effect": "NoSchedule"}]}, "taints"),
-        ({"consumesCounters": [{"counterSet": "memory"}]}, "shared counters"),
-        ({"allowMultipleAllocations": True}, "consumable capacity"),
-        ({"attributes": {"ports": {"ints": [1]}}}, "attributes of an unknown type"),
+        ({"nodeAllocatableResources": {"cpu": {"mapping": {}}}}, "node-allocatable resources"),
+        ({"nodeAllocatableResourceMappings": {"cpu": {}}}, "node-allocatable resources"),
+        ({"attributes": {"ports": {"floats": [1]}}}, "attributes of an unknown type"),
     ],
 )
 def test_a_device_with_an_alpha_feature_is_passed_over(fields, feature):
@@ -172,11 +171,6 @@ def test_a_device_with_an_alpha_feature_is_passed_over(fields, feature):
         assert message.endswith(f"moorage passes over devices with {feature}.")
 
 
-def test_devices_that_choose_their_own_nodes_are_passed_over():
-    devices = resource_slice(None, gpus(1), pool="p", perDeviceNodeSelection=True)
-    assert "per-device node selection" in outcome(devices, claim("c"))
-
-
 @pytest.mark.parametrize(
     ("wanted", "expected"),
     [
@@ -185,11 +179,14 @@ def test_devices_that_choose_their_own_nodes_are_passed_over():
             claim("c", first_available("r", option("x"), option("y", of="tpu"))),
             "request r/y: device class tpu does not exist",
         ),
-        (claim("c", request(capacity={})), "cannot evaluate requests for consumable capacity"),
+        (
+            claim("c", request(derivedAttributes=[{"name": "a"}])),
+            "cannot evaluate derivedAttributes",
+        ),
         (claim("c", request(allocationMode="Some")), "cannot evaluate allocationMode Some"),
         (claim("c", request(selectors=[{"new": {}}])), "cannot evaluate selectors other than cel"),
         (claim("c", {"name": "r"}), "cannot evaluate requests without exactly"),
-        (claim("c", constraints=[{"distinctAttribute": "a/b"}]), "cannot evaluate constraints"),
+        (claim("c", constraints=[{"newAttribute": "a/b"}]), "cannot evaluate constraints"),
         (claim("c", request("r", 1, "1 +")), "claim default/c: selector #0: CEL compile error"),
         (
             claim("c", request("r", 1, "true", f"{attribute('numa')} == 2")),

@@ -118,6 +118,10 @@ def test_counted_searched_and_cached_answers_equal_brute_force(seed):
     assert min(answers[True], answers[False]) > 20
 
 
+def devices_in(allocation):
+    return [result.id for result in allocation.devices.results]
+
+
 class Server:
     """Claims with resource versions, and a watch that lags."""
 
@@ -133,7 +137,7 @@ class Server:
         self.backlog.append((self.claims.get(item.key), new))
         self.claims[item.key] = new
         allocations = [each.status.allocation for each in self.claims.values()]
-        given = Counter(device for each in allocations if each for device in each.exclusive)
+        given = Counter(device for each in allocations if each for device in devices_in(each))
         assert max(given.values(), default=1) == 1, f"a device was given twice: {given}"
 
     def remove(self, key):
@@ -226,7 +230,7 @@ def test_no_device_is_given_twice_and_none_is_lost(seed):
     inventory.refresh()
     allocations = [each.status.allocation for each in server.claims.values()]
     held = {offer.id for slot, offer in inventory.offers.items() if inventory.taken[slot]}
-    assert held == {device for each in allocations if each for device in each.exclusive}
+    assert held == {device for each in allocations if each for device in devices_in(each)}
     assert len(world.cluster.index(Ledger)) == 0
     assert seen["written for a pod that had gone"]
 

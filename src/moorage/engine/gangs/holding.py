@@ -57,8 +57,7 @@ def nodes_to_hold(
         (fixtures.permanent, _PERMANENT_OWNERS),
     ):
         attainable = {
-            name: cluster.resources[name].allocatable
-            - staying.get(name, Tally()).dense(cluster.size)
+            name: cluster.resources[name].ceiling - staying.get(name, Tally()).dense(cluster.size)
             for name in resources
         }
         for sibling in placed:

@@ -51,7 +51,9 @@ def _role(work: Workspace, members: list[Entry]) -> Role:
     cluster.time_limit.check()
     nodes, needs = cluster.usable, profile.needs(pod)
     with work.holds.in_force(pod, profile):
-        if not (pod.shape.spec.volumes or pod.shape.spec.resource_claims):  # these differ by member
+        # Claims differ by member.
+        has_claims = pod.shape.spec.volumes or pod.shape.spec.resource_claims
+        if not (has_claims or any(e.pod.uid in cluster.singled_out for e in members)):
             nodes = profile.fit(pod, nodes).without(
                 lambda plugin: plugin in profile.resource_filters or plugin.minds_neighbours(pod)
             )
@@ -83,7 +85,7 @@ def could_ever_fit(cluster: Cluster, roles: Sequence[Role], need: int) -> bool:
 
 def _copies_if_empty(cluster: Cluster, role: Role) -> Ints:
     needs = role.members[0].profile.needs(role.members[0].pod)
-    room = {name: cluster.resources[name].allocatable for name, _ in needs}
+    room = {name: cluster.resources[name].ceiling for name, _ in needs}
     return copies_that_fit(role.nodes, needs, room, len(role.members))
 
 

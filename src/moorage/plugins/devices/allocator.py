@@ -7,58 +7,28 @@ from collections.abc import Iterator
 import numpy as np
 
 from moorage.api.devices import MAX_DEVICES
-from moorage.engine.arrays import Mask
-from moorage.engine.cluster import Cluster, Index
-from moorage.plugins.devices.cel_runtime import CelError
+from moorage.engine.arrays import Ints, Mask
+from moorage.engine.cluster import Cluster
+from moorage.plugins.devices.counters import Draw, has_at_least, share_of
 from moorage.plugins.devices.demand import EVERY_MATCH, Demand, Option
-from moorage.plugins.devices.inventory import Inventory, Offer, Stock
+from moorage.plugins.devices.inventory import Inventory
 from moorage.plugins.devices.memo import UNKNOWN, Codes, Memo
+from moorage.plugins.devices.pools import Offer, Stock
 from moorage.plugins.devices.search import Choice, OutOfSteps, Pick, Search
-from moorage.plugins.devices.selector import Selector, compiled
+from moorage.plugins.devices.selections import ERROR, NO, YES, Selections
+from moorage.plugins.devices.taints import tolerated
 
 CANNOT_ALLOCATE = "cannot allocate all claims"
 TIMED_OUT = "timed out trying to allocate devices"
+_INVALID_POOLS = "invalid resource pools were encountered"
 _POOL_UNSETTLED = f"{CANNOT_ALLOCATE}: all devices are asked for, but a pool is not complete"
 
-_YES, _NO, _ERROR = 1, 2, 3  # a device's answer to selectors; the first two are also a node's
+# A node's verdict is this plus its score, or else the negative code of a reason.
+_SERVES = 1
+_CANNOT = -1
 _FEW_ROWS = 8  # up to here, searching beats counting every device
 # Every node gets these steps. Beyond them, the nodes of an attempt draw on one budget.
 _FREE_STEPS = 256
-_SELECTOR_STEPS_PER_CHECK = 100_000
-
-
-class _Selections(Index):
-    """Each device's answer to a list of selectors."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        super().__init__(cluster)
-        self._inventory = cluster.index(Inventory)
-        self._memo = Memo(self._inventory.slot_log)
-        self._unchecked = 0.0  # steps since the time was last checked
-
-    def column(self, option: Option) -> Codes:
-        return self._memo.column(option.expressions, len(self._inventory.rows))
-
-    def evaluate(self, option: Option, slots: list[int], answers: Codes) -> None:
-        """Fills in the option's column as it goes, so that an attempt cut short is not lost."""
-        selectors = [compiled(expression) for expression in option.expressions]
-        steps = sum([selector.steps for selector in selectors], 1.0)
-        for slot in slots:
-            answers[slot] = _answer(selectors, self._inventory.offers[slot])
-            self._unchecked += steps
-            if self._unchecked > _SELECTOR_STEPS_PER_CHECK:
-                self._unchecked = 0
-                self.cluster.time_limit.check()
-
-
-def _answer(selectors: list[Selector], offer: Offer) -> int:
-    try:
-        for selector in selectors:
-            if not selector.matches(offer.spec.driver, offer.device):
-                return _NO
-    except CelError:
-        return _ERROR
-    return _YES
 
 
 class Allocator:
@@ -66,12 +36,30 @@ class Allocator:
         self._cluster = cluster
         self._steps = steps
         self._inventory = cluster.index(Inventory)
-        self._selections = cluster.index(_Selections)
-        self._verdicts = Memo(self._inventory.log)
-        self._codes = {"": _YES, CANNOT_ALLOCATE: _NO}  # by reason, of which there are few
+        self._selections = cluster.index(Selections)
+        self._verdicts = Memo(self._inventory.log, np.int16)
+        self._codes = {CANNOT_ALLOCATE: _CANNOT}  # by reason, of which there are few
 
     def refusals(self, demand: Demand, nodes: Mask) -> Iterator[tuple[Mask, str]]:
-        """The nodes that cannot serve it, by reason. Raises `SelectorFailed`."""
+        """Those of the nodes that cannot serve it, by reason. Raises `SelectorFailed`."""
+        verdicts = self._judge(demand, nodes)
+        yield nodes & (verdicts == UNKNOWN), TIMED_OUT
+        yield nodes & (verdicts < 0) & self._inventory.near_invalid_pools(), _INVALID_POOLS
+        for reason, code in self._codes.items():
+            yield nodes & (verdicts == code), reason
+
+    def scores(self, demand: Demand, nodes: Mask) -> Ints:
+        """How early in their prioritised lists each of the nodes serves the requests."""
+        scores: Ints = np.maximum(self._judge(demand, nodes) - _SERVES, 0, dtype=np.int64) * nodes
+        return scores
+
+    def allocate(self, demand: Demand, row: int) -> list[Pick] | None:
+        self._inventory.refresh()
+        shelf = _Shelf(self._inventory, self._selections, demand)
+        picks, _, _ = shelf.search(shelf.stocks(row), self._steps + _FREE_STEPS)
+        return picks
+
+    def _judge(self, demand: Demand, nodes: Mask) -> Codes:
         self._inventory.refresh()
         verdicts = self._verdicts.column(demand, self._cluster.size)
         open_rows = nodes & (verdicts == UNKNOWN)
@@ -80,83 +68,80 @@ class Allocator:
             open_rows &= verdicts == UNKNOWN
         if open_rows.any():
             self._search_rows(demand, open_rows.nonzero()[0].tolist(), verdicts)
-            yield open_rows & (verdicts == UNKNOWN), TIMED_OUT
-        for reason, code in self._codes.items():
-            if reason:
-                yield verdicts == code, reason
-
-    def allocate(self, demand: Demand, row: int) -> list[tuple[int, list[Offer]]] | None:
-        """The option and the devices for each request."""
-        self._inventory.refresh()
-        shelf = _Shelf(self._inventory, self._selections, demand)
-        picks, _, _ = shelf.search(shelf.stocks(row), self._steps + _FREE_STEPS)
-        offers = self._inventory.offers
-        if picks is None:
-            return None
-        return [(pick.option, [offers[slot] for slot in pick.slots]) for pick in picks]
+        return verdicts
 
     def _count(self, demand: Demand, rows: Mask, verdicts: Codes) -> None:
         """Settle the nodes with too few devices, and those with enough if nothing else matters."""
         inventory = self._inventory
         if any(option.amount == EVERY_MATCH for want in demand.wants for option in want.options):
             return
-        in_scope = np.append(rows, False)[inventory.rows]  # NO_ROW reads the last entry
-        for stock in inventory.shared:
-            in_scope[stock.slots] = True
-        enough = rows.copy()
+        in_scope = inventory.within_reach(rows)
+        enough, totals = rows.copy(), np.full(len(rows), _SERVES)
         unusual, wanted = np.zeros_like(in_scope), np.zeros_like(in_scope)
-        independent = not demand.attributes and _largest_claim(demand) <= MAX_DEVICES
+        independent = not demand.constraints and _largest_claim(demand) <= MAX_DEVICES
         for want in demand.wants:
             served, of_use = np.zeros_like(rows), np.zeros_like(in_scope)
             for option in want.options:
                 self._cluster.time_limit.check()
                 free = in_scope if option.admin else in_scope & ~inventory.taken
-                answers = self._selections.column(option)
-                if slots := (free & (answers == UNKNOWN)).nonzero()[0].tolist():
-                    self._selections.evaluate(option, slots, answers)
-                usable = free & (answers == _YES) & ~inventory.obstructed
-                unusual |= free & (answers != _NO) & ~usable
-                served |= inventory.count_by_row(usable) >= option.amount
+                answers = self._selections.known_for(option.expressions, free)
+                usable = free & (answers == YES) & inventory.plain
+                unusual |= free & (answers != NO) & ~usable
+                serves = inventory.count_by_row(usable) >= option.amount
+                if option.score:
+                    totals[serves & ~served] += option.score
+                served |= serves
                 of_use |= usable
+                independent = independent and not option.capacity
             enough &= served
             independent = independent and not (wanted & of_use).any()
             wanted |= of_use
         plain = rows & (inventory.count_by_row(unusual) == 0)
-        verdicts[plain & ~enough] = _NO
+        verdicts[plain & ~enough] = _CANNOT
         if independent:
-            verdicts[plain & enough] = _YES
+            np.copyto(verdicts, totals, casting="unsafe", where=plain & enough)
 
     def _search_rows(self, demand: Demand, rows: list[int], verdicts: Codes) -> None:
         """Leaves UNKNOWN where other nodes had spent the budget, for a later attempt to go on."""
         shelf = _Shelf(self._inventory, self._selections, demand)
         budget = self._steps
-        reasons: dict[tuple[Stock, ...], str | None] = {}
+        known: dict[tuple[Stock, ...], int] = {}
         for row in self._cluster.time_limit.each(rows, per_check=8):
             stocks = shelf.stocks(row)
-            if stocks not in reasons:
-                _, reason, steps_left = shelf.search(stocks, budget + _FREE_STEPS)
-                cut_short = reason == TIMED_OUT and budget < self._steps
-                reasons[stocks] = None if cut_short else reason
+            if stocks not in known:
+                picks, reason, steps_left = shelf.search(stocks, budget + _FREE_STEPS)
+                if picks is not None:
+                    chosen = zip(demand.wants, picks, strict=True)
+                    known[stocks] = _SERVES + sum([w.options[p.option].score for w, p in chosen])
+                elif reason == TIMED_OUT and budget < self._steps:
+                    known[stocks] = UNKNOWN
+                else:
+                    known[stocks] = self._codes.setdefault(reason, -len(self._codes) - 1)
                 budget = max(min(budget, steps_left), 0)
-            if (known := reasons[stocks]) is not None:
-                verdicts[row] = self._codes.setdefault(known, len(self._codes) + 1)
+            verdicts[row] = known[stocks]
 
 
 class _Shelf:
     """The inventory as one demand sees it. Good only until the cluster next changes."""
 
-    def __init__(self, inventory: Inventory, selections: _Selections, demand: Demand) -> None:
+    def __init__(self, inventory: Inventory, selections: Selections, demand: Demand) -> None:
         self._inventory = inventory
         self._selections = selections
         self._demand = demand
         self._time_limit = inventory.cluster.time_limit
-        self._answers = {o: selections.column(o) for want in demand.wants for o in want.options}
+        options = (option for want in demand.wants for option in want.options)
+        self._answers = {option: selections.column(option.expressions) for option in options}
         self._shared = [(stock, inventory.reach(stock)) for stock in inventory.shared]
         self._obstacles: set[str] = set()
 
     def stocks(self, row: int) -> tuple[Stock, ...]:
-        shared = [stock for stock, reach in self._shared if reach[row]]
-        return tuple(sorted(self._inventory.local(row) + shared, key=lambda stock: stock.order))
+        inventory = self._inventory
+        stocks = [
+            stock
+            for stock in inventory.local(row) + [s for s, reach in self._shared if reach[row]]
+            if not stock.spec.skip_node_operations or inventory.skipping_nodes()[row]
+        ]
+        return tuple(sorted(stocks, key=lambda stock: stock.order))
 
     def search(
         self, stocks: tuple[Stock, ...], steps: float
@@ -164,13 +149,13 @@ class _Shelf:
         """The picks, or the reason why there are none; and the steps that are left."""
         self._obstacles.clear()
         slots = [slot for stock in stocks for slot in stock.slots]
-        whole = all(stock.pool_is_whole for stock in stocks)
+        whole = all(stock.pool_is_complete and stock.pool_is_valid for stock in stocks)
         if not whole and any(option.amount == EVERY_MATCH for option in self._answers):
             return None, _POOL_UNSETTLED, steps
         options = self._time_limit.each(self._answers, per_check=8)
         by_option = {option: self._choice(option, slots) for option in options}
         choices = [[by_option[option] for option in want.options] for want in self._demand.wants]
-        search = Search(self._demand, choices, self._inventory.offers, steps, self._time_limit)
+        search = Search(self._demand, choices, self._inventory, steps)
         try:
             picks = search.run()
         except OutOfSteps:
@@ -192,22 +177,43 @@ class _Shelf:
                 continue
             answer = answers.item(slot)
             if answer == UNKNOWN:
-                self._selections.evaluate(option, [slot], answers)
+                self._selections.evaluate(option.expressions, [slot], answers)
                 answer = answers.item(slot)
-            if answer == _NO:
+            if answer == NO:
+                continue
+            offer = inventory.offers[slot]
+            if answer == ERROR and not offer.obstacle:
+                choice.failing = offer
+                matches += 1
+                break
+            if (offer.capacity or option.capacity) and not _has_capacity(choice, slot, offer):
                 continue
             matches += 1
-            offer = inventory.offers[slot]
             if offer.obstacle:
                 self._obstacles.add(offer.obstacle)
-            elif answer == _ERROR:
-                choice.failing = offer
-                break
-            elif not busy:
+            elif not busy and (inventory.plain.item(slot) or self._is_open(option, slot, offer)):
                 choice.slots.append(slot)
         if every:
             choice.amount = max(matches, 1)
         return choice
+
+    def _is_open(self, option: Option, slot: int, offer: Offer) -> bool:
+        if not tolerated(offer.taints, option.tolerations):
+            return False
+        draws_anew = not option.admin and not self._inventory.in_use.item(slot)
+        return not draws_anew or all(draw.fits for draw in offer.draws)
+
+
+def _has_capacity(choice: Choice, slot: int, offer: Offer) -> bool:
+    """Notes in the choice the share that it would take."""
+    option = choice.option
+    if offer.capacity is None:
+        return has_at_least(offer.device.capacity, option.capacity)
+    share = share_of(offer.device.capacity, option.capacity)
+    if share is None:
+        return False
+    choice.shares[slot] = draw = Draw(offer.capacity, share)
+    return option.admin or draw.fits
 
 
 def _largest_claim(demand: Demand) -> int:

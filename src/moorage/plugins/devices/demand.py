@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from moorage.api.affinity import Toleration
 from moorage.api.devices import (
     ALL,
     EXACT_COUNT,
+    MAX_ALTERNATIVES,
     MAX_DEVICES,
     DeviceClass,
     DeviceRequest,
@@ -18,6 +20,7 @@ from moorage.api.limits import DEVICE_REQUESTS, POD_SELECTOR_STEPS, SELECTOR_STE
 from moorage.engine.plugin import PodError
 from moorage.engine.time_limit import TimeLimit
 from moorage.plugins.devices.cel_runtime import CelError, CelUnavailable
+from moorage.plugins.devices.counters import Portions, portions_of
 from moorage.plugins.devices.selector import compiled
 
 EVERY_MATCH = 0
@@ -35,7 +38,15 @@ class Option(NamedTuple):
     expressions: tuple[str, ...]  # the class's, then the request's
     amount: int  # or EVERY_MATCH
     admin: bool
-    constraints: tuple[int, ...]  # positions in `Demand.attributes`
+    constraints: tuple[int, ...]  # positions in `Demand.constraints`
+    tolerations: tuple[Toleration, ...]
+    capacity: Portions  # of each device
+    score: int  # for being served this way; 0 outside a prioritised list
+
+
+class Constraint(NamedTuple):
+    attribute: str
+    distinct: bool  # no two of its devices have a value in common, rather than all one
 
 
 class Want(NamedTuple):
@@ -45,7 +56,7 @@ class Want(NamedTuple):
 
 class Demand(NamedTuple):
     wants: tuple[Want, ...]  # every request of every claim, in order
-    attributes: tuple[str, ...]  # the one on which each constraint's devices must agree
+    constraints: tuple[Constraint, ...]
 
 
 def alternatives(request: DeviceRequest) -> list[tuple[str, ExactRequest]]:
@@ -53,6 +64,13 @@ def alternatives(request: DeviceRequest) -> list[tuple[str, ExactRequest]]:
     if request.exactly is not None:
         return [(request.name, request.exactly)]
     return [(f"{request.name}/{each.name}", each) for each in request.first_available]
+
+
+def scores_of(request: DeviceRequest) -> list[int]:
+    """One for each of its `alternatives`."""
+    if request.exactly is not None:
+        return [0]
+    return [max(MAX_ALTERNATIVES - index, 0) for index in range(len(request.first_available))]
 
 
 def covers(names: Sequence[str], alternative: str) -> bool:
@@ -124,13 +142,16 @@ def demand_of(
         raise Unschedulable(over_limit("spec.resourceClaims", count, what, DEVICE_REQUESTS, fix))
     selectors = _Selectors(time_limit)
     wants: list[Want] = []
-    attributes: list[str] = []
+    rules: list[Constraint] = []
     for index, claim in enumerate(claims):
         devices = claim.spec.devices
-        constraints = list(enumerate(devices.constraints, len(attributes)))
-        attributes += [constraint.match_attribute for constraint in devices.constraints]
-        if "" in attributes:
-            raise cannot_evaluate(claim, "constraints other than matchAttribute")
+        constraints = list(enumerate(devices.constraints, len(rules)))
+        rules += [
+            Constraint(each.match_attribute or each.distinct_attribute, not each.match_attribute)
+            for each in devices.constraints
+        ]
+        if not all(each.attribute for each in rules):
+            raise cannot_evaluate(claim, "constraints of an unknown type")
         fewest = 0
         for request in devices.requests:
             options = tuple(
@@ -141,8 +162,11 @@ def demand_of(
                     classes,
                     selectors,
                     tuple(number for number, each in constraints if covers(each.requests, name)),
+                    score,
                 )
-                for name, exact in alternatives(request)
+                for (name, exact), score in zip(
+                    alternatives(request), scores_of(request), strict=True
+                )
             )
             if not options:
                 raise cannot_evaluate(claim, "requests without exactly or firstAvailable")
@@ -153,7 +177,19 @@ def demand_of(
                 f"claim {claim.key}: number of requested devices {fewest} "
                 f"exceeds the claim limit of {MAX_DEVICES}"
             )
-    return Demand(tuple(wants), tuple(attributes))
+    return Demand(tuple(wants), tuple(rules))
+
+
+def class_expressions(of: DeviceClass, time_limit: TimeLimit) -> tuple[str, ...] | None:
+    """None if they cannot be evaluated."""
+    selectors = _Selectors(time_limit)
+    expressions = [each.cel.expression if each.cel else "" for each in of.spec.selectors]
+    try:
+        for expression in expressions:
+            selectors.add(of.key, expression)
+    except (Unschedulable, PodError):
+        return None
+    return tuple(dict.fromkeys(expressions))
 
 
 def cannot_evaluate(claim: ResourceClaim, what: str) -> Unschedulable:
@@ -167,12 +203,13 @@ def _option(
     classes: Mapping[str, DeviceClass],
     selectors: _Selectors,
     constraints: tuple[int, ...],
+    score: int,
 ) -> Option:
     if request.device_class_name not in classes:
         missing = request.device_class_name
         raise Unschedulable(f"request {name}: device class {missing} does not exist")
-    if request.capacity is not None:
-        raise cannot_evaluate(claim, "requests for consumable capacity")
+    if request.derived_attributes:
+        raise cannot_evaluate(claim, "derivedAttributes")
     if request.allocation_mode not in (EXACT_COUNT, ALL, ""):
         raise cannot_evaluate(claim, f"allocationMode {request.allocation_mode}")
     expressions = []
@@ -182,4 +219,12 @@ def _option(
         selectors.add(place, selector.cel.expression)
         expressions.append(selector.cel.expression)
     amount = EVERY_MATCH if request.allocation_mode == ALL else max(request.count, 1)
-    return Option(tuple(dict.fromkeys(expressions)), amount, request.admin_access, constraints)
+    return Option(
+        tuple(dict.fromkeys(expressions)),
+        amount,
+        request.admin_access,
+        constraints,
+        request.tolerations,
+        portions_of(request.capacity.requests) if request.capacity else (),
+        score,
+    )

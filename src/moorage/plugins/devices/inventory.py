@@ -1,49 +1,26 @@
-"""Every device on offer, as columns with a slot a device."""
+"""Every device on offer, as columns with a slot a device, and what claims have taken of each."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from moorage.api.devices import (
-    RESOURCE_SLICE,
-    Device,
-    DeviceAttribute,
-    DeviceId,
-    ResourceSlice,
-    SliceSpec,
-)
+from moorage.api.devices import OPTIONAL_OPERATIONS, RESOURCE_SLICE, DeviceId, ResourceSlice
 from moorage.api.meta import Kind
 from moorage.api.node import Node
 from moorage.engine.arrays import Ints, Mask, RowList, grown
-from moorage.engine.caches import RowLog
+from moorage.engine.caches import ClusterCache, RowLog
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.node_selection import NodeSelection
 from moorage.engine.tally import add_count
+from moorage.plugins.devices.counters import Counters, Portions, values_of
+from moorage.plugins.devices.pools import Offer, Stock, stocks_of
+from moorage.plugins.devices.taints import Taints, patterns_of
 
 NO_ROW = -1
-_UNKNOWN_TYPE = DeviceAttribute()
 
 _PoolKey = tuple[str, str]
-
-
-@dataclass(slots=True, eq=False)
-class Offer:
-    id: DeviceId
-    device: Device
-    spec: SliceSpec
-    obstacle: str  # what it has that keeps moorage from handing it out
-
-
-@dataclass(slots=True, eq=False)
-class Stock:
-    """A slice of its pool's newest generation."""
-
-    order: tuple[bool, str, str, str]  # pools with binding conditions go last
-    spec: SliceSpec
-    slots: list[int]
-    pool_is_whole: bool
+Use = tuple[DeviceId, Portions | None]  # a share of a device, or None for all of it
 
 
 class Inventory(Index):
@@ -53,18 +30,25 @@ class Inventory(Index):
         super().__init__(cluster)
         self.offers: dict[int, Offer] = {}
         self.rows: RowList = np.zeros(0, np.intp)  # NO_ROW unless it belongs to a node that exists
-        self.taken: Mask = np.zeros(0, np.bool_)
-        self.obstructed: Mask = np.zeros(0, np.bool_)
+        self.in_use: Mask = np.zeros(0, np.bool_)
+        self.taken: Mask = np.zeros(0, np.bool_)  # in use, and not to be shared
+        self.plain: Mask = np.zeros(0, np.bool_)  # any request that selects it can have it if free
         self.shared: list[Stock] = []  # those that belong to no single node
         self.log = RowLog()  # what a node could be given changed
         self.slot_log = RowLog()  # a slot went to another device
         self._selection = cluster.index(NodeSelection)
+        self._taints = cluster.index(Taints)
+        self._declaring = ClusterCache(cluster.node_log, self._nodes_that_declare)
         self._slices: dict[_PoolKey, dict[str, ResourceSlice]] = {}
         self._outdated: set[_PoolKey] = set()
+        self._outdated_taints: set[_PoolKey] = set()
         self._stocks: dict[_PoolKey, list[Stock]] = {}
         self._local: dict[str, list[Stock]] = {}  # by node name
+        self._invalid: set[Stock] = set()
+        self._drawers: dict[Counters, set[Stock]] = {}
         self._slot_of: dict[DeviceId, int] = {}
-        self._holders: dict[DeviceId, int] = {}  # with devices that no slice lists just now
+        # With devices that no slice lists just now.
+        self._uses: dict[DeviceId, dict[Portions | None, int]] = {}
         self._spare: list[int] = []
 
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
@@ -86,32 +70,72 @@ class Inventory(Index):
             self.rows[stock.slots] = row if sign > 0 else NO_ROW
         self.log.note(row)
 
-    def hold(self, devices: Iterable[DeviceId], sign: int) -> None:
-        for device in devices:
-            add_count(self._holders, device, sign)
+    def hold(self, uses: Iterable[Use], sign: int) -> None:
+        for device, share in uses:
+            add_count(self._uses.setdefault(device, {}), share, sign)
+            if not self._uses[device]:
+                del self._uses[device]
             if (slot := self._slot_of.get(device)) is not None:
-                self.taken[slot] = device in self._holders
-                self._note(self.offers[slot].spec)
+                self._account(slot)
+                offer = self.offers[slot]
+                for stock in {offer.stock}.union(*[self._drawers[d.source] for d in offer.draws]):
+                    self._note(stock)
 
     def refresh(self) -> None:
-        for pool in self.cluster.time_limit.each(list(self._outdated)):
+        time_limit, changed = self.cluster.time_limit, self._taints.changed
+        if changed:
+            pools = (pool for pool in self._stocks if not changed.isdisjoint(patterns_of(*pool)))
+            self._outdated_taints.update(pools)
+            changed.clear()
+        for pool in time_limit.each(list(self._outdated), per_check=16):
             self._outdated.remove(pool)
             for stock in self._stocks.pop(pool, ()):
                 self._remove(stock)
             if pool in self._slices:
-                self._stocks[pool] = self._stock_pool(list(self._slices[pool].values()))
+                slices = list(self._slices[pool].values())
+                self._stocks[pool] = stocks_of(slices, self.cluster.features)
+                for stock in self._stocks[pool]:
+                    self._add(stock)
+        for pool in time_limit.each(list(self._outdated_taints), per_check=16):
+            self._outdated_taints.remove(pool)
+            for stock in self._stocks.get(pool, ()):
+                self._classify(stock)
+
+    def find(self, device: DeviceId) -> Offer | None:
+        slot = self._slot_of.get(device)
+        return None if slot is None else self.offers[slot]
 
     def local(self, row: int) -> list[Stock]:
         return self._local.get(self.cluster.names[row], [])
 
     def reach(self, stock: Stock) -> Mask:
         """The nodes that can use a shared stock."""
-        selector = stock.spec.node_selector
+        selector = stock.node_selector
         return (
             self._selection.with_labels(())
             if selector is None
             else self._selection.matching(selector)
         )
+
+    def skipping_nodes(self) -> Mask:
+        """Those that can use a device with `skipNodeOperations`."""
+        return self._declaring[OPTIONAL_OPERATIONS]
+
+    def near_invalid_pools(self) -> Mask:
+        nodes = np.zeros(self.cluster.size, np.bool_)
+        for stock in self.cluster.time_limit.each(self._invalid):
+            if not stock.node_name:
+                nodes |= self.reach(stock)
+            elif (row := self.cluster.node_row(stock.node_name)) is not None:
+                nodes[row] = True
+        return nodes
+
+    def within_reach(self, nodes: Mask) -> Mask:
+        """The devices of these nodes, and all that belong to no single node."""
+        slots: Mask = np.append(nodes, False)[self.rows]  # NO_ROW reads the last entry
+        for stock in self.shared:
+            slots[stock.slots] = True
+        return slots
 
     def count_by_row(self, slots: Mask) -> Ints:
         """How many of these devices each node can use."""
@@ -121,75 +145,80 @@ class Inventory(Index):
                 counts += found * self.reach(stock)
         return counts
 
-    def _stock_pool(self, slices: list[ResourceSlice]) -> list[Stock]:
-        generation = max(each.spec.pool.generation for each in slices)
-        newest = [each for each in slices if each.spec.pool.generation == generation]
-        names = [device.name for each in newest for device in each.spec.devices]
-        valid = len(names) == len(set(names))
-        whole = valid and all(each.spec.pool.resource_slice_count == len(newest) for each in newest)
-        slow = any(device.binding_conditions for each in newest for device in each.spec.devices)
-        return [self._add(each, valid=valid, whole=whole, slow=slow) for each in newest]
+    def _nodes_that_declare(self, feature: str) -> Mask:
+        nodes = self.cluster.nodes
+        return np.array([bool(n and feature in n.status.declared_features) for n in nodes], bool)
 
-    def _add(self, source: ResourceSlice, *, valid: bool, whole: bool, slow: bool) -> Stock:
-        spec = source.spec
-        stock = Stock((slow, spec.driver, spec.pool.name, source.key), spec, [], whole)
-        row = self.cluster.node_row(spec.node_name)
-        for device in spec.devices:
+    def _add(self, stock: Stock) -> None:
+        row = self.cluster.node_row(stock.node_name)
+        for offer in stock.offers:
             slot = self._take_slot()
-            obstacle = _obstacle(device, spec) if valid else "duplicate names in their pool"
-            offer = Offer((spec.driver, spec.pool.name, device.name), device, spec, obstacle)
+            stock.slots.append(slot)
             self.offers[slot] = offer
             self._slot_of[offer.id] = slot
             self.rows[slot] = NO_ROW if row is None else row
-            self.taken[slot] = valid and offer.id in self._holders
-            self.obstructed[slot] = bool(obstacle)
-            stock.slots.append(slot)
-        (self._local.setdefault(spec.node_name, []) if spec.node_name else self.shared).append(
+            for draw in offer.draws:
+                self._drawers.setdefault(draw.source, set()).add(stock)
+            if offer.id in self._uses:
+                self._account(slot)
+        (self._local.setdefault(stock.node_name, []) if stock.node_name else self.shared).append(
             stock
         )
-        self._note(spec)
-        return stock
+        if not stock.pool_is_valid:
+            self._invalid.add(stock)
+        self._classify(stock)
+
+    def _classify(self, stock: Stock) -> None:
+        for slot, offer in zip(stock.slots, stock.offers, strict=True):
+            offer.taints = self._taints.of(offer.id, offer.device)
+            special = offer.obstacle or offer.taints or offer.draws or offer.capacity
+            self.plain[slot] = not (special or stock.spec.skip_node_operations)
+        self._note(stock)
+
+    def _account(self, slot: int) -> None:
+        offer = self.offers[slot]
+        uses = self._uses.get(offer.id, {})
+        if bool(uses) != self.in_use.item(slot):
+            self.in_use[slot] = bool(uses)
+            for draw in offer.draws:
+                draw.source.count(draw, 1 if uses else -1)
+        self.taken[slot] = bool(uses) and (offer.capacity is None or None in uses)
+        if offer.capacity:
+            left = offer.capacity.left = values_of(offer.device.capacity)
+            for share, count in uses.items():
+                for name, amount in share or ():
+                    if name in left:
+                        left[name] -= count * amount
 
     def _remove(self, stock: Stock) -> None:
-        node = stock.spec.node_name
+        node = stock.node_name
         (self._local[node] if node else self.shared).remove(stock)
         if node and not self._local[node]:
             del self._local[node]
+        self._invalid.discard(stock)
         for slot in stock.slots:
-            self._slot_of.pop(self.offers.pop(slot).id, None)
+            offer = self.offers.pop(slot)
+            del self._slot_of[offer.id]
+            for draw in offer.draws:
+                self._drawers.pop(draw.source, None)  # its whole pool goes
             self.slot_log.note(slot)
         self.rows[stock.slots] = NO_ROW
+        self.in_use[stock.slots] = self.taken[stock.slots] = False
         self._spare += stock.slots
-        self._note(stock.spec)
+        self._note(stock)
 
     def _take_slot(self) -> int:
         if not self._spare:
             size = len(self.rows) + 16 + len(self.rows) // 8
             self._spare += reversed(range(len(self.rows), size))
             self.rows = grown(self.rows, size, NO_ROW)
+            self.in_use = grown(self.in_use, size)
             self.taken = grown(self.taken, size)
-            self.obstructed = grown(self.obstructed, size)
+            self.plain = grown(self.plain, size)
         return self._spare.pop()
 
-    def _note(self, spec: SliceSpec) -> None:
-        if not spec.node_name:
+    def _note(self, stock: Stock) -> None:
+        if not stock.node_name:
             self.log.note_all()
-        elif (row := self.cluster.node_row(spec.node_name)) is not None:
+        elif (row := self.cluster.node_row(stock.node_name)) is not None:
             self.log.note(row)
-
-
-def _obstacle(device: Device, spec: SliceSpec) -> str:
-    if not (spec.node_name or spec.node_selector or spec.all_nodes):
-        return "per-device node selection"
-    if any(taint.effect != "None" for taint in device.taints):
-        return "taints"
-    if device.consumes_counters:
-        return "shared counters"
-    if device.allow_multiple_allocations:
-        return "consumable capacity"
-    if any(
-        a == _UNKNOWN_TYPE or a.ints or a.bools or a.strings or a.versions
-        for a in device.attributes.values()
-    ):
-        return "attributes of an unknown type"
-    return ""

@@ -1,14 +1,18 @@
 """Which devices are taken: by claims as the watch shows them, and by writes still on their way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from moorage.api.devices import RESOURCE_CLAIM, Allocation, DeviceId, ResourceClaim
+from moorage.api.devices import CLAIM_FINALIZER, RESOURCE_CLAIM, Allocation, ResourceClaim
 from moorage.api.meta import Kind
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.shape import PodInfo
-from moorage.plugins.devices.inventory import Inventory
+from moorage.plugins.devices.counters import portions_of
+from moorage.plugins.devices.extended import extended_owner
+from moorage.plugins.devices.inventory import Inventory, Use
+
+_Review = Callable[["Booking"], None]
 
 
 @dataclass(slots=True, eq=False)
@@ -22,13 +26,19 @@ class Booking:
     claim: ResourceClaim  # as it was at the decision
     pod_uid: str
     allocation: Allocation
-    review: Callable[["Booking"], None]
+    review: _Review
     is_open: bool = True  # once closed, no write on a further version may be sent
     sent_on: str = ""
+    was_seen: bool = False  # the watch has shown the claim, so its absence means that it is gone
 
     @property
     def allocates(self) -> bool:
         return self.claim.status.allocation is None
+
+    def was_created(self, claim: ResourceClaim) -> None:
+        """For a claim that was only planned at the decision."""
+        self.claim = claim
+        self.review(self)
 
     def was_refused(self) -> None:
         """No send has committed, and none will."""
@@ -42,8 +52,10 @@ class Booking:
     def is_settled(self, seen: ResourceClaim | None) -> bool:
         if self.is_open:
             return False
-        if seen is None or not self.sent_on:
+        if not self.sent_on:
             return True
+        if seen is None:
+            return self.was_seen
         return int(seen.metadata.resource_version) > int(self.sent_on)
 
 
@@ -52,17 +64,33 @@ class Ledger(Index):
         super().__init__(cluster)
         self._inventory = cluster.index(Inventory)
         self._claims = cluster.objects(RESOURCE_CLAIM)
-        self._held: dict[str, frozenset[DeviceId]] = {}  # by claim UID
+        # A live scheduler makes the writers' calls wait for the decision that is under way.
+        self.deferring: Callable[[_Review], _Review] = lambda review: review
+        self._held: dict[str, frozenset[tuple[int, Use]]] = {}  # by claim UID
+        self._filed: dict[Booking, ResourceClaim] = {}  # as `_by_claim` knows it
+        self._extended: dict[str, dict[str, ResourceClaim]] = {}  # by pod UID, then claim UID
+        cluster.singled_out = self._extended.keys()
         self._by_claim: dict[str, list[Booking]] = {}
         self._by_pod: dict[str, list[Booking]] = {}
 
     def __len__(self) -> int:
         """The bookings that are not settled."""
-        return sum(map(len, self._by_pod.values()))
+        return len(self._filed)
 
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
-        if kind is RESOURCE_CLAIM:
-            self._recount(item)
+        if kind is not RESOURCE_CLAIM:
+            return
+        self._recount(item)
+        meta = item.metadata
+        is_going = meta.deletion_timestamp and CLAIM_FINALIZER not in meta.finalizers
+        if (owner := extended_owner(item)) and not is_going:
+            own = self._extended.setdefault(owner, {})
+            if sign > 0:
+                own[meta.uid] = item
+            else:
+                del own[meta.uid]
+            if not own:
+                del self._extended[owner]
 
     def count_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         # If someone else bound it to the same node, neither the writer nor `unreserve` may run.
@@ -70,7 +98,8 @@ class Ledger(Index):
             self.close(pod.uid)
 
     def book(self, claim: ResourceClaim, pod_uid: str, allocation: Allocation) -> Booking:
-        booking = Booking(claim, pod_uid, allocation, self._review)
+        booking = Booking(claim, pod_uid, allocation, self.deferring(self._review))
+        self._filed[booking] = claim
         self._by_claim.setdefault(claim.metadata.uid, []).append(booking)
         self._by_pod.setdefault(pod_uid, []).append(booking)
         self._recount(claim)
@@ -78,7 +107,15 @@ class Ledger(Index):
 
     def close(self, pod_uid: str) -> None:
         for booking in tuple(self._by_pod.get(pod_uid, ())):
-            booking.close()
+            booking.is_open = False
+            self._review(booking)
+
+    def has_booked(self, pod_uid: str) -> bool:
+        return any(booking.is_open for booking in self._by_pod.get(pod_uid, ()))
+
+    def extended_claims(self, pod_uid: str) -> list[ResourceClaim]:
+        """Those that were made for the pod's extended resources."""
+        return list(self._extended.get(pod_uid, {}).values())
 
     def is_being_allocated(self, claim: ResourceClaim) -> bool:
         bookings = self._by_claim.get(claim.metadata.uid, ())
@@ -90,10 +127,14 @@ class Ledger(Index):
         return booked | {consumer.uid for consumer in claim.status.reserved_for}
 
     def _review(self, booking: Booking) -> None:
-        # Through the cluster, so that its version outdates remembered failures.
-        key = booking.claim.key
-        self.cluster.set_object(RESOURCE_CLAIM, key, self._claims.get(key))
-        self._recount(booking.claim)
+        claim, planned = booking.claim, self._filed.get(booking)
+        if planned is not None and planned is not claim:
+            self._filed[booking] = claim
+            _discard(self._by_claim, planned.metadata.uid, booking)
+            self._by_claim.setdefault(claim.metadata.uid, []).append(booking)
+            self._recount(planned)
+        self._recount(claim)
+        self.cluster.note_change()
 
     def _recount(self, claim: ResourceClaim) -> None:
         uid, seen = claim.metadata.uid, self._claims.get(claim.key)
@@ -101,17 +142,27 @@ class Ledger(Index):
             seen = None
         allocations = [seen.status.allocation] if seen and seen.status.allocation else []
         for booking in tuple(self._by_claim.get(uid, ())):
+            booking.was_seen |= seen is not None
             if booking.is_settled(seen):
+                del self._filed[booking]
                 _discard(self._by_claim, uid, booking)
                 _discard(self._by_pod, booking.pod_uid, booking)
             elif booking.allocates:
                 allocations.append(booking.allocation)
-        held = frozenset(device for allocation in allocations for device in allocation.exclusive)
+        held = frozenset(use for allocation in allocations for use in _uses(allocation))
         before = self._held.pop(uid, frozenset())
         if held:
             self._held[uid] = held
-        self._inventory.hold(held - before, 1)
-        self._inventory.hold(before - held, -1)
+        self._inventory.hold([use for _, use in held - before], 1)
+        self._inventory.hold([use for _, use in before - held], -1)
+
+
+def _uses(allocation: Allocation) -> Iterator[tuple[int, Use]]:
+    """By position, so that equal shares add up, but a write and the watch's copy of it do not."""
+    for position, result in enumerate(allocation.devices.results):
+        if not result.admin_access:
+            share = tuple(sorted(portions_of(result.consumed_capacity)))
+            yield position, (result.id, share if result.share_id else None)
 
 
 def _discard(bookings: dict[str, list[Booking]], key: str, booking: Booking) -> None:

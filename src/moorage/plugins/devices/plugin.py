@@ -1,8 +1,9 @@
 """Pods get the devices that their ResourceClaims ask for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
+import numpy as np
 from msgspec import Meta
 
 from moorage.api.devices import (
@@ -10,12 +11,13 @@ from moorage.api.devices import (
     MAX_CONSUMERS,
     RESOURCE_CLAIM,
     RESOURCE_SLICE,
+    TAINT_RULES,
     ResourceClaim,
     claim_name,
 )
 from moorage.api.duration import seconds
 from moorage.api.meta import Settings
-from moorage.engine.arrays import Mask
+from moorage.engine.arrays import Ints, Mask, RowList
 from moorage.engine.cluster import Cluster
 from moorage.engine.node_selection import NodeSelection
 from moorage.engine.plugin import Plugin, PodError, Refusal, Veto
@@ -28,13 +30,19 @@ from moorage.plugins.devices.demand import (
     Demand,
     Unschedulable,
     alternatives,
+    cannot_evaluate,
     demand_of,
+    scores_of,
     selectors_of,
 )
+from moorage.plugins.devices.extended import ExtendedClaim, ServedResources
+from moorage.plugins.devices.inventory import Inventory
 from moorage.plugins.devices.ledger import Ledger
+from moorage.plugins.devices.pools import NODE_RESOURCES
 from moorage.plugins.devices.search import SelectorFailed
 from moorage.plugins.devices.selector import compiled
-from moorage.plugins.devices.writes import BookClaims, ReleaseClaim
+from moorage.plugins.devices.writes import BookClaims, DeleteClaims, ReleaseClaim
+from moorage.plugins.normalize import share_of_best
 
 _NOT_AVAILABLE = "resourceclaim not available on the node"
 _NOTHING_TO_DEALLOCATE = Remedy("no new claims to deallocate")
@@ -56,18 +64,22 @@ class DynamicResourcesArgs(Settings, frozen=True):
 
 class DynamicResources(Plugin):
     Args = DynamicResourcesArgs
-    reads = (DEVICE_CLASS, RESOURCE_SLICE, RESOURCE_CLAIM)
+    reads = (DEVICE_CLASS, RESOURCE_SLICE, RESOURCE_CLAIM, *TAINT_RULES)
+    is_quiet = False  # whether to leave the pod's message alone when there is nothing to free
 
     def __init__(self, args: DynamicResourcesArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._classes = cluster.objects(DEVICE_CLASS)
         self._claims = cluster.objects(RESOURCE_CLAIM)
+        self._inventory = cluster.index(Inventory)
         self._ledger = cluster.index(Ledger)
         self._selection = cluster.index(NodeSelection)
+        self._served = cluster.index(ServedResources)
         self._allocator = Allocator(cluster, steps_for(seconds(args.filter_timeout)))
+        self._scores = cluster.features.on("PrioritizedListScore")
 
     def is_steady(self, pod: PodInfo) -> bool:
-        return not pod.shape.spec.resource_claims
+        return not self._concerns(pod)
 
     def gate(self, pod: PodInfo) -> str | None:
         # With no class in sight the claim may never come, and a gated pod would not be told.
@@ -79,31 +91,95 @@ class DynamicResources(Plugin):
         return None
 
     def pre_filter(self, pod: PodInfo) -> Veto | None:
-        if pod.shape.spec.resource_claims:
+        if pod.shape.spec.resource_claims and not self._ledger.has_booked(pod.uid):
             try:
-                self._assess(pod)
+                self._demand(_to_allocate(self._assess(pod), None))
             except Unschedulable as reason:
                 return Veto(str(reason))
         return None
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
-        if not pod.shape.spec.resource_claims:
+        # A gang's member is filtered again on its node, where it has its devices already.
+        if not self._concerns(pod) or self._ledger.has_booked(pod.uid):
             return ()
         try:
-            claims, demand = self._assess(pod)
+            claims = self._assess(pod)
         except Unschedulable as reason:
             return [Refusal(survivors.copy(), str(reason), hopeless=True)]
         refused: list[tuple[Mask, str]] = []
-        if demand.wants:
+        for nodes, names in self._served.groups(pod.shape, survivors):
+            wanted = _to_allocate(claims, self._served.claim_for(pod, names))
             try:
-                refused += self._allocator.refusals(demand, survivors)
+                if (demand := self._demand(wanted)).wants:
+                    refused += self._allocator.refusals(demand, nodes)
+            except Unschedulable as reason:
+                refused.append((nodes.copy(), str(reason)))
             except SelectorFailed as failure:
-                raise self._explain(failure, claims) from None
+                raise self._explain(failure, wanted) from None
         refused += [(away, _NOT_AVAILABLE) for _, away in self._confined(claims)]
         return [Refusal(nodes, reason, hopeless=True) for nodes, reason in refused]
 
     def post_filter(self, pod: PodInfo, failure: Failure) -> Remedy:
-        if not pod.shape.spec.resource_claims or failure.fit.veto:
+        remedy = self._remedy(pod, failure)
+        return Remedy() if self.is_quiet and not remedy.chores else remedy
+
+    def score(self, pod: PodInfo, rows: RowList) -> Ints | None:
+        if not (pod.shape.spec.resource_claims and self._scores):
+            return None
+        claims = self._claims_of(pod)
+        if not any(r.first_available for claim in claims for r in claim.spec.devices.requests):
+            return None
+        feasible = np.zeros(self.cluster.size, np.bool_)
+        feasible[rows] = True
+        scores = np.full(self.cluster.size, sum(map(_score_of_allocated, claims)))
+        for nodes, names in self._served.groups(pod.shape, feasible):
+            demand = self._demand(_to_allocate(claims, self._served.claim_for(pod, names)))
+            scores += self._allocator.scores(demand, nodes)
+        return scores.take(rows)
+
+    def normalize(self, raw: Ints) -> Ints:
+        return share_of_best(raw)
+
+    def reserve(self, pod: PodInfo, row: int) -> BookClaims | None:
+        if not self._concerns(pod):
+            return None
+        extended = self._served.claim_for(pod, self._served.on(pod.shape, row))
+        try:
+            claims = self._assess(pod)
+            wanted = _to_allocate(claims, extended)
+            picks = self._allocator.allocate(self._demand(wanted), row) if wanted else []
+        except Unschedulable as reason:
+            raise PodError(str(reason)) from None
+        except SelectorFailed as failure:
+            raise self._explain(failure, wanted) from None
+        if picks is None:
+            raise PodError(CANNOT_ALLOCATE)
+        if any(away[row] for _, away in self._confined(claims)):
+            raise PodError(_NOT_AVAILABLE)
+        remaining, bookings = iter(picks), []
+        for claim in [*claims, extended.claim] if extended else claims:
+            allocation = claim.status.allocation or allocation_for(
+                claim, remaining, self._classes, self.cluster.names[row]
+            )
+            bookings.append(self._ledger.book(claim, pod.uid, allocation))
+        if not bookings and pod.pod.status.extended_resource_claim_status is None:
+            return None
+        return BookClaims(tuple(bookings), extended.mappings if extended else ())
+
+    def unreserve(self, pod: PodInfo) -> None:
+        self._ledger.close(pod.uid)
+
+    def _concerns(self, pod: PodInfo) -> bool:
+        return bool(
+            pod.shape.spec.resource_claims
+            or self._served.asked_by(pod.shape)
+            or pod.uid in self.cluster.singled_out
+        )
+
+    def _remedy(self, pod: PodInfo, failure: Failure) -> Remedy:
+        if leftovers := self._leftovers(pod):
+            return Remedy("deletion of ResourceClaim completed", chores=(DeleteClaims(leftovers),))
+        if not self._concerns(pod) or failure.fit.veto:
             return _NOTHING_TO_DEALLOCATE
         try:
             claims = self._claims_of(pod)
@@ -120,32 +196,18 @@ class DynamicResources(Plugin):
                 if claim.is_reserved_for(pod.uid):  # by a binding that failed
                     chore = ReleaseClaim(claim, deallocate=False)
                     return Remedy("still not schedulable", chores=(chore,))
-        return Remedy("still not schedulable") if claims else _NOTHING_TO_DEALLOCATE
+        if claims or self._served.asked_by(pod.shape):
+            return Remedy("still not schedulable")
+        return _NOTHING_TO_DEALLOCATE
 
-    def reserve(self, pod: PodInfo, row: int) -> BookClaims | None:
-        if not pod.shape.spec.resource_claims:
-            return None
-        try:
-            claims, demand = self._assess(pod)
-            picks = self._allocator.allocate(demand, row)
-        except Unschedulable as reason:
-            raise PodError(str(reason)) from None
-        except SelectorFailed as failure:
-            raise self._explain(failure, claims) from None
-        if picks is None:
-            raise PodError(CANNOT_ALLOCATE)
-        if any(away[row] for _, away in self._confined(claims)):
-            raise PodError(_NOT_AVAILABLE)
-        remaining, bookings = iter(picks), []
-        for claim in claims:
-            allocation = claim.status.allocation or allocation_for(
-                claim, remaining, self._classes, self.cluster.names[row]
-            )
-            bookings.append(self._ledger.book(claim, pod.uid, allocation))
-        return BookClaims(tuple(bookings)) if bookings else None
-
-    def unreserve(self, pod: PodInfo) -> None:
-        self._ledger.close(pod.uid)
+    def _leftovers(self, pod: PodInfo) -> tuple[ResourceClaim, ...]:
+        """Claims of earlier attempts. A gang's go together, or each would cost it a backoff."""
+        cluster, gang = self.cluster, pod.shape.gang
+        owners = [pod.uid]
+        if gang is not None:
+            unplaced = (cluster.waiting.keys() & cluster.singled_out) - cluster.pod_rows.keys()
+            owners = sorted(uid for uid in unplaced if cluster.waiting[uid].pod.shape.gang == gang)
+        return tuple(claim for uid in owners for claim in self._ledger.extended_claims(uid))
 
     def _claims_of(self, pod: PodInfo) -> list[ResourceClaim]:
         """Raises `Unschedulable` until all are there to be used."""
@@ -177,9 +239,11 @@ class DynamicResources(Plugin):
             return reason
         return f"{reason}, and moorage sees no DeviceClass of {DEVICE_CLASS.api_version}"
 
-    def _assess(self, pod: PodInfo) -> tuple[list[ResourceClaim], Demand]:
-        """The pod's claims, and what the unallocated ones ask for. Raises `Unschedulable`."""
+    def _assess(self, pod: PodInfo) -> list[ResourceClaim]:
+        """The pod's claims. Raises `Unschedulable` unless all can be used now."""
         claims = self._claims_of(pod)
+        if pod.uid in self.cluster.singled_out:
+            raise Unschedulable("cannot schedule extended resource claim")
         for claim in claims:
             if self._ledger.is_being_allocated(claim):
                 raise Unschedulable(
@@ -189,30 +253,58 @@ class DynamicResources(Plugin):
                 raise Unschedulable(
                     f"resource claim {claim.key} already has {MAX_CONSUMERS} consumers"
                 )
-        return claims, demand_of(_unallocated(claims), self._classes, self.cluster.time_limit)
+            self._check_devices(claim)
+        return claims
 
-    def _confined(self, claims: list[ResourceClaim]) -> list[tuple[ResourceClaim, Mask]]:
-        """The allocated claims that not every node can use, each with the nodes that cannot."""
-        return [
-            (claim, ~self._selection.matching(allocation.node_selector))
-            for claim in claims
-            if (allocation := claim.status.allocation) and allocation.node_selector
-        ]
+    def _check_devices(self, claim: ResourceClaim) -> None:
+        if claim.status.allocation is None:
+            return
+        self._inventory.refresh()
+        for result in claim.status.allocation.devices.results:
+            if (offer := self._inventory.find(result.id)) and offer.obstacle == NODE_RESOURCES:
+                raise cannot_evaluate(claim, f"devices with {NODE_RESOURCES}")
+
+    def _demand(self, claims: list[ResourceClaim]) -> Demand:
+        return demand_of(claims, self._classes, self.cluster.time_limit)
+
+    def _confined(self, claims: list[ResourceClaim]) -> Iterator[tuple[ResourceClaim, Mask]]:
+        """The allocated claims that not every node can use, each with nodes that cannot."""
+        for claim in claims:
+            if (allocation := claim.status.allocation) is None:
+                continue
+            if allocation.node_selector:
+                yield claim, ~self._selection.matching(allocation.node_selector)
+            if any(result.skip_node_operations for result in allocation.devices.results):
+                yield claim, ~self._inventory.skipping_nodes()
 
     def _explain(self, failure: SelectorFailed, claims: list[ResourceClaim]) -> PodError:
-        requests = [(c, r) for c in _unallocated(claims) for r in c.spec.devices.requests]
+        requests = [(c, r) for c in claims for r in c.spec.devices.requests]
         claim, request = requests[failure.want]
         _, exact = alternatives(request)[failure.option]
         offer = failure.offer
         for place, selector in selectors_of(claim, exact, self._classes):
             assert selector.cel is not None
             try:
-                compiled(selector.cel.expression).matches(offer.spec.driver, offer.device)
+                compiled(selector.cel.expression).matches(offer.id[0], offer.device)
             except CelError as error:
                 device = "/".join(offer.id)
                 return PodError(f"{place}: CEL runtime error: {error} (on device {device})")
         raise AssertionError("a selector that failed must fail again")
 
 
-def _unallocated(claims: list[ResourceClaim]) -> list[ResourceClaim]:
-    return [claim for claim in claims if claim.status.allocation is None]
+def _to_allocate(
+    claims: list[ResourceClaim], extended: ExtendedClaim | None
+) -> list[ResourceClaim]:
+    unallocated = [claim for claim in claims if claim.status.allocation is None]
+    return [*unallocated, extended.claim] if extended else unallocated
+
+
+def _score_of_allocated(claim: ResourceClaim) -> int:
+    allocation = claim.status.allocation
+    chosen = {result.request for result in allocation.devices.results} if allocation else set()
+    return sum(
+        score
+        for request in claim.spec.devices.requests
+        for (name, _), score in zip(alternatives(request), scores_of(request), strict=True)
+        if name in chosen
+    )

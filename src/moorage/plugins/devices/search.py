@@ -1,14 +1,19 @@
 """Choosing devices for every request at once, from those that one node can use."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from moorage.api.devices import MAX_DEVICES, DeviceAttribute, qualified
-from moorage.engine.time_limit import TimeLimit
+from moorage.engine.tally import add_count
+from moorage.plugins.devices.counters import Counters, Draw, Portions
 from moorage.plugins.devices.demand import Demand, Option
-from moorage.plugins.devices.inventory import Offer
+from moorage.plugins.devices.inventory import Inventory
+from moorage.plugins.devices.pools import Offer
 
 _STEPS_PER_CHECK = 128
+
+_Values = frozenset[tuple[str, object]]  # each with its type
 
 
 class OutOfSteps(Exception):
@@ -31,6 +36,7 @@ class Choice:
     option: Option
     amount: int
     slots: list[int] = field(default_factory=list)
+    shares: dict[int, Draw] = field(default_factory=dict)  # of the devices that claims can share
     failing: Offer | None = None  # a selector's error on this one ended the list
 
     @property
@@ -40,8 +46,10 @@ class Choice:
 
 @dataclass(slots=True)
 class Pick:
+    """How one request is served."""
+
     option: int = 0
-    slots: list[int] = field(default_factory=list)
+    devices: list[tuple[Offer, Portions | None]] = field(default_factory=list)  # each with a share
 
 
 class Search:
@@ -51,21 +59,25 @@ class Search:
         self,
         demand: Demand,
         choices: Sequence[Sequence[Choice]],
-        offers: Mapping[int, Offer],
+        inventory: Inventory,
         steps: float,
-        time_limit: TimeLimit,
     ) -> None:
         self.steps = steps  # that are left
-        self._time_limit = time_limit
+        self._time_limit = inventory.cluster.time_limit
         self._taken = 0  # `steps` may be infinite
         self._demand = demand
         self._choices = choices
-        self._offers = offers
+        self._inventory = inventory
+        self._offers = inventory.offers
         self._picks = [Pick() for _ in choices]
         self._exclusive: set[int] = set()
         self._in_claim: dict[int, set[int]] = {want.claim: set() for want in demand.wants}
-        self._agreed: dict[int, DeviceAttribute] = {}  # by constraint
-        self._candidates: list[set[int]] = []
+        self._sizes = dict.fromkeys(self._in_claim, 0)
+        self._sharers: dict[int, int] = {}  # by slot
+        self._counters: dict[Counters, Counters] = {}  # copies, with the picks counted
+        # By constraint: the values that all its devices have, or those that any has.
+        self._values: dict[int, _Values] = {}
+        self._candidates: list[tuple[Choice, set[int]]] = []
         self._likenesses: dict[int, Hashable] = {}
 
     def run(self) -> list[Pick] | None:
@@ -80,17 +92,19 @@ class Search:
     def _serve(self, want: int) -> bool:
         if want == len(self._choices):
             return True
-        room = MAX_DEVICES - len(self._in_claim[self._demand.wants[want].claim])
+        claim = self._demand.wants[want].claim
         for index, choice in enumerate(self._choices[want]):
             self._picks[want].option = index
-            if choice.amount <= room and self._extend(want, choice, 0):
+            self._sizes[claim] += choice.amount
+            if self._sizes[claim] <= MAX_DEVICES and self._extend(want, choice, 0):
                 return True
+            self._sizes[claim] -= choice.amount
             if choice.failing:
                 raise SelectorFailed(want, index, choice.failing)
         return False
 
     def _extend(self, want: int, choice: Choice, start: int) -> bool:
-        picked, option = self._picks[want].slots, choice.option
+        picked, option = self._picks[want].devices, choice.option
         missing = choice.amount - len(picked)
         if not missing:
             return self._serve(want + 1)
@@ -98,53 +112,116 @@ class Search:
         exclusive = set() if option.admin else self._exclusive
         dead_ends: set[Hashable] = set()
         for position in range(start, len(choice.slots) - missing + 1):
-            self.steps -= 1
-            if self.steps < 0:
-                raise OutOfSteps
-            self._taken += 1
-            if not self._taken % _STEPS_PER_CHECK:
-                self._time_limit.check()
+            self._step()
             slot = choice.slots[position]
             if slot in in_claim or slot in exclusive:
                 continue
             if dead_ends and self._likeness(slot) in dead_ends:
                 continue
-            agreed = self._agreed
-            if option.constraints and not self._agree(option, slot):
+            offer, share, values = self._offers[slot], choice.shares.get(slot), self._values
+            draws = () if option.admin else self._draws(slot, offer, share)
+            if (option.constraints and not self._agree(option, slot)) or not self._draw(draws):
+                self._values = values
                 continue
-            picked.append(slot)
-            in_claim.add(slot)
-            exclusive.add(slot)
+            picked.append((offer, share.portions if share else None))
+            if share is None:
+                in_claim.add(slot)
+                exclusive.add(slot)
+            elif not option.admin:
+                add_count(self._sharers, slot, 1)
             if self._extend(want, choice, position + 1):
                 return True
             picked.pop()
-            in_claim.remove(slot)
-            exclusive.remove(slot)
-            self._agreed = agreed
+            if share is None:
+                in_claim.remove(slot)
+                exclusive.remove(slot)
+            elif not option.admin:
+                add_count(self._sharers, slot, -1)
+            self._give_back(draws)
+            self._values = values
             dead_ends.add(self._likeness(slot))
         return False
 
-    def _agree(self, option: Option, slot: int) -> bool:
-        agreed = dict(self._agreed)
-        for constraint in option.constraints:
-            value = self._attribute(slot, self._demand.attributes[constraint])
-            if value is None or agreed.setdefault(constraint, value) != value:
+    def _step(self) -> None:
+        self.steps -= 1
+        if self.steps < 0:
+            raise OutOfSteps
+        self._taken += 1
+        if not self._taken % _STEPS_PER_CHECK:
+            self._time_limit.check()
+
+    def _draws(self, slot: int, offer: Offer, share: Draw | None) -> Sequence[Draw]:
+        if share is None:
+            return offer.draws
+        return (share,) if self._has_drawn(slot) else (share, *offer.draws)
+
+    def _has_drawn(self, slot: int) -> bool:
+        return slot in self._sharers or bool(self._inventory.in_use.item(slot))
+
+    def _draw(self, draws: Sequence[Draw]) -> bool:
+        """All or none."""
+        for index, draw in enumerate(draws):
+            if draw.source not in self._counters:
+                self._counters[draw.source] = draw.source.copy()
+            counters = self._counters[draw.source]
+            if not counters.allow(draw):
+                self._give_back(draws[:index])
                 return False
-        self._agreed = agreed
+            counters.count(draw, 1)
         return True
 
-    def _attribute(self, slot: int, full_name: str) -> DeviceAttribute | None:
+    def _give_back(self, draws: Sequence[Draw]) -> None:
+        for draw in draws:
+            self._counters[draw.source].count(draw, -1)
+
+    def _agree(self, option: Option, slot: int) -> bool:
+        self._values = values = dict(self._values)
+        for number in option.constraints:
+            constraint, before = self._demand.constraints[number], values.get(number)
+            own = self._attribute(slot, constraint.attribute)
+            if own is None:
+                return False
+            if constraint.distinct:
+                if before and not before.isdisjoint(own):
+                    return False
+                values[number] = own | before if before else own
+            else:
+                values[number] = own if before is None else own & before
+                if not values[number]:
+                    return False
+        return True
+
+    def _attribute(self, slot: int, full_name: str) -> _Values | None:
         offer = self._offers[slot]
         domain, _, name = full_name.rpartition("/")
-        return qualified(offer.device.attributes, offer.spec.driver, domain, name)
+        attribute = qualified(offer.device.attributes, offer.id[0], domain, name)
+        return None if attribute is None else _values_of(attribute)
 
     def _likeness(self, slot: int) -> Hashable:
         """Equal for devices that could swap places, so that only one of them is tried."""
+        offer = self._offers[slot]
         if slot not in self._likenesses:
             if not self._candidates:
-                self._candidates = [set(each.slots) for want in self._choices for each in want]
+                self._candidates = [(c, set(c.slots)) for want in self._choices for c in want]
             self._likenesses[slot] = (
-                *[slot in candidates for candidates in self._candidates],
-                *[self._attribute(slot, name) for name in self._demand.attributes],
+                offer.draws,
+                *[slot in slots for _, slots in self._candidates],
+                *[c.shares[slot].portions for c, _ in self._candidates if slot in c.shares],
+                *[self._attribute(slot, each.attribute) for each in self._demand.constraints],
             )
-        return self._likenesses[slot], slot in self._exclusive
+        if offer.capacity is None:
+            return self._likenesses[slot], slot in self._exclusive
+        left = self._counters.get(offer.capacity, offer.capacity).left
+        return self._likenesses[slot], tuple(left.items()), self._has_drawn(slot)
+
+
+@lru_cache(maxsize=4096)
+def _values_of(attribute: DeviceAttribute) -> _Values:
+    """A scalar counts as a list of one."""
+    by_type = {
+        "int": attribute.ints or (attribute.integer,),
+        "bool": attribute.bools or (attribute.boolean,),
+        "string": attribute.strings or (attribute.string,),
+        "version": attribute.versions or (attribute.version,),
+    }
+    return frozenset((kind, v) for kind, values in by_type.items() for v in values if v is not None)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from moorage.api.devices import Consumer, ResourceClaim
+from moorage.api.pod import RequestMapping
 from moorage.engine.shape import PodInfo
 from moorage.plugins.devices.ledger import Booking
 
@@ -12,6 +13,8 @@ class BookClaims:
     """Before the binding: allocate the claims that are not yet, and reserve each for the pod."""
 
     bookings: tuple[Booking, ...]
+    # With these, the last booking's claim is for extended resources, and must first be created.
+    mappings: tuple[RequestMapping, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +23,13 @@ class ReleaseClaim:
 
     claim: ResourceClaim
     deallocate: bool  # nobody else uses it, so its devices go too
+
+
+@dataclass(frozen=True, slots=True)
+class DeleteClaims:
+    """A chore: these were made for the extended resources of pods that were then not bound."""
+
+    claims: tuple[ResourceClaim, ...]
 
 
 def consumer_for(pod: PodInfo) -> Consumer:

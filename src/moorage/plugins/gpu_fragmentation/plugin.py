@@ -35,7 +35,8 @@ class WholeCards(Stranding):
         return gpus
 
     def has_spare(self, rows: RowList) -> Mask:
-        return self.cluster.resources[self._resource].free[rows] > 0
+        column = self.cluster.resources[self._resource]
+        return column.offered[rows] & (column.free[rows] > 0)
 
     def spare(self, rows: RowList, gpus: int | None) -> Spare:
         left = self.cluster.resources[self._resource].left_after(gpus or 0, rows)

@@ -34,7 +34,7 @@ class Binpack(JobPlugin):
         scores, fits = np.full(len(rows), float(MAX_SCORE)), np.ones(len(rows), np.bool_)
         for name, weight in weights.items():
             column = self.cluster.resources[name]
-            left = column.free.take(rows) - float(min(requests[name], INT64_MAX))
+            left = column.really_free(rows) - float(min(requests[name], INT64_MAX))
             fits &= left >= 0
             scores -= left / column.divisor.take(rows) * (MAX_SCORE * weight / whole)
         scores *= fits

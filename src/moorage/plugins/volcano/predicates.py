@@ -61,7 +61,8 @@ class Predicates(JobPlugin):
             return ()
         return [
             Refusal(
-                (columns[scarce].free > 0)
+                columns[scarce].offered
+                & (columns[scarce].free > 0)
                 & (
                     columns[name].left_after(requests[name], slice(None)) < columns[scarce].free * n
                 ),

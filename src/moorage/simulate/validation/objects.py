@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from moorage.api.devices import DEVICE_CLASS, RESOURCE_CLAIM, RESOURCE_SLICE
+from moorage.api.devices import DEVICE_CLASS, RESOURCE_CLAIM, RESOURCE_SLICE, TAINT_RULES
 from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.api.meta import Kind
 from moorage.api.node import NODE
@@ -192,7 +192,8 @@ _RULES: dict[Kind[Any], Rule] = {
     DISRUPTION_BUDGET: _object({"spec": disruption.budget_spec}),
     DEVICE_CLASS: _object({"spec": devices.class_spec}),
     RESOURCE_SLICE: _object({"spec": devices.slice_spec}, required="spec"),
-    RESOURCE_CLAIM: _object({"spec": devices.claim_spec}),
+    RESOURCE_CLAIM: _object({"spec": devices.claim_spec, "status": devices.claim_status}),
+    **dict.fromkeys(TAINT_RULES, _object({"spec": devices.taint_rule_spec}, required="spec")),
     RESOURCE_CLAIM_TEMPLATE: _object({"spec": devices.template_spec}, required="spec"),
     PRIORITY_CLASS: _object(
         {
