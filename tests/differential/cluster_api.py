@@ -6,6 +6,7 @@ from itertools import groupby
 import msgspec
 
 from moorage.api.meta import Kind, Object
+from moorage.kube.discovery import is_served
 from moorage.kube.paths import collection_path
 from moorage.sandbox.clients import for_each
 
@@ -41,6 +42,8 @@ class ClusterApi:
         return listing["items"]
 
     async def snapshot(self, kinds):
+        """Of the kinds that are served."""
+        kinds = [kind for kind in kinds if not kind.optional or await is_served(self.client, kind)]
         return dict(zip(kinds, await asyncio.gather(*map(self.list, kinds)), strict=True))
 
     async def _create(self, manifest):

@@ -34,29 +34,37 @@ _SELECTORS = [
     f"{attribute('firmware')}.isLessThan(semver('1.10.0'))",
 ]
 _PODS = 45
-_ROUNDS_WITH_EVERY_FORM = 2  # the default seed meets neither fault in these
+_DIRECTED = "directed"
 MONITORING = "kube-public"
 
 
 async def prepare(api, random, number):
+    await clear(api)
     if number == 0:
         await _create_cluster(api, random)
-        await api.create(*sorted(_selector_probes(), key=_is_pod))
-    else:
-        await api.delete(*(each for each in await api.list(POD) if each["spec"].get("nodeName")))
-        for each in await api.list(RESOURCE_CLAIM):
-            await api.patch(each, {"metadata": {"finalizers": None}})
-            await api.delete(each)
+        await api.create(*in_order(_selector_probes()))
     manifests = [m for n in range(_PODS) for m in _claimant(random, f"pod-{number}-{n}")]
-    if number >= _ROUNDS_WITH_EVERY_FORM:
-        for each in manifests:
-            if not _is_pod(each):
-                _avoid_faults_of_all(each["spec"]["devices"])
-    await api.create(*sorted([*manifests, *_special(number)], key=_is_pod))
+    for each in manifests:
+        if each["kind"] != "Pod":
+            _avoid_faults_of_all(each["spec"]["devices"])
+    await api.create(*in_order([*manifests, *_special(number), *_directed(number)]))
 
 
-def _is_pod(manifest):
-    return manifest["kind"] == "Pod"
+async def clear(api):
+    """Remove the last round's pods and claims."""
+    await api.delete(*(each for each in await api.list(POD) if each["spec"].get("nodeName")))
+    for each in await api.list(RESOURCE_CLAIM):
+        await api.patch(each, {"metadata": {"finalizers": None}})
+        await api.delete(each)
+
+
+def in_order(manifests):
+    return sorted(manifests, key=lambda manifest: (manifest["kind"] == "Pod", manifest["kind"]))
+
+
+def pinned(name):
+    """The fields that send a pod to one node, even if that is closed to other pods."""
+    return {"nodeSelector": {HOST: name}, "tolerations": [{"operator": "Exists"}]}
 
 
 def _avoid_faults_of_all(devices):
@@ -82,10 +90,13 @@ async def _create_cluster(api, random):
     await api.create(
         *(node(name, zone=random.choice("ab")) for name in _NODES),
         node(_CEL_NODE, unschedulable=True),
+        node(_DIRECTED, zone="b", unschedulable=True),
         device_class(config=[config("class")]),
         device_class("net", _NETWORK),
         resource_slice(None, links, pool="zone-a", driver=_NETWORK, nodeSelector=in_zone),
         resource_slice(_CEL_NODE, [DEVICE]),
+        resource_slice(_DIRECTED, [device(name, id=name) for name in ("free", "busy", "second")]),
+        resource_slice(_DIRECTED, [device("old", id="old")], name="old", generation=0),
         resource_slice(_NODES[0], _gpus(random, 8), name="outdated", generation=0),
         *(resource_slice(name, _gpus(random, random.randint(2, 8))) for name in _NODES[:-1]),
     )
@@ -109,8 +120,7 @@ def _selector_probes():
     for number, expression in enumerate([*HOLDING, *FAILING]):
         name = f"cel-{number}"
         yield claim(name, request("r", 1, expression, adminAccess=True), namespace=MONITORING)
-        pinned = {"nodeSelector": {HOST: _CEL_NODE}, "tolerations": [{"operator": "Exists"}]}
-        yield claimant(name, name, namespace=MONITORING, **pinned)
+        yield claimant(name, name, namespace=MONITORING, **pinned(_CEL_NODE))
 
 
 def _asks(random):
@@ -156,3 +166,28 @@ def _special(number):
     yield claimant(f"claimless-{number}", "absent")
     yield claim("monitor", request("r", "All", adminAccess=True), namespace=MONITORING)
     yield claimant(f"monitor-{number}", "monitor", namespace=MONITORING, priority=-1)
+
+
+def _directed(number):
+    """A pod for each rule, whose outcome no other pod can change."""
+
+    def only(name):
+        return f"{attribute('id')} == '{name}'"
+
+    watching = {"adminAccess": True}
+    two = [request("r", 1, only("free"), **watching), request("s", 1, only("busy"), **watching)]
+    cases = {
+        "other-zone": ([request("r", of="net", **watching)], []),
+        "unselected": ([request("r", 1, "false")], []),
+        "too-many": ([request("r", 4)], []),
+        "all": ([request("r", "All")], []),
+        "watch": ([request("r", 1, only("busy"), **watching)], []),
+        "fallback": ([first_available("r", option("x", 4), option("y", 1, only("second")))], []),
+        "unlike": (two, [same("id")]),
+        "apart": (two, [same("id", "r")]),
+        "outdated": ([request("r", 1, only("old"))], []),
+    }
+    yield allocated(claim("busy"), _DIRECTED, "busy")
+    for name, (requests, constraints) in cases.items():
+        yield claim(name, *requests, constraints=constraints, namespace=MONITORING)
+        yield claimant(f"{name}-{number}", name, namespace=MONITORING, **pinned(_DIRECTED))

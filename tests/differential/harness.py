@@ -14,6 +14,7 @@ from tests.differential.mirror import Mirror
 from tests.differential.oracle import USER, Oracle, is_marker
 from tests.differential.scenario import SEED
 from tests.support.cluster import connect
+from tests.support.devices import gate_flags
 from tests.support.proxy import FaultProxy
 
 # Without these, a pod states its own priority and overhead.
@@ -31,7 +32,8 @@ class Report:
 
 async def compare(fresh_sandbox, scenario):
     """Fail unless the schedulers agree and every rule decided something. Returns the `Report`."""
-    sandbox = fresh_sandbox(api_server_flags=_API_SERVER_FLAGS)
+    flags = _API_SERVER_FLAGS + (gate_flags(scenario.gates) if scenario.gates else [])
+    sandbox = fresh_sandbox(api_server_flags=flags)
     async with connect(sandbox.kubeconfig) as client:
         with FaultProxy(sandbox, USER) if scenario.held_writes else nullcontext() as proxy:
             run = _Run(sandbox, ClusterApi(client), scenario, proxy)
@@ -49,8 +51,8 @@ class _Run:
         self.report = Report()
         self._api = api
         self._scenario = scenario
-        self._oracle = Oracle(sandbox, api, scenario.profiles, proxy, scenario.held_writes)
-        self._mirror = Mirror(self._oracle.config_file)
+        self._oracle = Oracle(sandbox, api, scenario, proxy)
+        self._mirror = Mirror(self._oracle.config_file, scenario.gates)
 
     async def all_rounds(self):
         await self._oracle.install()

@@ -25,9 +25,10 @@ def edited(manifest, *edits):
 
 
 class Mirror:
-    def __init__(self, config_file):
+    def __init__(self, config_file, gates=()):
         settings = load_any_config(config_file).scheduler
-        self.engine = build_engine(settings, features=Features.of(V1_34), clock=lambda: 0.0, seed=0)
+        features = Features.of(V1_34, dict.fromkeys(gates, True))
+        self.engine = build_engine(settings, features=features, clock=lambda: 0.0, seed=0)
         self.cluster = self.engine.cluster
         self._kinds = {kind.name: kind for kind in self.engine.kinds}
         self._manifests = {name: {} for name in self._kinds}  # by kind, then UID

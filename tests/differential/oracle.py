@@ -31,10 +31,11 @@ class Attempt:
 
 
 class Oracle:
-    def __init__(self, sandbox, api, profiles, proxy, held_writes):
+    def __init__(self, sandbox, api, scenario, proxy):
+        profiles, self._gates = scenario.profiles, scenario.gates
         self._sandbox = sandbox
         self._api = api
-        self._proxy, self._held_writes = proxy, held_writes
+        self._proxy, self._held_writes = proxy, scenario.held_writes
         self._scheduler_name = profiles[0]["schedulerName"]
         self.config_file = sandbox.folder / "kube-scheduler.json"
         configuration = {
@@ -55,7 +56,7 @@ class Oracle:
         self.config_file.write_text(json.dumps(configuration))
 
     async def install(self):
-        await self._api.create(*_access(), *_last_pod(self._scheduler_name))
+        await self._api.create(*_access(self._gates), *_last_pod(self._scheduler_name))
 
     async def attempts(self, expected, binds):
         """One round's attempts, in order. `expected` are the pods that must be among them."""
@@ -65,7 +66,7 @@ class Oracle:
             [
                 self._sandbox.binaries.path("kube-scheduler"),
                 f"--config={self.config_file}",
-                f"--feature-gates={_GATES}",
+                f"--feature-gates={_GATES}" + "".join(f",{gate}=true" for gate in self._gates),
                 "--secure-port=0",
                 "--logging-format=json",
                 "-v=10",
@@ -158,7 +159,7 @@ def _message(error, *, preempts):
     return error[: error.index(". ") + 1] if preempts else error
 
 
-def _access():
+def _access(gates):
     """Everything that scheduling needs, but no way to evict, nominate or report."""
     claims = ["persistentvolumes", "persistentvolumeclaims", "resourceclaims"]
     rules = [
@@ -166,6 +167,8 @@ def _access():
         (["create"], ["pods/binding"]),
         (["update", "patch"], [*claims, "resourceclaims/status"]),
     ]
+    if "DRAExtendedResource" in gates:  # then it can report too, so no pod may have a priority
+        rules += [(["create", "delete"], ["resourceclaims"]), (["patch"], ["pods/status"])]
     common = {"apiVersion": f"{_RBAC}/v1", "metadata": {"name": USER}}
     yield common | {
         "kind": "ClusterRole",

@@ -69,6 +69,8 @@ class Scenario:
     spare_rounds: int = 0
     # A pattern for the paths of PUTs that wait until kube-scheduler has attempted every pod.
     held_writes: str = ""
+    # Feature gates that are turned on in the API server and in both schedulers.
+    gates: Sequence[str] = ()
 
 
 def pod_matters(edit):

@@ -1,9 +1,23 @@
 """Manifests for dynamic resource allocation, valid both for an API server and for the engine."""
 
+from uuid import uuid4
+
 from tests.support.builders import pod
 
 DRIVER = "gpu.example.com"
+GATES = (
+    "DRADeviceTaints",
+    "DRAPartitionableDevices",
+    "DRAConsumableCapacity",
+    "DRAExtendedResource",
+)
 _TYPES = {bool: "bool", int: "int", str: "string"}
+
+
+def gate_flags(gates=GATES):
+    """For an API server of 1.34, where these features and DeviceTaintRules are alpha."""
+    turned_on = ",".join(f"{gate}=true" for gate in gates)
+    return [f"--feature-gates={turned_on}", "--runtime-config=resource.k8s.io/v1alpha3=true"]
 
 
 def _manifest(kind, name, spec, **metadata):
@@ -35,6 +49,26 @@ def device(name, memory=None, **attributes):
         },
         "capacity": {"memory": {"value": memory}} if memory else {},
     }
+
+
+def shared(name, memory, policy=None, **attributes):
+    capacity = {"memory": {"value": memory, **({"requestPolicy": policy} if policy else {})}}
+    return device(name, **attributes) | {"allowMultipleAllocations": True, "capacity": capacity}
+
+
+def counter_set(name, **values):
+    return {"name": name, "counters": {key: {"value": str(n)} for key, n in values.items()}}
+
+
+def drawing(set_name, *groups, **values):
+    """A device's `consumesCounters`."""
+    entry = {"counterSet": set_name, "counters": counter_set("", **values)["counters"]}
+    return {"consumesCounters": [entry | ({"compatibilityGroups": list(groups)} if groups else {})]}
+
+
+def taint_rule(name, taint, version="v1", **selector):
+    manifest = _manifest("DeviceTaintRule", name, {"deviceSelector": selector, "taint": taint})
+    return manifest | {"apiVersion": f"resource.k8s.io/{version}"}
 
 
 def gpus(count, **attributes):
@@ -71,6 +105,10 @@ def same(name, *requests, driver=DRIVER):
     return {"matchAttribute": f"{driver}/{name}", "requests": list(requests)}
 
 
+def distinct(name, *requests):
+    return {"distinctAttribute": f"{DRIVER}/{name}", "requests": list(requests)}
+
+
 def config(value, *requests):
     opaque = {"driver": DRIVER, "parameters": {"value": value}}
     return {"opaque": opaque, **({"requests": list(requests)} if requests else {})}
@@ -87,9 +125,11 @@ def claim_template(name, *requests, namespace="default", **devices):
     return _manifest("ResourceClaimTemplate", name, spec, namespace=namespace)
 
 
-def allocated(manifest, node, *devices, users=()):
+def allocated(manifest, node, *devices, users=(), driver=DRIVER, share=None):
     """The claim, with these GPUs of a node. `users` are the UIDs of pods."""
-    results = [{"request": "gpu", "driver": DRIVER, "pool": node, "device": d} for d in devices]
+    results = [{"request": "gpu", "driver": driver, "pool": node, "device": d} for d in devices]
+    for result in results if share else ():
+        result.update(shareID=str(uuid4()), consumedCapacity=share)
     term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
     status = {
         "allocation": {
