@@ -2,12 +2,12 @@
 ARG BASE=python:3.13-slim
 
 FROM ${BASE} AS build
-ARG EXTRAS=devices
+ARG EXTRAS=
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY src src
 RUN python -m venv /opt/moorage
-RUN /opt/moorage/bin/pip install --no-cache-dir --no-compile --constraint constraints.txt ".[${EXTRAS}]"
+RUN /opt/moorage/bin/pip install --no-cache-dir --no-compile --constraint constraints.txt ".${EXTRAS:+[${EXTRAS}]}"
 # The root is read-only at run time, so what is not compiled now would be compiled at every start.
 RUN /opt/moorage/bin/python -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/moorage/lib
 

@@ -53,5 +53,5 @@ $(INSTALLED): pyproject.toml constraints.txt
 		$(PYTHON) -m venv $(VENV); }
 	@echo "Installing moorage in $(VENV)..."
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
-		--constraint constraints.txt --editable '.[sandbox,devices,dev]'
+		--constraint constraints.txt --editable '.[sandbox,dev]'
 	@touch $@

@@ -23,9 +23,7 @@ def test_the_build_is_given_just_what_it_copies():
     assert PROJECT["readme"] in copied
 
 
-def test_it_names_the_projects_own_extras_and_command():
-    arguments = dict(line.split("=") for line in instructions("ARG"))
-    assert set(arguments["EXTRAS"].split(",")) <= PROJECT["optional-dependencies"].keys()
+def test_it_names_the_projects_own_command():
     assert instructions("ENTRYPOINT") == [f'["{name}"]' for name in PROJECT["scripts"]]
 
 

@@ -1,6 +1,7 @@
 """The doctor's judgements, and what it does with no cluster."""
 
 import re
+import sys
 
 import pytest
 
@@ -181,3 +182,13 @@ def test_a_configuration_with_no_work_fails(tmp_path):
 def test_a_bad_flag_is_named(flag):
     with pytest.raises(UserError, match=flag.partition("=")[0]):
         invoke(flag)
+
+
+def test_an_install_without_cel_is_warned_of(monkeypatch, tmp_path):
+    def warning():
+        result = invoke(f"--kubeconfig={tmp_path / 'absent'}", "--output=json")
+        return Report(result).said("configuration", "warning")
+
+    assert not warning()
+    monkeypatch.setitem(sys.modules, "cel_expr_python", None)
+    assert "install moorage[devices]" in warning()

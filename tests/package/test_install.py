@@ -85,6 +85,8 @@ async def test_simulate_run_and_demo_work(source, tmp_path, clean_cluster, clien
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     environment.run("moorage", "simulate", "examples/cluster", "--report", "report.html")
     assert "<script" in (tmp_path / "report.html").read_text()
+    selector = "from moorage.plugins.devices.selector import compiled; compiled('true')"
+    environment.run("python", "-c", selector)
     assert "kind: CustomResourceDefinition" in environment.run("moorage", "crds", "katalyst")
 
     connection = f"--kubeconfig={clean_cluster.kubeconfig}"

@@ -23,6 +23,7 @@ from moorage.errors import UserError
 from moorage.kube.client import Client
 from moorage.kube.errors import KubeError
 from moorage.kube.kubeconfig import load_connection
+from moorage.plugins.devices import cel_runtime
 from moorage.runtime.settings import ClientSettings
 
 CHECKS = ("configuration", "connection", "version", "crds", "permissions", "rivals")
@@ -71,6 +72,11 @@ def _load(load: Callable[[Warn], Configuration]) -> tuple[Outcome, Configuration
     work = []
     if configuration.scheduler.enabled:
         work.append(f"the pods of {', '.join(configuration.scheduler.scheduler_names)}")
+        if not cel_runtime.is_available():
+            message = "this install has no CEL library, so pods that need device selectors wait"
+            findings.append(
+                Finding("warning", message, "install moorage[devices], or use the image")
+            )
     if chosen := chosen_controllers(configuration):
         work.append(f"the controllers {', '.join(choice.name for choice in chosen)}")
     return Outcome(f"for {' and '.join(work)}", findings), configuration

@@ -53,6 +53,14 @@ def _plain(message: str) -> str:
     return brief(rest.removesuffix(f" [{code}]") if code.isupper() else line)
 
 
+def is_available() -> bool:
+    try:
+        _cel()
+    except CelUnavailable:
+        return False
+    return True
+
+
 @cache
 def _macros() -> Macros:
     def parse(text: str) -> bytes:
