@@ -2,7 +2,7 @@ import pytest
 
 from moorage.shadow.records import Side
 from tests.shadow.world import ShadowWorld
-from tests.support.builders import node, pod, quota, taint
+from tests.support.builders import member, node, pod, pod_group, quota, taint
 
 NODES = [
     node("large", "16", "32Gi"),
@@ -46,7 +46,42 @@ def test_each_pod_is_judged_on_the_real_state_and_not_on_what_moorage_would_have
     assert world.outcomes("pod") == ["betterNode", "agree"]
 
 
-def test_the_nominated_node_is_agreement():
+@pytest.mark.parametrize("refused_before", [False, True])
+@pytest.mark.parametrize("in_gang", [False, True])
+@pytest.mark.parametrize(("chosen", "outcome"), [("small", "betterNode"), ("large", "agree")])
+def test_a_nomination_for_pre_bind_work_is_scored(chosen, outcome, in_gang, refused_before):
+    subject = member("g", "p", "1", memory="2Gi") if in_gang else pod("p", "1", "2Gi")
+    world = ShadowWorld(pod_group("g", 1), subject)
+    if refused_before:
+        world.refuse("p")
+    world.apply(*NODES)
+    world.records.clear()
+    world.change("p", nominatedNodeName=chosen)
+    world.place("p", chosen)
+    world.wait()
+    assert [(each.subject, each.outcome) for each in world.records] == [("pod", outcome)]
+    assert world.comparer.remembered == 0
+
+
+def test_such_a_nomination_is_scored_at_the_binding_if_it_was_not_seen_made():
+    world = ShadowWorld(*NODES, pod("p", "1", "2Gi") | {"status": {"nominatedNodeName": "small"}})
+    world.place("p", "small")
+    assert world.outcomes("pod") == ["betterNode"]
+
+
+def test_a_pod_counts_on_its_node_until_its_pre_bind_work_fails():
+    world = ShadowWorld(*NODES, pod("p", "12", "24Gi"), pod("q", "1", "2Gi"), pod("r", "15"))
+    world.change("p", nominatedNodeName="large")
+    world.place("q", "large")
+    world.change("p", nominatedNodeName="")
+    world.place("r", "large")
+    world.place("p", "twin")
+    by_pod = [(each.name, each.outcome) for each in world.records]
+    assert by_pod[:2] == [("default/p", "agree"), ("default/q", "betterNode")]
+    assert by_pod[2:] == [("default/r", "betterNode"), ("default/p", "agree")]
+
+
+def test_the_node_that_a_pod_preempted_for_is_agreement():
     world = ShadowWorld(*NODES, pod("p", "1", "2Gi"))
     world.refuse("p", nominatedNodeName="small")
     world.place("p", "small")

@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from moorage.api.meta import Kind
 from moorage.api.pod import POD, Pod
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, PodGroup
 from moorage.api.volcano import PENDING
-from moorage.engine.decisions import UNSCHEDULABLE
 from moorage.engine.engine import Engine
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.jobs.model import Job
@@ -17,6 +18,7 @@ from moorage.engine.queue import Entry
 from moorage.shadow import gangs, pods
 from moorage.shadow.evictions import Evictions, is_victim
 from moorage.shadow.opinions import Opinions
+from moorage.shadow.pods import refusal_of
 from moorage.shadow.records import Comparison, Side, Subject
 from moorage.shadow.reminders import Doubts, Look, Reminders
 
@@ -40,11 +42,15 @@ class Comparer:
         self._reminders = Reminders(engine.work.clock, settle_seconds)
         self._doubts = Doubts(self._reminders, record)
         self._evictions = Evictions(self._opinions, self._reminders, record)
+        # By UID, the node of each pod that was nominated for its pre-bind work and not to preempt.
+        self._announced: dict[str, str] = {}
 
     @property
     def remembered(self) -> int:
         """How much is kept beside the mirror."""
-        return len(self._reminders) + len(self._doubts) + len(self._evictions)
+        return (
+            len(self._reminders) + len(self._doubts) + len(self._evictions) + len(self._announced)
+        )
 
     def observe(self, kind: Kind[Any], old: Any, new: Any, *, in_order: bool = True) -> None:
         """Changes that come from a list are not `in_order`: what preceded each is not known."""
@@ -66,11 +72,17 @@ class Comparer:
         pod = new or old
         assert pod is not None
         uid = pod.metadata.uid
+        self._follow_nomination(old, new, in_order)
+        if new and uid in self._announced and not self._is_in_gang(uid):
+            # The incumbent counts it on its node from now on, and places others accordingly.
+            new = replace(new, spec=replace(new.spec, node_name=self._announced[uid]))
         if new and new.spec.node_name and (entry := self._waiting(uid)):
             if in_order:
                 self._about_to_bind(entry, new.spec.node_name)
             else:
                 self._record(Comparison("pod", pod.key, "unknown"))
+        if new is None or pod.spec.node_name:
+            self._announced.pop(uid, None)
         was_spared = in_order and old is not None and not is_victim(old)
         victim = self.engine.cluster.placed(uid) if was_spared and is_victim(pod) else None
         self.engine.observe(POD, old, new)
@@ -82,6 +94,31 @@ class Comparer:
         else:
             self._doubts.forget(uid)
             self._evictions.forget(uid)
+
+    def _follow_nomination(self, old: Pod | None, new: Pod | None, in_order: bool) -> None:
+        if old is None or new is None:
+            return
+        uid, node = new.metadata.uid, new.spec.node_name or new.status.nominated_node_name
+        if self._announced.get(uid, node) != node:  # its pre-bind work has failed
+            del self._announced[uid]
+            if not self._waiting(uid):
+                self.engine.observe(POD, old, None)
+                self.engine.observe(POD, None, old)
+        is_new = node and not new.spec.node_name and node != old.status.nominated_node_name
+        if is_new and in_order and (entry := self._waiting(uid)):
+            # A preemption comes with a refusal, though that may repeat the last one word for word.
+            told = refusal_of(new)
+            if told is None or (told == refusal_of(old) and self._has_room(entry, node)):
+                self._announced[uid] = node
+
+    def _has_room(self, entry: Entry, node: str) -> bool:
+        self._refresh()
+        return self._evictions.needs_none(entry, node)
+
+    def _is_in_gang(self, uid: str) -> bool:
+        """Its members are nominated while they wait for each other, and may never be bound."""
+        entry = self._waiting(uid)
+        return bool(entry and entry.pod.shape.gang)
 
     def _about_to_bind(self, entry: Entry, node: str) -> None:
         self._refresh()
@@ -100,15 +137,22 @@ class Comparer:
                 self._reminders.set(
                     ("progress", key), partial(self._note, "gang", key[1], progress)
                 )
-        self._note("pod", entry.pod.key, partial(pods.compare_binding, opinions, entry, node))
+        pod = entry.pod
+        preempted = (
+            opinions.work.nominated_node(pod) == node
+            and refusal_of(pod.pod) is not None
+            and pod.uid not in self._announced
+        )
+        self._note("pod", pod.key, partial(pods.compare_binding, opinions, entry, node, preempted))
 
     def _still_waits(self, entry: Entry, old: Pod | None, in_order: bool) -> None:
         pod, uid = entry.pod.pod, entry.pod.uid
         nominated = pod.status.nominated_node_name
-        if in_order and nominated and old and nominated != old.status.nominated_node_name:
+        is_new = nominated and old and nominated != old.status.nominated_node_name
+        if in_order and is_new and uid not in self._announced:
             self._refresh()
             self._evictions.nominated(uid, nominated)
-        if _refusal(pod) is None or (old and _refusal(old) == _refusal(pod)):
+        if refusal_of(pod) is None or (old and refusal_of(old) == refusal_of(pod)):
             return
         if in_order:
             self._refresh()
@@ -119,7 +163,7 @@ class Comparer:
 
     def _refused(self, uid: str) -> Comparison | None:
         entry = self._waiting(uid)
-        told = _refusal(entry.pod.pod) if entry else None
+        told = refusal_of(entry.pod.pod) if entry else None
         if entry is None or told is None or self._pending_job(entry.pod.shape.gang):
             return None
         if key := self._opinions.incomplete_gang(entry):
@@ -189,11 +233,6 @@ class Comparer:
             return self._opinions.in_time(look)
         except PodError as error:
             return Comparison(subject, name, "error", moorage=Side(reason=str(error)))
-
-
-def _refusal(pod: Pod) -> str | None:
-    said = pod.status.condition("PodScheduled")
-    return said.message if said and (said.status, said.reason) == ("False", UNSCHEDULABLE) else None
 
 
 def _is_pending(group: PodGroup) -> bool:

@@ -77,6 +77,12 @@ class Evictions:
                 if needed := next((p for p in prefixes if self._suffice(entry, row, p)), None):
                     self._compare(entry, row, needed)
 
+    def needs_none(self, entry: Entry, node: str) -> bool:
+        """Whether the pod would fit there even if the unclaimed victims had stayed."""
+        row = self._cluster.node_row(node)
+        with self._undone():
+            return row is not None and self._fits(entry, row)
+
     def forget(self, uid: str) -> None:
         self._reminders.cancel(("nominee", uid))
 
@@ -97,10 +103,13 @@ class Evictions:
         with Plan(self._cluster) as plan:
             for pod in gone:
                 plan.remove(pod)
-            try:
-                return self._work.within_limit(1, self._work.fits_on, entry, row)
-            except PodError:
-                return False
+            return self._fits(entry, row)
+
+    def _fits(self, entry: Entry, row: int) -> bool:
+        try:
+            return self._work.within_limit(1, self._work.fits_on, entry, row)
+        except PodError:
+            return False
 
     def _compare(self, entry: Entry, row: int, victims: Sequence[PodInfo]) -> None:
         node = self._cluster.names[row]

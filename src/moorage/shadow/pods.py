@@ -5,7 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from moorage.api.pod import Pod
 from moorage.engine.arrays import RowList
+from moorage.engine.decisions import UNSCHEDULABLE
 from moorage.engine.fit import Fit
 from moorage.engine.queue import Entry
 from moorage.engine.remedy import Candidate
@@ -15,8 +17,11 @@ from moorage.shadow.records import Comparison, Side
 _POOL = "nodeSelector"  # the setting, which is no plugin
 
 
-def compare_binding(opinions: Opinions, entry: Entry, node: str) -> Comparison:
-    """Call this before the engine is shown the binding."""
+def compare_binding(opinions: Opinions, entry: Entry, node: str, preempted: bool) -> Comparison:
+    """Call this before the engine is shown the binding, or the nomination that announces it.
+
+    A pod that has `preempted` for the node goes there whatever the scores.
+    """
     work, pod, profile = opinions.work, entry.pod, entry.profile
     compared = partial(Comparison, "pod", pod.key)
     row = work.cluster.node_row(node)
@@ -26,13 +31,13 @@ def compare_binding(opinions: Opinions, entry: Entry, node: str) -> Comparison:
         return compared("wouldRefuse", Side(node), Side(reason=objection))
     fit = work.fit(entry)
     if not fit.feasible[row]:
-        rule, why = _refusal_of(fit, row)
+        rule, why = _objection_to(fit, row)
         if not fit.feasible.any():
             return compared("wouldRefuse", Side(node), Side(reason=fit.message()), (rule,))
         ours = Side(opinions.best_node(entry, fit), reason=why)
         return compared("infeasibleNode", Side(node), ours, (rule,))
     rows = fit.feasible.nonzero()[0]
-    if len(rows) == 1 or work.nominated_node(pod) == node:
+    if len(rows) == 1 or preempted:
         return compared("agree")
     ranking, theirs = profile.totals(pod, rows), int(np.searchsorted(rows, row))
     chosen = profile.choose(pod, rows, ranking) if profile.choose else None
@@ -57,7 +62,13 @@ def compare_refusal(opinions: Opinions, entry: Entry, told: str) -> Comparison:
     return Comparison("pod", key, "agree")
 
 
-def _refusal_of(fit: Fit, row: int) -> tuple[str, str]:
+def refusal_of(pod: Pod) -> str | None:
+    """The words in which the incumbent has called it unschedulable."""
+    said = pod.status.condition("PodScheduled")
+    return said.message if said and (said.status, said.reason) == ("False", UNSCHEDULABLE) else None
+
+
+def _objection_to(fit: Fit, row: int) -> tuple[str, str]:
     if not fit.tried[row]:
         return _POOL, "the node is outside the pool"
     if fit.veto:
