@@ -12,20 +12,41 @@ from moorage.sandbox import flags
 from moorage.sandbox.processes import LOOPBACK
 from tests.support.waiting import eventually
 
+NO_RIGHT_TO_BIND = 'requires resource="resourceclaims/binding"'
+
 _API = "/apis/admissionregistration.k8s.io/v1"
 
 
 @asynccontextmanager
 async def policy_against_bindings(client, namespace, message):
     match = {**_only_in(namespace), "resourceRules": _rules("pods/binding")}
-    validations = [{"expression": "false", "message": message}]
-    policy = {"spec": {"matchConstraints": match, "validations": validations}}
-    binding = {"spec": {"policyName": namespace, "validationActions": ["Deny"]}}
-    async with (
-        _present(client, "validatingadmissionpolicies", namespace, policy),
-        _present(client, "validatingadmissionpolicybindings", namespace, binding),
-    ):
+    async with _policy(client, namespace, match, "false", message):
         await _in_force(client, namespace, message)
+        yield
+
+
+@asynccontextmanager
+async def right_to_bind_claims(client, namespace):
+    """Imitates the check that the API server makes from 1.36. It takes a moment to be in force."""
+    rules = _rules("resourceclaims/status", "resource.k8s.io")
+    match = {**_only_in(namespace), "resourceRules": rules}
+    allowed = (
+        "authorizer.group('resource.k8s.io').resource('resourceclaims')"
+        ".subresource('binding').check('patch').allowed()"
+    )
+    async with _policy(client, namespace, match, allowed, NO_RIGHT_TO_BIND):
+        yield
+
+
+@asynccontextmanager
+async def _policy(client, name, match, expression, message):
+    validations = [{"expression": expression, "message": message}]
+    policy = {"spec": {"matchConstraints": match, "validations": validations}}
+    binding = {"spec": {"policyName": name, "validationActions": ["Deny"]}}
+    async with (
+        _present(client, "validatingadmissionpolicies", name, policy),
+        _present(client, "validatingadmissionpolicybindings", name, binding),
+    ):
         yield
 
 
@@ -109,7 +130,7 @@ def _only_in(namespace):
     return {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}}}
 
 
-def _rules(resource):
+def _rules(resource, group=""):
     return [
-        {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["*"], "resources": [resource]}
+        {"apiGroups": [group], "apiVersions": ["v1"], "operations": ["*"], "resources": [resource]}
     ]

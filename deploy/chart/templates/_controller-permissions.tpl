@@ -147,7 +147,7 @@
 - {verbs: list watch, resources: pods namespaces services replicationcontrollers persistentvolumeclaims persistentvolumes}
 - {verbs: list watch, resources: replicasets statefulsets, group: apps}
 - {verbs: list watch, resources: poddisruptionbudgets, group: policy}
-- {verbs: list watch, resources: deviceclasses resourceclaims resourceslices, group: resource.k8s.io}
+- {verbs: list watch, resources: deviceclasses resourceclaims resourceslices devicetaintrules, group: resource.k8s.io}
 - {verbs: list watch, resources: storageclasses csinodes csidrivers csistoragecapacities volumeattachments, group: storage.k8s.io}
 
 {{- else if eq .name "resourcerecommender" }}

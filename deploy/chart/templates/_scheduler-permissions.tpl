@@ -54,9 +54,9 @@
 {{- else if eq . "InterPodAffinity" }}
 - {verbs: list watch, resources: namespaces}
 {{- else if eq . "DynamicResources" }}
-- {verbs: list watch, resources: deviceclasses resourceslices, group: resource.k8s.io}
-- {verbs: get list watch patch, resources: resourceclaims, group: resource.k8s.io}
-- {verbs: patch, resources: resourceclaims/status, group: resource.k8s.io}
+- {verbs: list watch, resources: deviceclasses resourceslices devicetaintrules, group: resource.k8s.io}
+- {verbs: get list watch create patch delete, resources: resourceclaims, group: resource.k8s.io}
+- {verbs: patch, resources: resourceclaims/status resourceclaims/binding, group: resource.k8s.io}
 {{- else if eq . "DefaultPreemption" }}
 - {verbs: list watch, resources: poddisruptionbudgets, group: policy}
 - {verbs: delete, resources: pods}

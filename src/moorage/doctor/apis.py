@@ -13,11 +13,14 @@ _UPGRADE = "upgrade its CRD, or Kubernetes if it is built in"
 async def check_apis(served: Served, needs: list[Permission]) -> Outcome:
     users: dict[tuple[str, str], list[Permission]] = {}
     for each in needs:
-        users.setdefault((each.api_version, each.resource), []).append(each)
+        if not each.unlisted:
+            users.setdefault((each.group, each.resource), []).append(each)
     findings, lacking, spare, present = [], [], [], 0
-    for (api_version, resource), permissions in users.items():
+    for (_, resource), permissions in users.items():
         first = permissions[0]
-        if any([await served.has(each) for each in (first, *first.instead)]):
+        api_version = first.api_version
+        # Some kinds are read in whichever of several versions is served.
+        if any([await served.has(each) for each in (*permissions, *first.instead)]):
             present += 1
             continue
         vital = [each for each in permissions if not (each.optional or each.may_be_absent)]

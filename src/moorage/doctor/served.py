@@ -40,7 +40,8 @@ class Served:
     async def has(self, permission: Permission) -> bool:
         if permission.any_version:
             return bool(await self.versions(permission.group))
-        return permission.resource in await self.resources(permission.api_version)
+        listed_as = permission.plural if permission.unlisted else permission.resource
+        return listed_as in await self.resources(permission.api_version)
 
     async def needs_of(self, configuration: Configuration) -> list[Permission]:
         """`required_permissions`, with what only a cluster can tell filled in."""

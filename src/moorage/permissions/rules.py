@@ -27,6 +27,7 @@ class Permission:
     optional: bool = False  # moorage goes on without it, and does less
     may_be_absent: bool = False  # it is needed only if the cluster serves the resource
     or_parent: bool = False  # where the cluster lacks this subresource, the resource is written
+    unlisted: bool = False  # a subresource that exists only to be authorised, so discovery lacks it
     instead: tuple["Permission", ...] = ()  # any of these does as well; some stock roles have them
 
     @property

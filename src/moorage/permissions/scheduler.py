@@ -61,6 +61,14 @@ def _for_plugins(engine: ConfiguredEngine) -> Iterator[Permission]:
         reason, optional = "allocating devices", RESOURCE_CLAIM.may_be_forbidden
         yield from allow("get patch", RESOURCE_CLAIM, reason, optional=optional)
         yield from allow("patch", RESOURCE_CLAIM, reason, "status", optional=optional)
+        features = engine.cluster.features
+        if features.on("DRAResourceClaimGranularStatusAuthorization"):
+            yield from allow(
+                "patch", RESOURCE_CLAIM, reason, "binding", optional=optional, unlisted=True
+            )
+        if features.on("DRAExtendedResource"):
+            reason = "serving extended resources with devices"
+            yield from allow("create delete", RESOURCE_CLAIM, reason, optional=optional)
 
 
 def _for_queues() -> Iterator[Permission]:
