@@ -1,6 +1,7 @@
 """The writer of pod conditions, on a real API server. The tests play the part of its watch."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -139,3 +140,48 @@ async def test_only_a_passing_failure_is_retried(bench, code, statuses):
 def test_kinds_of_failure(code, message, passing, turned_away):
     error = ApiError(code, "", message)
     assert (is_passing(error), is_turned_away(error)) == (passing, turned_away)
+
+
+def placement_of(bench):
+    return SimpleNamespace(pod=PodInfo(bench.pod, Shapes().of(bench.pod)), node="n")
+
+
+async def test_a_nomination_cannot_land_after_the_binding(bench):
+    gate = bench.proxy.hold(*PATCHES)
+    nominating = asyncio.create_task(bench.writer.nominate(placement_of(bench)))
+    await gate.holding()
+    binding = {"metadata": {"name": "web"}, "target": {"name": "other"}}
+    live = bench.live
+    await live.client.create(POD, binding, live.namespace, name="web", subresource="binding")
+    gate.open()
+    await nominating
+    assert [each.status for each in bench.proxy.seen(*PATCHES)] == [409]
+    assert not (await live.pod("web")).status.nominated_node_name
+
+
+async def test_an_older_rejection_does_not_clear_a_nomination(bench):
+    gate = bench.proxy.hold(*PATCHES, times=1)
+    bench.submit("no room")
+    await gate.holding()
+    await bench.writer.nominate(placement_of(bench))
+    gate.open()
+    await bench.finish()
+    assert (await bench.live.pod("web")).status.nominated_node_name == "n"
+
+
+async def test_a_nomination_that_lands_after_the_failure_is_cleared(bench):
+    bench.submit("failed")
+    await bench.finish()
+    gate = bench.proxy.hold(*PATCHES, times=1, hang_up=True)
+    await bench.writer.nominate(placement_of(bench))
+    bench.submit("failed")  # which changes nothing, so the version stays
+    await bench.finish()
+    gate.open()
+
+    async def nominated():
+        return (await bench.live.pod("web")).status.nominated_node_name
+
+    await eventually(nominated)
+    await bench.watch()
+    await bench.finish()
+    assert not await nominated()

@@ -149,3 +149,21 @@ def using(*claims, template=None):
 
 def claimant(name, *claims, template=None, **fields):
     return pod(name, resourceClaims=using(*claims, template=template), **fields)
+
+
+def slow_device(name):
+    """It must be reported `Attached` before a binding, and fails when it is reported `Broken`."""
+    conditions = {"bindingConditions": ["Attached"], "bindingFailureConditions": ["Broken"]}
+    return device(name) | conditions | {"bindsToNode": True}
+
+
+def driver_report(pool, name, **statuses):
+    """A patch of a claim's status, with each condition's `status` by its type."""
+    details = {
+        "reason": "Fabric",
+        "message": "said so",
+        "lastTransitionTime": "2026-01-01T00:00:00Z",
+    }
+    conditions = [{"type": kind, "status": each, **details} for kind, each in statuses.items()]
+    entry = {"driver": DRIVER, "pool": pool, "device": name, "conditions": conditions}
+    return {"status": {"devices": [entry]}}

@@ -83,7 +83,7 @@ def build_engine(
     Without `features`, the rules are the newest.
     """
     cluster = Cluster(selectors.parse(settings.node_selector), features)
-    cluster.time_limit.clock = cpu_clock
+    cluster.now, cluster.time_limit.clock = now, cpu_clock
     runners = cluster.index(Runners)
     runners.now, runners.deadline = now, seconds(settings.plugin_deadline)
     ignored = ignored_resources(settings.extenders)

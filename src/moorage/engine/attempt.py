@@ -22,7 +22,7 @@ from moorage.engine.plan import Plan
 from moorage.engine.plugin import Denial, Plugin, PodError
 from moorage.engine.queue import Entry
 from moorage.engine.remedy import Candidate, Remedy
-from moorage.engine.shape import Shape
+from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.streak import Streak
 from moorage.engine.workspace import Workspace
 
@@ -150,6 +150,8 @@ class Attempts:
         verdict = _Verdict(UNSCHEDULABLE, f"{message} {remedy.message}".rstrip(), refusers, blamed)
         if denial and (denial.reason != UNSCHEDULABLE or fit.feasible.any()):
             verdict = _Verdict(denial.reason, denial.message, refusers, frozenset(profile.admits))
+        if not remedy.candidates and not denial and self._nomination_is_void(pod):
+            work.tracker.end_hold(pod.uid)
         if remedy.chores:
             return Rejection(pod, profile, *verdict[:2], chores=remedy.chores)
         if remedy.candidates and reviewed:
@@ -164,6 +166,14 @@ class Attempts:
             verdict = verdict._replace(cost=work.queue.cost_of(entry))
             self._current_verdicts()[pod.shape] = verdict
         return self._park(entry, verdict)
+
+    def _nomination_is_void(self, pod: PodInfo) -> bool:
+        """An earlier leader may have made it for pre-bind work, so that no room is on its way."""
+        cluster, node = self._cluster, self._work.nominated_node(pod)
+        if not node or not cluster.features.on("NominatedNodeNameForExpectation"):
+            return False
+        row = cluster.node_row(node)
+        return row is None or not any(map(cluster.is_leaving, cluster.pods[row].values()))
 
     def _preempt(
         self, entry: Entry, remedy: Remedy, candidates: Sequence[Candidate], verdict: _Verdict

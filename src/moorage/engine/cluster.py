@@ -56,6 +56,7 @@ class Cluster:
 
     def __init__(self, pool: selectors.Selector = (), features: Features | None = None) -> None:
         self.features = features or Features.of(NEWEST)
+        self.now: Callable[[], float] = lambda: 0.0  # Unix time
         self.size = 0  # the length of every column, spare rows included
         self.names: list[str] = []
         self.nodes: list[Node | None] = []

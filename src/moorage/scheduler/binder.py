@@ -20,7 +20,7 @@ from moorage.scheduler.extenders.client import ExtenderError
 from moorage.scheduler.extenders.group import Extenders
 from moorage.scheduler.failures import DOUBT_SECONDS, is_passing, is_turned_away, is_webhook_failure
 from moorage.scheduler.metrics import SchedulerMetrics
-from moorage.scheduler.preparation import perform
+from moorage.scheduler.preparer import Preparer
 from moorage.scheduler.reporter import Reporter
 from moorage.scheduler.status import read_pod
 
@@ -67,7 +67,7 @@ class Binder:
         self._engine = engine
         self._lock = engine.cluster.index(EngineLock)
         self._client = client
-        self._informers = informers
+        self.preparer = Preparer(client, informers, reporter, engine.cluster.features)
         self._extenders = extenders
         self._reporter = reporter
         self._metrics = metrics
@@ -124,7 +124,7 @@ class Binder:
         placement = delivery.placement
         pod, started = placement.pod, time.monotonic()
         try:
-            await perform(placement.preparations, self._client, self._informers, pod)
+            await self.preparer.prepare(placement)
         except errors.WriteRefused:
             raise
         except (PodError, errors.KubeError) as error:

@@ -1,4 +1,4 @@
-"""Does all of a gang's pre-bind work first, so that a slow or failed volume binds no member."""
+"""Does all of a gang's pre-bind work first, so that a slow volume or device binds no member."""
 
 import asyncio
 
@@ -6,23 +6,16 @@ from moorage.engine.decisions import GangPlacement, Placement
 from moorage.engine.engine import Engine
 from moorage.engine.plugin import PodError
 from moorage.kube import errors
-from moorage.kube.client import Client
-from moorage.kube.informer import Informers
 from moorage.scheduler.binder import Binder
 from moorage.scheduler.company import start_company
 from moorage.scheduler.engine_lock import EngineLock
-from moorage.scheduler.preparation import perform
 
 _MEMBER_LEFT = "a member of its gang was deleted, relabelled or bound elsewhere meanwhile"
 
 
 class GangBinder:
-    def __init__(
-        self, engine: Engine, client: Client, informers: Informers, binder: Binder
-    ) -> None:
+    def __init__(self, engine: Engine, binder: Binder) -> None:
         self._engine = engine
-        self._client = client
-        self._informers = informers
         self._binder = binder
         self._preparing: dict[str, tuple[GangPlacement, asyncio.Task[None]]] = {}  # by member
 
@@ -61,7 +54,7 @@ class GangBinder:
 
     async def _prepare_member(self, placement: Placement) -> None:
         try:
-            await perform(placement.preparations, self._client, self._informers, placement.pod)
+            await self._binder.preparer.prepare(placement)
         except errors.WriteRefused:
             raise
         except (PodError, errors.KubeError) as error:

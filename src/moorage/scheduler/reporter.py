@@ -46,6 +46,19 @@ class Reporter:
         self._last_event.pop(uid, None)
         self._status.withdraw(uid)
 
+    async def about_to_prepare(self, placement: Placement) -> None:
+        await self._status.nominate(placement)
+
+    def awaits_devices(self, placement: Placement) -> None:
+        self._events.record(
+            _reference(placement.pod),
+            "Normal",
+            "BindingConditionsPending",
+            "Scheduling",
+            f"waiting for binding conditions for device on node {placement.node}",
+            controller=placement.profile.name,
+        )
+
     def bound(self, placement: Placement) -> None:
         pod, node = placement.pod, placement.node
         self._metrics.bound(placement, time.monotonic())

@@ -76,7 +76,7 @@ class Scheduler:
             limit=max_bindings,
             wake=wake,
         )
-        self._gang_binder = GangBinder(engine, client, informers, self._binder)
+        self._gang_binder = GangBinder(engine, self._binder)
         self._evictor = Evictor(engine, client, informers, status, reporter, wake=wake)
         self._tasks = asyncio.TaskGroup()
         engine.work.advisers = panel if extenders or self._volcano else None

@@ -10,7 +10,8 @@ import structlog
 from moorage.api.decode import decode
 from moorage.api.meta import format_time
 from moorage.api.pod import POD, Pod
-from moorage.engine.decisions import Rejection
+from moorage.engine.decisions import Placement, Rejection
+from moorage.engine.shape import PodInfo
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.scheduler.failures import is_passing, is_turned_away
@@ -41,6 +42,8 @@ class StatusWriter:
         self._order: asyncio.Queue[str] = asyncio.Queue()
         self._writing: set[str] = set()
         self._ahead_of_watch: dict[str, Pod] = {}
+        # Pods that were nominated for their placement, each with the rejection that has ended it.
+        self._placed: dict[str, Rejection | None] = {}
 
     @property
     def busy(self) -> bool:
@@ -48,8 +51,10 @@ class StatusWriter:
 
     def submit(self, rejection: Rejection) -> None:
         uid = rejection.pod.uid
+        if uid in self._placed:
+            self._placed[uid] = rejection
         if uid not in self._waiting and uid not in self._writing:
-            pod = self._latest(rejection)
+            pod = self._latest(rejection.pod)
             if pod is None or not _changes(pod, rejection):
                 self._recounts.pop(uid, None)
                 return
@@ -63,22 +68,51 @@ class StatusWriter:
     def withdraw(self, uid: str) -> None:
         self._waiting.pop(uid, None)
         self._recounts.pop(uid, None)
+        self._placed.pop(uid, None)
 
     def pod_changed(self, uid: str) -> None:
         written = self._ahead_of_watch.get(uid)
         if written is not None and not self._is_ahead_of_watch(written):
             del self._ahead_of_watch[uid]
+        # A nomination that was cancelled, or got no answer, may land after its pod's failure.
+        rejection = self._placed.get(uid)
+        pod = self._latest(rejection.pod) if rejection else None
+        if rejection and pod and pod.status.nominated_node_name != rejection.nominated:
+            self._enqueue(rejection)
 
     async def run(self) -> None:
         await asyncio.gather(self._trickle_recounts(), *(self._work() for _ in range(_WORKERS)))
 
     async def write(self, rejection: Rejection) -> bool:
         """Write at once. False if the pod is bound or gone. Raises `KubeError`."""
-        meta, pod = rejection.pod.pod.metadata, self._latest(rejection)
+
+        def changes_to(pod: Pod) -> dict[str, Any]:
+            is_placed_since = self._placed.get(rejection.pod.uid, rejection) is None
+            return {} if is_placed_since else _changes(pod, rejection)
+
+        return await self._patch(rejection.pod, changes_to)
+
+    async def nominate(self, placement: Placement) -> None:
+        """Show autoscalers and the next leader where the pod is going. A failure is only logged."""
+        info, node = placement.pod, placement.node
+        self._placed[info.uid] = None
+
+        def changes_to(pod: Pod) -> dict[str, Any]:
+            return {} if pod.status.nominated_node_name == node else {"nominatedNodeName": node}
+
+        try:
+            await self._patch(info, changes_to)
+        except errors.WriteRefused:
+            raise
+        except errors.KubeError as error:
+            log.warning("Cannot nominate a pod before its binding", pod=info.key, err=str(error))
+
+    async def _patch(self, info: PodInfo, changes_to: Callable[[Pod], dict[str, Any]]) -> bool:
+        meta, pod = info.pod.metadata, self._latest(info)
         for tries_left in reversed(range(_CONFLICT_TRIES)):
             if pod is None or not _is_waiting(pod, meta.uid):
                 return False
-            if not (changes := _changes(pod, rejection)):
+            if not (changes := changes_to(pod)):
                 break
             patch = {
                 "metadata": {"resourceVersion": pod.metadata.resource_version},
@@ -98,7 +132,7 @@ class StatusWriter:
             except errors.Conflict:
                 if not tries_left:
                     raise
-                pod = await read_pod(self._client, rejection.pod.pod)
+                pod = await read_pod(self._client, info.pod)
                 continue
             if not self._client.dry_run and self._is_ahead_of_watch(written := decode(reply, Pod)):
                 self._ahead_of_watch[meta.uid] = written
@@ -126,9 +160,9 @@ class StatusWriter:
             return False
         return _is_newer(pod, watched)
 
-    def _latest(self, rejection: Rejection) -> Pod | None:
-        pod = self._ahead_of_watch.get(rejection.pod.uid) or self._pods.get(rejection.pod.key)
-        return pod if pod is not None and _is_waiting(pod, rejection.pod.uid) else None
+    def _latest(self, info: PodInfo) -> Pod | None:
+        pod = self._ahead_of_watch.get(info.uid) or self._pods.get(info.key)
+        return pod if pod is not None and _is_waiting(pod, info.uid) else None
 
     async def _work(self) -> None:
         while True:

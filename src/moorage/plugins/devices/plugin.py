@@ -23,6 +23,7 @@ from moorage.engine.node_selection import NodeSelection
 from moorage.engine.plugin import Plugin, PodError, Refusal, Veto
 from moorage.engine.remedy import Failure, Remedy
 from moorage.engine.shape import PodInfo
+from moorage.plugins.devices import conditions
 from moorage.plugins.devices.allocation import allocation_for
 from moorage.plugins.devices.allocator import CANNOT_ALLOCATE, Allocator, steps_for
 from moorage.plugins.devices.cel_runtime import CelError
@@ -72,6 +73,7 @@ class DynamicResources(Plugin):
         self._classes = cluster.objects(DEVICE_CLASS)
         self._claims = cluster.objects(RESOURCE_CLAIM)
         self._inventory = cluster.index(Inventory)
+        self._binding_timeout = seconds(args.binding_timeout)
         self._ledger = cluster.index(Ledger)
         self._selection = cluster.index(NodeSelection)
         self._served = cluster.index(ServedResources)
@@ -164,7 +166,8 @@ class DynamicResources(Plugin):
             bookings.append(self._ledger.book(claim, pod.uid, allocation))
         if not bookings and pod.pod.status.extended_resource_claim_status is None:
             return None
-        return BookClaims(tuple(bookings), extended.mappings if extended else ())
+        mappings = extended.mappings if extended else ()
+        return BookClaims(tuple(bookings), mappings, self._binding_timeout)
 
     def unreserve(self, pod: PodInfo) -> None:
         self._ledger.close(pod.uid)
@@ -274,6 +277,8 @@ class DynamicResources(Plugin):
                 continue
             if allocation.node_selector:
                 yield claim, ~self._selection.matching(allocation.node_selector)
+            if conditions.failure(claim, self._binding_timeout, self.cluster.now()):
+                yield claim, self.cluster.usable.copy()
             if any(result.skip_node_operations for result in allocation.devices.results):
                 yield claim, ~self._inventory.skipping_nodes()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from moorage.api.devices import Consumer, ResourceClaim
 from moorage.api.pod import RequestMapping
 from moorage.engine.shape import PodInfo
+from moorage.plugins.devices.conditions import has_conditions
 from moorage.plugins.devices.ledger import Booking
 
 
@@ -14,7 +15,13 @@ class BookClaims:
 
     bookings: tuple[Booking, ...]
     # With these, the last booking's claim is for extended resources, and must first be created.
-    mappings: tuple[RequestMapping, ...] = ()
+    mappings: tuple[RequestMapping, ...]
+    binding_timeout: float
+
+    @property
+    def awaited(self) -> list[Booking]:
+        """Those whose devices have binding conditions."""
+        return [each for each in self.bookings if has_conditions(each.allocation)]
 
 
 @dataclass(frozen=True, slots=True)
