@@ -10,6 +10,7 @@ from moorage.crds import CRD, crd_manifests, install_crds
 from moorage.errors import UserError
 from moorage.files.documents import parse_documents, read_document
 from moorage.kube.errors import ApiError
+from moorage.runtime import logs
 from tests.support.cluster import connect
 from tests.support.controllers import group, quota
 from tests.support.waiting import eventually
@@ -54,7 +55,8 @@ async def test_the_schemas_refuse_nonsense(place):
 
 
 @pytest.mark.usefixtures("own_crds")
-async def test_installing_creates_only_what_is_missing(sandbox, client):
+async def test_installing_creates_only_what_is_missing(sandbox, client, monkeypatch):
+    monkeypatch.setattr(logs, "configure", lambda settings: None)  # `CliRunner` closes its stream
     await client.patch(CRD, GROUPS, {"spec": {"names": {"shortNames": ["gang"]}}})
     await client.delete(CRD, QUOTAS)
 
