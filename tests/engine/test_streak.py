@@ -63,7 +63,8 @@ def interfere(world, rng, serial):
 
 def history_of_pods(seed):
     plugins = {"NodeResourcesFit": {"args": {"scoringStrategy": STRATEGIES[seed % 3]}}}
-    return history(World(plugins=plugins, seed=seed), replicas, seed)
+    version = ("1.34", "1.37")[seed % 2]
+    return history(World(plugins=plugins, seed=seed, version=version), replicas, seed)
 
 
 def history_of_jobs(seed):

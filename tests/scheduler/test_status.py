@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from moorage.api.pod import POD
+from moorage.api.versions import V1_34, Features
 from moorage.engine.decisions import UNSCHEDULABLE, Rejection
 from moorage.engine.shape import PodInfo, Shapes
 from moorage.kube.errors import ApiError
@@ -30,7 +31,7 @@ class Bench:
         self.writer.pod_changed(self.pod.metadata.uid)
 
     def submit(self, *messages):
-        info = PodInfo(self.pod, Shapes().of(self.pod))
+        info = PodInfo(self.pod, Shapes(Features.of(V1_34)).of(self.pod))
         for message in messages:
             self.writer.submit(Rejection(info, None, UNSCHEDULABLE, message))
 

@@ -126,6 +126,15 @@ class FaultProxy:
 
         return self._add(Rule(method, path, times, act))
 
+    def reply(self, method, path, body):
+        """Answer every such request with this JSON, as it is at the time."""
+
+        async def act(_, request):
+            request.status = 200
+            return web.json_response(body)
+
+        return self._add(Rule(method, path, None, act))
+
     def drop_request(self, method, path, *, times=1):
         """Break the connection without telling the API server."""
 

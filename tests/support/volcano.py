@@ -74,8 +74,10 @@ def helm(*more, shares="proportion", actions=EVICTING):
 class JobWorld(World):
     """`settings` go under `scheduler.volcano`."""
 
-    def __init__(self, *manifests, conf=None, seed=0, **settings):
-        super().__init__(*manifests, seed=seed, volcano={"conf": conf or {}, **settings})
+    def __init__(self, *manifests, conf=None, seed=0, version="1.34", **settings):
+        super().__init__(
+            *manifests, seed=seed, version=version, volcano={"conf": conf or {}, **settings}
+        )
         self.profile = self.engine.profiles["volcano"]
         self.jobs = self.engine.cycles.jobs
 

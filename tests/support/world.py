@@ -6,7 +6,7 @@ from moorage.api.decode import convert
 from moorage.api.versions import Features, Version
 from moorage.config.engine import build_engine
 from moorage.config.load import parse_configuration
-from moorage.engine.decisions import Placement, Rejection
+from moorage.engine.decisions import Placement, Rejection, ResizePreemption
 from moorage.engine.shape import PodInfo
 
 EPOCH = 1_767_225_600  # the Unix time at which a world starts: 2026-01-01T00:00:00Z
@@ -72,7 +72,9 @@ class World:
 
     def act(self, decision, *, bind=True, evict=True):
         parts, victims = [decision], getattr(decision, "victims", ())
-        if not isinstance(decision, Placement | Rejection):
+        if isinstance(decision, ResizePreemption):
+            parts = []
+        elif not isinstance(decision, Placement | Rejection):
             self.gang_decisions.append(decision)
             parts = getattr(decision, "placements", None) or getattr(decision, "rejections", [])
         for part in parts:

@@ -1,5 +1,7 @@
 """The parts of a pod that say where it wants to run."""
 
+import re
+
 import msgspec
 
 from moorage.api.meta import Model
@@ -8,6 +10,12 @@ from moorage.api.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_DECIMAL = re.compile("0|-?[1-9][0-9]{0,18}")
+
+
+def taint_number(text: str) -> int | None:
+    """A value that `Lt` and `Gt` can compare: an int64 in plain decimal."""
+    return int(text) if _DECIMAL.fullmatch(text) and -(2**63) <= int(text) < 2**63 else None
 
 
 class Toleration(Model, frozen=True):
@@ -17,11 +25,20 @@ class Toleration(Model, frozen=True):
     effect: str = ""
     toleration_seconds: int | None = None
 
+    @property
+    def is_numeric(self) -> bool:
+        return self.operator in ("Lt", "Gt")
+
     def tolerates(self, taint: Taint) -> bool:
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
             return False
         if self.operator == "Exists":
             return True
+        if self.is_numeric:
+            bound, value = taint_number(self.value), taint_number(taint.value)
+            if bound is None or value is None:
+                return False
+            return value < bound if self.operator == "Lt" else value > bound
         return self.operator in ("", "Equal") and self.value == taint.value
 
 

@@ -18,9 +18,14 @@ class Taint(Model, frozen=True):
     effect: str = ""
 
 
+class PreemptionPolicy(Model, frozen=True):
+    disable_resize_preemption: tuple[str, ...] = ()  # who asks for that
+
+
 class NodeSpec(Model, frozen=True):
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
+    pod_preemption_policy: PreemptionPolicy = PreemptionPolicy()
 
 
 class NodeImage(Model, frozen=True):
@@ -57,7 +62,7 @@ class Node(Object, frozen=True):
 
     def share_with(self, relative: Self) -> None:
         super().share_with(relative)
-        parts = ("allocatable", "capacity", "conditions", "images")
+        parts = ("allocatable", "capacity", "conditions", "images", "declared_features")
         share_fields(self.status, relative.status, parts)
 
 

@@ -10,6 +10,8 @@ from moorage.api.meta import Kind, Model, Object, share_fields
 from moorage.api.quantity import Quantity, ResourceList
 from moorage.api.volume import Volume
 
+RESIZE_PENDING, DEFERRED, INFEASIBLE = "PodResizePending", "Deferred", "Infeasible"
+
 
 class Resources(Model, frozen=True):
     requests: ResourceList = {}
@@ -22,12 +24,22 @@ class ContainerPort(Model, frozen=True):
     protocol: str = "TCP"
 
 
+class RestartRule(Model, frozen=True):
+    action: str = ""
+
+
+class VolumeMount(Model, frozen=True):
+    bind_mount_options: tuple[str, ...] = ()
+
+
 class Container(Model, frozen=True):
     name: str = ""
     image: str = ""
     resources: Resources | None = None
     ports: tuple[ContainerPort, ...] = ()
     restart_policy: str = ""
+    restart_policy_rules: tuple[RestartRule, ...] = ()
+    volume_mounts: tuple[VolumeMount, ...] = ()
 
     @property
     def is_sidecar(self) -> bool:
@@ -53,6 +65,9 @@ class PodSpec(Model, frozen=True):
     preemption_policy: str = "PreemptLowerPriority"
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
+    ephemeral_containers: tuple[Container, ...] = ()
+    host_network: bool = False
+    host_users: bool = True
     resources: Resources | None = None
     overhead: ResourceList | None = None
     node_selector: dict[str, str] = {}
@@ -131,6 +146,8 @@ class PodStatus(Model, frozen=True):
     start_time: str = ""
     nominated_node_name: str = ""
     qos_class: str = ""
+    resources: Resources | None = None
+    allocated_resources: ResourceList | None = None
     conditions: tuple[PodCondition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
@@ -143,6 +160,12 @@ class PodStatus(Model, frozen=True):
             if condition.type == type:
                 return condition
         return None
+
+    @property
+    def resize_pending(self) -> str:
+        """Why the kubelet has not begun a resize: `Deferred`, `Infeasible` or nothing."""
+        condition = self.condition(RESIZE_PENDING)
+        return condition.reason if condition else ""
 
 
 class Pod(Object, frozen=True):
@@ -174,7 +197,14 @@ _REPLICATED_SPEC = (
     "tolerations",
     "topology_spread_constraints",
 )
-_REPLICATED_STATUS = ("phase", "qos_class", "container_statuses", "init_container_statuses")
+_REPLICATED_STATUS = (
+    "phase",
+    "qos_class",
+    "resources",
+    "allocated_resources",
+    "container_statuses",
+    "init_container_statuses",
+)
 
 POD = Kind("v1", "Pod", "pods", Pod)
 

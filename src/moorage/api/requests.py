@@ -1,12 +1,14 @@
 """How much of each resource a pod takes from its node."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-from moorage.api.pod import Container, ContainerStatus, Pod
+from moorage.api.pod import INFEASIBLE, Container, ContainerStatus, Pod, PodSpec, PodStatus
 from moorage.api.quantity import ResourceList, nanos, scheduling_units
+from moorage.api.versions import Features
 
 # Millicores for cpu, whole units for the rest.
 Amounts = dict[str, int]
+_Exact = dict[str, int]  # in billionths
 
 CPU, MEMORY, EPHEMERAL_STORAGE, PODS = "cpu", "memory", "ephemeral-storage", "pods"
 BASIC_RESOURCES = (CPU, MEMORY, EPHEMERAL_STORAGE)
@@ -38,45 +40,112 @@ def allocatable_amounts(allocatable: ResourceList) -> Amounts:
     }
 
 
-def pod_requests(pod: Pod) -> Amounts:
-    return _total(pod, {})
+def spec_requests(spec: PodSpec) -> Amounts:
+    """What a pod asks for, whatever it holds now."""
+    return _rounded(spec, _of_containers(spec, _asked, {}) | _pod_level(spec))
 
 
-def non_zero_requests(pod: Pod, requests: Amounts) -> Amounts:
+def pod_requests(pod: Pod, features: Features) -> Amounts:
+    """What a pod takes. During a resize it may hold the old size or the new one."""
+    return _total(pod, features, {})
+
+
+def non_zero_requests(pod: Pod, features: Features, requests: Amounts) -> Amounts:
     """Requests for scoring, where a container that asks for no cpu or memory still counts."""
-    if _pod_level(pod):
+    if _pod_level(pod.spec):
         stand_ins = {name: amount for name, amount in _STAND_INS.items() if name not in requests}
-        return _total(pod, stand_ins)
+        return _total(pod, features, stand_ins)
     containers = pod.spec.containers + pod.spec.init_containers
-    if all(c.resources and c.resources.requests.keys() >= _STAND_INS.keys() for c in containers):
-        return requests if not pod.status.container_statuses else _total(pod, _STAND_INS)
-    return _total(pod, _STAND_INS)
+    if not _reports_sizes(pod.status) and all(
+        c.resources and c.resources.requests.keys() >= _STAND_INS.keys() for c in containers
+    ):
+        return requests
+    return _total(pod, features, _STAND_INS)
 
 
-def resize_is_infeasible(pod: Pod) -> bool:
-    pending = pod.status.condition("PodResizePending")
-    return pending is not None and pending.reason == "Infeasible"
+def reported_sizes(status: PodStatus) -> object:
+    """All of a status that requests depend on, or None."""
+    if not _reports_sizes(status):
+        return None
+    statuses = status.container_statuses + status.init_container_statuses
+    sizes = [(each.name, each.resources, each.allocated_resources) for each in statuses]
+    return sizes, status.resources, status.allocated_resources, status.resize_pending == INFEASIBLE
 
 
-def _total(pod: Pod, stand_ins: Mapping[str, int]) -> Amounts:
-    statuses = {
-        status.name: status
-        for status in pod.status.container_statuses + pod.status.init_container_statuses
-    }
+def _reports_sizes(status: PodStatus) -> bool:
+    return bool(status.container_statuses or status.init_container_statuses or status.resources)
 
-    infeasible = bool(statuses) and resize_is_infeasible(pod)
 
-    def request(container: Container, resizable: bool) -> dict[str, int]:
-        status = statuses.get(container.name) if resizable else None
-        return {**stand_ins, **_container_request(container, status, infeasible=infeasible)}
+def _total(pod: Pod, features: Features, stand_ins: Mapping[str, int]) -> Amounts:
+    spec, status = pod.spec, pod.status
+    whole = _pod_level(spec)
+    if not _reports_sizes(status):
+        return _rounded(spec, _with_claims(_of_containers(spec, _asked, stand_ins), status) | whole)
+    by_totals = features.on("LargestOfThreeTotals")
+    reads_pod_level = features.on("InPlacePodLevelResourcesVerticalScaling")
+    if by_totals:
+        total = _largest_total(pod, stand_ins, reads_pod_level=reads_pod_level)
+    else:
+        total = _total_of_largest(pod, stand_ins)
+    if whole and reads_pod_level and status.resources is not None:
+        held = _held(whole, status, infeasible=status.resize_pending == INFEASIBLE)
+        names = filter(is_pod_level, held) if by_totals else whole
+        whole = {name: held.get(name, 0) for name in names}
+    return _rounded(spec, total | whole)
 
-    total: dict[str, int] = {}
-    sidecars: dict[str, int] = {}
-    start_up: dict[str, int] = {}
-    for container in pod.spec.containers:
-        _add(total, request(container, resizable=True))
+
+def _total_of_largest(pod: Pod, stand_ins: Mapping[str, int]) -> _Exact:
+    """Each container counts with the largest of its sizes."""
+    statuses, infeasible = _by_name(pod.status), pod.status.resize_pending == INFEASIBLE
     for container in pod.spec.init_containers:
-        own = request(container, resizable=container.is_sidecar)
+        if not container.is_sidecar:
+            statuses.pop(container.name, None)
+
+    def largest(container: Container) -> _Exact:
+        status = statuses.get(container.name)
+        if status is None or status.resources is None:
+            return _asked(container)
+        return _held(_asked(container), status, infeasible=infeasible)
+
+    return _with_claims(_of_containers(pod.spec, largest, stand_ins), pod.status)
+
+
+def _largest_total(pod: Pod, stand_ins: Mapping[str, int], *, reads_pod_level: bool) -> _Exact:
+    """The largest of three sums: of what is asked for, what is allocated, and what is in force."""
+    spec, status = pod.spec, pod.status
+    statuses, infeasible = _by_name(status), status.resize_pending == INFEASIBLE
+
+    def allocated(container: Container) -> _Exact:
+        own = statuses.get(container.name)
+        if own and own.allocated_resources:
+            return _exact(own.allocated_resources)
+        return {} if infeasible else _asked(container)
+
+    def in_force(container: Container) -> _Exact:
+        own = statuses.get(container.name)
+        if own and own.resources and own.resources.requests:
+            return _exact(own.resources.requests)
+        return allocated(container)
+
+    total = {} if infeasible else _with_claims(_of_containers(spec, _asked, stand_ins), status)
+    has_both = status.allocated_resources and status.resources and status.resources.requests
+    if reads_pod_level and has_both:
+        return _held(total, status, infeasible=infeasible)
+    _raise_to(total, _with_claims(_of_containers(spec, allocated, stand_ins), status))
+    _raise_to(total, _of_containers(spec, in_force, stand_ins))
+    return total
+
+
+def _of_containers(
+    spec: PodSpec, size_of: Callable[[Container], _Exact], stand_ins: Mapping[str, int]
+) -> _Exact:
+    total: _Exact = {}
+    sidecars: _Exact = {}
+    start_up: _Exact = {}
+    for container in spec.containers:
+        _add(total, {**stand_ins, **size_of(container)})
+    for container in spec.init_containers:
+        own = {**stand_ins, **size_of(container)}
         if container.is_sidecar:
             _add(sidecars, own)
         else:
@@ -84,13 +153,22 @@ def _total(pod: Pod, stand_ins: Mapping[str, int]) -> Amounts:
             _raise_to(start_up, {name: n + sidecars.get(name, 0) for name, n in own.items()})
     _add(total, sidecars)
     _raise_to(total, start_up)
-    for claim in pod.status.node_allocatable_resource_claim_statuses:
+    return total
+
+
+def _with_claims(total: _Exact, status: PodStatus) -> _Exact:
+    """Add what its devices take of the node's own resources."""
+    for claim in status.node_allocatable_resource_claim_statuses:
         _add(total, _exact(claim.resources))
         for each in claim.mapping + claim.overhead:
             per_containers = nanos(each.per_container) * len(claim.containers)
             _add(total, {each.name: nanos(each.quantity) + nanos(each.per_pod) + per_containers})
-    total.update(_pod_level(pod))
-    _add(total, _exact(pod.spec.overhead))
+    return total
+
+
+def _rounded(spec: PodSpec, total: _Exact) -> Amounts:
+    """With the overhead."""
+    _add(total, _exact(spec.overhead))
     return {
         resource: max(0, scheduling_units(resource, amount))
         for resource, amount in total.items()
@@ -98,23 +176,25 @@ def _total(pod: Pod, stand_ins: Mapping[str, int]) -> Amounts:
     }
 
 
-def _container_request(
-    container: Container, status: ContainerStatus | None, *, infeasible: bool
-) -> dict[str, int]:
-    wanted = _exact(container.resources.requests if container.resources else None)
-    if status is None or status.resources is None:
-        return wanted
-    # While a resize is under way the container may hold the old or the new size.
-    held = {} if infeasible else wanted
-    _raise_to(held, _exact(status.resources.requests))
+def _asked(container: Container) -> _Exact:
+    return _exact(container.resources.requests if container.resources else None)
+
+
+def _held(asked: _Exact, status: ContainerStatus | PodStatus, *, infeasible: bool) -> _Exact:
+    held = {} if infeasible else dict(asked)
+    _raise_to(held, _exact(status.resources.requests if status.resources else None))
     _raise_to(held, _exact(status.allocated_resources))
     return held
 
 
-def _pod_level(pod: Pod) -> dict[str, int]:
-    if pod.spec.resources is None:
+def _by_name(status: PodStatus) -> dict[str, ContainerStatus]:
+    return {each.name: each for each in status.container_statuses + status.init_container_statuses}
+
+
+def _pod_level(spec: PodSpec) -> _Exact:
+    if spec.resources is None:
         return {}
-    requests = _exact(pod.spec.resources.requests)
+    requests = _exact(spec.resources.requests)
     return {resource: amount for resource, amount in requests.items() if is_pod_level(resource)}
 
 

@@ -67,7 +67,8 @@ GATES: Mapping[str, Version | None] = {
     "NodeDeclaredFeatures": V1_36,
     "NominatedNodeNameForExpectation": V1_35,
     "StorageCapacityScoring": V1_37,
-    "TaintTolerationComparisonOperators": None,
+    # Off upstream, but no pod has Lt or Gt unless its cluster has turned it on.
+    "TaintTolerationComparisonOperators": V1_35,
     "VolumeLimitScaling": V1_37,
 }
 

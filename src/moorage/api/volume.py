@@ -34,6 +34,10 @@ class EphemeralSource(Model, frozen=True):
     volume_claim_template: ClaimTemplate | None = None
 
 
+class ImageSource(Model, frozen=True):
+    reference: str = ""
+
+
 class NumberedDisk(Model, frozen=True):
     volume_id: str = msgspec.field(default="", name="volumeID")
 
@@ -73,10 +77,11 @@ class Volume(InTreeDisks, frozen=True):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: EphemeralSource | None = None
+    image: ImageSource | None = None
     iscsi: IscsiDisk | None = None
     rbd: RbdDisk | None = None
 
     @property
     def affects_placement(self) -> bool:
-        """False for sources that any node can mount, such as a ConfigMap or a token."""
-        return self != Volume(name=self.name)
+        """False for sources that any node can mount, such as a ConfigMap, a token or an image."""
+        return self != Volume(name=self.name, image=self.image)

@@ -27,6 +27,7 @@ from moorage.engine.profile import Profile
 from moorage.errors import UserError, suggest
 from moorage.plugins.coscheduling import rules_from
 from moorage.plugins.devices.plugin import DynamicResources
+from moorage.plugins.node_declared_features import NodeDeclaredFeatures
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
 from moorage.plugins.scheduling_gates import SchedulingGates
 from moorage.plugins.unsupported import Unsupported
@@ -101,6 +102,7 @@ class JobProfiles:
         # A node reports its first refusal, and one that no eviction could cure tells most.
         lasting = [self._configured(part) for part in predicates if not isinstance(part, JobPlugin)]
         costly = [part for part in predicates if isinstance(part, JobPlugin)]
+        lasting.append(NodeDeclaredFeatures(NoArgs(), cluster))  # or the kubelet would fail the pod
         parts = [InPool(NoArgs(), cluster), *lasting, fit, *self._claim_rules, *costly]
         scores = [s for p in tiers.plugins if p.args.switch("enableNodeOrder") for s in p.scorers()]
         scores = [(part, weight) for part, weight in scores if isinstance(part, Score)]

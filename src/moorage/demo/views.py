@@ -6,7 +6,7 @@ from collections.abc import Callable
 from rich.text import Text
 
 from moorage.api.node import ZONE_LABEL
-from moorage.api.requests import CPU, MEMORY, pod_requests
+from moorage.api.requests import CPU, MEMORY, spec_requests
 from moorage.sandbox.nodes import GPU
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.report import columns
@@ -78,7 +78,9 @@ def gpus(outcome: Outcome) -> Text:
     taken: Counter[str] = Counter()
     for key in outcome.placements:
         pod = outcome.pods[key]
-        taken[f"{pod.metadata.namespace}/{app_of(outcome, key)}"] += pod_requests(pod).get(GPU, 0)
+        taken[f"{pod.metadata.namespace}/{app_of(outcome, key)}"] += spec_requests(pod.spec).get(
+            GPU, 0
+        )
     capacity = sum(int(node.status.allocatable.get(GPU, 0)) for node in outcome.nodes)
     rows = [(app, f"{'■' * count} {count}") for app, count in sorted(taken.items()) if count]
     if free := capacity - taken.total():

@@ -129,6 +129,16 @@ class Shuffle:
 
 
 @dataclass(slots=True, eq=False)
+class ResizePreemption:
+    """Evict these pods, so that a bound pod can grow. Then call `Engine.remedy_done`."""
+
+    pod: PodInfo
+    profile: Profile
+    node: str
+    victims: tuple[PodInfo, ...]
+
+
+@dataclass(slots=True, eq=False)
 class GangQuestion:
     """A `NodeQuestion` for several members at once. See `Engine.answer_gang`."""
 
@@ -154,4 +164,5 @@ class Advisers(Protocol):
 
 
 Question = NodeQuestion | VictimQuestion | GangQuestion
-Decision = Placement | Rejection | GangPlacement | GangRejection | GangOverdue | Shuffle | Question
+Evicting = Rejection | GangRejection | GangOverdue | Shuffle | ResizePreemption
+Decision = Placement | GangPlacement | Evicting | Question

@@ -13,15 +13,15 @@ from moorage.engine.attempt import Attempts
 from moorage.engine.cluster import Cluster
 from moorage.engine.decisions import (
     Decision,
-    GangOverdue,
+    Evicting,
     GangPlacement,
     GangQuestion,
-    GangRejection,
     NodeAnswer,
     NodeQuestion,
     Placement,
     Question,
     Rejection,
+    ResizePreemption,
     Shuffle,
     VictimQuestion,
 )
@@ -32,6 +32,7 @@ from moorage.engine.plugin import NoArgs, PodError, TooSlow
 from moorage.engine.profile import Profile
 from moorage.engine.queue import Backoff, Entry, Queue
 from moorage.engine.remedy import Candidate
+from moorage.engine.resizes import Resizes, resize_rules
 from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.tracker import Tracker
 from moorage.engine.workspace import Workspace
@@ -75,6 +76,9 @@ class Engine:
         self._gangs = GangCoordinator(self.work)
         of_jobs = next((profile for profile in profiles if profile.of_jobs), None)
         self.cycles = Cycles(self.work, of_jobs) if of_jobs else None
+        self.resizes: Resizes | None = None
+        if rules := resize_rules(profiles):
+            self.resizes = Resizes(self.work, rules, self.profile_for, backoff or Backoff())
 
     @property
     def gangs(self) -> GangCoordinator:
@@ -112,6 +116,8 @@ class Engine:
             self._gangs.observe(kind, old, new)
         if self.cycles is not None and kind is POD:
             self.cycles.observe_pod(old, new)
+        if self.resizes:
+            self.resizes.observe(kind, old, new)
 
     def note_news(self, kind: Kind[Any]) -> None:
         """Something that plugins read from outside the cluster has changed."""
@@ -129,9 +135,11 @@ class Engine:
         while True:
             if decision := self._gangs.urgent_decision():
                 return decision
+            if self.resizes and (decision := self.resizes.decide(yields=True)):
+                return decision
             entry = self.queue.pop()
             if entry is None:
-                return None
+                return self.resizes.decide(yields=False) if self.resizes else None
             started = self.work.clock()
             if self._gangs.needs_company(entry):
                 decision = self._gangs.attempt(entry)
@@ -146,12 +154,15 @@ class Engine:
     def next_due(self) -> float | None:
         """When `decide` should next be called to act on changes that it has been told about."""
         cycle = None if self.cycles is None else self.cycles.next_due()
-        return _earliest(self.queue.next_round(), self._gangs.next_report(), cycle)
+        resize = self.resizes.next_round() if self.resizes else None
+        return _earliest(self.queue.next_round(), self._gangs.next_report(), cycle, resize)
 
     def next_alarm(self) -> float | None:
         """The same, or sooner if the mere passing of time calls for something. This may recur."""
         cycle = None if self.cycles is None else self.cycles.next_alarm()
-        return _earliest(self.next_due(), self.queue.next_timer(), self._gangs.next_alarm(), cycle)
+        resize = self.resizes.next_timer() if self.resizes else None
+        timers = self.queue.next_timer(), self._gangs.next_alarm(), cycle, resize
+        return _earliest(self.next_due(), *timers)
 
     def next_deadline(self) -> float | None:
         """When time alone may next change a decision. Idle cycles and safety nets do not count."""
@@ -184,14 +195,19 @@ class Engine:
 
     def remedy_done(
         self,
-        decision: Rejection | GangRejection | GangOverdue | Shuffle,
+        decision: Evicting,
         spared: Sequence[PodInfo] = (),
     ) -> None:
         """The evictions and chores have been tried. `spared` victims could not be evicted."""
         assert not self.cluster.time_limit.is_paused
         self.work.deletions_done(decision.victims, spared)
+        if self.resizes:
+            self.resizes.note_news()  # a resize may have counted on these victims
         if isinstance(decision, Shuffle):
             pass
+        elif isinstance(decision, ResizePreemption):
+            assert self.resizes is not None
+            self.resizes.remedy_done(decision, failed=bool(spared))
         elif not isinstance(decision, Rejection):
             self._gangs.remedy_done(decision, failed=bool(spared))
         elif (entry := self.queue.entries.get(decision.pod.uid)) is None:

@@ -298,7 +298,7 @@ class Queue:
         return self.turns is not None and uid in self.turns
 
     def _next(self) -> Entry | None:
-        if self._ahead and not self._is_outranked(-self._ahead.first_rank()):
+        if self._ahead and not self.is_outranked(-self._ahead.first_rank()):
             return self.entries[self._ahead.pop()]
         if self.turns is not None:
             self._turns_go_first = not (self._turns_go_first and self._active)
@@ -308,7 +308,7 @@ class Queue:
         ready = self._active or self._ahead
         return self.entries[ready.pop()] if ready else None
 
-    def _is_outranked(self, priority: int) -> bool:
+    def is_outranked(self, priority: int) -> bool:
         """Whether a pod of a higher priority is ready."""
         uids = chain([self._active.first()] if self._active else (), self.turns or ())
         return any(self._cluster.priority_of(self.entries[uid].pod) > priority for uid in uids)

@@ -12,7 +12,8 @@ from moorage.api.limits import RESOURCE_NAMES
 from moorage.api.pod import Pod, PodSpec
 from moorage.api.pod_group import GroupKey, group_of
 from moorage.api.pod_limits import excess, without_rules
-from moorage.api.requests import PODS, non_zero_requests, pod_requests, resize_is_infeasible
+from moorage.api.requests import PODS, non_zero_requests, pod_requests, reported_sizes
+from moorage.api.versions import Features
 
 T = TypeVar("T")
 
@@ -30,6 +31,7 @@ class Shape:
         "controller",
         "excess",
         "gang",
+        "image_volumes",
         "labels",
         "namespace",
         "non_zero",
@@ -40,7 +42,12 @@ class Shape:
     )
 
     def __init__(
-        self, pod: Pod, spec: PodSpec, gang: GroupKey | None, annotations: dict[str, str]
+        self,
+        pod: Pod,
+        spec: PodSpec,
+        gang: GroupKey | None,
+        annotations: dict[str, str],
+        features: Features,
     ) -> None:
         self.annotations = annotations  # only those that some plugin reads
         self.namespace = pod.metadata.namespace
@@ -49,11 +56,12 @@ class Shape:
         self.gang = gang
         self.terminating = bool(pod.metadata.deletion_timestamp)
         self.spec = spec
+        self.image_volumes = _image_volumes(pod.spec)  # which `spec` leaves out
         self.priority = spec.priority
-        requests = pod_requests(pod)
+        requests = pod_requests(pod, features)
         # Both count the pod itself, as one of the node's "pods".
         self.requests = {PODS: 1} | {name: size for name, size in requests.items() if size}
-        non_zero = self.requests | non_zero_requests(pod, requests)
+        non_zero = self.requests | non_zero_requests(pod, features, requests)
         self.non_zero = self.requests if non_zero == self.requests else non_zero
         self._derived: dict[Callable[[Shape], Any], Any] | None = None
         self.excess = excess(spec, self.labels, annotations, requests)  # a limit that it is past
@@ -95,10 +103,13 @@ class Shapes:
 
     def __init__(
         self,
+        features: Features,
         annotations: Collection[str] = (),
         gang_of: Callable[[Pod], GroupKey | None] = lambda pod: group_of(pod.metadata),
     ) -> None:
         self.gang_of = gang_of
+        self._features = features
+        self._compares_taints = features.on("TaintTolerationComparisonOperators")
         self._annotations = annotations
         self._by_inputs: WeakValueDictionary[bytes, Shape] = WeakValueDictionary()
         self._encode = msgspec.msgpack.Encoder().encode
@@ -108,7 +119,9 @@ class Shapes:
 
     def of(self, pod: Pod, *, alone: bool = False) -> Shape:
         meta, spec, status = pod.metadata, pod.spec, pod.status
+        images: tuple[str, ...] = ()
         if spec.node_name or spec.volumes:
+            images = _image_volumes(spec)
             # Every pod's token volume has a name of its own, which would make each shape unique.
             volumes = tuple(volume for volume in spec.volumes if volume.affects_placement)
             spec = msgspec.structs.replace(spec, node_name="", volumes=volumes)
@@ -123,11 +136,9 @@ class Shapes:
             meta.owner_references,
             bool(meta.deletion_timestamp),
             spec,
+            images,
+            reported_sizes(status),
         ]
-        if status.container_statuses or status.init_container_statuses:
-            statuses = status.container_statuses + status.init_container_statuses
-            sizes = [(each.name, each.resources, each.allocated_resources) for each in statuses]
-            inputs += (sizes, resize_is_infeasible(pod))
         if spec.resource_claims or (spec.volumes and any(v.ephemeral for v in spec.volumes)):
             inputs += (meta.uid, status.resource_claim_statuses)  # such claims are the pod's own
         if status.node_allocatable_resource_claim_statuses:
@@ -137,7 +148,14 @@ class Shapes:
         key = self._encode(inputs)
         shape = self._by_inputs.get(key)
         if shape is None:
-            shape = self._by_inputs[key] = Shape(pod, spec, gang, annotations)
+            if not self._compares_taints and any(each.is_numeric for each in spec.tolerations):
+                plain = tuple(each for each in spec.tolerations if not each.is_numeric)
+                spec = msgspec.structs.replace(spec, tolerations=plain)
+            shape = self._by_inputs[key] = Shape(pod, spec, gang, annotations, self._features)
         if shape.excess and not pod.spec.node_name:
             return self._by_inputs.setdefault(key + b"bare", shape.bare())
         return shape
+
+
+def _image_volumes(spec: PodSpec) -> tuple[str, ...]:
+    return tuple([volume.image.reference for volume in spec.volumes if volume.image])

@@ -20,7 +20,7 @@ class Tracker:
     def __init__(
         self, cluster: Cluster, queue: Queue, profile_for: Callable[[str], Profile | None]
     ) -> None:
-        self.shapes = Shapes(cluster.shaping_annotations, self._gang_of)
+        self.shapes = Shapes(cluster.features, cluster.shaping_annotations, self._gang_of)
         self.reserved: dict[str, Placement] = {}  # by UID: placed here, not yet seen bound
         self._cluster = cluster
         self._queue = queue
@@ -81,7 +81,8 @@ class Tracker:
         meta, cluster = node.metadata, self._cluster
         offer = cluster.offer_of(node) if cluster.offer_rules else node.status.allocatable
         annotations = [meta.annotations.get(key) for key in cluster.filtering_annotations]
-        return meta.uid, meta.labels, node.spec, offer, node.is_not_ready, annotations
+        state = node.is_not_ready, node.status.declared_features
+        return meta.uid, meta.labels, node.spec, offer, state, annotations
 
     def _observe_node(self, name: str, node: Node | None) -> None:
         row = self._cluster.rows.get(name)

@@ -7,6 +7,7 @@ import numpy as np
 
 from moorage.api.meta import Settings
 from moorage.engine.arrays import Floats, Rows, whole
+from moorage.engine.caches import RowCache
 from moorage.engine.cluster import Cluster
 from moorage.engine.plugin import MAX_SCORE
 from moorage.engine.shape import Shape
@@ -35,14 +36,36 @@ class BalancedAllocationArgs(Settings, frozen=True):
 class NodeResourcesBalancedAllocation(ResourceScore):
     Args = BalancedAllocationArgs
 
-    def __init__(self, args: BalancedAllocationArgs, cluster: Cluster) -> None:
+    def __init__(
+        self, args: BalancedAllocationArgs, cluster: Cluster, *, follows_version: bool = True
+    ) -> None:
         super().__init__(args, cluster, args.resources)
+        self._as_change = follows_version and cluster.features.on("BalanceAsChange")
+        self._without_pod = RowCache(cluster.row_log, self._balance_now, keeps_all=True)
 
     def _scored(self, shape: Shape) -> ScoredRequests | None:
         requests = self._counted(shape.requests)
         return requests if requests and any(requests[1]) else None
 
     def _score_rows(
+        self, requests: ScoredRequests, rows: Rows, columns: Columns, factors: Floats
+    ) -> Any:
+        score = self._balance(requests, rows, columns, factors)
+        if self._as_change:  # 50 + (50 + with the pod - without it) // 2
+            weights = requests[0]
+            if isinstance(rows, int) or columns is not self.cluster.resources:
+                score -= self._balance((weights, (0,) * len(weights)), rows, columns, factors)
+            else:
+                score -= self._without_pod[weights][rows]
+            score += MAX_SCORE + MAX_SCORE // 2
+            score >>= 1
+        return score
+
+    def _balance_now(self, weights: Weights, rows: Rows) -> Any:
+        nothing = weights, (0,) * len(weights)
+        return self._balance(nothing, rows, self.cluster.resources, self._factors[weights])
+
+    def _balance(
         self, requests: ScoredRequests, rows: Rows, columns: Columns, factors: Floats
     ) -> Any:
         weights, amounts = requests

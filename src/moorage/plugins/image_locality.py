@@ -1,5 +1,6 @@
 """Prefer nodes that already hold the pod's images."""
 
+from collections import Counter
 from itertools import islice
 
 import numpy as np
@@ -14,12 +15,9 @@ from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.tally import Tallies
 
 _WORTH_NOTHING = 23 << 20
-_WORTH_MOST_PER_CONTAINER = 1000 << 20
+_WORTH_MOST_PER_IMAGE = 1000 << 20
 
-
-def _image_names(shape: Shape) -> tuple[str, ...]:
-    images = (container.image for container in shape.spec.init_containers + shape.spec.containers)
-    return tuple(name if ":" in name.rpartition("/")[2] else f"{name}:latest" for name in images)
+_Wanted = tuple[tuple[str, ...], int]  # a pod's images, and how many of them raise the ceiling
 
 
 class _Images(Index):
@@ -42,20 +40,30 @@ class ImageLocality(SteadyPlugin):
         super().__init__(args, cluster)
         self._images = cluster.index(_Images)
         self._scores = ClusterCache(cluster.node_log, self._score_nodes)
+        self._scores_volumes = cluster.features.on("ImageVolumesInScore")
+        self._volumes_raise_ceiling = cluster.features.on("ImageVolumesInCeiling")
 
     def score(self, pod: PodInfo, rows: RowList) -> Ints | int:
-        names = pod.shape.derived(_image_names) if self._images.nodes else ()
-        if self._images.nodes.keys().isdisjoint(names):
+        if not self._images.nodes:
             return 0
-        return self._scores[names].take(rows)
+        wanted = pod.shape.derived(self._wanted)
+        if not wanted[1] or self._images.nodes.keys().isdisjoint(wanted[0]):
+            return 0
+        return self._scores[wanted].take(rows)
 
-    def _score_nodes(self, names: tuple[str, ...]) -> Ints:
-        most = _WORTH_MOST_PER_CONTAINER * len(names)
+    def _wanted(self, shape: Shape) -> _Wanted:
+        own = [container.image for container in shape.spec.init_containers + shape.spec.containers]
+        images = [*own, *shape.image_volumes] if self._scores_volumes else own
+        names = tuple(n if ":" in n.rpartition("/")[2] else f"{n}:latest" for n in images)
+        return names, len(images if self._volumes_raise_ceiling else own)
+
+    def _score_nodes(self, wanted: _Wanted) -> Ints:
+        most = _WORTH_MOST_PER_IMAGE * wanted[1]
         held = np.zeros(self.cluster.size, np.int64)
-        for name in names:
+        for name, uses in Counter(wanted[0]).items():
             if nodes := self._images.nodes.get(name):
                 # A rare image counts for less, or its few nodes would draw every pod.
                 share = len(nodes) / self.cluster.node_count
-                held[nodes.rows] += min(int(self._images.sizes[name] * share), most)
+                held[nodes.rows] += min(uses * int(self._images.sizes[name] * share), most)
         above_floor: Ints = held.clip(_WORTH_NOTHING, most) - _WORTH_NOTHING
         return MAX_SCORE * above_floor // (most - _WORTH_NOTHING)

@@ -3,6 +3,7 @@
 from moorage.engine.plugin import Plugin
 from moorage.plugins.balanced_allocation import NodeResourcesBalancedAllocation
 from moorage.plugins.coscheduling import Coscheduling
+from moorage.plugins.deferred_pod_scheduling import DeferredPodScheduling
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.gpu_fragmentation.plugin import GpuFragmentation
 from moorage.plugins.image_locality import ImageLocality
@@ -15,6 +16,7 @@ from moorage.plugins.legacy.resource_limits import NodeResourceLimits
 from moorage.plugins.legacy.selector_spread import SelectorSpread
 from moorage.plugins.legacy.service_affinity import ServiceAffinity
 from moorage.plugins.node_affinity import NodeAffinity
+from moorage.plugins.node_declared_features import NodeDeclaredFeatures
 from moorage.plugins.node_name import NodeName
 from moorage.plugins.node_ports import NodePorts
 from moorage.plugins.node_resources_fit import NodeResourcesFit
@@ -50,6 +52,8 @@ _DEFAULTS: dict[type[Plugin], int] = {
     DefaultPreemption: 1,
     NodeResourcesBalancedAllocation: 1,
     ImageLocality: 1,
+    NodeDeclaredFeatures: 1,
+    DeferredPodScheduling: 1,
     Coscheduling: 1,
     CapacityScheduling: 1,
 }

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from moorage.api.node import Node
 from moorage.api.pod import Pod
 from moorage.api.requests import BASIC_RESOURCES, PODS, allocatable_amounts, pod_requests
+from moorage.api.versions import OLDEST, Features
+
+_FEATURES = Features.of(OLDEST)  # no newer control plane is at hand
 
 
 @dataclass(frozen=True)
@@ -67,4 +70,5 @@ class NodeLedger:
 def _needs(pod: Pod) -> dict[str, int]:
     claimed = pod.status.extended_resource_claim_status
     by_devices = {each.resource_name for each in claimed.request_mappings} if claimed else set()
-    return {name: n for name, n in pod_requests(pod).items() if name not in by_devices} | {PODS: 1}
+    requests = pod_requests(pod, _FEATURES)
+    return {name: n for name, n in requests.items() if name not in by_devices} | {PODS: 1}

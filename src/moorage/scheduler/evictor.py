@@ -12,7 +12,7 @@ import structlog
 from moorage.api.disruption import DISRUPTION_TARGET, PREEMPTION_BY_SCHEDULER
 from moorage.api.meta import format_time
 from moorage.api.pod import POD
-from moorage.engine.decisions import GangOverdue, GangRejection, Rejection, Shuffle
+from moorage.engine.decisions import Evicting, GangOverdue, Rejection, ResizePreemption, Shuffle
 from moorage.engine.engine import Engine
 from moorage.engine.plugin import PodError
 from moorage.engine.shape import PodInfo
@@ -24,12 +24,10 @@ from moorage.scheduler.failures import is_passing
 from moorage.scheduler.preparation import perform
 from moorage.scheduler.reporter import Reporter
 from moorage.scheduler.status import StatusWriter
-from moorage.scheduler.volcano.evictions import EVICT, Eviction, eviction_of
+from moorage.scheduler.volcano.evictions import EVICT, Cause, Eviction, eviction_of
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-Evicting = Rejection | GangRejection | GangOverdue | Shuffle
 
 _LIMIT = 32  # remedies under way; more would only act on an older picture
 _WRITES_AT_ONCE = 16  # within one remedy
@@ -82,6 +80,11 @@ class Evictor:
             elif isinstance(decision, Shuffle):
                 why = f"{decision.profile.name}: evicting to rebalance or drain nodes"
                 await self._evict(dict.fromkeys(decision.victims, decision), why, spared)
+            elif isinstance(decision, ResizePreemption):
+                why = f"{decision.profile.name}: preempting to accommodate a higher priority pod"
+                await self._evict(
+                    dict.fromkeys(decision.victims, decision), why, spared, [decision]
+                )
             else:
                 rejections = [decision] if isinstance(decision, Rejection) else decision.rejections
                 await self._make_room(rejections, spared)
@@ -109,10 +112,10 @@ class Evictor:
 
     async def _evict(
         self,
-        victims: Mapping[PodInfo, Rejection | GangOverdue | Shuffle],
+        victims: Mapping[PodInfo, Cause],
         why: str,
         spared: set[PodInfo],
-        nominees: Sequence[Rejection] = (),
+        preemptors: Sequence[Rejection | ResizePreemption] = (),
     ) -> None:
         """Whatever could be refused is tried for all before any is deleted."""
         await self._lock.free()
@@ -124,7 +127,7 @@ class Evictor:
             await _each(partial(self._delete, rehearsal=True), staying)
         await _each(lambda victim: self._mark(victim, why, evictions[victim]), staying)
         await self._lock.free()
-        if not all(map(self._is_still_wanted, nominees)):
+        if not all(map(self._is_still_wanted, preemptors)):
             return
 
         async def delete(victim: PodInfo) -> None:
@@ -139,7 +142,7 @@ class Evictor:
     def _report(
         self,
         victim: PodInfo,
-        decision: Rejection | GangOverdue | Shuffle,
+        decision: Cause,
         eviction: Eviction | None,
     ) -> None:
         if isinstance(decision, GangOverdue):
@@ -147,9 +150,13 @@ class Evictor:
         elif eviction is not None:
             self._reporter.evicted(victim, eviction)
         elif isinstance(decision, Rejection):
-            self._reporter.preempted(victim, decision)
+            self._reporter.preempted(victim, decision, decision.nominated)
+        elif isinstance(decision, ResizePreemption):
+            self._reporter.preempted(victim, decision, decision.node)
 
-    def _is_still_wanted(self, rejection: Rejection) -> bool:
+    def _is_still_wanted(self, rejection: Rejection | ResizePreemption) -> bool:
+        if isinstance(rejection, ResizePreemption):
+            return bool(self._engine.resizes and self._engine.resizes.is_wanted(rejection.pod.uid))
         exists = self._engine.cluster.node_row(rejection.nominated) is not None
         return exists and self._engine.work.nominated_node(rejection.pod) == rejection.nominated
 

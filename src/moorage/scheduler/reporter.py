@@ -15,6 +15,7 @@ from moorage.engine.decisions import (
     GangRejection,
     Placement,
     Rejection,
+    ResizePreemption,
 )
 from moorage.engine.shape import PodInfo
 from moorage.runtime import logs
@@ -133,8 +134,8 @@ class Reporter:
             group = Reference.to(VOLCANO_GROUP, eviction.group)
             record(group, "Normal", EVICT, "Evicting", eviction.cause)
 
-    def preempted(self, victim: PodInfo, rejection: Rejection) -> None:
-        preemptor, node = rejection.pod, rejection.nominated
+    def preempted(self, victim: PodInfo, cause: Rejection | ResizePreemption, node: str) -> None:
+        preemptor = cause.pod
         logs.verbose(2, "Preempted a pod", preemptor=preemptor.key, victim=victim.key, node=node)
         self._events.record(
             _reference(victim),
@@ -143,7 +144,7 @@ class Reporter:
             "Preempting",
             f"Preempted by pod {preemptor.uid} on node {node}",
             related=_reference(preemptor),
-            controller=rejection.profile.name,
+            controller=cause.profile.name,
             once=True,
         )
 

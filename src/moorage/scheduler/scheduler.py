@@ -17,6 +17,7 @@ from moorage.engine.decisions import (
     GangRejection,
     Placement,
     Rejection,
+    ResizePreemption,
     Shuffle,
 )
 from moorage.engine.engine import Engine
@@ -173,7 +174,7 @@ class Scheduler:
                 self.reporter.overdue(decision)
                 if decision.released:
                     self._evictor.start(decision, self._tasks)
-            case Shuffle():
+            case Shuffle() | ResizePreemption():
                 self._evictor.start(decision, self._tasks)
             case None:
                 pass

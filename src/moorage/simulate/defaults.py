@@ -7,9 +7,9 @@ import msgspec
 
 from moorage.api.meta import Kind
 from moorage.api.node import HOSTNAME_LABEL, NAMESPACE, NODE
-from moorage.api.pod import Pod
+from moorage.api.pod import PodSpec
 from moorage.api.quantity import NANO, ResourceList, milli_value, nanos
-from moorage.api.requests import CPU, MEMORY, PODS, Amounts, pod_requests
+from moorage.api.requests import CPU, MEMORY, PODS, Amounts, spec_requests
 from moorage.api.storage import PERSISTENT_VOLUME
 from moorage.api.workloads import REPLICATION_CONTROLLER
 from moorage.simulate.manifests import Body, Manifest
@@ -50,7 +50,7 @@ def containers(spec: Body) -> list[Body]:
 
 def container_requests(spec: Body) -> Amounts:
     only = {part: spec.get(part, ()) for part in ("containers", "initContainers")}
-    return pod_requests(msgspec.convert({"spec": only}, Pod))
+    return spec_requests(msgspec.convert(only, PodSpec))
 
 
 def _rounded(resources: ResourceList) -> ResourceList:

@@ -7,11 +7,13 @@ from msgspec.structs import replace
 from moorage.api.pod import POD, Pod
 from moorage.engine.decisions import (
     AWAITING_ANSWER,
+    Evicting,
     GangOverdue,
     GangPlacement,
     GangRejection,
     Placement,
     Rejection,
+    ResizePreemption,
     Shuffle,
 )
 from moorage.engine.engine import Engine
@@ -48,6 +50,8 @@ class Driver:
                     self._remove(decision, decision.released)
                 case Shuffle():
                     self._remove(decision, decision.victims)
+                case ResizePreemption():
+                    self._remove(decision, decision.victims, decision.pod.key)
             self.after_decision()
 
     def after_decision(self) -> None:
@@ -63,9 +67,9 @@ class Driver:
         release_claims_of(self.engine, pod)
         self.outcome.placements.pop(pod.key, None)
 
-    def _remove(self, decision: GangOverdue | Shuffle, pods: Sequence[PodInfo]) -> None:
+    def _remove(self, decision: Evicting, pods: Sequence[PodInfo], preemptor: str = "") -> None:
         for pod in pods:
-            self._evict(pod, preemptor="")
+            self._evict(pod, preemptor)
         self.engine.remedy_done(decision, () if self._evicts else pods)
 
     def _place(self, placement: Placement) -> None:

@@ -6,6 +6,7 @@ import msgspec
 
 from moorage.api.node import Node
 from moorage.api.pod import Pod
+from moorage.api.versions import NEWEST, Features
 from moorage.simulate.history import Stay
 from moorage.simulate.shoots import ShootOutcome
 from moorage.simulate.volcano.standing import Standings
@@ -35,6 +36,7 @@ class Outcome:
     history: list[Stay] = field(default_factory=list)
     answers: Answers = field(default_factory=Answers)
     measures: Measures | None = None
+    features: Features = field(default_factory=lambda: Features.of(NEWEST))
 
     @property
     def falls_short(self) -> bool:

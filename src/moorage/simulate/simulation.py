@@ -40,7 +40,7 @@ class Simulation(Driver):
         findings: Findings,
         progress: Progress,
     ) -> None:
-        outcome = Outcome(scenario.objects[NODE], {})
+        outcome = Outcome(scenario.objects[NODE], {}, features=engine.cluster.features)
         super().__init__(engine, VirtualStorage(engine, findings), outcome)
         self.scenario = scenario
         self.clock = clock

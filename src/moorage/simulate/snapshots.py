@@ -10,7 +10,7 @@ from moorage.api.node import NODE
 from moorage.api.pod import Pod
 from moorage.api.quantity import QuantityError, nanos
 from moorage.api.requests import allocatable_amounts, pod_requests
-from moorage.api.versions import NEWEST, Features, Version
+from moorage.api.versions import NEWEST, OLDEST, Features, Version
 from moorage.config.model import Configuration, SchedulerSettings
 from moorage.engine.engine import Engine
 from moorage.errors import UserError
@@ -84,7 +84,7 @@ def _is_sound(manifest: Manifest, findings: Findings) -> bool:
     item = manifest.convert(manifest.kind.model, findings)
     try:
         if isinstance(item, Pod):
-            pod_requests(item)
+            _read_quantities(item)
         elif item is not None and manifest.kind is NODE:
             allocatable_amounts(item.status.allocatable)
         elif isinstance(item, ResourceClaim | ResourceSlice):
@@ -94,6 +94,18 @@ def _is_sound(manifest: Manifest, findings: Findings) -> bool:
         findings.error(manifest.fault("resources", str(error)))
         return False
     return item is not None
+
+
+def _read_quantities(pod: Pod) -> None:
+    """All of them, since which ones count depends on the version."""
+    pod_requests(pod, Features.of(OLDEST))
+    status = pod.status
+    parts = (*status.container_statuses, *status.init_container_statuses)
+    sizes = [(each.resources, each.allocated_resources) for each in parts]
+    for in_force, allocated in [*sizes, (status.resources, status.allocated_resources)]:
+        for amounts in (in_force.requests if in_force else {}, allocated or {}):
+            for quantity in amounts.values():
+                nanos(quantity)
 
 
 def leave_others_pods(

@@ -31,7 +31,7 @@ def node_usage(outcome: Outcome) -> list[Usage]:
         node = usage.get(outcome.placements.get(key) or pod.spec.node_name)
         if node is not None and key not in absent:
             if id(pod.spec) not in by_spec:
-                by_spec[id(pod.spec)] = pod_requests(pod) | {PODS: 1}
+                by_spec[id(pod.spec)] = pod_requests(pod, outcome.features) | {PODS: 1}
             node.requested.update(by_spec[id(pod.spec)])
     return list(usage.values())
 

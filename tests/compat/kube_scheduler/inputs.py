@@ -3,13 +3,18 @@
 import json
 import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 
 from moorage.compat.kube_scheduler.command import configure
+from moorage.compat.kube_scheduler.export import write_config
 from moorage.compat.kube_scheduler.flags import FLAGS
 from moorage.compat.minimal import without_defaults
 from moorage.config.load import resolve_profiles
 from moorage.config.model import Configuration
+from moorage.files.documents import read_document
 from tests.support.world import World
+
+OF_CLAIMS = ("VolumeBinding", "DynamicResources")
 
 
 def scheduler_file(version="v1", **fields):
@@ -56,9 +61,9 @@ class Translation:
 
     @property
     def weights(self):
-        """Of the plugins that score; VolumeBinding doesn't without a shape."""
+        """Of the plugins that score a pod that has no claims."""
         profile = self.profile
-        scoring = [name for name in profile.stages["score"] if name != "VolumeBinding"]
+        scoring = [name for name in profile.stages["score"] if name not in OF_CLAIMS]
         return {name: profile.plugins[name].weight for name in scoring}
 
     def world(self, *manifests):
@@ -88,3 +93,16 @@ def run_real(program, *arguments):
     return subprocess.run(
         [program, *arguments], capture_output=True, text=True, timeout=120, check=False
     )
+
+
+def sorted_configs(document):
+    for profile in document["profiles"]:
+        profile["pluginConfig"].sort(key=lambda entry: entry["name"])
+    return document
+
+
+def write_ours(path, *arguments):
+    configuration, file = configure(FLAGS.parse(arguments), print)
+    from_policy = any("--policy" in argument for argument in arguments)
+    write_config(Path(path), configuration, file, from_policy=from_policy)
+    return sorted_configs(read_document(path))

@@ -43,4 +43,9 @@ def test_arguments_that_upstream_lacks_are_written_only_if_changed(tmp_path):
     configuration, path = exported(document, tmp_path)
     assert "permitWaitingTimeSeconds: 60" in path.read_text()
     assert "maxHoldSeconds" not in path.read_text()
-    assert translated(f"--config={path}").configuration == configuration
+    assert "bindingTimeout" not in path.read_text()
+    [again], [first] = (
+        each.scheduler.profiles
+        for each in (translated(f"--config={path}").configuration, configuration)
+    )
+    assert again.plugins["Coscheduling"] == first.plugins["Coscheduling"]

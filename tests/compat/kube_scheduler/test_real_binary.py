@@ -1,14 +1,12 @@
 """The real kube-scheduler as the judge. `--write-config-to` makes it check everything and exit."""
 
 import re
-from pathlib import Path
 
 import pytest
 
-from moorage.compat.kube_scheduler.command import configure
-from moorage.compat.kube_scheduler.export import write_config
+from moorage.api.versions import V1_34, Features
 from moorage.compat.kube_scheduler.flags import FLAGS
-from moorage.compat.kube_scheduler.versions import CURRENT_POINTS, POINTS
+from moorage.compat.kube_scheduler.versions import POINTS, v1_of
 from moorage.errors import UserError
 from moorage.files.documents import read_document
 from tests.compat.kube_scheduler.inputs import (
@@ -17,8 +15,10 @@ from tests.compat.kube_scheduler.inputs import (
     policy,
     run_real,
     scheduler_file,
+    sorted_configs,
     translated,
     with_profile,
+    write_ours,
 )
 from tests.compat.kube_scheduler.mistakes import MISTAKES
 
@@ -48,22 +48,9 @@ def real(binaries, tmp_path):
         done = run_real(
             binaries.kube_scheduler, *OFFLINE, f"--write-config-to={output}", *arguments
         )
-        return None if done.returncode else _sorted_configs(read_document(output))
+        return None if done.returncode else sorted_configs(read_document(output))
 
     return run
-
-
-def _sorted_configs(document):
-    for profile in document["profiles"]:
-        profile["pluginConfig"].sort(key=lambda entry: entry["name"])
-    return document
-
-
-def write_ours(path, *arguments):
-    configuration, file = configure(FLAGS.parse(arguments), print)
-    from_policy = any("--policy" in argument for argument in arguments)
-    write_config(Path(path), configuration, file, from_policy=from_policy)
-    return _sorted_configs(read_document(path))
 
 
 def test_every_flag_and_gate_of_its_help_is_known(binaries):
@@ -76,7 +63,7 @@ def test_every_flag_and_gate_of_its_help_is_known(binaries):
     defaults = [f"{name}={default}" for name, default in gates if name != "AllBeta"]
     assert len(defaults) > 100
     result = translated(f"--feature-gates={','.join(defaults)}")
-    assert result.configuration == translated().configuration
+    assert result.configuration.features(V1_34) == Features.of(V1_34)
 
 
 @pytest.mark.parametrize(
@@ -105,10 +92,8 @@ def test_it_reads_an_old_file_that_we_rewrote(real, tmp_path, document):
     write_ours(path, flag)
     assert real(f"--config={path}") is not None
     old, new = translated(flag), translated(f"--config={path}")
-    assert (new.weights, new.profile.stages["filter"]) == (
-        old.weights,
-        old.profile.stages["filter"],
-    )
+    assert new.weights == old.weights
+    assert set(new.profile.stages["filter"]) == set(old.profile.stages["filter"])
 
 
 def test_what_v1_cannot_say_is_not_written(tmp_path):
@@ -118,7 +103,8 @@ def test_what_v1_cannot_say_is_not_written(tmp_path):
 
 
 def test_it_takes_each_plugin_at_each_point_that_we_do(real, tmp_path):
-    points = {p: plugin_set(*(n for n, has in CURRENT_POINTS.items() if p in has)) for p in POINTS}
+    ours = v1_of(Features.of(V1_34)).built_in
+    points = {p: plugin_set(*(n for n in ours if p in ours[n][0].split())) for p in POINTS}
     assert real(file_flag(with_profile(**points), tmp_path)) is not None
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from moorage.compat.kube_scheduler.versions import CURRENT_POINTS
+from moorage.compat.kube_scheduler.versions import BY_NAME
 from moorage.compat.minimal import without_defaults
 from moorage.errors import UserError
 from moorage.plugins.registry import DEFAULT_WEIGHTS
@@ -14,7 +14,9 @@ CURVE = [{"utilization": 0, "score": 0}, {"utilization": 100, "score": 10}]
 @pytest.mark.parametrize("version", ["v1", "v1beta3"])
 def test_the_default_profile_is_the_native_one_less_the_plugins_that_upstream_lacks(load, version):
     profiles = load(scheduler_file(version)).configuration.scheduler.profiles
-    off = {name: {"enabled": False} for name in DEFAULT_WEIGHTS if name not in CURRENT_POINTS}
+    off = {
+        name: {"enabled": False} for name in DEFAULT_WEIGHTS if name not in BY_NAME["v1"].built_in
+    }
     assert without_defaults(profiles) == [{"schedulerName": "default-scheduler", "plugins": off}]
 
 

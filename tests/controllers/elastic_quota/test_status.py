@@ -7,10 +7,13 @@ from moorage.api.decode import convert
 from moorage.api.elastic_quota import ELASTIC_QUOTA, OLD_ELASTIC_QUOTA, ElasticQuota, limits_of
 from moorage.api.pod import Pod
 from moorage.api.requests import pod_requests
+from moorage.api.versions import NEWEST, Features
 from moorage.controllers.elastic_quota.status import status_patch
 from moorage.controllers.elastic_quota.usage import Usage
 from moorage.controllers.elastic_quota.warnings import problems_in
 from tests.support.builders import GPU, container, pod
+
+FEATURES = Features.of(NEWEST)
 
 
 def pod_in(phase, *args, **options):
@@ -33,7 +36,7 @@ def pod_in(phase, *args, **options):
     ],
 )
 def test_what_a_pod_counts_for(subject, used):
-    usage = Usage()
+    usage = Usage(FEATURES)
     assert usage.update(None, subject) == ("default" if used else None)
     assert usage.of("default") == used
     usage.update(subject, None)
@@ -42,7 +45,7 @@ def test_what_a_pod_counts_for(subject, used):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_usage_kept_through_changes_equals_a_fresh_sum(seed):
-    chance, usage, pods = random.Random(seed), Usage(), {}
+    chance, usage, pods = random.Random(seed), Usage(FEATURES), {}
     for _ in range(150):
         key = namespace, _ = chance.choice("ab"), chance.randrange(4)
         phase = chance.choice(["Pending", "Running", "Running", "Failed", None])
@@ -53,7 +56,7 @@ def test_usage_kept_through_changes_equals_a_fresh_sum(seed):
         fresh = Counter()
         for (home, _), each in pods.items():
             if home == namespace and each and each.status.phase == "Running":
-                fresh += pod_requests(each)
+                fresh += pod_requests(each, FEATURES)
         assert usage.of(namespace) == fresh
 
 

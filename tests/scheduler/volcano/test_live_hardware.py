@@ -11,6 +11,7 @@ from moorage.api.meta import format_time, parse_time
 from moorage.api.node import NODE
 from moorage.api.numatopology import NUMATOPOLOGY
 from moorage.api.pod import POD
+from moorage.api.versions import V1_34, Features
 from moorage.engine.plugin import PodError
 from moorage.engine.shape import PodInfo, Shapes
 from moorage.files.documents import read_document
@@ -126,7 +127,9 @@ async def test_a_late_write_never_moves_a_bound_pods_cards(live):
     await live.client.create(POD, binding, live.namespace, name="p", subresource="binding")
     work = AssignCards("n", lambda now: {GPU_INDEX: "1"}, "", [])
     with pytest.raises(PodError, match="bound already"):
-        await assign_cards(work, live.client, None, PodInfo(unbound, Shapes().of(unbound)))
+        await assign_cards(
+            work, live.client, None, PodInfo(unbound, Shapes(Features.of(V1_34)).of(unbound))
+        )
     assert await cards_of(live, "p", GPU_INDEX) == "0"
 
 

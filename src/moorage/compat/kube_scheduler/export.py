@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from moorage.api.versions import OLDEST
 from moorage.compat.kube_scheduler import merging
 from moorage.compat.kube_scheduler.model import (
     GROUP,
@@ -20,7 +21,7 @@ from moorage.compat.kube_scheduler.model import (
     Profile,
     SchedulerFile,
 )
-from moorage.compat.kube_scheduler.versions import BY_NAME, POINTS, STAND_INS
+from moorage.compat.kube_scheduler.versions import BY_NAME, POINTS, STAND_INS, Version, v1_of
 from moorage.compat.minimal import stages_of, without_defaults
 from moorage.config.model import Configuration
 from moorage.config.profiles import ProfileSettings, ResolvedProfile, resolve_profile
@@ -36,8 +37,11 @@ _FLAG = "--write-config-to"
 # The stage that decides whether a plugin runs at each point that has no stage of its own.
 _LEADS = {"preFilter": "filter", "reserve": "filter", "preBind": "filter", "preScore": "score"}
 
-# Upstream would refuse a file that has these, so they are written only where they were changed.
-_OWN_ARGS = {"Coscheduling": ("releaseHalfBoundGangs", "starvationSeconds", "maxHoldSeconds")}
+# Some releases would refuse a file that has these, so they are written only where changed.
+_OPTIONAL_ARGS = {
+    "Coscheduling": ("releaseHalfBoundGangs", "starvationSeconds", "maxHoldSeconds"),
+    "DynamicResources": ("bindingTimeout",),
+}
 
 
 def write_config(
@@ -55,6 +59,8 @@ def _document(configuration: Configuration, file: SchedulerFile, from_policy: bo
     election, scheduler = configuration.leader_election, configuration.scheduler
     as_written = file.version == "v1" and not from_policy
     written = file.profiles or (Profile(),)
+    # With no emulated version it is for the oldest release, and so every release can read it.
+    target, catalogue = v1_of(configuration.features(OLDEST)), Catalogue(scheduler.plugins_dir)
     kept = {name: getattr(file, name) for name in SchedulerFile.__struct_fields__}
     full = replace(
         SchedulerFile(**kept),
@@ -76,7 +82,7 @@ def _document(configuration: Configuration, file: SchedulerFile, from_policy: bo
             election.lease_namespace,
         ),
         profiles=tuple(
-            _profile(native, original if as_written else None, Catalogue(scheduler.plugins_dir))
+            _profile(native, original if as_written else None, target, catalogue)
             for native, original in zip(scheduler.profiles, written, strict=True)
         ),
         extenders=tuple(without_defaults(scheduler.extenders)),
@@ -85,7 +91,9 @@ def _document(configuration: Configuration, file: SchedulerFile, from_policy: bo
     return {k: v for k, v in msgspec.to_builtins(full).items() if v or k not in optional}
 
 
-def _profile(native: ProfileSettings, original: Profile | None, catalogue: Catalogue) -> Profile:
+def _profile(
+    native: ProfileSettings, original: Profile | None, target: Version, catalogue: Catalogue
+) -> Profile:
     resolved = resolve_profile(native, _FLAG, "profile", catalogue)
     for name, choice in resolved.plugins.items():
         if name not in _V1.points:
@@ -99,17 +107,23 @@ def _profile(native: ProfileSettings, original: Profile | None, catalogue: Catal
         for name, choice in sorted(resolved.plugins.items())
         if not isinstance(choice.args, NoArgs)
     ]
-    plugins = merging.with_defaults(original.plugins, _V1) if original else _spelled_out(resolved)
+    plugins = (
+        merging.with_defaults(original.plugins, target)
+        if original
+        else _spelled_out(resolved, target)
+    )
     return Profile(
         native.scheduler_name, native.percentage_of_nodes_to_score, plugins, tuple(configs)
     )
 
 
-def _spelled_out(profile: ResolvedProfile) -> dict[Point, PluginSet]:
+def _spelled_out(profile: ResolvedProfile, target: Version) -> dict[Point, PluginSet]:
     stages: Mapping[Any, list[str]] = profile.stages
-    known = _V1.points
+    known = target.points
     unstaged = [name for name in profile.plugins if not stages_of(name)]
-    plugins: dict[Point, PluginSet] = {"multiPoint": PluginSet(disabled=(PluginEntry("*"),))}
+    # Not "*", which would also turn off the filters that later releases add.
+    defaults = tuple(map(PluginEntry, target.built_in))
+    plugins: dict[Point, PluginSet] = {"multiPoint": PluginSet(disabled=defaults)}
     for point in POINTS:
         names = ["DefaultBinder"] if point == "bind" else stages.get(_LEADS.get(point, point), [])
         if point == "preEnqueue":  # upstream holds a preemptor there while its victims go
@@ -119,14 +133,14 @@ def _spelled_out(profile: ResolvedProfile) -> dict[Point, PluginSet]:
         entries = tuple(
             PluginEntry(name, profile.plugins[name].weight if point == "score" else 0)
             for name in names
-            if point in known[name]
+            if point in known.get(name, ())
         )
         plugins[point] = PluginSet(entries)
     return plugins
 
 
 def _full_args(name: str, args: object) -> dict[str, Any]:
-    unsaid = set(_OWN_ARGS.get(name, ())).difference(without_defaults(args))
+    unsaid = set(_OPTIONAL_ARGS.get(name, ())).difference(without_defaults(args))
     fields = {key: value for key, value in msgspec.to_builtins(args).items() if key not in unsaid}
     return {"apiVersion": _API_VERSION, "kind": f"{name}Args"} | _pruned(fields)
 

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from moorage.compat.flags import Warn
 from moorage.compat.kube_scheduler.model import PluginEntry, PluginSet, Point
 from moorage.compat.kube_scheduler.versions import (
+    GROUP_PLUGINS,
+    GROUP_POINTS,
     IN_TREE_LIMITS,
     POINTS,
     REMOVED,
@@ -40,6 +42,9 @@ def check_names(
         for index, name in enumerate(names):
             place = f"{where}.{point}.enabled[{index}].name"
             if name in own:
+                continue
+            if point in GROUP_POINTS or name in GROUP_PLUGINS:
+                warn(f"{place} is ignored: pods in native PodGroups are not scheduled")
                 continue
             if name not in known:
                 raise UserError(f"{place}: {no_such_plugin(name, version)}")

@@ -29,6 +29,9 @@ Point = Literal[
     "preBind",
     "bind",
     "postBind",
+    "placementGenerate",
+    "placementScore",
+    "podGroupPostFilter",
 ]
 Percentage = Annotated[int, Meta(ge=0, le=100)]
 Seconds = Annotated[int, Meta(ge=1, le=2**31 - 1)]

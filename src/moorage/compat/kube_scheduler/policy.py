@@ -22,7 +22,7 @@ from moorage.config.model import Configuration
 from moorage.config.profiles import STAGES, PluginSettings
 from moorage.errors import UserError, suggest
 from moorage.files.text import printable
-from moorage.plugins.registry import PLUGINS
+from moorage.plugins.registry import DEFAULT_WEIGHTS, PLUGINS
 
 _ALL_BUT_SCORE = [stage for stage in STAGES if stage != "score"]
 _DEFAULTS = names.PROVIDERS[names.DEFAULT_PROVIDER]
@@ -36,6 +36,7 @@ def apply_policy(
     draft = ProfileDraft()
     for plugin in names.ALWAYS:
         draft.add(plugin, _ALL_BUT_SCORE)
+    draft.add_score("DynamicResources", DEFAULT_WEIGHTS["DynamicResources"], {}, "")
     predicates = _DEFAULTS.predicates if policy.predicates is None else policy.predicates
     for index, predicate in enumerate(predicates or ()):
         _add_predicate(draft, predicate, f"{source}: predicates[{index}]")

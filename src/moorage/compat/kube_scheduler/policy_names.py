@@ -7,7 +7,7 @@ from moorage.compat.kube_scheduler.policy_model import Policy, Predicate, Priori
 from moorage.compat.minimal import without_defaults
 from moorage.plugins.score_curve import EMPTIER_IS_BETTER
 
-# No Policy could turn these off. Gates and device claims came later, but can't be overlooked.
+# No Policy could turn these off. Some came later, but can't be overlooked.
 ALWAYS = (
     "SchedulingGates",
     "PrioritySort",
@@ -15,6 +15,8 @@ ALWAYS = (
     "TaintToleration",
     "DynamicResources",
     "DefaultPreemption",
+    "NodeDeclaredFeatures",
+    "DeferredPodScheduling",
 )
 
 PREDICATES: dict[str, tuple[str, ...]] = {

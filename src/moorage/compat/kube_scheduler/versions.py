@@ -1,20 +1,26 @@
 """The plugins that each version of the file knows, their extension points and their defaults."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import get_args
 
+from moorage.api.versions import Features
 from moorage.compat.kube_scheduler.model import PluginEntry, Point
 from moorage.compat.minimal import stages_of
 from moorage.plugins.registry import PLUGINS
 
-POINTS: tuple[Point, ...] = get_args(Point)[1:]
+# These serve native PodGroups, whose pods wait. A file may name them, to no effect.
+GROUP_POINTS: tuple[Point, ...] = ("placementGenerate", "placementScore", "podGroupPostFilter")
+GROUP_PLUGINS = ("GangScheduling", "TopologyPlacementGenerator", "PodGroupPodsCount")
+
+POINTS: tuple[Point, ...] = tuple(p for p in get_args(Point)[1:] if p not in GROUP_POINTS)
 
 _FILTER = "preFilter filter"
 _SCORE = "preScore score"
 
-# In the default order, with the default weight.
-_CURRENT = {
+Defaults = dict[str, tuple[str, int]]  # in order, each with its points and its weight
+
+_OLDEST: Defaults = {
     "SchedulingGates": ("preEnqueue", 0),
     "PrioritySort": ("queueSort", 0),
     "NodeUnschedulable": ("filter", 0),
@@ -35,7 +41,23 @@ _CURRENT = {
     "ImageLocality": ("score", 1),
     "DefaultBinder": ("bind", 0),
 }
-CURRENT_POINTS = {name: tuple(points.split()) for name, (points, _) in _CURRENT.items()}
+# By the gate or rule that brings each.
+_LATER: dict[str, Defaults] = {
+    "PrioritizedListScore": {"DynamicResources": (f"{_OLDEST['DynamicResources'][0]} score", 2)},
+    "NodeDeclaredFeatures": {"NodeDeclaredFeatures": (_FILTER, 0)},
+    "InPlacePodVerticalScalingSchedulerPreemption": {
+        "DeferredPodScheduling": (f"{_FILTER} permit", 0)
+    },
+}
+
+
+def _built_in(holds: Callable[[str], bool]) -> Defaults:
+    later = (each for rule, added in _LATER.items() if holds(rule) for each in added.items())
+    return _OLDEST | dict(later)
+
+
+# A file is read before the server's version is known. A plugin that it lacks then does nothing.
+_EVERY = _built_in(lambda _: True)
 
 # From scheduler-plugins, with the points that its samples enable them at.
 _ADDED = {
@@ -70,23 +92,27 @@ REMOVED = _UNTIL_V1BETA3.keys() | _UNTIL_V1BETA1.keys()
 class Version:
     removed_since: Mapping[str, str]  # its plugins that v1 lacks, with their points
     defaults: Mapping[Point, tuple[PluginEntry, ...]]
+    built_in: Defaults = field(default_factory=lambda: _EVERY)
 
     @property
     def points(self) -> dict[str, tuple[str, ...]]:
         """Where each plugin may be enabled. One of moorage's own goes where it has a stage."""
-        own = {name: tuple(stages_of(name)) for name in PLUGINS if name not in REMOVED}
-        listed = {**self.removed_since, **_ADDED}
-        return own | CURRENT_POINTS | {name: tuple(each.split()) for name, each in listed.items()}
+        own = {n: tuple(stages_of(n)) for n in PLUGINS if n not in REMOVED and n not in _EVERY}
+        listed = {name: points for name, (points, _) in self.built_in.items()}
+        listed |= {**self.removed_since, **_ADDED}
+        of_groups: dict[str, tuple[str, ...]] = dict.fromkeys(GROUP_PLUGINS, ())
+        return own | of_groups | {name: tuple(each.split()) for name, each in listed.items()}
 
 
 def _before_multi_point(scores: Mapping[str, int]) -> dict[Point, tuple[PluginEntry, ...]]:
     """Gates and device claims came later, but a pod that has them can't be placed without."""
     defaults = {
-        point: tuple(PluginEntry(name) for name in _CURRENT if point in CURRENT_POINTS[name])
+        point: tuple(PluginEntry(name) for name in _EVERY if point in _EVERY[name][0].split())
         for point in POINTS
     }
     shared = {
         "NodeResourcesBalancedAllocation": 1,
+        "DynamicResources": 2,
         "ImageLocality": 1,
         "InterPodAffinity": 1,
         "NodeAffinity": 1,
@@ -98,13 +124,19 @@ def _before_multi_point(scores: Mapping[str, int]) -> dict[Point, tuple[PluginEn
     return defaults
 
 
-_MULTI_POINT: dict[Point, tuple[PluginEntry, ...]] = {
-    "multiPoint": tuple(PluginEntry(name, weight) for name, (_, weight) in _CURRENT.items())
-}
+def _multi_point(plugins: Defaults) -> dict[Point, tuple[PluginEntry, ...]]:
+    return {"multiPoint": tuple(PluginEntry(name, weight) for name, (_, weight) in plugins.items())}
+
+
+def v1_of(features: Features) -> Version:
+    """v1 as one release of kube-scheduler has it."""
+    plugins = _built_in(features.on)
+    return Version({}, _multi_point(plugins), plugins)
+
 
 BY_NAME = {
-    "v1": Version({}, _MULTI_POINT),
-    "v1beta3": Version(_UNTIL_V1BETA3, _MULTI_POINT),
+    "v1": Version({}, _multi_point(_EVERY)),
+    "v1beta3": Version(_UNTIL_V1BETA3, _multi_point(_EVERY)),
     "v1beta2": Version(_UNTIL_V1BETA3, _before_multi_point({"NodeResourcesFit": 1})),
     "v1beta1": Version(
         _UNTIL_V1BETA3 | _UNTIL_V1BETA1,

@@ -25,7 +25,7 @@ class QuotaStatuses:
     def __init__(self, context: Context) -> None:
         manager = context.manager
         self._context = context
-        self._usage = Usage()
+        self._usage = Usage(context.manager.features)
         self._stores = {kind: context.optional.of(kind).store for kind in QUOTA_KINDS}
         self._writers = {kind: StatusWriter(manager.client, kind) for kind in QUOTA_KINDS}
         self._loop = Loop(context, self._reconcile, self._every_key, self.delay)

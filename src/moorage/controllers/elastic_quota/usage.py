@@ -2,12 +2,14 @@
 
 from moorage.api.pod import Pod
 from moorage.api.requests import Amounts, pod_requests
+from moorage.api.versions import Features
 
 
 class Usage:
     """It covers every namespace, so that a new quota counts the pods that were there before it."""
 
-    def __init__(self) -> None:
+    def __init__(self, features: Features) -> None:
+        self._features = features
         self._namespaces: dict[str, Amounts] = {}
 
     def of(self, namespace: str) -> Amounts:
@@ -15,7 +17,7 @@ class Usage:
 
     def update(self, old: Pod | None, new: Pod | None) -> str | None:
         """Return the namespace, if its usage changed."""
-        before, after = _counted(old), _counted(new)
+        before, after = self._counted(old), self._counted(new)
         if before == after or (pod := new or old) is None:
             return None
         namespace = pod.metadata.namespace
@@ -28,6 +30,5 @@ class Usage:
             del self._namespaces[namespace]
         return namespace
 
-
-def _counted(pod: Pod | None) -> Amounts:
-    return pod_requests(pod) if pod is not None and pod.status.phase == "Running" else {}
+    def _counted(self, pod: Pod | None) -> Amounts:
+        return pod_requests(pod, self._features) if pod and pod.status.phase == "Running" else {}

@@ -12,7 +12,7 @@ from moorage.api.network_topology import MODE_ANNOTATION, TIER_ANNOTATION
 from moorage.api.pod import POD, Container, Pod, Resources
 from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.quantity import format_amount
-from moorage.api.requests import BASIC_RESOURCES, PODS, Amounts, pod_requests
+from moorage.api.requests import BASIC_RESOURCES, PODS, Amounts, spec_requests
 from moorage.api.volcano import PENDING, PREEMPTABLE, QUEUE_ANNOTATION
 
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
@@ -56,7 +56,7 @@ def automatic_group(pod: Pod, name: str, owner_annotations: Mapping[str, str]) -
 def quota_usage(pod: Pod) -> Amounts:
     """Under every name by which a ResourceQuota or a queue could count it."""
     usage = {PODS: 1, "count/pods": 1}
-    for name, amount in pod_requests(pod).items():
+    for name, amount in spec_requests(pod.spec).items():
         usage |= {name: amount, f"requests.{name}": amount}
     limits = _limits(pod)
     return usage | {f"limits.{name}": limits[name] for name in BASIC_RESOURCES if name in limits}
@@ -85,8 +85,8 @@ def _limits(pod: Pod) -> Amounts:
         init_containers=converted(pod.spec.init_containers),
         resources=as_requests(pod.spec.resources),
     )
-    limited = pod_requests(Pod(spec=replace(spec, overhead=None)))
-    totals = pod_requests(Pod(spec=spec))
+    limited = spec_requests(replace(spec, overhead=None))
+    totals = spec_requests(spec)
     return {name: totals[name] for name in limited}
 
 

@@ -26,6 +26,11 @@ from moorage.plugins.topology_spread import PodTopologySpread
 _BALANCED = BalancedAllocationArgs((*CPU_AND_MEMORY, WeightedResource("nvidia.com/gpu")))
 
 
+def _balance(cluster: Cluster) -> Plugin:
+    """Volcano's weights were chosen for the formula that it was built with."""
+    return NodeResourcesBalancedAllocation(_BALANCED, cluster, follows_version=False)
+
+
 def _fit(strategy: Literal["LeastAllocated", "MostAllocated"]) -> Callable[[Cluster], Plugin]:
     return lambda c: NodeResourcesFit(NodeResourcesFitArgs(ScoringStrategy(strategy)), c)
 
@@ -34,7 +39,7 @@ def _fit(strategy: Literal["LeastAllocated", "MostAllocated"]) -> Callable[[Clus
 _SCORES: dict[str, tuple[int, Callable[[Cluster], Plugin]]] = {
     "leastrequested": (1, _fit("LeastAllocated")),
     "mostrequested": (0, _fit("MostAllocated")),
-    "balancedresource": (1, lambda c: NodeResourcesBalancedAllocation(_BALANCED, c)),
+    "balancedresource": (1, _balance),
     "nodeaffinity": (2, lambda c: NodeAffinity(NodeAffinityArgs(), c)),
     "podaffinity": (2, lambda c: InterPodAffinity(InterPodAffinityArgs(0), c)),
     "tainttoleration": (3, lambda c: TaintToleration(NoArgs(), c)),

@@ -51,6 +51,7 @@ class CsiNodes(ByNode):
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
+        self.installed: Tallies[str] = Tallies()  # by driver
         self.too_many: Tallies[str] = Tallies()  # by driver: one more volume than a node takes
         self.migrated: Tallies[str] = Tallies()  # by in-tree plugin: nodes that use its driver
 
@@ -59,6 +60,7 @@ class CsiNodes(ByNode):
 
     def count_on_row(self, item: CsiNode, row: int, sign: int) -> None:
         for name, limit in {d.name: d.allocatable.count for d in item.spec.drivers}.items():
+            self.installed.add(name, row, sign)
             if limit is not None:
                 self.too_many.add(name, row, sign * (max(limit, 0) + 1))
         for plugin in migrated_plugins(item):

@@ -1,21 +1,37 @@
-"""A CSI driver can attach only so many volumes to a node."""
+"""A CSI driver can attach only so many volumes to a node, and none where it is missing."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from moorage.api.storage import CLAIM, CSI_NODE, PERSISTENT_VOLUME, STORAGE_CLASS, VOLUME_ATTACHMENT
+from moorage.api.meta import Kind
+from moorage.api.storage import (
+    CLAIM,
+    CSI_DRIVER,
+    CSI_NODE,
+    PERSISTENT_VOLUME,
+    STORAGE_CLASS,
+    VOLUME_ATTACHMENT,
+)
 from moorage.engine.arrays import Ints, Mask
 from moorage.engine.cluster import Cluster
 from moorage.engine.holds import Holds
 from moorage.engine.plugin import NoArgs, Plugin, Refusal
 from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.tally import Tally
 from moorage.plugins.volumes.attached import Attached, Disk
 from moorage.plugins.volumes.by_node import CsiNodes
 
 
 class NodeVolumeLimits(Plugin):
-    reads = (CLAIM, PERSISTENT_VOLUME, STORAGE_CLASS, CSI_NODE, VOLUME_ATTACHMENT)
+    reads: tuple[Kind[Any], ...] = (
+        CLAIM,
+        PERSISTENT_VOLUME,
+        STORAGE_CLASS,
+        CSI_NODE,
+        VOLUME_ATTACHMENT,
+    )
 
     def __init__(self, args: NoArgs, cluster: Cluster, ignored: Collection[str] = ()) -> None:
         """The limits of the `ignored` drivers are not enforced."""
@@ -24,12 +40,36 @@ class NodeVolumeLimits(Plugin):
         self._too_many = cluster.index(CsiNodes).too_many
         self._attached = cluster.index(Attached)
         self._holds = cluster.index(Holds)
+        self._installed = cluster.index(CsiNodes).installed
+        self._needs_drivers = cluster.features.on("VolumeLimitScaling")
+        if self._needs_drivers:
+            self.reads += (CSI_DRIVER,)
 
     def is_steady(self, pod: PodInfo) -> bool:
         return not pod.shape.spec.volumes
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
-        if not pod.shape.spec.volumes or not (wanted := self._limited_disks(pod)):
+        if not pod.shape.spec.volumes:
+            return ()
+        return [*self._without_driver(pod), *self._over_limit(pod)]
+
+    def minds_neighbours(self, pod: PodInfo) -> bool:
+        return bool(pod.shape.spec.volumes and self._limited_disks(pod))
+
+    def sees(self, pod: PodInfo, other: Shape) -> bool:
+        return bool(other.spec.volumes) and self.minds_neighbours(pod)
+
+    def _without_driver(self, pod: PodInfo) -> Iterator[Refusal]:
+        disks = self._attached.disks(pod) if self._needs_drivers else ()
+        for name in sorted({disk.driver for disk in disks}):
+            driver = self.cluster.objects(CSI_DRIVER).get(name)
+            if driver and driver.spec.prevent_pod_scheduling_if_missing:
+                missing = self._installed.get(name, Tally()).dense(self.cluster.size) == 0
+                reason = f"{name} CSI driver is not installed on the node"
+                yield Refusal(missing, reason, hopeless=True)
+
+    def _over_limit(self, pod: PodInfo) -> Sequence[Refusal]:
+        if not (wanted := self._limited_disks(pod)):
             return ()
         size, attached = self.cluster.size, self._attached
         over = np.zeros(size, np.bool_)
@@ -43,12 +83,6 @@ class NodeVolumeLimits(Plugin):
             too_many = self._too_many[driver].dense(size)
             over |= (added > 0) & (too_many > 0) & (total >= too_many)
         return [Refusal(over, "node(s) exceed max volume count")]
-
-    def minds_neighbours(self, pod: PodInfo) -> bool:
-        return bool(pod.shape.spec.volumes and self._limited_disks(pod))
-
-    def sees(self, pod: PodInfo, other: Shape) -> bool:
-        return bool(other.spec.volumes) and self.minds_neighbours(pod)
 
     def _limited_disks(self, pod: PodInfo) -> dict[str, set[Disk]]:
         by_driver: dict[str, set[Disk]] = {}

@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 from moorage.api.pod_group import PodGroup
-from moorage.engine.decisions import GangOverdue, Rejection, Shuffle
+from moorage.engine.decisions import GangOverdue, Rejection, ResizePreemption, Shuffle
 from moorage.engine.engine import Engine
 from moorage.engine.shape import PodInfo
 
 EVICT = "Evict"
+
+Cause = Rejection | GangOverdue | Shuffle | ResizePreemption  # of one pod's eviction
 
 
 class Eviction(NamedTuple):
@@ -20,9 +22,7 @@ class Eviction(NamedTuple):
         return f"Pod is evicted, because of {self.cause}"
 
 
-def eviction_of(
-    victim: PodInfo, decision: Rejection | GangOverdue | Shuffle, engine: Engine
-) -> Eviction | None:
+def eviction_of(victim: PodInfo, decision: Cause, engine: Engine) -> Eviction | None:
     """None if the decision is not a job's."""
     if engine.cycles is None or not decision.profile.of_jobs:
         return None

@@ -148,11 +148,20 @@ _RULES: dict[Kind[Any], Rule] = {
     NODE: _object(
         {
             "spec": fields(
-                {"taints": list_of(_taint), "unschedulable": boolean},
+                {
+                    "taints": list_of(_taint),
+                    "unschedulable": boolean,
+                    "podPreemptionPolicy": fields({"disableResizePreemption": list_of(text)}),
+                },
                 unread="configSource externalID podCIDR podCIDRs providerID",
             ),
             "status": fields(
-                {"capacity": node_resources, "allocatable": node_resources, "images": anything},
+                {
+                    "capacity": node_resources,
+                    "allocatable": node_resources,
+                    "images": anything,
+                    "declaredFeatures": list_of(text),
+                },
                 unread="*",
             ),
         }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from moorage.api.affinity import taint_number
 from moorage.api.quantity import NANO, nanos
 from moorage.api.requests import is_extended, is_pod_level
 from moorage.files.strict import Fault
@@ -59,12 +60,19 @@ def _check_pod_level(resources: Body) -> Iterator[Fault]:
 
 _RESOURCES = {"requests": pod_resources, "limits": pod_resources}
 
+_mounts = list_of(fields({"bindMountOptions": list_of(text)}, unread="*"))
+_restart_rule = fields(
+    {"action": one_of("Restart", "RestartAllContainers")}, required="action", unread="exitCodes"
+)
+
 _container = fields(
     {
         "name": text,
         "image": text,
         "resources": fields(_RESOURCES, unread="claims", check=check_resources),
         "restartPolicy": one_of("Always", "OnFailure", "Never"),
+        "restartPolicyRules": list_of(_restart_rule),
+        "volumeMounts": _mounts,
         "ports": list_of(
             fields(
                 {
@@ -78,8 +86,8 @@ _container = fields(
         ),
     },
     unread="args command env envFrom imagePullPolicy lifecycle livenessProbe readinessProbe "
-    "resizePolicy restartPolicyRules securityContext startupProbe stdin stdinOnce tty "
-    "terminationMessagePath terminationMessagePolicy volumeDevices volumeMounts workingDir",
+    "resizePolicy securityContext startupProbe stdin stdinOnce tty "
+    "terminationMessagePath terminationMessagePolicy volumeDevices workingDir",
 )
 
 
@@ -89,13 +97,17 @@ def _check_toleration(toleration: Body) -> Iterator[Fault]:
         yield "value", "must be empty with the operator Exists; remove it, or use Equal"
     if not exists and not toleration.get("key"):
         yield "key", "is empty; name a key, or use the operator Exists to tolerate every taint"
+    if toleration.get("operator") in ("Lt", "Gt") and (
+        taint_number(toleration.get("value", "")) is None
+    ):
+        yield "value", 'must be a whole number with Lt or Gt; write it like "900"'
 
 
 tolerations = list_of(
     fields(
         {
             "key": optional_label_key,
-            "operator": one_of("", "Equal", "Exists"),
+            "operator": one_of("", "Equal", "Exists", "Lt", "Gt"),
             "value": text,
             "effect": one_of("", *EFFECTS),
             "tolerationSeconds": integer(-(2**63), 2**63 - 1),
@@ -193,6 +205,7 @@ pod_spec = fields(
     {
         "containers": list_of(_container),
         "initContainers": list_of(_container),
+        "ephemeralContainers": list_of(fields({"volumeMounts": _mounts}, unread="*")),
         "resources": fields(_RESOURCES, unread="claims", check=_check_pod_level),
         "overhead": pod_resources,
         "nodeName": text,
@@ -213,12 +226,13 @@ pod_spec = fields(
         "preemptionPolicy": preemption_policy,
         "runtimeClassName": text,
         "hostNetwork": boolean,
+        "hostUsers": boolean,
         "volumes": list_of(pod_volume),
         "resourceClaims": pod_claims,
     },
     required="containers",
     unread="activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy "
-    "enableServiceLinks ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname "
+    "enableServiceLinks evictionResponders hostAliases hostIPC hostPID hostname "
     "hostnameOverride imagePullSecrets os readinessGates restartPolicy schedulingGroup "
     "securityContext serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace "
     "subdomain terminationGracePeriodSeconds workloadRef",
@@ -227,13 +241,10 @@ pod_spec = fields(
 
 pod_template = fields({"metadata": template_metadata, "spec": pod_spec}, required="spec")
 
-_container_statuses = list_of(
-    fields(
-        {"resources": fields(_RESOURCES, unread="*"), "allocatedResources": pod_resources},
-        unread="*",
-    )
-)
+_SIZES = {"resources": fields(_RESOURCES, unread="*"), "allocatedResources": pod_resources}
+_container_statuses = list_of(fields(_SIZES, unread="*"))
 pod_status = fields(
-    {"containerStatuses": _container_statuses, "initContainerStatuses": _container_statuses},
-    unread="resources *",
+    {"containerStatuses": _container_statuses, "initContainerStatuses": _container_statuses}
+    | _SIZES,
+    unread="*",
 )

@@ -54,9 +54,14 @@ claim_spec = fields(
     unread="dataSource dataSourceRef",
 )
 
+_driver_spec = fields(
+    {"storageCapacity": boolean, "preventPodSchedulingIfMissing": boolean}, unread="*"
+)
+
 pod_volume = fields(
     {
         "name": text,
+        "image": fields({"reference": text}, unread="pullPolicy"),
         "persistentVolumeClaim": fields(
             {"claimName": text}, required="claimName", unread="readOnly"
         ),
@@ -121,7 +126,7 @@ STORAGE_FIELDS: dict[Kind[Any], tuple[dict[str, Rule], str, str]] = {
         "allowVolumeExpansion mountOptions parameters reclaimPolicy",
     ),
     CSI_NODE: ({"spec": fields({"drivers": list_of(_node_driver)})}, "", ""),
-    CSI_DRIVER: ({"spec": fields({"storageCapacity": boolean}, unread="*")}, "", ""),
+    CSI_DRIVER: ({"spec": _driver_spec}, "", ""),
     STORAGE_CAPACITY: (
         {
             "storageClassName": text,
