@@ -26,6 +26,7 @@ from moorage.engine.plugin import Filter, NoArgs, Plugin, PreEnqueue, PreFilter,
 from moorage.engine.profile import Profile
 from moorage.errors import UserError, suggest
 from moorage.plugins.coscheduling import rules_from
+from moorage.plugins.devices.counts import DeviceCounts
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.node_declared_features import NodeDeclaredFeatures
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
@@ -72,6 +73,7 @@ class JobProfiles:
         if settings.oversubscription:
             cluster.offer_rules.append(oversubscribed)
         cluster.index(Pool).any_of = [selectors.parse(text) for text in settings.node_selectors]
+        cluster.index(Pool).count_devices = cluster.index(DeviceCounts).totals
         cluster.index(Jobs).set_default_queue(settings.default_queue)
         cluster.index(Desk).now = now
         # These keep reservations, which must outlast a conf.

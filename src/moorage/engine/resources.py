@@ -59,6 +59,9 @@ class ResourceColumn:
         for row, amounts in list(self._exact.items()):
             self._store(row, *amounts)
 
+    def asked_of_devices(self, nodes: Mask) -> int:
+        return int(self._requested[nodes & ~self.offered].sum())
+
     def filled_in(self, totals: Ints, used: Ints) -> "ResourceColumn":
         """For scores of all rows: a copy with these amounts where the node offers none."""
         column, own = copy(self), self.offered

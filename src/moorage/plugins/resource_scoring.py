@@ -13,7 +13,7 @@ from moorage.engine.cluster import Cluster
 from moorage.engine.plugin import SteadyPlugin
 from moorage.engine.resources import NodeResources, ResourceColumn
 from moorage.engine.shape import PodInfo, Shape
-from moorage.plugins.devices.counts import columns_with_devices
+from moorage.plugins.devices.counts import DeviceCounts
 
 
 class WeightedResource(Settings, frozen=True):
@@ -65,7 +65,7 @@ class ResourceScore(SteadyPlugin):
     def _with_devices(self, weights: Weights) -> Columns | None:
         resources = self.cluster.resources
         if self._counts_devices and any(resources[name].by_devices for name, _ in weights):
-            return columns_with_devices(self.cluster, [name for name, _ in weights])
+            return self.cluster.index(DeviceCounts).columns(name for name, _ in weights)
         return None
 
     def _score_by_nodes(self, requests: ScoredRequests, rows: Rows) -> Any:

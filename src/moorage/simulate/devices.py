@@ -6,9 +6,12 @@ from msgspec.structs import replace
 
 from moorage.api.devices import RESOURCE_CLAIM, ClaimSpec, ClaimStatus, ResourceClaim, claim_name
 from moorage.api.meta import ObjectMeta, OwnerReference
+from moorage.api.node import Node
 from moorage.api.pod import Pod, ResourceClaimStatus
 from moorage.engine.engine import Engine
 from moorage.engine.shape import PodInfo
+from moorage.plugins.devices.counts import DeviceCounts
+from moorage.plugins.devices.extended import ServedResources
 from moorage.plugins.devices.ledger import Booking, Ledger
 from moorage.plugins.devices.writes import BookClaims, DeleteClaims, ReleaseClaim, consumer_for
 from moorage.simulate.kinds import RESOURCE_CLAIM_TEMPLATE
@@ -71,6 +74,23 @@ def release_claims_of(engine: Engine, pod: PodInfo) -> None:
         claim = claims.get(f"{pod.shape.namespace}/{claim_name(pod.pod, entry)}")
         if claim is not None and claim.is_reserved_for(pod.uid):
             _release(engine, claim, pod)
+
+
+def with_device_counts(engine: Engine, nodes: list[Node]) -> list[Node]:
+    """For reports: the nodes, with their devices as the extended resources that those serve."""
+    cluster = engine.cluster
+    served = cluster.index(ServedResources).classes
+    shown = [name for name, of in served.items() if name == of.spec.extended_resource_name]
+    shown += [name for name in served if cluster.resources[name].asked_of_devices(cluster.usable)]
+    if not shown:
+        return nodes
+    columns, counted = cluster.index(DeviceCounts).columns(shown), []
+    for node in nodes:
+        row = cluster.rows[node.key]
+        counts = {name: c.allocatable.item(row) for name, c in columns.items() if c.offered[row]}
+        status = replace(node.status, allocatable=node.status.allocatable | counts)
+        counted.append(replace(node, status=status))
+    return counted
 
 
 def _create(engine: Engine, booking: Booking) -> None:

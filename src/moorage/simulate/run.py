@@ -21,6 +21,7 @@ from moorage.files.documents import Document, read_documents
 from moorage.files.text import printable
 from moorage.simulate.clock import VirtualClock
 from moorage.simulate.collector import rare_collections
+from moorage.simulate.devices import with_device_counts
 from moorage.simulate.findings import Findings
 from moorage.simulate.load import load_scenario
 from moorage.simulate.outcome import Outcome
@@ -137,9 +138,10 @@ def simulate(
     prepare(engine)
     simulation = Simulation(engine, scenario, clock, findings, progress or Progress())
     inquire(simulation, questions, new_nodes.names, is_queued, partial(on_start, engine))
+    outcome = simulation.outcome
+    outcome.nodes = with_device_counts(engine, outcome.nodes)
     if measured:
         take_measures(simulation)
-    outcome = simulation.outcome
     if scenario.garden:
         outcome.shoots = place_shoots(scenario.garden, configuration, findings)
     return outcome

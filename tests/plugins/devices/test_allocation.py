@@ -2,13 +2,12 @@
 
 import sys
 
-import msgspec
 import pytest
 
-from moorage.engine.decisions import Placement
 from moorage.errors import UserError
 from moorage.plugins.devices import cel_runtime, selector
 from moorage.plugins.devices.writes import ReleaseClaim
+from tests.plugins.devices.support import CANNOT, allocation, decide, outcome
 from tests.support.builders import ZONE, node, pod, requirement
 from tests.support.devices import (
     DRIVER,
@@ -28,7 +27,6 @@ from tests.support.devices import (
 )
 from tests.support.world import World
 
-CANNOT = "1 cannot allocate all claims."
 BIG, SMALL = f"{attribute('model')} == 'big'", f"{attribute('model')} == 'small'"
 MIXED = [
     device("a", model="big", numa=0),
@@ -37,28 +35,6 @@ MIXED = [
     device("d", model="small"),
 ]
 USER = "uid-default-p"
-
-
-def decide(*manifests, claims=("c",), **options):
-    world = World(node("n"), device_class(), *manifests, claimant("p", *claims), **options)
-    return world.decisions(bind=False)[-1]
-
-
-def outcome(*manifests, **options):
-    """Each result as request=device, or the part of the message that gives the reasons."""
-    decision = decide(*manifests, **options)
-    if not isinstance(decision, Placement):
-        return decision.message.removeprefix("0/1 nodes are available: ").split(" still not")[0]
-    bookings = decision.preparations[0].bookings
-    return " ".join(
-        f"{r.request}={r.device}" for b in bookings for r in b.allocation.devices.results
-    )
-
-
-def allocation(*manifests):
-    return msgspec.json.decode(
-        msgspec.json.encode(decide(*manifests).preparations[0].bookings[0].allocation)
-    )
 
 
 @pytest.mark.parametrize(

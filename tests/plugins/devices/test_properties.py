@@ -2,164 +2,157 @@
 
 import itertools
 import random
-from collections import Counter, deque
+from collections import Counter
 
 import pytest
-from msgspec.structs import replace
 
 from moorage.api.decode import convert
-from moorage.api.devices import RESOURCE_CLAIM, ClaimStatus, ResourceClaim
+from moorage.api.devices import ClaimStatus, ResourceClaim
 from moorage.engine.decisions import Placement
+from moorage.engine.plan import Plan
 from moorage.plugins.devices.inventory import Inventory
 from moorage.plugins.devices.ledger import Ledger
-from tests.support.builders import ZONE, node, requirement
+from tests.plugins.devices.brute_force import Claim, Device, slices_of
+from tests.plugins.devices.support import Server
+from tests.support.builders import node, taint
 from tests.support.devices import (
     allocated,
-    attribute,
     claim,
     claimant,
-    device,
     device_class,
-    first_available,
     gpus,
-    option,
     resource_slice,
-    same,
+    taint_rule,
 )
 from tests.support.world import World
 
 NODES = [f"n{number}" for number in range(14)]
+POOLS = [*NODES, "wide"]
 
 
-def possible(wants, constrained, devices):
-    """Try every combination. A want is a list of (count, model); a device (model, numa, free)."""
+class Estate:
+    """A world, and the same devices as the brute force knows them."""
 
-    def sets(count, model):
-        matching = [index for index, each in enumerate(devices) if model in (None, each[0])]
-        size = max(len(matching), 1) if count == "All" else count
-        return itertools.combinations([index for index in matching if devices[index][2]], size)
+    def __init__(self, generator):
+        self.random = generator
+        self.world = World(device_class(), version="1.37")
+        self.zones, self.pools, self.incomplete, self.ruled, self.held = {}, {}, set(), set(), {}
+        for name in NODES:
+            self._set_node(name)
+        for name in POOLS:
+            self._publish(name)
 
-    ways = [[chosen for each in want for chosen in sets(*each)] for want in wants]
-    for picks in itertools.product(*ways):
-        flat = [index for pick in picks for index in pick]
-        nodes = {devices[index][1] for want in constrained for index in picks[want]}
-        if len(set(flat)) == len(flat) and len(nodes) <= 1:
-            return True
-    return False
-
-
-def random_demand(generator, name):
-    counts, models = [1, 1, 1, 2, 2, 3, "All"], [None, 0, 0, 1, 1]
-    wants = [
-        [
-            (generator.choice(counts), generator.choice(models))
-            for _ in range(generator.randint(1, 2))
-        ]
-        for _ in range(generator.randint(1, 2))
-    ]
-    constrained = [index for index in range(len(wants)) if generator.random() < 0.3]
-    requests = [
-        first_available(
-            f"r{index}",
-            *(
-                option(f"o{n}", count, "true" if model is None else f"{attribute('m')} == {model}")
-                for n, (count, model) in enumerate(want)
-            ),
-        )
-        for index, want in enumerate(wants)
-    ]
-    constraints = [same("numa", *(f"r{index}" for index in constrained))] if constrained else []
-    return wants, constrained, claim(name, *requests, constraints=constraints)
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_counted_searched_and_cached_answers_equal_brute_force(seed):
-    generator = random.Random(seed)
-    demands = [random_demand(generator, f"c{number}") for number in range(8)]
-    world = World(device_class(), *(manifest for _, _, manifest in demands))
-    zones, pools, taken, answers = {}, {}, set(), Counter()
-
-    def change(name):
-        step = generator.random()
-        if step < 0.25 and name in zones:
-            del zones[name]
-            world.delete("Node", name)
-        elif step < 0.4 and name != "shared":
-            zones[name] = generator.choice("ab")
-            world.apply(node(name, zone=zones[name]))
-        elif step < 0.7:
-            size = generator.randint(0, 2 if name == "shared" else 4)
-            pools[name] = [(generator.randrange(2), generator.randrange(2)) for _ in range(size)]
-            devices = [device(f"d{n}", m=m, numa=numa) for n, (m, numa) in enumerate(pools[name])]
-            in_a = {"nodeSelectorTerms": [{"matchExpressions": [requirement(ZONE, "In", "a")]}]}
-            shared = resource_slice(None, devices, pool=name, nodeSelector=in_a)
-            world.apply(shared if name == "shared" else resource_slice(name, devices))
-        elif (held := (name, generator.randrange(3))) in taken:
-            taken.remove(held)
-            world.delete("ResourceClaim", f"default/{name}-{held[1]}")
+    def change(self):
+        name, step = self.random.choice(POOLS), self.random.random()
+        place = (name, f"d{self.random.randrange(3)}")
+        if step < 0.05 and name in self.zones:
+            del self.zones[name]
+            self.world.delete("Node", name)
+        elif step < 0.2 and name != "wide":
+            self._set_node(name)
+        elif step < 0.4:
+            self._publish(name)
+        elif step < 0.55:
+            self.ruled ^= {place}
+            if place in self.ruled:
+                self.world.apply(
+                    taint_rule("-".join(place), taint("ruled"), pool=name, device=place[1])
+                )
+            else:
+                self.world.delete("DeviceTaintRule", "-".join(place))
+        elif self.held and step < 0.7:
+            holder = self.random.choice(list(self.held))
+            del self.held[holder]
+            self.world.delete("ResourceClaim", f"default/{holder}")
         else:
-            taken.add(held)
-            world.apply(allocated(claim(f"{name}-{held[1]}"), name, f"d{held[1]}"))
+            holder, share = f"holder-{self.random.random()}", self.random.choice([0, 1, 2, 4])
+            self.held[holder] = (*place, share)
+            self.world.apply(
+                allocated(claim(holder), *place, share=share and {"memory": str(share)})
+            )
 
-    def devices_of(name):
-        reached = [name, "shared"] if zones[name] == "a" else [name]
-        return [(*d, (p, n) not in taken) for p in reached for n, d in enumerate(pools.get(p, ()))]
+    def best(self, wanted, name):
+        everything = {(d.pool, d.name): d for devices in self.pools.values() for d in devices}
+        near = [
+            d
+            for p in (name, "wide")
+            for d in self.pools[p]
+            if d.reach in (name, self.zones[name], "all")
+        ]
+        ruled = {everything.get(place) for place in self.ruled}
+        uses = [(everything[p, d], n) for p, d, n in self.held.values() if (p, d) in everything]
+        near = [each for each in near if each.pool not in self.incomplete]
+        return wanted.best(near, ruled, uses, pools_complete=name not in self.incomplete)
 
-    for name in NODES:
-        zones[name] = generator.choice("ab")
-        world.apply(node(name, zone=zones[name]))
-    for changes in (60, 1, 1, 3, 30, 1, 2, 10, 1, 5):
+    def _set_node(self, name):
+        self.zones[name] = self.random.choice("ab")
+        self.world.apply(node(name, zone=self.zones[name]))
+
+    def _publish(self, pool):
+        size = self.random.randint(0, 3 if pool == "wide" else 4)
+        self.pools[pool] = [Device.random(self.random, pool, f"d{n}", NODES) for n in range(size)]
+        complete = pool == "wide" or self.random.random() < 0.9
+        (self.incomplete.discard if complete else self.incomplete.add)(pool)
+        self.world.apply(*slices_of(pool, self.pools[pool], complete=complete))
+
+
+def results_on(world, pod, name):
+    with Plan(world.cluster) as plan:
+        [work] = plan.place(world.info(pod), world.cluster.rows[name], world.profile)
+        results = work.bookings[0].allocation.devices.results
+    return [
+        (r.request, r.pool, r.device, int(r.consumed_capacity.get("memory", 0))) for r in results
+    ]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_nodes_scores_and_allocations_equal_brute_force(seed):
+    generator = random.Random(seed)
+    estate, answers = Estate(generator), Counter()
+    world, claims = estate.world, {f"c{n}": Claim.random(generator) for n in range(10)}
+    world.apply(*(wanted.manifest(name) for name, wanted in claims.items()))
+    for changes in (20, 1, 1, 3, 30, 1, 2, 10):
         for _ in range(changes):
-            change(generator.choice([*NODES, "shared"]))
-        for wants, constrained, manifest in demands:
-            expected = {name for name in zones if possible(wants, constrained, devices_of(name))}
-            assert world.feasible(claimant("p", manifest["metadata"]["name"])) == expected
-            answers.update(name in expected for name in zones)
-    assert min(answers[True], answers[False]) > 20
+            estate.change()
+        for name, wanted in claims.items():
+            pod = claimant("p", name)
+            best = {n: picks for n in estate.zones if (picks := estate.best(wanted, n))}
+            assert world.feasible(pod) == best.keys()
+            answers.update(each in best for each in estate.zones)
+            wants = wanted.wants
+            sums = {
+                n: sum(8 - o for w, (o, _) in zip(wants, picks, strict=True) if w[1:])
+                for n, picks in best.items()
+            }
+            scores = {n: 2 * (100 * s // max(sums.values())) for n, s in sums.items() if s}
+            assert world.scores(pod).get("DynamicResources", {}) == scores
+            for home, picks in list(best.items())[:4]:
+                assert results_on(world, pod, home) == [
+                    (
+                        f"r{n}/o{o}" if want[1:] else f"r{n}",
+                        d.pool,
+                        d.name,
+                        d.share(want[o].capacity),
+                    )
+                    for n, (want, (o, devices)) in enumerate(zip(wants, picks, strict=True))
+                    for d in devices
+                ]
+    assert min(answers[True], answers[False]) > 50
 
 
-def devices_in(allocation):
-    return [result.id for result in allocation.devices.results]
+def given_by(server):
+    return Counter(result.id for result in server.results())
 
 
-class Server:
-    """Claims with resource versions, and a watch that lags."""
-
-    def __init__(self, engine):
-        self.claims = {}
-        self.backlog = deque()
-        self._engine = engine
-        self._versions = itertools.count(1)
-
-    def store(self, item, **changes):
-        metadata = replace(item.metadata, resource_version=str(next(self._versions)))
-        new = replace(item, metadata=metadata, **changes)
-        self.backlog.append((self.claims.get(item.key), new))
-        self.claims[item.key] = new
-        allocations = [each.status.allocation for each in self.claims.values()]
-        given = Counter(device for each in allocations if each for device in devices_in(each))
-        assert max(given.values(), default=1) == 1, f"a device was given twice: {given}"
-
-    def remove(self, key):
-        self.backlog.append((self.claims.pop(key), None))
-
-    def allocate(self, booking, version):
-        current = self.claims.get(booking.claim.key)
-        if current and current.metadata.resource_version == version:
-            self.store(current, status=ClaimStatus(booking.allocation))
-            return True
-        return False
-
-    def deliver(self):
-        if self.backlog:
-            self._engine.observe(RESOURCE_CLAIM, *self.backlog.popleft())
+def no_device_twice(server):
+    assert max(given_by(server).values(), default=1) == 1, given_by(server)
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_no_device_is_given_twice_and_none_is_lost(seed):
     generator = random.Random(seed)
     world = World(device_class(), node("n"), resource_slice("n", gpus(3)))
-    engine, server = world.engine, Server(world.engine)
+    engine, server = world.engine, Server(world.engine, no_device_twice)
     unsent, on_the_wire, numbers, seen = [], [], itertools.count(), Counter()
 
     def take(items):
@@ -228,9 +221,8 @@ def test_no_device_is_given_twice_and_none_is_lost(seed):
 
     inventory = world.cluster.index(Inventory)
     inventory.refresh()
-    allocations = [each.status.allocation for each in server.claims.values()]
     held = {offer.id for slot, offer in inventory.offers.items() if inventory.taken[slot]}
-    assert held == {device for each in allocations if each for device in devices_in(each)}
+    assert held == given_by(server).keys()
     assert len(world.cluster.index(Ledger)) == 0
     assert seen["written for a pod that had gone"]
 

@@ -1,6 +1,6 @@
 """The nodes that jobs may use, and their sums."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from moorage.api.node import Node
 from moorage.api.requests import Amounts
 from moorage.engine.arrays import Mask, grown
 from moorage.engine.cluster import Cluster, Index
-from moorage.engine.jobs.amounts import add_to
+from moorage.engine.jobs.amounts import add_to, sum_of
 
 
 class Pool(Index):
@@ -18,7 +18,9 @@ class Pool(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.any_of: Sequence[selectors.Selector] = ()  # set it before any node comes
-        self.total: Amounts = {}
+        # What devices add to some nodes' resources.
+        self.count_devices: Callable[[Mask], Amounts] = lambda _: {}
+        self._offered: Amounts = {}
         self.unready = 0
         self._offers: dict[int, Amounts] = {}
         self._nodes: Mask = np.zeros(0, np.bool_)
@@ -30,22 +32,30 @@ class Pool(Index):
             self._nodes = grown(self._nodes, self.cluster.size)
         return self._nodes
 
+    @property
+    def total(self) -> Amounts:
+        devices = self.count_devices(self.nodes)
+        return sum_of([self._offered, devices]) if devices else self._offered
+
     def used(self) -> Amounts:
         """What the pods of every scheduler take of these nodes. None gives more than it has."""
         cluster = self.cluster
         if self._used[0] != cluster.row_log.position:
-            free = {r: cluster.resources.free_on(r, self.nodes) for r in self.total}
-            used = {resource: amount - free[resource] for resource, amount in self.total.items()}
+            resources, nodes = cluster.resources, self.nodes
+            used = {r: amount - resources.free_on(r, nodes) for r, amount in self._offered.items()}
+            add_to(
+                used, {r: resources[r].asked_of_devices(nodes) for r in self.count_devices(nodes)}
+            )
             self._used = (cluster.row_log.position, used)
         return self._used[1]
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
         self.unready += sign * node.is_not_ready
-        add_to(self.total, self._offers.pop(row, {}), -1)
+        add_to(self._offered, self._offers.pop(row, {}), -1)
         self.nodes[row] = sign > 0 and self._takes(node, row)
         if self.nodes[row]:
             self._offers[row] = self.cluster.offer_of(node)
-            add_to(self.total, self._offers[row])
+            add_to(self._offered, self._offers[row])
 
     def _takes(self, node: Node, row: int) -> bool:
         labels = node.metadata.labels

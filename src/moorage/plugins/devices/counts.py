@@ -1,26 +1,76 @@
-"""What the resource scores read of an extended resource that a DeviceClass serves."""
+"""How much nodes have of an extended resource that a DeviceClass serves: its devices, counted."""
 
 from collections.abc import Iterable
 
-from moorage.engine.cluster import Cluster
+import numpy as np
+
+from moorage.api.requests import Amounts
+from moorage.engine.arrays import Mask
+from moorage.engine.cluster import Cluster, Index
 from moorage.engine.resources import ResourceColumn
+from moorage.plugins.devices.counters import share_of, values_of
 from moorage.plugins.devices.demand import class_expressions
 from moorage.plugins.devices.extended import ServedResources
 from moorage.plugins.devices.inventory import Inventory
+from moorage.plugins.devices.pools import Offer
 from moorage.plugins.devices.selections import YES, Selections
 
+_MOST_SHARES = 1000  # stands for the shares of a device that has no limit
 
-def columns_with_devices(cluster: Cluster, names: Iterable[str]) -> dict[str, ResourceColumn]:
-    """Where a node has none of a resource, the devices of its class stand in."""
-    classes = cluster.index(ServedResources).classes
-    inventory, selections = cluster.index(Inventory), cluster.index(Selections)
-    inventory.refresh()
-    columns = {name: cluster.resources[name] for name in names}
-    for name in columns.keys() & classes.keys():
-        expressions = class_expressions(classes[name], cluster.time_limit)
-        if expressions is not None:
-            slots = inventory.within_reach(~columns[name].offered)
-            slots &= selections.known_for(expressions, slots) == YES
+
+class DeviceCounts(Index):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._served = cluster.index(ServedResources)
+        self._inventory = cluster.index(Inventory)
+        self._selections = cluster.index(Selections)
+        self._totals: tuple[object, Amounts] = (None, {})
+
+    def columns(self, names: Iterable[str]) -> dict[str, ResourceColumn]:
+        """For scores. Where a node has none of a resource, the devices of its class stand in."""
+        inventory = self._inventory
+        inventory.refresh()
+        columns = {name: self.cluster.resources[name] for name in names}
+        for name in columns.keys() & self._served.classes.keys():
+            slots = self._serving(name, ~columns[name].offered)
             used = inventory.count_by_row(slots & inventory.in_use)
             columns[name] = columns[name].filled_in(inventory.count_by_row(slots), used)
-    return columns
+        return columns
+
+    def totals(self, nodes: Mask) -> Amounts:
+        """For queues. The nodes must stay the same for as long as no node changes."""
+        inventory, cluster = self._inventory, self.cluster
+        if not self._served.classes:
+            return {}
+        with cluster.time_limit.excused():
+            inventory.refresh()
+            version = (inventory.version, cluster.node_log.position, self._served.classes)
+            if self._totals[0] != version:
+                totals = {name: self._total(name, nodes) for name in self._served.classes}
+                self._totals = (version, {name: n for name, n in totals.items() if n})
+        return self._totals[1]
+
+    def _total(self, name: str, nodes: Mask) -> int:
+        inventory = self._inventory
+        slots = self._serving(name, nodes & ~self.cluster.resources[name].offered)
+        others = (
+            inventory.offers[slot] for slot in (slots & ~inventory.plain).nonzero()[0].tolist()
+        )
+        return int(np.count_nonzero(slots & inventory.plain)) + sum(map(_shares, others))
+
+    def _serving(self, name: str, nodes: Mask) -> Mask:
+        slots = self._inventory.within_reach(nodes)
+        expressions = class_expressions(self._served.classes[name], self.cluster.time_limit)
+        if expressions is None:
+            return np.zeros_like(slots)
+        slots &= self._selections.known_for(expressions, slots) == YES
+        return slots
+
+
+def _shares(offer: Offer) -> int:
+    """How many requests it could serve that name no capacity."""
+    if offer.capacity is None:
+        return 1
+    capacities = offer.device.capacity
+    whole, share = values_of(capacities), share_of(capacities, ()) or ()
+    return min([whole[name] // amount for name, amount in share if amount], default=_MOST_SHARES)

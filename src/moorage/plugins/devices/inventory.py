@@ -36,6 +36,7 @@ class Inventory(Index):
         self.shared: list[Stock] = []  # those that belong to no single node
         self.log = RowLog()  # what a node could be given changed
         self.slot_log = RowLog()  # a slot went to another device
+        self.version = 0  # rises when devices come or go
         self._selection = cluster.index(NodeSelection)
         self._taints = cluster.index(Taints)
         self._declaring = ClusterCache(cluster.node_log, self._nodes_that_declare)
@@ -89,6 +90,7 @@ class Inventory(Index):
             changed.clear()
         for pool in time_limit.each(list(self._outdated), per_check=16):
             self._outdated.remove(pool)
+            self.version += 1
             for stock in self._stocks.pop(pool, ()):
                 self._remove(stock)
             if pool in self._slices:
