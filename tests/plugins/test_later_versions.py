@@ -240,3 +240,19 @@ def test_storage_is_scored_by_default(version, gates, expected):
     for name, size in (("small", "2Gi"), ("large", "10Gi")):
         world.apply(node(name), storage.volume(name, "local", size, at=storage.on(name)))
     assert world.scores(storage.user("p", "c")).get("VolumeBinding") == expected
+
+
+@pytest.mark.parametrize(
+    ("version", "ending"),
+    [
+        ("1.36", ""),
+        (
+            "1.37",
+            " preemption: found a potential placement for pod on node a, preempting 2 victims",
+        ),
+    ],
+)
+def test_the_message_of_a_preemption(version, ending):
+    victims = (pod(name, "2", nodeName="a") for name in "xy")
+    world = World(node("a"), *victims, pod("p", "3", priority=9), version=version)
+    assert world.engine.decide().message == f"0/1 nodes are available: 1 Insufficient cpu.{ending}"

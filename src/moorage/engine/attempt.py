@@ -188,7 +188,13 @@ class Attempts:
         victims = self._work.nominate(hold, chosen.victims, remedy)
         if not victims:
             return self._park(entry, verdict)
-        return Rejection(entry.pod, entry.profile, *verdict[:2], chosen.node, victims)
+        message = verdict.message
+        if self._cluster.features.on("PreemptionNamesNode") and not entry.profile.of_jobs:
+            message += (
+                f" preemption: found a potential placement for pod on node {chosen.node}, "
+                f"preempting {len(victims)} victims"
+            )
+        return Rejection(entry.pod, entry.profile, verdict.reason, message, chosen.node, victims)
 
     def _as_of_now(self, candidate: Candidate) -> Candidate:
         """Victims may have changed or gone while advisers were asked."""
