@@ -7,9 +7,11 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import combinations
 
+from moorage.api.node import NODE
 from moorage.api.pod import POD
 from tests.differential.case import Case
 from tests.differential.cluster_api import ClusterApi, key_of
+from tests.differential.directed import isolated
 from tests.differential.mirror import Mirror
 from tests.differential.oracle import USER, Oracle, is_marker
 from tests.differential.scenario import SEED
@@ -26,7 +28,7 @@ _SHOWN = 5
 class Report:
     compared: Counter = field(default_factory=Counter)
     excused: Counter = field(default_factory=Counter)  # by the name of the difference
-    decisive_rules: set = field(default_factory=set)
+    decisive_rules: set = field(default_factory=set)  # and differences
     disagreements: list = field(default_factory=list)
 
 
@@ -42,7 +44,8 @@ async def compare(fresh_sandbox, scenario):
     print(f"seed {SEED}: compared {dict(report.compared)}, excused {dict(report.excused)}")
     count, shown = len(report.disagreements), "\n\n".join(report.disagreements[:_SHOWN])
     assert not count, f"{count} disagreements with seed {SEED}, starting with:\n\n{shown}"
-    assert not run.idle(), f"with seed {SEED}, these never decided anything: {run.idle()}"
+    idle = sorted(run.needed - report.decisive_rules)
+    assert not idle, f"with seed {SEED}, these never decided anything: {idle}"
     return report
 
 
@@ -51,6 +54,8 @@ class _Run:
         self.report = Report()
         self._api = api
         self._scenario = scenario
+        self.needed = set(scenario.rules)
+        self._aims = None  # with directed cases: by pod, the rules that must decide for it
         self._oracle = Oracle(sandbox, api, scenario, proxy)
         self._mirror = Mirror(self._oracle.config_file, scenario.gates)
 
@@ -58,18 +63,22 @@ class _Run:
         await self._oracle.install()
         generator = random.Random(SEED)
         scenario = self._scenario
-        for number in range(scenario.rounds + scenario.spare_rounds):
-            if number >= scenario.rounds and (self.report.disagreements or not self.idle()):
-                break
+        if scenario.cases:
+            await self._directed_round()
+        for number in range(scenario.rounds):
             await scenario.prepare(self._api, generator, number)
             await self._round()
 
-    def idle(self):
-        """The names of the rules and differences that have yet to come up."""
-        names = self._scenario.rules.keys() - self.report.decisive_rules
-        if self._scenario.needs_every_difference:
-            names |= {each.name for each in self._scenario.differences} - set(self.report.excused)
-        return sorted(names)
+    async def _directed_round(self):
+        api, scenario = self._api, self._scenario
+        differences = {each.name: each.case for each in scenario.differences}
+        self.needed |= differences.keys()
+        name = scenario.profiles[0]["schedulerName"]
+        manifests, self._aims = isolated({**scenario.cases, **differences}, name)
+        await api.create(*manifests)
+        await self._round()
+        await api.delete(*(each for each in await api.list(POD) if not is_marker(each)))
+        await api.delete(*await api.list(NODE))
 
     async def _round(self):
         mirror, scenario = self._mirror, self._scenario
@@ -98,13 +107,15 @@ class _Run:
 
     def _compare(self, case):
         self._count(case.attempt.outcome)
-        report = self.report
+        report, rules = self.report, self._scenario.rules
+        aims = set(rules if self._aims is None else self._aims.get(case.attempt.pod, ()))
         if not case.disagreements():
-            for name, decided in self._scenario.rules.items():
-                if name not in report.decisive_rules and decided(case):
+            for name in (aims & rules.keys()) - report.decisive_rules:
+                if rules[name](case):
                     report.decisive_rules.add(name)
         elif excuses := self._excuses(case):
             report.excused.update(difference.name for difference in excuses)
+            report.decisive_rules |= aims & {difference.name for difference in excuses}
         else:
             lines = case.disagreements(self._applicable(case))
             pod = {"labels": case.pod["metadata"].get("labels"), **case.pod["spec"]}

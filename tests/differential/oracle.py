@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from moorage.api.storage import CLAIM, PERSISTENT_VOLUME
 from tests.differential.cluster_api import key_of
 from tests.differential.outcome import Outcome, without_zeros
 from tests.support.waiting import eventually
@@ -16,6 +17,16 @@ _LAST_POD = "default/end-of-round"
 # With these off and a long backoff, a pod is attempted once and a failed eviction changes nothing.
 _GATES = "SchedulerAsyncPreemption=false,SchedulerPopFromBackoffQ=false"
 _BACKOFF_SECONDS = 3600
+
+# kube-scheduler 1.34 copies volumes and claims from its informers into caches of its own, and does
+# not wait for that. So it is kept from its Lease until its log shows that it has them all.
+_LEASE = {
+    "apiVersion": "coordination.k8s.io/v1",
+    "kind": "Lease",
+    "metadata": {"name": "kube-scheduler", "namespace": "kube-system"},
+}
+_ELECTION = {"leaseDuration": "1h", "renewDeadline": "30m", "retryPeriod": "200ms"}
+_CACHED = b'"msg":"Adding object to assume cache"'
 
 
 @dataclass
@@ -47,7 +58,7 @@ class Oracle:
                 "qps": 5000,
                 "burst": 5000,
             },
-            "leaderElection": {"leaderElect": False},
+            "leaderElection": {"leaderElect": True, **_ELECTION},
             "percentageOfNodesToScore": 100,
             "podInitialBackoffSeconds": _BACKOFF_SECONDS,
             "podMaxBackoffSeconds": _BACKOFF_SECONDS,
@@ -56,11 +67,14 @@ class Oracle:
         self.config_file.write_text(json.dumps(configuration))
 
     async def install(self):
-        await self._api.create(*_access(self._gates), *_last_pod(self._scheduler_name))
+        await self._api.create(_LEASE, *_access(self._gates), *_last_pod(self._scheduler_name))
 
     async def attempts(self, expected, binds):
         """One round's attempts, in order. `expected` are the pods that must be among them."""
         release = self._hold_writes()
+        storage = await self._api.snapshot([PERSISTENT_VOLUME, CLAIM])
+        to_cache = {key_of(each) for listed in storage.values() for each in listed}
+        await self._give_lease_to("harness")
         process = self._sandbox.spawn(
             "kube-scheduler",
             [
@@ -75,6 +89,11 @@ class Oracle:
         log = _Log()
         awaited = {key_of(pod): binds(pod) for pod in expected} | {_LAST_POD: False}
 
+        def has_filled_its_caches():
+            process.check()
+            log.read(output)
+            return log.cached >= to_cache
+
         def finished():
             process.check()
             log.read(output)
@@ -86,11 +105,17 @@ class Oracle:
 
         try:
             with process.log.open("rb") as output:
+                await eventually(has_filled_its_caches, timeout=120)
+                await self._give_lease_to("")
                 await eventually(finished, timeout=120)
         finally:
             process.kill()
         process.log.unlink()
         return log.finish()
+
+    async def _give_lease_to(self, holder):
+        spec = {"holderIdentity": holder, "leaseDurationSeconds": _BACKOFF_SECONDS}
+        await self._api.patch(_LEASE, {"spec": spec})
 
     def _hold_writes(self):
         if self._proxy is None:
@@ -105,6 +130,7 @@ def is_marker(pod):
 
 class _Log:
     def __init__(self):
+        self.cached = set()  # the keys of volumes and claims
         self._attempts = {}
         self._current = None
         self._unfinished_line = b""
@@ -112,7 +138,9 @@ class _Log:
     def read(self, output):
         *lines, self._unfinished_line = (self._unfinished_line + output.read()).split(b"\n")
         for line in lines:
-            if line.startswith(b"{") and b'"pod":{' in line:
+            if _CACHED in line and b'"description":"v1.PersistentVolume' in line:
+                self.cached.add(msgspec.json.decode(line)["cacheKey"])
+            elif line.startswith(b"{") and b'"pod":{' in line:
                 self._take(msgspec.json.decode(line))
 
     def settled(self, pod, *, bound):
@@ -166,6 +194,7 @@ def _access(gates):
         (["get", "list", "watch"], ["*"]),
         (["create"], ["pods/binding"]),
         (["update", "patch"], [*claims, "resourceclaims/status"]),
+        (["update"], ["leases"]),
     ]
     if "DRAExtendedResource" in gates:  # then it can report too, so no pod may have a priority
         rules += [(["create", "delete"], ["resourceclaims"]), (["patch"], ["pods/status"])]

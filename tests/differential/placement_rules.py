@@ -153,7 +153,7 @@ _NEIGHBOURS = {
         for key in (HOST, ZONE)
     },
     **{
-        f"{name} {when[:8]}{whose}": rule(f"{path}.{when}")
+        f"{name} {when.partition('During')[0]}{whose}": rule(f"{path}.{when}")
         for name, path in {"affinity": _NEAR, "anti-affinity": _FAR}.items()
         for when in (REQUIRED, PREFERRED)
         for whose, rule in {"": _own, " by placed pods": lambda p: _of_others("Pod", p)}.items()

@@ -40,6 +40,7 @@ class Difference:
     message: Callable = lambda text: text  # turns moorage's message into kube-scheduler's
     applies: Callable = lambda case: True  # given the `Case`: may the edits be made at all?
     waives: Callable | None = None  # given the `Case`: is any disagreement excused?
+    case: Sequence[dict] = ()  # the manifests of a directed case in which it comes up
 
 
 LEAKED_ERROR = Difference(
@@ -63,10 +64,9 @@ class Scenario:
     binds: Callable = lambda pod: True
     # `async def check(api, placements)` after each round, with moorage's `Placement`s.
     check: Callable | None = None
-    # Whether each difference, like each rule, must come up, so that none outlives its cause.
-    needs_every_difference: bool = False
-    # More rounds, run only while something has not come up. Ties make no two runs quite alike.
-    spare_rounds: int = 0
+    # Manifests by the rules that must decide there, for a round before the others: see `directed`.
+    # Each difference then needs its `case` too, so that none outlives its cause.
+    cases: Mapping[str | tuple[str, ...], Sequence[dict]] = field(default_factory=dict)
     # A pattern for the paths of PUTs that wait until kube-scheduler has attempted every pod.
     held_writes: str = ""
     # Feature gates that are turned on in the API server and in both schedulers.

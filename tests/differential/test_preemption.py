@@ -1,6 +1,7 @@
 """The victims on every node, the chosen node and the messages, against the real kube-scheduler."""
 
 from moorage.plugins.affinity_terms import PlacedTerms
+from tests.differential import preemption_cases as cases
 from tests.differential.case import CRITERIA, criteria
 from tests.differential.edits import change, drop, find
 from tests.differential.harness import compare
@@ -47,22 +48,28 @@ DIFFERENCES = [
     Difference(
         "known fault: a budget with an empty selector is overlooked",
         objects={_BUDGET: drop("spec.selector", lambda selector: not selector)},
+        case=cases.EMPTY_SELECTOR,
     ),
     Difference(
-        "known fault: budgets are overlooked for unlabelled pods", objects={_BUDGET: _needs_a_label}
+        "known fault: budgets are overlooked for unlabelled pods",
+        objects={_BUDGET: _needs_a_label},
+        case=cases.UNLABELLED,
     ),
     Difference(
         "deliberate: terminating pods are the first victims, and spend no budget",
         objects={"Pod": drop("metadata.deletionTimestamp")},
+        case=cases.TERMINATING,
     ),
     Difference(
         "deliberate: a nominated pod's anti-affinity always counts",
         nominees=drop("spec.affinity.podAntiAffinity"),
         applies=_only_nominees_bring_affinity,
+        case=cases.NOMINEES_AFFINITY,
     ),
     Difference(
         "deliberate: pods nominated to other nodes count too",
         waives=_sees_a_nominee_beyond_its_node,
+        case=cases.NOMINEE_NEXT_DOOR,
     ),
 ]
 
@@ -112,22 +119,19 @@ RULES = {
     "waiting for a victim": reported("not eligible due to a terminating pod"),
     **{
         text: _evictions_fall_short(text)
-        for text in ("not helpful", "No preemption victims", "Insufficient cpu", "anti-affinity")
+        for text in (
+            "not helpful",
+            "No preemption victims",
+            "Insufficient cpu",
+            "anti-affinity rules",
+        )
     },
 }
 
 
 async def test_preemption_agrees_with_kube_scheduler(fresh_sandbox):
     profiles = [{"schedulerName": "moorage"}]
-    scenario = Scenario(
-        prepare,
-        scaled(3),
-        RULES,
-        DIFFERENCES,
-        profiles,
-        needs_every_difference=True,
-        spare_rounds=20,
-    )
+    scenario = Scenario(prepare, scaled(3), RULES, DIFFERENCES, profiles, cases=cases.CASES)
     report = await compare(fresh_sandbox, scenario)
     # This one difference checks nothing in its place, so it must stay rare.
     assert report.excused[DIFFERENCES[-1].name] <= report.compared["pods"] // 20

@@ -2,6 +2,7 @@
 
 from moorage.api.storage import CLAIM, PERSISTENT_VOLUME, SELECTED_NODE, PersistentVolume
 from moorage.plugins.volumes.work import VolumeWork
+from tests.differential import volume_cases as cases
 from tests.differential.cluster_api import key_of
 from tests.differential.edits import change, drop
 from tests.differential.harness import compare
@@ -30,10 +31,12 @@ DIFFERENCES = [
     Difference(
         "deliberate: attachments of migrated volumes count too",
         objects={"VolumeAttachment": _detach_if_migrated},
+        case=cases.MIGRATED_ATTACHMENT,
     ),
     Difference(
         "known fault: matchFields in a volume's node affinity is ignored",
         objects={_VOLUME: drop("spec.nodeAffinity", _by_name)},
+        case=cases.AFFINITY_BY_NAME,
     ),
 ]
 
@@ -97,7 +100,7 @@ async def test_volumes_agree_with_kube_scheduler(fresh_sandbox):
     without_devices = {"multiPoint": {"disabled": [{"name": "DynamicResources"}]}}
     profiles = [{"schedulerName": "moorage", "plugins": without_devices}]
     scenario = Scenario(
-        prepare, scaled(2), RULES, DIFFERENCES, profiles, _binds, check_writes, spare_rounds=8
+        prepare, scaled(2), RULES, DIFFERENCES, profiles, _binds, check_writes, cases=cases.CASES
     )
     await compare(fresh_sandbox, scenario)
     assert len(compared) >= 20

@@ -31,7 +31,6 @@ _NODES = [f"node-{number}" for number in range(6)]
 _ZONES = ["east", "west", "north"]
 EBS, _LVM = "ebs.csi.aws.com", "lvm.example.com"
 _PODS = 120
-_WARM_UP_PODS = 60
 
 
 async def prepare(api, random, number):
@@ -41,14 +40,11 @@ async def prepare(api, random, number):
     await _remove_storage(api, f"round-{number - 2}-")
     maker = _Maker(random, number)
     pods = [maker.pod(f"pod-{number}-{n}") for n in range(_PODS)]
-    # kube-scheduler starts before its own caches of claims and volumes have filled.
-    hopeless = {"priority": 1, "nodeSelector": {"never": "true"}}
-    pods += [pod(f"warm-up-{number}-{n}", **hopeless) for n in range(_WARM_UP_PODS)]
     await api.create(*sorted(maker.objects, key=lambda each: each["kind"]), *pods)
 
 
 async def _remove_storage(api, prefix):
-    """Or the caches would take longer to fill with every round, and outlast the warm-up."""
+    """Or every round would take longer than the last."""
     for kind in (CLAIM, PERSISTENT_VOLUME):
         for each in await api.list(kind):
             if each["metadata"]["name"].startswith(prefix):
