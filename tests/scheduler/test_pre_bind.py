@@ -141,6 +141,21 @@ async def test_a_watch_that_lags_behind_the_write_is_waited_for(live, waiting, p
         assert await live.node_of("p") == "a"
 
 
+async def test_after_the_timeout_the_claim_is_allocated_anew(live, waiting, proxy):
+    async with leading(proxy, timeout="1s"):
+        note = (await live.event("p", "FailedScheduling"))["note"]
+        assert note == 'running PreBind plugin "DynamicResources": device binding timeout: claim=c'
+
+        def allocations():
+            writes = proxy.seen("PATCH", "/resourceclaims/c/status$")
+            return [
+                bool(each.json()["status"]["allocation"]) for each in writes if each.status == 200
+            ]
+
+        await eventually(lambda: allocations()[:3] == [True, False, True])
+        assert not await live.bound()
+
+
 async def test_a_claim_that_is_taken_away_ends_the_wait(live, waiting, proxy):
     async with leading(proxy, initialBackoff="1h", maxBackoff="1h"):
         await live.event("p", PENDING)
