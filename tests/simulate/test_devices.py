@@ -1,22 +1,33 @@
 from collections import Counter
 
+import msgspec
 import pytest
 
+from moorage.api.decode import convert
+from moorage.api.devices import DEVICE_CLASS, RESOURCE_CLAIM, RESOURCE_SLICE, TAINT_RULES
 from moorage.compat.any_config import load_any_config
 from moorage.errors import UserError
 from moorage.simulate.findings import Findings
 from moorage.simulate.run import simulate
+from moorage.snapshot.format import Snapshot
+from moorage.snapshot.scrub import Scrubber
 from tests.simulate.inputs import documents, node, pod, workload
+from tests.support.builders import GPU, container, taint
 from tests.support.devices import (
     allocated,
     claim,
     claim_template,
+    counter_set,
     device,
     device_class,
+    drawing,
     gpus,
+    leftover,
     request,
     resource_slice,
     same,
+    shared,
+    taint_rule,
     using,
 )
 
@@ -76,6 +87,73 @@ def test_a_missing_template_is_noted_and_its_pod_waits():
     ]
 
 
+@pytest.mark.parametrize("version", ["v1", "v1beta2", "v1alpha3"])
+def test_a_taint_rule_is_read_in_each_version(version):
+    pods = {"resourceClaims": using(template="one")}
+    rule = taint_rule("broken", taint("broken", "NoExecute"), version, pool="a")
+    outcome = run(rule, claim_template("one"), workload("Job", "j", pods, parallelism=5))
+    assert Counter(outcome.placements.values()) == {"b": 4}
+
+
+def test_a_preempted_pod_gives_up_the_devices_of_its_extended_resource():
+    on_a = {"nodeSelector": {"kubernetes.io/hostname": "a"}}
+    whole = {"containers": [container(cpu="4", more={GPU: "4"})]}
+    held = leftover("victim", *(f"gpu-{n}" for n in range(4)))
+    held["status"] = allocated(held, "a", *(f"gpu-{n}" for n in range(4)))["status"]
+    outcome = run(
+        device_class("serving", extendedResourceName=GPU),
+        held,
+        pod("victim", {"uid": "uid-default-victim"}, nodeName="a", **whole),
+        pod("urgent", cpu="1", priority=9, **on_a),
+        pod("next", containers=[container(more={GPU: "4"})], **on_a),
+    )
+    assert outcome.placements == {"default/urgent": "a", "default/next": "a"}
+
+
+def snapshot_of(*manifests):
+    kinds = (DEVICE_CLASS, RESOURCE_SLICE, RESOURCE_CLAIM, TAINT_RULES[0])
+    lists = [
+        {
+            "apiVersion": kind.api_version,
+            "kind": kind.name,
+            "items": [
+                Scrubber([])(convert(m, kind.model)) for m in manifests if m["kind"] == kind.name
+            ],
+        }
+        for kind in kinds
+    ]
+    return msgspec.to_builtins(Snapshot(taken_at="2026-01-31T09:00:00Z", lists=[])) | {
+        "lists": lists
+    }
+
+
+def test_a_snapshot_keeps_all_that_bears_on_allocation():
+    cards = [shared("gpu-0", "4"), shared("gpu-1", "4", {"default": "1"}) | drawing("s", x=1)]
+    cards += [device("overlaps") | drawing("s", x=1), device("left")]
+    snapshot = snapshot_of(
+        device_class(extendedResourceName=GPU),
+        resource_slice("n", cards, sharedCounters=[counter_set("s", x=1)]),
+        taint_rule("r", taint("k"), device="gpu-0"),
+        allocated(claim("c"), "n", "gpu-1", share={"memory": "2"}),
+        leftover("p0", "left"),
+    )
+    pods = [
+        pod(f"p{n}", {"uid": f"uid-default-p{n}"}, containers=[container(more={GPU: "1"})])
+        for n in range(5)
+    ]
+    outcome = simulate(documents(snapshot, node("n"), *pods), load_any_config(None), Findings())
+    assert (len(outcome.placements), len(outcome.unschedulable)) == (3, 2)
+
+
+def test_a_bad_quantity_in_an_edited_snapshot_is_named():
+    with pytest.raises(UserError, match=r'items\[0\].*"\?" is not a quantity'):
+        run(snapshot_of(allocated(claim("c"), "a", "gpu-0", share={"memory": "?"})))
+
+
+def slice_of(**fields):
+    return resource_slice("c", [device("d") | fields])
+
+
 @pytest.mark.parametrize(
     ("manifest", "complaint"),
     [
@@ -94,6 +172,24 @@ def test_a_missing_template_is_noted_and_its_pod_waits():
         (resource_slice("c", [device("d", v={"version": "1.0"})]), "is not a semantic version"),
         (resource_slice("c", [device("d", v={})]), "needs one int, bool, string or version"),
         (resource_slice("c", [device("d", "lots")]), '"lots" is not a quantity'),
+        (slice_of(taints=[{"key": "k", "effect": "Never"}]), "taints[0].effect: "),
+        (slice_of(**drawing("s", x="many")), 'counters.x.value: "many" is not a quantity'),
+        (slice_of(nodeName="a"), "devices[0].nodeName: needs perDeviceNodeSelection"),
+        (
+            resource_slice(None, gpus(1), pool="p", perDeviceNodeSelection=True),
+            "spec.devices[0]: needs exactly one of: nodeName, nodeSelector, allNodes",
+        ),
+        (slice_of(**shared("d", "4", {"validValues": ["1"]})), "requestPolicy.default: is missing"),
+        (
+            slice_of(capacity=shared("d", "4", {"default": "1"})["capacity"]),
+            "requestPolicy: needs allowMultipleAllocations",
+        ),
+        (claim("c", request(capacity={"requests": {"m": "?"}})), '"?" is not a quantity'),
+        (claim("c", request(tolerations=[{"operator": "Gt"}])), "tolerations[0].operator: "),
+        (allocated(claim("c"), "a", "gpu-0", share={"m": "?"}), '"?" is not a quantity'),
+        (taint_rule("r", {"key": "k"}), "spec.taint.effect: is required"),
+        (taint_rule("r", taint("k"), devise="a"), 'did you mean "device"?'),
+        (device_class("c", extendedResourceName="gpu"), "like example.com/gpu"),
         (pod("p", resourceClaims=[{"name": "c"}]), "resourceClaims[0]: needs exactly one of"),
     ],
 )

@@ -141,6 +141,14 @@ def allocated(manifest, node, *devices, users=(), driver=DRIVER, share=None):
     return manifest | {"status": status}
 
 
+def leftover(owner, *devices):
+    """The claim that was made on node n for a pod's extended resources."""
+    manifest = allocated(claim(f"{owner}-left"), "n", *devices)
+    manifest["metadata"]["annotations"] = {"resource.kubernetes.io/extended-resource-claim": "true"}
+    manifest["metadata"]["ownerReferences"] = [{"uid": f"uid-default-{owner}", "controller": True}]
+    return manifest
+
+
 def using(*claims, template=None):
     """A pod's `resourceClaims`."""
     named = [{"name": f"c{n}", "resourceClaimName": name} for n, name in enumerate(claims)]

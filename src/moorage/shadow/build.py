@@ -9,6 +9,7 @@ from moorage.api.duration import seconds
 from moorage.api.versions import Features
 from moorage.config.engine import ConfiguredEngine, build_engine
 from moorage.config.model import Configuration, SchedulerSettings
+from moorage.plugins.devices.ledger import Ledger
 from moorage.shadow.comparer import Comparer
 from moorage.shadow.records import Comparison
 
@@ -23,6 +24,7 @@ def build_comparer(
     names = configuration.shadow.scheduler_names
     settings = _serving(configuration.scheduler, names)
     engine = build_engine(settings, clock=clock, features=features, adopt_all=not names)
+    engine.cluster.index(Ledger).adopts_claims = True
     settle = seconds(configuration.shadow.settle_time)
     return Comparer(engine, record, scheduler_names=names, settle_seconds=settle), engine
 

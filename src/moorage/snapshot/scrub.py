@@ -17,6 +17,7 @@ READ_ANNOTATIONS = (
     "moorage.simulate/*",
     "nvidia.com/*use-gputype",
     "pv.kubernetes.io/*",
+    "resource.kubernetes.io/extended-resource-claim",
     "scheduler.alpha.kubernetes.io/preferAvoidPods",
     "scheduling.k8s.io/group-name",
     "sla-waiting-time",

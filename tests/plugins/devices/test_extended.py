@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from moorage.api.devices import EXTENDED_CLAIM_ANNOTATION, RESOURCE_CLAIM
+from moorage.api.devices import RESOURCE_CLAIM
 from tests.plugins.devices.support import CANNOT, WritingJobWorld, WritingWorld
 from tests.support.builders import GPU, container, gang, node, pod
 from tests.support.devices import (
@@ -13,6 +13,7 @@ from tests.support.devices import (
     claimant,
     device_class,
     gpus,
+    leftover,
     resource_slice,
     shared,
 )
@@ -34,13 +35,6 @@ def asking(name, count=1, cpu=None, resource=GPU, **fields):
 def work_for(*manifests, **options):
     [placement] = World(*manifests, **options).decisions(bind=False)
     return placement.preparations[0]
-
-
-def leftover(owner, *devices):
-    manifest = allocated(claim(f"{owner}-left"), "n", *devices)
-    manifest["metadata"]["annotations"] = {EXTENDED_CLAIM_ANNOTATION: "true"}
-    manifest["metadata"]["ownerReferences"] = [{"uid": f"uid-default-{owner}", "controller": True}]
-    return manifest
 
 
 def test_each_node_serves_the_name_its_own_way_and_none_beyond_what_it_has():

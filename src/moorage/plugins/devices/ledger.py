@@ -66,6 +66,8 @@ class Ledger(Index):
         self._claims = cluster.objects(RESOURCE_CLAIM)
         # A live scheduler makes the writers' calls wait for the decision that is under way.
         self.deferring: Callable[[_Review], _Review] = lambda review: review
+        # In a shadow, a waiting pod's claim for extended resources is the incumbent's decision.
+        self.adopts_claims = False
         self._held: dict[str, frozenset[tuple[int, Use]]] = {}  # by claim UID
         self._filed: dict[Booking, ResourceClaim] = {}  # as `_by_claim` knows it
         self._extended: dict[str, dict[str, ResourceClaim]] = {}  # by pod UID, then claim UID

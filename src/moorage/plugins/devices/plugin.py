@@ -110,7 +110,7 @@ class DynamicResources(Plugin):
             return [Refusal(survivors.copy(), str(reason), hopeless=True)]
         refused: list[tuple[Mask, str]] = []
         for nodes, names in self._served.groups(pod.shape, survivors):
-            wanted = _to_allocate(claims, self._served.claim_for(pod, names))
+            wanted = _to_allocate(claims, self._new_claim(pod, names))
             try:
                 if (demand := self._demand(wanted)).wants:
                     refused += self._allocator.refusals(demand, nodes)
@@ -135,7 +135,7 @@ class DynamicResources(Plugin):
         feasible[rows] = True
         scores = np.full(self.cluster.size, sum(map(_score_of_allocated, claims)))
         for nodes, names in self._served.groups(pod.shape, feasible):
-            demand = self._demand(_to_allocate(claims, self._served.claim_for(pod, names)))
+            demand = self._demand(_to_allocate(claims, self._new_claim(pod, names)))
             scores += self._allocator.scores(demand, nodes)
         return scores.take(rows)
 
@@ -145,7 +145,7 @@ class DynamicResources(Plugin):
     def reserve(self, pod: PodInfo, row: int) -> BookClaims | None:
         if not self._concerns(pod):
             return None
-        extended = self._served.claim_for(pod, self._served.on(pod.shape, row))
+        extended = self._new_claim(pod, self._served.on(pod.shape, row))
         try:
             claims = self._assess(pod)
             wanted = _to_allocate(claims, extended)
@@ -231,7 +231,14 @@ class DynamicResources(Plugin):
                     f"ResourceClaim {key} was not created for pod {pod.key} (pod is not owner)"
                 )
             claims[key] = claim
-        return list(claims.values())
+        return [*claims.values(), *self._adopted(pod)]
+
+    def _adopted(self, pod: PodInfo) -> list[ResourceClaim]:
+        own = self._ledger.extended_claims(pod.uid) if self._ledger.adopts_claims else []
+        return [claim for claim in own if claim.status.allocation]
+
+    def _new_claim(self, pod: PodInfo, names: list[str]) -> ExtendedClaim | None:
+        return self._served.claim_for(pod, names) if names and not self._adopted(pod) else None
 
     def _why_missing(self, pod: PodInfo, key: str) -> str:
         if key:
@@ -245,7 +252,7 @@ class DynamicResources(Plugin):
     def _assess(self, pod: PodInfo) -> list[ResourceClaim]:
         """The pod's claims. Raises `Unschedulable` unless all can be used now."""
         claims = self._claims_of(pod)
-        if pod.uid in self.cluster.singled_out:
+        if pod.uid in self.cluster.singled_out and not self._ledger.adopts_claims:
             raise Unschedulable("cannot schedule extended resource claim")
         for claim in claims:
             if self._ledger.is_being_allocated(claim):
