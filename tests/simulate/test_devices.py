@@ -27,6 +27,7 @@ from tests.support.devices import (
     resource_slice,
     same,
     shared,
+    slow_device,
     taint_rule,
     using,
 )
@@ -197,3 +198,13 @@ def test_a_mistake_is_named(manifest, complaint):
     with pytest.raises(UserError) as caught:
         run(manifest)
     assert complaint in str(caught.value)
+
+
+def test_binding_conditions_are_taken_to_be_met():
+    devices = resource_slice("slow", [slow_device("gpu")], driver="fabric.example.com")
+    wanted = claim("c", request(of="fabric"))
+    users = [pod(name, resourceClaims=using("c")) for name in "pq"]
+    outcome = run(
+        node("slow"), device_class("fabric", "fabric.example.com"), devices, wanted, *users
+    )
+    assert outcome.placements == {"default/p": "slow", "default/q": "slow"}

@@ -1,7 +1,7 @@
 """Kubernetes' functions that are written in CEL itself, and put into a selector's tree.
 
 A function in Python cannot return an optional, a duration or a `uint`. Worse, the runtime crashes
-the process if an optional inside a list or a map is handed to one.
+the process if one is handed an optional inside a list or a map, or a string that is not UTF-8.
 """
 
 from collections.abc import Callable, Collection
@@ -35,6 +35,7 @@ _MACROS = {
     ("max", 1): "cel.bind(v_a, arg0, fold(v_a, v_a[0], v_v > v_s ? v_v : v_s))",
     ("sum", 1): "cel.bind(v_a, arg0, v_a == [] ? 0 : "
     "fold(v_a.slice(1, v_a.size()), v_a[0], v_s + v_v))",
+    ("format", 2): "string(bytes(arg0.format(arg1)))",  # an error if it has put in stray bytes
     ("named", 2): "optional.ofNonZeroValue(namedFormat(arg1))",
     ("validate", 2): "optional.ofNonZeroValue(arg0.validate(arg1))",
     # The runtime has the macros `transformMap` and `transformMapEntry`, but not what they call.

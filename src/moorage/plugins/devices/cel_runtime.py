@@ -1,6 +1,6 @@
 """Kubernetes' CEL environment on cel-expr-python, which is imported when first needed."""
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from moorage.api.limits import brief
@@ -25,15 +25,19 @@ class Program:
     """Types are checked as it runs: the API server has checked them, with the real declarations."""
 
     def __init__(self, expression: str, environment: Any = None) -> None:
-        environment = environment or _environment()
+        self._environment = environment or _environment()
         try:
-            self._compiled = environment.compile(expression, disable_check=True)
-            serialized = bytes(self._compiled.serialize())
-            self.tree = root_of(serialized)  # as it was written
-            if (expanded := _macros().expanded(self.tree)) != self.tree:
-                self._compiled = environment.deserialize(with_root(serialized, expanded))
+            self._parsed = self._environment.compile(expression, disable_check=True)
         except RuntimeError as error:
             raise CelError(_plain(str(error))) from None
+        self.tree = root_of(bytes(self._parsed.serialize()))  # as it was written
+
+    @cached_property
+    def _compiled(self) -> Any:
+        """Made only when it runs, which one that is too costly never does."""
+        if (expanded := _macros().expanded(self.tree)) == self.tree:
+            return self._parsed
+        return self._environment.deserialize(with_root(bytes(self._parsed.serialize()), expanded))
 
     def run(self, variables: dict[str, Any]) -> Any:
         try:
