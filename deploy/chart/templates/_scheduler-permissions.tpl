@@ -42,7 +42,7 @@
 - {verbs: list watch, resources: storageclasses, group: storage.k8s.io}
 {{- else if eq . "NodeVolumeLimits" }}
 - {verbs: list watch, resources: persistentvolumeclaims persistentvolumes}
-- {verbs: list watch, resources: storageclasses csinodes volumeattachments, group: storage.k8s.io}
+- {verbs: list watch, resources: storageclasses csinodes csidrivers volumeattachments, group: storage.k8s.io}
 {{- else if eq . "VolumeBinding" }}
 - {verbs: list watch patch, resources: persistentvolumeclaims persistentvolumes}
 - {verbs: list watch, resources: storageclasses csinodes csidrivers csistoragecapacities, group: storage.k8s.io}
