@@ -278,6 +278,13 @@ def test_a_device_in_use_gives_only_what_is_left(offered, share, wanted, expecte
     assert outcome(resource_slice("n", [offered]), other, claim("c", wanted)) == expected
 
 
+def test_equal_shares_in_one_claim_add_up():
+    other = allocated(claim("other"), "n", "a", "a", share={"memory": "2"})
+    assert (
+        outcome(resource_slice("n", [shared("a", "5")]), other, claim("c", asking("2"))) == CANNOT
+    )
+
+
 def test_of_an_unshared_device_a_capacity_is_only_a_lower_bound():
     devices = resource_slice("n", [device("none"), device("small", "1"), device("large", "9")])
     [result] = allocation(devices, claim("c", asking("2")))["devices"]["results"]
