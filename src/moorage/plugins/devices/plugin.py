@@ -1,6 +1,6 @@
 """Pods get the devices that their ResourceClaims ask for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
@@ -8,22 +8,18 @@ from msgspec import Meta
 
 from moorage.api.devices import (
     DEVICE_CLASS,
-    MAX_CONSUMERS,
     RESOURCE_CLAIM,
     RESOURCE_SLICE,
     TAINT_RULES,
     ResourceClaim,
-    claim_name,
 )
 from moorage.api.duration import seconds
 from moorage.api.meta import Settings
 from moorage.engine.arrays import Ints, Mask, RowList
 from moorage.engine.cluster import Cluster
-from moorage.engine.node_selection import NodeSelection
 from moorage.engine.plugin import Plugin, PodError, Refusal, Veto
 from moorage.engine.remedy import Failure, Remedy
 from moorage.engine.shape import PodInfo
-from moorage.plugins.devices import conditions
 from moorage.plugins.devices.allocation import allocation_for
 from moorage.plugins.devices.allocator import CANNOT_ALLOCATE, Allocator, steps_for
 from moorage.plugins.devices.cel_runtime import CelError
@@ -31,15 +27,13 @@ from moorage.plugins.devices.demand import (
     Demand,
     Unschedulable,
     alternatives,
-    cannot_evaluate,
     demand_of,
     scores_of,
     selectors_of,
 )
 from moorage.plugins.devices.extended import ExtendedClaim, ServedResources
-from moorage.plugins.devices.inventory import Inventory
 from moorage.plugins.devices.ledger import Ledger
-from moorage.plugins.devices.pools import NODE_RESOURCES
+from moorage.plugins.devices.pod_claims import PodClaims
 from moorage.plugins.devices.search import SelectorFailed
 from moorage.plugins.devices.selector import compiled
 from moorage.plugins.devices.writes import BookClaims, DeleteClaims, ReleaseClaim
@@ -71,11 +65,9 @@ class DynamicResources(Plugin):
     def __init__(self, args: DynamicResourcesArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._classes = cluster.objects(DEVICE_CLASS)
-        self._claims = cluster.objects(RESOURCE_CLAIM)
-        self._inventory = cluster.index(Inventory)
         self._binding_timeout = seconds(args.binding_timeout)
+        self._claims = PodClaims(cluster, self._binding_timeout)
         self._ledger = cluster.index(Ledger)
-        self._selection = cluster.index(NodeSelection)
         self._served = cluster.index(ServedResources)
         self._allocator = Allocator(cluster, steps_for(seconds(args.filter_timeout)))
         self._scores = cluster.features.on("PrioritizedListScore")
@@ -87,7 +79,7 @@ class DynamicResources(Plugin):
         # With no class in sight the claim may never come, and a gated pod would not be told.
         if pod.shape.spec.resource_claims and self._classes:
             try:
-                self._claims_of(pod)
+                self._claims.of(pod)
             except Unschedulable as reason:
                 return str(reason)
         return None
@@ -95,7 +87,7 @@ class DynamicResources(Plugin):
     def pre_filter(self, pod: PodInfo) -> Veto | None:
         if pod.shape.spec.resource_claims and not self._ledger.has_booked(pod.uid):
             try:
-                self._demand(_to_allocate(self._assess(pod), None))
+                self._demand(_to_allocate(self._claims.usable(pod), None))
             except Unschedulable as reason:
                 return Veto(str(reason))
         return None
@@ -105,12 +97,12 @@ class DynamicResources(Plugin):
         if not self._concerns(pod) or self._ledger.has_booked(pod.uid):
             return ()
         try:
-            claims = self._assess(pod)
+            claims = self._claims.usable(pod)
         except Unschedulable as reason:
             return [Refusal(survivors.copy(), str(reason), hopeless=True)]
         refused: list[tuple[Mask, str]] = []
         for nodes, names in self._served.groups(pod.shape, survivors):
-            wanted = _to_allocate(claims, self._new_claim(pod, names))
+            wanted = _to_allocate(claims, self._claims.new_claim(pod, names))
             try:
                 if (demand := self._demand(wanted)).wants:
                     refused += self._allocator.refusals(demand, nodes)
@@ -118,7 +110,7 @@ class DynamicResources(Plugin):
                 refused.append((nodes.copy(), str(reason)))
             except SelectorFailed as failure:
                 raise self._explain(failure, wanted) from None
-        refused += [(away, _NOT_AVAILABLE) for _, away in self._confined(claims)]
+        refused += [(away, _NOT_AVAILABLE) for _, away in self._claims.confined(claims)]
         return [Refusal(nodes, reason, hopeless=True) for nodes, reason in refused]
 
     def post_filter(self, pod: PodInfo, failure: Failure) -> Remedy:
@@ -128,14 +120,14 @@ class DynamicResources(Plugin):
     def score(self, pod: PodInfo, rows: RowList) -> Ints | None:
         if not (pod.shape.spec.resource_claims and self._scores):
             return None
-        claims = self._claims_of(pod)
+        claims = self._claims.of(pod)
         if not any(r.first_available for claim in claims for r in claim.spec.devices.requests):
             return None
         feasible = np.zeros(self.cluster.size, np.bool_)
         feasible[rows] = True
         scores = np.full(self.cluster.size, sum(map(_score_of_allocated, claims)))
         for nodes, names in self._served.groups(pod.shape, feasible):
-            demand = self._demand(_to_allocate(claims, self._new_claim(pod, names)))
+            demand = self._demand(_to_allocate(claims, self._claims.new_claim(pod, names)))
             scores += self._allocator.scores(demand, nodes)
         return scores.take(rows)
 
@@ -145,9 +137,9 @@ class DynamicResources(Plugin):
     def reserve(self, pod: PodInfo, row: int) -> BookClaims | None:
         if not self._concerns(pod):
             return None
-        extended = self._new_claim(pod, self._served.on(pod.shape, row))
+        extended = self._claims.new_claim(pod, self._served.on(pod.shape, row))
         try:
-            claims = self._assess(pod)
+            claims = self._claims.usable(pod)
             wanted = _to_allocate(claims, extended)
             picks = self._allocator.allocate(self._demand(wanted), row) if wanted else []
         except Unschedulable as reason:
@@ -156,7 +148,7 @@ class DynamicResources(Plugin):
             raise self._explain(failure, wanted) from None
         if picks is None:
             raise PodError(CANNOT_ALLOCATE)
-        if any(away[row] for _, away in self._confined(claims)):
+        if any(away[row] for _, away in self._claims.confined(claims)):
             raise PodError(_NOT_AVAILABLE)
         remaining, bookings = iter(picks), []
         for claim in [*claims, extended.claim] if extended else claims:
@@ -180,18 +172,18 @@ class DynamicResources(Plugin):
         )
 
     def _remedy(self, pod: PodInfo, failure: Failure) -> Remedy:
-        if leftovers := self._leftovers(pod):
+        if leftovers := self._claims.leftovers(pod):
             return Remedy("deletion of ResourceClaim completed", chores=(DeleteClaims(leftovers),))
         if not self._concerns(pod) or failure.fit.veto:
             return _NOTHING_TO_DEALLOCATE
         try:
-            claims = self._claims_of(pod)
+            claims = self._claims.of(pod)
         except Unschedulable:
             return _NOTHING_TO_DEALLOCATE
         blocked = [
             nodes for _, why, nodes in failure.fit.reported() if why.reason == _NOT_AVAILABLE
         ]
-        for claim, away in self._confined(claims):
+        for claim, away in self._claims.confined(claims):
             if any((nodes & away).any() for nodes in blocked):
                 if self._ledger.consumers(claim) <= {pod.uid}:
                     chore = ReleaseClaim(claim, deallocate=True)
@@ -203,91 +195,8 @@ class DynamicResources(Plugin):
             return Remedy("still not schedulable")
         return _NOTHING_TO_DEALLOCATE
 
-    def _leftovers(self, pod: PodInfo) -> tuple[ResourceClaim, ...]:
-        """Claims of earlier attempts. A gang's go together, or each would cost it a backoff."""
-        cluster, gang = self.cluster, pod.shape.gang
-        owners = [pod.uid]
-        if gang is not None:
-            unplaced = (cluster.waiting.keys() & cluster.singled_out) - cluster.pod_rows.keys()
-            owners = sorted(uid for uid in unplaced if cluster.waiting[uid].pod.shape.gang == gang)
-        return tuple(claim for uid in owners for claim in self._ledger.extended_claims(uid))
-
-    def _claims_of(self, pod: PodInfo) -> list[ResourceClaim]:
-        """Raises `Unschedulable` until all are there to be used."""
-        claims: dict[str, ResourceClaim] = {}
-        for entry in pod.shape.spec.resource_claims:
-            name = claim_name(pod.pod, entry)
-            if name is None:
-                continue
-            key = f"{pod.shape.namespace}/{name}"
-            claim = self._claims.get(key)
-            if claim is None:
-                raise Unschedulable(self._why_missing(pod, key if name else ""))
-            if claim.metadata.deletion_timestamp:
-                raise Unschedulable(f'resourceclaim "{name}" is being deleted')
-            owner = claim.metadata.controller
-            if not entry.resource_claim_name and (owner is None or owner.uid != pod.uid):
-                raise Unschedulable(
-                    f"ResourceClaim {key} was not created for pod {pod.key} (pod is not owner)"
-                )
-            claims[key] = claim
-        return [*claims.values(), *self._adopted(pod)]
-
-    def _adopted(self, pod: PodInfo) -> list[ResourceClaim]:
-        own = self._ledger.extended_claims(pod.uid) if self._ledger.adopts_claims else []
-        return [claim for claim in own if claim.status.allocation]
-
-    def _new_claim(self, pod: PodInfo, names: list[str]) -> ExtendedClaim | None:
-        return self._served.claim_for(pod, names) if names and not self._adopted(pod) else None
-
-    def _why_missing(self, pod: PodInfo, key: str) -> str:
-        if key:
-            reason = f'could not find ResourceClaim "{key}"'
-        else:
-            reason = f'pod "{pod.key}": ResourceClaim not created yet'
-        if self._classes:
-            return reason
-        return f"{reason}, and moorage sees no DeviceClass of {DEVICE_CLASS.api_version}"
-
-    def _assess(self, pod: PodInfo) -> list[ResourceClaim]:
-        """The pod's claims. Raises `Unschedulable` unless all can be used now."""
-        claims = self._claims_of(pod)
-        if pod.uid in self.cluster.singled_out and not self._ledger.adopts_claims:
-            raise Unschedulable("cannot schedule extended resource claim")
-        for claim in claims:
-            if self._ledger.is_being_allocated(claim):
-                raise Unschedulable(
-                    f"resource claim {claim.key} is in the process of being allocated"
-                )
-            if len(self._ledger.consumers(claim) - {pod.uid}) >= MAX_CONSUMERS:
-                raise Unschedulable(
-                    f"resource claim {claim.key} already has {MAX_CONSUMERS} consumers"
-                )
-            self._check_devices(claim)
-        return claims
-
-    def _check_devices(self, claim: ResourceClaim) -> None:
-        if claim.status.allocation is None:
-            return
-        self._inventory.refresh()
-        for result in claim.status.allocation.devices.results:
-            if (offer := self._inventory.find(result.id)) and offer.obstacle == NODE_RESOURCES:
-                raise cannot_evaluate(claim, f"devices with {NODE_RESOURCES}")
-
     def _demand(self, claims: list[ResourceClaim]) -> Demand:
         return demand_of(claims, self._classes, self.cluster.time_limit)
-
-    def _confined(self, claims: list[ResourceClaim]) -> Iterator[tuple[ResourceClaim, Mask]]:
-        """The allocated claims that not every node can use, each with nodes that cannot."""
-        for claim in claims:
-            if (allocation := claim.status.allocation) is None:
-                continue
-            if allocation.node_selector:
-                yield claim, ~self._selection.matching(allocation.node_selector)
-            if conditions.failure(claim, self._binding_timeout, self.cluster.now()):
-                yield claim, self.cluster.usable.copy()
-            if any(result.skip_node_operations for result in allocation.devices.results):
-                yield claim, ~self._inventory.skipping_nodes()
 
     def _explain(self, failure: SelectorFailed, claims: list[ResourceClaim]) -> PodError:
         requests = [(c, r) for c in claims for r in c.spec.devices.requests]

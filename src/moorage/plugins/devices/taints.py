@@ -15,12 +15,16 @@ from moorage.plugins.devices.cel_runtime import CelError, CelUnavailable
 from moorage.plugins.devices.selector import compiled
 
 _BARRING = ("NoSchedule", "NoExecute")
+_OPERATORS = ("", "Equal", "Exists")  # only a pod's tolerations compare numbers
 
 PoolPattern = tuple[str | None, str | None]  # a driver and a pool; None is any
 
 
 def tolerated(taints: Iterable[Taint], tolerations: Sequence[Toleration]) -> bool:
-    return all(any(each.tolerates(taint) for each in tolerations) for taint in taints)
+    return all(
+        any(each.operator in _OPERATORS and each.tolerates(taint) for each in tolerations)
+        for taint in taints
+    )
 
 
 def patterns_of(driver: str, pool: str) -> Iterable[PoolPattern]:

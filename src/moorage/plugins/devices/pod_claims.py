@@ -1,0 +1,119 @@
+"""Which claims are a pod's, and whether it can use them now."""
+
+from collections.abc import Iterator
+
+from moorage.api.devices import (
+    DEVICE_CLASS,
+    MAX_CONSUMERS,
+    RESOURCE_CLAIM,
+    ResourceClaim,
+    claim_name,
+)
+from moorage.engine.arrays import Mask
+from moorage.engine.cluster import Cluster
+from moorage.engine.node_selection import NodeSelection
+from moorage.engine.shape import PodInfo
+from moorage.plugins.devices import conditions
+from moorage.plugins.devices.demand import (
+    Unschedulable,
+    cannot_evaluate,
+)
+from moorage.plugins.devices.extended import ExtendedClaim, ServedResources
+from moorage.plugins.devices.inventory import Inventory
+from moorage.plugins.devices.ledger import Ledger
+from moorage.plugins.devices.pools import NODE_RESOURCES
+
+
+class PodClaims:
+    def __init__(self, cluster: Cluster, binding_timeout: float) -> None:
+        self._cluster = cluster
+        self._binding_timeout = binding_timeout
+        self._classes = cluster.objects(DEVICE_CLASS)
+        self._claims = cluster.objects(RESOURCE_CLAIM)
+        self._inventory = cluster.index(Inventory)
+        self._ledger = cluster.index(Ledger)
+        self._selection = cluster.index(NodeSelection)
+        self._served = cluster.index(ServedResources)
+
+    def of(self, pod: PodInfo) -> list[ResourceClaim]:
+        """Raises `Unschedulable` until all are there to be used."""
+        claims: dict[str, ResourceClaim] = {}
+        for entry in pod.shape.spec.resource_claims:
+            name = claim_name(pod.pod, entry)
+            if name is None:
+                continue
+            key = f"{pod.shape.namespace}/{name}"
+            claim = self._claims.get(key)
+            if claim is None:
+                raise Unschedulable(self._why_missing(pod, key if name else ""))
+            if claim.metadata.deletion_timestamp:
+                raise Unschedulable(f'resourceclaim "{name}" is being deleted')
+            owner = claim.metadata.controller
+            if not entry.resource_claim_name and (owner is None or owner.uid != pod.uid):
+                raise Unschedulable(
+                    f"ResourceClaim {key} was not created for pod {pod.key} (pod is not owner)"
+                )
+            claims[key] = claim
+        return [*claims.values(), *self._adopted(pod)]
+
+    def _why_missing(self, pod: PodInfo, key: str) -> str:
+        if key:
+            reason = f'could not find ResourceClaim "{key}"'
+        else:
+            reason = f'pod "{pod.key}": ResourceClaim not created yet'
+        if self._classes:
+            return reason
+        return f"{reason}, and moorage sees no DeviceClass of {DEVICE_CLASS.api_version}"
+
+    def usable(self, pod: PodInfo) -> list[ResourceClaim]:
+        """The pod's claims. Raises `Unschedulable` unless all can be used now."""
+        claims = self.of(pod)
+        if pod.uid in self._cluster.singled_out and not self._ledger.adopts_claims:
+            raise Unschedulable("cannot schedule extended resource claim")
+        for claim in claims:
+            if self._ledger.is_being_allocated(claim):
+                raise Unschedulable(
+                    f"resource claim {claim.key} is in the process of being allocated"
+                )
+            if len(self._ledger.consumers(claim) - {pod.uid}) >= MAX_CONSUMERS:
+                raise Unschedulable(
+                    f"resource claim {claim.key} already has {MAX_CONSUMERS} consumers"
+                )
+            self._check_devices(claim)
+        return claims
+
+    def _check_devices(self, claim: ResourceClaim) -> None:
+        if claim.status.allocation is None:
+            return
+        self._inventory.refresh()
+        for result in claim.status.allocation.devices.results:
+            if (offer := self._inventory.find(result.id)) and offer.obstacle == NODE_RESOURCES:
+                raise cannot_evaluate(claim, f"devices with {NODE_RESOURCES}")
+
+    def confined(self, claims: list[ResourceClaim]) -> Iterator[tuple[ResourceClaim, Mask]]:
+        """The allocated claims that not every node can use, each with nodes that cannot."""
+        for claim in claims:
+            if (allocation := claim.status.allocation) is None:
+                continue
+            if allocation.node_selector:
+                yield claim, ~self._selection.matching(allocation.node_selector)
+            if conditions.failure(claim, self._binding_timeout, self._cluster.now()):
+                yield claim, self._cluster.usable.copy()
+            if any(result.skip_node_operations for result in allocation.devices.results):
+                yield claim, ~self._inventory.skipping_nodes()
+
+    def new_claim(self, pod: PodInfo, names: list[str]) -> ExtendedClaim | None:
+        return self._served.claim_for(pod, names) if names and not self._adopted(pod) else None
+
+    def _adopted(self, pod: PodInfo) -> list[ResourceClaim]:
+        own = self._ledger.extended_claims(pod.uid) if self._ledger.adopts_claims else []
+        return [claim for claim in own if claim.status.allocation]
+
+    def leftovers(self, pod: PodInfo) -> tuple[ResourceClaim, ...]:
+        """Claims of earlier attempts. A gang's go together, or each would cost it a backoff."""
+        cluster, gang = self._cluster, pod.shape.gang
+        owners = [pod.uid]
+        if gang is not None:
+            unplaced = (cluster.waiting.keys() & cluster.singled_out) - cluster.pod_rows.keys()
+            owners = sorted(uid for uid in unplaced if cluster.waiting[uid].pod.shape.gang == gang)
+        return tuple(claim for uid in owners for claim in self._ledger.extended_claims(uid))
