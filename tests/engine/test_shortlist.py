@@ -72,7 +72,9 @@ def placements(seed, rules):
     ]
     cpu = ["100m", "1", "2"][seed % 3]
     replicas = [pod(f"p{n}", cpu, labels=WEB, **rules) for n in range(40)]
-    world = World(SERVICE, *nodes, *residents, *replicas, seed=seed)
+    world = World(
+        SERVICE, *nodes, *residents, *replicas, seed=seed, version=("1.34", "1.37")[seed % 2]
+    )
     world.settle()
     return world.bound()
 

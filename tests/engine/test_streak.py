@@ -133,6 +133,13 @@ def test_a_jobs_gang_has_a_streak_unless_scores_have_fractions(rules, full_attem
     assert len(world.bound()) == 8
 
 
+def test_a_node_that_leads_for_a_moment_ends_no_streak(monkeypatch):
+    """From 1.36, rounding makes the balance score go up and down."""
+    nodes = [node(f"n{n}", "48", "160Gi") for n in range(50)]
+    world = World(*nodes, *(pod(f"p{n}", "100m", "200Mi") for n in range(200)), version="1.36")
+    assert rankings_to_settle(world, monkeypatch) <= 4
+
+
 def rankings_to_settle(world, monkeypatch):
     calls, rank = [], world.profile.rank
     monkeypatch.setattr(world.profile, "rank", lambda *args: calls.append(1) or rank(*args))

@@ -27,6 +27,7 @@ class Streak:
         self._ranking = work.rank(entry, rows)
         self._ties = self._ranking.best()
         self._leaders: MutableSequence[int] = []  # the rows that still tie, from the second pod on
+        self._is_ahead = False  # of the other leaders: the row that was drawn last
         self._needs: Sequence[tuple[str, int]] = ()
         self._open = len(rows)
         self._pod, self._version = entry.pod, work.cluster.version
@@ -77,12 +78,16 @@ class Streak:
     def _draw(self) -> int | None:
         if not self._judge_row():
             return None
-        self._drawn = self._work.random.randrange(len(self._leaders))
+        if self._is_ahead:
+            self._work.random.randrange(1)  # as a full attempt would
+        else:
+            self._drawn = self._work.random.randrange(len(self._leaders))
         return self._leaders[self._drawn]
 
     def _judge_row(self) -> bool:
         """Follow the last placement. False if only a full attempt can say who leads now."""
         row, by_load = self.row, self._ranking.by_load
+        self._is_ahead = False
         if not self._work.cluster.resources.have_room(row, self._needs):
             del self._leaders[self._drawn]
             self._open -= 1
@@ -91,6 +96,5 @@ class Streak:
             score, before = self._profile.load_score(self._pod, row), by_load.item(row)
             if score < before:
                 del self._leaders[self._drawn]
-            elif score > before:
-                self._leaders, by_load[row] = [row], score
+            self._is_ahead = score > before  # the others are kept, since it may soon fall back
         return bool(self._leaders)
