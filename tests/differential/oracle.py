@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from moorage.api.storage import CLAIM, PERSISTENT_VOLUME
 from tests.differential.cluster_api import key_of
 from tests.differential.outcome import Outcome, without_zeros
 from tests.support.waiting import eventually
@@ -16,6 +17,16 @@ _LAST_POD = "default/end-of-round"
 # With these off and a long backoff, a pod is attempted once and a failed eviction changes nothing.
 _GATES = "SchedulerAsyncPreemption=false,SchedulerPopFromBackoffQ=false"
 _BACKOFF_SECONDS = 3600
+
+# kube-scheduler 1.34 copies volumes and claims from its informers into caches of its own, and does
+# not wait for that. So it is kept from its Lease until its log shows that it has them all.
+_LEASE = {
+    "apiVersion": "coordination.k8s.io/v1",
+    "kind": "Lease",
+    "metadata": {"name": "kube-scheduler", "namespace": "kube-system"},
+}
+_ELECTION = {"leaseDuration": "1h", "renewDeadline": "30m", "retryPeriod": "200ms"}
+_CACHED = b'"msg":"Adding object to assume cache"'
 
 
 @dataclass
@@ -31,10 +42,11 @@ class Attempt:
 
 
 class Oracle:
-    def __init__(self, sandbox, api, profiles, proxy, held_writes):
+    def __init__(self, sandbox, api, scenario, proxy):
+        profiles, self._gates = scenario.profiles, scenario.gates
         self._sandbox = sandbox
         self._api = api
-        self._proxy, self._held_writes = proxy, held_writes
+        self._proxy, self._held_writes = proxy, scenario.held_writes
         self._scheduler_name = profiles[0]["schedulerName"]
         self.config_file = sandbox.folder / "kube-scheduler.json"
         configuration = {
@@ -46,7 +58,7 @@ class Oracle:
                 "qps": 5000,
                 "burst": 5000,
             },
-            "leaderElection": {"leaderElect": False},
+            "leaderElection": {"leaderElect": True, **_ELECTION},
             "percentageOfNodesToScore": 100,
             "podInitialBackoffSeconds": _BACKOFF_SECONDS,
             "podMaxBackoffSeconds": _BACKOFF_SECONDS,
@@ -55,17 +67,20 @@ class Oracle:
         self.config_file.write_text(json.dumps(configuration))
 
     async def install(self):
-        await self._api.create(*_access(), *_last_pod(self._scheduler_name))
+        await self._api.create(_LEASE, *_access(self._gates), *_last_pod(self._scheduler_name))
 
     async def attempts(self, expected, binds):
         """One round's attempts, in order. `expected` are the pods that must be among them."""
         release = self._hold_writes()
+        storage = await self._api.snapshot([PERSISTENT_VOLUME, CLAIM])
+        to_cache = {key_of(each) for listed in storage.values() for each in listed}
+        await self._give_lease_to("harness")
         process = self._sandbox.spawn(
             "kube-scheduler",
             [
                 self._sandbox.binaries.path("kube-scheduler"),
                 f"--config={self.config_file}",
-                f"--feature-gates={_GATES}",
+                f"--feature-gates={_GATES}" + "".join(f",{gate}=true" for gate in self._gates),
                 "--secure-port=0",
                 "--logging-format=json",
                 "-v=10",
@@ -73,6 +88,11 @@ class Oracle:
         )
         log = _Log()
         awaited = {key_of(pod): binds(pod) for pod in expected} | {_LAST_POD: False}
+
+        def has_filled_its_caches():
+            process.check()
+            log.read(output)
+            return log.cached >= to_cache
 
         def finished():
             process.check()
@@ -85,11 +105,17 @@ class Oracle:
 
         try:
             with process.log.open("rb") as output:
+                await eventually(has_filled_its_caches, timeout=120)
+                await self._give_lease_to("")
                 await eventually(finished, timeout=120)
         finally:
             process.kill()
         process.log.unlink()
         return log.finish()
+
+    async def _give_lease_to(self, holder):
+        spec = {"holderIdentity": holder, "leaseDurationSeconds": _BACKOFF_SECONDS}
+        await self._api.patch(_LEASE, {"spec": spec})
 
     def _hold_writes(self):
         if self._proxy is None:
@@ -104,6 +130,7 @@ def is_marker(pod):
 
 class _Log:
     def __init__(self):
+        self.cached = set()  # the keys of volumes and claims
         self._attempts = {}
         self._current = None
         self._unfinished_line = b""
@@ -111,7 +138,9 @@ class _Log:
     def read(self, output):
         *lines, self._unfinished_line = (self._unfinished_line + output.read()).split(b"\n")
         for line in lines:
-            if line.startswith(b"{") and b'"pod":{' in line:
+            if _CACHED in line and b'"description":"v1.PersistentVolume' in line:
+                self.cached.add(msgspec.json.decode(line)["cacheKey"])
+            elif line.startswith(b"{") and b'"pod":{' in line:
                 self._take(msgspec.json.decode(line))
 
     def settled(self, pod, *, bound):
@@ -158,14 +187,17 @@ def _message(error, *, preempts):
     return error[: error.index(". ") + 1] if preempts else error
 
 
-def _access():
+def _access(gates):
     """Everything that scheduling needs, but no way to evict, nominate or report."""
     claims = ["persistentvolumes", "persistentvolumeclaims", "resourceclaims"]
     rules = [
         (["get", "list", "watch"], ["*"]),
         (["create"], ["pods/binding"]),
         (["update", "patch"], [*claims, "resourceclaims/status"]),
+        (["update"], ["leases"]),
     ]
+    if "DRAExtendedResource" in gates:  # then it can report too, so no pod may have a priority
+        rules += [(["create", "delete"], ["resourceclaims"]), (["patch"], ["pods/status"])]
     common = {"apiVersion": f"{_RBAC}/v1", "metadata": {"name": USER}}
     yield common | {
         "kind": "ClusterRole",

@@ -63,7 +63,8 @@ def interfere(world, rng, serial):
 
 def history_of_pods(seed):
     plugins = {"NodeResourcesFit": {"args": {"scoringStrategy": STRATEGIES[seed % 3]}}}
-    return history(World(plugins=plugins, seed=seed), replicas, seed)
+    version = ("1.34", "1.37")[seed % 2]
+    return history(World(plugins=plugins, seed=seed, version=version), replicas, seed)
 
 
 def history_of_jobs(seed):
@@ -130,6 +131,13 @@ def test_a_jobs_gang_has_a_streak_unless_scores_have_fractions(rules, full_attem
     world = JobWorld(*nodes, queue("default"), *job("j", 8), conf=rules)
     assert rankings_to_settle(world, monkeypatch) == full_attempts
     assert len(world.bound()) == 8
+
+
+def test_a_node_that_leads_for_a_moment_ends_no_streak(monkeypatch):
+    """From 1.36, rounding makes the balance score go up and down."""
+    nodes = [node(f"n{n}", "48", "160Gi") for n in range(50)]
+    world = World(*nodes, *(pod(f"p{n}", "100m", "200Mi") for n in range(200)), version="1.36")
+    assert rankings_to_settle(world, monkeypatch) <= 4
 
 
 def rankings_to_settle(world, monkeypatch):

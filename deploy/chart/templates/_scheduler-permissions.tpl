@@ -42,7 +42,7 @@
 - {verbs: list watch, resources: storageclasses, group: storage.k8s.io}
 {{- else if eq . "NodeVolumeLimits" }}
 - {verbs: list watch, resources: persistentvolumeclaims persistentvolumes}
-- {verbs: list watch, resources: storageclasses csinodes volumeattachments, group: storage.k8s.io}
+- {verbs: list watch, resources: storageclasses csinodes csidrivers volumeattachments, group: storage.k8s.io}
 {{- else if eq . "VolumeBinding" }}
 - {verbs: list watch patch, resources: persistentvolumeclaims persistentvolumes}
 - {verbs: list watch, resources: storageclasses csinodes csidrivers csistoragecapacities, group: storage.k8s.io}
@@ -54,9 +54,9 @@
 {{- else if eq . "InterPodAffinity" }}
 - {verbs: list watch, resources: namespaces}
 {{- else if eq . "DynamicResources" }}
-- {verbs: list watch, resources: deviceclasses resourceslices, group: resource.k8s.io}
-- {verbs: get list watch patch, resources: resourceclaims, group: resource.k8s.io}
-- {verbs: patch, resources: resourceclaims/status, group: resource.k8s.io}
+- {verbs: list watch, resources: deviceclasses resourceslices devicetaintrules, group: resource.k8s.io}
+- {verbs: get list watch create patch delete, resources: resourceclaims, group: resource.k8s.io}
+- {verbs: patch, resources: resourceclaims/status resourceclaims/binding, group: resource.k8s.io}
 {{- else if eq . "DefaultPreemption" }}
 - {verbs: list watch, resources: poddisruptionbudgets, group: policy}
 - {verbs: delete, resources: pods}

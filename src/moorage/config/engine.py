@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from moorage.api import selectors
 from moorage.api.duration import seconds
 from moorage.api.meta import Kind
+from moorage.api.versions import Features
 from moorage.config.job_profiles import JobProfiles
 from moorage.config.load import resolve_profiles
 from moorage.config.model import SchedulerSettings
@@ -20,10 +21,11 @@ from moorage.custom.catalogue import Catalogue
 from moorage.custom.runner import Runners
 from moorage.engine.cluster import Cluster
 from moorage.engine.engine import Engine
-from moorage.engine.gangs.index import Gangs, GangSource
+from moorage.engine.gangs.index import GangSource
 from moorage.engine.plugin import Admit, NoArgs, Plugin
 from moorage.engine.profile import Profile
-from moorage.plugins.node_resources_fit import NodeResourcesFitArgs
+from moorage.plugins.devices.plugin import DynamicResources
+from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
 from moorage.plugins.unsupported import Unsupported
 from moorage.scheduler.extenders.settings import ignored_resources
 
@@ -70,15 +72,18 @@ def build_engine(
     settings: SchedulerSettings,
     *,
     clock: Callable[[], float],
+    features: Features | None = None,
     seed: int | None = None,
     adopt_all: bool = False,
     now: Callable[[], float] = time.time,
     cpu_clock: Callable[[], float] = time.thread_time,
 ) -> ConfiguredEngine:
-    """`clock` never goes back. `now` is Unix time. `cpu_clock` limits each decision."""
-    cluster = Cluster(selectors.parse(settings.node_selector))
-    cluster.time_limit.clock = cpu_clock
-    cluster.index(Gangs).runs.now = now
+    """`clock` never goes back. `now` is Unix time. `cpu_clock` limits each decision.
+
+    Without `features`, the rules are the newest.
+    """
+    cluster = Cluster(selectors.parse(settings.node_selector), features)
+    cluster.now, cluster.time_limit.clock = now, cpu_clock
     runners = cluster.index(Runners)
     runners.now, runners.deadline = now, seconds(settings.plugin_deadline)
     ignored = ignored_resources(settings.extenders)
@@ -130,12 +135,17 @@ def _build_profile(profile: ResolvedProfile, cluster: Cluster, ignored: tuple[st
 
     # One that has no stage, such as a rule for what nodes offer, works by being built.
     build([name for name, c in profile.plugins.items() if not issubclass(c.type, _STAGED)])
+    filters = plugins("filter")
+    allocates = any(isinstance(p, DynamicResources) and p in filters for p in plugins("reserve"))
+    for plugin in filters:
+        if isinstance(plugin, NodeResourcesFit):
+            plugin.has_devices = allocates
     return Profile(
         profile.name,
         queue_sort=plugins("queueSort")[0],
         gates=plugins("preEnqueue"),
         pre_filters=[Unsupported(NoArgs(), cluster), *plugins("preFilter")],
-        filters=plugins("filter"),
+        filters=filters,
         post_filters=plugins("postFilter"),
         scores=[(plugin, profile.plugins[plugin.name].weight) for plugin in plugins("score")],
         reserves=plugins("reserve"),

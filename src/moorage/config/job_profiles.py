@@ -26,7 +26,9 @@ from moorage.engine.plugin import Filter, NoArgs, Plugin, PreEnqueue, PreFilter,
 from moorage.engine.profile import Profile
 from moorage.errors import UserError, suggest
 from moorage.plugins.coscheduling import rules_from
+from moorage.plugins.devices.counts import DeviceCounts
 from moorage.plugins.devices.plugin import DynamicResources
+from moorage.plugins.node_declared_features import NodeDeclaredFeatures
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
 from moorage.plugins.scheduling_gates import SchedulingGates
 from moorage.plugins.unsupported import Unsupported
@@ -39,7 +41,7 @@ from moorage.plugins.volumes.limits import NodeVolumeLimits
 from moorage.plugins.volumes.restrictions import VolumeRestrictions
 
 # Without these a pod could be bound where its claims cannot follow, so no conf leaves them out.
-_CLAIM_RULES: tuple[type[Plugin], ...] = (VolumeRestrictions, VolumeBinding, DynamicResources)
+_VOLUME_RULES: tuple[type[Plugin], ...] = (VolumeRestrictions, VolumeBinding)
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,14 @@ class JobProfiles:
         if settings.oversubscription:
             cluster.offer_rules.append(oversubscribed)
         cluster.index(Pool).any_of = [selectors.parse(text) for text in settings.node_selectors]
+        cluster.index(Pool).count_devices = cluster.index(DeviceCounts).totals
         cluster.index(Jobs).set_default_queue(settings.default_queue)
         cluster.index(Desk).now = now
         # These keep reservations, which must outlast a conf.
-        self._claim_rules = [rule(rule.Args(), cluster) for rule in _CLAIM_RULES]
+        self._devices = DynamicResources(DynamicResources.Args(), cluster)
+        self._devices.is_quiet = True
+        volumes = [rule(rule.Args(), cluster) for rule in _VOLUME_RULES]
+        self._claim_rules = [*volumes, self._devices]
 
     def build(self, conf: Conf, source: str) -> Built:
         """Raises `UserError`. Nothing takes effect until the engine is given the profiles."""
@@ -94,10 +100,11 @@ class JobProfiles:
         ]
         unchecked = tuple(name for plugin in tiers.plugins for name in plugin.accounts_for)
         fit = NodeResourcesFit(NodeResourcesFitArgs(ignored_resources=unchecked), cluster)
-        fit.wakes_to_evict = False
+        fit.wakes_to_evict, fit.has_devices = False, True
         # A node reports its first refusal, and one that no eviction could cure tells most.
         lasting = [self._configured(part) for part in predicates if not isinstance(part, JobPlugin)]
         costly = [part for part in predicates if isinstance(part, JobPlugin)]
+        lasting.append(NodeDeclaredFeatures(NoArgs(), cluster))  # or the kubelet would fail the pod
         parts = [InPool(NoArgs(), cluster), *lasting, fit, *self._claim_rules, *costly]
         scores = [s for p in tiers.plugins if p.args.switch("enableNodeOrder") for s in p.scorers()]
         scores = [(part, weight) for part, weight in scores if isinstance(part, Score)]
@@ -110,7 +117,7 @@ class JobProfiles:
             ],
             pre_filters=[Unsupported(NoArgs(), cluster), *_with(parts, PreFilter)],
             filters=_with(parts, Filter),
-            post_filters=[JobEviction(rules, cluster)],
+            post_filters=[self._devices, JobEviction(rules, cluster)],
             scores=scores,
             reserves=_with(parts, Reserve),
             admits=[rules],

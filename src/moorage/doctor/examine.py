@@ -10,6 +10,7 @@ from moorage import __version__
 from moorage.app import check_has_work
 from moorage.compat.flags import Warn
 from moorage.config.controllers import chosen_controllers
+from moorage.config.load import default_configuration
 from moorage.config.model import Configuration
 from moorage.doctor.access import check_access
 from moorage.doctor.account import Account
@@ -22,6 +23,7 @@ from moorage.errors import UserError
 from moorage.kube.client import Client
 from moorage.kube.errors import KubeError
 from moorage.kube.kubeconfig import load_connection
+from moorage.plugins.devices import cel_runtime
 from moorage.runtime.settings import ClientSettings
 
 CHECKS = ("configuration", "connection", "version", "crds", "permissions", "rivals")
@@ -70,6 +72,11 @@ def _load(load: Callable[[Warn], Configuration]) -> tuple[Outcome, Configuration
     work = []
     if configuration.scheduler.enabled:
         work.append(f"the pods of {', '.join(configuration.scheduler.scheduler_names)}")
+        if not cel_runtime.is_available():
+            message = "this install has no CEL library, so pods that need device selectors wait"
+            findings.append(
+                Finding("warning", message, "install moorage[devices], or use the image")
+            )
     if chosen := chosen_controllers(configuration):
         work.append(f"the controllers {', '.join(choice.name for choice in chosen)}")
     return Outcome(f"for {' and '.join(work)}", findings), configuration
@@ -103,14 +110,17 @@ async def _examine_cluster(
         except (UserError, KubeError) as error:
             outcomes[name] = _failed(str(error))
 
+    served = Served(client)
+
     async def connection() -> Outcome:
-        outcomes["version"] = check_version(await client.check_reachable())
+        server = await client.check_reachable()
+        served.release = server.release
+        outcomes["version"] = check_version(server, configuration or default_configuration())
         return Outcome(client.connection.server)
 
     await run("connection", connection())
     if configuration is None or "version" not in outcomes:
         return
-    served = Served(client)
 
     async def apis() -> Outcome:
         return await check_apis(served, await served.needs_of(configuration))

@@ -22,7 +22,7 @@ from moorage.engine.plan import Plan
 from moorage.engine.plugin import Denial, Plugin, PodError
 from moorage.engine.queue import Entry
 from moorage.engine.remedy import Candidate, Remedy
-from moorage.engine.shape import Shape
+from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.streak import Streak
 from moorage.engine.workspace import Workspace
 
@@ -55,7 +55,7 @@ class Attempts:
             work.on_attempt([entry])
         entry.begin_attempt(work.clock())
         streak, self._streak = self._streak, None
-        shared = work.holds.of(pod.uid) is None
+        shared = work.holds.of(pod.uid) is None and pod.uid not in self._cluster.singled_out
         if shared and self._verdicts and (verdict := self._current_verdicts().get(pod.shape)):
             return self._park(entry, verdict)
         denial = entry.profile.admit([pod])
@@ -150,6 +150,8 @@ class Attempts:
         verdict = _Verdict(UNSCHEDULABLE, f"{message} {remedy.message}".rstrip(), refusers, blamed)
         if denial and (denial.reason != UNSCHEDULABLE or fit.feasible.any()):
             verdict = _Verdict(denial.reason, denial.message, refusers, frozenset(profile.admits))
+        if not remedy.candidates and not denial and self._nomination_is_void(pod):
+            work.tracker.end_hold(pod.uid)
         if remedy.chores:
             return Rejection(pod, profile, *verdict[:2], chores=remedy.chores)
         if remedy.candidates and reviewed:
@@ -165,6 +167,14 @@ class Attempts:
             self._current_verdicts()[pod.shape] = verdict
         return self._park(entry, verdict)
 
+    def _nomination_is_void(self, pod: PodInfo) -> bool:
+        """An earlier leader may have made it for pre-bind work, so that no room is on its way."""
+        cluster, node = self._cluster, self._work.nominated_node(pod)
+        if not node or not cluster.features.on("NominatedNodeNameForExpectation"):
+            return False
+        row = cluster.node_row(node)
+        return row is None or not any(map(cluster.is_leaving, cluster.pods[row].values()))
+
     def _preempt(
         self, entry: Entry, remedy: Remedy, candidates: Sequence[Candidate], verdict: _Verdict
     ) -> Rejection | None:
@@ -178,7 +188,13 @@ class Attempts:
         victims = self._work.nominate(hold, chosen.victims, remedy)
         if not victims:
             return self._park(entry, verdict)
-        return Rejection(entry.pod, entry.profile, *verdict[:2], chosen.node, victims)
+        message = verdict.message
+        if self._cluster.features.on("PreemptionNamesNode") and not entry.profile.of_jobs:
+            message += (
+                f" preemption: found a potential placement for pod on node {chosen.node}, "
+                f"preempting {len(victims)} victims"
+            )
+        return Rejection(entry.pod, entry.profile, verdict.reason, message, chosen.node, victims)
 
     def _as_of_now(self, candidate: Candidate) -> Candidate:
         """Victims may have changed or gone while advisers were asked."""

@@ -1,7 +1,7 @@
 """The state of the cluster: a row a node, the pods on each, and indexes that follow both."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -10,6 +10,7 @@ from moorage.api import selectors
 from moorage.api.meta import Kind, Object
 from moorage.api.node import Node
 from moorage.api.requests import Amounts, allocatable_amounts
+from moorage.api.versions import NEWEST, Features
 from moorage.engine.arrays import Mask, grown
 from moorage.engine.caches import RowLog
 from moorage.engine.labels import NodeLabels
@@ -53,7 +54,9 @@ class Index:
 class Cluster:
     """Pods are accounted by node name, so a row outlives its node for as long as it has pods."""
 
-    def __init__(self, pool: selectors.Selector = ()) -> None:
+    def __init__(self, pool: selectors.Selector = (), features: Features | None = None) -> None:
+        self.features = features or Features.of(NEWEST)
+        self.now: Callable[[], float] = lambda: 0.0  # Unix time
         self.size = 0  # the length of every column, spare rows included
         self.names: list[str] = []
         self.nodes: list[Node | None] = []
@@ -63,6 +66,8 @@ class Cluster:
         self.waiting: Mapping[str, Entry] = {}  # by UID: pods that are not yet seen bound
         self.lifted: set[str] = set()  # UIDs of pods that an open plan has taken off their nodes
         self.evicting: set[str] = set()  # UIDs of victims on their nodes; see `set_evicting`
+        # UIDs of pods with something of their own in the cluster, which their shape does not show.
+        self.singled_out: Set[str] = frozenset()
         self.node_count = 0
         self.usable: Mask = np.zeros(0, np.bool_)  # nodes that exist and are in the pool
         self.labels = NodeLabels()

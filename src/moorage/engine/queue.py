@@ -311,7 +311,7 @@ class Queue:
         return self.turns is not None and uid in self.turns
 
     def _next(self) -> Entry | None:
-        if self._ahead and not self._is_outranked(-self._ahead.first_rank()):
+        if self._ahead and not self.is_outranked(-self._ahead.first_rank()):
             return self._left_ready(self.entries[self._ahead.pop()])
         if self.turns is not None:
             self._turns_go_first = not (self._turns_go_first and self._active)
@@ -325,7 +325,7 @@ class Queue:
         add_count(self._ready_in, entry.pod.shape.namespace, -1)
         return entry
 
-    def _is_outranked(self, priority: int) -> bool:
+    def is_outranked(self, priority: int) -> bool:
         """Whether a pod of a higher priority is ready."""
         uids = chain([self._active.first()] if self._active else (), self.turns or ())
         return any(self._cluster.priority_of(self.entries[uid].pod) > priority for uid in uids)

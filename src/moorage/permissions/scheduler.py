@@ -10,6 +10,7 @@ from moorage.api.numatopology import NUMATOPOLOGY
 from moorage.api.pod import POD
 from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.storage import CLAIM, PERSISTENT_VOLUME
+from moorage.api.versions import Features
 from moorage.api.volcano import QUEUE
 from moorage.config.engine import ConfiguredEngine, build_engine
 from moorage.config.model import SchedulerSettings
@@ -21,8 +22,10 @@ from moorage.scheduler.volcano.usage_settings import ADAPTOR
 from moorage.scheduler.volcano.usage_sources import ADAPTOR_METRICS
 
 
-def for_scheduler(settings: SchedulerSettings, *, shadow: bool) -> list[Permission]:
-    engine = build_engine(settings, clock=time.monotonic)
+def for_scheduler(
+    settings: SchedulerSettings, features: Features, *, shadow: bool
+) -> list[Permission]:
+    engine = build_engine(settings, clock=time.monotonic, features=features)
     if shadow:
         return list(_for_inputs(engine))
     return [
@@ -61,6 +64,14 @@ def _for_plugins(engine: ConfiguredEngine) -> Iterator[Permission]:
         reason, optional = "allocating devices", RESOURCE_CLAIM.may_be_forbidden
         yield from allow("get patch", RESOURCE_CLAIM, reason, optional=optional)
         yield from allow("patch", RESOURCE_CLAIM, reason, "status", optional=optional)
+        features = engine.cluster.features
+        if features.on("DRAResourceClaimGranularStatusAuthorization"):
+            yield from allow(
+                "patch", RESOURCE_CLAIM, reason, "binding", optional=optional, unlisted=True
+            )
+        if features.on("DRAExtendedResource"):
+            reason = "serving extended resources with devices"
+            yield from allow("create delete", RESOURCE_CLAIM, reason, optional=optional)
 
 
 def _for_queues() -> Iterator[Permission]:

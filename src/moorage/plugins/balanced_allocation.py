@@ -7,12 +7,13 @@ import numpy as np
 
 from moorage.api.meta import Settings
 from moorage.engine.arrays import Floats, Rows, whole
-from moorage.engine.caches import ClusterCache
+from moorage.engine.caches import RowCache
 from moorage.engine.cluster import Cluster
 from moorage.engine.plugin import MAX_SCORE
 from moorage.engine.shape import Shape
 from moorage.plugins.resource_scoring import (
     CPU_AND_MEMORY,
+    Columns,
     ResourceScore,
     ScoredRequests,
     WeightedResource,
@@ -35,21 +36,44 @@ class BalancedAllocationArgs(Settings, frozen=True):
 class NodeResourcesBalancedAllocation(ResourceScore):
     Args = BalancedAllocationArgs
 
-    def __init__(self, args: BalancedAllocationArgs, cluster: Cluster) -> None:
+    def __init__(
+        self, args: BalancedAllocationArgs, cluster: Cluster, *, follows_version: bool = True
+    ) -> None:
         super().__init__(args, cluster, args.resources)
-        self._minus_half = ClusterCache(cluster.node_log, self._minus_half_if_both)
+        self._as_change = follows_version and cluster.features.on("BalanceAsChange")
+        self._without_pod = RowCache(cluster.row_log, self._balance_now, keeps_all=True)
 
     def _scored(self, shape: Shape) -> ScoredRequests | None:
         requests = self._counted(shape.requests)
         return requests if requests and any(requests[1]) else None
 
-    def _score_rows(self, requests: ScoredRequests, rows: Rows) -> Any:
-        columns, (weights, amounts) = self.cluster.resources, requests
+    def _score_rows(
+        self, requests: ScoredRequests, rows: Rows, columns: Columns, factors: Floats
+    ) -> Any:
+        score = self._balance(requests, rows, columns, factors)
+        if self._as_change:  # 50 + (50 + with the pod - without it) // 2
+            weights = requests[0]
+            if isinstance(rows, int) or columns is not self.cluster.resources:
+                score -= self._balance((weights, (0,) * len(weights)), rows, columns, factors)
+            else:
+                score -= self._without_pod[weights][rows]
+            score += MAX_SCORE + MAX_SCORE // 2
+            score >>= 1
+        return score
+
+    def _balance_now(self, weights: Weights, rows: Rows) -> Any:
+        nothing = weights, (0,) * len(weights)
+        return self._balance(nothing, rows, self.cluster.resources, self._factors[weights])
+
+    def _balance(
+        self, requests: ScoredRequests, rows: Rows, columns: Columns, factors: Floats
+    ) -> Any:
+        weights, amounts = requests
         if len(amounts) == 2:  # a formula of its own, whose rounding differs from the general one's
             score = columns[weights[0][0]].share_taken(amounts[0], rows)
             score -= columns[weights[1][0]].share_taken(amounts[1], rows)
             score = abs(score)
-            score *= self._minus_half[weights][rows]
+            score *= factors[rows]
         else:
             counted = [columns[name] for name, _ in weights]
             shares = [
@@ -60,9 +84,9 @@ class NodeResourcesBalancedAllocation(ResourceScore):
         score *= MAX_SCORE
         return whole(score)
 
-    def _minus_half_if_both(self, weights: Weights) -> Floats:
-        first, second = (self.cluster.resources[name].offered for name, _ in weights)
-        return np.where(first & second, -0.5, 0.0)
+    def _factors_of(self, weights: Weights, columns: Columns) -> Floats:
+        has_all = np.logical_and.reduce([columns[name].offered for name, _ in weights])
+        return np.where(has_all, -0.5, 0.0)
 
 
 def _deviation(shares: list[Any], offered: list[Any]) -> Any:

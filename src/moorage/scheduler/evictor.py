@@ -13,7 +13,7 @@ from moorage.api.disruption import DISRUPTION_TARGET, PREEMPTION_BY_SCHEDULER
 from moorage.api.job import JOB, Failures
 from moorage.api.meta import format_time
 from moorage.api.pod import POD
-from moorage.engine.decisions import GangOverdue, GangRejection, Rejection, Shuffle
+from moorage.engine.decisions import Evicting, GangOverdue, Rejection, ResizePreemption, Shuffle
 from moorage.engine.engine import Engine
 from moorage.engine.plugin import PodError
 from moorage.engine.shape import PodInfo
@@ -25,12 +25,10 @@ from moorage.scheduler.failures import is_passing
 from moorage.scheduler.preparation import perform
 from moorage.scheduler.reporter import Reporter
 from moorage.scheduler.status import StatusWriter
-from moorage.scheduler.volcano.evictions import EVICT, Eviction, eviction_of
+from moorage.scheduler.volcano.evictions import EVICT, Cause, Eviction, eviction_of
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-Evicting = Rejection | GangRejection | GangOverdue | Shuffle
 
 _LIMIT = 32  # remedies under way; more would only act on an older picture
 _WRITES_AT_ONCE = 16  # within one remedy
@@ -87,6 +85,11 @@ class Evictor:
             elif isinstance(decision, Shuffle):
                 why = f"{decision.profile.name}: evicting to rebalance or drain nodes"
                 await self._evict(dict.fromkeys(decision.victims, decision), why, spared)
+            elif isinstance(decision, ResizePreemption):
+                why = f"{decision.profile.name}: preempting to accommodate a higher priority pod"
+                await self._evict(
+                    dict.fromkeys(decision.victims, decision), why, spared, [decision]
+                )
             else:
                 rejections = [decision] if isinstance(decision, Rejection) else decision.rejections
                 await self._make_room(rejections, spared)
@@ -137,10 +140,10 @@ class Evictor:
 
     async def _evict(
         self,
-        victims: Mapping[PodInfo, Rejection | GangOverdue | Shuffle],
+        victims: Mapping[PodInfo, Cause],
         why: str,
         spared: set[PodInfo],
-        nominees: Sequence[Rejection] = (),
+        preemptors: Sequence[Rejection | ResizePreemption] = (),
     ) -> None:
         """Whatever could be refused is tried for all before any is deleted."""
         await self._lock.free()
@@ -152,7 +155,7 @@ class Evictor:
             await _each(partial(self._delete, rehearsal=True), staying)
         await _each(lambda victim: self._mark(victim, why, evictions[victim]), staying)
         await self._lock.free()
-        if not all(map(self._is_still_wanted, nominees)):
+        if not all(map(self._is_still_wanted, preemptors)):
             return
 
         async def delete(victim: PodInfo) -> None:
@@ -167,7 +170,7 @@ class Evictor:
     def _report(
         self,
         victim: PodInfo,
-        decision: Rejection | GangOverdue | Shuffle,
+        decision: Cause,
         eviction: Eviction | None,
     ) -> None:
         if isinstance(decision, GangOverdue):
@@ -175,9 +178,13 @@ class Evictor:
         elif eviction is not None:
             self._reporter.evicted(victim, eviction)
         elif isinstance(decision, Rejection):
-            self._reporter.preempted(victim, decision)
+            self._reporter.preempted(victim, decision, decision.nominated)
+        elif isinstance(decision, ResizePreemption):
+            self._reporter.preempted(victim, decision, decision.node)
 
-    def _is_still_wanted(self, rejection: Rejection) -> bool:
+    def _is_still_wanted(self, rejection: Rejection | ResizePreemption) -> bool:
+        if isinstance(rejection, ResizePreemption):
+            return bool(self._engine.resizes and self._engine.resizes.is_wanted(rejection.pod.uid))
         exists = self._engine.cluster.node_row(rejection.nominated) is not None
         return exists and self._engine.work.nominated_node(rejection.pod) == rejection.nominated
 
@@ -206,11 +213,11 @@ class Evictor:
                 await self._client.delete(
                     POD, meta.name, meta.namespace, uid=meta.uid, rehearsal=rehearsal
                 )
-            except (errors.NotFound, errors.Conflict):
-                return len(pauses) < len(_PAUSES)  # an earlier try did it
             except errors.WriteRefused:
                 raise
             except errors.KubeError as error:
+                if errors.has_gone(error):
+                    return len(pauses) < len(_PAUSES)  # an earlier try did it
                 if not pauses or not is_passing(error):
                     raise
                 await asyncio.sleep(pauses.pop(0))

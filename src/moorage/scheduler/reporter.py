@@ -15,6 +15,7 @@ from moorage.engine.decisions import (
     GangRejection,
     Placement,
     Rejection,
+    ResizePreemption,
 )
 from moorage.engine.shape import PodInfo
 from moorage.runtime import logs
@@ -45,6 +46,19 @@ class Reporter:
         """The pod is bound or gone."""
         self._last_event.pop(uid, None)
         self._status.withdraw(uid)
+
+    async def about_to_prepare(self, placement: Placement) -> None:
+        await self._status.nominate(placement)
+
+    def awaits_devices(self, placement: Placement) -> None:
+        self._events.record(
+            _reference(placement.pod),
+            "Normal",
+            "BindingConditionsPending",
+            "Scheduling",
+            f"waiting for binding conditions for device on node {placement.node}",
+            controller=placement.profile.name,
+        )
 
     def bound(self, placement: Placement) -> None:
         pod, node = placement.pod, placement.node
@@ -120,8 +134,8 @@ class Reporter:
             group = Reference.to(VOLCANO_GROUP, eviction.group)
             record(group, "Normal", EVICT, "Evicting", eviction.cause)
 
-    def preempted(self, victim: PodInfo, rejection: Rejection) -> None:
-        preemptor, node = rejection.pod, rejection.nominated
+    def preempted(self, victim: PodInfo, cause: Rejection | ResizePreemption, node: str) -> None:
+        preemptor = cause.pod
         logs.verbose(2, "Preempted a pod", preemptor=preemptor.key, victim=victim.key, node=node)
         self._events.record(
             _reference(victim),
@@ -130,7 +144,7 @@ class Reporter:
             "Preempting",
             f"Preempted by pod {preemptor.uid} on node {node}",
             related=_reference(preemptor),
-            controller=rejection.profile.name,
+            controller=cause.profile.name,
             once=True,
         )
 

@@ -17,9 +17,11 @@ from moorage.engine.decisions import (
     GangRejection,
     Placement,
     Rejection,
+    ResizePreemption,
     Shuffle,
 )
 from moorage.engine.engine import Engine
+from moorage.plugins.devices.ledger import Ledger
 from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.manager import Manager
 from moorage.scheduler.binder import Binder
@@ -52,6 +54,7 @@ class Scheduler:
     ) -> None:
         self.engine = engine
         self.lock = lock = engine.cluster.index(EngineLock)
+        engine.cluster.index(Ledger).deferring = lock.deferring
         self._woken = asyncio.Event()
         client, informers, wake = manager.client, manager.informers, self._woken.set
         pods = informers.of(POD, engine.field_selector(POD))
@@ -74,7 +77,7 @@ class Scheduler:
             limit=max_bindings,
             wake=wake,
         )
-        self._gang_binder = GangBinder(engine, client, informers, self._binder)
+        self._gang_binder = GangBinder(engine, self._binder)
         self._evictor = Evictor(engine, client, informers, status, reporter, wake=wake)
         self._tasks = asyncio.TaskGroup()
         engine.work.advisers = panel if extenders or self._volcano else None
@@ -179,7 +182,7 @@ class Scheduler:
                 self.reporter.overdue(decision)
                 if decision.released:
                     self._evictor.start(decision, self._tasks)
-            case Shuffle():
+            case Shuffle() | ResizePreemption():
                 self._evictor.start(decision, self._tasks)
             case None:
                 pass

@@ -6,10 +6,14 @@ from msgspec.structs import replace
 
 from moorage.api.devices import RESOURCE_CLAIM, ClaimSpec, ClaimStatus, ResourceClaim, claim_name
 from moorage.api.meta import ObjectMeta, OwnerReference
+from moorage.api.node import Node
 from moorage.api.pod import Pod, ResourceClaimStatus
 from moorage.engine.engine import Engine
 from moorage.engine.shape import PodInfo
-from moorage.plugins.devices.writes import BookClaims, ReleaseClaim, consumer_for
+from moorage.plugins.devices.counts import DeviceCounts
+from moorage.plugins.devices.extended import ServedResources
+from moorage.plugins.devices.ledger import Booking, Ledger
+from moorage.plugins.devices.writes import BookClaims, DeleteClaims, ReleaseClaim, consumer_for
 from moorage.simulate.kinds import RESOURCE_CLAIM_TEMPLATE
 from moorage.simulate.names import generated_names
 from moorage.simulate.world import World
@@ -47,7 +51,12 @@ def write_claims(engine: Engine, work: Iterable[object], pod: PodInfo) -> None:
     for item in work:
         if isinstance(item, ReleaseClaim):
             _release(engine, item.claim, pod)
+        elif isinstance(item, DeleteClaims):
+            for claim in item.claims:
+                engine.observe(RESOURCE_CLAIM, claim, None)
         elif isinstance(item, BookClaims):
+            if item.mappings:
+                _create(engine, item.bookings[-1])
             for booking in item.bookings:
                 claim = booking.claim
                 added = () if claim.is_reserved_for(pod.uid) else (consumer_for(pod),)
@@ -58,11 +67,38 @@ def write_claims(engine: Engine, work: Iterable[object], pod: PodInfo) -> None:
 
 def release_claims_of(engine: Engine, pod: PodInfo) -> None:
     """The pod is gone."""
+    for own in engine.cluster.index(Ledger).extended_claims(pod.uid):
+        engine.observe(RESOURCE_CLAIM, own, None)
     claims = engine.cluster.objects(RESOURCE_CLAIM)
     for entry in pod.shape.spec.resource_claims:
         claim = claims.get(f"{pod.shape.namespace}/{claim_name(pod.pod, entry)}")
         if claim is not None and claim.is_reserved_for(pod.uid):
             _release(engine, claim, pod)
+
+
+def with_device_counts(engine: Engine, nodes: list[Node]) -> list[Node]:
+    """For reports: the nodes, with their devices as the extended resources that those serve."""
+    cluster = engine.cluster
+    served = cluster.index(ServedResources).classes
+    shown = [name for name, of in served.items() if name == of.spec.extended_resource_name]
+    shown += [name for name in served if cluster.resources[name].asked_of_devices(cluster.usable)]
+    if not shown:
+        return nodes
+    columns, counted = cluster.index(DeviceCounts).columns(shown), []
+    for node in nodes:
+        row = cluster.rows[node.key]
+        counts = {name: c.allocatable.item(row) for name, c in columns.items() if c.offered[row]}
+        status = replace(node.status, allocatable=node.status.allocatable | counts)
+        counted.append(replace(node, status=status))
+    return counted
+
+
+def _create(engine: Engine, booking: Booking) -> None:
+    planned, claims = booking.claim, engine.cluster.objects(RESOURCE_CLAIM)
+    meta = planned.metadata
+    name = next(n for n in generated_names(meta.name) if f"{meta.namespace}/{n}" not in claims)
+    booking.was_created(replace(planned, metadata=replace(meta, name=name)))
+    engine.observe(RESOURCE_CLAIM, None, booking.claim)
 
 
 def _release(engine: Engine, claim: ResourceClaim, pod: PodInfo) -> None:

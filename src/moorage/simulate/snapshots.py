@@ -4,17 +4,20 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from moorage.api.devices import ResourceClaim, ResourceSlice
 from moorage.api.meta import Kind, parse_time
 from moorage.api.node import NODE
 from moorage.api.pod import Pod
-from moorage.api.quantity import QuantityError
+from moorage.api.quantity import QuantityError, nanos
 from moorage.api.requests import allocatable_amounts, pod_requests
-from moorage.config.model import SchedulerSettings
+from moorage.api.versions import NEWEST, OLDEST, Features, Version
+from moorage.config.model import Configuration, SchedulerSettings
 from moorage.engine.engine import Engine
 from moorage.errors import UserError
 from moorage.files.documents import Document
 from moorage.simulate.findings import Findings
 from moorage.simulate.manifests import Manifest
+from moorage.simulate.validation.devices import quantities_in
 from moorage.snapshot.format import Snapshot, decode_snapshot, is_snapshot
 
 if TYPE_CHECKING:
@@ -25,6 +28,18 @@ if TYPE_CHECKING:
 class Snapshots:
     manifests: list[Manifest] = field(default_factory=list)
     taken_at: float | None = None  # the latest, in Unix time
+
+
+def features_for(
+    documents: Iterable[Document], configuration: Configuration, findings: Findings
+) -> Features:
+    """The rules that are asked for, or else those of the newest cluster that a snapshot is of."""
+    saved = (document.value for document in documents if is_snapshot(document.value))
+    texts = (str(each.get("emulatedVersion") or each.get("kubernetes")) for each in saved)
+    version = max((v for v in map(Version.parse, texts) if v and v.major), default=None)
+    if version and version > NEWEST and not configuration.emulated_version:
+        findings.note(f"the rules of {NEWEST} are used for a newer Kubernetes", str(version))
+    return configuration.features(version)
 
 
 def read_snapshots(
@@ -69,13 +84,28 @@ def _is_sound(manifest: Manifest, findings: Findings) -> bool:
     item = manifest.convert(manifest.kind.model, findings)
     try:
         if isinstance(item, Pod):
-            pod_requests(item)
+            _read_quantities(item)
         elif item is not None and manifest.kind is NODE:
             allocatable_amounts(item.status.allocatable)
+        elif isinstance(item, ResourceClaim | ResourceSlice):
+            for quantity in quantities_in(item):
+                nanos(quantity)
     except QuantityError as error:
         findings.error(manifest.fault("resources", str(error)))
         return False
     return item is not None
+
+
+def _read_quantities(pod: Pod) -> None:
+    """All of them, since which ones count depends on the version."""
+    pod_requests(pod, Features.of(OLDEST))
+    status = pod.status
+    parts = (*status.container_statuses, *status.init_container_statuses)
+    sizes = [(each.resources, each.allocated_resources) for each in parts]
+    for in_force, allocated in [*sizes, (status.resources, status.allocated_resources)]:
+        for amounts in (in_force.requests if in_force else {}, allocated or {}):
+            for quantity in amounts.values():
+                nanos(quantity)
 
 
 def leave_others_pods(

@@ -58,7 +58,7 @@ class GangSource(Protocol):
 class Gangs(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self.runs = Runs(self.group)
+        self.runs = Runs(self.group, cluster.now)
         self._placed: dict[GroupKey, dict[str, PodInfo]] = {}  # without those that are leaving
         self._roles: dict[GroupKey, dict[str, int]] = {}  # of those that have one
         # For the kinds of group whose quorum is more than their minMember.

@@ -67,9 +67,11 @@ class _History:
 
 
 class Runs:
-    def __init__(self, group_of: Callable[[GroupKey], PodGroup | None]) -> None:
+    def __init__(
+        self, group_of: Callable[[GroupKey], PodGroup | None], now: Callable[[], float]
+    ) -> None:
         self.on_resume: Callable[[GroupKey], None] = lambda _: None
-        self.now: Callable[[], float] = lambda: 0.0  # Unix time
+        self._now = now  # Unix time
         self._group_of = group_of
         self._histories: dict[GroupKey, _History] = {}
         self._keys: dict[str, GroupKey] = {}  # by a member's UID
@@ -169,7 +171,9 @@ class Runs:
         """For members that were bound before the watch began. Call once the caches are filled."""
         history, group = self._histories.get(key), self._group_of(key)
         if history and group and history.bound and history.started is None:
-            history.started = history.was_released or _may_have_run(key, group, history, self.now())
+            history.started = history.was_released or _may_have_run(
+                key, group, history, self._now()
+            )
 
     def note_release(self, key: GroupKey) -> None:
         """Members that come back with their node already named would be released for ever."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from moorage.api.devices import DEVICE_CLASS, RESOURCE_CLAIM, RESOURCE_SLICE
+from moorage.api.devices import DEVICE_CLASS, RESOURCE_CLAIM, RESOURCE_SLICE, TAINT_RULES
 from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.api.job import JOB
 from moorage.api.meta import Kind
@@ -148,11 +148,20 @@ _RULES: dict[Kind[Any], Rule] = {
     NODE: _object(
         {
             "spec": fields(
-                {"taints": list_of(_taint), "unschedulable": boolean},
+                {
+                    "taints": list_of(_taint),
+                    "unschedulable": boolean,
+                    "podPreemptionPolicy": fields({"disableResizePreemption": list_of(text)}),
+                },
                 unread="configSource externalID podCIDR podCIDRs providerID",
             ),
             "status": fields(
-                {"capacity": node_resources, "allocatable": node_resources, "images": anything},
+                {
+                    "capacity": node_resources,
+                    "allocatable": node_resources,
+                    "images": anything,
+                    "declaredFeatures": list_of(text),
+                },
                 unread="*",
             ),
         }
@@ -192,7 +201,8 @@ _RULES: dict[Kind[Any], Rule] = {
     DISRUPTION_BUDGET: _object({"spec": disruption.budget_spec}),
     DEVICE_CLASS: _object({"spec": devices.class_spec}),
     RESOURCE_SLICE: _object({"spec": devices.slice_spec}, required="spec"),
-    RESOURCE_CLAIM: _object({"spec": devices.claim_spec}),
+    RESOURCE_CLAIM: _object({"spec": devices.claim_spec, "status": devices.claim_status}),
+    **dict.fromkeys(TAINT_RULES, _object({"spec": devices.taint_rule_spec}, required="spec")),
     RESOURCE_CLAIM_TEMPLATE: _object({"spec": devices.template_spec}, required="spec"),
     PRIORITY_CLASS: _object(
         {
