@@ -144,7 +144,9 @@ def test_kinds_of_failure(code, message, passing, turned_away):
 
 
 def placement_of(bench):
-    return SimpleNamespace(pod=PodInfo(bench.pod, Shapes().of(bench.pod)), node="n")
+    return SimpleNamespace(
+        pod=PodInfo(bench.pod, Shapes(Features.of(V1_34)).of(bench.pod)), node="n"
+    )
 
 
 async def test_a_nomination_cannot_land_after_the_binding(bench):
