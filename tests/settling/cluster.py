@@ -92,10 +92,11 @@ class Cluster:
 
     def _replica(self):
         manifests, mode = self._manifests.values(), self.scenario.mode
+        version = ("1.34", "1.37")[self._seed % 2]
         if self.scenario.has_queues:
             conf = volcano.helm("pdb", shares=mode)
-            return volcano.JobWorld(*manifests, conf=conf, seed=self._seed)
-        return World(*manifests, seed=self._seed)
+            return volcano.JobWorld(*manifests, conf=conf, seed=self._seed, version=version)
+        return World(*manifests, seed=self._seed, version=version)
 
     def _after(self, seconds, step, *args):
         heapq.heappush(self._events, (self.now + seconds, next(self._order), partial(step, *args)))

@@ -153,6 +153,19 @@ def test_successes_outlast_their_pods_for_their_own_controller(kind, owner):
     assert story.world.engine.gangs._index.runs._histories == {}
 
 
+def test_deleted_successes_are_forgotten_once_their_controller_begins_again(kind):
+    story = Story(kind)
+    story.run("j", "j", "j")
+    story.set_phase("Succeeded", "x", "y")
+    for name in "xyz":
+        story.world.delete("Pod", f"default/{name}")
+    story.world.delete("Node", "c")
+    for name in "pqr":
+        story.create(name, owner="j")
+    story.world.delete("Pod", "default/r")
+    assert story.wait(600).isdisjoint("pq")
+
+
 def test_a_whole_new_run_of_bare_pods_is_no_replacement_for_one_that_failed(kind):
     story = Story(kind)
     story.run(None, None, None)

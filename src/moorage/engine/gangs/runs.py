@@ -97,6 +97,10 @@ class Runs:
         owner = self._count(history, pod, 1)
         if old is None:
             history.is_resumed &= not _is_unfinished(pod)
+            group = self._group_of(key)
+            if owner.deleted and group and owner.unfinished >= group.spec.min_member:
+                history.deleted -= owner.deleted.total()  # its controller has begun again
+                owner.deleted = None
         else:
             if (
                 pod.spec.node_name
