@@ -85,9 +85,9 @@ async def test_the_former_role_is_enough_though_it_allows_no_events(sandbox, cli
 async def test_quota_warnings_leave_the_schedulers_pod_watch_narrow(proxy, place):
     await place.create(quota("q", min={"cpu": 2}, max={"cpu": 1}), pod("p", nodeName="node"))
     client = {"kubeconfig": str(proxy.kubeconfig)}
-    async with running(
-        configuration(client=client, controllers={"run": ["elasticquota-warnings"]})
-    ):
+    scheduler = {"profiles": [{"plugins": {"Coscheduling": {"enabled": False}}}]}  # gangs widen it
+    controllers = {"run": ["elasticquota-warnings"]}
+    async with running(configuration(client=client, scheduler=scheduler, controllers=controllers)):
         await place.expect_warnings(("InvalidQuota", "q"))
     selectors = {request.query.get("fieldSelector") for request in proxy.seen("GET", "/v1/pods")}
     assert selectors == {UNFINISHED}

@@ -158,10 +158,13 @@ class Admits(Judges):
     def is_entitled(self, pods: Sequence[PodInfo]) -> None:
         return None
 
-    def may_trade(
-        self, pods: Sequence[PodInfo], victims: Sequence[PodInfo], waiting: Iterable[PodInfo]
-    ) -> bool:
-        return True
+    def rivals(
+        self,
+        pods: Sequence[PodInfo],
+        victims: Sequence[PodInfo],
+        waiting: Iterable[Sequence[PodInfo]],
+    ) -> Iterable[PodInfo]:
+        return ()
 
 
 class GuardsVictims(Custom):

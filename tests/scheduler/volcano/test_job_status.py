@@ -23,6 +23,7 @@ def a_job(minimum=2, pods="", **fields):
     placed = counts[State.BOUND] + counts[State.RUNNING]
     waiting = dict.fromkeys(range(counts[State.WAITING]))
     key = (VOLCANO_GROUP, "default/a")
+    fields["succeeded"] = counts[State.SUCCEEDED]
     return Job(key=key, group=group, counts=counts, size=placed, waiting=waiting, **fields)
 
 
