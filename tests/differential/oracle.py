@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 import msgspec
+import pytest
 
 from moorage.api.storage import CLAIM, PERSISTENT_VOLUME
 from tests.differential.cluster_api import key_of
@@ -133,6 +134,7 @@ class _Log:
         self.cached = set()  # the keys of volumes and claims
         self._attempts = {}
         self._current = None
+        self._requeued = set()
         self._unfinished_line = b""
 
     def read(self, output):
@@ -162,8 +164,15 @@ class _Log:
         node = node["name"] if isinstance(node, dict) else node
         attempt = self._attempts.get(pod)
         match line["msg"]:
+            case message if pod in self._requeued and message != "Successfully bound pod to node":
+                pass
+            case "Attempting to schedule pod" if attempt and attempt.placed:
+                # Its own write of extendedResourceClaimStatus can put a pod that it has just bound
+                # back in the queue.
+                self._requeued.add(pod)
             case "Attempting to schedule pod":
-                assert attempt is None, f"kube-scheduler attempted {pod} twice"
+                if attempt:  # not an assertion, which `eventually` would swallow with later lines
+                    pytest.fail(f"kube-scheduler attempted {pod} twice")
                 self._current = self._attempts[pod] = Attempt(pod)
             case "Plugin scored node for pod":
                 attempt.outcome.feasible.add(node)
@@ -197,7 +206,8 @@ def _access(gates):
         (["update"], ["leases"]),
     ]
     if "DRAExtendedResource" in gates:  # then it can report too, so no pod may have a priority
-        rules += [(["create", "delete"], ["resourceclaims"]), (["patch"], ["pods/status"])]
+        # With `delete`, a second attempt would remove the claim of a pod that is bound.
+        rules += [(["create"], ["resourceclaims"]), (["patch"], ["pods/status"])]
     common = {"apiVersion": f"{_RBAC}/v1", "metadata": {"name": USER}}
     yield common | {
         "kind": "ClusterRole",
