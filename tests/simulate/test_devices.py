@@ -208,3 +208,21 @@ def test_binding_conditions_are_taken_to_be_met():
         node("slow"), device_class("fabric", "fabric.example.com"), devices, wanted, *users
     )
     assert outcome.placements == {"default/p": "slow", "default/q": "slow"}
+
+
+@pytest.mark.parametrize(
+    "asks",
+    [{"resourceClaims": using(template="four")}, {"containers": [container(more={GPU: "4"})]}],
+)
+def test_a_bound_pod_has_devices_though_the_input_lacks_its_claim(asks):
+    objects = [device_class("served", extendedResourceName=GPU), claim_template("one")]
+    objects += [claim_template("four", request("r", 4))]
+    objects += [pod(f"on-{name}", nodeName=name, **asks) for name in "ab"]
+    outcome = run(*objects, pod("p", resourceClaims=using(template="one")))
+    assert "cannot allocate all claims" in outcome.unschedulable["default/p"]
+
+
+def test_a_bound_pod_whose_claim_is_unknown_is_noted():
+    findings = Findings()
+    run(pod("p", nodeName="a", resourceClaims=using("absent")), findings=findings)
+    assert any("devices are not counted" in note for note in findings.notes)

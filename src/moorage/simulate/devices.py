@@ -4,24 +4,34 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from moorage.api.devices import RESOURCE_CLAIM, ClaimSpec, ClaimStatus, ResourceClaim, claim_name
+from moorage.api.devices import (
+    RESOURCE_CLAIM,
+    RESOURCE_SLICE,
+    ClaimSpec,
+    ClaimStatus,
+    ResourceClaim,
+    claim_name,
+)
 from moorage.api.meta import ObjectMeta, OwnerReference
 from moorage.api.node import Node
 from moorage.api.pod import Pod, ResourceClaimStatus
 from moorage.engine.engine import Engine
+from moorage.engine.plugin import PodError
 from moorage.engine.shape import PodInfo
 from moorage.plugins.devices.counts import DeviceCounts
 from moorage.plugins.devices.extended import ServedResources
 from moorage.plugins.devices.ledger import Booking, Ledger
+from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.devices.writes import BookClaims, DeleteClaims, ReleaseClaim, consumer_for
+from moorage.simulate.findings import Findings
 from moorage.simulate.kinds import RESOURCE_CLAIM_TEMPLATE
 from moorage.simulate.names import generated_names
 from moorage.simulate.world import World
 
 
 def with_generated_claims(world: World, pod: Pod) -> Pod:
-    """Make the claims that a pending pod's templates call for, and name them in its status."""
-    if not pod.spec.resource_claims or pod.spec.node_name:
+    """Make the claims that a pod's templates call for, and name them in its status."""
+    if not pod.spec.resource_claims or pod.finished:
         return pod
     meta, claims = pod.metadata, world.objects[RESOURCE_CLAIM]
     statuses = list(pod.status.resource_claim_statuses)
@@ -58,11 +68,31 @@ def write_claims(engine: Engine, work: Iterable[object], pod: PodInfo) -> None:
             if item.mappings:
                 _create(engine, item.bookings[-1])
             for booking in item.bookings:
-                claim = booking.claim
+                claim = engine.cluster.objects(RESOURCE_CLAIM)[booking.claim.key]  # as it now is
                 added = () if claim.is_reserved_for(pod.uid) else (consumer_for(pod),)
                 status = ClaimStatus(booking.allocation, claim.status.reserved_for + added)
                 engine.observe(RESOURCE_CLAIM, claim, replace(claim, status=status))
                 booking.close()
+
+
+def allocate_for_bound(engine: Engine, pods: Iterable[Pod], findings: Findings) -> None:
+    """A bound pod has its devices, even where the input lacks the allocation."""
+    cluster = engine.cluster
+    plugins = (each for profile in engine.profiles.values() for each in profile.reserves)
+    plugin = next((each for each in plugins if isinstance(each, DynamicResources)), None)
+    if plugin is None or not cluster.objects(RESOURCE_SLICE):
+        return
+    for pod in filter(None, (cluster.placed(each.metadata.uid) for each in pods)):
+        if pod.uid in cluster.singled_out:  # its claim for extended resources is there
+            continue
+        try:
+            work = plugin.reserve(pod, cluster.pod_rows[pod.uid])
+        except PodError:
+            findings.note("bound pods' devices are not counted; add their ResourceClaims", pod.key)
+            continue
+        if work and any(booking.allocates for booking in work.bookings):
+            write_claims(engine, [work], pod)
+        plugin.unreserve(pod)
 
 
 def release_claims_of(engine: Engine, pod: PodInfo) -> None:

@@ -14,7 +14,7 @@ from moorage.engine.shape import PodInfo
 from moorage.simulate import lifecycle
 from moorage.simulate.budgets import Budgets
 from moorage.simulate.clock import VirtualClock
-from moorage.simulate.devices import release_claims_of
+from moorage.simulate.devices import allocate_for_bound, release_claims_of
 from moorage.simulate.driver import Driver
 from moorage.simulate.findings import Findings
 from moorage.simulate.groups import Groups
@@ -73,6 +73,8 @@ class Simulation(Driver):
                     self.engine.observe(kind, None, item)
         for pod in pods:
             self.arrive(pod)
+        written = (pod for pod in pods if pod.metadata.uid not in self.scenario.settled)
+        allocate_for_bound(self.engine, written, self.findings)
         self.storage.prepare(self.scenario.pods, self.scenario.settled)
         self.budgets.note_input_read()
         self.budgets.publish()
