@@ -68,6 +68,8 @@ class Cluster:
         self.evicting: set[str] = set()  # UIDs of victims on their nodes; see `set_evicting`
         # UIDs of pods with something of their own in the cluster, which their shape does not show.
         self.singled_out: Set[str] = frozenset()
+        # How much of a resource the devices of some nodes could still serve.
+        self.free_devices: Callable[[str, Mask], int] = lambda *_: 0
         self.node_count = 0
         self.usable: Mask = np.zeros(0, np.bool_)  # nodes that exist and are in the pool
         self.labels = NodeLabels()

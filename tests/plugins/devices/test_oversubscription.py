@@ -12,6 +12,7 @@ from moorage.engine.decisions import GangPlacement, Placement
 from moorage.plugins.devices.extended import extended_owner
 from moorage.plugins.devices.inventory import Inventory
 from moorage.plugins.devices.ledger import Ledger
+from moorage.plugins.devices.nominees import NomineeDevices
 from moorage.plugins.devices.writes import DeleteClaims
 from tests.plugins.devices.brute_force import Claim, Device, is_within_limits, slices_of
 from tests.plugins.devices.support import Server
@@ -140,7 +141,10 @@ def test_no_device_counter_or_capacity_is_oversubscribed_and_none_is_lost():
             history.write()
         while history.server.backlog:
             history.server.deliver()
-        inventory = history.world.cluster.index(Inventory)
+        world = history.world
+        above_nominees = world.info(pod("probe", priority=2_000_000_000))
+        world.cluster.index(NomineeDevices).keep_from(above_nominees, plan=None)
+        inventory = world.cluster.index(Inventory)
         inventory.refresh()
         held = {offer.id for slot, offer in inventory.offers.items() if inventory.in_use[slot]}
         assert held == {each.id for each in history.server.results() if not each.admin_access}

@@ -24,6 +24,7 @@ from moorage.engine.streak import Streak
 from moorage.engine.workspace import Workspace
 
 _MOST_DOMAINS_TRIED = 32
+_MOST_RETRIES = 3
 
 
 @dataclass(slots=True, eq=False)
@@ -84,6 +85,9 @@ class GangPlanner:
         self._within = work.cluster.usable
         self._homes: dict[str, str] = {}  # of victims
         self._streak: Streak | None = None
+        # Roles cannot tell how hard a claim is, so the last try's first failure goes first next.
+        self._order: list[Entry] = []
+        self._outdone: Entry | None = None
 
     def seat(
         self, plan: Plan, domains: Iterable[Mask], *, evicting: bool = False
@@ -119,6 +123,11 @@ class GangPlanner:
             yield hardest_first(roles, need, by_size=True), True
             if sum(len(role.members) for role in roles) > need:
                 yield smallest_quorum(roles, need), True
+        for _ in range(_MOST_RETRIES):
+            if self._outdone is None:
+                return
+            claims = _claims_of(self._outdone)
+            yield sorted(self._order, key=lambda entry: _claims_of(entry) != claims), True
 
     def _fill(
         self, plan: Plan, order: list[Entry], nodes: Mask, tightly: bool, evicting: bool
@@ -126,6 +135,7 @@ class GangPlanner:
         seats: list[Seat] = []
         floors, self._streak = Counter(self._floors), None
         memory: dict[Hashable, Any] = {}
+        self._order, self._outdone = order, None
         while order:  # again while it helps: a member may need one that came after it
             left: list[Entry] = []
             stuck: set[Shape] = set()
@@ -147,6 +157,8 @@ class GangPlanner:
                         seat = self._evict_for(plan, entry, fit, denial, others)
                     if seat is None:
                         self._note_obstacle(len(seats), denial or fit, nodes, evicting)
+                        if seats and _claims_of(entry) != _claims_of(seats[0].entry):
+                            self._outdone = self._outdone or entry
                         stuck.add(entry.pod.shape)
                         left.append(entry)
                         line.rejoin(entry)
@@ -312,6 +324,10 @@ class GangPlanner:
         if seated > self.most_seated and not evicting and nodes is self._cluster.usable:
             self.most_seated = seated
             self.obstacle = cause.message() if isinstance(cause, Fit) else cause
+
+
+def _claims_of(entry: Entry) -> object:
+    return entry.pod.shape.spec.resource_claims
 
 
 def _wants_company(pod: PodInfo) -> bool:

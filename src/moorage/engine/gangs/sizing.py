@@ -147,7 +147,8 @@ def lacking_resources(cluster: Cluster, group: PodGroup, placed: Sequence[PodInf
         return f"spec.minResources cannot be read: {error}"
     wanted.pop(PODS, None)
     for resource, amount in wanted.items():
-        free = sum(np.maximum(cluster.resources[resource].free[cluster.usable], 0).tolist())
+        free = cluster.resources.free_on(resource, cluster.usable)
+        free += cluster.free_devices(resource, cluster.usable)
         free += sum(pod.shape.requests.get(resource, 0) for pod in placed)
         if free < amount:
             have, need = format_amount(resource, free), format_amount(resource, amount)

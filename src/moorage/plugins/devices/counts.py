@@ -50,13 +50,23 @@ class DeviceCounts(Index):
                 self._totals = (version, {name: n for name, n in totals.items() if n})
         return self._totals[1]
 
-    def _total(self, name: str, nodes: Mask) -> int:
+    def free(self, name: str, nodes: Mask) -> int:
+        """At most how many more requests for the resource the nodes' devices could serve."""
+        if name not in self._served.classes:
+            return 0
+        self._inventory.refresh()
+        return self._total(name, nodes, free=True)
+
+    def _total(self, name: str, nodes: Mask, *, free: bool = False) -> int:
         inventory = self._inventory
         slots = self._serving(name, nodes & ~self.cluster.resources[name].offered)
+        if free:
+            slots &= ~inventory.taken
         others = (
             inventory.offers[slot] for slot in (slots & ~inventory.plain).nonzero()[0].tolist()
         )
-        return int(np.count_nonzero(slots & inventory.plain)) + sum(map(_shares, others))
+        shares = sum(_shares(offer, free=free) for offer in others)
+        return int(np.count_nonzero(slots & inventory.plain)) + shares
 
     def _serving(self, name: str, nodes: Mask) -> Mask:
         slots = self._inventory.within_reach(nodes)
@@ -67,10 +77,11 @@ class DeviceCounts(Index):
         return slots
 
 
-def _shares(offer: Offer) -> int:
+def _shares(offer: Offer, *, free: bool) -> int:
     """How many requests it could serve that name no capacity."""
     if offer.capacity is None:
         return 1
     capacities = offer.device.capacity
-    whole, share = values_of(capacities), share_of(capacities, ()) or ()
+    whole = offer.capacity.left if free else values_of(capacities)
+    share = share_of(capacities, ()) or ()
     return min([whole[name] // amount for name, amount in share if amount], default=_MOST_SHARES)

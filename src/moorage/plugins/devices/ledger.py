@@ -123,6 +123,14 @@ class Ledger(Index):
         bookings = self._by_claim.get(claim.metadata.uid, ())
         return claim.status.allocation is None and any(each.allocates for each in bookings)
 
+    def booked_by_gang(self, claim: ResourceClaim, pod: PodInfo) -> Allocation | None:
+        """What another member of the pod's gang is about to allocate to a claim that they share."""
+        for booking in self._by_claim.get(claim.metadata.uid, ()) if pod.shape.gang else ():
+            other = self.cluster.placed(booking.pod_uid)
+            if booking.is_open and other and other.shape.gang == pod.shape.gang:
+                return booking.allocation
+        return None
+
     def consumers(self, claim: ResourceClaim) -> set[str]:
         """The UIDs of those that use the claim, or are about to."""
         booked = {booking.pod_uid for booking in self._by_claim.get(claim.metadata.uid, ())}
@@ -151,7 +159,7 @@ class Ledger(Index):
                 _discard(self._by_pod, booking.pod_uid, booking)
             elif booking.allocates:
                 allocations.append(booking.allocation)
-        held = frozenset(use for allocation in allocations for use in _uses(allocation))
+        held = frozenset(use for allocation in allocations for use in uses_of(allocation))
         before = self._held.pop(uid, frozenset())
         if held:
             self._held[uid] = held
@@ -159,7 +167,7 @@ class Ledger(Index):
         self._inventory.hold([use for _, use in before - held], -1)
 
 
-def _uses(allocation: Allocation) -> Iterator[tuple[int, Use]]:
+def uses_of(allocation: Allocation) -> Iterator[tuple[int, Use]]:
     """By position, so that equal shares add up, but a write and the watch's copy of it do not."""
     for position, result in enumerate(allocation.devices.results):
         if not result.admin_access:

@@ -11,18 +11,21 @@ from moorage.api.devices import (
     RESOURCE_CLAIM,
     RESOURCE_SLICE,
     TAINT_RULES,
+    Allocation,
     ResourceClaim,
 )
 from moorage.api.duration import seconds
 from moorage.api.meta import Settings
 from moorage.engine.arrays import Ints, Mask, RowList
+from moorage.engine.changes import Changes
 from moorage.engine.cluster import Cluster
 from moorage.engine.plugin import Plugin, PodError, Refusal, Veto
 from moorage.engine.remedy import Failure, Remedy
-from moorage.engine.shape import PodInfo
+from moorage.engine.shape import PodInfo, Shape
 from moorage.plugins.devices.allocation import allocation_for
 from moorage.plugins.devices.allocator import CANNOT_ALLOCATE, Allocator, steps_for
 from moorage.plugins.devices.cel_runtime import CelError
+from moorage.plugins.devices.counts import DeviceCounts
 from moorage.plugins.devices.demand import (
     Demand,
     Unschedulable,
@@ -33,6 +36,7 @@ from moorage.plugins.devices.demand import (
 )
 from moorage.plugins.devices.extended import ExtendedClaim, ServedResources
 from moorage.plugins.devices.ledger import Ledger
+from moorage.plugins.devices.nominees import NomineeDevices
 from moorage.plugins.devices.pod_claims import PodClaims
 from moorage.plugins.devices.search import SelectorFailed
 from moorage.plugins.devices.selector import compiled
@@ -68,12 +72,21 @@ class DynamicResources(Plugin):
         self._binding_timeout = seconds(args.binding_timeout)
         self._claims = PodClaims(cluster, self._binding_timeout)
         self._ledger = cluster.index(Ledger)
+        self._nominees = cluster.index(NomineeDevices)
         self._served = cluster.index(ServedResources)
         self._allocator = Allocator(cluster, steps_for(seconds(args.filter_timeout)))
+        cluster.free_devices = cluster.index(DeviceCounts).free
         self._scores = cluster.features.on("PrioritizedListScore")
 
     def is_steady(self, pod: PodInfo) -> bool:
         return not self._concerns(pod)
+
+    def may_relent(self, pod: PodInfo, changes: Changes) -> bool:
+        """A nomination that ends gives devices back with no change to any claim."""
+        return super().may_relent(pod, changes) or (
+            self._nominees.were_kept
+            and (changes.shapes is None or any(map(self._wants_devices, changes.shapes)))
+        )
 
     def gate(self, pod: PodInfo) -> str | None:
         # With no class in sight the claim may never come, and a gated pod would not be told.
@@ -100,6 +113,7 @@ class DynamicResources(Plugin):
             claims = self._claims.usable(pod)
         except Unschedulable as reason:
             return [Refusal(survivors.copy(), str(reason), hopeless=True)]
+        self._respect_nominees(pod)
         refused: list[tuple[Mask, str]] = []
         for nodes, names in self._served.groups(pod.shape, survivors):
             wanted = _to_allocate(claims, self._claims.new_claim(pod, names))
@@ -137,6 +151,7 @@ class DynamicResources(Plugin):
     def reserve(self, pod: PodInfo, row: int) -> BookClaims | None:
         if not self._concerns(pod):
             return None
+        self._respect_nominees(pod)
         extended = self._claims.new_claim(pod, self._served.on(pod.shape, row))
         try:
             claims = self._claims.usable(pod)
@@ -151,11 +166,12 @@ class DynamicResources(Plugin):
         if any(away[row] for _, away in self._claims.confined(claims)):
             raise PodError(_NOT_AVAILABLE)
         remaining, bookings = iter(picks), []
+        stored = {claim.key: claim for claim in self._claims.of(pod)}
         for claim in [*claims, extended.claim] if extended else claims:
             allocation = claim.status.allocation or allocation_for(
                 claim, remaining, self._classes, self.cluster.names[row]
             )
-            bookings.append(self._ledger.book(claim, pod.uid, allocation))
+            bookings.append(self._ledger.book(stored.get(claim.key, claim), pod.uid, allocation))
         if not bookings and pod.pod.status.extended_resource_claim_status is None:
             return None
         mappings = extended.mappings if extended else ()
@@ -164,12 +180,34 @@ class DynamicResources(Plugin):
     def unreserve(self, pod: PodInfo) -> None:
         self._ledger.close(pod.uid)
 
+    def _respect_nominees(self, pod: PodInfo) -> None:
+        if not self._ledger.adopts_claims:  # an incumbent keeps no devices for its nominees
+            self._nominees.keep_from(pod, self._plan_for_nominee)
+
+    def _plan_for_nominee(self, pod: PodInfo, row: int, covered: set[str]) -> dict[str, Allocation]:
+        if not self._concerns(pod):
+            return {}
+        try:
+            extended = self._claims.new_claim(pod, self._served.on(pod.shape, row))
+            wanted = [
+                claim
+                for claim in _to_allocate(self._claims.usable(pod), extended)
+                if claim.metadata.uid not in covered
+            ]
+            picks = self._allocator.allocate(self._demand(wanted), row) if wanted else None
+        except (Unschedulable, SelectorFailed):  # its own attempt will report it
+            return {}
+        remaining, node = iter(picks or ()), self.cluster.names[row]
+        return {
+            claim.metadata.uid: allocation_for(claim, remaining, self._classes, node)
+            for claim in (wanted if picks else ())
+        }
+
     def _concerns(self, pod: PodInfo) -> bool:
-        return bool(
-            pod.shape.spec.resource_claims
-            or self._served.asked_by(pod.shape)
-            or pod.uid in self.cluster.singled_out
-        )
+        return self._wants_devices(pod.shape) or pod.uid in self.cluster.singled_out
+
+    def _wants_devices(self, shape: Shape) -> bool:
+        return bool(shape.spec.resource_claims or self._served.asked_by(shape))
 
     def _remedy(self, pod: PodInfo, failure: Failure) -> Remedy:
         if leftovers := self._claims.leftovers(pod):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from moorage.api.devices import (
     DEVICE_CLASS,
     MAX_CONSUMERS,
@@ -66,15 +68,17 @@ class PodClaims:
         return f"{reason}, and moorage sees no DeviceClass of {DEVICE_CLASS.api_version}"
 
     def usable(self, pod: PodInfo) -> list[ResourceClaim]:
-        """The pod's claims. Raises `Unschedulable` unless all can be used now."""
+        """With what its gang has allocated. Raises `Unschedulable` unless all can be used now."""
         claims = self.of(pod)
         if pod.uid in self._cluster.singled_out and not self._ledger.adopts_claims:
             raise Unschedulable("cannot schedule extended resource claim")
-        for claim in claims:
+        for position, claim in enumerate(claims):
             if self._ledger.is_being_allocated(claim):
-                raise Unschedulable(
-                    f"resource claim {claim.key} is in the process of being allocated"
-                )
+                if not (booked := self._ledger.booked_by_gang(claim, pod)):
+                    raise Unschedulable(
+                        f"resource claim {claim.key} is in the process of being allocated"
+                    )
+                claims[position] = replace(claim, status=replace(claim.status, allocation=booked))
             if len(self._ledger.consumers(claim) - {pod.uid}) >= MAX_CONSUMERS:
                 raise Unschedulable(
                     f"resource claim {claim.key} already has {MAX_CONSUMERS} consumers"
