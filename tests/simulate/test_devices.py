@@ -226,3 +226,10 @@ def test_a_bound_pod_whose_claim_is_unknown_is_noted():
     findings = Findings()
     run(pod("p", nodeName="a", resourceClaims=using("absent")), findings=findings)
     assert any("devices are not counted" in note for note in findings.notes)
+
+
+def test_a_shared_card_is_reported_as_its_shares():
+    card = shared("card", "80Gi", {"default": "20Gi"})
+    objects = [device_class("served", extendedResourceName=GPU), node("c")]
+    outcome = run(*objects, resource_slice("c", [card]))
+    assert [each.status.allocatable[GPU] for each in outcome.nodes] == [4, 4, 4]

@@ -114,10 +114,14 @@ def with_device_counts(engine: Engine, nodes: list[Node]) -> list[Node]:
     shown += [name for name in served if cluster.resources[name].asked_of_devices(cluster.usable)]
     if not shown:
         return nodes
-    columns, counted = cluster.index(DeviceCounts).columns(shown), []
+    totals, counted = {name: cluster.index(DeviceCounts).by_row(name) for name in shown}, []
     for node in nodes:
         row = cluster.rows[node.key]
-        counts = {name: c.allocatable.item(row) for name, c in columns.items() if c.offered[row]}
+        counts = {
+            name: total.item(row)
+            for name, total in totals.items()
+            if total[row] and not cluster.resources[name].offered[row]
+        }
         status = replace(node.status, allocatable=node.status.allocatable | counts)
         counted.append(replace(node, status=status))
     return counted

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from moorage.api.requests import Amounts
-from moorage.engine.arrays import Mask
+from moorage.engine.arrays import Ints, Mask
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.resources import ResourceColumn
 from moorage.plugins.devices.counters import share_of, values_of
 from moorage.plugins.devices.demand import class_expressions
 from moorage.plugins.devices.extended import ServedResources
-from moorage.plugins.devices.inventory import Inventory
+from moorage.plugins.devices.inventory import NO_ROW, Inventory
 from moorage.plugins.devices.pools import Offer
 from moorage.plugins.devices.selections import YES, Selections
 
@@ -36,6 +36,16 @@ class DeviceCounts(Index):
             used = inventory.count_by_row(slots & inventory.in_use)
             columns[name] = columns[name].filled_in(inventory.count_by_row(slots), used)
         return columns
+
+    def by_row(self, name: str) -> Ints:
+        """For reports: how many requests each node's devices could serve, with a card's shares."""
+        inventory = self._inventory
+        inventory.refresh()
+        slots = self._serving(name, ~self.cluster.resources[name].offered)
+        counts = inventory.count_by_row(slots)
+        for slot in (slots & ~inventory.plain & (inventory.rows != NO_ROW)).nonzero()[0].tolist():
+            counts[inventory.rows[slot]] += _shares(inventory.offers[slot], free=False) - 1
+        return counts
 
     def totals(self, nodes: Mask) -> Amounts:
         """For queues. The nodes must stay the same for as long as no node changes."""
