@@ -7,13 +7,14 @@ import pytest
 import yaml
 
 from moorage.api.devices import DEVICE_CLASS, RESOURCE_CLAIM, RESOURCE_SLICE, TAINT_RULES
+from moorage.api.job import JOB
 from moorage.api.node import NODE
 from moorage.api.pod import POD
 from moorage.kube.paths import collection_path
 from moorage.plugins.devices.ledger import Ledger
 from moorage.sandbox.control_plane import Sandbox
 from moorage.sandbox.kubelet import SimulatedKubelet
-from moorage.simulate.kinds import JOB, RESOURCE_CLAIM_TEMPLATE
+from moorage.simulate.kinds import RESOURCE_CLAIM_TEMPLATE
 from tests.support.builders import GPU, HOST, node, pod, taint
 from tests.support.devices import gate_flags, taint_rule
 from tests.support.live import Live, running
