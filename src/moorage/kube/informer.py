@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from moorage.api.meta import Kind, Object
@@ -12,6 +13,7 @@ from moorage.kube.store import Handler, Store
 
 T = TypeVar("T", bound=Object)
 
+_RECOVERY_SECONDS = 5.0
 _DEFAULT_TIMING = Timing()
 
 
@@ -32,6 +34,7 @@ class Informer(Generic[T]):
         self._client = client
         self._timing = timing
         self._started = False
+        self._recovered_from = 0  # failures
         self._store: Store[T] = Store()
         self._reflector = Reflector(client, kind, self._store, timing)
         self._reflector.selectors = _selectors(field_selector, label_selector)
@@ -60,6 +63,11 @@ class Informer(Generic[T]):
     def last_error(self) -> str:
         """Why the informer is not following the cluster just now; empty while it is."""
         return self._reflector.last_error
+
+    @property
+    def may_be_behind(self) -> bool:
+        """From a failure until `recover`: a watch that is open again has yet to replay."""
+        return self._recovered_from != self._reflector.failures
 
     def raw(self, key: str) -> bytes | None:
         """The JSON of an object that `keep_raw` chose. It may lack `kind` and `apiVersion`."""
@@ -101,6 +109,14 @@ class Informer(Generic[T]):
     async def wait_synced(self) -> None:
         """Return once the first list has reached every handler."""
         await self._reflector.synced.wait()
+
+    async def recover(self) -> None:
+        """If it follows the cluster again after a failure, wait a while for what it missed."""
+        if self.may_be_behind and self.synced and not self.last_error:
+            failures = self._reflector.failures
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.catch_up(), _RECOVERY_SECONDS)
+                self._recovered_from = failures
 
     async def catch_up(self) -> None:
         """Return once handlers have heard of all that the API server held at this call."""

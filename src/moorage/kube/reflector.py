@@ -55,6 +55,7 @@ class Reflector(Generic[T]):
         self.watch: Watch | None = None
         self.backing_off = False
         self.last_error = ""
+        self.failures = 0
         self._client = client
         self._kind = kind
         self._store = store
@@ -109,6 +110,7 @@ class Reflector(Generic[T]):
                 log.info("The watch fell too far behind; listing again", kind=kind)
                 return 0
         self.last_error = str(error)
+        self.failures += 1
         wait = backoff.next()
         log.warning("Cannot list or watch", kind=kind, error=str(error), retry_in=round(wait, 1))
         return wait

@@ -93,7 +93,8 @@ class AgentHealth:
         self._metrics.show_brakes(thresholds, paused)
 
     async def _reconcile(self, name: str) -> Requeue | None:
-        if self._pod_informer.last_error:  # the agent could be back, unseen
+        await self._pod_informer.recover()
+        if self._pod_informer.may_be_behind:  # the agent could be back, unseen
             return Requeue(self.retry_seconds)
         cnr = self._cnrs.store.get(name)
         # Since the last check, the node may have left the selection, or its agent be back.

@@ -106,6 +106,7 @@ class Tide:
             self._not_before[name] = time.monotonic() + rest
             return Requeue(rest)
         async with self._one_at_a_time:
+            await asyncio.gather(*(informer.recover() for informer in self._inputs))
             # A first list that keeps failing after its first page is never whole.
             await wait_whole(*(informer for informer in self._inputs if informer.synced))
             if self._node_writer.cache_is_behind:
@@ -158,7 +159,7 @@ class Tide:
             self._needs.lack(_FIT_INPUTS, fix)
         else:
             self._needs.have(_FIT_INPUTS)
-        unseen = [i.kind for i in self._inputs if i.last_error or not (i.synced and i.whole)]
+        unseen = [i.kind for i in self._inputs if i.may_be_behind or not (i.synced and i.whole)]
         if unseen:
             retry = [*retry, time.time() + (self.lull if unseen == failing else self.delay)]
         if NODE in unseen or POD in unseen:
