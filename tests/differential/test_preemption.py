@@ -26,14 +26,18 @@ def _needs_a_label(budget):
 
 
 def _sees_a_nominee_beyond_its_node(case):
-    """Ports and terms by hostname reach no further than the nominated node, so must agree."""
+    """Ports and terms by hostname reach no further than the nominated node, so must agree.
+
+    But a pod with affinity to its own kind may go anywhere only while there is none on any node.
+    """
     pod, profile = case.mirror.subject(case.pod)
     own_keys = set(find(case.pod, "spec.affinity.**.topologyKey"))
     with case.mirror.engine.holds.in_force(pod, profile) as holds:
         nominees = [hold.owner.shape.spec.affinity.pod_anti_affinity for hold in holds]
     keys = own_keys | {term.topology_key for terms in nominees for term in terms.required}
+    follows = find(case.pod, f"spec.affinity.podAffinity.{REQUIRED}")
     return bool(nominees) and bool(
-        keys - {HOST} or find(case.pod, "spec.topologySpreadConstraints")
+        keys - {HOST} or follows or find(case.pod, "spec.topologySpreadConstraints")
     )
 
 
