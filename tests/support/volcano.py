@@ -56,11 +56,16 @@ def plugin(name, arguments=None, **switches):
     return {"name": name, "arguments": arguments or {}, "switches": switches}
 
 
-def conf(*tiers, actions=PLACING):
-    """A tier is a list of names and `plugin`s, or names with spaces between."""
+def conf(*tiers, actions=PLACING, **configurations):
+    """A tier is a list of names and `plugin`s, or names with spaces between.
+
+    Other keywords give an action its arguments.
+    """
     lists = [tier.split() if isinstance(tier, str) else tier for tier in tiers]
     entries = [[plugin(each) if isinstance(each, str) else each for each in t] for t in lists]
     made = {"actions": actions.split(", ")}
+    if configurations:
+        made["configurations"] = [{"name": n, "arguments": a} for n, a in configurations.items()]
     return made | ({"tiers": [{"plugins": tier} for tier in entries]} if tiers else {})
 
 

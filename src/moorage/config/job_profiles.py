@@ -11,6 +11,7 @@ from moorage.api.pod_group import ROLE_ANNOTATION, VOLCANO_GROUP
 from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.volcano import PREEMPTABLE, QUEUE, TASK_PRIORITY
 from moorage.config.volcano import Conf, TierPlugin, VolcanoSettings
+from moorage.config.volcano_actions import read_configurations
 from moorage.custom.catalogue import Catalogue
 from moorage.custom.job_stages import job_plugin
 from moorage.custom.stages import declare_inputs
@@ -91,7 +92,9 @@ class JobProfiles:
             for number, tier in enumerate(conf.tiers)
         ]
         period = seconds(settings.schedule_period)
-        tiers = Tiers(Policy(conf.actions, period, settings.admit_for_scale_up), plugins)
+        surplus_only = read_configurations(conf, source, warnings)
+        policy = Policy(conf.actions, period, settings.admit_for_scale_up, surplus_only)
+        tiers = Tiers(policy, plugins)
         _check_company(plugins, source)
         rules = JobRules(cluster, tiers, rules_from(settings.gangs))
         rules.reads = self._kinds()

@@ -32,6 +32,11 @@ class Tier(Settings, frozen=True):
     plugins: tuple[TierPlugin, ...] = ()
 
 
+class ActionArguments(Settings, frozen=True):
+    name: str
+    arguments: Annotated[dict[str, Any], Meta(description="The action's own settings.")] = {}
+
+
 def _default_tiers() -> tuple[Tier, ...]:
     names = ("priority gang conformance", "overcommit drf predicates proportion nodeorder")
     return tuple(Tier(tuple(map(TierPlugin, tier.split()))) for tier in names)
@@ -46,6 +51,9 @@ class Conf(Settings, frozen=True):
     tiers: Annotated[
         tuple[Tier, ...], Meta(description="Plugins. An earlier tier's vote usually decides.")
     ] = field(default_factory=_default_tiers)
+    configurations: Annotated[
+        tuple[ActionArguments, ...], Meta(description="Arguments of actions.")
+    ] = ()
     metrics: Annotated[
         dict[str, str], Meta(description="Where nodes' CPU and memory usage is read from.")
     ] = {}

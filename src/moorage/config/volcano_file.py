@@ -65,9 +65,6 @@ def decode_conf(document: Any, source: str, warn: Warn) -> Conf:
     file = decode_settings(document, _File, source)
     for path, key, known in unknown_keys(document, _File):
         warn(f"{source}: {path} is unknown and ignored; {suggest(key, known)}")
-    for index, action in enumerate(file.configurations):
-        for key in action.arguments:
-            warn(f"{source}: configurations[{index}]: {key} is ignored: no action has arguments")
     actions = [action.strip() for action in file.actions.split(",")]
     if "" in actions:
         raise UserError(f'{source}: actions: a name is empty; write it like "enqueue, allocate"')
@@ -84,7 +81,9 @@ def decode_conf(document: Any, source: str, warn: Warn) -> Conf:
         if not isinstance(file.metrics.get(key, ""), str):
             warn(f"{source}: metrics.{key} is not read as text, which may change it; quote it")
     metrics = {key: _as_text(value) for key, value in file.metrics.items()}
-    return decode_settings({"actions": actions, "tiers": tiers, "metrics": metrics}, Conf, source)
+    configurations = [msgspec.structs.asdict(entry) for entry in file.configurations]
+    native = {"actions": actions, "tiers": tiers, "configurations": configurations}
+    return decode_settings(native | {"metrics": metrics}, Conf, source)
 
 
 def _plugin(entry: dict[str, Any], source: str, path: str, warn: Warn) -> dict[str, Any]:

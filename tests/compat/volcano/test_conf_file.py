@@ -77,7 +77,13 @@ def test_no_tiers_means_no_plugins(file):
         ("    arguments: {a: 1}", 'gang: the argument "a" is unknown'),
         (
             "configurations: [{name: allocate, arguments: {a: 1}}]",
-            "configurations[0]: a is ignored",
+            'configurations[0]: allocate: the argument "a" is unknown',
+        ),
+        ("configurations: [{name: alocate}]", 'configurations[0]: "alocate" is unknown'),
+        ("configurations: [{name: preempt}, {name: preempt}]", "[1]: only the first entry"),
+        (
+            "configurations: [{name: gangreclaim, arguments: {allowWholeBundle: 0.5}}]",
+            '"allowWholeBundle" is ignored; write it as true or false',
         ),
     ],
 )

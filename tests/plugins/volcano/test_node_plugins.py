@@ -61,9 +61,10 @@ def affinity(required="", preferred="", banned="", last=""):
     }
 
 
-def grouped(*manifests):
+def grouped(*manifests, arguments=None, **switches):
     nodes = [node(name, labels={"volcano.sh/nodegroup-name": name}) for name in "abc"]
-    return JobWorld(*nodes, node("x"), *manifests, conf=conf("gang nodegroup"))
+    tier = ["gang", plugin("nodegroup", arguments, **switches)]
+    return JobWorld(*nodes, node("x"), *manifests, conf=conf(tier))
 
 
 @pytest.mark.parametrize(
@@ -73,8 +74,7 @@ def grouped(*manifests):
         (affinity(preferred="a"), {"a": 50}),
         (affinity("ab", banned="b"), {"a": 100}),
         (affinity("a", banned="bc", last="c"), {"a": 100, "c": -1}),
-        (affinity(banned="a", last="b"), {"b": -1, "c": 0, "x": 0}),
-        (affinity(), dict.fromkeys("abcx", 0)),
+        (affinity(banned="a", last="b"), {"b": -1, "c": 0}),
     ],
 )
 def test_nodegroup_follows_the_queue_of_the_job(wanted, scores):
@@ -88,7 +88,7 @@ def test_nodegroup_follows_the_queue_of_the_job(wanted, scores):
         ({"labels": {"volcano.sh/queue-name": "b"}}, "b"),
         ({"annotations": {"volcano.sh/queue-name": "b"}}, "b"),
         ({"annotations": {"scheduling.volcano.sh/queue-name": "b"}}, "b"),
-        ({"labels": {"volcano.sh/queue-name": "default"}}, "abcx"),
+        ({"labels": {"volcano.sh/queue-name": "default"}}, ""),
         ({"labels": {"volcano.sh/queue-name": "gone"}}, "a"),
     ],
 )
@@ -110,6 +110,60 @@ def test_a_pod_outside_its_groups_is_retried_after_any_cure(cure, min_member):
     }
     world.apply(cures[cure])
     assert world.settle() == {"j-t-0": "a"}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "strict", "nodes"),
+    [
+        (None, None, ""),
+        (affinity(), True, ""),
+        (None, False, "x"),
+        (affinity(), "false", "x"),
+        (affinity("a"), False, "a"),
+        (affinity(banned="a"), False, "bcx"),
+    ],
+)
+def test_only_a_lenient_nodegroup_lets_pods_onto_nodes_without_a_group(wanted, strict, nodes):
+    manifests = [queue("q", affinity=wanted), group("j", queue="q")]
+    assert grouped(*manifests, arguments={"strict": strict}).feasible(task("t", "j")) == set(nodes)
+
+
+def test_a_queue_that_names_no_group_is_told_both_cures():
+    told = grouped(*job("j", 1)).settle()["j-t-0"]
+    assert "give it a spec.affinity, or give nodegroup the argument strict: false" in told
+
+
+def test_preferred_groups_can_count_by_their_order():
+    manifests = [queue("q", affinity=affinity("c", "bzac")), group("j", queue="q")]
+    world = grouped(*manifests, arguments={"enablePreferredOrder": True})
+    assert world.scores(task("t", "j")) == {"nodegroup": {"b": 50, "a": 25, "c": 112}}
+
+
+@pytest.mark.parametrize(
+    ("leaf", "team", "inherits", "nodes"),
+    [
+        ({}, {"affinity": affinity("b")}, True, "b"),
+        ({}, {}, True, "a"),
+        ({}, {"parent": "root"}, True, "a"),
+        ({"affinity": affinity("c")}, {"affinity": affinity("b")}, True, "c"),
+        ({"affinity": {}}, {"affinity": affinity("b")}, True, ""),
+        ({}, {"affinity": affinity("b")}, False, ""),
+        ({}, {"parent": "leaf"}, True, ""),
+        ({}, {"parent": "gone"}, True, ""),
+    ],
+)
+def test_a_queue_inherits_the_nearest_affinity_above_it(leaf, team, inherits, nodes):
+    queues = [queue("root", affinity=affinity("a")), queue("team", **team)]
+    manifests = [*queues, queue("leaf", parent="team", **leaf), group("j", queue="leaf")]
+    assert grouped(*manifests, enableHierarchy=inherits).feasible(task("t", "j")) == set(nodes)
+
+
+def test_a_pod_is_retried_when_an_ancestor_gains_an_affinity():
+    queues = [queue("team"), queue("leaf", parent="team")]
+    world = grouped(*queues, *job("j", 1, queue="leaf"), enableHierarchy=True)
+    assert world.placed() == {}
+    world.apply(queue("team", affinity=affinity("b")))
+    assert world.settle() == {"j-t-0": "b"}
 
 
 PORT = {"containers": [container(ports=[{"hostPort": 80}])]}
@@ -219,7 +273,7 @@ def test_nodeorder_weighs_each_score():
         ("nodeorder", {"leastrequested.weight": "2"}, "write it as a whole number"),
         ("nodeorder", {"leastrequested.weight": 1.5}, "write it as a whole number"),
         ("nodeorder", {"leastrequest.weight": 2}, 'did you mean "leastrequested.weight"?'),
-        ("predicates", {"predicate.NodePortsEnable": "false"}, "write it as true or false"),
+        ("predicates", {"predicate.NodePortsEnable": "no"}, "write it as true or false"),
         ("binpack", {"binpack.cpu": -1}, "is negative, so 1 is used"),
         ("sla", {"sla-waiting-time": "soon"}, "is not a duration"),
     ],

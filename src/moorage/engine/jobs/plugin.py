@@ -31,6 +31,7 @@ class JobPlugin(Plugin):
 
     # The hooks on victims in which no other tier may overrule it.
     guards: tuple[str, ...] = ()
+    guards_from_gangs = False  # in gangpreempt and gangreclaim, whatever its switches say
     orders_queues_jointly = False  # a queue's place depends on other queues' allocations
     keeps_gangs = False  # minMember is honoured while it has `enableJobReady`
     keeps_close = False  # a hard networkTopology is honoured while it has `enablePredicate`

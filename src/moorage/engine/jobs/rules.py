@@ -85,7 +85,7 @@ class JobRules(Plugin):
     ) -> Iterable[PodInfo]:
         """A job may not preempt in order to borrow more while another queue waits for its share."""
         claim = self.claim(pods, once_leavers_go=False)
-        if claim is None or "reclaim" not in self.tiers.policy.actions:
+        if claim is None or not self.tiers.policy.reclaims:
             return ()
         queue, item = claim.queue, claim.queue.item
         own = [pod for pod in victims if (job := self._jobs.of(pod)) and job.queue is queue]

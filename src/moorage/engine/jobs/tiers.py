@@ -14,7 +14,16 @@ from moorage.engine.jobs.plugin import JobPlugin, Undecided
 from moorage.engine.plugin import Denial
 from moorage.engine.shape import PodInfo
 
-ACTIONS = ("enqueue", "allocate", "backfill", "preempt", "reclaim", "shuffle")
+ACTIONS = (
+    "enqueue",
+    "allocate",
+    "backfill",
+    "preempt",
+    "reclaim",
+    "shuffle",
+    "gangpreempt",
+    "gangreclaim",
+)
 
 # The switch that turns each hook off. Other hooks have none.
 _SWITCHES = {
@@ -52,6 +61,15 @@ class Policy:
     actions: tuple[str, ...]
     period: float = 1.0
     admits_for_scale_up: bool = False
+    surplus_only: frozenset[str] = frozenset()  # the gang actions that may take no gang whole
+
+    @property
+    def preempts(self) -> bool:
+        return "preempt" in self.actions or "gangpreempt" in self.actions
+
+    @property
+    def reclaims(self) -> bool:
+        return "reclaim" in self.actions or "gangreclaim" in self.actions
 
 
 class Tiers:
@@ -154,16 +172,29 @@ class Tiers:
                 break
         return False
 
+    def takes_from_lower(self, *, elastic: bool) -> bool:
+        """Whether any action could preempt such pods of a job of lower priority."""
+        actions, surplus_only = self.policy.actions, self.policy.surplus_only
+        if "gangpreempt" in actions and (elastic or "gangpreempt" not in surplus_only):
+            return True
+        return "preempt" in actions and self.may_preempt(lower=True, elastic=elastic)
+
     def choose(self, hook: str, claim: Claim, candidates: list[Victim]) -> list[Victim]:
         """The vote on `preemptable` or `reclaimable`, less whatever a guard protects."""
         try:
             chosen = self._vote(hook, claim, candidates)
         except Undecided:
             return []
-        for guard in self.guards(hook) if chosen else ():
-            allowed = getattr(guard, hook)(claim, chosen)
-            chosen = chosen if allowed is None else _among(chosen, allowed)
-        return chosen
+        return self.unguarded(hook, claim, chosen)
+
+    def unguarded(
+        self, hook: str, claim: Claim, victims: list[Victim], *, for_gang: bool = False
+    ) -> list[Victim]:
+        for plugin in self.plugins if victims else ():
+            if hook in plugin.guards or (for_gang and plugin.guards_from_gangs):
+                allowed = getattr(plugin, hook)(claim, victims)
+                victims = victims if allowed is None else _among(victims, allowed)
+        return victims
 
     def shuffled(self, may_go: Callable[[PodInfo], bool], *, shuffling: bool) -> list[PodInfo]:
         named = (dict.fromkeys(self._named(tier, shuffling)) for tier in self._grouped("victims"))

@@ -18,6 +18,8 @@ def _is_critical(pod: PodInfo) -> bool:
 
 
 class Conformance(JobPlugin):
+    guards_from_gangs = True
+
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self.guards = switched_on(args, "preemptable", "reclaimable")

@@ -12,11 +12,12 @@ from moorage.engine.plugin import PodError
 from moorage.engine.remedy import Failure, Remedy
 from moorage.engine.shape import PodInfo
 from moorage.plugins.preemption.plugin import DefaultPreemption, DefaultPreemptionArgs
+from moorage.plugins.volcano.gang_takeovers import gang_policies
 from moorage.plugins.volcano.job_levels import JobLevels
 from moorage.plugins.volcano.releases import Releases
 from moorage.plugins.volcano.takeovers import AwaitLeavers, Preempt, Reclaim
 
-_POLICIES = {policy.action: policy for policy in (Preempt, Reclaim)}
+_POLICIES = {policy.action: [policy] for policy in (Preempt, Reclaim)}
 
 
 class JobEviction(DefaultPreemption):
@@ -27,7 +28,10 @@ class JobEviction(DefaultPreemption):
         self._rules = rules
         self._desk = cluster.index(Desk)
         self._releases = Releases(cluster)
-        self._evicting = [_POLICIES[a] for a in rules.tiers.policy.actions if a in _POLICIES]
+        policy = rules.tiers.policy
+        self._evicting = [
+            kind for a in policy.actions for kind in _POLICIES.get(a) or gang_policies(a, policy)
+        ]
 
     def post_filter(self, pod: PodInfo, failure: Failure) -> Remedy:
         remedy = self._remedy(pod, failure)
@@ -84,7 +88,7 @@ class JobEviction(DefaultPreemption):
             found = self._search(policy, failure, resolvable)
             if kind is not AwaitLeavers:
                 self._desk.charge(policy.action, started)
-                self._desk.preemption_attempts += kind is Preempt
+                self._desk.preemption_attempts += issubclass(kind, Preempt)
             if found.candidates:
                 return found
             remedy = Remedy(gives_up=True, refusers=remedy.refusers | found.refusers)

@@ -6,16 +6,24 @@ import numpy as np
 
 from moorage.api.selectors import Requirement
 from moorage.api.volcano import QUEUE_ANNOTATION, QueueAffinity
-from moorage.engine.arrays import Ints, Mask, RowList
+from moorage.engine.arrays import Floats, Mask, RowList
 from moorage.engine.caches import ClusterCache
 from moorage.engine.cluster import Cluster
 from moorage.engine.jobs.arguments import Arguments
+from moorage.engine.jobs.model import JobQueue
 from moorage.engine.jobs.plugin import JobPlugin
 from moorage.engine.plugin import MAX_SCORE, Refusal
 from moorage.engine.shape import PodInfo
+from moorage.plugins.volcano.queue_tree import ROOT
 
 GROUP_LABEL = "volcano.sh/nodegroup-name"
 _QUEUE_NAME = "volcano.sh/queue-name"
+_NO_RULES = QueueAffinity()
+_OUTSIDE = "node(s) were not in a node group that the pod's queue may use"
+_ALL_BARRED = (
+    "node(s) were barred to a queue that names no node group "
+    "(give it a spec.affinity, or give nodegroup the argument strict: false)"
+)
 
 
 class NodeGroup(JobPlugin):
@@ -23,34 +31,54 @@ class NodeGroup(JobPlugin):
 
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
+        self._strict = args.flag("strict", default=True)
+        self._by_order = args.flag("enablePreferredOrder", default=False)
+        self._inherits = args.switch("enableHierarchy")
         self._verdicts = ClusterCache(cluster.node_log, self._judge)
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
-        if (affinity := self._affinity(pod)) is None:
-            return ()
-        reason = "node(s) were not in a node group that the pod's queue may use"
+        affinity = self._affinity(pod)
+        reason = _ALL_BARRED if self._strict and affinity == _NO_RULES else _OUTSIDE
         return [Refusal(self._verdicts[affinity][0], reason, hopeless=True)]
 
-    def score(self, pod: PodInfo, rows: RowList) -> Ints | None:
-        affinity = self._affinity(pod)
-        return None if affinity is None else self._verdicts[affinity][1].take(rows)
+    def score(self, pod: PodInfo, rows: RowList) -> Floats:
+        return self._verdicts[self._affinity(pod)][1].take(rows)
 
-    def _affinity(self, pod: PodInfo) -> QueueAffinity | None:
+    def _queue(self, pod: PodInfo) -> JobQueue | None:
         labels, marks = pod.shape.labels, pod.shape.annotations
         name = labels.get(_QUEUE_NAME) or marks.get(_QUEUE_NAME) or marks.get(QUEUE_ANNOTATION, "")
-        queue = self.jobs.queues.get(name)
-        if queue is None or queue.item is None:
-            job = self.jobs.of(pod)
-            queue = job.queue if job else None
-        return queue.item.spec.affinity if queue and queue.item else None
+        if (queue := self.jobs.queues.get(name)) and queue.item:
+            return queue
+        job = self.jobs.of(pod)
+        return job.queue if job else None
 
-    def _judge(self, affinity: QueueAffinity) -> tuple[Mask, Ints]:
+    def _affinity(self, pod: PodInfo) -> QueueAffinity:
+        queue, seen = self._queue(pod), set()
+        while queue and queue.item and queue not in seen:
+            spec = queue.item.spec
+            if spec.affinity is not None or not self._inherits or queue.name == ROOT:
+                return spec.affinity or _NO_RULES
+            seen.add(queue)
+            queue = self.jobs.queues.get(spec.parent or ROOT)
+        return _NO_RULES
+
+    def _judge(self, affinity: QueueAffinity) -> tuple[Mask, Floats]:
         """The refused nodes, and the scores."""
         near, away = affinity.node_group_affinity, affinity.node_group_anti_affinity
-        required, preferred, banned, last_resort = (
-            self.cluster.labels[GROUP_LABEL].accepting(Requirement(GROUP_LABEL, "In", groups))
-            for groups in (near.required, near.preferred, away.required, away.preferred)
+        required, preferred, banned, last_resort = map(
+            self._in, (near.required, near.preferred, away.required, away.preferred)
         )
-        refused = banned | ~(required | preferred) if near.required or near.preferred else banned
-        scores = np.where(last_resort, -1, required * MAX_SCORE + preferred * (MAX_SCORE // 2))
-        return refused & ~last_resort, scores
+        grouped = self.cluster.labels[GROUP_LABEL].accepting(Requirement(GROUP_LABEL, "Exists", ()))
+        if near.required or near.preferred:
+            allowed = required | preferred
+        else:
+            allowed = grouped & (affinity != _NO_RULES) | ~grouped & (not self._strict)
+        liking = preferred.astype(np.float64)
+        for place, name in enumerate(near.preferred if self._by_order else ()):
+            self.cluster.time_limit.check()
+            liking[self._in((name,))] = 1 - place / len(near.preferred)
+        scores = np.where(last_resort, -1, (required + liking / 2) * MAX_SCORE)
+        return (banned | ~allowed) & ~last_resort, scores
+
+    def _in(self, groups: tuple[str, ...]) -> Mask:
+        return self.cluster.labels[GROUP_LABEL].accepting(Requirement(GROUP_LABEL, "In", groups))

@@ -35,7 +35,7 @@ class Overcommit(JobPlugin):
 
     def _could_reclaim(self, job: Job) -> bool:
         tiers, queue = self.desk.tiers, job.queue
-        if queue is None or "reclaim" not in tiers.policy.actions:
+        if queue is None or not tiers.policy.reclaims:
             return False
         takeable = self._preemptible.for_job(job).whole
         wanted = {

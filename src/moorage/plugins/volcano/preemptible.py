@@ -30,7 +30,7 @@ class Preemptible(Index):
 
     def for_job(self, job: Job) -> Takings:
         tiers = self._desk.tiers
-        if job.queue is None or "preempt" not in tiers.policy.actions:
+        if job.queue is None or not tiers.policy.preempts:
             return _NOTHING
         # Jobs are admitted in order, so those of a lower priority are unchanged within a pass.
         if self._version != (version := (self._jobs.version, tiers, self._desk.cycle)):
@@ -42,8 +42,8 @@ class Preemptible(Index):
 
     def _add_up(self, queue: JobQueue, priority: int) -> Takings:
         tiers, takings = self._desk.tiers, Takings({}, {})
-        cores_go = tiers.may_preempt(lower=True, elastic=False)
-        if not cores_go and not tiers.may_preempt(lower=True, elastic=True):
+        cores_go = tiers.takes_from_lower(elastic=False)
+        if not cores_go and not tiers.takes_from_lower(elastic=True):
             return takings
         for job in (job for job in queue.jobs if job.priority < priority):
             spare = job.size - (

@@ -22,6 +22,7 @@ _HOMES = {
     "cdp": "cdp:Cdp",
     "resourcequota": "resourcequota:ResourceQuotas",
     "binpack": "binpack:Binpack",
+    "resource-strategy-fit": "resource_strategy_fit:ResourceStrategyFit",
     "gpu-fragmentation": "gpu_fragmentation.plugin:GpuFragmentationInTier",
     "nodegroup": "nodegroup:NodeGroup",
     "task-topology": "task_topology.plugin:TaskTopology",

@@ -185,7 +185,7 @@ class Shares(JobPlugin):
     def _could_reclaim(self, job: Job, taken: Amounts) -> bool:
         assert job.queue is not None
         wanted = {name: taken.get(name, 0) + n for name, n in job.min_resources.items()}
-        return "reclaim" in self.desk.tiers.policy.actions and self.within_share(job.queue, wanted)
+        return self.desk.tiers.policy.reclaims and self.within_share(job.queue, wanted)
 
     def _taken(self, queue: JobQueue, claim: Claim) -> Amounts:
         queues = self.below(queue)

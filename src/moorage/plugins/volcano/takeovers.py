@@ -55,7 +55,7 @@ class AwaitLeavers(VictimPolicy):
                 yield from (((queue.name, r), n) for r, n in victim.shape.requests.items())
 
 
-class _ByVote(AwaitLeavers):
+class ByVote(AwaitLeavers):
     hook: str
     hold_level = HIGHEST_USER_PRIORITY  # a pod's own priority says nothing of its job or queue
 
@@ -69,11 +69,14 @@ class _ByVote(AwaitLeavers):
         staying = (unit for unit in units if unit not in leaving)
         unit_of = {victim: unit for unit in staying if (victim := self._victim(unit))}
         candidates = sorted(unit_of, key=self._importance, reverse=True)
-        chosen = self._tiers.choose(self.hook, self._claim, candidates) if candidates else []
+        chosen = self._choose(candidates) if candidates else []
         allowed = [unit_of[victim] for victim in reversed(self._settling(chosen))]
         # A core takes its surplus along, so every one of those must be allowed too.
         held_back = {unit.core for unit in units if unit.core and unit not in allowed}
         return [unit for unit in allowed if unit not in held_back] + leaving
+
+    def _choose(self, candidates: list[Victim]) -> list[Victim]:
+        return self._tiers.choose(self.hook, self._claim, candidates)
 
     def _settling(self, chosen: list[Victim]) -> list[Victim]:
         """Those whose replacements could not do the same in return."""
@@ -98,7 +101,7 @@ class _ByVote(AwaitLeavers):
         return ()
 
 
-class Preempt(_ByVote):
+class Preempt(ByVote):
     action, hook = "preempt", "preemptable"
 
     @property
@@ -143,7 +146,7 @@ class Preempt(_ByVote):
         )
 
 
-class Reclaim(_ByVote):
+class Reclaim(ByVote):
     action, hook = "reclaim", "reclaimable"
 
     @property
