@@ -226,11 +226,36 @@ async def test_links_follow_their_objects_and_mistakes_are_reported(crds, kataly
         await shop.expect(KVPA, "web", "metadata ownerReferences", None)
         await shop.remove(VPAREC, "web")
         await shop.expect(KVPA, "web", f"metadata annotations {links.RECOMMENDATION_NAME}", None)
-        await shop.expect(KVPA, "web", f"{UPDATED} reason", "NoRecommendation")
         await shop.remove(KVPA, "web")
         await shop.expect(POD, "web-0", SPEC, {"cpu": "3"})
         await shop.remove(KVPA, "web2")
         await shop.expect(DEPLOYMENT, "web", "metadata annotations", None)
+
+
+async def test_targets_outlast_a_recommendation_and_need_no_workload(crds, katalyst, shop):
+    written = {"containerName": "app", "requests": {"target": {"cpu": "3"}}}
+    for name in ("web", "web2", "lost"):
+        of = name.removesuffix("2")
+        await shop.create(kvpa(name, policy={"maxAllowed": {"cpu": "4"}}, of=of))
+        await shop.patch(KVPA, name, status={"containerResources": [written]})
+    await advise(shop, kvpa("early"), requests={"cpu": "2"})
+    await shop.create(workload("web"))
+    async with katalyst("vpa"):
+        for name, cpu in {"web": "3", "web2": "3", "lost": "3", "early": "2"}.items():
+            await shop.expect(KVPA, name, "status conditions NoPodsMatched status", "True")
+            assert await shop.get(KVPA, name, f"{REQUESTS} target") == {"cpu": cpu}
+        await shop.create(replica("web-0"))
+        await shop.expect(KVPA, "web", "status conditions NoPodsMatched reason", "PodsMatched")
+        asked = f"metadata annotations {RESIZE_RESOURCES}"
+        await shop.expect(POD, "web-0", asked, '{"app":{"requests":{"cpu":"3"}}}')
+        await shop.patch(KVPA, "web", spec=kvpa(policy={"maxAllowed": {"cpu": "1"}})["spec"])
+        sizes = {"target": "1", "uncappedTarget": "3", "current": "500m"}
+        await shop.expect(KVPA, "web", REQUESTS, {key: {"cpu": n} for key, n in sizes.items()})
+
+        await shop.remove(VPAREC, "early")
+        await shop.create(workload("early"))
+        await shop.expect(KVPA, "early", f"{UPDATED} reason", "Updated")
+        assert await shop.get(KVPA, "early", f"{REQUESTS} target") == {"cpu": "2"}
 
 
 async def test_a_dry_run_sends_nothing(crds, kubelet, katalyst, history, shop, blog):

@@ -101,23 +101,21 @@ class Autoscalers:
             return None
         if view.workloads.loading(autoscaler.target):
             return Requeue()
-        recommendation, policy = view.recommendation(autoscaler), autoscaler.spec.resource_policy
-        recommender = policy.algorithm_policy.recommender
+        recommendation, later = view.recommendation(autoscaler), None
         try:
-            workload = self._workload(autoscaler)
-            if recommender in _AWAITED and view.name_is_taken(autoscaler):
-                name = autoscaler.metadata.name
-                raise ValueError(f"the recommendation {name} is not this autoscaler's; remove it")
-            if recommender == recommenders.PERCENTILE:
-                recommenders.buffer_percent(policy)
-            spec = recommendation.spec if recommendation else RecommendationSpec()
-            status = targets.bounded(spec, policy)
+            status = self._targets(autoscaler, recommendation)
         except ValueError as error:
-            # Katalyst's webhook would go on sizing new pods by any targets that were left.
-            await self._report(autoscaler, AutoscalerStatus(), report.stuck("Illegal", str(error)))
+            # Katalyst's webhook would go on sizing new pods by any targets that were left. Those
+            # that no recommendation could bring back stay all the same.
+            left = AutoscalerStatus() if recommendation else autoscaler.status
+            await self._report(autoscaler, left, report.stuck("Illegal", str(error)))
             return None
-        later = None
-        if status == AutoscalerStatus():
+        if (workload := view.workload(autoscaler.target)) is None:
+            await self._report(
+                autoscaler, status, report.stuck("Illegal", self._why_no_pods(autoscaler))
+            )
+        elif status == AutoscalerStatus():
+            recommender = autoscaler.spec.resource_policy.algorithm_policy.recommender
             awaited = _AWAITED.get(recommender, _AWAITED_FROM_OUTSIDE)
             await self._report(autoscaler, status, report.stuck("NoRecommendation", awaited))
         else:
@@ -126,20 +124,33 @@ class Autoscalers:
             await self._acknowledge(recommendation, targets.as_recommendation(status))
         return later
 
-    def _workload(self, autoscaler: Autoscaler) -> Workload:
-        """Or a `ValueError` that says why this autoscaler has none."""
+    def _targets(
+        self, autoscaler: Autoscaler, recommendation: Recommendation | None
+    ) -> AutoscalerStatus:
+        """Or a `ValueError` that names a mistake."""
+        view, key, policy = self._view, autoscaler.target, autoscaler.spec.resource_policy
+        if (oldest := view.by_target.oldest(key)) and oldest is not autoscaler:
+            raise ValueError(f"{key} has an older autoscaler, {oldest.metadata.name}; remove one")
+        recommender = policy.algorithm_policy.recommender
+        if recommender in _AWAITED and view.name_is_taken(autoscaler):
+            name = autoscaler.metadata.name
+            raise ValueError(f"the recommendation {name} is not this autoscaler's; remove it")
+        if recommender == recommenders.PERCENTILE:
+            recommenders.buffer_percent(policy)
+        if recommendation:
+            return targets.bounded(recommendation.spec, policy)
+        return targets.kept(autoscaler.status, policy)
+
+    def _why_no_pods(self, autoscaler: Autoscaler) -> str:
         view, key = self._view, autoscaler.target
         if view.workloads.kind(key) is None:
-            raise ValueError(
+            return (
                 f"spec.targetRef: the kind {key.kind} is not watched; "
                 "add it to vpa's resources (--dynamic-resources)"
             )
-        workload, oldest = view.workload(key), view.by_target.oldest(key)
-        if workload is None:
-            raise ValueError(f"spec.targetRef: {key} is not found")
-        if oldest and oldest is not autoscaler:
-            raise ValueError(f"{key} has an older autoscaler, {oldest.metadata.name}; remove one")
-        return workload
+        if view.workload(key) is None:
+            return f"spec.targetRef: {key} is not found"
+        return "" if view.workloads.pods(key) else f"{key} has no pods"
 
     async def _apply(
         self, autoscaler: Autoscaler, workload: Workload, status: AutoscalerStatus
@@ -171,6 +182,7 @@ class Autoscalers:
         self, autoscaler: Autoscaler, status: AutoscalerStatus, conditions: list[Condition]
     ) -> None:
         before = autoscaler.status
+        conditions = [*conditions, report.matched(self._why_no_pods(autoscaler))]
         wanted = replace(status, conditions=stamped(conditions, before.conditions, time.time()))
         await self._writer.write(autoscaler, changes(before, wanted))
 

@@ -1,4 +1,4 @@
-"""An autoscaler's two conditions."""
+"""An autoscaler's conditions."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -30,6 +30,11 @@ def note(standing: Standing) -> str:
 def stuck(reason: str, message: str) -> list[Condition]:
     """There is nothing to hold pods against."""
     return [Condition.of(UPDATED, False, reason, message), Condition(APPLIED, "Unknown", reason)]
+
+
+def matched(why_none: str) -> Condition:
+    reason = "NoPodsMatched" if why_none else "PodsMatched"
+    return Condition.of("NoPodsMatched", bool(why_none), reason, why_none)
 
 
 def conditions(notes: Sequence[str], failure: str) -> list[Condition]:

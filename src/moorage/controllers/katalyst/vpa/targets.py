@@ -31,13 +31,7 @@ _LEFT_OUT = {"RequestsOnly": "limits", "LimitsOnly": "requests"}
 
 def bounded(spec: RecommendationSpec, policy: ResourcePolicy) -> AutoscalerStatus:
     """The status without `current` and conditions. A `ValueError` says what is unusable."""
-    for index, each in enumerate(policy.container_policies):
-        for resource in each.controlled_resources:
-            try:
-                check_bounds(each.min_allowed.get(resource), each.max_allowed.get(resource))
-            except ValueError as error:
-                path = f"spec.resourcePolicy.containerPolicies[{index}]"
-                raise ValueError(f"{path}: {resource}: {error}") from None
+    _check(policy)
     by_pod = {each.pod_name: each.container_recommendations for each in spec.pod_recommendations}
     return AutoscalerStatus(
         container_resources=_containers(spec.container_recommendations, policy),
@@ -46,6 +40,55 @@ def bounded(spec: RecommendationSpec, policy: ResourcePolicy) -> AutoscalerStatu
             for name in sorted(by_pod, reverse=True)
         ),
     )
+
+
+def kept(status: AutoscalerStatus, policy: ResourcePolicy) -> AutoscalerStatus:
+    """Like `bounded`, for targets that no recommendation backs. Only the bounds change them."""
+    _check(policy)
+
+    def containers(targets: Iterable[ContainerTargets]) -> tuple[ContainerTargets, ...]:
+        return tuple(
+            ContainerTargets(
+                each.container_name,
+                *(_kept(getattr(each, side), policy.of(each.container_name)) for side in SIDES),
+            )
+            for each in targets
+        )
+
+    return AutoscalerStatus(
+        container_resources=containers(status.container_resources),
+        pod_resources=tuple(
+            PodTargets(each.pod_name, containers(each.container_recommendations))
+            for each in status.pod_resources
+        ),
+    )
+
+
+def _kept(targets: Targets | None, policy: ContainerPolicy | None) -> Targets | None:
+    if targets is None:
+        return None
+    _check_sizes(targets.target)
+    least, most = (policy.min_allowed, policy.max_allowed) if policy else ({}, {})
+    target = {n: clamp(size, least.get(n), most.get(n)) for n, size in targets.target.items()}
+    if target == targets.target:
+        return targets
+    return replace(targets, target=target, uncapped_target=targets.target | targets.uncapped_target)
+
+
+def _check_sizes(sizes: ResourceList) -> None:
+    for resource, size in sizes.items():
+        if nanos(size) < 0:
+            raise ValueError(f"the recommendation for {resource} is negative")
+
+
+def _check(policy: ResourcePolicy) -> None:
+    for index, each in enumerate(policy.container_policies):
+        for resource in each.controlled_resources:
+            try:
+                check_bounds(each.min_allowed.get(resource), each.max_allowed.get(resource))
+            except ValueError as error:
+                path = f"spec.resourcePolicy.containerPolicies[{index}]"
+                raise ValueError(f"{path}: {resource}: {error}") from None
 
 
 def _containers(
@@ -63,9 +106,7 @@ def _containers(
 def _targets(amounts: Amounts | None, side: str, policy: ContainerPolicy | None) -> Targets | None:
     if amounts is None or not amounts.resources:
         return None
-    for resource, size in amounts.resources.items():
-        if nanos(size) < 0:
-            raise ValueError(f"the recommendation for {resource} is negative")
+    _check_sizes(amounts.resources)
     if policy is None:
         return Targets(amounts.resources, amounts.resources)
     uncapped, least, most = (
