@@ -69,7 +69,12 @@ def spec(pool, **factors):
         ("2", prefixed(guaranteed_cpus="4"), "31200m"),
         ("2", STATIC, "31200m"),
         ("2", STATIC | prefixed(guaranteed_cpus="4"), "27200m"),
-        *(("2", STATIC | prefixed(guaranteed_cpus=bad), "15600m") for bad in ("99", "-1", "x")),
+        ("2", STATIC | prefixed(guaranteed_cpus="16"), "15200m"),
+        ("2", STATIC | prefixed(guaranteed_cpus="99"), "0"),
+        *(
+            ("2", STATIC | prefixed(guaranteed_cpus=bad), "31200m")
+            for bad in ("-1", "2.5", "x", "")
+        ),
     ],
 )
 def test_the_formula(configured, cnr, wanted):

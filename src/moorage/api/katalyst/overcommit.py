@@ -82,7 +82,6 @@ def scaled(
         return None
     pinned = 0
     if resource == "cpu" and cnr_annotations.get(CPU_MANAGER) == "static":
-        cpus = as_int64(cnr_annotations.get(GUARANTEED_CPUS, "0"))
-        pinned = amount if cpus is None or cpus < 0 else min(amount, cpus * NANO)
+        pinned = max(0, as_int64(cnr_annotations.get(GUARANTEED_CPUS, "")) or 0) * NANO
     unit = NANO // 1000 if resource == "cpu" else NANO
-    return min(INT64_MAX, ((amount - pinned) * factor + pinned) // unit)
+    return max(0, min(INT64_MAX, ((amount - pinned) * factor + pinned) // unit))
