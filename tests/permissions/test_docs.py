@@ -19,6 +19,7 @@ SETTINGS = {
         "evictPods": ({}, {"evictPods": True}),
         "prometheus": ({}, PROMETHEUS),
     },
+    "kcc": {"nodeProfiles": ({}, {"nodeProfiles": True})},
     "spd": {"prometheus": ({}, PROMETHEUS)},
     "lifecycle": {
         "agentHealth": ({}, {"agentHealth": {"enabled": True}}),

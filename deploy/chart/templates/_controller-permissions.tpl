@@ -95,6 +95,9 @@
 - {verbs: list watch patch, resources: katalystcustomconfigs, group: config.katalyst.kubewharf.io}
 - {verbs: list watch, resources: customnodeconfigs, group: config.katalyst.kubewharf.io}
 - {verbs: patch, resources: katalystcustomconfigs/status customnodeconfigs/status, group: config.katalyst.kubewharf.io}
+{{- if .args.nodeProfiles }}
+- {verbs: list watch, resources: nodeprofiledescriptors, group: node.katalyst.kubewharf.io}
+{{- end }}
 {{- range dig "allowedGroups" (list "config.katalyst.kubewharf.io") .args }}
 - {verbs: list watch patch delete, resources: "*", group: {{ toJson . }}}
 {{- end }}
@@ -113,15 +116,18 @@
 
 {{- else if eq .name "lifecycle" }}
 - {verbs: get list watch, resources: nodes}
+{{- if dig "customNodeResources" true .args }}
 - {verbs: list watch create patch delete, resources: customnoderesources, group: node.katalyst.kubewharf.io}
+{{- end }}
 {{- if dig "customNodeConfigs" true .args }}
 - {verbs: list watch create patch delete, resources: customnodeconfigs, group: config.katalyst.kubewharf.io}
 {{- end }}
 {{- $health := .args.agentHealth | default dict }}
 {{- if $health.enabled }}
 - {verbs: list watch, resources: pods}
+- {verbs: list watch, resources: customnoderesources, group: node.katalyst.kubewharf.io}
 {{- if not $health.dryRun }}
-- {verbs: get, resources: customnoderesources, group: node.katalyst.kubewharf.io}
+- {verbs: get patch, resources: customnoderesources, group: node.katalyst.kubewharf.io}
 - {verbs: patch, resources: customnoderesources/status, group: node.katalyst.kubewharf.io}
 {{- if $health.evict }}
 - {verbs: create, resources: pods/eviction}

@@ -10,7 +10,7 @@ from moorage.api.gardener.profiles import CLOUD_PROFILE
 from moorage.api.gardener.seed import SEED
 from moorage.api.gardener.shoot import SHOOT
 from moorage.api.katalyst.autoscalers import KVPA, VPAREC
-from moorage.api.katalyst.configs import KCC
+from moorage.api.katalyst.configs import KCC, NPD
 from moorage.api.katalyst.nodes import CNC, CNR
 from moorage.api.katalyst.overcommit import NODE_OVERCOMMIT_CONFIG
 from moorage.api.katalyst.profiles import SPD
@@ -147,6 +147,8 @@ def _kcc(choice: Choice, why: str) -> Permissions:
     yield from allow("patch", KCC, why)
     yield from write_status(KCC, why)
     yield from write_status(CNC, why)
+    if choice.args.node_profiles:
+        yield from watch([NPD], why)
     for group in choice.args.allowed_groups:  # a KCC may name any kind in these as its target
         for verb in ("list", "watch", "patch", "delete"):
             yield Permission(f"{group}/", "*", verb, why, optional=True)
@@ -165,16 +167,16 @@ def _spd(choice: Choice, why: str) -> Permissions:
 
 
 def _lifecycle(choice: Choice, why: str) -> Permissions:
-    companions = [CNR, CNC] if choice.args.custom_node_configs else [CNR]
+    companions = choice.args.companions
     yield from watch([NODE, *companions], why)
     yield from allow("get", NODE, why)
     for kind in companions:
         yield from allow("create patch delete", kind, why)
     health = choice.args.agent_health
     if health.enabled:
-        yield from watch([POD], why)
+        yield from watch([POD, CNR], why)
     if health.enabled and not health.dry_run:
-        yield from allow("get", CNR, why)
+        yield from allow("get patch", CNR, why)
         yield from allow("patch", CNR, why, "status")
         if health.evict:
             yield from allow("create", POD, why, "eviction")

@@ -2,7 +2,9 @@ import re
 
 import pytest
 
+from moorage.api.katalyst.nodes import CNC, CNR
 from moorage.compat.katalyst.command import FLAGS, translate
+from moorage.controllers.katalyst.kcc.settings import KccArgs
 from moorage.controllers.registry import KATALYST, choose
 from moorage.errors import UserError
 
@@ -36,6 +38,8 @@ def test_defaults():
         ("--controllers=-vpa", [], True),
         ("--controllers=vpa,-vpa", ["vpa"], False),
         ("--controllers=spd --controllers=kcc,podgroup,nonsense", ["kcc", "spd"], False),
+        ("--controllers=kcc,npd", ["kcc"], True),
+        ("--controllers=kcc,-ihpa", ["kcc"], False),
         ("--controllers=*,-tide", [name for name in KATALYST if name != "tide"], False),
         ("--controllers=monitor,kcc --cnr-monitor-enable=false", ["kcc"], False),
     ],
@@ -79,6 +83,28 @@ def test_the_flags_of_lifecycle():
     assert len(warnings) == 1
 
 
+def test_either_companion_can_be_turned_off():
+    assert args("--cnr-lifecycle-enabled=false", "lifecycle").companions == (CNC,)
+    assert args("--cnc-lifecycle-enabled=false", "lifecycle").companions == (CNR,)
+
+
+def test_the_flags_of_kcc():
+    assert args("", "kcc") == KccArgs(("config.katalyst.kubewharf.io",), node_profiles=False)
+    warnings = []
+    line = (
+        "--kcc-valid-api-group-set=a.io,b.io --kcc-default-gvrs=things.v1.a.io,"
+        "nodeprofiledescriptors.v1alpha1.node.katalyst.kubewharf.io"
+    )
+    assert args(line, "kcc", warnings.append) == KccArgs(("a.io", "b.io"), node_profiles=True)
+    assert [text.split()[1] for text in warnings] == ["things.v1.a.io"]
+
+
+def test_the_workers_and_period_of_resourcerecommender():
+    line = "--res-sync-workers=3 --resource-recommend-resync-period=6h"
+    [choice] = choose(translated(f"--controllers=resourcerecommender {line}").controllers)
+    assert (choice.workers, choice.args.percentile.period) == (3, "6h")
+
+
 @pytest.mark.parametrize("name", ["lifecycle", "monitor", "spd"])
 def test_qos_aliases_reach_each_controller_that_reads_levels(name):
     line = "--pod-annotation-qos-level-reclaimed-selector=tier=spare,class=batch"
@@ -91,7 +117,9 @@ def test_flags_that_mean_nothing_here_are_accepted_with_a_warning_each():
         "--access-control-type=static --http-strict-authentication --transformed-informer-pod "
         "--pod-annotation-qos-enhancements=a=b --qos-enhancement-default-values=a=b "
         "--metrics-prom-gc-timeout=5m --logs-package-level=0 --nodeovercommit-reconcile-period=1m "
-        "--healthz-handle-period=1m --healthz-agent-handles=a=generic"
+        "--healthz-handle-period=1m --healthz-agent-handles=a=generic --npd-sync-workers=2 "
+        "--ihpa-resync-period=1m --log-buffer-size=10 --spd-indicator-plugins=a "
+        "--spd-resource-portrait-indicator-plugin-prometheus-bratelimit"
     )
     warnings = []
     FLAGS.parse(line.split()).warn_of_ignored(warnings.append)
@@ -112,6 +140,9 @@ def test_the_help_lists_each_flag_once():
         ("--kube-api-burst=-1", "--kube-api-burst: must be >= 0"),
         ("--leader-elect-renew-deadline=1m", "--leader-elect-lease-duration (15s) must be more"),
         ("--nodeovercommit-sync-workers=0", "--nodeovercommit-sync-workers: must be >= 1"),
+        ("--kcc-valid-api-group-set=a.io/v1", '--kcc-valid-api-group-set: "a.io/v1" is not an API'),
+        ("--kcc-default-gvrs=things", '--kcc-default-gvrs: "things" is not a resource'),
+        ("--resource-recommend-resync-period=0", "--resource-recommend-resync-period: 0 is out of"),
         ("--healthz-period-check=0", "--healthz-period-check must be more than 0"),
         ("--healthz-taint-threshold=20", "--healthz-taint-threshold: must be <= 1"),
         ("--healthz-node-selector=(", '--healthz-node-selector: "(" is not a label selector'),

@@ -1,4 +1,5 @@
 import asyncio
+import copy
 
 import pytest
 
@@ -13,6 +14,7 @@ from moorage.controllers.katalyst.lifecycle.agents import Agents, must_pause
 from moorage.controllers.katalyst.lifecycle.marks import new_condition
 from moorage.controllers.katalyst.lifecycle.settings import AgentHealthSettings
 from moorage.controllers.katalyst.lifecycle.turns import Turns
+from moorage.crds import crd_manifests
 from tests.controllers.katalyst.nodes import (
     add_node,
     add_pod,
@@ -24,13 +26,15 @@ from tests.controllers.katalyst.nodes import (
 from tests.controllers.outages import refuse_reads
 from tests.support.builders import container, node, pod
 from tests.support.controllers import through
+from tests.support.crds import use_crds
 from tests.support.live import Live
 from tests.support.managers import samples, total, writes
 from tests.support.waiting import eventually
 
 AGENT = {"app": "katalyst-agent"}
 RECLAIMED = {QOS_LEVEL: "reclaimed_cores"}
-TAINT = {"key": "node.kubernetes.io/unschedulable", "effect": "NoScheduleForReclaimedTasks"}
+OLD_TAINT = {"key": "node.kubernetes.io/unschedulable", "effect": "NoScheduleForReclaimedTasks"}
+TAINT = OLD_TAINT | {"effect": "NoSchedule", "qosLevel": "reclaimed_cores"}
 QUICK = {
     "enabled": True,
     "checkPeriod": "20ms",
@@ -142,8 +146,7 @@ def fleet(client, namespace):
     return Fleet(client, namespace)
 
 
-@pytest.mark.usefixtures("either_crds")
-async def test_the_worked_example(client, katalyst, fleet):
+async def test_the_worked_example(either_crds, client, katalyst, fleet):
     await fleet.build("n1")
     await add_pod(client, fleet.namespace, "elsewhere", "n2", annotations=RECLAIMED)
     taint = {"key": "theirs", "value": "v", "effect": TAINT["effect"]}
@@ -154,10 +157,14 @@ async def test_the_worked_example(client, katalyst, fleet):
         await fleet.expect_n1(
             "NoReclaimedPods", "No reclaimed_cores pod is left to evict.", condition
         )
-        await expect(client, CNR, "n1", "spec.taints", [taint, TAINT])
+        await expect(
+            client, CNR, "n1", "spec.taints", [taint, TAINT if either_crds == "own" else OLD_TAINT]
+        )
         assert (await fleet.evicted(), await fleet.tainted()) == (["batch"], ["n1"])
         assert total(manager, "agent_ready_total", agentName="katalyst-agent") == 4
         assert total(manager, "agent_not_found_total") == 1
+        assert total(manager, "agent_deployed_node_total") == 5
+        assert total(manager, "agent_ready_rate", agentName="katalyst-agent") == 0.8
         assert total(manager, "agent_not_found", nodeName="n1") == 1
         assert total(manager, "health_state", status="Normal", threshold="0.2") == 2
         assert total(manager, "evicted_reclaimed_pod_count", status="success", name="n1") >= 1
@@ -167,6 +174,24 @@ async def test_the_worked_example(client, katalyst, fleet):
         assert not samples(manager, "agent_not_found")
         for metric in ("tainted_cnr_count", "untainted_cnr_count"):
             assert total(manager, metric, status="success", name="n1") == 1
+
+
+@pytest.mark.usefixtures("crds")
+@pytest.mark.parametrize("taint", [OLD_TAINT, TAINT], ids=["without levels", "levels required"])
+async def test_the_taint_has_the_form_that_the_crd_takes(client, katalyst, fleet, taint):
+    [manifest] = (m for m in crd_manifests(["katalyst"]) if m["metadata"]["name"] == repr(CNR))
+    manifest = copy.deepcopy(manifest)
+    spec = manifest["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+    fields = {field: {"type": "string"} for field in taint}
+    spec["properties"]["taints"]["items"] |= {"properties": fields, "required": list(taint)}
+    await use_crds(client, [manifest], f"fields-{len(taint)}")
+    await fleet.build("n1")
+    theirs = taint | ({"qosLevel": "shared_cores"} if taint is TAINT else {"effect": "NoSchedule"})
+    await create(client, CNR, "n1", spec={"taints": [theirs]})
+    async with katalyst(lifecycle={"agentHealth": QUICK}):
+        await expect(client, CNR, "n1", "spec.taints", [theirs, taint])
+        await fleet.start_agent("n1")
+        await expect(client, CNR, "n1", "spec.taints", [theirs])
 
 
 async def looks(manager, count):
@@ -279,7 +304,7 @@ async def test_a_node_that_leaves_the_selection_is_released_before_the_next_chec
     await set_metadata(client, NODE, "n4", labels={"theirs": "yes"})
     await set_metadata(client, NODE, "n5", labels={"skip": "yes"})
     for name in ("n1", "n2", "n3", "n4"):
-        await create(client, CNR, name, spec={"taints": [TAINT]})
+        await create(client, CNR, name, spec={"taints": [OLD_TAINT if name == "n3" else TAINT]})
         await set_status(client, name, conditions=[{"type": "AgentsHealthy", "status": "False"}])
     await create(client, CNR, "n5", spec={"taints": [TAINT]})  # no condition, so not moorage's
     health = QUICK | {"checkPeriod": "1h", "nodeSelector": "!skip", "evict": True}

@@ -3,16 +3,17 @@ from pathlib import Path
 
 import pytest
 
-from moorage.api.katalyst.configs import HASH_ANNOTATION, KCC, TARGET_FINALIZERS, Target
-from moorage.api.katalyst.nodes import CNC
+from moorage.api.katalyst.configs import HASH_ANNOTATION, KCC, NPD, TARGET_FINALIZERS, Target
+from moorage.api.katalyst.nodes import CNC, CNR
 from moorage.api.meta import Kind
+from moorage.controllers.katalyst.kcc.claims import config_hash
 from moorage.controllers.katalyst.kcc.controller import Kcc
 from moorage.crds import CRD, crd_manifests
 from moorage.files.documents import parse_documents
 from tests.controllers.katalyst.nodes import create, expect, read, set_metadata, set_status
 from tests.controllers.outages import as_if_lists_were_long, vanish_and_return
 from tests.support.controllers import grant, through
-from tests.support.crds import kind_of, remove_objects, use_crds
+from tests.support.crds import remove_objects, use_crds
 from tests.support.managers import idle, readiness, total, writes
 from tests.support.waiting import eventually
 
@@ -23,6 +24,7 @@ PAGE = Path(__file__).parents[3] / "docs" / "katalyst" / "kcc.md"
 @pytest.fixture(autouse=True)
 def _short_delays(monkeypatch):
     monkeypatch.setattr(Kcc, "delay", 0.01)
+    monkeypatch.setattr(Kcc, "progress_seconds", 0.01)
     monkeypatch.setattr(Kcc, "discovery_seconds", 0.05)
 
 
@@ -66,6 +68,17 @@ class Configs:
             return status.get("invalidTargetConfigList", []) == listed
 
         await eventually(reached)
+
+    async def expect_progress(self, name, *counts):
+        """Of target, canary, updated target and updated nodes."""
+
+        async def reached():
+            status = (await self.client.get(QOS, name, self.namespace)).status
+            fields = ("targetNodes", "canaryNodes", "updatedTargetNodes", "updatedNodes")
+            assert tuple(map(status.get, fields)) == counts
+            return status["currentHash"]
+
+        return await eventually(reached)
 
     async def expect_choices(self, **wanted):
         async def reached():
@@ -118,7 +131,8 @@ async def test_the_worked_example(either_crds, katalyst, client, namespace, conf
         reconciles = "controller_runtime_reconcile_total"
         await eventually(lambda: total(manager, reconciles, result="success") >= 6)
         await idle(manager)
-        assert writes(manager) == 0
+        if either_crds == "own":  # the CRDs of 0.5.3 drop the counts, so those are sent again
+            assert writes(manager) == 0
         await configs.delete(QOS, "a")
         await expect(client, CNC, "n1", listed, entries("all", "220f2c17d539"))
         await configs.delete(KCC, "qos")
@@ -153,6 +167,38 @@ async def test_conflicts_end_and_temporary_targets_expire(crds, katalyst, client
         await configs.edit(QOS, "trial", ephemeralSelector={"lastDuration": "1500ms"})
         await configs.expect(QOS, "trial", None)
         await configs.expect_choices(n1="wide", n2="wide")
+
+
+async def test_a_change_reaches_only_the_canaries_and_none_while_paused(
+    crds, katalyst, client, configs
+):
+    def canary(count):
+        return {"rollingUpdate": {"canary": count}}
+
+    async def holders(digest):
+        cncs = await client.list(CNC)
+        return [n.key for n in cncs if n.status.katalyst_custom_config_list[0].hash == digest]
+
+    await add_cncs(client, **{f"n{number}": "a" for number in range(10)})
+    await configs.register("qos")
+    await configs.add(QOS, "all")
+    async with katalyst("kcc") as manager:
+        await configs.expect_progress("all", 10, 10, 10, 10)
+        await configs.edit(QOS, "all", config={"v": 2}, updateStrategy=canary("10%"))
+        second = await configs.expect_progress("all", 10, 1, 1, 1)
+        assert second == config_hash({"v": 2})
+        await configs.edit(QOS, "all", paused=True, updateStrategy=canary(3))
+        await configs.expect_progress("all", 10, 3, 1, 1)
+        await idle(manager)
+        assert await holders(second) == ["n0"]
+    async with katalyst("kcc"):
+        await client.delete(CNC, "n1")
+        await configs.expect_progress("all", 9, 3, 1, 1)
+        await configs.edit(QOS, "all", paused=False)
+        await configs.expect_progress("all", 9, 3, 3, 3)
+        assert await holders(second) == ["n0", "n2", "n3"]
+        await configs.edit(QOS, "all", updateStrategy=None)
+        await configs.expect_progress("all", 9, 9, 9, 9)
 
 
 async def test_a_type_has_one_kcc(crds, katalyst, client, configs):
@@ -236,12 +282,39 @@ async def test_a_target_whose_life_was_just_extended_is_not_deleted(crds, kataly
     assert answers == {409}
 
 
-async def test_a_crd_that_comes_later_is_found(crds, katalyst, client, configs):
-    [manifest] = (m for m in crd_manifests(["katalyst"]) if m["spec"]["names"]["kind"] == QOS.name)
+def crd_like(model, kind):
+    [manifest] = (m for m in crd_manifests(["katalyst"]) if m["metadata"]["name"] == repr(model))
     manifest = copy.deepcopy(manifest)
-    manifest["metadata"]["name"] = "tunings.example.com"
-    manifest["spec"] |= {"group": "example.com", "names": {"kind": "Tuning", "plural": "tunings"}}
-    tuning = kind_of(manifest)
+    manifest["metadata"]["name"] = repr(kind)
+    manifest["spec"] |= {"group": kind.group, "names": {"kind": kind.name, "plural": kind.plural}}
+    return manifest
+
+
+async def test_each_node_is_told_of_its_own_profile(crds, katalyst, client, configs):
+    def entries(status):
+        where = {"configNamespace": "", "configName": "n1", "hash": config_hash(status)}
+        return {"katalystCustomConfigList": [{"configType": type_of(NPD), **where}]}
+
+    manifest = crd_like(CNR, NPD)
+    await use_crds(client, [manifest], "profiles")
+    await add_cncs(client, n1="a", n2="a")
+    await create(client, NPD, "n1")
+    await configs.register("needless", NPD)
+    try:
+        async with katalyst(kcc={"nodeProfiles": True}):
+            await expect(client, CNC, "n1", "status", entries(None))
+            await set_status(client, "n1", NPD, nodeMetrics=[])
+            await expect(client, CNC, "n1", "status", entries({"nodeMetrics": []}))
+            await configs.expect(KCC, "needless", "TargetTypeNotAllowed")
+            await client.delete(NPD, "n1")
+            await configs.expect_choices(n1="", n2="")
+    finally:
+        await client.delete(CRD, repr(NPD))
+
+
+async def test_a_crd_that_comes_later_is_found(crds, katalyst, client, configs):
+    tuning = Kind("example.com/v1alpha1", "Tuning", "tunings", Target)
+    manifest = crd_like(QOS, tuning)
     await add_cncs(client, n1="a")
     await configs.register("late", tuning)
     try:

@@ -4,17 +4,15 @@ import random
 import pytest
 
 from moorage.api.decode import convert
-from moorage.api.katalyst.configs import KatalystCustomConfig, Target
+from moorage.api.katalyst.configs import KatalystCustomConfig, Progress, Target
 from moorage.api.katalyst.nodes import ConfigType, CustomNodeConfig, TargetConfig
 from moorage.api.selectors import matches, parse
-from moorage.compat.flags import FlagSet
-from moorage.compat.katalyst import kcc as flags
 from moorage.controllers.katalyst.kcc.claims import claim_of, config_hash
 from moorage.controllers.katalyst.kcc.node_index import NodeIndex
 from moorage.controllers.katalyst.kcc.offers import Offer, Offers
 from moorage.controllers.katalyst.kcc.overlap import common_labels, overlapping
+from moorage.controllers.katalyst.kcc.rollout import Rollout
 from moorage.controllers.katalyst.kcc.verdicts import VALID, judge_kcc, judge_targets
-from moorage.errors import UserError
 
 TYPE = ConfigType("g", "v1", "things")
 
@@ -25,8 +23,10 @@ def kcc(*priorities):
     return convert(document, KatalystCustomConfig)
 
 
-def claim(selector=None, priority=None, nodes=None, duration=None, config=None):
+def claim(selector=None, priority=None, nodes=None, duration=None, config=None, **rollout):
     spec = {"nodeLabelSelector": selector, "priority": priority, "config": config}
+    spec["paused"] = rollout.get("paused")
+    spec["updateStrategy"] = {"rollingUpdate": {"canary": rollout.get("canary")}}
     spec["ephemeralSelector"] = {"nodeNames": nodes, "lastDuration": duration}
     metadata = {"creationTimestamp": "1970-01-01T00:01:00Z"}
     return claim_of(convert({"metadata": metadata, "spec": spec}, Target))
@@ -112,6 +112,39 @@ def test_the_hash_is_of_compact_sorted_json_with_gos_escapes():
     assert config_hash({"b": [1, None], "a": "<é&"}) == "5738d48c9e3d"
 
 
+def test_the_hash_covers_the_types_own_status_and_not_the_common_one():
+    def digest(**status):
+        return claim_of(convert({"spec": {"config": {"a": 1}}, "status": status}, Target)).hash
+
+    assert digest(targetNodes=3, currentHash="x", conditions=[]) == config_hash({"a": 1})
+    assert digest(targetNodes=3, enabled=["b"]) == config_hash({"a": 1, "status/enabled": ["b"]})
+
+
+@pytest.mark.parametrize(
+    ("canary", "nodes", "count"),
+    [
+        (None, 7, 7),
+        ("10%", 10, 1),
+        ("10%", 9, 0),
+        ("29%", 100, 29),
+        ("0%", 5, 0),
+        ("150%", 4, 4),
+        (0, 5, 0),
+        (3, 5, 3),
+        ("3", 2, 2),
+        (-1, 5, 0),
+    ],
+)
+def test_the_number_of_canaries(canary, nodes, count):
+    assert claim(canary=canary).canaries(nodes) == count
+
+
+@pytest.mark.parametrize("canary", ["", "ten", "1.5%", "5 %", "9" * 5000])
+def test_an_unreadable_canary_makes_its_target_invalid(canary):
+    [verdict] = judge_targets([kcc(0)], {"all": claim(canary=canary)}).values()
+    assert verdict.reason == "CalculateCanaryCutoffFailed"
+
+
 @pytest.mark.parametrize(
     ("malformed", "field"),
     [
@@ -184,47 +217,101 @@ def test_a_priority_may_be_listed_once():
         ({"typo": claim("pool=a=")}, "typo", "typo"),
         ({"b": claim("pool=b")}, "b", None),
         ({}, "deleted", None),
+        ({"all": claim(), "a": claim("pool=a", paused=True)}, "all", "all"),
+        ({"all": claim(), "a": claim("pool=a", paused=True)}, None, None),
+        ({"all": claim(), "b": claim("pool=b", paused=True)}, "b", "all"),
+        ({"b": claim("pool=b", paused=True)}, "b", "b"),
+        ({"all": claim(canary=1)}, "deleted", "all"),
+        ({"all": claim(canary="99%")}, "deleted", "deleted"),
     ],
 )
 def test_the_choice_for_a_node(claims, present, wanted):
-    chosen = offers(claims).choose(cnc("n", {"pool": "a"}), present and entry(present, claims))
+    node = cnc("n", {"pool": "a"})
+    chosen = fresh(claims, {"n": node}).choose(node, present and entry(present, claims))
     assert chosen == (wanted and entry(wanted, claims))
 
 
-def test_a_change_concerns_every_node_whose_choice_it_alters_and_few_others():
-    chance = random.Random(1)
-    store, claims = {}, {}
-    index, before = NodeIndex(store), offers({})
+def fresh(claims, store):
+    rollout = Rollout(TYPE)
+    rollout.offers = offers(claims)
+    rollout.update(store)
+    return rollout
 
-    def put(new):
-        old, store[new.key] = store.get(new.key), new
+
+def held(node):
+    return next(iter(node.status.katalyst_custom_config_list), None)
+
+
+def test_canaries_are_the_first_of_the_nodes_that_a_target_wins():
+    claims = {"all": claim(canary="50%"), "a": claim("pool=a")}
+    pools = {"n1": "a", "n10": "b", "n2": "b", "n3": "b", "n4": "b", "n5": "b"}
+    updated = entry("all", claims)
+    store = {
+        n: cnc(n, {"pool": p}, updated if n in ("n1", "n5") else None) for n, p in pools.items()
+    }
+    rollout = fresh(claims, store)
+    assert [n for n, node in store.items() if rollout.choose(node, None) == updated] == [
+        "n10",
+        "n2",
+    ]
+    assert rollout.progress("all") == Progress(updated.hash, 5, 2, 1, 2)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_change_affects_every_node_and_count_that_it_alters(seed):
+    chance = random.Random(seed)
+    store, claims, due, stale, shown = {}, {}, set(), set(), {}
+    index, rollout = NodeIndex(store), Rollout(TYPE)
+
+    def update(names):
+        nodes, targets = rollout.update({name: store.get(name) for name in names})
+        due.update(nodes)
+        stale.update(targets)
+
+    def put(name, new):
+        old = store.pop(name, None)
+        if new:
+            store[name] = new
         index.changed(old, new)
+        update([name])
 
-    for number in range(12):
-        put(cnc(f"n{number}", {"pool": "abcd"[number % 4], "zone": "xyz"[number % 3]}))
-    selectors = ["pool=a", "pool in (b,c)", "zone!=x", "pool=d,zone=y", "((", None]
-    for _ in range(300):
-        key = chance.choice("pqrs")
-        by_label = claim(chance.choice(selectors), chance.randrange(3), config=chance.randrange(2))
-        claims[key] = chance.choice([by_label, by_label, temporary(chance.choice(list(store)))])
-        if chance.random() < 0.3:
-            del claims[key]
-        now = offers(claims)
-        concerned = {n for each in now.differences(before) for n in index.concerned(TYPE, *each)}
-        for name, node in store.items():
-            present = next(iter(node.status.katalyst_custom_config_list), None)
-            if (chosen := now.choose(node, present)) != present:
-                assert name in concerned
-                put(cnc(name, node.metadata.labels, chosen))
-        before = now
+    selectors = ["pool=a", "pool in (b,c)", "zone!=x", "pool=d,zone=y", "((", None, None]
+    for _ in range(400):
+        key, name = chance.choice("pqrs"), f"n{chance.randrange(20)}"
+        if chance.random() < 0.8:
+            labels = {"pool": chance.choice("abcd"), "zone": chance.choice("xyz")}
+            present = held(store[name]) if name in store else None
+            put(name, cnc(name, labels, present) if chance.random() < 0.7 else None)
+        else:
+            by_label = claim(
+                chance.choice(selectors),
+                chance.randrange(3),
+                config=chance.randrange(2),
+                canary=chance.choice([None, 1, 3, "30%", "80%"]),
+                paused=chance.random() < 0.1,
+            )
+            claims[key] = chance.choice([by_label, by_label, by_label, temporary(name)])
+            if chance.random() < 0.3:
+                del claims[key]
+            before, rollout.offers = rollout.offers, offers(claims)
+            changed = list(rollout.offers.differences(before))
+            stale.update(key for key, _ in changed)
+            update({name for each in changed for name in index.concerned(TYPE, *each)})
+        while due:
+            node = store.get(due.pop())
+            if node and (chosen := rollout.choose(node, held(node))) != held(node):
+                put(node.key, cnc(node.key, node.metadata.labels, chosen))
+        shown = {key: rollout.progress(key) if key in stale else shown[key] for key in claims}
+        stale.clear()
+        anew = fresh(claims, store)
+        assert [n for n, node in store.items() if anew.choose(node, held(node)) != held(node)] == []
+        assert shown == {key: anew.progress(key) for key in claims}
+
+
+def test_a_change_concerns_few_nodes_that_it_does_not_alter():
+    labels = ({"pool": "abcd"[number % 4], "zone": "xyz"[number % 3]} for number in range(12))
+    store = {f"n{number}": cnc(f"n{number}", each) for number, each in enumerate(labels)}
+    index = NodeIndex(store)
+    for node in store.values():
+        index.changed(None, node)
     assert set(index.concerned(TYPE, "new", claim("pool=a,zone=x"))) == {"n0"}
-
-
-def test_the_flag():
-    def args(*words):
-        return flags.settings(FlagSet("p", "", {"": flags.FLAGS}).parse(words), pytest.fail).args
-
-    assert args() == {"allowedGroups": ["config.katalyst.kubewharf.io"]}
-    assert args("--kcc-valid-api-group-set=a.io,b.io") == {"allowedGroups": ["a.io", "b.io"]}
-    with pytest.raises(UserError, match=r'--kcc-valid-api-group-set: "a\.io/v1" is not an API'):
-        args("--kcc-valid-api-group-set=a.io/v1")

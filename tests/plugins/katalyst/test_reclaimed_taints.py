@@ -1,5 +1,7 @@
 import random
 
+import pytest
+
 from moorage.api.katalyst.nodes import CNR
 from moorage.api.katalyst.qos import QOS_LEVEL
 from tests.controllers.katalyst.nodes import manifest
@@ -36,6 +38,21 @@ def test_only_reclaimed_pods_wait_though_the_others_look_the_same():
     assert "1 node(s) were tainted against reclaimed_cores pods" in outcomes["alias"]
     world.apply(cnr("n1"))
     assert world.settle() == {"reclaimed": "n1", "alias": "n1"}
+
+
+@pytest.mark.parametrize(
+    ("level", "effect", "feasible"),
+    [
+        ("reclaimed_cores", "NoSchedule", set()),
+        ("reclaimed_cores", "NoExecute", set()),
+        ("reclaimed_cores", "PreferNoSchedule", {"n1"}),
+        ("shared_cores", "NoSchedule", {"n1"}),
+    ],
+)
+def test_a_taint_with_a_level(level, effect, feasible):
+    tainted = manifest(CNR, "n1", spec={"taints": [taint("k", effect) | {"qosLevel": level}]})
+    world = World(node("n1"), tainted, plugins=PLUGINS)
+    assert world.feasible(annotated("p", RECLAIMED)) == feasible
 
 
 def test_nodes_and_cnrs_may_come_and_go_in_any_order():

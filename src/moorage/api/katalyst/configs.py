@@ -39,17 +39,37 @@ class EphemeralSelector(Model, frozen=True):
     last_duration: str = ""
 
 
+class RollingUpdate(Model, frozen=True):
+    canary: int | str | None = None  # a count of nodes, or a percentage
+
+
+class UpdateStrategy(Model, frozen=True):
+    rolling_update: RollingUpdate = RollingUpdate()
+
+
 class TargetSpec(Model, frozen=True):
     node_label_selector: str = ""
     priority: int = 0
     ephemeral_selector: EphemeralSelector = EphemeralSelector()
+    paused: bool = False
+    update_strategy: UpdateStrategy = UpdateStrategy()
+
+
+class Progress(Model, frozen=True, omit_defaults=False):
+    """The part of a valid target's status that says how far its rollout is."""
+
+    current_hash: str
+    target_nodes: int
+    canary_nodes: int
+    updated_target_nodes: int
+    updated_nodes: int  # with those that it no longer selects
 
 
 class Target(Object, frozen=True):
     """Anyone's CRD may define it, so `spec` is checked later, where a fault can be reported."""
 
     spec: dict[str, Any] = {}
-    status: ConfigStatus = ConfigStatus()
+    status: dict[str, Any] = {}  # with any fields of the type's own, which agents read too
 
 
 KCC = Kind(
@@ -57,6 +77,15 @@ KCC = Kind(
     "KatalystCustomConfig",
     "katalystcustomconfigs",
     KatalystCustomConfig,
+    optional=True,
+    may_be_forbidden=True,
+)
+NPD = Kind(
+    "node.katalyst.kubewharf.io/v1alpha1",
+    "NodeProfileDescriptor",
+    "nodeprofiledescriptors",
+    Target,
+    namespaced=False,
     optional=True,
     may_be_forbidden=True,
 )

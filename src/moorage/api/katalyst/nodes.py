@@ -1,11 +1,27 @@
 """Each node's two companions, which have its name: CustomNodeResource and CustomNodeConfig."""
 
 from moorage.api.meta import Kind, Model, Object
-from moorage.api.node import Taint
 from moorage.api.quantity import ResourceList
 
-# On a CNR, it keeps `reclaimed_cores` pods off the node.
-NO_RECLAIMED = Taint("node.kubernetes.io/unschedulable", effect="NoScheduleForReclaimedTasks")
+_UNSCHEDULABLE = "node.kubernetes.io/unschedulable"
+
+
+class QosTaint(Model, frozen=True):
+    """A taint on a CNR. Before Katalyst 0.5.16 it had no level, and its effect named one."""
+
+    key: str = ""
+    effect: str = ""
+    qos_level: str = ""
+
+    @property
+    def repels_reclaimed(self) -> bool:
+        return self.effect == OLD_NO_RECLAIMED.effect or (
+            self.qos_level == NO_RECLAIMED.qos_level and self.effect in ("NoSchedule", "NoExecute")
+        )
+
+
+NO_RECLAIMED = QosTaint(_UNSCHEDULABLE, "NoSchedule", "reclaimed_cores")
+OLD_NO_RECLAIMED = QosTaint(_UNSCHEDULABLE, "NoScheduleForReclaimedTasks")
 
 
 class Allocation(Model, frozen=True):
@@ -25,7 +41,7 @@ class TopologyZone(Model, frozen=True):
 
 
 class CustomNodeResourceSpec(Model, frozen=True):
-    taints: tuple[Taint, ...] = ()
+    taints: tuple[QosTaint, ...] = ()
 
 
 class NodeCondition(Model, frozen=True):

@@ -16,7 +16,7 @@ from moorage.compat.flags import (
     Flags,
     Warn,
 )
-from moorage.compat.katalyst.flags import BURST, CONTROLLERS, FLAGS, PROGRAM
+from moorage.compat.katalyst.flags import BURST, CONTROLLERS, FLAGS, MISSING, PROGRAM
 from moorage.compat.origins import Given, build, from_flags
 from moorage.compat.startup import read_command_line, start_log
 from moorage.config.model import API_VERSION, KIND, Configuration, SchedulerSettings
@@ -71,7 +71,10 @@ def build_process(configuration: Configuration) -> Manager:
 
 def _controllers(flags: Flags, warn: Warn) -> ControllersSettings:
     known = Registry(Entry(name, module) for name, module in CONTROLLERS.items())
-    chosen = known.select(flags["controllers"], ignore_unknown=True)
+    names = [name for name in flags["controllers"] if name.removeprefix("-") not in MISSING]
+    chosen = known.select(names, ignore_unknown=True)
+    for name in sorted(MISSING.keys() & flags["controllers"]):
+        warn(f"--controllers: moorage has no {name}; keep katalyst-controller running for that one")
     if not flags["cnr-monitor-enable"]:
         chosen.pop("monitor", None)
     if not chosen:

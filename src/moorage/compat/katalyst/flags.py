@@ -26,6 +26,16 @@ PROGRAM = "katalyst-controller"
 
 BURST = 10
 
+# Upstream's other controllers, each with its flags.
+MISSING = {
+    "ihpa": {"ihpa-sync-workers": INTEGER, "ihpa-resync-period": DURATION},
+    "npd": {
+        "npd-sync-workers": INTEGER,
+        "npd-metrics-plugins": LIST,
+        "npd-enable-scope-duplicated": BOOLEAN,
+    },
+}
+
 # Each has `FLAGS`, and `settings(flags, warn)`, which gives its `ControllerSettings`.
 CONTROLLERS = {name: import_module(f"moorage.compat.katalyst.{name}") for name in KATALYST}
 
@@ -81,6 +91,19 @@ FLAGS = FlagSet(
         ],
         "QoS levels": QOS_FLAGS,
         **_controller_flags(),
-        "Logging": [*LOG_FLAGS, *ignored("logs name no packages", {"logs-package-level": TEXT})],
+        **{name: ignored(f"moorage has no {name}", flags) for name, flags in MISSING.items()},
+        "Logging": [
+            *LOG_FLAGS,
+            *ignored("logs name no packages", {"logs-package-level": TEXT}),
+            *ignored(
+                "logs go to standard error, unbuffered",
+                {
+                    "custom-log-dir": TEXT,
+                    "log-buffer-size": INTEGER,
+                    "log-file-max-age": INTEGER,
+                    "log-file-max-backups": INTEGER,
+                },
+            ),
+        ],
     },
 )

@@ -38,7 +38,8 @@ _HEALTH = {
 }
 
 FLAGS = [
-    Flag("cnc-lifecycle-enabled", BOOLEAN, True, "Keep CustomNodeConfigs too."),
+    Flag("cnr-lifecycle-enabled", BOOLEAN, True, "Keep a CustomNodeResource for each node."),
+    Flag("cnc-lifecycle-enabled", BOOLEAN, True, "Keep a CustomNodeConfig for each node."),
     *_HEALTH.values(),
     Flag(_AGENTS, PAIRS, tuple(_USUAL.agents.items()), "Each agent, and a selector for its pods."),
     Flag(_PERIODS, PAIRS, (), "Seconds to recover, for single agents."),
@@ -57,6 +58,7 @@ def settings(flags: Flags, warn: Warn) -> ControllerSettings:
     if health.evict and not health.enabled:
         warn("--healthz-evict is ignored: it needs --healthz-enabled")
     args = {
+        "customNodeResources": flags["cnr-lifecycle-enabled"],
         "customNodeConfigs": flags["cnc-lifecycle-enabled"],
         "agentHealth": msgspec.to_builtins(health),
         "qos": qos_args(flags),

@@ -15,11 +15,13 @@ from moorage.compat.flags import (
 )
 from moorage.compat.origins import build, from_flags
 from moorage.controllers.katalyst.resourcerecommender.settings import ResourcerecommenderArgs
+from moorage.controllers.katalyst.usage_settings import PercentileSettings
 from moorage.controllers.settings import ControllerSettings
 from moorage.errors import UserError
 from moorage.runtime.prometheus_settings import PrometheusSettings
 
 _SOURCE = "resourcerecommend-datasource"
+_PERIOD = "resource-recommend-resync-period"
 _PROM = "resourcerecommend-prometheus"
 _AUTH_TYPE = f"{_PROM}-auth-type"
 _CREDENTIALS = {
@@ -30,6 +32,8 @@ _CREDENTIALS = {
 
 FLAGS: list[Flag] = [
     Flag("oom-record-max-number", INTEGER, 5000, "How many OOM kills are remembered."),
+    Flag("res-sync-workers", INTEGER, 1, "ResourceRecommends that are reconciled at once."),
+    Flag(_PERIOD, DURATION, "24h", "The time between two rounds of advice."),
     Flag(_SOURCE, LIST, ("prom",), "Where usage comes from. There is only prom."),
     Flag(f"{_PROM}-address", TEXT, "", "Prometheus's URL. spd and vpa use it too."),
     Flag(_AUTH_TYPE, TEXT, "", "Basic or BearerToken; empty for no login."),
@@ -60,13 +64,15 @@ def settings(flags: Flags, warn: Warn) -> ControllerSettings:
         ResourcerecommenderArgs,
         from_flags(flags, {"maxOomRecords": "oom-record-max-number"}),
         prometheus=to_builtins(prometheus(flags)),
+        percentile=to_builtins(build(PercentileSettings, from_flags(flags, {"period": _PERIOD}))),
     )
     for auth_type, names in _CREDENTIALS.items():
         for name in names.values():
             if flags[name] and auth_type != flags[_AUTH_TYPE]:
                 warn(f"--{name} is ignored: --{_AUTH_TYPE} is not {auth_type}")
+    workers = from_flags(flags, {"workers": "res-sync-workers"})
     # --label-selector does not reach this controller.
-    return ControllerSettings(label_selector="", args=to_builtins(args))
+    return build(ControllerSettings, workers, labelSelector="", args=to_builtins(args))
 
 
 def prometheus(flags: Flags) -> PrometheusSettings:

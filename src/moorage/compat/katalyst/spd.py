@@ -35,6 +35,24 @@ _RULES = {
     "labelSelector": "spd-workload-label-selector",
 }
 
+_PORTRAIT = {
+    "algorithm-configmap-name": TEXT,
+    "algorithm-configmap-namespace": TEXT,
+    "algorithm-serving-address": TEXT,
+    "datasource": TEXT,
+    "enable-automatic-resync-global-configuration": BOOLEAN,
+    "prometheus-address": TEXT,
+    "prometheus-auth-bearertoken": TEXT,
+    "prometheus-auth-password": TEXT,
+    "prometheus-auth-type": TEXT,
+    "prometheus-auth-username": TEXT,
+    "prometheus-bratelimit": BOOLEAN,
+    "prometheus-keepalive": DURATION,
+    "prometheus-maxpoints": INTEGER,
+    "prometheus-promql-base-filter": TEXT,
+    "prometheus-timeout": DURATION,
+}
+
 FLAGS: list[Flag] = [
     Flag(_RESOURCES, LIST, (), "Those of --dynamic-resources that get profiles."),
     Flag(_EXPLICIT, BOOLEAN, False, "Choose workloads by the next four flags, not by annotation."),
@@ -46,7 +64,11 @@ FLAGS: list[Flag] = [
     Flag("spd-enable-cnc-cache", BOOLEAN, True, "List each node's profiles in its CNC."),
     *ignored("a profile follows each change at once", {"spd-resync-period": DURATION}),
     *ignored("pods are indexed by the labels that selectors use", {"spd-pod-label-indexers": LIST}),
-    *ignored("katalyst-controller 0.5.3 has no such plugins", {"spd-indicator-plugins": LIST}),
+    *ignored(
+        "moorage has no indicator plugins, so profiles get no forecasts",
+        {"spd-indicator-plugins": LIST}
+        | {f"spd-resource-portrait-indicator-plugin-{name}": v for name, v in _PORTRAIT.items()},
+    ),
 ]
 
 

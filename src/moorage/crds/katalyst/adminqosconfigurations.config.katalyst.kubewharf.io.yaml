@@ -18,6 +18,10 @@ spec:
       additionalPrinterColumns:
         - {name: Selector, type: string, jsonPath: .spec.nodeLabelSelector}
         - {name: Priority, type: integer, jsonPath: .spec.priority}
+        - {name: Paused, type: boolean, jsonPath: .spec.paused}
+        - {name: Target, type: integer, jsonPath: .status.targetNodes}
+        - {name: Canary, type: integer, jsonPath: .status.canaryNodes}
+        - {name: Updated, type: integer, jsonPath: .status.updatedTargetNodes}
         - {name: Valid, type: string, jsonPath: '.status.conditions[?(@.type=="Valid")].status'}
         - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Valid")].reason'}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
@@ -42,11 +46,28 @@ spec:
                   properties:
                     nodeNames: {type: array, items: *text}
                     lastDuration: *text
+                paused: {type: boolean, description: No node is given this configuration meanwhile.}
+                updateStrategy:
+                  type: object
+                  properties:
+                    type: {type: string, enum: [RollingUpdate]}
+                    rollingUpdate:
+                      type: object
+                      properties:
+                        canary:
+                          description: How many of its nodes get it, like 3 or 10%. If absent, all do.
+                          x-kubernetes-int-or-string: true
+                          pattern: ^(100|[1-9]?[0-9])%$
                 revisionHistoryLimit: {type: integer, format: int64, description: Has no effect.}
             status:
               type: object
               properties:
                 observedGeneration: {type: integer, format: int64}
+                currentHash: *text
+                targetNodes: &count {type: integer, format: int32}
+                canaryNodes: *count
+                updatedTargetNodes: *count
+                updatedNodes: *count
                 conditions:
                   type: array
                   items:

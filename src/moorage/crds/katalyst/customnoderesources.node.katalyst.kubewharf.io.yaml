@@ -22,11 +22,16 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
               properties:
                 taints:
-                  description: The effect NoScheduleForReclaimedTasks keeps reclaimed_cores pods away.
+                  description: Each keeps the pods of its qosLevel away.
                   type: array
                   items:
                     type: object
-                    properties: {key: &text {type: string}, value: *text, effect: *text}
+                    properties:
+                      key: &text {type: string}
+                      value: *text
+                      effect: *text
+                      qosLevel: *text
+                      timeAdded: {type: string, format: date-time}
             status:
               description: The agent writes all but the condition AgentsHealthy.
               type: object

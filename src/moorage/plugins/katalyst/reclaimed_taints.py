@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from moorage.api.katalyst.nodes import CNR, NO_RECLAIMED
+from moorage.api.katalyst.nodes import CNR
 from moorage.api.katalyst.qos import QOS_LEVEL, QosSettings, qos_level
 from moorage.api.meta import Kind, Settings
 from moorage.api.node import Node
@@ -34,7 +34,7 @@ class _Tainted(Index):
             self.nodes.add(row, sign)
 
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
-        if kind is CNR and any(taint.effect == NO_RECLAIMED.effect for taint in item.spec.taints):
+        if kind is CNR and any(taint.repels_reclaimed for taint in item.spec.taints):
             self._names ^= {item.key}
             if item.key in self._rows:
                 self.nodes.add(self._rows[item.key], sign)

@@ -1,17 +1,19 @@
 """Checks agents' configuration, and tells each node's CNC which of it applies there."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from moorage.api.katalyst.configs import KCC, KCC_FINALIZERS, KatalystCustomConfig, Target
+from moorage.api.katalyst.configs import KCC, KCC_FINALIZERS, NPD, KatalystCustomConfig, Target
 from moorage.api.katalyst.nodes import CNC, ConfigType, CustomNodeConfig
 from moorage.api.katalyst.targets import parse_resource
 from moorage.controllers.context import Context
 from moorage.controllers.katalyst.finalizers import set_finalizers
 from moorage.controllers.katalyst.kcc.node_index import NodeIndex
+from moorage.controllers.katalyst.kcc.node_profiles import NPD_TYPE, entry_of
 from moorage.controllers.katalyst.kcc.offers import Offers
+from moorage.controllers.katalyst.kcc.rollout import Rollout
 from moorage.controllers.katalyst.kcc.settings import KccArgs
 from moorage.controllers.katalyst.kcc.target_type import TargetType
 from moorage.controllers.katalyst.kcc.verdicts import (
@@ -43,6 +45,7 @@ _RECHECK_SECONDS = 600.0  # no event comes when a CRD that has no objects is rem
 class Kcc:
     delay = 0.1  # objects applied together should be judged together
     discovery_seconds = 5.0
+    progress_seconds = 1.0  # between a target's counts of nodes, while those change
 
     def __init__(self, context: Context) -> None:
         args: KccArgs = context.choice.args
@@ -55,9 +58,12 @@ class Kcc:
         self._cnc_status = StatusWriter(self._client, CNC)
         self._nodes = NodeIndex(self._cncs.store)
         self._types: dict[ConfigType, TargetType] = {}
-        self._offers: dict[ConfigType, Offers] = {}  # for the types whose targets are known
+        self._rollouts: dict[ConfigType, Rollout] = {}  # for the types whose targets are known
         self._kccs.subscribe(self._kcc_changed)
         self._cncs.subscribe(self._cnc_changed)
+        self._profiles = self._needs.informer(NPD) if args.node_profiles else None
+        if self._profiles:
+            self._profiles.subscribe(self._profile_changed)
 
     def _every_key(self) -> Iterator[Key]:
         yield from (kcc.spec.target_type for kcc in self._kccs.store.values())
@@ -76,8 +82,14 @@ class Kcc:
     def _cnc_changed(self, old: CustomNodeConfig | None, new: CustomNodeConfig | None) -> None:
         if cnc := new or old:
             self._cnc_status.changed(cnc.key)
-            if self._nodes.changed(old, new) and new:
+            if self._nodes.changed(old, new):
                 self._loop.wake(cnc.key, at_once=True)
+                for type in self._rollouts:
+                    self._roll_out(type, [cnc.key])
+
+    def _profile_changed(self, old: Target | None, new: Target | None) -> None:
+        if profile := new or old:
+            self._loop.wake(profile.key)
 
     def _target_changed(self, type: ConfigType, key: str) -> None:
         self._loop.wake(type)
@@ -89,7 +101,7 @@ class Kcc:
         if isinstance(key, str):
             await self._reconcile_node(key)
         elif targets := self._types.get(key.type):
-            return await targets.reconcile(key.key)
+            return await targets.reconcile(key.key, self._rollouts.get(key.type))
         return None
 
     async def _reconcile_type(self, type: ConfigType) -> Requeue | None:
@@ -129,6 +141,11 @@ class Kcc:
 
     async def _follow(self, type: ConfigType) -> Verdict:
         """Watch the type's objects, or say why that can't be done."""
+        if _same_objects(type, NPD_TYPE):
+            message = (
+                "spec.targetType: this one needs no KCC; see --kcc-default-gvrs (nodeProfiles)"
+            )
+            return Verdict("TargetTypeNotAllowed", message)
         if type.group not in self._allowed_groups:
             allowed = ", ".join(self._allowed_groups) or "none"
             message = f"spec.targetType.group: the controller allows only these groups: {allowed}"
@@ -168,17 +185,29 @@ class Kcc:
 
     def _publish(self, type: ConfigType, offers: Offers | None) -> None:
         """With None, nodes keep whatever they have of this type."""
-        before = self._offers.pop(type, None)
+        rollout = self._rollouts.pop(type, None)
         if offers is None:
             return
-        self._offers[type] = offers
-        if before is None:
-            names = set(self._cncs.store)
+        if rollout is None:
+            rollout, names = Rollout(type), set(self._cncs.store)
         else:
-            changed = offers.differences(before)
+            changed = offers.differences(rollout.offers)
             names = {name for each in changed for name in self._nodes.concerned(type, *each)}
-        for name in names:
+        self._rollouts[type], rollout.offers = rollout, offers
+        self._roll_out(type, names)
+
+    def _roll_out(self, type: ConfigType, names: Iterable[str]) -> None:
+        nodes, targets = self._rollouts[type].update({n: self._served(n) for n in sorted(names)})
+        for name in nodes:
             self._loop.wake(name, at_once=True)
+        for key in targets:
+            self._loop.queue.add_after(TargetKey(type, key), self.progress_seconds)
+
+    def _served(self, name: str) -> CustomNodeConfig | None:
+        cnc = self._cncs.store.get(name)
+        if cnc is None or cnc.metadata.deletion_timestamp:
+            return None
+        return cnc if self._context.selects(cnc.metadata.labels) else None
 
     async def _write_status(
         self, kcc: KatalystCustomConfig, verdict: Verdict, invalid: tuple[str, ...]
@@ -189,15 +218,21 @@ class Kcc:
         await self._kcc_status.write(kcc, changes)
 
     async def _reconcile_node(self, name: str) -> None:
-        cnc = self._cncs.store.get(name)
-        if cnc is None or not self._kccs.served or not self._context.selects(cnc.metadata.labels):
+        cnc = self._served(name)
+        if cnc is None or not self._kccs.served:
             return
         listed = cnc.status.katalyst_custom_config_list
         registered = {kcc.spec.target_type for kcc in self._kccs.store.values()}
         entries = {each.config_type: each for each in listed if each.config_type in registered}
-        for type, offers in self._offers.items():
-            if type in registered and (entry := offers.choose(cnc, entries.pop(type, None))):
+        for type, rollout in self._rollouts.items():
+            if type in registered and (entry := rollout.choose(cnc, entries.pop(type, None))):
                 entries[type] = entry
+        if self._profiles and not self._profiles.served:
+            entries |= {each.config_type: each for each in listed if each.config_type == NPD_TYPE}
+        elif self._profiles:
+            entries.pop(NPD_TYPE, None)
+            if profile := self._profiles.store.get(name):
+                entries[NPD_TYPE] = entry_of(profile)
         if (wanted := tuple(sorted(entries.values()))) != listed:
             await self._cnc_status.write(cnc, {"katalystCustomConfigList": wanted or None})
 

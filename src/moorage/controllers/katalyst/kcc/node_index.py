@@ -47,7 +47,8 @@ class NodeIndex:
 
 
 def _inputs(cnc: CustomNodeConfig) -> object:
-    return cnc.metadata.labels, cnc.status.katalyst_custom_config_list
+    meta = cnc.metadata
+    return meta.labels, meta.deletion_timestamp, cnc.status.katalyst_custom_config_list
 
 
 def _places(cnc: CustomNodeConfig) -> Iterator[Hashable]:

@@ -20,40 +20,35 @@ class Offer(NamedTuple):
 
 class Offers:
     def __init__(self, offers: Mapping[str, Offer]) -> None:
-        """`offers` is by the target's key."""
-        self._offers = offers
-        self._global: list[Offer] = []
-        self._by_node: defaultdict[str, list[Offer]] = defaultdict(list)
+        self.by_key = offers
+        self._global: list[str] = []
+        self._by_node: defaultdict[str, list[str]] = defaultdict(list)
         self._by_label: SelectorIndex[str] = SelectorIndex()
         for key, offer in offers.items():
             if offer.claim.form == "global":
-                self._global.append(offer)
+                self._global.append(key)
             elif offer.claim.form == "selector":
                 self._by_label.add(key, offer.claim.selector)
             for node in offer.claim.nodes:
-                self._by_node[node].append(offer)
+                self._by_node[node].append(key)
 
-    def choose(self, node: Object, present: TargetConfig | None) -> TargetConfig | None:
-        """While the choice is in doubt a node keeps what it has, for as long as that exists."""
-        winners = self._by_node.get(node.key) or self._by_labels(node) or self._global
-        if len(winners) == 1 and winners[0].entry:
-            return winners[0].entry
-        held = self._offers.get(target_key(present)) if present else None
-        return present if held and (winners or not held.entry) else None
+    def winners(self, node: Object) -> list[str]:
+        """The keys of the targets with the best claim to the node. Several are a tie."""
+        return self._by_node.get(node.key) or self._by_labels(node) or self._global
 
     def differences(self, before: "Offers") -> Iterator[tuple[str, Claim]]:
         """The key of each target that has changed, with what it claimed or claims."""
-        for key in self._offers.keys() | before._offers.keys():
-            old, new = before._offers.get(key), self._offers.get(key)
+        for key in self.by_key.keys() | before.by_key.keys():
+            old, new = before.by_key.get(key), self.by_key.get(key)
             if old != new:
                 yield from {(key, offer.claim) for offer in (old, new) if offer}
 
-    def _by_labels(self, node: Object) -> list[Offer]:
+    def _by_labels(self, node: Object) -> list[str]:
         labels = node.metadata.labels
-        candidates = (self._offers[key] for key in self._by_label.candidates(labels))
-        matching = [each for each in candidates if selectors.matches(each.claim.selector, labels)]
-        highest = max((each.claim.priority for each in matching), default=0)
-        return [each for each in matching if each.claim.priority == highest]
+        claims = ((key, self.by_key[key].claim) for key in self._by_label.candidates(labels))
+        matching = {key: c.priority for key, c in claims if selectors.matches(c.selector, labels)}
+        highest = max(matching.values(), default=0)
+        return [key for key, priority in matching.items() if priority == highest]
 
 
 def target_key(entry: TargetConfig) -> str:

@@ -14,6 +14,9 @@ class KccArgs(Settings, frozen=True):
     allowed_groups: Annotated[
         tuple[str, ...], Meta(description="The API groups that a targetType may be in.")
     ] = ("config.katalyst.kubewharf.io",)
+    node_profiles: Annotated[
+        bool, Meta(description="Also name each node's NodeProfileDescriptor in its CNC.")
+    ] = False
 
     def __post_init__(self) -> None:
         for group in self.allowed_groups:

@@ -3,17 +3,23 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any
 
+from msgspec import ValidationError, to_builtins
+
+from moorage.api.decode import convert
 from moorage.api.katalyst.configs import (
     HASH_ANNOTATION,
     TARGET_FINALIZERS,
+    ConfigStatus,
     KatalystCustomConfig,
     Target,
 )
 from moorage.api.katalyst.nodes import ConfigType, TargetConfig
 from moorage.controllers.katalyst.finalizers import set_finalizers
-from moorage.controllers.katalyst.kcc.claims import Claim, claim_of
+from moorage.controllers.katalyst.kcc.claims import Claim, claim_of, own_status
 from moorage.controllers.katalyst.kcc.offers import Offer, Offers
+from moorage.controllers.katalyst.kcc.rollout import Rollout
 from moorage.controllers.katalyst.kcc.verdicts import VALID, Verdict, judge_targets, status_changes
 from moorage.controllers.status_writer import StatusWriter
 from moorage.kube.client import Client
@@ -64,7 +70,7 @@ class TargetType:
         """Call this just after `judge`."""
         return Offers({key: Offer(claim, self._entry(key)) for key, claim in self._claims.items()})
 
-    async def reconcile(self, key: str) -> Requeue | None:
+    async def reconcile(self, key: str, rollout: Rollout | None) -> Requeue | None:
         """Until a target's change is judged, this does nothing."""
         target = self.informer.store.get(key)
         if target is None or key in self._unjudged:
@@ -86,7 +92,12 @@ class TargetType:
         if not await set_finalizers(
             self._client, kind, target, TARGET_FINALIZERS, held=self._registered, annotations=digest
         ):
-            changes = status_changes(target.status, meta.generation, verdict, time.time())
+            changes = _status_changes(target, verdict, time.time())
+            if verdict == VALID and rollout:
+                progress = to_builtins(rollout.progress(key))
+                changes |= {
+                    k: value for k, value in progress.items() if target.status.get(k) != value
+                }
             await self._status.write(target, changes)
         return None if left is None else Requeue(min(left, _LONGEST_TIMER))
 
@@ -96,7 +107,7 @@ class TargetType:
         meta = target.metadata
         if self._verdicts[key] != VALID or meta.annotations.get(HASH_ANNOTATION) != digest:
             return None
-        if status_changes(target.status, meta.generation, VALID, 0):
+        if _status_changes(target, VALID, 0):
             return None
         return TargetConfig(self._type, meta.namespace, meta.name, digest)
 
@@ -106,8 +117,20 @@ class TargetType:
         if new is None or new.metadata.deletion_timestamp:
             self._claims.pop(target.key, None)
             self._unjudged.add(target.key)
-        elif old is None or old.metadata.generation != new.metadata.generation:
+        elif old is None or _inputs(old) != _inputs(new):
             self._claims[target.key] = claim_of(new)
             self._unjudged.add(target.key)
         self._status.changed(target.key)
         self._changed(target.key)
+
+
+def _inputs(target: Target) -> object:
+    return target.metadata.generation, own_status(target)
+
+
+def _status_changes(target: Target, verdict: Verdict, now: float) -> dict[str, Any]:
+    try:
+        status = convert(target.status, ConfigStatus)
+    except ValidationError:  # anyone's CRD may define it
+        status = ConfigStatus()
+    return status_changes(status, target.metadata.generation, verdict, now)

@@ -56,10 +56,7 @@ def judge_targets(
     faults = {key: claim.fault or _forbidden(claim, rulers[0]) for key, claim in claims.items()}
     for key, fault in _overlaps({key: claims[key] for key in sorted(claims) if not faults[key]}):
         faults[key] = faults[key] or fault
-    return {
-        key: Verdict("ValidateFailed", fault[:_LONGEST_MESSAGE]) if fault else VALID
-        for key, fault in faults.items()
-    }
+    return {key: _verdict(claims[key], fault) for key, fault in faults.items()}
 
 
 def status_changes(
@@ -74,6 +71,15 @@ def status_changes(
         others = (each for each in status.conditions if each.type != "Valid")
         changes["conditions"] = (*others, *valid)
     return changes
+
+
+def _verdict(claim: Claim, fault: str) -> Verdict:
+    if fault:
+        return Verdict("ValidateFailed", fault[:_LONGEST_MESSAGE])
+    if claim.canaries(0) is None:
+        message = "spec.updateStrategy.rollingUpdate.canary: write it like 3 or 10%"
+        return Verdict("CalculateCanaryCutoffFailed", message)
+    return VALID
 
 
 def _forbidden(claim: Claim, kcc: KatalystCustomConfig) -> str:

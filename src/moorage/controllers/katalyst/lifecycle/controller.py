@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from moorage.api.katalyst.nodes import CNC, CNR
+from moorage.api.katalyst.nodes import CNR
 from moorage.api.meta import Kind, Object, ObjectMeta
 from moorage.api.node import NODE, Node
 from moorage.controllers.context import Context
@@ -84,6 +84,6 @@ def _inputs(meta: ObjectMeta) -> object:
 
 def build(context: Context) -> None:
     args: LifecycleArgs = context.choice.args
-    Companions(context, (CNR, CNC) if args.custom_node_configs else (CNR,))
+    Companions(context, args.companions)
     if args.agent_health.enabled:
         AgentHealth(context, args.agent_health, args.qos)

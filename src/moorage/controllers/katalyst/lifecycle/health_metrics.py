@@ -24,6 +24,8 @@ class HealthMetrics:
             for state, word in _WORDS.items()
             if state != "Ready"
         }
+        self._nodes = gauge("agent_deployed_node_total", "Nodes that are checked.")
+        self._rate = gauge("agent_ready_rate", "The share of those that are Ready.", "agentName")
         self._brakes = gauge(
             "health_state", "1 for each action's state.", "action", "status", "threshold"
         )
@@ -33,7 +35,8 @@ class HealthMetrics:
         self.evicted = gauge("evicted_reclaimed_pod_count", "Evictions.", "status", "name")
 
     def show_agents(self, nodes: Mapping[str, Down]) -> None:
-        for family in self._by_node.values():
+        self._nodes.set(len(nodes))
+        for family in (*self._by_node.values(), self._rate):
             family.clear()
         for agent in self._agents:
             counts = dict.fromkeys(_WORDS, 0)
@@ -43,6 +46,8 @@ class HealthMetrics:
                     self._by_node[down[agent]].labels(agent, node).set(1)
             for state, count in counts.items():
                 self._totals[state].labels(agent).set(count)
+            if nodes:
+                self._rate.labels(agent).set(counts["Ready"] / len(nodes))
 
     def show_brakes(self, thresholds: Mapping[str, float], paused: Collection[str]) -> None:
         self._brakes.clear()

@@ -5,10 +5,18 @@ from typing import Any, Literal
 
 import msgspec
 
-from moorage.api.katalyst.nodes import CNR, NO_RECLAIMED, CustomNodeResource, NodeCondition
-from moorage.api.node import Taint
+from moorage.api.decode import convert, decode
+from moorage.api.katalyst.nodes import (
+    CNR,
+    NO_RECLAIMED,
+    OLD_NO_RECLAIMED,
+    CustomNodeResource,
+    NodeCondition,
+    QosTaint,
+)
 from moorage.controllers.katalyst.lifecycle.agents import Down
 from moorage.kube.client import Client
+from moorage.kube.paths import object_path
 
 CONDITION = "AgentsHealthy"
 
@@ -47,11 +55,10 @@ def new_condition(down: Down, reason: Reason, pods: Sequence[str]) -> NodeCondit
 
 async def write_taint(client: Client, name: str, *, tainted: bool) -> bool:
     def is_ours(entry: Entry) -> bool:
-        return _is_ours(Taint(entry.get("key", ""), effect=entry.get("effect", "")))
+        return _is_ours(convert(entry, QosTaint))
 
-    return await _replace(
-        client, name, "spec", "taints", is_ours, NO_RECLAIMED if tainted else None
-    )
+    taint = await _suitable_taint(client, name) if tainted else None
+    return await _replace(client, name, "spec", "taints", is_ours, taint)
 
 
 async def write_condition(client: Client, name: str, condition: NodeCondition | None) -> bool:
@@ -61,8 +68,20 @@ async def write_condition(client: Client, name: str, condition: NodeCondition | 
     return await _replace(client, name, "status", "conditions", is_ours, condition)
 
 
-def _is_ours(taint: Taint) -> bool:
-    return (taint.key, taint.effect) == (NO_RECLAIMED.key, NO_RECLAIMED.effect)
+def _is_ours(taint: QosTaint) -> bool:
+    return taint in (NO_RECLAIMED, OLD_NO_RECLAIMED)
+
+
+async def _suitable_taint(client: Client, name: str) -> QosTaint:
+    """Today's CRD requires a level, and the old one drops it. A dry run shows which is in force."""
+    reply = await client.request(
+        "PATCH",
+        object_path(CNR, name),
+        {"spec": {"taints": [NO_RECLAIMED]}},
+        params={"dryRun": "All", "fieldValidation": "Ignore"},
+        content_type="application/merge-patch+json",
+    )
+    return NO_RECLAIMED if is_tainted(decode(reply, CustomNodeResource)) else OLD_NO_RECLAIMED
 
 
 async def _replace(

@@ -1,14 +1,15 @@
 """The arguments of the lifecycle controller."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, field
 
 from moorage.api import selectors
 from moorage.api.duration import seconds
+from moorage.api.katalyst.nodes import CNC, CNR
 from moorage.api.katalyst.qos import QosSettings
-from moorage.api.meta import Settings
+from moorage.api.meta import Kind, Settings
 from moorage.errors import suggest
 
 Rate = Annotated[float, Meta(ge=0)]
@@ -66,11 +67,19 @@ class AgentHealthSettings(Settings, frozen=True):
 class LifecycleArgs(Settings, frozen=True):
     """Each node's CustomNodeResource and CustomNodeConfig, and its agents' health."""
 
+    custom_node_resources: Annotated[
+        bool, Meta(description="Keep a CustomNodeResource for each node.")
+    ] = True
     custom_node_configs: Annotated[
-        bool, Meta(description="If false, only CustomNodeResources are kept.")
+        bool, Meta(description="Keep a CustomNodeConfig for each node.")
     ] = True
     agent_health: AgentHealthSettings = field(default_factory=AgentHealthSettings)
     qos: QosSettings = QosSettings()
+
+    @property
+    def companions(self) -> tuple[Kind[Any], ...]:
+        kept = {CNR: self.custom_node_resources, CNC: self.custom_node_configs}
+        return tuple(kind for kind, is_kept in kept.items() if is_kept)
 
 
 def _check_selector(text: str, key: str) -> selectors.Selector:
