@@ -28,6 +28,7 @@ from moorage.runtime.event_api import EventApi
 from moorage.runtime.manager import Manager
 from moorage.scheduler.custom import CustomPlugins
 from moorage.scheduler.explaining.route import ExplainRoute
+from moorage.scheduler.rights import require_rights
 from moorage.scheduler.scheduler import Scheduler
 from moorage.scheduler.volcano.conf_watch import ConfWatch
 from moorage.scheduler.volcano.hardware import add_hardware_upkeep
@@ -80,6 +81,8 @@ def add_scheduler(manager: Manager, configuration: Configuration) -> Scheduler:
         },
     )
     manager.add("scheduler", scheduler)
+    binds_itself = not any(each.bind_verb for each in settings.extenders)
+    require_rights(manager, engine, to_bind=binds_itself and not configuration.dry_run)
     ExplainRoute(manager, engine)
     if engine.cluster.index(Runners).all():
         check_deadline(configuration)

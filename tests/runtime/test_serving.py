@@ -117,7 +117,7 @@ async def test_open_ports_serve_only_their_own_endpoints(sandbox, serve):
     assert await get("/readyz", scheme="http", port=probes) == (200, "ok")
     assert await get("/readyz/shutdown", scheme="http", port=probes) == (200, "ok")
     _, verbose = await get("/readyz?verbose&exclude=shutdown", scheme="http")
-    assert "[+]informer-sync ok\n[+]shutdown excluded: ok\n" in verbose
+    assert "[+]informer-sync ok\n[+]rights ok\n[+]shutdown excluded: ok\n" in verbose
     for path in ("/metrics", "/configz", "/explain"):
         assert (await get(path, scheme="http", port=probes))[0] == 404
     assert await get("/explain", scheme="http") == (200, "because")

@@ -1,9 +1,11 @@
 """PodGroups: Volcano's, and those of scheduler-plugins under both of its API groups."""
 
+from collections.abc import Container
 from typing import Any
 
 import msgspec
 
+from moorage.api.access import scheduler_lacks
 from moorage.api.limits import too_many_resources
 from moorage.api.meta import Kind, Model, Object, ObjectMeta
 from moorage.api.quantity import QuantityError, ResourceList, nanos
@@ -96,9 +98,11 @@ def automatic_group_name(pod: ObjectMeta) -> str:
     return AUTOMATIC_PREFIX + (pod.controller or pod).uid
 
 
-def no_such_group(key: GroupKey) -> str:
-    """What to tell the pods of a group that does not exist."""
+def no_such_group(key: GroupKey, forbidden: Container[object]) -> str:
+    """What to tell the pods of a group that is not in sight."""
     kind, name = key
+    if kind in forbidden:
+        return f"{scheduler_lacks([kind])}, and so cannot read the PodGroup {name}"
     problem = f"there is no PodGroup {name} in {kind.group}"
     if kind in GROUP_LABELS:
         return f"{problem}; create it, or remove the pod's label {GROUP_LABELS[kind]}"

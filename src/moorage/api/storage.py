@@ -147,6 +147,11 @@ class CsiNode(Object, frozen=True):
     spec: CsiNodeSpec = CsiNodeSpec()
 
 
+def is_driver_name(provisioner: str) -> bool:
+    """No CSIDriver can be named like `kubernetes.io/aws-ebs` or `rancher.io/local-path`."""
+    return "/" not in provisioner
+
+
 class CsiDriverSpec(Model, frozen=True):
     storage_capacity: bool = False
     prevent_pod_scheduling_if_missing: bool = False

@@ -13,7 +13,7 @@ from moorage.errors import UserError
 from moorage.kube.client import Client
 from moorage.kube.errors import ApiError
 from moorage.permissions.rules import RBAC_GROUP, Permission, roles
-from moorage.runtime.serving.reviews import ACCESS_REVIEW, User
+from moorage.runtime.serving.reviews import ACCESS_REVIEW, OWN_ACCESS_REVIEW, User
 
 _ACCOUNT_PREFIX = "system:serviceaccount:"
 _ACCOUNT = re.compile(r"([a-z0-9][-a-z0-9]*)/([a-z0-9][-a-z0-9.]*)")
@@ -28,9 +28,6 @@ class _Review(Object, frozen=True):
     status: _Status = msgspec.field(default_factory=_Status)
 
 
-_OWN_ACCESS = Kind(
-    ACCESS_REVIEW.api_version, "SelfSubjectAccessReview", "selfsubjectaccessreviews", _Review, False
-)
 _WHO_AM_I = Kind(
     "authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews", _Review, False
 )
@@ -68,7 +65,7 @@ class Account:
                 "name": permission.name,
             }
         }
-        kind: Kind[Any] = _OWN_ACCESS
+        kind: Kind[Any] = OWN_ACCESS_REVIEW
         if self.groups is not None:
             kind, spec = ACCESS_REVIEW, spec | {"user": self.username, "groups": self.groups}
         return decode(await client.create(kind, {"spec": spec}), _Review).status.allowed

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from moorage.api import selectors
+from moorage.api.access import Access, Kinds
 from moorage.api.meta import Kind, Object
 from moorage.api.node import Node
 from moorage.api.requests import Amounts, allocatable_amounts
@@ -86,6 +87,8 @@ class Cluster:
         self.priority_of: Callable[[PodInfo], int] = lambda pod: pod.shape.priority
         self.time_limit = TimeLimit()
         self.offer_rules: list[OfferRule] = []  # for all profiles; add them before any node comes
+        self.forbidden: set[Kind[Any]] = set()  # what `objects` holds of these proves nothing
+        self.unserved: set[Kind[Any]] = set()
         self._object_changes = 0
         self._pool = pool
         self._spare_rows: list[int] = []
@@ -106,6 +109,9 @@ class Cluster:
     def objects(self, kind: Kind[T]) -> Mapping[str, T]:
         """A live view of one kind, by key. Pods and nodes are not kept here."""
         return self._objects[kind]
+
+    def forbidden_among(self, kinds: Kinds) -> list[Kind[Any]]:
+        return [kind for kind in kinds if kind in self.forbidden]
 
     def node_row(self, name: str) -> int | None:
         """The row of a node that exists."""
@@ -174,6 +180,15 @@ class Cluster:
                 index.count_object(kind, old, -1)
             if item is not None:
                 index.count_object(kind, item, 1)
+
+    def set_access(self, kind: Kind[Any], access: Access) -> None:
+        for kinds, meant in ((self.forbidden, Access.FORBIDDEN), (self.unserved, Access.UNSERVED)):
+            (kinds.add if access is meant else kinds.discard)(kind)
+        for node in filter(None, self.nodes) if self.offer_rules else ():
+            self.set_node(node.key, node)
+        self.node_log.note_all()
+        self.row_log.note_all()
+        self.note_change()
 
     def add_pod(self, pod: PodInfo, node_name: str) -> None:
         row = self.pod_rows[pod.uid] = self._row(node_name)

@@ -6,9 +6,12 @@ from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from moorage.api.access import Access
 from moorage.api.meta import Kind
 from moorage.api.node import NODE
 from moorage.api.pod import POD, UNFINISHED
+from moorage.api.pod_group import VOLCANO_GROUP
+from moorage.api.volcano import QUEUE
 from moorage.engine.advice import Extender
 from moorage.engine.attempt import Attempts
 from moorage.engine.cluster import Cluster
@@ -39,6 +42,9 @@ from moorage.engine.throttle import BRIEF_SECONDS
 from moorage.engine.time_limit import OutOfTime
 from moorage.engine.tracker import Tracker
 from moorage.engine.workspace import Workspace
+
+# Without any other kind, only the pods that need it wait.
+ESSENTIAL_KINDS: tuple[Kind[Any], ...] = (NODE, POD, QUEUE, VOLCANO_GROUP)
 
 
 class Engine:
@@ -121,6 +127,15 @@ class Engine:
             self.cycles.observe_pod(old, new)
         if self.resizes:
             self.resizes.observe(kind, old, new)
+
+    def observe_access(self, kind: Kind[Any], access: Access) -> None:
+        """While a kind is forbidden, what rests on it waits: see `Profile.forbidden_for`."""
+        assert not self.cluster.time_limit.is_paused
+        self.cluster.set_access(kind, access)
+        self.queue.changes.nodes = True  # it wakes every pod
+        self.queue.changes.kinds.add(kind)
+        if self.resizes:
+            self.resizes.note_news()
 
     def note_news(self, kind: Kind[Any]) -> None:
         """Something that plugins read from outside the cluster has changed."""

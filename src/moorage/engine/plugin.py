@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
 import msgspec
 
+from moorage.api.access import Kinds
 from moorage.api.meta import Kind, Settings
 from moorage.engine.arrays import Floats, Ints, Mask, RowList
 from moorage.engine.changes import Changes
@@ -79,6 +80,17 @@ class Plugin:
     def __init__(self, args: Any, cluster: Cluster) -> None:
         self.name = type(self).__name__
         self.cluster = cluster
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        """The kinds without which it cannot admit or filter this pod. Scores do without any.
+
+        Asked only while some kind is forbidden, as is the next.
+        """
+        return self.reads
+
+    def eviction_rests_on(self, victim: PodInfo) -> Kinds:
+        """For a PostFilter: the kinds without which it cannot tell whether this pod may go."""
+        return ()
 
     def minds_neighbours(self, pod: PodInfo) -> bool:
         """Whether `sees` could be true of any other pod."""

@@ -27,6 +27,18 @@ class PodQuery(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
     namespace_selector: Selector | None = None
     skips_terminating: bool = False
 
+    def is_in_doubt(self, pod: Shape, cluster: Cluster) -> bool:
+        """Whether it turns on labels of the pod's namespace, and those may not be read."""
+        return (
+            bool(self.namespace_selector)
+            and NAMESPACE in cluster.forbidden
+            and pod.namespace not in self.namespaces
+            and matches(self.selector, pod.labels)
+        )
+
+    def may_match(self, pod: Shape, cluster: Cluster) -> bool:
+        return self.matches(pod, cluster) or self.is_in_doubt(pod, cluster)
+
     def matches(self, pod: Shape, cluster: Cluster) -> bool:
         if self.skips_terminating and pod.terminating:
             return False

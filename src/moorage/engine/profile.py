@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from moorage.api.access import scheduler_lacks
+from moorage.api.meta import Kind
 from moorage.engine.arrays import Ints, Mask, RowList, gathered, highest
+from moorage.engine.cluster import Cluster
 from moorage.engine.fit import Fit
 from moorage.engine.plugin import (
     Denial,
@@ -84,8 +87,24 @@ class Profile:
         others = [*(plugin for plugin, _ in self.scores), *self.admits, self.gang_source]
         return [p for p in dict.fromkeys(chain(*stages, others)) if p is not None]
 
+    def forbidden_for(self, pod: PodInfo) -> dict[Kind[Any], Plugin]:
+        """The forbidden kinds without which the pod cannot be judged, and who needs each."""
+        cluster: Cluster = self.queue_sort.cluster
+        if not cluster.forbidden:
+            return {}
+        judges = chain(self.pre_filters, self.filters, self.admits)
+        return {kind: p for p in judges for kind in cluster.forbidden_among(p.rests_on(pod))}
+
+    def forbidden_to_evict(self, victim: PodInfo) -> list[Kind[Any]]:
+        """Those without which there is no telling whether a pod may be evicted."""
+        cluster: Cluster = self.queue_sort.cluster
+        kinds = (kind for p in self.post_filters for kind in p.eviction_rests_on(victim))
+        return cluster.forbidden_among(kinds)
+
     def gate(self, pod: PodInfo) -> str | None:
         for plugin in self.gates:
+            if plugin.cluster.forbidden and plugin.cluster.forbidden_among(plugin.rests_on(pod)):
+                continue  # a gated pod is not told why it waits
             reason: str | None = plugin.gate(pod)
             if reason:
                 return reason
@@ -125,6 +144,9 @@ class Profile:
 
     def fit(self, pod: PodInfo, nodes: Mask, *, without: Collection[Plugin] = ()) -> Fit:
         """Filter the given nodes."""
+        if forbidden := self.forbidden_for(pod):
+            veto = Veto(f"{scheduler_lacks(forbidden)}, which this pod needs")
+            return Fit(nodes, np.zeros_like(nodes), [], (next(iter(forbidden.values())), veto))
         fit = Fit(nodes, nodes.copy(), [])
         for plugin in self.pre_filters:
             try:

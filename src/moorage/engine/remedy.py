@@ -2,9 +2,11 @@
 
 import random
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from moorage.api.access import scheduler_lacks
+from moorage.api.meta import Kind
 from moorage.api.requests import Amounts
 from moorage.engine.fit import Fit
 from moorage.engine.holds import Holds
@@ -33,6 +35,7 @@ class Failure:
     wants_choice: bool = False  # someone will review the candidates, so offer more than the best
     denial: Denial | None = None
     companions: Companions | None = None
+    forbidden: set[Kind[Any]] = field(default_factory=set)  # for want of which a victim was spared
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +62,7 @@ class Remedy:
     needs_entitlement: bool = False  # the pod's whole gang must end within its guaranteed share
     gives_up: bool = False  # the pod's nomination is of no use any more
     refusers: frozenset[Plugin] = frozenset()  # filters that would refuse even after evictions
+    missing_right: str = ""  # the end of `message`, if it names one
 
 
 def find_remedy(pod: PodInfo, failure: Failure) -> Remedy:
@@ -74,8 +78,12 @@ def find_remedy(pod: PodInfo, failure: Failure) -> Remedy:
         if remedy.candidates or remedy.chores:
             return remedy
         refusals.append(remedy)
+    message, right = ", ".join(remedy.message for remedy in refusals if remedy.message), ""
+    if failure.forbidden:
+        right = f" Pods were spared because {scheduler_lacks(failure.forbidden)}."
     return Remedy(
-        ", ".join(remedy.message for remedy in refusals if remedy.message),
+        (message + right).lstrip(),
+        missing_right=right,
         gives_up=any(remedy.gives_up for remedy in refusals),
         refusers=frozenset().union(*(remedy.refusers for remedy in refusals)),
     )

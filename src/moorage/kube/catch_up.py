@@ -14,10 +14,11 @@ from typing import Any
 
 import structlog
 
+from moorage.api.access import Access
 from moorage.api.meta import Kind
 from moorage.kube.client import Client
 from moorage.kube.discovery import is_absent
-from moorage.kube.errors import KubeError
+from moorage.kube.errors import Forbidden, KubeError
 from moorage.kube.pacing import Backoff
 from moorage.kube.pages import decode_page
 from moorage.kube.paths import collection_path
@@ -37,8 +38,9 @@ async def catch_up(
         try:
             return await _attempt(client, kind, reflector, timing)
         except KubeError as error:
-            if await is_absent(client, kind, error):
-                return await _empty(reflector)
+            is_refused = reflector.is_dispensable and isinstance(error, Forbidden)
+            if is_refused or await is_absent(client, kind, error):
+                return await _unreadable(reflector)
             log.warning("Cannot catch up yet", kind=repr(kind), error=str(error))
             await asyncio.sleep(backoff.next())
 
@@ -67,10 +69,15 @@ async def _attempt(
         await asyncio.sleep(_POLL_SECONDS)
 
 
-async def _empty(reflector: Reflector[Any]) -> None:
-    if reflector.served:
+async def _unreadable(reflector: Reflector[Any]) -> None:
+    """Wait until the reflector has found that out too, or has found otherwise."""
+
+    def knows() -> bool:
+        return not reflector.served or reflector.access is Access.FORBIDDEN
+
+    if not knows():
         reflector.reconnect()
-    while reflector.served and not reflector.watch:
+    while not knows() and not reflector.watch:
         await asyncio.sleep(_POLL_SECONDS)
 
 

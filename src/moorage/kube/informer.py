@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
+from moorage.api.access import Access
 from moorage.api.meta import Kind, Object
 from moorage.kube.catch_up import catch_up
 from moorage.kube.client import Client
@@ -48,8 +49,23 @@ class Informer(Generic[T]):
         return self._reflector.served
 
     @property
+    def access(self) -> Access:
+        """While it is `FORBIDDEN`, the store is empty or stale, and proves nothing."""
+        return self._reflector.access
+
+    @property
+    def is_dispensable(self) -> bool:
+        """Whether the process goes on while the kind is forbidden."""
+        return self._reflector.is_dispensable
+
+    @property
     def synced(self) -> bool:
         return self._reflector.synced.is_set()
+
+    @property
+    def settled(self) -> bool:
+        """Whether it is synced, or else forbidden and done without."""
+        return self._reflector.settled.is_set()
 
     @property
     def whole(self) -> bool:
@@ -84,6 +100,13 @@ class Informer(Generic[T]):
     def unsubscribe(self, handler: Handler[T]) -> None:
         self._store.unsubscribe(handler)
 
+    def do_without(self, handler: Callable[[Access], None]) -> None:
+        """Let the process start while the kind is forbidden, and tell `handler` of its `access`."""
+        self._reflector.is_dispensable = True
+        self._reflector.on_access.append(handler)
+        if self.access is not Access.READABLE:
+            handler(self.access)
+
     def widen(
         self,
         *,
@@ -107,8 +130,8 @@ class Informer(Generic[T]):
         await self._reflector.run()
 
     async def wait_synced(self) -> None:
-        """Return once the first list has reached every handler."""
-        await self._reflector.synced.wait()
+        """Return once the first list has reached every handler, or is done without."""
+        await self._reflector.settled.wait()
 
     async def recover(self) -> None:
         """If it follows the cluster again after a failure, wait a while for what it missed."""
@@ -160,7 +183,7 @@ class Informers:
 
     @property
     def synced(self) -> bool:
-        return all(informer.synced for informer in self._by_kind.values())
+        return all(informer.settled for informer in self._by_kind.values())
 
     def all(self) -> list[Informer[Any]]:
         return list(self._by_kind.values())

@@ -3,12 +3,13 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Generic, TypeVar
 
 import msgspec
 import structlog
 
+from moorage.api.access import Access
 from moorage.api.meta import Kind, Object
 from moorage.kube.client import Client
 from moorage.kube.discovery import is_absent, is_served
@@ -49,7 +50,11 @@ class Reflector(Generic[T]):
         self.selectors: dict[str, str] = {}
         self.version = ""  # everything up to here has reached the store; empty if a list is due
         self.served = True
+        self.access = Access.READABLE
+        self.on_access: list[Callable[[Access], None]] = []
+        self.is_dispensable = kind.may_be_forbidden
         self.synced = asyncio.Event()
+        self.settled = asyncio.Event()  # synced, or else forbidden and done without
         self.whole = asyncio.Event()  # clear while a list is on its way into the store
         self.whole.set()
         self.watch: Watch | None = None
@@ -89,20 +94,21 @@ class Reflector(Generic[T]):
     async def _recover(self, error: KubeError, backoff: Backoff, just_listed: bool) -> float:
         """Return how long to wait before trying again."""
         kind = repr(self._kind)
+        if isinstance(error, Forbidden):
+            await self._note_refusal(error)
+        elif self._kind.optional and isinstance(error, NotFound):
+            self._set_access(Access.UNSERVED)
         forbidden = self._kind.may_be_forbidden and isinstance(error, Forbidden)
         # A refusal that comes after a list has worked is a passing fault, and must empty nothing.
         passing = forbidden and self.synced.is_set() and self._store.objects
         if not passing and await is_absent(self._client, self._kind, error):
             self.version = self.last_error = ""
             await self._replace({}, {})
-            if self.served and forbidden and await self._is_installed():
-                log.warning(
-                    "Going on without a kind that may not be read", kind=kind, err=str(error)
-                )
-            elif self.served:
+            if self.served and self.access is Access.UNSERVED:
                 log.info("Waiting for a kind that the cluster does not serve", kind=kind)
             self.served = False
             self.synced.set()
+            self.settled.set()
             return self._timing.unserved_poll
         if _needs_relist(error):
             self.version = ""
@@ -111,14 +117,31 @@ class Reflector(Generic[T]):
                 return 0
         self.last_error = str(error)
         self.failures += 1
+        if self.is_dispensable and isinstance(error, Forbidden):
+            self.settled.set()
+            return min(backoff.next(), self._timing.unserved_poll)
         wait = backoff.next()
         log.warning("Cannot list or watch", kind=kind, error=str(error), retry_in=round(wait, 1))
         return wait
 
-    async def _is_installed(self) -> bool:
-        with contextlib.suppress(KubeError):
-            return await is_served(self._client, self._kind)
-        return False
+    async def _note_refusal(self, error: Forbidden) -> None:
+        """Authorisation comes before routing, so the kind may not even exist."""
+        access = Access.FORBIDDEN
+        if self._kind.optional:
+            try:
+                access = access if await is_served(self._client, self._kind) else Access.UNSERVED
+            except KubeError:
+                access = access if self.access is Access.READABLE else self.access
+        if self.is_dispensable and access is Access.FORBIDDEN and access is not self.access:
+            kind = repr(self._kind)
+            log.warning("Going on without a kind that may not be read", kind=kind, err=str(error))
+        self._set_access(access)
+
+    def _set_access(self, access: Access) -> None:
+        if access is not self.access:
+            self.access = access
+            for handler in self.on_access:
+                handler(access)
 
     async def _list(self) -> None:
         target = with_query(collection_path(self._kind), self.selectors)
@@ -159,12 +182,13 @@ class Reflector(Generic[T]):
         version = await read_pages(fetch, start, take)
         if not version:
             raise MalformedReply("the list has no resourceVersion to watch from")
-        if not self.served:
+        if self.access is Access.UNSERVED:
             log.info("The cluster now serves a kind", kind=repr(self._kind))
         self.served = True
         await self._replace(listed, raw)
         self.version = version
         self.synced.set()
+        self.settled.set()
 
     async def _replace(self, listed: dict[str, T], raw: dict[str, bytes]) -> None:
         store, slices = self._store, Slices()
@@ -189,6 +213,9 @@ class Reflector(Generic[T]):
             if self._hurry.is_set():
                 return
             self.watch, self.last_error = watch, ""
+            if self.is_dispensable and self.access is Access.FORBIDDEN:
+                log.info("A kind may now be read", kind=repr(self._kind))
+            self._set_access(Access.READABLE)  # not at the list, which a role may allow alone
             while (lines := await watch.next_lines(self._timing.silence)) is not None:
                 slices = Slices()
                 for line in lines:

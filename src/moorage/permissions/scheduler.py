@@ -14,8 +14,9 @@ from moorage.api.versions import Features
 from moorage.api.volcano import QUEUE
 from moorage.config.engine import ConfiguredEngine, build_engine
 from moorage.config.model import SchedulerSettings
+from moorage.engine.engine import ESSENTIAL_KINDS
 from moorage.permissions.process import for_events
-from moorage.permissions.rules import Permission, allow, or_else, watch, watch_if_possible
+from moorage.permissions.rules import Permission, allow, or_else
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.volumes.binding import VolumeBinding
 from moorage.scheduler.volcano.usage_settings import ADAPTOR
@@ -40,9 +41,10 @@ def for_scheduler(
 
 
 def _for_inputs(engine: ConfiguredEngine) -> Iterator[Permission]:
-    of_jobs = [kind for kind in engine.kinds if kind in (QUEUE, VOLCANO_GROUP)]
-    yield from watch(of_jobs, "scheduling")
-    yield from watch_if_possible((k for k in engine.kinds if k not in of_jobs), "scheduling")
+    for kind in sorted(engine.kinds, key=lambda kind: kind not in (QUEUE, VOLCANO_GROUP)):
+        optional = kind not in ESSENTIAL_KINDS
+        absent = optional and kind.optional
+        yield from allow("list watch", kind, "scheduling", optional=optional, may_be_absent=absent)
     if engine.metrics().get("type") == ADAPTOR:
         for metric in ADAPTOR_METRICS:
             yield Permission("custom.metrics.k8s.io/", f"nodes/{metric}", "get", "nodes' usage")

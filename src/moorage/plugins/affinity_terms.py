@@ -106,7 +106,7 @@ class ManyTerms:
         if len(numbers) > AFFINITY_TERMS:
             keys = sorted(cluster.labels.keys & self._keys)
             return [Term(Force.FORBIDS, key, _NO_PODS, is_assumed=True) for key in keys]
-        return [term for term in map(self._term, numbers) if term.query.matches(pod, cluster)]
+        return [term for term in map(self._term, numbers) if term.query.may_match(pod, cluster)]
 
     def _term(self, number: int) -> Term:
         if number not in self._compiled:
@@ -148,7 +148,7 @@ class PlacedTerms(Index):
                 index.remove(term)
 
     def forbidding(self, pod: Shape) -> list[tuple[Term, Tally]]:
-        """The required anti-affinity terms that match a pod, each with where it is carried."""
+        """The required anti-affinity terms that may match a pod, each with where it is carried."""
         found = self._matching(self._forbidding, pod)
         for shape, rows in self._carriers_of_many.items():
             self.cluster.time_limit.check()
@@ -163,4 +163,4 @@ class PlacedTerms(Index):
         if not index:
             return []
         terms = self.cluster.time_limit.each(index.candidates(pod.labels), per_check=1024)
-        return [(t, self._carriers[t]) for t in terms if t.query.matches(pod, self.cluster)]
+        return [(t, self._carriers[t]) for t in terms if t.query.may_match(pod, self.cluster)]

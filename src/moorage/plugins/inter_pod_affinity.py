@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
+from moorage.api.access import Kinds, scheduler_lacks
 from moorage.api.limits import AFFINITY_TERMS
 from moorage.api.meta import Settings
 from moorage.api.node import NAMESPACE
@@ -21,6 +22,7 @@ from moorage.engine.tally import Tally
 from moorage.plugins.affinity_terms import NO_TERMS, Force, ManyTerms, PlacedTerms, Term, pod_terms
 
 _REPELLED = "node(s) didn't satisfy existing pods anti-affinity rules"
+_IN_DOUBT = f"node(s) had anti-affinity by namespace ({scheduler_lacks([NAMESPACE])})"
 _TOO_MANY = (
     f"node(s) were near a pod with more than {AFFINITY_TERMS} required anti-affinity terms "
     "that may match (moorage's limit; give that pod fewer)"
@@ -46,6 +48,11 @@ class InterPodAffinity(DomainPlugin):
         self._counts = cluster.index(PodCounts)
         self._placed = cluster.index(PlacedTerms)
 
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        own = pod.shape.derived(pod_terms)
+        selects = any(term.query.namespace_selector for term in own.needs + own.forbids)
+        return self.reads if selects else ()
+
     def pre_filter(self, pod: PodInfo) -> Veto | None:
         problem = pod.shape.derived(pod_terms).problem
         return Veto(f"parsing pod: {problem}") if problem else None
@@ -61,6 +68,9 @@ class InterPodAffinity(DomainPlugin):
                 reason = "node(s) didn't match pod anti-affinity rules"
                 refusals.append(self._keep_away(term, pods, reason, terms.needs))
         for term, pods in self.cluster.time_limit.each(self._placed.forbidding(pod.shape)):
+            if term.query.is_in_doubt(pod.shape, self.cluster):
+                refusals.append(Refusal(self._near(term, pods), _IN_DOUBT, hopeless=True))
+                continue
             reason = _TOO_MANY if term.is_assumed else _REPELLED
             refusals.append(self._keep_away(term, pods, reason, terms.needs))
         return refusals
@@ -95,6 +105,8 @@ class InterPodAffinity(DomainPlugin):
         )
 
     def may_relent(self, pod: PodInfo, changes: Changes) -> bool:
+        if changes.freed and NAMESPACE in self.cluster.forbidden:
+            return True  # it does not see the pods whose terms are in doubt
         # Without required affinity, only a pod that leaves can help.
         can_help = changes.freed or changes.kinds or pod.shape.derived(pod_terms).needs
         return bool(can_help) and super().may_relent(pod, changes)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from moorage.api.access import Kinds
 from moorage.api.meta import Kind
 from moorage.api.selectors import LabelSelector, Selector, SelectorError, combine, from_labels
 from moorage.api.workloads import REPLICA_SET, REPLICATION_CONTROLLER, SERVICE, STATEFUL_SET
@@ -11,6 +12,13 @@ from moorage.engine.shape import Shape
 
 SIBLING_KINDS: tuple[Kind[Any], ...] = (SERVICE, REPLICATION_CONTROLLER, REPLICA_SET, STATEFUL_SET)
 _CONTROLLERS = {(kind.api_version, kind.name): kind for kind in SIBLING_KINDS[1:]}
+
+
+def kinds_of_siblings(pod: Shape) -> Kinds:
+    """Those that say which pods belong with this one."""
+    owner = pod.controller
+    kind = owner and _CONTROLLERS.get((owner.api_version, owner.kind))
+    return (SERVICE, kind) if kind else (SERVICE,)
 
 
 class Siblings(Index):

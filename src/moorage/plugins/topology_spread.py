@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moorage.api.access import Kinds
 from moorage.api.node import HOSTNAME_LABEL
 from moorage.api.selectors import Requirement
 from moorage.engine.arrays import ALL_ROWS, Ints, Mask, RowList, gathered, highest, lowest, mask_of
@@ -18,7 +19,7 @@ from moorage.engine.plugin import MAX_SCORE, DomainPlugin, PodError, Refusal
 from moorage.engine.pod_counts import PodCounts
 from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.tally import Tally
-from moorage.plugins.siblings import SIBLING_KINDS
+from moorage.plugins.siblings import SIBLING_KINDS, kinds_of_siblings
 from moorage.plugins.spread_rules import (
     NO_RULES,
     PodRules,
@@ -48,10 +49,17 @@ class PodTopologySpread(DomainPlugin):
     def __init__(self, args: PodTopologySpreadArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._rules = SpreadRules(args, cluster)
+        self._has_hard_defaults = any(
+            each.when_unsatisfiable == "DoNotSchedule" for each in args.default_constraints
+        )
         self._counts = cluster.index(PodCounts)
         self._selection = cluster.index(NodeSelection)
         self._taints = cluster.index(Taints)
         self._topologies = ClusterCache(cluster.node_log, self._topology)
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        is_defaulted = self._has_hard_defaults and not pod.shape.spec.topology_spread_constraints
+        return kinds_of_siblings(pod.shape) if is_defaulted else ()
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
         refusals = []

@@ -8,7 +8,7 @@ import structlog
 Probe = Literal["livez", "readyz", "healthz"]
 PROBES: tuple[Probe, ...] = get_args(Probe)
 
-# Returns None when all is well, or else the reason, which only the log shows.
+# Returns None when all is well, or else the reason, which only the log shows unless it is public.
 Check = Callable[[], str | None]
 
 log = structlog.get_logger()
@@ -18,10 +18,14 @@ class Health:
     def __init__(self) -> None:
         self._checks: dict[Probe, dict[str, Check]] = {probe: {} for probe in PROBES}
         self._notes: dict[Probe, dict[str, Check]] = {probe: {} for probe in PROBES}
+        self._public: set[str] = set()
         self._failing: set[str] = set()
         self.add("ping", lambda: None, *PROBES)
 
-    def add(self, name: str, check: Check, *probes: Probe) -> None:
+    def add(self, name: str, check: Check, *probes: Probe, public: bool = False) -> None:
+        """Anyone may read the reason of a `public` one."""
+        if public:
+            self._public.add(name)
         for probe in probes:
             self._checks[probe][name] = check
 
@@ -38,10 +42,10 @@ class Health:
         for name, check in checks.items():
             if name in exclude:
                 lines.append(f"[+]{name} excluded: ok")
-            elif self._passes(name, check):
+            elif (reason := self._failure(name, check)) is None:
                 lines.append(f"[+]{name} ok")
             else:
-                lines.append(f"[-]{name} failed: reason withheld")
+                lines.append(f"[-]{name} failed: {reason}")
                 failed = True
         for name, note in self._notes[probe].items():
             text = note()
@@ -57,18 +61,20 @@ class Health:
         check = self._checks[probe].get(name)
         if check is None:
             return 404, "no such check\n"
-        if self._passes(name, check):
+        if (reason := self._failure(name, check)) is None:
             return 200, "ok"
-        return 500, f"[-]{name} failed: reason withheld\n"
+        return 500, f"[-]{name} failed: {reason}\n"
 
-    def _passes(self, name: str, check: Check) -> bool:
+    def _failure(self, name: str, check: Check) -> str | None:
+        """What callers are told, if it fails."""
+        is_public = name in self._public
         try:
             reason = check()
         except Exception as error:
-            reason = repr(error)
+            reason, is_public = repr(error), False
         if reason is None:
             self._failing.discard(name)
         elif name not in self._failing:
             self._failing.add(name)
             log.info("A health check is failing", check=name, reason=reason)
-        return reason is None
+        return reason if is_public or reason is None else "reason withheld"

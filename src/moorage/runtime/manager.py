@@ -3,7 +3,7 @@
 import asyncio
 import gc
 from collections.abc import Awaitable, Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol, runtime_checkable
 
 import structlog
@@ -19,6 +19,7 @@ from moorage.runtime.event_api import EventApi
 from moorage.runtime.events import EventRecorder
 from moorage.runtime.health import Health
 from moorage.runtime.metrics import ControllerMetrics, new_registry
+from moorage.runtime.rights import Rights
 from moorage.runtime.server_version import Rules, announce, wait_for_other_rules
 from moorage.runtime.serving.access import Access
 from moorage.runtime.serving.server import Handler, Server
@@ -110,6 +111,7 @@ class Manager:
         self._stopping = asyncio.Event()
         self._delay_caches = self._elector is not None and election.delay_cache_until_active
         self.health.add("informer-sync", self._unsynced, "readyz")
+        self.rights = Rights(self.health, self.informers, partial(self._clients.for_reviews, ""))
         self.health.add("shutdown", self._shutting_down, "readyz")
 
     @cached_property
@@ -178,6 +180,7 @@ class Manager:
         for build in self.once_connected:
             build()
         await self._serve()
+        self._tasks.start("the check of rights", self.rights.run())
         if not self._delay_caches:
             await self._fill_caches()
         if self._elector:
@@ -243,7 +246,7 @@ class Manager:
         waiting = [
             f"{informer.kind!r} ({informer.last_error or 'listing'})"
             for informer in self.informers.all()
-            if not informer.synced
+            if not informer.settled
         ]
         return f"waiting for {', '.join(waiting)}" if waiting else None
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import structlog
 
+from moorage.api.access import Access
 from moorage.api.meta import Kind
 from moorage.api.pod import POD, UNFINISHED, Pod
 from moorage.engine.decisions import (
@@ -20,7 +21,7 @@ from moorage.engine.decisions import (
     ResizePreemption,
     Shuffle,
 )
-from moorage.engine.engine import Engine
+from moorage.engine.engine import ESSENTIAL_KINDS, Engine
 from moorage.plugins.devices.ledger import Ledger
 from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.manager import Manager
@@ -92,6 +93,8 @@ class Scheduler:
         for kind in engine.kinds:
             if kind is not POD:
                 informers.of(kind).subscribe(lock.deferring(partial(self._changed, kind)))
+            if kind not in ESSENTIAL_KINDS:
+                informers.of(kind).do_without(lock.deferring(partial(self._access_changed, kind)))
 
     def wake(self) -> None:
         """Something that the informers do not report has changed in the engine."""
@@ -117,6 +120,10 @@ class Scheduler:
 
     def _changed(self, kind: Kind[Any], old: Any, new: Any) -> None:
         self.engine.observe(kind, old, new)
+        self._woken.set()
+
+    def _access_changed(self, kind: Kind[Any], access: Access) -> None:
+        self.engine.observe_access(kind, access)
         self._woken.set()
 
     def _note_arrival(self, old: Pod | None, new: Pod | None) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from moorage.api.meta import Kind
+from moorage.engine.engine import ESSENTIAL_KINDS
 from moorage.kube.informer import wait_whole
 from moorage.runtime.manager import Manager
 from moorage.shadow.comparer import Comparer
@@ -22,6 +23,8 @@ class Shadow:
         ]
         for informer in self._informers:
             informer.subscribe(partial(self._changed, informer.kind))
+            if informer.kind not in ESSENTIAL_KINDS:
+                informer.do_without(partial(engine.observe_access, informer.kind))
 
     async def lead(self, stopping: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as tasks:

@@ -34,7 +34,7 @@ class Opinions:
         if gate := entry.profile.gate(entry.pod):
             return gate
         if (key := _gang_of(entry)) and self._gangs.group(key) is None:
-            return no_such_group(key)
+            return no_such_group(key, self._cluster.forbidden)
         denial = entry.profile.admit([entry.pod])
         return denial.message if denial else ""
 
@@ -70,7 +70,7 @@ class Opinions:
         """Where an incomplete gang's waiting members would go, or why they would not."""
         gang, group = self._coordinator.gang(key), self._gangs.group(key)
         if gang is None or group is None:
-            return no_such_group(key)
+            return no_such_group(key, self._cluster.forbidden)
         if why := self._coordinator.why_incomplete(gang):
             return why
         members, missing = self._coordinator.ungated(gang), self._gangs.missing(key) or 0

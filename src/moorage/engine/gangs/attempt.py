@@ -207,6 +207,7 @@ class GangAttempt:
         # With no victims, it only waits for pods to leave a quota. Room freed for it stays its own.
         has_room = bool(seats) and self._was_nominated and bool(self._gang.profile.admit(pods))
         if not (work.may_trade(self._gang.profile, pods, victims) if victims else has_room):
+            setback.message += planner.missing_right
             if planner.chores:
                 setback.chores = dict([planner.chores])
             return False

@@ -100,7 +100,7 @@ class GangCoordinator:
         """Empty if it has the members for an attempt."""
         group, missing = self._index.group(gang.key), self._index.missing(gang.key)
         if group is None or missing is None:
-            return no_such_group(gang.key)
+            return no_such_group(gang.key, self._work.cluster.forbidden)
         if self._roster.ready(gang) >= missing:
             return ""
         ready = len(self.ungated(gang))

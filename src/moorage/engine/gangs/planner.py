@@ -74,6 +74,7 @@ class GangPlanner:
         """`preferred` nodes and advisers' `answers` are by UID; `floors` are seats by role."""
         self.most_seated = -1
         self.obstacle: Denial | str = ""  # what stopped the try that got furthest
+        self.missing_right = ""  # see `Remedy`
         self.chores: tuple[Entry, tuple[object, ...]] | None = None
         self._work = work
         self._cluster = work.cluster
@@ -225,6 +226,7 @@ class GangPlanner:
     ) -> Seat | None:
         cluster = self._cluster
         remedy = self._work.remedy(entry, fit, denial, companions=others)
+        self.missing_right = remedy.missing_right or self.missing_right
         if remedy.chores:
             self.chores = (entry, remedy.chores)
         if not remedy.candidates:

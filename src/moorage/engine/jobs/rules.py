@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from moorage.api.access import Kinds
 from moorage.api.meta import Kind, Object
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey
+from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.requests import PODS
 from moorage.api.volcano import PENDING, QUEUE
 from moorage.engine.changes import Changes
@@ -41,6 +43,10 @@ class JobRules(Plugin):
 
     def sort_key(self, pod: PodInfo) -> Any:
         return self.tiers.task_rank(pod)
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        job = self._jobs.of(pod)
+        return (PRIORITY_CLASS,) if job and job.group and job.group.spec.priority_class_name else ()
 
     def gang_rules(self, key: GroupKey) -> GangRules:
         job, tiers = self._jobs.jobs.get(key), self.tiers

@@ -6,7 +6,9 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
+from moorage.api.access import Kinds
 from moorage.api.devices import (
+    CLASS_RESOURCE_PREFIX,
     DEVICE_CLASS,
     RESOURCE_CLAIM,
     RESOURCE_SLICE,
@@ -80,6 +82,12 @@ class DynamicResources(Plugin):
 
     def is_steady(self, pod: PodInfo) -> bool:
         return not self._concerns(pod)
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        """Not on DeviceTaintRules, which kube-scheduler reads only behind a gate."""
+        names_class = any(name.startswith(CLASS_RESOURCE_PREFIX) for name in pod.shape.requests)
+        is_concerned = names_class or self._concerns(pod)
+        return (DEVICE_CLASS, RESOURCE_SLICE, RESOURCE_CLAIM) if is_concerned else ()
 
     def may_relent(self, pod: PodInfo, changes: Changes) -> bool:
         """A nomination that ends gives devices back with no change to any claim."""

@@ -25,6 +25,8 @@ class _Offers(Index):
         cnr = self.cluster.objects(CNR).get(node.key)
         reported = cnr.metadata.annotations if cnr else {}
         for resource in RESOURCES:
+            if resource == CPU and CNR in self.cluster.forbidden:
+                continue  # any of its CPUs may be pinned
             if resource in offer and original_key("allocatable", resource) not in annotations:
                 original = node.status.allocatable.get(resource, 0)
                 amount = scaled(resource, original, ratio(resource, annotations), reported)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from moorage.api.access import Kinds
 from moorage.api.katalyst.nodes import CNR
 from moorage.api.katalyst.qos import QOS_LEVEL, QosSettings, qos_level
 from moorage.api.meta import Kind, Settings
@@ -50,9 +51,14 @@ class ReclaimedTaints(Plugin):
         self._tainted = cluster.index(_Tainted).nodes
         cluster.shaping_annotations.update([QOS_LEVEL], *args.qos.aliases.values())
 
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        return self.reads if self._is_reclaimed(pod) else ()
+
+    def _is_reclaimed(self, pod: PodInfo) -> bool:
+        return qos_level(pod.pod.metadata.annotations, self._qos) == "reclaimed_cores"
+
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
-        level = qos_level(pod.pod.metadata.annotations, self._qos)
-        if not self._tainted or level != "reclaimed_cores":
+        if not self._tainted or not self._is_reclaimed(pod):
             return ()
         nodes = mask_of(self._tainted.rows, self.cluster.size)
         return [Refusal(nodes, "node(s) were tainted against reclaimed_cores pods", hopeless=True)]

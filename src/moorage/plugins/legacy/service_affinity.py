@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
+from moorage.api.access import Kinds
 from moorage.api.selectors import from_labels
 from moorage.api.workloads import SERVICE
 from moorage.engine.arrays import Ints, Mask, RowList
@@ -42,6 +43,9 @@ class ServiceAffinity(Plugin):
         self._counts = cluster.index(PodCounts)
         self._selection = cluster.index(NodeSelection)
 
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        return self.reads if self._is_undecided(pod) else ()
+
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
         values = self._labels_near_peers(pod) | pod.shape.spec.node_selector
         wanted = from_labels({key: values[key] for key in self._together if key in values})
@@ -51,8 +55,7 @@ class ServiceAffinity(Plugin):
         return [Refusal(nodes, "node(s) didn't match service affinity")]
 
     def minds_neighbours(self, pod: PodInfo) -> bool:
-        undecided = any(key not in pod.shape.spec.node_selector for key in self._together)
-        return undecided and bool(self._siblings.service_selectors(pod.shape))
+        return self._is_undecided(pod) and bool(self._siblings.service_selectors(pod.shape))
 
     may_need_neighbours = minds_neighbours
 
@@ -73,6 +76,9 @@ class ServiceAffinity(Plugin):
             by_domain[MISSING] = 0
             scores += by_domain.take(column.ids.take(rows))
         return (scores / len(self._apart)).astype(np.int64)
+
+    def _is_undecided(self, pod: PodInfo) -> bool:
+        return any(key not in pod.shape.spec.node_selector for key in self._together)
 
     def _labels_near_peers(self, pod: PodInfo) -> dict[str, str]:
         """Peers agree unless something else placed them, so any one of their nodes will do."""

@@ -9,6 +9,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
+from moorage.api.access import Kinds
 from moorage.api.disruption import DISRUPTION_BUDGET, is_being_preempted
 from moorage.api.meta import Settings
 from moorage.api.quantity import INT64_MAX
@@ -51,6 +52,10 @@ class DefaultPreemption(Plugin):
         super().__init__(args, cluster)
         self._args = args
         self._budgets = cluster.index(Budgets)
+
+    def eviction_rests_on(self, victim: PodInfo) -> Kinds:
+        gang = victim.shape.gang
+        return (DISRUPTION_BUDGET, gang[0]) if gang else (DISRUPTION_BUDGET,)
 
     def post_filter(self, pod: PodInfo, failure: Failure) -> Remedy:
         if pod.shape.spec.preemption_policy == "Never":

@@ -223,6 +223,10 @@ class VictimFinder:
         if not self._in_tiers(pod.shape) or (gang is not None and pod.shape.gang == gang):
             return False
         profile = self._failure.profile
+        is_in_doubt = self._cluster.forbidden and not self._is_leaving(pod)
+        if is_in_doubt and (kinds := profile.forbidden_to_evict(pod)):
+            self._failure.forbidden.update(kinds)
+            return False
         unguarded = not profile.victim_guards or self._is_leaving(pod)
         return unguarded or profile.may_evict(self._pod, pod)
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from moorage.api.access import Kinds
 from moorage.api.elastic_quota import QUOTA_KINDS
 from moorage.api.quantity import format_amount
 from moorage.api.requests import Amounts
@@ -30,6 +31,11 @@ class CapacityScheduling(Plugin):
         if not any(self._objects):
             return None
         return self.cluster.index(Ledger)
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        """A stock role covers one era's API group, and upstream then heeds no other."""
+        cluster = self.cluster
+        return QUOTA_KINDS if (cluster.forbidden | cluster.unserved).issuperset(QUOTA_KINDS) else ()
 
     def admit(self, pods: Sequence[PodInfo], *, once_leavers_go: bool) -> Denial | None:
         ledger = self._ledger

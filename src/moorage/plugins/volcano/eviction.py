@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from moorage.api.access import Kinds
 from moorage.engine.changes import Changes
 from moorage.engine.cluster import Cluster
 from moorage.engine.jobs.amounts import sum_of
@@ -32,6 +33,9 @@ class JobEviction(DefaultPreemption):
         self._evicting = [
             kind for a in policy.actions for kind in _POLICIES.get(a) or gang_policies(a, policy)
         ]
+
+    def eviction_rests_on(self, victim: PodInfo) -> Kinds:
+        return *super().eviction_rests_on(victim), *self._rules.rests_on(victim)
 
     def post_filter(self, pod: PodInfo, failure: Failure) -> Remedy:
         remedy = self._remedy(pod, failure)

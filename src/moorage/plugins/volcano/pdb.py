@@ -30,6 +30,8 @@ class Pdb(JobPlugin):
     reclaimable = preemptable
 
     def may_shuffle(self, pods: Sequence[PodInfo]) -> Iterable[PodInfo]:
+        if DISRUPTION_BUDGET in self.cluster.forbidden:
+            return ()
         over = self._budgets.violating(pods)
         return [pod for pod in pods if pod.uid not in over]
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from moorage.api.access import Kinds
 from moorage.engine.cluster import Cluster
 from moorage.engine.jobs.arguments import Arguments
 from moorage.engine.plugin import Plugin
+from moorage.engine.shape import PodInfo
 from moorage.plugins.inter_pod_affinity import InterPodAffinity
 from moorage.plugins.node_affinity import NodeAffinity
 from moorage.plugins.node_ports import NodePorts
@@ -48,6 +50,9 @@ class Predicates(WithReserves):
 
     def filters(self) -> Sequence[Plugin]:
         return self._filters
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        return ()  # it reads only for its `filters`, and each speaks for itself
 
 
 def _is_enabled(args: Arguments, name: str, *, default: bool) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from moorage.api.access import scheduler_lacks
 from moorage.api.meta import Kind
 from moorage.api.quantity import NANO, QuantityError, format_amount, nanos, scheduling_units
 from moorage.api.requests import CPU, PODS, Amounts, is_counted
@@ -58,6 +59,8 @@ class ResourceQuotas(JobPlugin):
 
     def enqueueable(self, job: Job) -> Vote:
         namespace, wanted = _namespace(job), _still_to_create(job)
+        if wanted and RESOURCE_QUOTA in self.cluster.forbidden:
+            return Denial(WAITING_FOR_QUEUE, scheduler_lacks(self.reads))
         owed = self._owed_in.get(namespace, {})
         for key, quota in sorted(self._quotas.by_namespace.get(namespace, {}).items()):
             names = sorted(wanted.keys() & quota.status.hard.keys())

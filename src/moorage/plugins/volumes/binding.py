@@ -7,15 +7,17 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
+from moorage.api.access import Kinds, scheduler_lacks
 from moorage.api.meta import Settings
-from moorage.api.storage import SELECTED_NODE, Claim, PersistentVolume
+from moorage.api.storage import CSI_NODE, SELECTED_NODE, Claim, PersistentVolume
 from moorage.engine.arrays import Ints, Mask, RowList
 from moorage.engine.cluster import Cluster
 from moorage.engine.plugin import Plugin, PodError, Refusal, Veto
 from moorage.engine.shape import PodInfo
 from moorage.plugins.score_curve import EMPTIER_IS_BETTER, CurvePoint, check_curve, curve_table
-from moorage.plugins.volumes.claims import claim_keys, not_found
+from moorage.plugins.volumes.claims import claim_keys, kinds_behind, not_found
 from moorage.plugins.volumes.matching import Match
+from moorage.plugins.volumes.migration import migrated
 from moorage.plugins.volumes.storage import STORAGE_KINDS, Destination, Storage
 from moorage.plugins.volumes.work import VolumeWork
 
@@ -61,6 +63,13 @@ class VolumeBinding(Plugin):
 
     def is_steady(self, pod: PodInfo) -> bool:
         return not pod.shape.spec.volumes
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        yield from kinds_behind(pod, self.cluster)
+        for claim in filter(None, map(self._storage.claims.get, claim_keys(pod))):
+            volume = self._storage.volumes.get(claim.spec.volume_name)
+            if volume and migrated(volume.spec):
+                yield CSI_NODE
 
     def pre_filter(self, pod: PodInfo) -> Veto | None:
         return self._verdict(pod).veto if pod.shape.spec.volumes else None
@@ -118,6 +127,9 @@ class VolumeBinding(Plugin):
         match = Match(self._storage, delayed) if delayed else None
         if match:
             refused |= {_UNSERVED: match.unserved, _NO_ROOM: match.short_of_room}
+            if match.forbidden:
+                lacks = scheduler_lacks(match.forbidden)
+                refused[f"node(s) had unknown free storage ({lacks})"] = match.in_doubt
         refusals = [
             Refusal(nodes, reason, hopeless=True, cumulative=True)
             for reason, nodes in refused.items()

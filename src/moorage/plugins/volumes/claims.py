@@ -1,10 +1,12 @@
 """Which claims a pod mounts, and what a claim asks of a volume."""
 
+from moorage.api.access import Kinds
 from moorage.api.limits import brief
 from moorage.api.pod import Pod
 from moorage.api.selectors import Requirement, Selector, SelectorError
-from moorage.api.storage import Claim, PersistentVolume
+from moorage.api.storage import CLAIM, PERSISTENT_VOLUME, STORAGE_CLASS, Claim, PersistentVolume
 from moorage.api.volume import Volume
+from moorage.engine.cluster import Cluster
 from moorage.engine.shape import PodInfo
 
 # A volume's other traits are matched as labels are. The space keeps them apart from real ones.
@@ -25,6 +27,16 @@ def claim_keys(pod: PodInfo) -> dict[str, Volume]:
         for volume in pod.shape.spec.volumes
         if (name := claim_name(pod.pod, volume)) is not None
     }
+
+
+def kinds_behind(pod: PodInfo, cluster: Cluster) -> Kinds:
+    """Those that say where its claims' volumes are, or could be."""
+    for key in claim_keys(pod):
+        yield CLAIM
+        if claim := cluster.objects(CLAIM).get(key):
+            yield PERSISTENT_VOLUME
+            if not claim.is_bound:
+                yield STORAGE_CLASS
 
 
 def not_found(key: str) -> str:

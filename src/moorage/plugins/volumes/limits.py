@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from moorage.api.access import Kinds, scheduler_lacks
 from moorage.api.meta import Kind
 from moorage.api.storage import (
     CLAIM,
@@ -13,6 +14,7 @@ from moorage.api.storage import (
     PERSISTENT_VOLUME,
     STORAGE_CLASS,
     VOLUME_ATTACHMENT,
+    is_driver_name,
 )
 from moorage.engine.arrays import Ints, Mask
 from moorage.engine.cluster import Cluster
@@ -22,6 +24,7 @@ from moorage.engine.shape import PodInfo, Shape
 from moorage.engine.tally import Tally
 from moorage.plugins.volumes.attached import Attached, Disk
 from moorage.plugins.volumes.by_node import CsiNodes
+from moorage.plugins.volumes.claims import kinds_behind
 
 
 class NodeVolumeLimits(Plugin):
@@ -48,6 +51,14 @@ class NodeVolumeLimits(Plugin):
     def is_steady(self, pod: PodInfo) -> bool:
         return not pod.shape.spec.volumes
 
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        """Not on VolumeAttachments, which kube-scheduler counts only since 1.32."""
+        yield from kinds_behind(pod, self.cluster)
+        if self._attached.disks(pod):
+            yield CSI_NODE
+        if self._limited_disks(pod):  # other pods' disks count against the limit
+            yield from (CLAIM, PERSISTENT_VOLUME, STORAGE_CLASS)
+
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
         if not pod.shape.spec.volumes:
             return ()
@@ -63,10 +74,13 @@ class NodeVolumeLimits(Plugin):
         disks = self._attached.disks(pod) if self._needs_drivers else ()
         for name in sorted({disk.driver for disk in disks}):
             driver = self.cluster.objects(CSI_DRIVER).get(name)
-            if driver and driver.spec.prevent_pod_scheduling_if_missing:
-                missing = self._installed.get(name, Tally()).dense(self.cluster.size) == 0
-                reason = f"{name} CSI driver is not installed on the node"
-                yield Refusal(missing, reason, hopeless=True)
+            reason = f"{name} CSI driver is not installed on the node"
+            if CSI_DRIVER in self.cluster.forbidden and is_driver_name(name):
+                reason += f" ({scheduler_lacks([CSI_DRIVER])})"
+            elif not driver or not driver.spec.prevent_pod_scheduling_if_missing:
+                continue
+            missing = self._installed.get(name, Tally()).dense(self.cluster.size) == 0
+            yield Refusal(missing, reason, hopeless=True)
 
     def _over_limit(self, pod: PodInfo) -> Sequence[Refusal]:
         if not (wanted := self._limited_disks(pod)):

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from moorage.api.meta import Kind
 from moorage.api.storage import Claim, PersistentVolume
 from moorage.engine.arrays import Ints, Mask, mask_of
 from moorage.plugins.volumes.claims import wanted_traits
@@ -20,6 +22,8 @@ class Match:
         self._size = size = storage.cluster.size
         self.unserved: Mask = np.zeros(size, np.bool_)
         self.short_of_room: Mask = np.zeros(size, np.bool_)
+        self.in_doubt: Mask = np.zeros(size, np.bool_)  # of the room, for want of `forbidden`
+        self.forbidden: list[Kind[Any]] = []
         self._settled: list[tuple[Claim, Destination]] = []
         self._chosen: list[tuple[Claim, Ints]] = []  # a slot on the class's shelf, by row
         self._latest: dict[Hashable, Ints] = {}  # of those, by class and traits
@@ -104,7 +108,10 @@ class Match:
             return
         allowed = self._storage.nodes_in(storage_class.allowed_nodes)
         self.unserved |= rows & ~allowed
-        if (pools := self._storage.pools(storage_class)) is not None:
+        if forbidden := self._storage.forbidden_to_provision(storage_class):
+            self.in_doubt |= rows & allowed
+            self.forbidden += forbidden
+        elif (pools := self._storage.pools(storage_class)) is not None:
             room = pools.room_by_node(claim.size)
             self.short_of_room |= rows & allowed & (room < 0)
             self._provisioned.append((claim, rows, room))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from moorage.api.access import Kinds
 from moorage.api.storage import CLAIM
 from moorage.engine.arrays import Mask
 from moorage.engine.cluster import Cluster, Index
@@ -66,6 +67,9 @@ class VolumeRestrictions(Plugin):
 
     def is_steady(self, pod: PodInfo) -> bool:
         return not pod.shape.spec.volumes
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        return self.reads if claim_keys(pod) else ()
 
     def pre_filter(self, pod: PodInfo) -> Veto | None:
         if pod.shape.spec.volumes:

@@ -22,6 +22,7 @@ from moorage.api.storage import (
     PersistentVolume,
     StorageCapacity,
     StorageClass,
+    is_driver_name,
 )
 from moorage.engine.arrays import Mask, mask_of
 from moorage.engine.cluster import Cluster, Index
@@ -96,6 +97,13 @@ class Storage(Index):
         if driver is None or not driver.spec.storage_capacity:
             return None
         return self._pools.get(storage_class.key) or Pools(self._reaches)
+
+    def forbidden_to_provision(self, storage_class: StorageClass) -> list[Kind[Any]]:
+        """The kinds for want of which there is no telling where a new volume has room."""
+        if not self.cluster.forbidden or not is_driver_name(storage_class.provisioner):
+            return []
+        may_report = CSI_DRIVER in self.cluster.forbidden or self.pools(storage_class) is not None
+        return self.cluster.forbidden_among([CSI_DRIVER, STORAGE_CAPACITY] if may_report else [])
 
     def nodes_in(self, selector: NodeSelector | None) -> Mask:
         """Shared, so callers must not change it."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from moorage.api.access import Kinds
 from moorage.api.node import ZONE_LABEL
 from moorage.api.selectors import Requirement
 from moorage.api.storage import CLAIM, PERSISTENT_VOLUME, STORAGE_CLASS, Claim, PersistentVolume
@@ -12,7 +13,7 @@ from moorage.engine.cluster import Cluster
 from moorage.engine.node_selection import NodeSelection
 from moorage.engine.plugin import NoArgs, Plugin, Refusal, Veto
 from moorage.engine.shape import PodInfo
-from moorage.plugins.volumes.claims import claim_keys, not_found
+from moorage.plugins.volumes.claims import claim_keys, kinds_behind, not_found
 from moorage.plugins.volumes.migration import BETA_REGION_LABEL, BETA_ZONE_LABEL, REGION_LABEL
 
 # Each label, and the one that a node may have in its place.
@@ -34,6 +35,9 @@ class VolumeZone(Plugin):
 
     def is_steady(self, pod: PodInfo) -> bool:
         return not pod.shape.spec.volumes
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        return kinds_behind(pod, self.cluster)
 
     def pre_filter(self, pod: PodInfo) -> Veto | None:
         if not pod.shape.spec.volumes:

@@ -37,6 +37,9 @@ TOKEN_REVIEW = Kind("authentication.k8s.io/v1", "TokenReview", "tokenreviews", _
 ACCESS_REVIEW = Kind(
     "authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", _Review, False
 )
+OWN_ACCESS_REVIEW = Kind(
+    ACCESS_REVIEW.api_version, "SelfSubjectAccessReview", "selfsubjectaccessreviews", _Review, False
+)
 
 
 class Reviewer:

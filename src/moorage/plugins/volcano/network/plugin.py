@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from moorage.api.access import Kinds, scheduler_lacks
 from moorage.api.limits import brief
 from moorage.api.network_topology import HYPER_NODE
 from moorage.api.pod_group import GroupKey
@@ -15,7 +16,7 @@ from moorage.engine.cluster import Cluster, Index
 from moorage.engine.gangs.index import Demand
 from moorage.engine.jobs.arguments import Arguments
 from moorage.engine.jobs.enqueue import INVALID
-from moorage.engine.jobs.model import Job
+from moorage.engine.jobs.model import WAITING_FOR_QUEUE, Job
 from moorage.engine.jobs.plugin import JobPlugin
 from moorage.engine.plugin import MAX_SCORE, Denial, Refusal
 from moorage.engine.shape import PodInfo, Shape
@@ -65,6 +66,9 @@ class NetworkTopologyAware(JobPlugin):
     def valid(self, job: Job) -> Denial | None:
         if job.closeness is None or (limit := job.closeness.limit) is None:
             return None
+        if self._is_hard(job) and HYPER_NODE in self.cluster.forbidden:
+            message = f"PodGroup {job.name} must stay together, but {scheduler_lacks(self.reads)}"
+            return Denial(WAITING_FOR_QUEUE, message, hopeless=True)
         fabric, tier = self._fabric, self._highest_tier(job)
         if not fabric.levels:
             problem = f"no tiers exist; create HyperNodes, or give {self.name} its {_LABELS}"
@@ -82,6 +86,9 @@ class NetworkTopologyAware(JobPlugin):
         if job.closeness is None:
             return None
         return partial(self._hard if self._is_hard(job) else self._soft, job)
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        return self.reads if self.minds_neighbours(pod) else ()
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
         job = self.jobs.of(pod)

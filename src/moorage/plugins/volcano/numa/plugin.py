@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from moorage.api.access import Kinds
 from moorage.api.numatopology import NUMATOPOLOGY, POLICY_ANNOTATION
 from moorage.engine.arrays import Ints, Mask, RowList
 from moorage.engine.cluster import Cluster
@@ -27,6 +28,9 @@ class NumaAware(JobPlugin):
 
     def scorers(self) -> Sequence[tuple[Plugin, int]]:
         return ((self, self._weight),)
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        return () if self._ledger.want_of(pod.shape) is None else self.reads
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
         want = self._ledger.want_of(pod.shape)
