@@ -77,6 +77,7 @@ class Client:
     ) -> None:
         self.connection = connection
         self.dry_run = dry_run
+        self.forbidden: set[tuple[str, Kind[Any], str]] = set()  # see `kube/updates.py`
         self._guard = guard
         self._timeout = timeout
         self._transport = Transport(connection, user_agent)

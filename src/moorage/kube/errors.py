@@ -1,10 +1,12 @@
 """How a request to the API server can fail."""
 
+import re
 from typing import Any
 
 import msgspec
 
 _MAX_PLAIN_MESSAGE = 300
+_NO_RIGHT = re.compile(r'" cannot [a-z]+ resource "')
 _OTHER_UID = ("UID in the precondition", "UID in precondition")
 
 
@@ -85,6 +87,11 @@ class Forbidden(ApiError):
         refusal = super().__str__()
         return f"not allowed to {self.action}: {refusal}" if self.action else refusal
 
+    @property
+    def is_of_role(self) -> bool:
+        """Only the message tells a role's gap from a refusal by admission or a quota."""
+        return _NO_RIGHT.search(self.message) is not None
+
 
 class NotFound(ApiError):
     """404: no such object, or no such API."""
@@ -116,6 +123,14 @@ class _Status(msgspec.Struct):
     reason: str = ""
     message: str = ""
     details: dict[str, Any] | None = None
+
+
+def namespace_has_gone(error: KubeError) -> bool:
+    """Whether nothing can be created in a namespace because it is, or is being, deleted."""
+    if isinstance(error, Forbidden):
+        causes = error.details.get("causes") or ()
+        return any(cause.get("reason") == "NamespaceTerminating" for cause in causes)
+    return isinstance(error, NotFound) and error.details.get("kind") == "namespaces"
 
 
 def has_gone(error: KubeError) -> bool:

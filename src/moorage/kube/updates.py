@@ -1,6 +1,7 @@
-"""Changing objects under a role that may `update` them, but not `get` or `patch` them."""
+"""Changing objects by `update` or `patch`, whichever the role allows, and without `get`."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -8,13 +9,14 @@ import msgspec
 from moorage.api.decode import decode
 from moorage.api.meta import Kind, Object
 from moorage.kube import errors
-from moorage.kube.client import Client
+from moorage.kube.client import Client, PatchType
 from moorage.kube.informer import Informers
 from moorage.kube.pages import decode_page
 from moorage.kube.paths import collection_path
 
-# Only the message tells a role's gap from a refusal by admission or a quota.
-_NO_RIGHT_TO_PATCH = "cannot patch resource"
+_CONFLICT_TRIES = 5
+# The lists that moorage writes by a strategic merge patch, and what identifies their items.
+_MERGE_KEYS = {"conditions": "type", "reservedFor": "uid"}
 
 
 def _every(_: Object) -> bool:
@@ -42,16 +44,9 @@ class Updater:
 
     async def write(self, key: str, document: Mapping[str, Any]) -> bool:
         """False if the object changed or went meanwhile, as the watch will show."""
-        meta, kind = document["metadata"], self._kind
-        version, outdated, written = meta["resourceVersion"], True, False
+        version, outdated, written = document["metadata"]["resourceVersion"], True, False
         try:
-            reply = await self._client.update(
-                kind,
-                meta["name"],
-                _typed(kind, document),
-                meta.get("namespace", ""),
-                subresource=self._subresource,
-            )
+            reply = await update_or_patch(self._client, self._kind, document, self._subresource)
         except errors.Conflict:
             pass
         except errors.NotFound:
@@ -64,27 +59,99 @@ class Updater:
         return written
 
 
+async def update_or_patch(
+    client: Client, kind: Kind[Any], document: Mapping[str, Any], subresource: str = ""
+) -> bytes:
+    """Write a whole object, or else the same by a JSON patch. Its resource version must hold."""
+    name, namespace = document["metadata"]["name"], document["metadata"].get("namespace", "")
+    steps = [{"op": "add", "path": f"/{key}", "value": value} for key, value in document.items()]
+    typed = _typed(kind, document)
+    update = partial(client.update, kind, name, typed, namespace, subresource=subresource)
+    patch = partial(
+        client.patch, kind, name, steps, namespace, subresource=subresource, patch_type="json"
+    )
+    return await _as_allowed(client, ("update", kind, subresource), update, patch)
+
+
 async def patch_or_update(
-    client: Client, kind: Kind[Any], name: str, patch: dict[str, Any], namespace: str = ""
-) -> None:
-    """A merge patch that removes nothing, or else the same by `list` and `update`."""
+    client: Client,
+    kind: Kind[Any],
+    name: str,
+    patch: dict[str, Any],
+    namespace: str = "",
+    *,
+    subresource: str = "",
+    patch_type: PatchType = "merge",
+) -> bytes:
+    """Send a merge or strategic merge patch, or else do the same by `list` and `update`."""
+
+    async def update() -> bytes:
+        changes, keys = msgspec.to_builtins(patch), _MERGE_KEYS if patch_type == "strategic" else {}
+        is_conditional = "resourceVersion" in changes.get("metadata", ())
+        tries_left = 0 if is_conditional else _CONFLICT_TRIES
+        while True:
+            body = _typed(kind, merged(await _read(client, kind, name, namespace), changes, keys))
+            try:
+                return await client.update(kind, name, body, namespace, subresource=subresource)
+            except errors.Conflict as error:
+                if not tries_left or errors.has_gone(error):
+                    raise
+                tries_left -= 1
+
+    usual = partial(
+        client.patch, kind, name, patch, namespace, subresource=subresource, patch_type=patch_type
+    )
+    return await _as_allowed(client, ("patch", kind, subresource), usual, update)
+
+
+def merged(document: Any, patch: Any, merge_keys: Mapping[str, str], field: str = "") -> Any:
+    """What the API server would make of a patch. A list with no merge key is replaced."""
+    if isinstance(patch, dict):
+        result = dict(document) if isinstance(document, dict) else {}
+        for name, value in patch.items():
+            if value is None:
+                result.pop(name, None)
+            else:
+                result[name] = merged(result.get(name), value, merge_keys, name)
+        return result
+    if isinstance(patch, list) and (key := merge_keys.get(field)):
+        items = {item[key]: item for item in document or ()}
+        for item in patch:
+            if item.get("$patch") == "delete":
+                items.pop(item[key], None)
+            else:
+                items[item[key]] = merged(items.get(item[key]), item, merge_keys)
+        return list(items.values())
+    return patch
+
+
+async def _as_allowed(
+    client: Client,
+    right: tuple[str, Kind[Any], str],
+    usual: Callable[[], Awaitable[bytes]],
+    other: Callable[[], Awaitable[bytes]],
+) -> bytes:
+    """`usual` needs the `right`. Once that is refused, it is not tried while `other` is allowed."""
+    if right not in client.forbidden:
+        try:
+            return await usual()
+        except errors.Forbidden as error:
+            if not error.is_of_role or error.may_have_committed:
+                raise
+        client.forbidden.add(right)
     try:
-        await client.patch(kind, name, patch, namespace)
-    except errors.Forbidden as error:
-        if _NO_RIGHT_TO_PATCH not in error.message:
-            raise
-        only = {"fieldSelector": f"metadata.name={name}"}
-        page = await client.request("GET", collection_path(kind, namespace), params=only)
-        if not (items := decode_page(page).items):
-            raise errors.NotFound(404, "NotFound", f'{kind!r} "{name}" not found') from None
-        merged = _merged(msgspec.json.decode(items[0]), patch)
-        await client.update(kind, name, _typed(kind, merged), namespace)
+        return await other()
+    except errors.Forbidden:
+        client.forbidden.discard(right)
+        raise
 
 
-def _merged(document: Any, patch: Any) -> Any:
-    if not (isinstance(document, dict) and isinstance(patch, dict)):
-        return patch
-    return document | {key: _merged(document.get(key), value) for key, value in patch.items()}
+async def _read(client: Client, kind: Kind[Any], name: str, namespace: str) -> Any:
+    only = {"fieldSelector": f"metadata.name={name}"}
+    page = await client.request("GET", collection_path(kind, namespace), params=only)
+    if not (items := decode_page(page).items):
+        raise errors.NotFound(404, "NotFound", f'{kind!r} "{name}" not found')
+    return msgspec.json.decode(items[0])
 
 
 def _typed(kind: Kind[Any], document: Mapping[str, Any]) -> dict[str, Any]:

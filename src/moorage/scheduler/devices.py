@@ -19,6 +19,7 @@ from moorage.engine.shape import PodInfo
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
+from moorage.kube.updates import patch_or_update
 from moorage.plugins.devices.ledger import Booking
 from moorage.plugins.devices.writes import BookClaims, ReleaseClaim, consumer_for
 from moorage.scheduler.extended_claims import create_claim, delete_claim, name_claim, until_watched
@@ -214,7 +215,8 @@ async def _patch(
 ) -> bytes:
     meta = claim.metadata
     patch = {"metadata": {"resourceVersion": meta.resource_version, **metadata}, **body}
-    return await client.patch(
+    return await patch_or_update(
+        client,
         RESOURCE_CLAIM,
         meta.name,
         patch,

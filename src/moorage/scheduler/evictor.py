@@ -20,6 +20,7 @@ from moorage.engine.shape import PodInfo
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
+from moorage.kube.updates import patch_or_update
 from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.failures import is_passing
 from moorage.scheduler.preparation import perform
@@ -201,8 +202,14 @@ class Evictor:
         # A UID cannot be changed, so this fails on a namesake.
         patch = {"metadata": {"uid": meta.uid}, "status": {"conditions": conditions}}
         with suppress(errors.NotFound):
-            await self._client.patch(
-                POD, meta.name, patch, meta.namespace, subresource="status", patch_type="strategic"
+            await patch_or_update(
+                self._client,
+                POD,
+                meta.name,
+                patch,
+                meta.namespace,
+                subresource="status",
+                patch_type="strategic",
             )
 
     async def _delete(self, victim: PodInfo, *, rehearsal: bool = False) -> bool:

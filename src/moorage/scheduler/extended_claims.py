@@ -14,6 +14,7 @@ from moorage.engine.shape import PodInfo
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
+from moorage.kube.updates import patch_or_update
 from moorage.plugins.devices.writes import DeleteClaims
 from moorage.scheduler.status import read_pod
 
@@ -62,7 +63,9 @@ async def name_claim(client: Client, pod: Pod, status: ExtendedClaimStatus | Non
     """Tell the kubelet which claim serves the pod, or that none does."""
     meta = pod.metadata
     patch = {"metadata": {"uid": meta.uid}, "status": {"extendedResourceClaimStatus": status}}
-    reply = await client.patch(POD, meta.name, patch, meta.namespace, subresource="status")
+    reply = await patch_or_update(
+        client, POD, meta.name, patch, meta.namespace, subresource="status"
+    )
     if status and b'"extendedResourceClaimStatus"' not in reply:
         raise PodError(
             "the API server dropped status.extendedResourceClaimStatus; "

@@ -14,6 +14,7 @@ from moorage.engine.decisions import Placement, Rejection
 from moorage.engine.shape import PodInfo
 from moorage.kube import errors
 from moorage.kube.client import Client
+from moorage.kube.updates import patch_or_update
 from moorage.scheduler.failures import is_passing, is_turned_away
 from moorage.scheduler.messages import gist
 
@@ -119,7 +120,8 @@ class StatusWriter:
                 "status": changes,
             }
             try:
-                reply = await self._client.patch(
+                reply = await patch_or_update(
+                    self._client,
                     POD,
                     meta.name,
                     patch,
