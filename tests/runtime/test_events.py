@@ -4,11 +4,13 @@ import uuid
 import pytest
 from prometheus_client import CollectorRegistry
 
+from moorage.api.config_map import CONFIG_MAP
 from moorage.kube.errors import Forbidden
 from moorage.runtime.event_api import CORE, MODERN, truncate
 from moorage.runtime.events import EventLimits, EventRecorder, Reference
 from tests.runtime.support import grant, read_all
 from tests.support.cluster import connect
+from tests.support.permissions import record_requests
 from tests.support.waiting import eventually
 
 BOTH_APIS = pytest.mark.parametrize("kind", [MODERN, CORE], ids=repr)
@@ -153,6 +155,25 @@ async def test_drops_are_counted_and_stop_no_other_event(proxy, client, namespac
         await recorder.settled()
     assert [recorder.dropped(cause) for cause in ("unreachable", "rejected", "full")] == [1, 1, 1]
     assert [e["regarding"]["name"] for e in await read_all(client, MODERN, namespace)] == ["good"]
+
+
+@pytest.mark.parametrize("kind", [MODERN, CORE])
+async def test_events_in_a_namespace_that_is_deleted_end_in_silence(client, namespace, start, kind):
+    await client.request("DELETE", f"/api/v1/namespaces/{namespace}")
+
+    async def is_refused():
+        try:
+            await client.create(CONFIG_MAP, {"metadata": {"generateName": "probe-"}}, namespace)
+        except Forbidden:
+            return True
+
+    await eventually(is_refused)
+    recorder, requests = start(kind=kind), record_requests(client)
+    for recorder.namespace in (namespace, "never-was"):
+        recorder.say()
+    await recorder.settled()
+    assert recorder.dropped("rejected") == 0
+    assert {request.split()[1] for request in requests} == {f"events.{kind.group}".rstrip(".")}
 
 
 @pytest.mark.parametrize("relief", ["idle", "old", "nearly full", "flush"])

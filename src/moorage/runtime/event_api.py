@@ -42,7 +42,9 @@ class EventWriter:
         kind = self.kind
         try:
             await self._write(kind, event)
-        except (errors.Forbidden, errors.NotFound):
+        except (errors.Forbidden, errors.NotFound) as error:
+            if errors.namespace_has_gone(error):
+                raise
             other = CORE if kind is MODERN else MODERN
             await self._write(other, event)
             self.kind = other

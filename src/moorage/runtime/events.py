@@ -181,7 +181,8 @@ class EventRecorder:
                 self._retry_later(event, error)
                 return
             event.queued_at, event.tries = None, 0
-            self._drop("unreachable" if passing else "rejected", str(error))
+            if not errors.namespace_has_gone(error):  # then nobody is left to read it
+                self._drop("unreachable" if passing else "rejected", str(error))
             return
         self._written.inc()
         event.queued_at, event.tries, event.written_at = None, 0, time.time()
