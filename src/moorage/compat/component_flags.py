@@ -111,6 +111,8 @@ LOG_FLAGS = [
         {
             "add-dir-header": BOOLEAN,
             "alsologtostderr": BOOLEAN,
+            "alsologtostderrthreshold": TEXT,
+            "legacy-stderr-threshold-behavior": BOOLEAN,
             "experimental-logging-sanitization": BOOLEAN,
             "log-backtrace-at": TEXT,
             "log-dir": TEXT,

@@ -47,9 +47,19 @@ def test_the_newest_charts_command_line():
         "--enable-pprof",
         "--node-worker-threads",
         "--percentage-nodes-to-find",
-        "--feature-gates",
         "BATCH_BIND_NUM",
+        "--feature-gates:",
     ]
+
+
+def test_feature_gates_of_volcano_and_of_kubernetes():
+    configuration, [warning] = translated(
+        "--feature-gates=SchedulingGatesQueueAdmission=true,PriorityClass=false "
+        "--feature-gates=DRAConsumableCapacity=true,ResourceTopology=false"
+    )
+    assert configuration.feature_gates == {"DRAConsumableCapacity": True}
+    assert not configuration.scheduler.volcano.priority_classes
+    assert "ResourceTopology=false is ignored; leave numa-aware out" in warning
 
 
 @pytest.mark.parametrize(
@@ -105,6 +115,7 @@ def test_part_of_the_tls_flags_means_plain_http():
     ("line", "complaint"),
     [
         ("--node-selector=pool=batch", '--node-selector: "pool=batch" is no label'),
+        ("--feature-gates=GangScheduling=true", "GangScheduling=true would change where pods go"),
         ("--node-selector=a:b:c", "--node-selector"),
         ("--node-selector=a:=b", "--node-selector"),
         ("--lock-object-namespace=", "--lock-object-namespace"),

@@ -54,4 +54,5 @@ def configure(flags: Flags, warn: Warn) -> tuple[Configuration, SchedulerFile]:
         policy, source = find_policy(flags, configuration.client, warn)
         configuration = apply_policy(configuration, policy, source, warn)
     configuration = gates.apply_versions(apply_shadow_flags(configuration, flags), flags)
-    return gates.apply_gates(configuration, flags["feature-gates"], warn), file
+    chosen = gates.read_gates(flags["feature-gates"])
+    return gates.apply_gates(configuration, chosen, warn), file

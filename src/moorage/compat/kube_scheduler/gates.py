@@ -36,11 +36,14 @@ FIXED_GATES = (
 )
 
 
-def apply_gates(configuration: Configuration, entries: Sequence[str], warn: Warn) -> Configuration:
+def read_gates(entries: Sequence[str]) -> dict[str, bool]:
     try:
-        chosen = features.parse(",".join(_of_kube(entries, ":")))
+        return features.parse(",".join(_of_kube(entries, ":")))
     except UserError as error:
         raise UserError(f"--feature-gates: {error}") from None
+
+
+def apply_gates(configuration: Configuration, chosen: dict[str, bool], warn: Warn) -> Configuration:
     if changed := [name for name, on in chosen.items() if FIXED_GATES.get(name, on) != on]:
         asked = ", ".join(f"{name}={str(chosen[name]).lower()}" for name in changed)
         raise UserError(

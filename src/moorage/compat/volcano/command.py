@@ -21,7 +21,7 @@ from moorage.scheduler.volcano.dump import dump_on_signals
 
 def main(arguments: Sequence[str]) -> None:
     words = [word for word in arguments if word != REDIRECTION]
-    flags = read_command_line(FLAGS, words, in_place_of="Volcano's scheduler v1.9")
+    flags = read_command_line(FLAGS, words, in_place_of="Volcano's scheduler v1.9 to v1.15")
     if flags is None:
         return
     configuration = translate(flags, os.environ, start_log(flags))

@@ -1,4 +1,4 @@
-"""The command line of vc-scheduler 1.9, with the flags that later charts pass."""
+"""The command line of vc-scheduler 1.9 to 1.15."""
 
 from dataclasses import replace
 
@@ -10,7 +10,6 @@ from moorage.compat.flags import (
     INTEGER,
     LIST,
     NUMBER,
-    PAIRS,
     TEXT,
     Flag,
     FlagSet,
@@ -53,6 +52,7 @@ FLAGS = FlagSet(
             Flag("plugins-dir", TEXT, "", "A folder of Python plugins."),
             Flag("disable-default-scheduler-config", BOOLEAN, False, "Require --scheduler-conf."),
             Flag("scheduler-sharding-mode", one_of("none", "soft", "hard"), "none", "Only none."),
+            Flag("feature-gates", LIST, (), "Volcano's and Kubernetes', such as Name=true."),
             VERSION_FLAG,
             *ignored(
                 "every node is judged",
@@ -63,7 +63,6 @@ FLAGS = FlagSet(
                 },
             ),
             *ignored("each CSIDriver says whether its capacity counts", {"csi-storage": BOOLEAN}),
-            *ignored("no behaviour is behind Volcano's gates", {"feature-gates": PAIRS}),
             *ignored("there are no shards", {"scheduler-sharding-name": TEXT}),
             *ignored(
                 "changes are applied as they come, in one thread",

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from moorage.api import selectors
 from moorage.compat.component_flags import ELECTION_FLAGS, log_settings, open_listener
 from moorage.compat.flags import Flags, Warn
+from moorage.compat.kube_scheduler.gates import apply_gates, read_gates
 from moorage.compat.origins import Given, build, from_flags
 from moorage.compat.shadow import apply_shadow_flags
 from moorage.compat.volcano.flags import DEFAULT_NAME, GANG_FLAGS
@@ -48,6 +49,16 @@ _IDLE_VARIABLES = {
     "BATCH_BIND_NUM": "each binding is sent as soon as it is decided",
     "PANIC_ON_ERROR": "a bad object never ends the process",
 }
+_GATES_OF_PLUGINS = {"PodDisruptionBudgetsSupport": "pdb", "ResourceTopology": "numa-aware"}
+# Those of Volcano's other programs, and those for what each object asks for by itself.
+_NEEDLESS_GATES = (
+    "CSIStorage",
+    "CronVolcanoJobSupport",
+    "QueueCommandSync",
+    "SchedulingGatesQueueAdmission",
+    "VolcanoJobSupport",
+    "WorkLoadSupport",
+)
 _SPLIT_BY_LABEL = "remove it, and give each scheduler its own nodes with --node-selector"
 
 
@@ -77,7 +88,21 @@ def translate(flags: Flags, environment: Mapping[str, str], warn: Warn) -> Confi
         scheduler=SchedulerSettings(profiles=(), volcano=volcano, plugins_dir=flags["plugins-dir"]),
         controllers=ControllersSettings(run=()),
     )
-    return apply_shadow_flags(configuration, flags)
+    return apply_shadow_flags(_apply_gates(configuration, flags, warn), flags)
+
+
+def _apply_gates(configuration: Configuration, flags: Flags, warn: Warn) -> Configuration:
+    chosen = read_gates(flags["feature-gates"])
+    for gate, plugin in _GATES_OF_PLUGINS.items():
+        if not chosen.pop(gate, True):
+            warn(f"--feature-gates: {gate}=false is ignored; leave {plugin} out of the conf")
+    if not chosen.pop("PriorityClass", True):
+        scheduler = configuration.scheduler
+        assert scheduler.volcano is not None
+        volcano = replace(scheduler.volcano, priority_classes=False)
+        configuration = replace(configuration, scheduler=replace(scheduler, volcano=volcano))
+    of_kubernetes = {gate: on for gate, on in chosen.items() if gate not in _NEEDLESS_GATES}
+    return apply_gates(configuration, of_kubernetes, warn)
 
 
 def component_name(flags: Flags) -> str:
