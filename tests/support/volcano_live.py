@@ -1,4 +1,4 @@
-"""Volcano's CRDs in the shared sandbox, and a role that grants what its chart's does."""
+"""Volcano's CRDs in the shared sandbox, and roles that grant what its charts do."""
 
 import json
 import uuid
@@ -41,6 +41,23 @@ GRANTS = [
     ("scheduling.volcano.sh", "queues/status", "update"),
     ("storage.k8s.io", "storageclasses csinodes csidrivers csistoragecapacities", "list watch"),
 ]
+# What later releases grant instead, or besides.
+_SINCE_1_10 = [("", "pods pods/status", ""), ("", "pods", "get list watch patch delete")]
+_SINCE_1_10 += [("", "pods/status", "update")]
+CHANGES = {
+    "1.9": [],
+    "1.11": [*_SINCE_1_10, ("scheduling.volcano.sh", "queues/status", "patch")],
+    "1.15": [
+        *_SINCE_1_10,
+        ("resource.k8s.io", "resourceclaims", "get list watch create update patch"),
+        ("resource.k8s.io", "resourceclaims/status", "update"),
+        ("resource.k8s.io", "resourceclaims/binding", "update patch"),
+        ("resource.k8s.io", "deviceclasses resourceslices", "get list watch create"),
+        ("resource.k8s.io", "devicetaintrules", "get list watch"),
+        ("storage.k8s.io", "volumeattachments", "list watch"),
+        ("topology.volcano.sh", "hypernodes", "get list watch"),
+    ],
+}
 
 
 class LiveJobs(Live):
@@ -58,6 +75,11 @@ class LiveJobs(Live):
                 await super().create(manifest)
             else:
                 await self._create(kind, manifest)
+
+    async def kubeconfig_of(self, release):
+        """With the role of that release's chart."""
+        await _grant(self.client, self.sandbox, f"{USER}-{release}", release)
+        return self.sandbox.kubeconfig_for(f"{USER}-{release}")
 
     async def add(self, kind, manifest):
         """An object of a built-in kind, which goes when the test ends."""
@@ -127,7 +149,7 @@ async def volcano_crds(client, folder=None):
 async def live_jobs(sandbox, folder=None):
     """In a new namespace. `folder` is as for `volcano_crds`."""
     async with connect(sandbox.kubeconfig) as client, volcano_crds(client, folder):
-        await _grant(client, sandbox)
+        await _grant(client, sandbox, USER, "1.9")
         live = LiveJobs(client, f"test-{uuid.uuid4().hex[:12]}", sandbox)
         await client.create(NAMESPACE, {"metadata": {"name": live.namespace}})
         try:
@@ -140,19 +162,24 @@ async def live_jobs(sandbox, folder=None):
                     await client.patch(kind, name, unprotected, live.namespace)
 
 
-async def _grant(client, sandbox):
-    rules = [{"apiGroups": [g], "resources": r.split(), "verbs": v.split()} for g, r, v in GRANTS]
-    named = {"metadata": {"name": USER}}
+async def _grant(client, sandbox, user, release):
+    grants = {(group, names): verbs for group, names, verbs in GRANTS + CHANGES[release]}
+    rules = [
+        {"apiGroups": [group], "resources": names.split(), "verbs": verbs.split()}
+        for (group, names), verbs in grants.items()
+        if verbs
+    ]
+    named = {"metadata": {"name": user}}
     binding = {
-        "subjects": [{"kind": "User", "name": USER}],
-        "roleRef": {"kind": "ClusterRole", "name": USER},
+        "subjects": [{"kind": "User", "name": user}],
+        "roleRef": {"kind": "ClusterRole", "name": user},
     }
     try:
         await client.request("POST", f"{RBAC}/clusterroles", named | {"rules": rules})
     except AlreadyExists:
         return
     await client.request("POST", f"{RBAC}/clusterrolebindings", named | binding)
-    async with connect(sandbox.kubeconfig_for(USER)) as scheduler:
+    async with connect(sandbox.kubeconfig_for(user)) as scheduler:
 
         async def in_force():
             try:

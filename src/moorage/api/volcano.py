@@ -5,11 +5,15 @@ from collections.abc import Mapping
 import msgspec
 
 from moorage.api.meta import Kind, Model, Object
+from moorage.api.pod import Pod
 from moorage.api.quantity import ResourceList
 
 QUEUE_ANNOTATION = "scheduling.volcano.sh/queue-name"
 PREEMPTABLE = "volcano.sh/preemptable"
 TASK_PRIORITY = "volcano.sh/task-priority"
+ROOT_QUEUE = "root"
+# A scheduling gate, and the annotation by which a pod asks Volcano's webhook for it.
+QUEUE_GATE = "scheduling.volcano.sh/queue-allocation-gate"
 
 # A PodGroup's phases.
 PENDING, INQUEUE, RUNNING, UNKNOWN, COMPLETED = (
@@ -70,6 +74,16 @@ class Queue(Object, frozen=True):
 QUEUE = Kind(
     "scheduling.volcano.sh/v1beta1", "Queue", "queues", Queue, namespaced=False, optional=True
 )
+
+
+def asks_for_queue_gate(pod: Pod) -> bool:
+    return pod.metadata.annotations.get(QUEUE_GATE) == "true"
+
+
+def is_at_queue_gate(pod: Pod) -> bool:
+    """Whether its only gate is the one that the scheduler lifts."""
+    gates = pod.spec.scheduling_gates
+    return len(gates) == 1 and gates[0].name == QUEUE_GATE and asks_for_queue_gate(pod)
 
 
 def is_preemptable(

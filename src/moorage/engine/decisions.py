@@ -130,6 +130,13 @@ class Shuffle:
 
 
 @dataclass(slots=True, eq=False)
+class Ungate:
+    """Remove Volcano's queue gate from these pods. They are not named again."""
+
+    pods: list[PodInfo]
+
+
+@dataclass(slots=True, eq=False)
 class ResizePreemption:
     """Evict these pods, so that a bound pod can grow. Then call `Engine.remedy_done`."""
 
@@ -166,4 +173,4 @@ class Advisers(Protocol):
 
 Question = NodeQuestion | VictimQuestion | GangQuestion
 Evicting = Rejection | GangRejection | GangOverdue | Shuffle | ResizePreemption
-Decision = Placement | GangPlacement | Evicting | Question
+Decision = Placement | GangPlacement | Evicting | Ungate | Question

@@ -33,7 +33,7 @@ def for_scheduler(
         *_for_inputs(engine),
         *allow("create", POD, "binding pods", "binding"),
         *allow("get", POD, "binding pods"),
-        *allow("patch", POD, "saying why a pod waits", "status"),
+        *or_else(allow("patch", POD, "saying why a pod waits", "status"), verb="update"),
         *for_events("reporting on pods"),
         *_for_plugins(engine),
         *(_for_queues() if settings.volcano else ()),
@@ -65,12 +65,14 @@ def _for_plugins(engine: ConfiguredEngine) -> Iterator[Permission]:
     if by_queues or DynamicResources in used:
         reason, optional = "allocating devices", RESOURCE_CLAIM.may_be_forbidden
         yield from allow("get patch", RESOURCE_CLAIM, reason, optional=optional)
-        yield from allow("patch", RESOURCE_CLAIM, reason, "status", optional=optional)
+        status = allow("patch", RESOURCE_CLAIM, reason, "status", optional=optional)
+        yield from or_else(status, verb="update")
         features = engine.cluster.features
         if features.on("DRAResourceClaimGranularStatusAuthorization"):
-            yield from allow(
+            binding = allow(
                 "patch", RESOURCE_CLAIM, reason, "binding", optional=optional, unlisted=True
             )
+            yield from or_else(binding, verb="update")
         if features.on("DRAExtendedResource"):
             reason = "serving extended resources with devices"
             yield from allow("create delete", RESOURCE_CLAIM, reason, optional=optional)
@@ -78,8 +80,9 @@ def _for_plugins(engine: ConfiguredEngine) -> Iterator[Permission]:
 
 def _for_queues() -> Iterator[Permission]:
     yield from allow("update", VOLCANO_GROUP, "admitting jobs")
-    yield from allow("update", QUEUE, "reporting what queues use", "status")
-    yield from allow("create", QUEUE, "creating the default queue")
+    yield from or_else(allow("update", QUEUE, "reporting what queues use", "status"), verb="patch")
+    yield from allow("create", QUEUE, "creating the queues default and root")
+    yield from allow("patch", POD, "lifting the queue gate", optional=True)
     yield from allow("get patch", NODE, "sharing GPU cards", optional=True)
     yield from allow("patch", POD, "sharing GPU cards", optional=True)
     yield from allow("delete", NUMATOPOLOGY, "tidying up after deleted nodes", optional=True)

@@ -20,6 +20,7 @@ from moorage.engine.decisions import (
     Rejection,
     ResizePreemption,
     Shuffle,
+    Ungate,
 )
 from moorage.engine.engine import ESSENTIAL_KINDS, Engine
 from moorage.plugins.devices.ledger import Ledger
@@ -35,8 +36,10 @@ from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.reporter import Reporter
 from moorage.scheduler.status import StatusWriter
 from moorage.scheduler.volcano.extender import VolcanoExtender
+from moorage.scheduler.volcano.queue_gate import GateRemover
 
 _SLICE_SECONDS = 0.01  # between decisions; one that takes longer pauses, under `EngineLock`
+_ARRIVAL_PAUSE_SECONDS = 0.1  # longer than an operator takes between two pods of a job
 
 log = structlog.get_logger()
 
@@ -66,6 +69,8 @@ class Scheduler:
         self._volcano = None
         if engine.cycles is not None:
             self._volcano = VolcanoExtender(engine, informers, self._extenders, wake)
+            self._gates = GateRemover(manager)
+            engine.cycles.arrivals.pause = _ARRIVAL_PAUSE_SECONDS
         panel = self._volcano or self._extenders
         self._lanes = Lanes(engine, panel, extender_percentages or {}, self._act)
         self._binder = Binder(
@@ -191,6 +196,8 @@ class Scheduler:
                     self._evictor.start(decision, self._tasks)
             case Shuffle() | ResizePreemption():
                 self._evictor.start(decision, self._tasks)
+            case Ungate():
+                self._gates.start(decision)
             case None:
                 pass
             case _:

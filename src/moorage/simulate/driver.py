@@ -15,6 +15,7 @@ from moorage.engine.decisions import (
     Rejection,
     ResizePreemption,
     Shuffle,
+    Ungate,
 )
 from moorage.engine.engine import Engine
 from moorage.engine.shape import PodInfo
@@ -52,6 +53,9 @@ class Driver:
                     self._remove(decision, decision.victims)
                 case ResizePreemption():
                     self._remove(decision, decision.victims, decision.pod.key)
+                case Ungate():
+                    for pod in decision.pods:
+                        self.ungate(pod.pod)
             self.after_decision()
 
     def after_decision(self) -> None:
@@ -64,6 +68,9 @@ class Driver:
         self.engine.observe(POD, pod.pod, bound)
         self.outcome.placements[pod.key] = bound.spec.node_name
         self.outcome.unschedulable.pop(pod.key, None)
+
+    def ungate(self, pod: Pod) -> None:
+        self.engine.observe(POD, pod, replace(pod, spec=replace(pod.spec, scheduling_gates=())))
 
     def delete(self, pod: PodInfo) -> None:
         self.engine.observe(POD, pod.pod, None)

@@ -125,17 +125,57 @@ def test_overcommit_counts_other_schedulers_pods():
     assert phases(world) == {"j": "Inqueue"}
 
 
-def test_a_job_keeps_its_phase_until_its_terminating_pods_are_gone():
-    world = JobWorld(node("n"), *job("j", 2))
+def running_pair(**spec):
+    manifests = job("j", 2, minResources={"cpu": "2"}, **spec)
+    world = JobWorld(node("n"), queue("team", capability={"cpu": "2"}), *manifests)
     assert phases(world) == {"j": "Running"}
+    world.apply(manifests[0] | {"status": {"phase": "Running"}})
     for n in range(2):
         world.change(f"default/j-t-{n}", "Running")
+    return world
+
+
+def test_a_gang_is_unknown_as_soon_as_it_runs_with_too_few():
+    world = running_pair()
     world.change("default/j-t-0", terminating=True)
-    assert phases(world) == {"j": "Running"}
+    assert phases(world) == {"j": "Unknown"}
     world.delete("Pod", "default/j-t-0")
     assert phases(world) == {"j": "Unknown"}
     world.apply(task("j-t-2", "j"))
     assert phases(world) == {"j": "Running"}
+
+
+def test_a_gang_whose_pods_all_terminate_keeps_its_phase_but_not_its_promise():
+    world = running_pair()
+    for n in range(2):
+        world.change(f"default/j-t-{n}", terminating=True)
+        world.decisions()
+        assert world.jobs.promised == {}
+    assert phases(world) == {"j": "Running"}
+
+
+@pytest.mark.parametrize("other", ["Failed", "Succeeded", "deleted"])
+def test_a_job_that_failed_frees_its_queue_until_it_has_pods_again(other):
+    world = running_pair(queue="team")
+    world.change("default/j-t-0", "Failed")
+    world.decisions()
+    if other == "deleted":
+        world.delete("Pod", "default/j-t-1")
+    else:
+        world.change("default/j-t-1", other)
+    world.wait(5)
+    assert (phases(world), world.jobs.promised) == ({"j": "Completed"}, {})
+    world.apply(needing("next", 2, queue="team"))
+    assert phases(world)["next"] == "Inqueue"
+    world.delete("PodGroup", "default/next")
+    world.apply(task("again-0", "j"), task("again-1", "j"))
+    assert phases(world) == {"j": "Running"}
+
+
+def test_a_failed_job_that_was_admitted_again_by_another_scheduler_is_completed():
+    manifest, failed = job("j", 1, minResources={"cpu": "1"}, pods={"phase": "Failed"})
+    world = JobWorld(node("n"), manifest | {"status": {"phase": "Inqueue"}}, failed)
+    assert (phases(world), world.jobs.promised) == ({"j": "Completed"}, {})
 
 
 def test_a_completed_job_stays_so_until_it_has_work_again():

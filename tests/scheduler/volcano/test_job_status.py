@@ -77,6 +77,12 @@ def test_one_condition_is_true_at_a_time_and_what_others_wrote_is_kept():
     assert (status["conditions"][0], status["later"], status["failed"]) == (theirs, 1, 1)
 
 
+def test_a_scheduled_job_keeps_no_unschedulable_condition_not_even_a_false_one():
+    stored = {"conditions": [{"type": "Unschedulable", "status": "False"}]}
+    [condition] = after(stored, a_job(1, "Bound"))["conditions"]
+    assert condition["type"] == "Scheduled"
+
+
 def test_nobody_is_told_that_an_answer_is_awaited():
     outlets = Mock()
     Reporter(outlets.events, outlets.status, outlets.metrics).rejected(

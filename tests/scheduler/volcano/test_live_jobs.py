@@ -23,6 +23,7 @@ from moorage.runtime.election import LEASE
 from moorage.runtime.metrics import exposition
 from moorage.sandbox.flags import SERVING_CERTIFICATE_FILE, SERVING_KEY_FILE
 from moorage.scheduler.volcano.deferred import Deferred
+from moorage.scheduler.volcano.group_status import GroupStatus
 from tests.support.builders import node
 from tests.support.controllers import configuration
 from tests.support.hardware import vgpu_node
@@ -38,6 +39,7 @@ from tests.support.waiting import eventually
 @pytest.fixture
 async def live(request, sandbox, upstream, monkeypatch):
     monkeypatch.setattr(Deferred, "pause", 0.02)
+    monkeypatch.setattr(GroupStatus, "seconds_to_create_pods", 0.05)
     folder = upstream / "volcano" / getattr(request, "param", "crds")
     async with live_jobs(sandbox, folder) as started:
         yield started
@@ -88,7 +90,7 @@ async def test_a_job_from_admission_to_completion(live):
 
         await live.create(node("b", "1"))
         assert {await live.node_of("one"), await live.node_of("two")} == {"a", "b"}
-        await live.status("train", phase="Running", Scheduled="True", Unschedulable="False")
+        await live.status("train", phase="Running", Scheduled="True", Unschedulable=None)
         assert await live.events("train", "Scheduled") == [("Normal", "pod group is ready")]
         await live.set_phase("one", "Running")
         await live.status("train", running=1)

@@ -14,14 +14,17 @@ from moorage.engine.decisions import (
     Placement,
     Rejection,
     Shuffle,
+    Ungate,
 )
 from moorage.engine.gangs.index import Gangs, Quorum
+from moorage.engine.jobs.arrivals import Arrivals
 from moorage.engine.jobs.desk import Desk
 from moorage.engine.jobs.enqueue import enqueue
 from moorage.engine.jobs.lane import Lane
 from moorage.engine.jobs.ledger import Jobs
 from moorage.engine.jobs.members import member_of
-from moorage.engine.jobs.model import Job
+from moorage.engine.jobs.model import Job, State
+from moorage.engine.jobs.queue_gate import QueueGate
 from moorage.engine.jobs.rules import DEMAND, action_for
 from moorage.engine.jobs.tiers import Tiers
 from moorage.engine.profile import Profile
@@ -53,10 +56,12 @@ class Cycles:
         self.jobs = work.cluster.index(Jobs)
         self.desk = work.cluster.index(Desk)
         self.on_cycle: Callable[[CycleReport], None] = lambda _: None
+        self.arrivals = Arrivals()
+        self._gate = QueueGate(self.jobs)
         self._work = work
-        self._arrivals: dict[str, Entry] = {}
+        self._ready: dict[str, Entry] = {}  # they join the lanes when the next cycle starts
         self._lanes: dict[str, Lane] = {}
-        self._shuffles: list[Shuffle] = []
+        self._due: list[Shuffle | Ungate] = []  # decided as a cycle started
         self._opening: dict[str, int] | None = None  # None between cycles
         self._started = self._not_before = self._rested_at = work.clock()
         self._seen_round = self._seen_version = self._seen_demand = self._seen_queues = -1
@@ -75,7 +80,7 @@ class Cycles:
         if self._opening is not None:
             self._end()
         for lane in self._lanes.values():
-            self._arrivals |= {uid: entry for uid, (entry, _) in lane.entries.items()}
+            self._ready |= {uid: entry for uid, (entry, _) in lane.entries.items()}
         self._profile = profile
         self.tiers: Tiers = profile.gang_source.tiers
         self.desk.tiers, policy = self.tiers, self.tiers.policy
@@ -91,7 +96,11 @@ class Cycles:
         pod = new or old
         assert pod is not None
         uid, cluster = pod.metadata.uid, self._work.cluster
-        self.jobs.set_member(uid, member_of(new, self._work) if new else None)
+        member = member_of(new, self._work) if new else None
+        self.jobs.set_member(uid, member)
+        self._gate.observe_pod(uid, new if member else None)
+        if old is None and member and member.state is State.WAITING and self.desk.cycle:
+            self.arrivals.note(self.jobs.jobs[member.job], pod, self._work.clock())
         starts_to_leave = old and not old.metadata.deletion_timestamp
         if starts_to_leave and (placed := cluster.placed(uid)) and placed.shape.terminating:
             # Jobs are nominated for such room, so the best should have it.
@@ -101,14 +110,19 @@ class Cycles:
         """Make one of the engine's decisions, with the ledger settled before and after."""
         self._catch_up()
         self._turn = None
-        decision = None if self._shuffles else decide()
+        decision = None if self._due else decide()
         if self._turn is not None:
             self.desk.charge(*self._turn)
         self._hear(decision)
         self.jobs.settle()
-        if decision is None and self._shuffles:
-            return self._shuffles.pop()
+        if decision is None and self._due:
+            return self._due.pop()
         return decision
+
+    def not_before(self, pod: PodInfo) -> float | None:
+        """When a pod that has its turn may be attempted, if not now."""
+        job, period = self.jobs.of(pod), self.tiers.policy.period
+        return self.arrivals.wait_until(job, self._work.clock(), period) if job else None
 
     def look_on(self) -> None:
         """Keep the ledger and the plugins current, in an engine that is never asked to decide."""
@@ -139,19 +153,19 @@ class Cycles:
         return max(min(alarms) + ahead, self._not_before) if alarms else None
 
     def __len__(self) -> int:
-        return len(self._arrivals) + sum(len(lane.entries) for lane in self._lanes.values())
+        return len(self._ready) + sum(len(lane.entries) for lane in self._lanes.values())
 
     def __contains__(self, uid: str) -> bool:
-        return uid in self._arrivals or any(uid in lane.entries for lane in self._lanes.values())
+        return uid in self._ready or any(uid in lane.entries for lane in self._lanes.values())
 
     def __iter__(self) -> Iterator[str]:
-        return chain(self._arrivals, *(lane.entries for lane in self._lanes.values()))
+        return chain(self._ready, *(lane.entries for lane in self._lanes.values()))
 
     def add(self, entry: Entry) -> None:
-        self._arrivals[entry.pod.uid] = entry
+        self._ready[entry.pod.uid] = entry
 
     def discard(self, uid: str) -> None:
-        if self._arrivals.pop(uid, None) is None:
+        if self._ready.pop(uid, None) is None:
             next(lane for lane in self._lanes.values() if uid in lane.entries).discard(uid)
 
     def pop(self) -> Entry | None:
@@ -171,7 +185,7 @@ class Cycles:
 
     def _has_work(self) -> bool:
         changed = self._work.cluster.version != self._seen_version
-        return bool(self._arrivals or (changed and self.jobs.pending))
+        return bool(self._ready or (changed and (self.jobs.pending or self._gate.gated)))
 
     def _may_start(self) -> bool:
         """New pods wait while room is owed to parked ones, who may be ahead in the order."""
@@ -213,6 +227,8 @@ class Cycles:
         if rested and work.cluster.version != self._seen_version:
             for job in enqueue(self.jobs, self.tiers):
                 self._hurry(job)
+            if self._gate.gated and (pods := self._gate.lift(self.tiers)):
+                self._due.append(Ungate(pods))
         desk.charge("enqueue", started)
         if "shuffle" in actions or "preempt" in actions:
             self._shuffle("shuffle" if "shuffle" in actions else "preempt")
@@ -226,17 +242,17 @@ class Cycles:
             period = self.tiers.policy.period
             self._rested_at = max(self._rested_at, now - period) + min(rest, period)
             self._not_before = max(self._rested_at, now)
-        self._file_arrivals(all_considered=rested)
+        self._file_ready(all_considered=rested)
 
-    def _file_arrivals(self, *, all_considered: bool) -> None:
-        arrivals, self._arrivals = self._arrivals, {}
-        for uid, entry in arrivals.items():
+    def _file_ready(self, *, all_considered: bool) -> None:
+        ready, self._ready = self._ready, {}
+        for uid, entry in ready.items():
             job = self.jobs.of(entry.pod)
             assert job is not None
             if all_considered or job not in self.jobs.pending:
                 self._lanes[action_for(entry.pod)].add(entry, job)
             else:
-                self._arrivals[uid] = entry
+                self._ready[uid] = entry
 
     def _end(self) -> None:
         opening, closing = self._opening or {}, self._call("cycle_ended")
@@ -257,7 +273,7 @@ class Cycles:
     def _shuffle(self, action: str) -> None:
         started = self._work.clock()
         for pod in self.tiers.shuffled(self._may_shuffle, shuffling=action == "shuffle"):
-            self._shuffles.append(Shuffle(self._profile, self._work.evict([pod]), action))
+            self._due.append(Shuffle(self._profile, self._work.evict([pod]), action))
         self.desk.charge(action, started)
 
     def _may_shuffle(self, pod: PodInfo) -> bool:
@@ -307,5 +323,6 @@ class Cycles:
 
     def _job_dropped(self, job: Job) -> None:
         self.desk.woken.pop(job, None)
+        self.arrivals.forget(job)
         for plugin in self.tiers.all("job_changed"):
             plugin.job_changed(job)

@@ -2,6 +2,7 @@
 
 from moorage.api.pod import Pod
 from moorage.api.pod_group import GROUP_ANNOTATION, VOLCANO_GROUP, job_of
+from moorage.api.volcano import is_at_queue_gate
 from moorage.engine.jobs.ledger import Member
 from moorage.engine.jobs.model import State
 from moorage.engine.workspace import Workspace
@@ -20,7 +21,8 @@ def member_of(pod: Pod, work: Workspace) -> Member | None:
     if meta.deletion_timestamp:
         return Member(key, State.LEAVING, {})
     if entry := work.queue.entries.get(meta.uid):
-        state = State.GATED if pod.spec.scheduling_gates else State.WAITING
+        is_gated = pod.spec.scheduling_gates and not is_at_queue_gate(pod)
+        state = State.GATED if is_gated else State.WAITING
         return Member(key, state, entry.pod.shape.requests)
     placed = work.cluster.placed(meta.uid)
     state = State.RUNNING if pod.status.phase == "Running" else State.BOUND

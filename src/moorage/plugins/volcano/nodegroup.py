@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from moorage.api.selectors import Requirement
-from moorage.api.volcano import QUEUE_ANNOTATION, QueueAffinity
+from moorage.api.volcano import QUEUE_ANNOTATION, ROOT_QUEUE, QueueAffinity
 from moorage.engine.arrays import Floats, Mask, RowList
 from moorage.engine.caches import ClusterCache
 from moorage.engine.cluster import Cluster
@@ -14,7 +14,6 @@ from moorage.engine.jobs.model import JobQueue
 from moorage.engine.jobs.plugin import JobPlugin
 from moorage.engine.plugin import MAX_SCORE, Refusal
 from moorage.engine.shape import PodInfo
-from moorage.plugins.volcano.queue_tree import ROOT
 
 GROUP_LABEL = "volcano.sh/nodegroup-name"
 _QUEUE_NAME = "volcano.sh/queue-name"
@@ -56,10 +55,10 @@ class NodeGroup(JobPlugin):
         queue, seen = self._queue(pod), set()
         while queue and queue.item and queue not in seen:
             spec = queue.item.spec
-            if spec.affinity is not None or not self._inherits or queue.name == ROOT:
+            if spec.affinity is not None or not self._inherits or queue.name == ROOT_QUEUE:
                 return spec.affinity or _NO_RULES
             seen.add(queue)
-            queue = self.jobs.queues.get(spec.parent or ROOT)
+            queue = self.jobs.queues.get(spec.parent or ROOT_QUEUE)
         return _NO_RULES
 
     def _judge(self, affinity: QueueAffinity) -> tuple[Mask, Floats]:

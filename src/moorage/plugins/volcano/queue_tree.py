@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
+from moorage.api.volcano import ROOT_QUEUE
 from moorage.engine.jobs.model import JobQueue
-
-ROOT = "root"
 
 
 class QueueTree:
@@ -16,8 +15,10 @@ class QueueTree:
         self.below: dict[JobQueue, list[JobQueue]] = {}  # each queue and those under it
         self.problems: dict[JobQueue, str] = {}
         for queue in queues.values():
-            if queue.name == ROOT:
-                self.problems[queue] = f'jobs cannot be in the Queue "{ROOT}"; name one below it'
+            if queue.name == ROOT_QUEUE:
+                self.problems[queue] = (
+                    f'jobs cannot be in the Queue "{ROOT_QUEUE}"; name one below it'
+                )
             elif queue.item is not None:
                 self._add(queue, queues)
         for parent in filter(None, self.children):
@@ -25,7 +26,7 @@ class QueueTree:
 
     def _add(self, queue: JobQueue, queues: Mapping[str, JobQueue]) -> None:
         path = [queue]
-        while (item := path[-1].item) and (name := item.spec.parent) not in ("", ROOT):
+        while (item := path[-1].item) and (name := item.spec.parent) not in ("", ROOT_QUEUE):
             parent = queues.get(name)
             if parent is None or parent.item is None or parent in path:
                 fault = "makes a loop" if parent in path else "does not exist"

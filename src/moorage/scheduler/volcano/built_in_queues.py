@@ -1,51 +1,42 @@
-"""Creates the default Queue, once. Its jobs do not wait for that."""
+"""Creates the default Queue, and the Queue `root` once another names it as its parent.
 
-import asyncio
-import contextlib
+Volcano's controller does that to every queue from 1.11 on. No job waits for either creation.
+"""
 
-import structlog
+from collections.abc import Iterator
+from contextlib import suppress
 
-from moorage.api.volcano import QUEUE
+from moorage.api.volcano import QUEUE, ROOT_QUEUE, Queue
 from moorage.kube import errors
+from moorage.runtime.controller import Controller, Requeue
 from moorage.runtime.manager import Manager
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 300.0
-
-log = structlog.get_logger()
+_CRD_POLL_SECONDS = 1.0
 
 
-class DefaultQueue:
-    def __init__(self, manager: Manager, name: str) -> None:
-        self._client, self._name = manager.client, name
-        self._queues = manager.informers.of(QUEUE)
-        manager.add("the default queue", self)
+class BuiltInQueues:
+    def __init__(self, manager: Manager, default: str) -> None:
+        self._client = manager.client
+        controller = Controller(manager, "volcano-built-in-queues", self._create)
+        self._queues = controller.watch(QUEUE, _root_if_named)
+        controller.queue.add(default)
 
-    async def lead(self, stopping: asyncio.Event) -> None:
-        pause = _FIRST_PAUSE
-        while not stopping.is_set() and self._name not in self._queues.store:
-            # Its CRD may come later, and so may the webhook that must admit it.
-            if self._queues.served:
-                if await self._create():
-                    break
-                pause = min(2 * pause, _LONGEST_PAUSE)
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(stopping.wait(), pause)
-        await stopping.wait()
+    async def _create(self, name: str) -> Requeue | None:
+        """A failure is retried, since the webhook that must admit it may start later."""
+        if not self._queues.served:
+            return Requeue(_CRD_POLL_SECONDS)
+        if name not in self._queues.store:
+            queue = {
+                "apiVersion": QUEUE.api_version,
+                "kind": QUEUE.name,
+                "metadata": {"name": name},
+                "spec": {"weight": 1, "reclaimable": name != ROOT_QUEUE},
+            }
+            with suppress(errors.AlreadyExists):
+                await self._client.create(QUEUE, queue)
+        return None
 
-    async def _create(self) -> bool:
-        queue = {
-            "apiVersion": QUEUE.api_version,
-            "kind": QUEUE.name,
-            "metadata": {"name": self._name},
-            "spec": {"weight": 1, "reclaimable": True},
-        }
-        try:
-            await self._client.create(QUEUE, queue)
-        except errors.AlreadyExists:
-            pass
-        except errors.WriteRefused:
-            raise
-        except errors.KubeError as error:
-            log.warning("Cannot create the default queue yet", queue=self._name, err=str(error))
-            return False
-        return True
+
+def _root_if_named(queue: Queue) -> Iterator[str]:
+    if queue.spec.parent == ROOT_QUEUE:
+        yield ROOT_QUEUE

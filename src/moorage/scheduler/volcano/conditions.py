@@ -87,9 +87,10 @@ def next_status(
 def _conditions(stored: Mapping[str, Any], verdict: Verdict, now: float) -> list[dict[str, Any]]:
     by_type = {each.get("type"): each for each in stored.get("conditions") or ()}
     transition = {"transitionID": str(uuid.uuid4()), "lastTransitionTime": format_time(now)}
-    opposite = SCHEDULED if verdict.type == UNSCHEDULABLE else UNSCHEDULABLE
-    if stated_verdict(stored, opposite):
-        by_type[opposite] = {"type": opposite, "status": "False", **transition}
+    if verdict.type == SCHEDULED:
+        by_type.pop(UNSCHEDULABLE, None)  # older Job controllers warn of one that is false too
+    elif stated_verdict(stored, SCHEDULED):
+        by_type[SCHEDULED] = {"type": SCHEDULED, "status": "False", **transition}
     stated = stated_verdict(stored, verdict.type)
     if stated is None or stated.news != verdict.news:
         since = by_type[verdict.type] if stated else transition

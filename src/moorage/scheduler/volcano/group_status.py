@@ -23,6 +23,9 @@ _WORKERS = 8
 class GroupStatus:
     """The ledger tells of a job after each change to its group too, so that retries a conflict."""
 
+    # Every job starts without pods, and Volcano's Job controller would warn of the condition.
+    seconds_to_create_pods = 10.0
+
     def __init__(self, manager: Manager, jobs: Jobs, busy: Callable[[], bool]) -> None:
         self._jobs, self._events, self._busy = jobs, manager.events, busy
         self._updater = Updater(manager.client, manager.informers, VOLCANO_GROUP)
@@ -31,6 +34,7 @@ class GroupStatus:
         ).queue
         self._later = Deferred[GroupKey](partial(self._keys.add, background=True), busy)
         self._said: dict[Job, object] = {}
+        self._lacks_pods_since: dict[Job, float] = {}
         jobs.watchers.append(self._job_changed)
         jobs.on_drop.append(self._job_dropped)
 
@@ -46,6 +50,18 @@ class GroupStatus:
 
     def _job_dropped(self, job: Job) -> None:
         self._said.pop(job, None)
+        self._lacks_pods_since.pop(job, None)
+
+    def _verdict(self, job: Job) -> Verdict | None:
+        verdict, now = conditions.verdict_on(job), time.monotonic()
+        if verdict is None or verdict.reason != conditions.NOT_ENOUGH_TASKS:
+            self._lacks_pods_since.pop(job, None)
+            return verdict
+        due = self._lacks_pods_since.setdefault(job, now) + self.seconds_to_create_pods
+        if now < due:
+            self._keys.add_after(job.key, due - now)
+            return None
+        return verdict
 
     async def _write(self, key: GroupKey) -> None:
         await self._jobs.cluster.index(EngineLock).free()
@@ -53,7 +69,7 @@ class GroupStatus:
         if job is None or job.group is None or job.is_foreign or document is None:
             return
         stored = document.get("status") or {}
-        verdict, group, refusal = conditions.verdict_on(job), job.group, job.refusal
+        verdict, group, refusal = self._verdict(job), job.group, job.refusal
         view = (group.metadata.uid, conditions.figures_of(job), verdict and verdict.news)
         # Another scheduler may see the job differently, and the two must not take turns for ever.
         if self._said.get(job) == view and not conditions.was_reset(stored, job, verdict):
@@ -76,7 +92,7 @@ class GroupStatus:
             level, note = "Normal", "pod group is ready"
         elif refusal:
             level, note = "Normal", refusal
-        elif verdict.reason != conditions.NOT_ENOUGH_TASKS:  # every gang starts like that
+        elif verdict.reason != conditions.NOT_ENOUGH_TASKS:
             level, note = "Warning", verdict.message
         else:
             return

@@ -4,20 +4,20 @@ from collections.abc import Callable
 
 from moorage.api.quantity import QuantityError, ResourceList, format_amount
 from moorage.api.requests import CPU, MEMORY, Amounts
-from moorage.api.volcano import QUEUE
+from moorage.api.volcano import QUEUE, ROOT_QUEUE
 from moorage.engine.jobs.amounts import amounts_of, sum_of
-from moorage.engine.jobs.cycles import Cycles
+from moorage.engine.jobs.ledger import Jobs
 from moorage.engine.jobs.model import JobQueue
 from moorage.kube.updates import Updater
-from moorage.plugins.volcano.shares import shares_in
+from moorage.plugins.volcano.queue_tree import QueueTree
 from moorage.runtime.controller import Controller, own_key
 from moorage.runtime.manager import Manager
 from moorage.scheduler.volcano.deferred import Deferred
 
 
 class QueueAllocated:
-    def __init__(self, manager: Manager, cycles: Cycles, busy: Callable[[], bool]) -> None:
-        self._cycles, self._jobs = cycles, cycles.jobs
+    def __init__(self, manager: Manager, jobs: Jobs, busy: Callable[[], bool]) -> None:
+        self._jobs, self._tree = jobs, (-1, QueueTree({}))
         self._updater = Updater(manager.client, manager.informers, QUEUE, "status")
         self._said: dict[str, tuple[str, Amounts]] = {}  # by name: its UID, and our last figures
         controller = Controller(manager, "volcano-queue-allocated", self._write)
@@ -34,8 +34,12 @@ class QueueAllocated:
                 self._keys.add(name)
 
     def _running(self, queue: JobQueue) -> Amounts:
-        judge = shares_in(self._cycles.tiers)
-        return dict(judge.sum(queue, "running") if judge else queue.running)
+        jobs = self._jobs
+        if self._tree[0] != jobs.queues_version:
+            self._tree = (jobs.queues_version, QueueTree(jobs.queues))
+        is_root = queue.name == ROOT_QUEUE
+        below = jobs.queues.values() if is_root else self._tree[1].below.get(queue, [queue])
+        return sum_of(each.running for each in below)
 
     async def _write(self, name: str) -> None:
         item, queue = self._queues.get(name), self._jobs.queues.get(name)

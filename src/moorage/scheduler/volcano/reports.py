@@ -4,7 +4,7 @@ import structlog
 
 from moorage.runtime.manager import Manager
 from moorage.scheduler.scheduler import Scheduler
-from moorage.scheduler.volcano.default_queue import DefaultQueue
+from moorage.scheduler.volcano.built_in_queues import BuiltInQueues
 from moorage.scheduler.volcano.group_status import GroupStatus
 from moorage.scheduler.volcano.metrics import VolcanoMetrics
 from moorage.scheduler.volcano.queue_status import QueueAllocated
@@ -18,5 +18,5 @@ def add_reports(manager: Manager, scheduler: Scheduler, default_queue: str) -> N
     scheduler.reporter.on_bound.append(metrics.bound)
     scheduler.reporter.on_rejected = metrics.rejected
     GroupStatus(manager, cycles.jobs, scheduler.is_binding)
-    QueueAllocated(manager, cycles, scheduler.is_binding)
-    DefaultQueue(manager, default_queue)
+    QueueAllocated(manager, cycles.jobs, scheduler.is_binding)
+    BuiltInQueues(manager, default_queue)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from moorage.api.volcano import ROOT_QUEUE
 from moorage.engine.jobs.model import JobQueue
-from moorage.plugins.volcano.queue_tree import ROOT
 
 PATH = "volcano.sh/hierarchy"
 WEIGHTS = "volcano.sh/hierarchy-weights"
@@ -71,4 +71,4 @@ def _steps(
         )
         weights = [1.0] * len(names)
     steps = [(name, max(weight, 1.0)) for name, weight in zip(names, weights, strict=False)]
-    return steps[1:] if names[:1] == [ROOT] else steps
+    return steps[1:] if names[:1] == [ROOT_QUEUE] else steps

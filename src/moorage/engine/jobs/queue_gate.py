@@ -1,0 +1,99 @@
+"""Decides when to lift Volcano's queue gate, which hides a pod from autoscalers.
+
+A pod whose gate is lifted counts against its queue's capability from then on, placed or not, so
+autoscalers never see more pods than the queue could run.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from moorage.api.pod import Pod
+from moorage.api.volcano import PENDING, asks_for_queue_gate, is_at_queue_gate
+from moorage.engine.jobs.amounts import sum_of
+from moorage.engine.jobs.enqueue import impediment
+from moorage.engine.jobs.ledger import Jobs
+from moorage.engine.jobs.model import Claim, Job
+from moorage.engine.jobs.tiers import Tiers
+from moorage.engine.plugin import PodError
+from moorage.engine.shape import PodInfo
+
+_Taken = Counter[tuple[str, str]]  # by queue and resource
+
+
+class QueueGate:
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
+        # The UIDs of unbound pods that asked for the gate, and have no other.
+        self.gated: dict[str, None] = {}
+        self._lifted: dict[str, None] = {}
+
+    def observe_pod(self, uid: str, pod: Pod | None) -> None:
+        was_lifted = uid in self._lifted
+        self.gated.pop(uid, None)
+        self._lifted.pop(uid, None)
+        if pod and asks_for_queue_gate(pod) and uid in self._jobs.cluster.waiting:
+            if was_lifted or not pod.spec.scheduling_gates:
+                self._lifted[uid] = None
+            elif is_at_queue_gate(pod):
+                self.gated[uid] = None
+
+    def lift(self, tiers: Tiers) -> list[PodInfo]:
+        """The pods whose gate is to go now. Each is named once."""
+        taken: _Taken = Counter()
+        for job, pods in self._by_job(self._lifted).items():
+            self._take(job, pods, taken, tiers)
+        gated, lifted = self._by_job(self.gated), []
+        for job in sorted(gated, key=lambda job: _rank(job, tiers)):
+            self._jobs.cluster.time_limit.check()
+            if _may_start(job, tiers):
+                for pods in self._steps(job, sorted(gated[job], key=tiers.task_rank)):
+                    if not _fits(job, pods, taken, tiers):
+                        break
+                    self._take(job, pods, taken, tiers)
+                    lifted += pods
+        for pod in lifted:
+            self._lifted[pod.uid] = self.gated.pop(pod.uid)
+        return lifted
+
+    def _by_job(self, uids: dict[str, None]) -> dict[Job, list[PodInfo]]:
+        cluster, by_job = self._jobs.cluster, dict[Job, list[PodInfo]]()
+        for uid in uids:
+            entry = None if cluster.placed(uid) else cluster.waiting.get(uid)
+            if entry and (job := self._jobs.of(entry.pod)) and job.queue:
+                by_job.setdefault(job, []).append(entry.pod)
+        return by_job
+
+    def _steps(self, job: Job, gated: list[PodInfo]) -> Iterator[list[PodInfo]]:
+        """What a gang lacks goes whole, or two gangs could each get half of a queue."""
+        cluster = self._jobs.cluster
+        ungated = sum(uid not in self.gated and not cluster.placed(uid) for uid in job.waiting)
+        missing = max(job.min_member - job.ready - ungated, 1)
+        if missing <= len(gated):
+            yield gated[:missing]
+            yield from ([pod] for pod in gated[missing:])
+
+    def _take(self, job: Job, pods: Sequence[PodInfo], taken: _Taken, tiers: Tiers) -> None:
+        assert job.queue is not None
+        amounts = sum_of(pod.shape.requests for pod in pods)
+        for queue in tiers.lineage(job.queue):
+            taken.update({(queue.name, name): amount for name, amount in amounts.items()})
+
+
+def _rank(job: Job, tiers: Tiers) -> tuple[object, ...]:
+    assert job.queue is not None
+    return tiers.queue_rank(job.queue), tiers.job_rank(job)
+
+
+def _may_start(job: Job, tiers: Tiers) -> bool:
+    try:
+        return job.phase != PENDING and impediment(job, tiers) is None
+    except PodError:
+        return False
+
+
+def _fits(job: Job, pods: Sequence[PodInfo], taken: _Taken, tiers: Tiers) -> bool:
+    """As a nominee, which only capabilities limit: a share of the cluster grows with new nodes."""
+    assert job.queue is not None
+    amounts = sum_of(pod.shape.requests for pod in pods)
+    left = tiers.headroom(Claim(job, job.queue, pods, amounts, is_nominated=True))
+    return all(amount >= taken[key] for key, amount in left.items())

@@ -1,0 +1,98 @@
+import copy
+
+import pytest
+
+from moorage.api.volcano import QUEUE_GATE
+from moorage.engine.decisions import Ungate
+from tests.simulate.command import outcome
+from tests.support.builders import node
+from tests.support.volcano import JobWorld, conf, job, plugin, priority_class, queue
+
+
+def gated(name, size, min_member=None, *, gates=(QUEUE_GATE,), asks="true", pods=None, **spec):
+    marks = {"annotations": {QUEUE_GATE: asks}, "schedulingGates": [{"name": g} for g in gates]}
+    return job(name, size, min_member, pods=marks | (pods or {}), **{"queue": "team"} | spec)
+
+
+def team(cpu):
+    return queue("team", capability={"cpu": str(cpu)})
+
+
+def lifted(world):
+    """The pods that are newly named. The watch has yet to show them without the gate."""
+    world.gang_decisions.clear()
+    world.wait(2)
+    named = (each.pods for each in world.gang_decisions if isinstance(each, Ungate))
+    return sorted(pod.pod.metadata.name for pods in named for pod in pods)
+
+
+def set_gates(world, name, *gates):
+    manifest = copy.deepcopy(world.manifests["Pod", f"default/{name}"])
+    manifest["spec"]["schedulingGates"] = [{"name": gate} for gate in gates]
+    world.apply(manifest)
+
+
+@pytest.mark.parametrize("shares", ["proportion", "capacity"])
+@pytest.mark.parametrize("nodes", [[], [node("n", "8")]])
+def test_no_more_are_lifted_than_the_queue_could_run(shares, nodes):
+    world = JobWorld(*nodes, team(2), *gated("j", 4, 1), conf=conf(f"gang predicates {shares}"))
+    assert lifted(world) == ["j-t-0", "j-t-1"]
+    world.apply(node("tiny", "1m"))
+    assert lifted(world) == []
+    for name in ("j-t-0", "j-t-1"):
+        set_gates(world, name)
+    assert (lifted(world), len(world.bound())) == ([], 2 * len(nodes))
+    world.delete("Pod", "default/j-t-0")
+    assert lifted(world) == ["j-t-2"]
+
+
+def test_pods_that_an_earlier_leader_lifted_count():
+    world = JobWorld(team(2), *gated("old", 1, gates=()), *gated("new", 2, 1))
+    assert lifted(world) == ["new-t-0"]
+
+
+def test_a_gang_is_lifted_whole_and_the_best_job_first():
+    urgent = gated("z", 2, priorityClassName="high")
+    world = JobWorld(team(3), priority_class("high", 9), *gated("a", 2), *urgent, *gated("b", 1))
+    assert lifted(world) == ["b-t-0", "z-t-0", "z-t-1"]
+
+
+def test_a_gang_that_lacks_pods_is_not_lifted():
+    manifest, first, second = gated("j", 2)
+    world = JobWorld(team(2), manifest, first)
+    assert lifted(world) == []
+    world.apply(second)
+    assert lifted(world) == ["j-t-0", "j-t-1"]
+
+
+def test_a_parents_capability_holds_for_its_children_together():
+    children = [queue(name, parent="team") for name in "ab"]
+    jobs = [*gated("a", 2, queue="a"), *gated("b", 2, queue="b")]
+    rules = conf(["gang", plugin("capacity", enableHierarchy=True)])
+    assert len(lifted(JobWorld(team(3), *children, *jobs, conf=rules))) == 2
+
+
+@pytest.mark.parametrize(
+    "manifests",
+    [
+        [team(2), *gated("j", 1, asks="false")],
+        [team(2), *gated("j", 1, pods={"schedulerName": "other"})],
+        [team(2), *gated("j", 1, minResources={"cpu": "3"})],
+        [queue("team", state="Closed"), *gated("j", 1)],
+        gated("j", 1),
+    ],
+)
+def test_the_gate_stays(manifests):
+    assert lifted(JobWorld(node("n"), *manifests)) == []
+
+
+def test_it_is_the_last_gate_to_go():
+    world = JobWorld(node("n"), team(2), *gated("j", 1, gates=("example.com/own", QUEUE_GATE)))
+    assert lifted(world) == []
+    set_gates(world, "j-t-0", QUEUE_GATE)
+    assert lifted(world) == ["j-t-0"]
+
+
+def test_simulate_lifts_it_too():
+    result = outcome([node("n"), team(2), *gated("j", 3, 1)], "-")
+    assert sorted(result["placements"]) == ["default/j-t-0", "default/j-t-1"]
