@@ -82,7 +82,7 @@ def _for_queues() -> Iterator[Permission]:
     yield from allow("update", VOLCANO_GROUP, "admitting jobs")
     yield from or_else(allow("update", QUEUE, "reporting what queues use", "status"), verb="patch")
     yield from allow("create", QUEUE, "creating the queues default and root")
-    yield from allow("patch", POD, "lifting the queue gate", optional=True)
     yield from allow("get patch", NODE, "sharing GPU cards", optional=True)
     yield from allow("patch", POD, "sharing GPU cards", optional=True)
+    yield from allow("patch", POD, "lifting the queue gate", optional=True)
     yield from allow("delete", NUMATOPOLOGY, "tidying up after deleted nodes", optional=True)

@@ -83,9 +83,14 @@ async def test_a_job_from_admission_to_completion(live):
         await live.client.patch(QUEUE, "team", unread, subresource="status")
 
         await live.create(task("one", "train"), task("two", "train"))
-        [(level, message)] = await live.events("train", "Unschedulable")
-        assert level == "Warning"
-        assert message.startswith("2/2 tasks in gang unschedulable: pod group is not ready, 2 Pe")
+
+        async def warned_of_both():
+            said = await live.events("train", "Unschedulable")
+            assert {level for level, _ in said} == {"Warning"}
+            assert said[0][1].endswith("it has too few pods that could run")
+            return said[-1][1].startswith("2/2 tasks in gang unschedulable: pod group is not ready")
+
+        await eventually(warned_of_both)
         assert series(scheduler)["volcano_unschedule_task_count", "train"] == 2
 
         await live.create(node("b", "1"))
@@ -202,9 +207,10 @@ async def test_a_standby_writes_nothing_and_catches_up_when_it_leads(live):
     try:
         await eventually(lambda: all(each.synced for each in manager.informers.all()))
         await live.set_phase("j-t-0", "Running")
+        await eventually(lambda: requests(method="POST"))  # it asks whether it may bind
         before = requests()
         await eventually(lambda: requests() > before + 10)  # it keeps asking for the Lease
-        assert requests() == requests(method="GET")
+        assert requests() == requests(method="GET") + 1
 
         released = {"spec": {"holderIdentity": ""}}
         await live.client.patch(LEASE, "volcano", released, live.namespace)

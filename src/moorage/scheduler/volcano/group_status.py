@@ -92,9 +92,7 @@ class GroupStatus:
             level, note = "Normal", "pod group is ready"
         elif refusal:
             level, note = "Normal", refusal
-        elif verdict.reason != conditions.NOT_ENOUGH_TASKS:
-            level, note = "Warning", verdict.message
         else:
-            return
+            level, note = "Warning", verdict.message
         regarding = Reference.to(VOLCANO_GROUP, group)
         self._events.record(regarding, level, verdict.type, "Scheduling", note)
