@@ -22,7 +22,7 @@ from moorage.kube.errors import (
     TransportError,
     Unauthorized,
 )
-from moorage.kube.observer import RequestObserver
+from moorage.kube.observer import WRITE_LISTENER, RequestObserver
 from moorage.kube.pacing import TokenBucket
 from moorage.kube.pages import UNDECODABLE, decode_or_skip, read_pages
 from moorage.kube.paths import collection_path, describe, object_path, with_query
@@ -214,15 +214,24 @@ class Client:
         """
         target = with_query(path, params) if params else path
         data = body if isinstance(body, bytes) else _encode(body)
-        guard = None
+        guard = listener = None
         if method != "GET" and not path.startswith(_QUESTIONS):
             if self.dry_run:
                 log.info("Dry run: holding back a write", write=describe(method, path), path=path)
                 return data
             guard = self._guard
-        reply = await self._sender.send(
-            method, target, data, content_type, timeout or self._timeout, guard, throttled=throttled
-        )
+            listener = None if params and "dryRun" in params else WRITE_LISTENER.get()
+        timeout = timeout or self._timeout
+        try:
+            reply = await self._sender.send(
+                method, target, data, content_type, timeout, guard, throttled=throttled
+            )
+        except KubeError as error:
+            if listener:
+                listener(method, path, error)
+            raise
+        if listener:
+            listener(method, path, None)
         return reply.body
 
     async def read(self, path: str, model: type[M], *, timeout: float | None = None) -> M:

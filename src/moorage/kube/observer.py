@@ -1,6 +1,15 @@
 """What a client reports about its requests."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Protocol
+
+from moorage.kube.errors import KubeError
+
+# Hears the method, path and error of each write that the current task sends.
+WRITE_LISTENER: ContextVar[Callable[[str, str, KubeError | None], None] | None] = ContextVar(
+    "WRITE_LISTENER", default=None
+)
 
 
 class RequestObserver(Protocol):

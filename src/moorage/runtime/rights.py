@@ -1,7 +1,7 @@
 """A process whose role lets some component do nothing is not ready, and says why."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -29,7 +29,7 @@ class Rights:
     ) -> None:
         self._informers = informers
         self._new_client = new_client
-        self._choices: list[Sequence[Informer[Any]]] = []
+        self._choices: list[Callable[[], Iterable[Informer[Any]]]] = []
         self._questions: dict[str, Callable[[], Awaitable[bool]]] = {}
         self._refused: dict[str, None] = {}
         health.add("rights", self._obstacle, "readyz", public=True)
@@ -37,6 +37,10 @@ class Rights:
 
     def require_any(self, *informers: Informer[Any]) -> None:
         """For dispensable kinds: if the cluster serves any of these, one must be readable."""
+        self.require_any_of(lambda: informers)
+
+    def require_any_of(self, informers: Callable[[], Iterable[Informer[Any]]]) -> None:
+        """The same, for kinds that are found at run time."""
         self._choices.append(informers)
 
     def require(self, right: str, is_granted: Callable[[], Awaitable[bool]]) -> None:
@@ -67,7 +71,7 @@ class Rights:
 
     def _obstacle(self) -> str | None:
         needed = [each for each in self._informers.all() if not each.is_dispensable]
-        for choice in self._choices:
+        for choice in (list(informers()) for informers in self._choices):
             if all(each.access is not Access.READABLE for each in choice):
                 needed += choice
         kinds = [each.kind for each in needed if each.access is Access.FORBIDDEN]

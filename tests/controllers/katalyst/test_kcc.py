@@ -240,6 +240,7 @@ async def test_nodes_keep_their_entries_while_targets_may_not_be_read(
     limited = {"client": {"kubeconfig": str(sandbox.kubeconfig_for(namespace))}}
     async with katalyst("kcc", top=limited) as manager:
         await eventually(lambda: f"lacks the objects of {QOS.plural}" in readiness(manager)[1])
+        assert readiness(manager)[0] == 500
         await configs.expect_choices(n1="kept")
         await configs.delete(KCC, "qos")
         await configs.expect_choices(n1="")

@@ -20,28 +20,18 @@ from moorage.crds import CRD, crd_manifests
 from moorage.kube.discovery import is_served
 from moorage.kube.informer import Informers, Timing
 from tests.controllers.katalyst.nodes import add_node, expect, prefixed, read
+from tests.controllers.katalyst.stock_role import STOCK_ROLES
 from tests.support.controllers import grant
 from tests.support.crds import use_crds
 from tests.support.managers import readiness, samples, total
 from tests.support.waiting import eventually
 
 RATIOS = prefixed(cpu_overcommit_ratio="1", memory_overcommit_ratio="1")
-# As much of upstream's role as start-up and lifecycle use. It lacks tide's and overcommit's kinds.
-ROLE = [
-    ("", "nodes pods", "get list watch"),
-    ("", "events", "create"),
-    ("apps", "*", "get list watch"),
-    ("coordination.k8s.io", "leases", "create get update"),
-    *(
-        (f"{group}.katalyst.kubewharf.io", "*", "get list watch create patch delete")
-        for group in ("node", "config", "autoscaling", "workload")
-    ),
-]
 
 
 @pytest.mark.usefixtures("crds")
 async def test_the_command_starts_all_eight_with_default_flags(sandbox, client, namespace):
-    await grant(client, namespace, ROLE)
+    await grant(client, namespace, STOCK_ROLES["0.5.12"])
     await add_node(client, "n1", labels={"a": "1"})
     address = f"127.0.0.1:{sandbox.free_port()}"
     command = [
@@ -69,7 +59,7 @@ async def test_the_command_starts_all_eight_with_default_flags(sandbox, client, 
     assert b"Traceback" not in log
     assert not await holder()
     assert "[+]lifecycle ok\n" in ready
-    assert "[+]overcommit ok, but lacks the CRD nodeovercommitconfigs." in ready
+    assert "[+]overcommit ok\n" in ready
     assert re.search(r"\[\+\]resourcerecommender ok, but lacks .*Prometheus", ready)
     for text in metrics:
         beats = re.findall(

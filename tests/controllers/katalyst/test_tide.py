@@ -1,7 +1,7 @@
 import pytest
 
 from moorage.api.disruption import DISRUPTION_BUDGET
-from moorage.api.katalyst.tide import FINALIZER, GROUP, NODE_POOL, NODE_TYPE, RESERVE
+from moorage.api.katalyst.tide import GROUP, NODE_POOL, NODE_TYPE, RESERVE
 from moorage.api.katalyst.tide import TIDE_NODE_POOL as POOL
 from moorage.api.node import NODE
 from moorage.api.pod import POD, UNFINISHED
@@ -10,6 +10,7 @@ from moorage.controllers.katalyst.tide.evictions import Evictions
 from moorage.controllers.katalyst.tide.moves import decide
 from moorage.kube import pages
 from tests.controllers.katalyst.nodes import expect, read, set_metadata
+from tests.controllers.katalyst.stock_role import STOCK_ROLES
 from tests.controllers.katalyst.tide_world import (
     OFFLINE_TAINT,
     ONLINE_TAINT,
@@ -191,19 +192,39 @@ async def test_a_dry_run_changes_nothing(crds, katalyst, client, decisions):
     await expect_sides(client, "---")
 
 
-async def test_no_node_moves_while_budgets_may_not_be_read(
+async def test_nodes_are_lent_and_taken_back_under_the_stock_role(
     crds, katalyst, client, sandbox, namespace
 ):
-    rules = [("", "nodes pods", "get list watch patch"), (GROUP, "*", "*")]
-    await grant(client, namespace, rules)
+    await grant(client, namespace, STOCK_ROLES["0.5.0"])
+    place = Place(client, namespace)
     await create_all(client, NODE, members(3))
-    await client.create(POOL, pool(1))
+    disk = [{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]
+    await place.create(service("db", "1", "p0", volumes=disk), service("web", "2", "p1"))
+    await place.create(service("api", "3", "p2"))
+    await client.create(POOL, pool())
     async with katalyst("tide", top=as_user(sandbox, namespace)) as manager:
-        await eventually(lambda: "where a pod fits" in readiness(manager)[1])
-        await expect(client, POOL, "p", "metadata.finalizers", [FINALIZER])
-        await expect(client, POOL, "p", "status.tideNodes.nodes", ["p2", "p1"])
-        await expect_sides(client, "Nnn")
-        assert readiness(manager)[0] == 200
+        await expect_sides(client, "nfn")  # p0 is the emptiest, but its pod needs forbidden kinds
+        await place.remove("web")
+        await place.create(batch("job", "4", "p1"), service("waiting", "4"))
+        await client.patch(POD, "waiting", {"status": REFUSED}, namespace, subresource="status")
+        await expect_sides(client, "nnn")
+        await expect_event(client, "p", "NodeTakenBack", "pods to evict: 1")
+        status, text = readiness(manager)
+        assert status == 200
+        assert "poddisruptionbudgets.policy (its moves ignore them)" in text
+
+
+async def test_no_node_is_lent_while_the_watch_of_budgets_fails(
+    crds, katalyst, client, proxy, decisions
+):
+    rule = proxy.answer("GET", "/poddisruptionbudgets$", 503, times=None)
+    await create_all(client, NODE, members(2))
+    await client.create(POOL, pool())
+    async with katalyst("tide", top=through(proxy)):
+        await eventually(lambda: rule.hits and len(decisions) > 2)
+        await expect_sides(client, "nn")
+        rule.remove()
+        await expect_sides(client, "fn")
 
 
 async def test_no_node_moves_while_the_pods_are_not_being_followed(

@@ -379,25 +379,36 @@ AVOIDS = {
         ("CSINode", {}, ["p0: offline"]),
         ("CSINode", DISK, ["p1: offline"]),
         ("Namespace", DISK, ["p0: offline"]),
-        ("Namespace", AVOIDS, []),
-        ("PodDisruptionBudget", {}, []),
+        ("Namespace", AVOIDS, ["p1: offline"]),
     ],
 )
 def test_a_kind_that_is_not_seen_holds_only_the_moves_that_depend_on_it(unseen, spec, moves):
     pods = service("small", "1", "p0", **spec), service("large", "2", "p1")
     world = TideWorld(pool(), *members(2), *pods)
-    world.what_if.set_unseen([world.kinds[unseen]])
+    world.forbid(unseen)
     assert world.settle() == moves
 
 
-def test_a_waiting_service_that_cannot_be_judged_stops_lending():
-    world = TideWorld(pool(), *members(2), refused("waiting", "1", **DISK))
-    world.what_if.set_unseen([world.kinds["CSINode"]])
+def test_no_pod_is_sent_beside_one_that_may_avoid_it():
+    pods = service("small", "1", "p0", **AVOIDS), service("large", "2", "p1", labels=WEB)
+    world = TideWorld(pool(), *members(2), *pods)
+    world.forbid("Namespace")
     assert world.settle() == []
 
 
-@pytest.mark.parametrize(("busy", "moves"), [("012", []), ("01", ["p2: online"])])
-def test_without_budgets_only_an_empty_node_is_taken_back(busy, moves):
+@pytest.mark.parametrize(("wanted", "moves"), [("p", []), ("another", ["p0: offline"])])
+def test_a_waiting_service_that_cannot_be_judged_stops_lending_where_it_might_fit(wanted, moves):
+    waiting = refused("waiting", "1", nodeSelector={"pool": wanted}, **DISK)
+    world = TideWorld(pool(), *members(2), waiting)
+    world.forbid("CSINode")
+    assert world.settle() == moves
+
+
+@pytest.mark.parametrize(
+    ("budgets", "busy", "moves"),
+    [("behind", "012", []), ("behind", "01", ["p2: online"]), ("forbidden", "012", ["p0: online"])],
+)
+def test_evictions_wait_for_budgets_only_if_those_will_be_known(budgets, busy, moves):
     world = lent_world(refused("waiting", "1"), *(batch(f"b{n}", "1", f"p{n}") for n in busy))
-    world.what_if.set_unseen([world.kinds["PodDisruptionBudget"]])
+    world.budgets = budgets
     assert world.settle() == moves

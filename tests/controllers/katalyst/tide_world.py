@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from moorage.api.access import Access
 from moorage.api.decode import convert
 from moorage.api.katalyst.tide import GROUP, NODE_TYPE, POD_TYPE, TIDE_NODE_POOL
 from moorage.api.node import NODE
@@ -73,7 +74,7 @@ class TideWorld:
         self.objects = {name: {} for name in self.kinds}
         self.nodes, self.pods = self.objects["Node"], self.objects["Pod"]
         self.pools = self.objects["TideNodePool"]
-        self.outcome = None
+        self.outcome, self.budgets = None, "known"
         self.apply(*manifests)
 
     def apply(self, *manifests):
@@ -89,6 +90,9 @@ class TideWorld:
         self.objects[kind.name][new.metadata.name] = new
         if kind is not TIDE_NODE_POOL:
             self.what_if.observe(kind, old, new)
+
+    def forbid(self, *kinds):
+        self.what_if.set_access({self.kinds[kind]: Access.FORBIDDEN for kind in kinds})
 
     def delete(self, *names):
         for name in names:
@@ -115,7 +119,9 @@ class TideWorld:
         moves = []
         while len(moves) < 100:
             found, version = self.mark(name), self._state()
-            self.outcome = decide(found, self.what_if, Times(self.now, *self.holds))
+            self.outcome = decide(
+                found, self.what_if, Times(self.now, *self.holds), (), self.budgets
+            )
             assert self._state() == version, "a what-if left a trace"
             if (move := self.outcome.move) is None:
                 return moves

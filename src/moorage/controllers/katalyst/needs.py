@@ -1,11 +1,12 @@
-"""How a controller says that it lacks a CRD or a data source, while the process stays ready."""
+"""How a controller says that it lacks a CRD, a right or a data source."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import structlog
 
+from moorage.api.access import Access, missing_right
 from moorage.api.meta import Kind, Object
 from moorage.controllers.context import Context
 from moorage.kube.informer import Informer
@@ -34,14 +35,21 @@ class Needs:
     def on_arrival(self, arrived: Callable[[], None]) -> None:
         self._arrived.append(arrived)
 
-    def informer(self, kind: Kind[T]) -> Informer[T]:
+    def informer(self, kind: Kind[T], *, essential: bool = True) -> Informer[T]:
         """The shared informer of a kind that is `optional` and `may_be_forbidden`.
 
         Its store is empty while it is not `served`, which is reported without further calls.
+        While the role forbids an `essential` one, the process is not ready.
         """
         informer = self._manager.informers.of(kind)
         self._informers.append(informer)
+        if essential:
+            self.any_of(lambda: [informer])
         return informer
+
+    def any_of(self, informers: Callable[[], Iterable[Informer[Any]]]) -> None:
+        """The process is not ready while the role forbids all of these that the cluster serves."""
+        self._manager.rights.require_any_of(informers)
 
     def lack(self, what: str, detail: str = "") -> None:
         """Anyone may read `what`, such as "Prometheus". Only the log has `detail`: the fix."""
@@ -69,14 +77,17 @@ class Needs:
 
     def _check_kinds(self) -> None:
         for informer in self._informers:
-            what = f"the CRD {informer.kind!r}"
+            crd, right = f"the CRD {informer.kind!r}", missing_right([informer.kind])
             if informer.served:
-                self.have(what)
+                self.have(crd)
+                self.have(right)
+            elif informer.access is Access.FORBIDDEN:
+                self._lacking.discard(crd)
+                self.lack(right, "grant what `moorage doctor` prints")
             else:
-                self.lack(
-                    what,
-                    "install it, as `moorage crds katalyst` can, and allow list and watch on it",
-                )
+                self._lacking.discard(right)
+                fix = "install it, as `moorage crds katalyst` can, and allow list and watch on it"
+                self.lack(crd, fix)
 
     def _note(self) -> str | None:
         self._check_kinds()

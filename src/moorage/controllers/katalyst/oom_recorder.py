@@ -102,7 +102,9 @@ class OomRecorder:
         if limit:
             self._record.kills.limit = limit
         name = f"{context.choice.name}-oom"
-        self._loop = WorkloadLoop(context, name, workloads, self._save, lambda: [NAME])
+        self._loop = WorkloadLoop(
+            context, name, workloads, self._save, lambda: [NAME], essential=False
+        )
 
     async def load(self) -> None:
         """Return once the stored kills are known, or known to be out of reach."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from moorage.controllers.context import Context
 from moorage.controllers.katalyst.workloads import Workloads
+from moorage.controllers.katalyst.writes import checked
 from moorage.controllers.loop import Loop
 from moorage.runtime.controller import Key, Requeue
 
@@ -16,7 +17,8 @@ class WorkloadLoop(Loop[Key]):
     """Start-up does not wait for workloads, so this does. Else it would take them for deleted.
 
     A controller may have several, so that one that waits for Prometheus holds up no other.
-    Each starts over when something that the controller lacked is there.
+    Each starts over when something that the controller lacked is there. The process stays ready
+    while all the writes of one that is not `essential` fail.
     """
 
     delay = 0.5  # pods change in bursts, and a burst should cost one pass
@@ -28,9 +30,13 @@ class WorkloadLoop(Loop[Key]):
         workloads: Workloads,
         reconcile: Callable[[Key], Awaitable[Requeue | None]],
         every_key: Callable[[], Iterable[Key]],
+        *,
+        essential: bool = True,
     ) -> None:
         named = replace(context, choice=replace(context.choice, name=name))
-        super().__init__(named, reconcile, every_key, self.delay)
+        super().__init__(
+            named, checked(named, reconcile) if essential else reconcile, every_key, self.delay
+        )
         self._workloads = workloads
         workloads.needs.on_arrival(self.wake_all)
 

@@ -132,6 +132,7 @@ class Workloads:
         cache.reporters.append(self._report)
         self._membership, self.needs = cache.membership, needs
         self._sources = {name: cache.source(context, name) for name in resources}
+        needs.any_of(lambda: filter(None, (source.informer for source in self._sources.values())))
         if not self._sources:
             fix = "list some in its args.resources, or in --dynamic-resources and its own flags"
             needs.lack("kinds of workload to watch", fix)

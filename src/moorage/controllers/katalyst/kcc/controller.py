@@ -24,6 +24,7 @@ from moorage.controllers.katalyst.kcc.verdicts import (
     status_changes,
 )
 from moorage.controllers.katalyst.needs import Needs
+from moorage.controllers.katalyst.writes import checked
 from moorage.controllers.loop import Loop
 from moorage.controllers.status_writer import StatusWriter
 from moorage.kube import discovery
@@ -51,7 +52,9 @@ class Kcc:
         args: KccArgs = context.choice.args
         self._context, self._client = context, context.manager.client
         self._allowed_groups = args.allowed_groups
-        self._loop: Loop[Key] = Loop(context, self._reconcile, self._every_key, self.delay)
+        self._loop: Loop[Key] = Loop(
+            context, checked(context, self._reconcile), self._every_key, self.delay
+        )
         self._needs = Needs(context, self._loop.wake_all)
         self._kccs, self._cncs = self._needs.informer(KCC), self._needs.informer(CNC)
         self._kcc_status = StatusWriter(self._client, KCC)
@@ -59,9 +62,10 @@ class Kcc:
         self._nodes = NodeIndex(self._cncs.store)
         self._types: dict[ConfigType, TargetType] = {}
         self._rollouts: dict[ConfigType, Rollout] = {}  # for the types whose targets are known
+        self._needs.any_of(lambda: (targets.informer for targets in self._types.values()))
         self._kccs.subscribe(self._kcc_changed)
         self._cncs.subscribe(self._cnc_changed)
-        self._profiles = self._needs.informer(NPD) if args.node_profiles else None
+        self._profiles = self._needs.informer(NPD, essential=False) if args.node_profiles else None
         if self._profiles:
             self._profiles.subscribe(self._profile_changed)
 

@@ -19,6 +19,7 @@ from moorage.controllers.katalyst.lifecycle.health_metrics import HealthMetrics
 from moorage.controllers.katalyst.lifecycle.settings import AgentHealthSettings
 from moorage.controllers.katalyst.lifecycle.turns import Turns
 from moorage.controllers.katalyst.pods_by_node import PodsByNode
+from moorage.controllers.katalyst.writes import checked
 from moorage.kube.errors import ApiError, KubeError
 from moorage.runtime.controller import Controller, Requeue
 from moorage.runtime.tasks import every
@@ -26,6 +27,7 @@ from moorage.runtime.tasks import every
 log = structlog.get_logger()
 
 TAINT, EVICT = "taint", "evict"
+_NAME = "agent-health"
 
 
 class AgentHealth:
@@ -39,6 +41,7 @@ class AgentHealth:
         self._share = context.choice.selector  # other processes may have the other nodes
         self._selector = self._share + selectors.parse(settings.node_selector)
         self._nodes, self._cnrs = manager.informers.of(NODE), manager.informers.of(CNR)
+        manager.rights.require_any(self._cnrs)
         self._pods = context.shared(PodsByNode)
         self._pod_informer = manager.informers.of(POD, UNFINISHED)
         self._agents = Agents(settings)
@@ -50,7 +53,7 @@ class AgentHealth:
         self._paused: set[str] = set()
         self._refused: set[str] = set()  # nodes whose last round of evictions left a pod
         self._work: Controller[str] = Controller(
-            manager, "agent-health", self._reconcile, workers=context.choice.workers
+            manager, _NAME, checked(context, self._reconcile, _NAME), workers=context.choice.workers
         )
         manager.add("the checks of agents", self)
 

@@ -13,6 +13,7 @@ from moorage.controllers.katalyst.lifecycle.agent_health import AgentHealth
 from moorage.controllers.katalyst.lifecycle.companions import COPIED_LABELS, metadata_changes
 from moorage.controllers.katalyst.lifecycle.settings import LifecycleArgs
 from moorage.controllers.katalyst.needs import Needs
+from moorage.controllers.katalyst.writes import checked
 from moorage.controllers.loop import Loop
 from moorage.kube.errors import AlreadyExists, NotFound
 from moorage.kube.informer import Informer
@@ -23,10 +24,13 @@ Key = tuple[Kind[Any], str]
 class Companions:
     def __init__(self, context: Context, kinds: tuple[Kind[Any], ...]) -> None:
         self._context, self._client = context, context.manager.client
-        self._loop = Loop(context, self._reconcile, self._every_key, 0)
+        self._loop = Loop(context, checked(context, self._reconcile), self._every_key, 0)
         needs = Needs(context, self._loop.wake_all)
         self._nodes = context.manager.informers.of(NODE)
-        self._companions: dict[Kind[Any], Informer[Any]] = {k: needs.informer(k) for k in kinds}
+        self._companions: dict[Kind[Any], Informer[Any]] = {
+            kind: needs.informer(kind, essential=False) for kind in kinds
+        }
+        needs.any_of(self._companions.values)
         self._nodes.subscribe(partial(self._changed, kinds))
         for kind, informer in self._companions.items():
             informer.subscribe(partial(self._changed, (kind,)))

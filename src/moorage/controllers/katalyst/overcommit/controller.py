@@ -17,6 +17,7 @@ from moorage.api.node import NODE, Node
 from moorage.controllers.context import Context
 from moorage.controllers.katalyst.needs import Needs
 from moorage.controllers.katalyst.overcommit.annotations import annotation_changes
+from moorage.controllers.katalyst.writes import checked
 from moorage.controllers.loop import Loop
 from moorage.controllers.status_writer import StatusWriter
 from moorage.controllers.warner import Problem, Warner
@@ -44,11 +45,11 @@ class Overcommit:
     def __init__(self, context: Context) -> None:
         manager = context.manager
         self._context, self._client = context, manager.client
-        self._loop = Loop(context, self._reconcile, self._every_key, self.delay)
+        self._loop = Loop(context, checked(context, self._reconcile), self._every_key, self.delay)
         needs = Needs(context, self._loop.wake_all)
         self._nodes = manager.informers.of(NODE)
         self._configs = needs.informer(NODE_OVERCOMMIT_CONFIG)
-        self._cnrs = needs.informer(CNR)
+        self._cnrs = needs.informer(CNR, essential=False)
         self._nodes_in, self._configs_of = _Pools(), _Pools()
         self._status = StatusWriter(manager.client, NODE_OVERCOMMIT_CONFIG)
         self._warner = Warner(manager.events, "overcommit")

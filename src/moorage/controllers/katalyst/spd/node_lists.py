@@ -20,7 +20,7 @@ class NodeLists:
     def __init__(self, context: Context, view: View, needs: Needs) -> None:
         self._view = view
         self._pods = context.shared(PodsByNode)
-        self._cncs = needs.informer(CNC)
+        self._cncs = needs.informer(CNC, essential=False)
         self._listing = Grouped(self._cncs, _listed)
         self._writer = StatusWriter(context.manager.client, CNC)
         name = f"{context.choice.name}-cnc"

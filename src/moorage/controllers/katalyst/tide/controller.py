@@ -9,6 +9,8 @@ from typing import Any
 import msgspec
 import structlog
 
+from moorage.api.access import Access, missing_right
+from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.api.duration import seconds
 from moorage.api.katalyst.tide import FINALIZER, NODE_POOL, TIDE_NODE_POOL, TideNodePool
 from moorage.api.meta import Kind
@@ -18,12 +20,13 @@ from moorage.controllers.context import Context
 from moorage.controllers.katalyst.finalizers import set_finalizers
 from moorage.controllers.katalyst.needs import Needs
 from moorage.controllers.katalyst.tide.marks import MARKS_ANNOTATION, MOVE_ANNOTATION
-from moorage.controllers.katalyst.tide.moves import Move, Outcome, Times, decide
+from moorage.controllers.katalyst.tide.moves import BudgetsAre, Move, Outcome, Times, decide
 from moorage.controllers.katalyst.tide.node_writer import NodeWriter
 from moorage.controllers.katalyst.tide.pool import Pool, selects
 from moorage.controllers.katalyst.tide.settings import TideArgs
 from moorage.controllers.katalyst.tide.validation import faults
 from moorage.controllers.katalyst.tide.what_if import WhatIf, waiting
+from moorage.controllers.katalyst.writes import checked
 from moorage.controllers.loop import Loop
 from moorage.controllers.status_writer import StatusWriter
 from moorage.controllers.warner import Problem, Warner
@@ -39,6 +42,7 @@ _WRITES_A_PASS = 32
 _SOON = Requeue(0.02)
 _REST_FACTOR = 10  # a pool waits this many times as long as its last decision took
 _FIT_INPUTS = "some of the objects that decide where a pod fits"
+_BUDGETS = f"{missing_right([DISRUPTION_BUDGET])} (its moves ignore them)"
 _HELD = {
     "online": "Services need a node back, but evicting its pods would exceed a disruption budget",
     "offline": "No node is lent, because evicting its pods would exceed a disruption budget",
@@ -61,20 +65,31 @@ class Tide:
         self._pools = self._needs.informer(TIDE_NODE_POOL)
         self._nodes = manager.informers.of(NODE)
         pods = manager.informers.of(POD, UNFINISHED)
-        others = [context.optional.of(kind) for kind in self._what_if.kinds]
-        self._inputs: list[Informer[Any]] = [self._nodes, pods, *others]
+        self._others = [context.optional.of(kind) for kind in self._what_if.kinds]
+        self._budgets = context.optional.of(DISRUPTION_BUDGET)
+        self._inputs: list[Informer[Any]] = [self._nodes, pods, *self._others]
         self._node_writer = NodeWriter(manager.client, self._nodes.store)
         self._status = StatusWriter(manager.client, TIDE_NODE_POOL)
         self._warner = Warner(manager.events, _REPORTER)
         self._undecided: set[str] = set()
         self._not_before: dict[str, float] = {}
         self._one_at_a_time = asyncio.Lock()  # two pools must not count on the same room
-        self._loop = Loop(context, self._reconcile, self._pools.store.keys, self.delay)
+        self._loop = Loop(
+            context, checked(context, self._reconcile), self._pools.store.keys, self.delay
+        )
         self._pools.subscribe(self._pool_changed)
         self._nodes.subscribe(self._node_changed)
         pods.subscribe(self._pod_changed)
-        for informer in others:
+        for informer in self._others:
             informer.subscribe(partial(self._observe, informer.kind))
+            informer.do_without(self._access_changed)
+
+    def _access_changed(self, _: Access) -> None:
+        if self._budgets.access is Access.FORBIDDEN:
+            self._needs.lack(_BUDGETS, "allow that, so that no move exceeds a budget")
+        else:
+            self._needs.have(_BUDGETS)
+        self._loop.wake_all()
 
     def _pool_changed(self, old: TideNodePool | None, new: TideNodePool | None) -> None:
         if pool := new or old:
@@ -159,12 +174,12 @@ class Tide:
             self._needs.lack(_FIT_INPUTS, fix)
         else:
             self._needs.have(_FIT_INPUTS)
-        unseen = [i.kind for i in self._inputs if i.may_be_behind or not (i.synced and i.whole)]
+        unseen = [informer.kind for informer in self._inputs if not _is_followed(informer)]
         if unseen:
-            retry = [*retry, time.time() + (self.lull if unseen == failing else self.delay)]
+            is_lasting = set(failing).issuperset(unseen)
+            retry = [*retry, time.time() + (self.lull if is_lasting else self.delay)]
         if NODE in unseen or POD in unseen:
             return _at_the_first_of(retry)
-        self._what_if.set_unseen(unseen)
         outcome = await self._lock.run(partial(self._decide, pool))
         if outcome.move:
             self._warner.report(pool.name, [])
@@ -176,7 +191,13 @@ class Tide:
 
     def _decide(self, pool: Pool) -> Outcome:
         started, times = time.process_time(), Times(time.time(), *self._holds)
-        outcome = decide(pool, self._what_if, times, self._node_writer.resting())
+        self._what_if.set_access(
+            {i.kind: i.access if _is_followed(i) else Access.FORBIDDEN for i in self._others}
+        )
+        budgets: BudgetsAre = "known" if _is_followed(self._budgets) else "behind"
+        if self._budgets.access is Access.FORBIDDEN:
+            budgets = "forbidden"
+        outcome = decide(pool, self._what_if, times, self._node_writer.resting(), budgets)
         rest = _REST_FACTOR * (time.process_time() - started)
         self._not_before[pool.name] = time.monotonic() + rest
         if outcome.undecided and not outcome.move:
@@ -204,6 +225,10 @@ class Tide:
 
 def build(context: Context) -> None:
     Tide(context)
+
+
+def _is_followed(informer: Informer[Any]) -> bool:
+    return informer.synced and informer.whole and not informer.may_be_behind
 
 
 def _node_inputs(node: Node) -> object:

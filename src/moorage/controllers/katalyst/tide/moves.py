@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from moorage.api.katalyst.tide import is_online
 from moorage.api.node import Node
@@ -15,6 +15,9 @@ from moorage.engine.shape import PodInfo, Shape
 
 _MOST_TRIALS = 20  # nodes that one pass tries to move
 _MOST_PLACED = 1000  # with more waiting pods that do fit, the scheduler has yet to catch up
+
+# Budgets whose watch is behind will soon be known. Those that the role forbids never will.
+BudgetsAre = Literal["known", "behind", "forbidden"]
 
 
 class Times(NamedTuple):
@@ -42,15 +45,28 @@ class Outcome:
     held_by_budget: list[Side] = field(default_factory=list)  # the sides that a node can't go to
 
 
-def decide(pool: Pool, what_if: WhatIf, times: Times, spared: Collection[str] = ()) -> Outcome:
+def decide(
+    pool: Pool,
+    what_if: WhatIf,
+    times: Times,
+    spared: Collection[str] = (),
+    budgets: BudgetsAre = "known",
+) -> Outcome:
     """The pool must have no `changes` left to make, except to the `spared` nodes, which stay."""
-    return _Pass(pool, what_if, times, spared).run()
+    return _Pass(pool, what_if, times, spared, budgets).run()
 
 
 class _Pass:
-    def __init__(self, pool: Pool, what_if: WhatIf, times: Times, spared: Collection[str]) -> None:
+    def __init__(
+        self,
+        pool: Pool,
+        what_if: WhatIf,
+        times: Times,
+        spared: Collection[str],
+        budgets: BudgetsAre,
+    ) -> None:
         self._pool, self._what_if, self._times, self._spared = pool, what_if, times, spared
-        self._evictions = what_if.evictions
+        self._evictions, self._budgets = what_if.evictions, budgets
         self._outcome = Outcome()
         self._draining: list[PodInfo] = []
 
@@ -60,7 +76,7 @@ class _Pass:
         wanted_back = pool.lacks("online") or any(map(_is_unschedulable, pods))
         lent = self._candidates(pool.tide_nodes("offline"), "online") if wanted_back else []
         spare = self._candidates(self._spare_nodes(), "offline")
-        if what_if.unseen.budgets:  # no pod may be evicted, so a lent node could not be taken back
+        if self._budgets == "behind":  # no pod may go, so a lent node could not be taken back
             lent, spare = [node for node in lent if not self._disrupted(node, "online")], []
         if not lent and not spare:
             return outcome
@@ -149,8 +165,6 @@ class _Pass:
             return False
         if any(is_online(pod.pod) for pod in (*self._draining, *self._evictions.just_left())):
             return False
-        if any(map(self._what_if.unseen.bears_on, homeless)):
-            return False
         mask = self._what_if.mask(online)
         return not any(self._what_if.could_fit(pod, mask).any() for pod in homeless)
 
@@ -171,7 +185,8 @@ class _Pass:
         allowed: list[Node] = []
         held = False
         for node in nodes:
-            if self._evictions.budgets.violating(self._disrupted(node, side)):
+            pods = [] if self._budgets == "forbidden" else self._disrupted(node, side)
+            if self._evictions.budgets.violating(pods):
                 held = True
             elif len(allowed) < _MOST_TRIALS:
                 allowed.append(node)

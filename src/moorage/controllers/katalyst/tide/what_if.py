@@ -1,6 +1,7 @@
 """Questions put to a scheduling engine that mirrors the cluster and never places anything."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Literal
@@ -9,6 +10,7 @@ from weakref import WeakSet
 import numpy as np
 from msgspec.structs import replace
 
+from moorage.api.access import Access
 from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.api.katalyst.tide import is_online
 from moorage.api.meta import Kind
@@ -16,13 +18,13 @@ from moorage.api.node import Node
 from moorage.api.pod import POD, Pod
 from moorage.api.requests import CPU, MEMORY, PODS
 from moorage.controllers.katalyst.tide.evictions import Evictions
-from moorage.controllers.katalyst.tide.unseen import Unseen
 from moorage.engine.arrays import Mask, mask_of
 from moorage.engine.decisions import UNSCHEDULABLE
 from moorage.engine.engine import Engine
 from moorage.engine.fit import Fit
 from moorage.engine.plan import Plan
-from moorage.engine.plugin import PodError, TooSlow
+from moorage.engine.plugin import Plugin, PodError, TooSlow
+from moorage.engine.profile import Profile
 from moorage.engine.shape import PodInfo, Shape
 
 Waiting = Literal["untried", "unschedulable"]
@@ -48,7 +50,7 @@ class WhatIf:
         self._waiting: set[str] = set()
         self._too_slow: WeakSet[Shape] = WeakSet()
         self.evictions = Evictions(engine.cluster, clock)
-        self.unseen = Unseen((), engine.cluster)
+        self._access: dict[Kind[Any], Access] = {}
 
     @property
     def kinds(self) -> list[Kind[Any]]:
@@ -67,9 +69,12 @@ class WhatIf:
             self._waiting.discard(old.metadata.uid)
         return self._version() != before
 
-    def set_unseen(self, kinds: Collection[Kind[Any]]) -> None:
-        """Say, before each round of questions, which kinds are not being followed."""
-        self.unseen = Unseen(kinds, self._cluster)
+    def set_access(self, kinds: Mapping[Kind[Any], Access]) -> None:
+        """A pod that rests on a `FORBIDDEN` kind fits nowhere."""
+        for kind, access in kinds.items():
+            if access is not self._access.get(kind, Access.READABLE):
+                self._access[kind] = access
+                self._cluster.set_access(kind, access)
 
     def waiting_pods(self) -> list[PodInfo]:
         """In the order in which a scheduler would take them."""
@@ -92,11 +97,13 @@ class WhatIf:
 
     def fit(self, pod: PodInfo, nodes: Mask | None = None) -> Fit:
         """A pod that cannot be judged fits nowhere."""
-        nodes = self._cluster.usable if nodes is None else nodes
-        if not self.unseen.bears_on(pod) and pod.shape not in self._too_slow:
+        return self._fit(pod, self._profile, self._cluster.usable if nodes is None else nodes)
+
+    def _fit(self, pod: PodInfo, profile: Profile, nodes: Mask) -> Fit:
+        if pod.shape not in self._too_slow:
             work = self._engine.work
             try:
-                return work.within_limit(1, work.holds.fit, pod, self._profile, nodes)
+                return work.within_limit(1, work.holds.fit, pod, profile, nodes)
             except TooSlow:
                 self._too_slow.add(pod.shape)
             except PodError:
@@ -104,8 +111,17 @@ class WhatIf:
         return Fit(np.zeros_like(nodes), np.zeros_like(nodes), [])
 
     def could_fit(self, pod: PodInfo, nodes: Mask) -> Mask:
-        """Where it fits, or might if other pods left."""
-        fit = self.fit(pod, nodes)
+        """Where it fits, or might if other pods left, by the rules that can be judged."""
+
+        def able(plugins: Iterable[Plugin]) -> list[Plugin]:
+            return [p for p in plugins if not self._cluster.forbidden_among(p.rests_on(pod))]
+
+        profile = self._profile
+        if profile.forbidden_for(pod):
+            profile = dataclasses.replace(
+                profile, pre_filters=able(profile.pre_filters), filters=able(profile.filters)
+            )
+        fit = self._fit(pod, profile, nodes)
         return fit.feasible | fit.resolvable()
 
     @contextmanager

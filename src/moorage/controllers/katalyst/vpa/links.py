@@ -47,6 +47,7 @@ class Links:
             view.workloads,
             self._reconcile,
             lambda: {*view.workloads, *view.by_target},
+            essential=False,  # the stock role may not annotate DaemonSets
         )
         view.autoscalers.subscribe(self._autoscaler_changed)
         view.recommendations.subscribe(self._recommendation_changed)

@@ -39,7 +39,7 @@ class Recommending:
         self._view, self._client = view, context.manager.client
         self._usage = Usage(view.args.prometheus, view.workloads, needs)
         self._rounds = Rounds()
-        profiles = needs.informer(SPD)
+        profiles = needs.informer(SPD, essential=False)
         self._profiles = Grouped(profiles, lambda profile: [profile.target])
         name = f"{context.choice.name}-recommender"
         self.loop: WorkloadLoop[str] = WorkloadLoop(
