@@ -21,7 +21,8 @@ plugins: {}
 # ConfigMaps whose .py keys are plugins too.
 pluginsFrom: []
 
-# CRDs to create if they are missing: any of scheduler-plugins, volcano and katalyst.
+# CRDs to create if they are missing: any of scheduler-plugins, volcano, katalyst and
+# resource-topology.
 crds: []
 
 metrics:

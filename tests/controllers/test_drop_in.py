@@ -22,6 +22,8 @@ from tests.support.controllers import (
     quota,
     running,
 )
+from tests.support.managers import readiness
+from tests.support.waiting import eventually
 
 # What upstream's charts allow the controller, leaving out what moorage never uses.
 READ_PODS = ("", "pods", "get list watch")
@@ -79,6 +81,17 @@ async def test_the_former_role_is_enough_though_it_allows_no_events(sandbox, cli
     async with running(translate(FLAGS.parse(flags.split()), pytest.fail)):
         await place.expect(OLD_POD_GROUP, "g", phase="Pending")
         await place.expect(OLD_ELASTIC_QUOTA, "q", used={"cpu": "0"})
+
+
+@pytest.mark.usefixtures("own_crds")
+async def test_it_is_not_ready_if_it_may_read_no_quota(sandbox, client, place):
+    groups = ("scheduling.x-k8s.io", "podgroups", "list watch")
+    await grant(client, place.namespace, [READ_PODS, groups])
+    flags = f"--kubeconfig={sandbox.kubeconfig_for(place.namespace)} --metricsAddr=0 --probeAddr=0"
+    kinds = "elasticquotas.scheduling.sigs.k8s.io, elasticquotas.scheduling.x-k8s.io"
+    async with running(translate(FLAGS.parse(flags.split()), pytest.fail)) as manager:
+        await eventually(lambda: f"list and watch {kinds}\n" in readiness(manager)[1])
+        assert readiness(manager)[0] == 500
 
 
 @pytest.mark.usefixtures("own_crds")

@@ -21,6 +21,7 @@ from tests.support.builders import (
     weighted,
 )
 from tests.support.hardware import guaranteed, numatopology
+from tests.support.topology import aligned, topology
 from tests.support.volcano import JobWorld, helm
 from tests.support.world import World
 
@@ -101,6 +102,11 @@ def assert_held_until_granted(world, name, manifests, held="p"):
             "podgroups.scheduling.x-k8s.io",
             [*gang("g", 2, "2", nodeName="n"), pod("p", "1", priority=1)],
             None,
+        ),
+        (
+            "noderesourcetopologies.topology.node.k8s.io",
+            [topology("n", {"cpu": 2}), aligned("p", 2)],
+            {"NodeResourceTopologyMatch": {}},
         ),
         (
             "customnoderesources.node.katalyst.kubewharf.io",

@@ -68,6 +68,8 @@
 {{- else if eq . "CapacityScheduling" }}
 - {verbs: list watch, resources: elasticquotas, group: scheduling.x-k8s.io}
 - {verbs: list watch, resources: elasticquotas, group: scheduling.sigs.k8s.io}
+{{- else if eq . "NodeResourceTopologyMatch" }}
+- {verbs: list watch, resources: noderesourcetopologies, group: topology.node.k8s.io}
 {{- else if has . (list "ReclaimedTaints" "NodeOvercommit") }}
 - {verbs: list watch, resources: customnoderesources, group: node.katalyst.kubewharf.io}
 {{- end }}

@@ -12,7 +12,8 @@ def crds(
     families: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[FAMILY]...", help="scheduler-plugins (the default), volcano or katalyst."
+            metavar="[FAMILY]...",
+            help="scheduler-plugins (the default), volcano, katalyst or resource-topology.",
         ),
     ] = None,
     install: Annotated[

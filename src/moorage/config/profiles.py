@@ -20,7 +20,7 @@ from moorage.engine.plugin import (
 )
 from moorage.errors import UserError, suggest
 from moorage.files.strict import decode_settings
-from moorage.plugins.registry import DEFAULT_WEIGHTS, PLUGINS
+from moorage.plugins.registry import DEFAULT_WEIGHTS, PLUGINS, why_unknown
 from moorage.policy.hooks import Args
 
 Stage = Literal["preEnqueue", "queueSort", "preFilter", "filter", "postFilter", "score", "reserve"]
@@ -125,8 +125,8 @@ def _choose(
         own = custom.read_args(settings.args, source, f"{path}.args")
         return PluginChoice(pod_plugin(custom), own, weight)
     if plugin is None:
-        fix = suggest(type_name, [*PLUGINS, *catalogue.names()])
-        raise UserError(f'{source}: {path}: there is no plugin "{type_name}"; {fix}')
+        why = why_unknown(type_name, [*PLUGINS, *catalogue.names()])
+        raise UserError(f"{source}: {path}: {why}")
     args = decode_settings(settings.args, plugin.Args, source, path=f"{path}.args")
     return PluginChoice(plugin, args, weight)
 

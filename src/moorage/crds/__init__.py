@@ -13,7 +13,7 @@ from moorage.kube.client import Client
 
 Manifest = dict[str, Any]
 
-FAMILIES = ("scheduler-plugins", "volcano", "katalyst")
+FAMILIES = ("scheduler-plugins", "volcano", "katalyst", "resource-topology")
 DEFAULT_FAMILIES = ("scheduler-plugins",)
 
 _POLL_SECONDS = 0.05

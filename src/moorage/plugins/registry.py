@@ -1,6 +1,9 @@
 """Every built-in plugin."""
 
+from collections.abc import Iterable
+
 from moorage.engine.plugin import Plugin
+from moorage.errors import suggest
 from moorage.plugins.balanced_allocation import NodeResourcesBalancedAllocation
 from moorage.plugins.coscheduling import Coscheduling
 from moorage.plugins.deferred_pod_scheduling import DeferredPodScheduling
@@ -19,11 +22,13 @@ from moorage.plugins.node_affinity import NodeAffinity
 from moorage.plugins.node_declared_features import NodeDeclaredFeatures
 from moorage.plugins.node_name import NodeName
 from moorage.plugins.node_ports import NodePorts
+from moorage.plugins.node_resources_allocatable import NodeResourcesAllocatable
 from moorage.plugins.node_resources_fit import NodeResourcesFit
 from moorage.plugins.node_unschedulable import NodeUnschedulable
 from moorage.plugins.preemption.plugin import DefaultPreemption
 from moorage.plugins.priority_sort import PrioritySort
 from moorage.plugins.quotas.plugin import CapacityScheduling
+from moorage.plugins.resource_topology.plugin import NodeResourceTopologyMatch
 from moorage.plugins.scheduling_gates import SchedulingGates
 from moorage.plugins.taint_toleration import TaintToleration
 from moorage.plugins.topology_spread import PodTopologySpread
@@ -64,10 +69,36 @@ _OFF_BY_DEFAULT: tuple[type[Plugin], ...] = (
     NodeOvercommit,
     NodePreferAvoidPods,
     NodeResourceLimits,
+    NodeResourcesAllocatable,
+    NodeResourceTopologyMatch,
     ReclaimedTaints,
     SelectorSpread,
     ServiceAffinity,
 )
 
+# The rest of scheduler-plugins.
+_NOT_INCLUDED = (
+    "CrossNodePreemption",
+    "LoadVariationRiskBalancing",
+    "LowRiskOverCommitment",
+    "NetworkOverhead",
+    "NodeMetadata",
+    "Peaks",
+    "PodState",
+    "PreemptionToleration",
+    "QOSSort",
+    "SySched",
+    "TargetLoadPacking",
+    "TopologicalSort",
+)
+
 DEFAULT_WEIGHTS = {plugin.__name__: weight for plugin, weight in _DEFAULTS.items()}
 PLUGINS = {plugin.__name__: plugin for plugin in (*_DEFAULTS, *_OFF_BY_DEFAULT)}
+
+
+def why_unknown(name: str, known: Iterable[str]) -> str:
+    """What to say of a name that is none of `known`."""
+    if name in _NOT_INCLUDED:
+        fix = "remove it, or keep scheduler-plugins' own scheduler for the pods that need it"
+        return f'"{name}" is a plugin of scheduler-plugins that moorage does not have; {fix}'
+    return f'there is no plugin "{name}"; {suggest(name, known)}'

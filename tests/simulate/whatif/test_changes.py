@@ -9,6 +9,7 @@ from tests.simulate.inputs import STORED, manifest, node, owned_by, pod, workloa
 from tests.simulate.whatif.support import ask, gang, written
 from tests.support import devices, storage, volcano
 from tests.support.builders import HOST, apart, term
+from tests.support.topology import aligned, topology
 
 OWNED = owned_by("ReplicaSet", "r")
 STATIC = {"annotations": {"kubernetes.io/config.mirror": "x"}}
@@ -31,6 +32,15 @@ def test_a_new_node_is_like_its_model_but_fresh():
     assert new.metadata.labels.items() >= {HOST: "n-new-3", "pool": "p"}.items()
     assert ([taint.key for taint in new.spec.taints], new.spec.unschedulable) == (["own"], False)
     assert new.status.allocatable["cpu"] == "2"
+
+
+def test_a_new_node_has_its_models_numa_zones_with_nothing_taken():
+    pods = [aligned(name, 3, memory="1Mi") for name in "abc"]
+    objects = [node("n", "9"), topology("n", {"cpu": (1, 5)}, {"cpu": (1, 4)}), *pods]
+    scheduler = {"profiles": [{"plugins": {"NodeResourceTopologyMatch": {}}}]}
+    outcome = asking(objects, add_nodes=["n=1"], scheduler=scheduler)
+    assert outcome.answers.added_nodes == {"n-new-1": 2}
+    assert len(outcome.unschedulable) == 1
 
 
 def test_new_nodes_come_from_a_file(tmp_path):

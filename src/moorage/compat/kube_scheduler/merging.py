@@ -13,8 +13,9 @@ from moorage.compat.kube_scheduler.versions import (
     STRATEGIES,
     Version,
 )
-from moorage.errors import UserError, suggest
+from moorage.errors import UserError
 from moorage.files.text import printable
+from moorage.plugins.registry import why_unknown
 
 Plugins = Mapping[Point, PluginSet]
 
@@ -29,7 +30,7 @@ def no_such_plugin(name: str, version: Version) -> str:
     if name in REMOVED:
         successor = _SUCCESSORS.get(name, "a native configuration, which still has it")
         return f'"{name}" is gone from this apiVersion; use {successor}'
-    return f'there is no plugin "{printable(name)}"; {suggest(name, version.points)}'
+    return why_unknown(printable(name), version.points)
 
 
 def check_names(

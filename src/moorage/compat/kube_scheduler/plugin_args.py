@@ -16,7 +16,20 @@ from moorage.plugins.node_resources_fit import CapacityRatio
 from moorage.plugins.registry import PLUGINS
 from moorage.plugins.resource_scoring import WeightedResource
 
-_IDLE_ARGS = {"Coscheduling": ("deniedPGExpirationTimeSeconds", "podGroupRejectPercentage")}
+_WHOLE = "a gang is placed whole, in one step"
+_COUNTED = "pods that a NodeResourceTopology does not show yet are always counted"
+_CONNECTED = "the scheduler's own connection is used"
+# By plugin, each with the reason.
+_IDLE_ARGS = {
+    "Coscheduling": {"deniedPGExpirationTimeSeconds": _WHOLE, "podGroupRejectPercentage": _WHOLE},
+    "NodeResourceTopologyMatch": {
+        "cacheResyncPeriodSeconds": _COUNTED,
+        "discardReservedNodes": _COUNTED,
+        "cache": _COUNTED,
+        "kubeconfigpath": _CONNECTED,
+        "masteroverride": _CONNECTED,
+    },
+}
 
 
 class _AllocationArgs(Settings, frozen=True):
@@ -59,9 +72,9 @@ def read_args(
             warn(f"{place} is ignored: {no_such_plugin(name, version)}")
         elif (model := _model(name)) is not NoArgs:
             args = _bare_args(entry, file, f"{place}.args")
-            for key in _IDLE_ARGS.get(name, ()):
+            for key, why in _IDLE_ARGS.get(name, {}).items():
                 if args.pop(key, None) is not None:
-                    warn(f"{place}.args.{key} is ignored: a gang is placed whole, in one step")
+                    warn(f"{place}.args.{key} is ignored: {why}")
             checked = decode_settings(args, model, source, path=f"{path}[{index}].args")
             found[name] = without_defaults(checked)
         elif entry.args:

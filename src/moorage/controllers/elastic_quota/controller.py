@@ -27,6 +27,7 @@ class QuotaStatuses:
         self._context = context
         self._usage = Usage(context.manager.features)
         self._stores = {kind: context.optional.of(kind).store for kind in QUOTA_KINDS}
+        manager.rights.require_any(*map(context.optional.of, QUOTA_KINDS))
         self._writers = {kind: StatusWriter(manager.client, kind) for kind in QUOTA_KINDS}
         self._loop = Loop(context, self._reconcile, self._every_key, self.delay)
         self._quotas = QuotaIndex(context.optional, self._quota_changed)

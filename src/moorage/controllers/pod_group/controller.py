@@ -25,6 +25,7 @@ class PodGroupStatuses:
         self._membership = Membership(context.serves)
         self._adopted: set[GroupKey] = set()
         self._groups = {kind: context.optional.of(kind) for kind in GROUP_LABELS}
+        manager.rights.require_any(*self._groups.values())
         self._writers = {kind: StatusWriter(manager.client, kind) for kind in GROUP_LABELS}
         self._loop = Loop(context, self._reconcile, self._every_key, self.delay)
         manager.informers.of(POD).subscribe(self._pod_changed)

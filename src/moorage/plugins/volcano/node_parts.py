@@ -71,6 +71,10 @@ class PartLedger(Index, Generic[Want, Grant, R]):
         given = self.given.get(pod.uid)
         return given.grant if given and given.node == self.cluster.names[row] else None
 
+    def present(self, row: int) -> Iterable[PodInfo]:
+        """The pods on a node, or shown there, that want parts."""
+        return self._present.get(row, ())
+
     def vacant(self, row: int) -> R:
         """The room that the pods on a fitted node share."""
         return self.fittings[row]
@@ -138,7 +142,7 @@ class PartLedger(Index, Generic[Want, Grant, R]):
     def known_room(self, row: int) -> tuple[R, list[PodInfo]]:
         """The room after the pods whose parts are known, and the other pods."""
         room, unknown = self.vacant(row), []
-        for pod in self._present.get(row, ()):
+        for pod in self.present(row):
             grant = self.grant_of(pod, row)
             if grant is None:
                 unknown.append(pod)

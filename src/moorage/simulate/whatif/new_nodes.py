@@ -11,6 +11,7 @@ from moorage.api.meta import ObjectMeta
 from moorage.api.node import HOSTNAME_LABEL, NODE
 from moorage.api.numatopology import NUMATOPOLOGY
 from moorage.api.pod import POD, Pod
+from moorage.api.resource_topology import RESOURCE_TOPOLOGIES, NodeResourceTopology
 from moorage.api.storage import CSI_NODE
 from moorage.errors import UserError
 from moorage.simulate.findings import Findings
@@ -20,7 +21,7 @@ from moorage.simulate.manifests import Manifest, read_manifests
 from moorage.simulate.validation.objects import validate
 from moorage.simulate.whatif.questions import MoreNodes, no_such_node
 
-_NAMED_AFTER_IT = (CSI_NODE, NUMATOPOLOGY)
+_NAMED_AFTER_IT = (CSI_NODE, NUMATOPOLOGY, *RESOURCE_TOPOLOGIES)
 _PASSING_TAINTS = ("node.kubernetes.io/", "ToBeDeletedByClusterAutoscaler")
 
 
@@ -111,6 +112,19 @@ def _moved(model: Manifest, node: str) -> Manifest:
         moved.metadata["uid"] = moved.key
     if model.kind not in _NAMED_AFTER_IT:
         moved.spec["nodeName"] = node
+    if model.kind in RESOURCE_TOPOLOGIES:
+        _free_zones(moved)
     if model.kind is RESOURCE_SLICE and (pool := moved.spec.get("pool")):
         pool["name"] = f"{pool.get('name', '')}-{node}"
     return moved
+
+
+def _free_zones(report: Manifest) -> None:
+    """The model's pods do not come with it."""
+    try:
+        msgspec.convert(report.body, NodeResourceTopology)
+    except msgspec.ValidationError:
+        return  # it is reported when the model is read
+    for zone in report.body.get("zones", ()):
+        for resource in zone.get("resources", ()):
+            resource["available"] = resource.get("allocatable", resource.get("available", 0))

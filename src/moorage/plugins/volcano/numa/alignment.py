@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from moorage.api.numatopology import BEST_EFFORT, POLICY_ANNOTATION, SINGLE_NUMA_NODE
-from moorage.api.pod import Container
+from moorage.api.pod import Container, PodSpec
 from moorage.api.quantity import milli_value, nanos
 from moorage.api.requests import CPU, MEMORY
 from moorage.engine.shape import Shape
@@ -18,14 +18,18 @@ class CpuWant(NamedTuple):
 
 def cpu_want(shape: Shape) -> CpuWant | None:
     spec = shape.spec
-    limits = [_guaranteed_cpu(each) for each in (*spec.init_containers, *spec.containers)]
-    if not all(limits):
+    if not is_guaranteed(spec):
         return None
     lasting = [*(each for each in spec.init_containers if each.is_sidecar), *spec.containers]
     counts = tuple(n // 1000 for n in map(_guaranteed_cpu, lasting) if n % 1000 == 0)
     policy = shape.annotations.get(POLICY_ANNOTATION, "none")
     want = CpuWant(counts, "" if policy == "none" else policy)
     return want if any(want) else None
+
+
+def is_guaranteed(spec: PodSpec) -> bool:
+    """Only such a pod gets CPUs and memory to itself."""
+    return all(map(_guaranteed_cpu, (*spec.init_containers, *spec.containers)))
 
 
 def _guaranteed_cpu(container: Container) -> int:

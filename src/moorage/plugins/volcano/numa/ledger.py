@@ -1,22 +1,17 @@
-"""Which pod has which CPUs.
+"""Which pod has which CPUs."""
 
-A report says which CPUs are taken but not by whom, and it lags. So its taken CPUs are shared out
-among the bound pods, and each pod that it does not show yet is counted on free ones.
-"""
-
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from moorage.api.meta import Kind
-from moorage.api.node import Node
-from moorage.api.numatopology import NUMATOPOLOGY, NumatopologySpec
+from moorage.api.numatopology import NUMATOPOLOGY, Numatopology, NumatopologySpec
 from moorage.api.quantity import value
 from moorage.api.requests import CPU
 from moorage.engine.cluster import Cluster
 from moorage.engine.shape import PodInfo, Shape
-from moorage.plugins.volcano.node_parts import Given, PartLedger
+from moorage.plugins.volcano.node_parts import Given
 from moorage.plugins.volcano.numa.alignment import CpuRoom, CpuWant, cpu_want
 from moorage.plugins.volcano.numa.machine import Cpus, Machine, machine_of, parse_cpus
+from moorage.plugins.volcano.numa.reported import ReportedLedger
 
 T = TypeVar("T")
 
@@ -41,40 +36,25 @@ def _read(spec: NumatopologySpec) -> tuple[CpuRoom, Cpus]:
     return CpuRoom(machine, spec.alignment, usable), usable & ~free
 
 
-class CpuLedger(PartLedger[CpuWant, Cpus, CpuRoom]):
+class CpuLedger(ReportedLedger[CpuWant, Cpus, CpuRoom]):
+    kinds = (NUMATOPOLOGY,)
+
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         # All by row.
         self._specs: dict[int, NumatopologySpec] = {}
         self._reports: dict[int, Cpus] = {}  # taken CPUs that are not shared out yet
         self._ownerless: dict[int, Cpus] = {}  # those that were left over
-        self._unsettled: set[int] = set()
 
     def want_of(self, shape: Shape) -> CpuWant | None:
         return shape.derived(cpu_want)
 
-    def count_node(self, node: Node, row: int, sign: int) -> None:
-        self._follow_report(row)
-
-    def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
-        if kind is NUMATOPOLOGY and (row := self.cluster.node_row(item.key)) is not None:
-            self._follow_report(row)
-
-    def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
-        if row in self.fittings and self.want_of(pod.shape) is not None:
-            if sign < 0:
-                self._settle(row, leaving=[pod])  # or its CPUs would stay taken
-            elif pod.pod.spec.node_name and self.grant_of(pod, row) is None:
-                self._unsettled.add(row)
-        super().account_pod(pod, row, sign)
-
     def vacant(self, row: int) -> CpuRoom:
-        self._settle(row)
+        self.settle(row)
         return self.fittings[row].less(self._ownerless[row])
 
-    def _follow_report(self, row: int) -> None:
+    def follow_report(self, row: int, report: Numatopology | None) -> None:
         name = self.cluster.names[row]
-        report = self.cluster.objects(NUMATOPOLOGY).get(name) if self.cluster.nodes[row] else None
         if report is None or not report.spec.alignment:
             self._specs.pop(row, None)
             self.refit(row, None)
@@ -86,30 +66,21 @@ class CpuLedger(PartLedger[CpuWant, Cpus, CpuRoom]):
                 self.desk.notice(f"Numatopology {name}: no pod gets CPUs of its own there: {error}")
                 fitting, self._reports[row] = CpuRoom(_NO_MACHINE, report.spec.alignment, 0), 0
             self.refit(row, fitting)
-            self._unsettled.add(row)
+            self.unsettled.add(row)
             self.touch(row)
 
-    def _settle(self, row: int, leaving: Iterable[PodInfo] = ()) -> None:
-        """Put off until it matters, so that a node's pods are not gone over once for each."""
-        if row not in self._unsettled:
-            return
-        self._unsettled.remove(row)
-        wants = {
-            pod: want.counts
-            for pod in (*self.cluster.pods[row].values(), *leaving)
-            if (want := self.want_of(pod.shape))
-            if pod.pod.spec.node_name or self.grant_of(pod, row) is not None
-        }
+    def share_out(self, row: int, wants: dict[PodInfo, CpuWant]) -> None:
+        counts = {pod: want.counts for pod, want in wants.items()}
         before = {pod: self.grant_of(pod, row) or 0 for pod in wants}
         bound = [pod for pod in wants if pod.pod.spec.node_name]
-        bound.sort(key=lambda pod: (pod.pod.status.phase != "Running", -sum(wants[pod])))
+        bound.sort(key=lambda pod: (pod.pod.status.phase != "Running", -sum(counts[pod])))
         taken = self._reports.pop(row, None)
         if taken is None:  # the last report still stands, less the pods that have left since
             taken = self._ownerless[row]
             for pod in bound:
                 taken |= before[pod]
         fitting = self.fittings[row]
-        sharing = _Sharing(fitting.machine, wants, before)
+        sharing = _Sharing(fitting.machine, counts, before)
         self._ownerless[row] = sharing.share(taken, bound, reported=True)
         unreported = [pod for pod in wants if pod not in sharing.grants]
         sharing.share(fitting.free & ~taken, unreported, reported=False)

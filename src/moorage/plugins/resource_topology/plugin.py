@@ -1,0 +1,121 @@
+"""Keeps pods off the nodes whose kubelet would refuse them for want of room in one NUMA zone."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import Meta
+
+from moorage.api.access import Kinds
+from moorage.api.meta import Settings
+from moorage.api.resource_topology import RESOURCE_TOPOLOGIES
+from moorage.engine.arrays import Ints, Mask, RowList, mask_of
+from moorage.engine.cluster import Cluster
+from moorage.engine.plugin import MAX_SCORE, Plugin, Refusal
+from moorage.engine.shape import PodInfo, Shape
+from moorage.plugins.resource_topology.ledger import ZoneLedger
+from moorage.plugins.resource_topology.scores import by_allocation, by_fewest_zones
+from moorage.plugins.resource_topology.want import ZoneWant, zone_want
+from moorage.plugins.resource_topology.zones import FITS, align
+
+
+class ZoneWeight(Settings, frozen=True):
+    name: str
+    weight: Annotated[int, Meta(ge=0, le=2**31 - 1, description="0 means 1.")] = 1
+
+
+class ZoneStrategy(Settings, frozen=True):
+    type: Literal["LeastAllocated", "MostAllocated", "BalancedAllocation", "LeastNUMANodes"] = (
+        "LeastAllocated"
+    )
+    resources: Annotated[
+        tuple[ZoneWeight, ...], Meta(description="Any other that a pod requests has the weight 1.")
+    ] = ()
+
+
+class NodeResourceTopologyMatchArgs(Settings, frozen=True):
+    scoring_strategy: ZoneStrategy = ZoneStrategy()
+
+
+class NodeResourceTopologyMatch(Plugin):
+    Args = NodeResourceTopologyMatchArgs
+    reads = RESOURCE_TOPOLOGIES
+
+    def __init__(self, args: NodeResourceTopologyMatchArgs, cluster: Cluster) -> None:
+        super().__init__(args, cluster)
+        self._strategy = args.scoring_strategy.type
+        self._weights = {each.name: each.weight or 1 for each in args.scoring_strategy.resources}
+        self._reports = [cluster.objects(kind) for kind in RESOURCE_TOPOLOGIES]
+
+    @property
+    def _ledger(self) -> ZoneLedger:
+        """Built on first use, since most clusters have no reports."""
+        return self.cluster.index(ZoneLedger)
+
+    def _want(self, shape: Shape) -> ZoneWant | None:
+        return shape.derived(zone_want) if any(self._reports) else None
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        return self.reads if pod.shape.derived(zone_want) else ()
+
+    def is_steady(self, pod: PodInfo) -> bool:
+        return self._want(pod.shape) is None
+
+    def minds_neighbours(self, pod: PodInfo) -> bool:
+        return self._want(pod.shape) is not None
+
+    def sees(self, pod: PodInfo, other: Shape) -> bool:
+        return self.minds_neighbours(pod) and self._want(other) is not None
+
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+        if (want := self._want(pod.shape)) is None:
+            return ()
+        refused: dict[str, Mask] = {}
+        for name, rows in self._unaligned(want, empty=False):
+            refused.setdefault(name, np.zeros_like(survivors))[rows] = True
+        never = partial(self._never_aligned, want)
+        refusals = [Refusal(mask, f"cannot align {name}", never) for name, mask in refused.items()]
+        if faults := self._ledger.faults:
+            row = min(faults)
+            example = f"NodeResourceTopology {self.cluster.names[row]}: {faults[row]}"
+            reason = f"invalid node topology data (first in {example})"
+            refusals.append(Refusal(mask_of(list(faults), len(survivors)), reason, hopeless=True))
+        return refusals
+
+    def score(self, pod: PodInfo, rows: RowList) -> Ints | int | None:
+        if not any(self._reports):
+            return None
+        if (want := self._want(pod.shape)) is None or not want.is_guaranteed:
+            return MAX_SCORE
+        scores = np.zeros(self.cluster.size, np.int64)
+        for stack in self._ledger.stacks():
+            layout, free, at = stack.layout, stack.free, stack.rows
+            if self._strategy == "LeastNUMANodes":
+                scores[at] = by_fewest_zones(layout, free, want, self.cluster.time_limit)
+            elif layout.is_single_zone:
+                scores[at] = by_allocation(self._strategy, self._weights, layout, free, want)
+        return scores.take(rows)
+
+    def reserve(self, pod: PodInfo, row: int) -> None:
+        """The kubelet chooses the zone itself, so there is nothing to write."""
+        if (want := self._want(pod.shape)) and row in self._ledger.fittings:
+            self._ledger.take(pod, want, row)
+
+    def unreserve(self, pod: PodInfo) -> None:
+        if self._want(pod.shape):
+            self._ledger.take_back(pod)
+
+    def _unaligned(self, want: ZoneWant, *, empty: bool) -> Iterator[tuple[str, RowList]]:
+        """By name, each part that finds no zone, with some of the nodes where it does not."""
+        for stack in self._ledger.stacks():
+            if stack.layout.is_single_zone:
+                failed, _ = align(stack.layout, stack.empty if empty else stack.free, want)
+                for number in np.unique(failed[failed != FITS]).tolist():
+                    yield stack.layout.parts(want)[number].name, stack.rows[failed == number]
+
+    def _never_aligned(self, want: ZoneWant) -> Mask:
+        nodes = np.zeros(self.cluster.size, np.bool_)
+        for _, rows in self._unaligned(want, empty=True):
+            nodes[rows] = True
+        return nodes
