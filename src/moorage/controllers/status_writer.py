@@ -7,6 +7,7 @@ from moorage.api.meta import Kind, Object
 from moorage.kube.client import Client
 from moorage.kube.discovery import is_served
 from moorage.kube.errors import Forbidden, NotFound
+from moorage.kube.updates import patch_or_update
 
 
 class StatusWriter:
@@ -57,8 +58,8 @@ class StatusWriter:
         meta = obj.metadata
         body = {"metadata": {"resourceVersion": meta.resource_version}, "status": changes}
         try:
-            reply = await self._client.patch(
-                self._kind, meta.name, body, meta.namespace, subresource=subresource
+            reply = await patch_or_update(
+                self._client, self._kind, meta.name, body, meta.namespace, subresource=subresource
             )
         except NotFound:
             return False

@@ -52,7 +52,11 @@ class Served:
             if each.resource == "*":
                 needs += await self._spelled_out(each, named)
             elif each.or_parent and not await self.has(each):
-                needs.append(replace(each, resource=each.plural, or_parent=False))
+                first, *others = (
+                    replace(way, resource=way.plural, or_parent=False)
+                    for way in (each, *each.instead)
+                )
+                needs.append(replace(first, instead=tuple(others)))
             else:
                 needs.append(each)
         return needs + await self._of_users_controllers(configuration)

@@ -103,11 +103,12 @@ def _queues(_: Choice, why: str) -> Permissions:
 def _shoot(choice: Choice, why: str) -> Permissions:
     yield from watch([SHOOT, SEED, CLOUD_PROFILE], why)
     yield from watch_if_possible(Garden(choice.args).kinds, why)
-    yield from allow("update", SHOOT, why, "binding", or_parent=True)
+    binding = allow("update", SHOOT, why, "binding", or_parent=True)
+    yield from or_else(binding, verb="patch")
     if choice.args.old_rules:  # of a Gardener that had no such subresource
         yield from or_else(allow("update", SHOOT, why), resource=f"{SHOOT.plural}/binding")
     else:
-        yield from write_status(SHOOT, why)
+        yield from or_else(write_status(SHOOT, why, optional=True), verb="update")
     yield from for_events(why)
 
 

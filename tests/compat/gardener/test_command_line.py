@@ -57,23 +57,24 @@ def test_defaults(configured):
 @pytest.mark.parametrize(
     ("document", "flags", "rules", "log", "listeners"),
     [
-        ({}, [], "current", "json", TWO_PORTS),
+        ({}, [], "auto", "json", TWO_PORTS),
         ({}, ["--rules=v1.24"], "v1.24", "text", ONE_PORT),
-        ({"server": {"http": {}}}, [], "v1.24", "text", ONE_PORT),
+        ({"server": {"http": {}}}, [], "auto", "text", ONE_PORT),
         ({"server": {"http": {}}}, ["--rules", "current"], "current", "text", ONE_PORT),
-        ({"leaderElection": {"lockObjectName": ""}}, [], "v1.24", "text", ONE_PORT),
-        (shoot_section(retrySyncPeriod="1s"), [], "v1.24", "text", ONE_PORT),
-        ({"logFormat": "text"}, [], "current", "text", TWO_PORTS),
+        ({"leaderElection": {"lockObjectName": ""}}, [], "auto", "text", ONE_PORT),
+        (shoot_section(retrySyncPeriod="1s"), [], "auto", "text", ONE_PORT),
+        ({"server": {"http": {}}, "logFormat": "json"}, [], "auto", "json", ONE_PORT),
+        ({"logFormat": "text"}, [], "auto", "text", TWO_PORTS),
         ({"server": {"metrics": {}}}, ["--rules=v1.24"], "v1.24", "json", TWO_PORTS),
     ],
 )
-def test_the_spelling_or_the_flag_picks_the_era(configured, document, flags, rules, log, listeners):
+def test_the_spelling_picks_no_rules(configured, document, flags, rules, log, listeners):
     settings = configured(document, *flags)
     [chosen] = choose(settings.controllers)
     assert (chosen.args.rules, settings.logging.format, ports(settings)) == (rules, log, listeners)
 
 
-@pytest.mark.parametrize(("section", "first"), [({}, 15), ({"retrySyncPeriod": "2m"}, 120)])
+@pytest.mark.parametrize(("section", "first"), [({}, 0.005), ({"retrySyncPeriod": "2m"}, 120)])
 def test_an_old_shoot_block_never_retries_without_a_wait(configured, section, first):
     keys = {"concurrentSyncs": 9, "candidateDeterminationStrategy": "MinimalDistance"} | section
     lock = {"leaderElection": {"lockObjectName": "n", "lockObjectNamespace": "ns"}}
@@ -87,7 +88,7 @@ def test_an_old_shoot_block_never_retries_without_a_wait(configured, section, fi
 @pytest.mark.parametrize(
     ("document", "warning"),
     [
-        ({"server": {"http": {}}, "logFormat": "json"}, "so the current rules apply"),
+        ({"featureGates": {"HAControlPlanes": True}}, "HAControlPlanes is ignored"),
         ({"featureGates": {"CachedRuntimeClients": False}}, "CachedRuntimeClients is ignored"),
         ({"debugging": {"enableProfiling": True}}, "debugging is ignored"),
         ({"logLevel": "error"}, "error is taken as info"),
@@ -148,16 +149,16 @@ def test_the_command_line(capsys):
 
 
 @pytest.mark.parametrize(
-    ("era", "rules", "listeners"),
+    ("era", "listeners"),
     [
-        ("v1.24.0", "v1.24", ONE_PORT),
-        ("head", "current", [TWO_PORTS[0], ("0.0.0.0", 19252, "metrics")]),
+        ("v1.24.0", ONE_PORT),
+        ("head", [TWO_PORTS[0], ("0.0.0.0", 19252, "metrics")]),
     ],
 )
-def test_upstreams_files_load_and_convert(upstream, tmp_path, era, rules, listeners):
+def test_upstreams_files_load_and_convert(upstream, tmp_path, era, listeners):
     path, warnings = upstream / "gardener" / "examples" / f"{era}-scheduler-config.yaml", []
     settings = load_any_config(path, warnings.append)
-    assert (choose(settings.controllers)[0].args.rules, ports(settings)) == (rules, listeners)
+    assert (choose(settings.controllers)[0].args.rules, ports(settings)) == ("auto", listeners)
     assert (settings.client.qps, settings.client.burst) == (100, 130)
     assert [each for each in warnings if "CachedRuntimeClients is ignored" not in each] == []
     native = tmp_path / "native.yaml"

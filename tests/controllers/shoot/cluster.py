@@ -29,6 +29,24 @@ class BindingProxy(FaultProxy):
         self._add(Rule("GET", f"^/apis/{API_VERSION}$", None, discovery))
         self.answer("PUT", SHOOT_PATH, 403, times=None)
 
+    def deny(self, why, status=403):
+        """Refuse a binding as admission would, if `why(shoot, seed)` has a message for it."""
+
+        def message(request):
+            shoot = request.json()
+            return why(shoot["metadata"]["name"], shoot["spec"]["seedName"])
+
+        async def act(_, request):
+            request.status = status
+            body = {"kind": "Status", "code": status, "message": message(request)}
+            return web.json_response(body, status=status)
+
+        return self._add(Rule("PUT", SHOOT_PATH, None, act, message))
+
+    def offers(self):
+        """The Seed of each binding so far."""
+        return [each.json()["spec"]["seedName"] for each in self.seen("PUT", SHOOT_PATH)]
+
     def ignore_updates(self):
         """Accept each and change nothing, as a webhook that removes the Seed would have it."""
 

@@ -65,6 +65,12 @@ def conditions(**statuses):
     return {"conditions": [{"type": name, "status": each} for name, each in statuses.items()]}
 
 
+def status_at(minor):
+    """What a healthy gardenlet of that release reports."""
+    status = {"gardener": {"version": f"v1.{minor}.2"}}
+    return status | ({"lastOperation": None} if minor < 77 else conditions(GardenletReady="True"))
+
+
 def garden_of(objects, **args):
     garden = Garden(ShootArgs(**args))
     for each in (profile(), *objects):
@@ -74,9 +80,11 @@ def garden_of(objects, **args):
     return garden
 
 
-def choice(asking, *objects, loads=None, held=(), **args):
+def choice(asking, *objects, loads=None, held=(), denied=None, forbidden=(), **args):
     """The Seed's name, or "no: " and the cause."""
+    garden = garden_of(objects, **args)
+    garden.forbidden.update(forbidden)
     try:
-        return choose_seed(asking, garden_of(objects, **args), loads or {}, held)
+        return choose_seed(asking, garden, loads or {}, held, denied=denied or {})
     except Refusal as refusal:
         return f"no: {refusal}"

@@ -109,10 +109,9 @@ CASES = [
         {"networking": {"pods": None}}, {"networks": {"shootDefaults": {"pods": "9.0.0.0/8"}}}, OK
     ),
     # The defaults lack the one range that the Shoot lacks.
-    (
+    both(
         {"networking": {"pods": None}},
         {"networks": {"shootDefaults": {"services": "9.0.0.0/8"}}},
-        OK,
         "has no pods range",
     ),
     (
@@ -140,7 +139,7 @@ CASES = [
     ),
     ({"status": {"networking": {"nodes": ["9.0.0.0/8", "241.0.0.0/9"]}}}, {}, "reserved", OK),
     # DNS, taints and room
-    ({"dns": {}}, {"settings": NO_DNS}, OK, "shootDNS off"),
+    both({"dns": {}}, {"settings": NO_DNS}, "shootDNS off"),
     both({}, {"settings": NO_DNS}, OK),
     both({"dns": {"providers": [{"type": "unmanaged"}]}}, {"settings": NO_DNS}, OK),
     both({}, {"taints": PROTECTED}, "taint seed.gardener.cloud/protected is not tolerated"),

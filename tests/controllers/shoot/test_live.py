@@ -193,7 +193,7 @@ async def test_a_refused_write_is_reported_and_gives_up_its_room(garden, proxy, 
     proxy.answer("PUT", "/shoots/s$", 403, times=None)
     await garden.create(seed("a", capacity=1), shoot(), shoot("t"))
     async with scheduler():
-        await garden.failure("s", 'it could not be bound to seed "a": not allowed to update')
+        await garden.failure("s", "{a => the binding was refused: ")
         assert await garden.seed_of("t") == "a"
 
 
@@ -260,5 +260,23 @@ async def test_health_fails_when_the_caches_stay_empty(garden, proxy, monkeypatc
         assert [manager.health.answer(probe)[0] for probe in ("healthz", "readyz")] == [200, 500]
         monkeypatch.setattr(SyncDeadline, "seconds", 0)
         assert manager.health.answer("healthz")[0] == 500
+    finally:
+        await cancel(task)
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "why"),
+    [
+        ("/shoots$", 404, "the cluster does not serve shoots.core.gardener.cloud"),
+        ("/seeds$", 403, "lacks the right to list and watch seeds.core.gardener.cloud"),
+    ],
+)
+async def test_without_shoots_or_seeds_it_is_not_ready(garden, proxy, path, status, why):
+    proxy.answer("GET", path, status, times=None)
+    manager = app.build(controllers_alone(proxy.kubeconfig, run=["shoot"]))
+    task = asyncio.create_task(manager.run())
+    try:
+        await eventually(lambda: why in manager.health.answer("readyz")[1])
+        assert manager.health.answer("readyz")[0] == 500
     finally:
         await cancel(task)

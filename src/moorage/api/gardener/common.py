@@ -10,6 +10,10 @@ from moorage.api.selectors import LabelSelector
 API_VERSION = "core.gardener.cloud/v1beta1"
 GARDEN_NAMESPACE = "garden"
 
+# How Go reads a label or an annotation as a Boolean.
+TRUE = ("1", "t", "T", "true", "True", "TRUE")
+FALSE = ("0", "f", "F", "false", "False", "FALSE")
+
 # Bounded, because comparing two names takes the product of their lengths.
 Region = Annotated[str, Meta(max_length=253)]
 
@@ -20,6 +24,18 @@ class Present(Model, frozen=True):
 
 class Named(Model, frozen=True):
     name: str = ""
+
+
+class Typed(Model, frozen=True):
+    type: str = ""
+
+
+class HighAvailability(Model, frozen=True):
+    failure_tolerance: Typed = Typed()
+
+    @property
+    def survives_a_zone(self) -> bool:
+        return self.failure_tolerance.type == "zone"
 
 
 class Taint(Model, frozen=True):

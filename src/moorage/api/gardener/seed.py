@@ -1,15 +1,24 @@
 """Seeds: the clusters that host Shoots' control planes.
 
-No version or time is decoded, so a Seed compares equal across its heartbeats.
+No resource version or time is decoded, so a Seed compares equal across its heartbeats.
 """
 
 from msgspec import field
 
 from moorage.api import quantity
-from moorage.api.gardener.common import API_VERSION, Named, Present, Region, Taint
+from moorage.api.gardener.common import (
+    API_VERSION,
+    TRUE,
+    HighAvailability,
+    Named,
+    Present,
+    Region,
+    Taint,
+)
 from moorage.api.meta import Kind, Model, Object
 
 EMERGENCY_STOP = "shoot.gardener.cloud/emergency-stop-reconciliations"
+MULTI_ZONAL_LABEL = "seed.gardener.cloud/multi-zonal"
 
 
 class _Annotations(Model, frozen=True):
@@ -75,6 +84,7 @@ class SeedSpec(Model, frozen=True):
     networks: SeedNetworks = SeedNetworks()
     access_restrictions: tuple[Named, ...] = ()
     dns: _Dns = _Dns()
+    high_availability: HighAvailability = HighAvailability()
 
 
 class _Condition(Model, frozen=True):
@@ -90,7 +100,12 @@ class _Allocatable(Model, frozen=True):
             quantity.nanos(self.shoots)
 
 
+class _Gardenlet(Model, frozen=True):
+    version: str = ""
+
+
 class SeedStatus(Model, frozen=True):
+    gardener: _Gardenlet = _Gardenlet()
     conditions: tuple[_Condition, ...] = ()
     allocatable: _Allocatable = _Allocatable()
     last_operation: Present | None = None
@@ -106,6 +121,14 @@ class Seed(Model, frozen=True):
         """How many Shoots it takes, if there is a limit."""
         shoots = self.status.allocatable.shoots
         return None if shoots is None else quantity.value(shoots)
+
+    @property
+    def is_multi_zonal(self) -> bool:
+        """As a Seed said it before it listed its zones."""
+        label = self.metadata.labels.get(MULTI_ZONAL_LABEL)
+        return (
+            self.spec.high_availability.survives_a_zone if label is None else label in ("", *TRUE)
+        )
 
     def condition(self, type: str) -> str | None:
         return next((each.status for each in self.status.conditions if each.type == type), None)

@@ -2,10 +2,23 @@
 
 from typing import Any
 
-from moorage.api.gardener.common import API_VERSION, Named, Present, Region, SeedSelector, Taint
+from moorage.api.gardener.common import (
+    API_VERSION,
+    FALSE,
+    TRUE,
+    HighAvailability,
+    Named,
+    Present,
+    Region,
+    SeedSelector,
+    Taint,
+    Typed,
+)
 from moorage.api.meta import Kind, Model, Object
 
 DEFAULT_SCHEDULER = "default-scheduler"
+HA_ANNOTATION = "alpha.control-plane.shoot.gardener.cloud/high-availability"
+HA_VPN_ANNOTATION = f"{HA_ANNOTATION}-vpn"
 
 
 class _Assignment(Model, frozen=True):
@@ -53,22 +66,14 @@ class Provider(Model, frozen=True):
     workers: tuple[Worker, ...] = ()
 
 
-class _Typed(Model, frozen=True):
-    type: str = ""
-
-
-class _HighAvailability(Model, frozen=True):
-    failure_tolerance: _Typed = _Typed()
-
-
 class ControlPlane(Model, frozen=True):
     zones: tuple[str, ...] = ()
-    high_availability: _HighAvailability = _HighAvailability()
+    high_availability: HighAvailability = HighAvailability()
 
 
 class Dns(Model, frozen=True):
     domain: str = ""
-    providers: tuple[_Typed, ...] = ()
+    providers: tuple[Typed, ...] = ()
 
 
 class Networking(Model, frozen=True):
@@ -113,8 +118,11 @@ class Shoot(Object, frozen=True):
         return any(pool.control_plane is not None for pool in self.spec.provider.workers)
 
     @property
-    def survives_a_zone(self) -> bool:
-        return self.spec.control_plane.high_availability.failure_tolerance.type == "zone"
+    def has_ha_vpn(self) -> bool:
+        chosen = self.metadata.annotations.get(HA_VPN_ANNOTATION)
+        if chosen in TRUE + FALSE:
+            return chosen in TRUE
+        return bool(self.spec.control_plane.high_availability.failure_tolerance.type)
 
 
 SHOOT = Kind(API_VERSION, "Shoot", "shoots", ShootSummary, optional=True)

@@ -19,9 +19,9 @@ FLAGS = FlagSet(
             Flag(
                 "rules",
                 one_of(*get_args(Rules)),
-                None,
+                "auto",
                 "Which Gardener to follow where its releases disagree. "
-                "By default, v1.24 if the file is spelled as that release's was.",
+                "With auto, the release that each Seed reports.",
             ),
             *SHADOW_FLAGS,
             VERSION_FLAG,

@@ -25,18 +25,14 @@ LEASE, LEASE_NAMESPACE = "gardener-scheduler-leader-election", "garden"
 
 _QPS, _BURST, _WORKERS = 50, 100, 5
 _HEALTH_PORT, _METRICS_PORT = 10251, 19251
+_IDLE_GATES = {
+    OLD_GATE: "reads always come from a cache",
+    "HAControlPlanes": "a multi-zone Shoot always needs a multi-zonal Seed, and others may use one",
+}
 
 
-def translate(
-    file: GardenerFile, source: str, warn: Warn, rules: Rules | None = None
-) -> Configuration:
-    """`rules` overrides those that the file's spelling implies."""
+def translate(file: GardenerFile, source: str, warn: Warn, rules: Rules = "auto") -> Configuration:
     old, new = file.old_keys, file.new_keys
-    if old and new and rules is None:
-        warn(
-            f"{source}: {old[0]} is from Gardener v1.24 and {new[0]} is from later, so the "
-            "current rules apply; pass --rules to choose"
-        )
     # The defaults for ports and logs go with the spelling, if the file shows one.
     old_defaults = not new and (bool(old) or rules == "v1.24")
     _check_idle_settings(file, source, warn)
@@ -51,17 +47,19 @@ def translate(
             logs.DEBUG_VERBOSITY if file.log_level == "debug" else 0,
         ),
         scheduler=SchedulerSettings(enabled=False),
-        controllers=_controllers(file, source, rules or ("v1.24" if old_defaults else "current")),
+        controllers=_controllers(file, source, rules),
     )
 
 
 def _check_idle_settings(file: GardenerFile, source: str, warn: Warn) -> None:
     try:
-        FeatureGates([Gate(OLD_GATE, default=False, stage="alpha")], file.feature_gates)
+        FeatureGates(
+            [Gate(name, default=False, stage="alpha") for name in _IDLE_GATES], file.feature_gates
+        )
     except UserError as error:
         raise UserError(f"{source}: featureGates: {error}") from None
-    if OLD_GATE in file.feature_gates:
-        warn(f"{source}: featureGates.{OLD_GATE} is ignored: reads always come from a cache")
+    for name in filter(file.feature_gates.__contains__, _IDLE_GATES):
+        warn(f"{source}: featureGates.{name} is ignored: {_IDLE_GATES[name]}")
     if file.debugging not in (None, Debugging()):
         warn(f"{source}: debugging is ignored: there is no Go profiler to serve")
     if file.log_level == "error":

@@ -1,6 +1,7 @@
 """From a Shoot to its Seed. Live scheduling and simulations both come here, and it does no I/O."""
 
 from collections.abc import Collection, Mapping
+from types import MappingProxyType
 
 from moorage.api import selectors
 from moorage.api.gardener.seed import Seed
@@ -27,11 +28,13 @@ def choose_seed(
     loads: Mapping[str, int],
     held: Collection[str] = (),
     *,
+    denied: Mapping[str, str] = MappingProxyType({}),
     wins_ties: str = "",
 ) -> str | None:
     """Return the Seed's name, or None for a Shoot that hosts itself, or raise `Refusal`.
 
     `held` are Seeds whose loads already count this Shoot, since a write to them may yet land.
+    `denied` are Seeds to which a binding was refused, with the reasons.
     """
     shoot = read(document, Shoot)
     if isinstance(shoot, Malformed):
@@ -39,23 +42,31 @@ def choose_seed(
     if shoot.is_self_hosted and not garden.args.old_rules:
         return None
     try:
-        return _choose(shoot, garden, loads, held, wins_ties)
+        return _choose(shoot, garden, loads, held, denied, wins_ties)
     except Refusal as refusal:
         if not garden.malformed_seeds:
             raise
         cause = f"{refusal}; malformed seeds are left out: {by_seed(garden.malformed_seeds)}"
-        raise Refusal(cause, refusal.full_seeds) from None
+        raise Refusal(cause, refusal.full_seeds, refusal.denied_seeds) from None
 
 
 def _choose(
-    shoot: Shoot, garden: Garden, loads: Mapping[str, int], held: Collection[str], wins_ties: str
+    shoot: Shoot,
+    garden: Garden,
+    loads: Mapping[str, int],
+    held: Collection[str],
+    denied: Mapping[str, str],
+    wins_ties: str,
 ) -> str:
-    profile, old_rules = garden.profile_of(shoot), garden.args.old_rules
+    profile = garden.profile_of(shoot)
     seeds = narrow(shoot, profile, garden)
 
     def is_full(seed: Seed) -> bool:
         name, capacity = seed.metadata.name, seed.capacity
         return capacity is not None and loads.get(name, 0) - (name in held) >= capacity
+
+    def unfit(seed: Seed) -> str:
+        return why_unfit(shoot, seed, garden.release_of(seed))
 
     # The best Seed that fits is the one that filtering first would leave, and is found sooner.
     ranked = sorted(
@@ -65,16 +76,22 @@ def _choose(
     )
     for *_, name in ranked:
         seed = garden.usable[name]
-        if not is_full(seed) and not why_unfit(shoot, seed, old_rules=old_rules):
+        if name not in denied and not is_full(seed) and not unfit(seed):
             return name
 
-    reasons, full = {}, set()
+    reasons, full, open_to_it = {}, set(), set()
     for seed in seeds:
-        if reason := why_unfit(shoot, seed, old_rules=old_rules):
-            reasons[seed.metadata.name] = reason
+        name = seed.metadata.name
+        if reason := unfit(seed):
+            reasons[name] = reason
+        elif name in denied:
+            # Never as full, or two Shoots that a Seed denies would wake each other without end.
+            reasons[name] = denied[name]
+            if not is_full(seed):
+                open_to_it.add(name)
         elif is_full(seed):
-            reasons[seed.metadata.name] = f"it is at its capacity of {seed.capacity}"
-            full.add(seed.metadata.name)
+            reasons[name] = f"it is at its capacity of {seed.capacity}"
+            full.add(name)
     accepted = {name for *_, name in ranked}
     if len(reasons) == len(seeds):
         cause = f"0/{len(seeds)} seeds can take it: {by_seed(reasons)}"
@@ -82,4 +99,4 @@ def _choose(
         cause = f"0/{len(seeds) - len(reasons)} eligible seeds {demand(shoot, profile, garden)}"
         if accepted:
             cause += f"; those that do cannot take it: {by_seed({n: reasons[n] for n in accepted})}"
-    raise Refusal(cause, frozenset(full & accepted))
+    raise Refusal(cause, frozenset(full & accepted), frozenset(open_to_it & accepted))

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from moorage.api import selectors
+from moorage.api.gardener import releases
 from moorage.api.gardener.common import SeedSelector
 from moorage.api.gardener.seed import EMERGENCY_STOP, Seed
-from moorage.api.gardener.shoot import Shoot
+from moorage.api.gardener.shoot import HA_ANNOTATION, Shoot
 from moorage.controllers.shoot.garden import Garden, Profile
 from moorage.controllers.shoot.refusal import Refusal, by_seed
 
@@ -23,7 +24,10 @@ def narrow(shoot: Shoot, profile: Profile, garden: Garden) -> list[Seed]:
     seeds = _by_provider(seeds, shoot, profile)
     if garden.args.old_rules:
         return seeds
-    seeds = _by_zones(seeds, shoot)
+    if _survives_a_zone(shoot, garden):
+        seeds = _by_failure_tolerance(seeds, garden)
+    else:
+        seeds = _by_zones(seeds, shoot)
     seeds = _by_access_restrictions(seeds, shoot)
     seeds = _by_domain(seeds, shoot, garden)
     running = [seed for seed in seeds if seed.metadata.annotations.emergency_stop != "true"]
@@ -56,11 +60,25 @@ def _by_provider(seeds: list[Seed], shoot: Shoot, profile: Profile) -> list[Seed
     return _some(kept, seeds, f"have an allowed provider type ({_listed(allowed)})")
 
 
+def _by_failure_tolerance(seeds: list[Seed], garden: Garden) -> list[Seed]:
+    kept = [
+        seed
+        for seed in seeds
+        if len(seed.spec.provider.zones) >= _ZONES_TO_SURVIVE_ONE
+        or (seed.is_multi_zonal and garden.release_of(seed) < releases.SEED_ZONES)
+    ]
+    test = f"have the {_ZONES_TO_SURVIVE_ONE} zones that the failure tolerance zone needs"
+    return _some(kept, seeds, test)
+
+
+def _survives_a_zone(shoot: Shoot, garden: Garden) -> bool:
+    annotated = shoot.metadata.annotations.get(HA_ANNOTATION) == "multi-zone"
+    if annotated and garden.release < releases.NO_ZONE_ANNOTATION:
+        return True
+    return shoot.spec.control_plane.high_availability.survives_a_zone
+
+
 def _by_zones(seeds: list[Seed], shoot: Shoot) -> list[Seed]:
-    if shoot.survives_a_zone:
-        kept = [seed for seed in seeds if len(seed.spec.provider.zones) >= _ZONES_TO_SURVIVE_ONE]
-        test = f"have the {_ZONES_TO_SURVIVE_ONE} zones that the failure tolerance zone needs"
-        return _some(kept, seeds, test)
     if wanted := set(shoot.spec.control_plane.zones):
         kept = [seed for seed in seeds if wanted.issubset(seed.spec.provider.zones)]
         return _some(kept, seeds, f"have all of the control plane's zones ({_listed(wanted)})")

@@ -3,16 +3,17 @@
 from moorage.api.gardener.common import GARDEN_NAMESPACE, Taint
 from moorage.api.gardener.seed import Seed
 from moorage.api.gardener.shoot import Shoot
+from moorage.api.versions import Version
 from moorage.controllers.shoot.networks import network_fault
 
 _PROTECTED = Taint("seed.gardener.cloud/protected")
 
 
-def why_unfit(shoot: Shoot, seed: Seed, *, old_rules: bool) -> str:
+def why_unfit(shoot: Shoot, seed: Seed, release: Version) -> str:
     """The first reason, or nothing."""
-    if fault := network_fault(shoot, seed.spec.networks, old_rules=old_rules):
+    if fault := network_fault(shoot, seed.spec.networks, release):
         return fault
-    if old_rules and not seed.spec.settings.shoot_dns.enabled and _needs_dns(shoot):
+    if not seed.spec.settings.shoot_dns.enabled and _needs_dns(shoot):
         return "it has shootDNS off, and the Shoot's DNS is not unmanaged"
     return _untolerated(shoot, seed.spec.taints) if seed.spec.taints else ""
 

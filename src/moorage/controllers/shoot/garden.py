@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from moorage.api.access import scheduler_lacks
+from moorage.api.gardener import releases
 from moorage.api.gardener.common import SeedSelector
 from moorage.api.gardener.profiles import (
     CLOUD_PROFILE,
@@ -17,7 +19,8 @@ from moorage.api.gardener.profiles import (
 from moorage.api.gardener.seed import SEED, Seed
 from moorage.api.gardener.shoot import Shoot
 from moorage.api.meta import Kind
-from moorage.controllers.shoot.readiness import why_unusable
+from moorage.api.versions import Version
+from moorage.controllers.shoot.readiness import reported_release, why_unusable
 from moorage.controllers.shoot.reading import Document, Malformed, read
 from moorage.controllers.shoot.refusal import Refusal
 from moorage.controllers.shoot.settings import ShootArgs
@@ -47,6 +50,9 @@ class Garden:
         self.usable: dict[str, Seed] = {}
         self.unusable: dict[str, str] = {}  # to the reason
         self.malformed_seeds: dict[str, str] = {}  # to the fault; they are unusable too
+        self.forbidden: set[Kind[Any]] = set()
+        self._reported: dict[str, Version] = {}  # by Seed
+        self._newest: Version | None = None  # of those; found when asked for
         self._objects: dict[Kind[Any], dict[str, Any]] = {kind: {} for kind in MODELS}
         self._project_names: dict[str, str] | None = None  # by namespace; made when asked for
 
@@ -57,6 +63,22 @@ class Garden:
             return [SEED, CLOUD_PROFILE]
         by_distance = self.args.strategy == "MinimalDistance"
         return [kind for kind in MODELS if by_distance or kind is not REGION_CONFIG]
+
+    @property
+    def release(self) -> Version:
+        """The newest that a Seed reports. Gardener's API server is at least as new."""
+        if self._newest is None:
+            self._newest = max(self._reported.values(), default=releases.NEWEST)
+        return self.args.release or self._newest
+
+    def release_of(self, seed: Seed) -> Version:
+        """Its own if it reports one, so that a Seed's wrong report misleads about no other."""
+        return self.args.release or self._reported.get(seed.metadata.name) or self.release
+
+    def require(self, kind: Kind[Any]) -> None:
+        """Hold a Shoot whose Seed depends on a kind that the role hides."""
+        if kind in self.forbidden:
+            raise Refusal(scheduler_lacks([kind]))
 
     def get(self, kind: Kind[Any], key: str) -> Any:
         """The object, `Malformed`, or None."""
@@ -91,6 +113,7 @@ class Garden:
                 f'spec.cloudProfile.kind: "{kind}" is not a kind of profile; '
                 f"use {CLOUD_PROFILE.name} or {NAMESPACED_CLOUD_PROFILE.name}"
             )
+        self.require(NAMESPACED_CLOUD_PROFILE)
         own = self._needed(NAMESPACED_CLOUD_PROFILE, f"{shoot.metadata.namespace}/{name}")
         merged, parent = own.status.cloud_profile_spec, own.spec.parent.name
         # Until its controller has merged it, the parent says what its selector is going to be.
@@ -99,6 +122,7 @@ class Garden:
         return Profile(kind, name, merged.seed_selector if merged else None)
 
     def project_of(self, shoot: Shoot) -> str:
+        self.require(PROJECT)
         if self._project_names is None:
             self._project_names = {
                 project.spec.namespace: name
@@ -133,11 +157,16 @@ class Garden:
         self.usable.pop(name, None)
         self.unusable.pop(name, None)
         self.malformed_seeds.pop(name, None)
+        self._reported.pop(name, None)
+        self._newest = None
         if seed is None:
             return
         if isinstance(seed, Malformed):
             self.unusable[name], self.malformed_seeds[name] = "it is malformed", seed.fault
-        elif reason := why_unusable(seed, old_rules=self.args.old_rules):
+            return
+        if reported := reported_release(seed):
+            self._reported[name] = reported
+        if reason := why_unusable(seed, self.args.release or reported or releases.NEWEST):
             self.unusable[name] = reason
         else:
             self.usable[name] = seed

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from moorage.api.gardener import releases
 from moorage.api.gardener.seed import SeedNetworks
 from moorage.api.gardener.shoot import Networking, Shoot
+from moorage.api.versions import Version
 
 _USES = ("nodes", "pods", "services")
-_RESERVED = (*(f"{first}.0.0.0/8" for first in range(240, 245)), "fd8f:6d53:b97a:1::/96")
-_OLD_RESERVED = ("192.168.123.0/24",)
 # Python would also take a bare address, a netmask or a scope.
 _CIDR = re.compile(r"[0-9A-Fa-f:.]{2,45}/[0-9]{1,3}")
 
@@ -22,51 +22,62 @@ class _Range(NamedTuple):
     last: int
 
 
-def network_fault(shoot: Shoot, seed: SeedNetworks, *, old_rules: bool) -> str:
+def network_fault(shoot: Shoot, seed: SeedNetworks, release: Version) -> str:
     """The first fault, or nothing."""
-    return next(_old_faults(shoot, seed) if old_rules else _faults(shoot, seed), "")
+    return next(_faults(shoot, seed, release), "")
 
 
-def _faults(shoot: Shoot, seed: SeedNetworks) -> Iterator[str]:
-    asked, in_use = shoot.spec.networking, shoot.status.networking
-    if asked is None:
+def _faults(shoot: Shoot, seed: SeedNetworks, release: Version) -> Iterator[str]:
+    if shoot.spec.networking is None and release >= releases.WORKERLESS:
         return
-    families, has_workers = asked.ip_families or ("IPv4",), bool(shoot.spec.provider.workers)
-
-    def or_default(own: str | None, default: str | None) -> str | None:
-        usable = own is None and default is not None and _family(default) in families
-        return default if usable else own
-
-    defaults = seed.shoot_defaults
-    ranges = [
-        ("nodes", asked.nodes),
-        ("pods", or_default(asked.pods, defaults.pods if has_workers else None)),
-        ("services", or_default(asked.services, defaults.services)),
-    ]
-    if in_use is not None:
-        ranges += [(use, text) for use in _USES for text in getattr(in_use, use)]
-    for use, text in ranges:
-        if text is not None:
-            # Gardener translates IPv4 addresses, so only IPv6 ranges must keep apart.
-            rivals = _USES if _family(text) == "IPv6" else ()
-            yield from _clashes(use, text, seed, rivals, _RESERVED)
-    if in_use is not None and not in_use.services:
-        yield "the Shoot's status.networking lists no services range"
-    if in_use is not None and has_workers and not in_use.pods:
-        yield "the Shoot's status.networking lists no pods range"
-
-
-def _old_faults(shoot: Shoot, seed: SeedNetworks) -> Iterator[str]:
     asked = shoot.spec.networking or Networking()
-    if asked.nodes is not None:
-        yield from _clashes("nodes", asked.nodes, seed, ("nodes",), _OLD_RESERVED)
-    for use in ("pods", "services"):
-        own = getattr(asked, use)
-        text = getattr(seed.shoot_defaults, use) if own is None else own
-        if text is None:
+    workerless = not shoot.spec.provider.workers and release >= releases.WORKERLESS
+    needed = ("services",) if workerless else ("pods", "services")
+    any_family = release < releases.DEFAULTS_BY_FAMILY
+    families = asked.ip_families or ("IPv4",)
+    ranges = {use: text for use in _USES if (text := getattr(asked, use)) is not None}
+    for use in needed:
+        default = getattr(seed.shoot_defaults, use)
+        if default is not None and (any_family or _family(default) in families):
+            ranges.setdefault(use, default)
+    tested = list(ranges.items())
+    in_use = shoot.status.networking if release >= releases.RANGES_IN_STATUS else None
+    if in_use is not None:
+        tested += [(use, text) for use in _USES for text in getattr(in_use, use)]
+    for use, text in tested:
+        may_overlap = _family(text) == "IPv4" and _translates_ipv4(shoot, release)
+        rivals = () if may_overlap else _rivals(use, release)
+        yield from _clashes(use, text, seed, rivals, _reserved(release))
+    for use in needed:
+        # Where Gardener's scheduler does not test this, its API server does on binding.
+        if use not in ranges and (any_family or "IPv4" in families):
             yield f"the Shoot has no {use} range, and the seed's shootDefaults give none"
-        else:
-            yield from _clashes(use, text, seed, ("pods", "services"), _OLD_RESERVED)
+        if in_use is not None and not getattr(in_use, use):
+            yield f"the Shoot's status.networking lists no {use} range"
+
+
+def _translates_ipv4(shoot: Shoot, release: Version) -> bool:
+    if release >= releases.IPV4_MAY_OVERLAP_WITH_HA_VPN:
+        return True
+    return release >= releases.IPV4_MAY_OVERLAP and not shoot.has_ha_vpn
+
+
+def _rivals(use: str, release: Version) -> tuple[str, ...]:
+    """The Seed's ranges that the Shoot's range for `use` must not overlap."""
+    if use != "nodes":
+        return _USES if release >= releases.PODS_AND_SERVICES_AVOID_NODES else ("pods", "services")
+    if release >= releases.NODES_AVOID_PODS:
+        return _USES
+    return ("nodes", "services") if release >= releases.NODES_AVOID_SERVICES else ("nodes",)
+
+
+@lru_cache(maxsize=256)
+def _reserved(release: Version) -> tuple[str, ...]:
+    return tuple(
+        text
+        for text, since, until in releases.RESERVED_RANGES
+        if since <= release and (until is None or release < until)
+    )
 
 
 def _clashes(

@@ -1,5 +1,7 @@
 """Which Seeds a strategy accepts for a Shoot, and how near each is."""
 
+from moorage.api.gardener import releases
+from moorage.api.gardener.profiles import REGION_CONFIG
 from moorage.api.gardener.seed import Seed
 from moorage.api.gardener.shoot import Shoot
 from moorage.controllers.shoot.distance import OTHER_PROVIDER, configured_distances, name_distance
@@ -24,6 +26,8 @@ def rank(
             if seed.spec.provider.type == provider
             and (testing or seed.spec.provider.region == region)
         ]
+    if REGION_CONFIG in garden.forbidden and _distances_could_decide(seeds, garden):
+        garden.require(REGION_CONFIG)
     config = None if garden.args.old_rules else garden.region_config(profile)
     configured = configured_distances(*config, region) if config else {}
 
@@ -35,6 +39,13 @@ def rank(
         return _GUESSED, name_distance(region, there.region) + penalty
 
     return [(nearness(seed), seed) for seed in seeds]
+
+
+def _distances_could_decide(seeds: list[Seed], garden: Garden) -> bool:
+    """An earlier release reads no ConfigMap, and so its role forbids them."""
+    if any(garden.release_of(seed) < releases.REGION_CONFIGS for seed in seeds):
+        return False
+    return any(seed.spec.provider.region != seeds[0].spec.provider.region for seed in seeds)
 
 
 def demand(shoot: Shoot, profile: Profile, garden: Garden) -> str:

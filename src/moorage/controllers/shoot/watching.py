@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from moorage.api.access import Access
 from moorage.api.gardener.common import GARDEN_NAMESPACE
 from moorage.api.gardener.profiles import PURPOSE_LABEL, REGION_CONFIG, REGION_PURPOSE
 from moorage.api.gardener.shoot import SHOOT, ShootSummary
@@ -20,16 +21,29 @@ def shoot_informer(informers: Informers) -> Informer[ShootSummary]:
 def follow_garden(
     informers: Informers, garden: Garden, changed: Callable[[Kind[Any], str], None] | None = None
 ) -> list[Informer[Object]]:
-    """Keep `garden` up to date. `changed` is told the kind and key of each change that matters."""
+    """Keep `garden` up to date. `changed` is told the kind and key of each change that matters.
+
+    The key is empty if it is the right to read the kind that has changed.
+    """
 
     def observe(informer: Informer[Object], old: Object | None, new: Object | None) -> None:
         key = next(filter(None, (new, old))).key
         if garden.observe(informer.kind, key, informer.raw(key)) and changed:
             changed(informer.kind, key)
 
+    def note_access(kind: Kind[Any], access: Access) -> None:
+        if access is Access.FORBIDDEN:
+            garden.forbidden.add(kind)
+        else:
+            garden.forbidden.discard(kind)
+        if changed:
+            changed(kind, "")
+
     inputs = [_informer(informers, kind) for kind in garden.kinds]
     for informer in inputs:
         informer.subscribe(partial(observe, informer))
+        if informer.kind.may_be_forbidden:
+            informer.do_without(partial(note_access, informer.kind))
     return inputs
 
 

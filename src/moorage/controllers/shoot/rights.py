@@ -1,0 +1,55 @@
+"""Fails `/readyz` while no Shoot could be placed: Gardener is absent, or the role may not bind."""
+
+from collections.abc import Callable, Iterable
+
+from moorage.api.access import Access
+from moorage.api.gardener.shoot import SHOOT
+from moorage.controllers.shoot.binder import Binder
+from moorage.runtime.manager import Manager
+
+_MOST_NAMESPACES = 16
+
+
+class BindingRight:
+    """RoleBindings may give it in just the `namespaces` that have the scheduler's Shoots."""
+
+    def __init__(
+        self,
+        manager: Manager,
+        binder: Binder,
+        namespaces: Callable[[], Iterable[str]],
+        regained: Callable[[], None],
+    ) -> None:
+        self._rights, self._binder = manager.rights, binder
+        self._namespaces, self._regained = namespaces, regained
+        self._shoots = manager.informers.of(SHOOT)
+        self._granted = True
+        manager.health.add("gardener", self._absence, "readyz", public=True)
+        if not manager.client.dry_run:
+            manager.rights.require(
+                "update shoots/binding, or shoots before Gardener 1.50", self._ask
+            )
+
+    def _absence(self) -> str | None:
+        if self._shoots.access is Access.UNSERVED:
+            return f"the cluster does not serve {SHOOT!r}; connect to the garden cluster"
+        return None
+
+    async def _ask(self) -> bool:
+        # After a refusal it looks afresh, since an upgrade may have added the subresource.
+        subresource = await self._binder.subresource(afresh=not self._granted)
+        granted = await self._allows(subresource, "")
+        if not granted:
+            for namespace in sorted(set(self._namespaces()))[:_MOST_NAMESPACES]:
+                granted = granted or await self._allows(subresource, namespace)
+        if granted and not self._granted:
+            self._regained()
+        self._granted = granted
+        return granted
+
+    async def _allows(self, subresource: str, namespace: str) -> bool:
+        target = {"group": SHOOT.group, "resource": SHOOT.plural, "subresource": subresource}
+        for verb in ("update", "patch"):
+            if await self._rights.allows(verb=verb, namespace=namespace, **target):
+                return True
+        return False
