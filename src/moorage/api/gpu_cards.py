@@ -1,10 +1,11 @@
 """The resources and annotations through which Volcano's GPU device plugins share cards."""
 
 import re
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from moorage.api.limits import GPU_CARDS, over_limit
+from moorage.api.node import Node
+from moorage.api.quantity import value
 
 GPU_MEMORY = "volcano.sh/gpu-memory"
 GPU_NUMBER = "volcano.sh/gpu-number"
@@ -19,6 +20,11 @@ VGPU_PERCENTAGE = "volcano.sh/vgpu-memory-percentage"
 VGPU_CORES = "volcano.sh/vgpu-cores"
 USE_TYPES = "nvidia.com/use-gputype"
 AVOID_TYPES = "nvidia.com/nouse-gputype"
+USE_IDS = "volcano.sh/vgpu-use-gpuuuid"
+AVOID_IDS = "volcano.sh/vgpu-nouse-gpuuuid"
+GROUP_POLICY = "volcano.sh/vgpu-podgroup-policy"
+MODE = "volcano.sh/vgpu-mode"
+HAMI_CORE, MIG = "hami-core", "mig"
 REGISTER = "volcano.sh/node-vgpu-register"
 HANDSHAKE = "volcano.sh/node-vgpu-handshake"
 REQUESTING, DELETED = "Requesting_", "Deleted_"  # how the scheduler's handshakes begin
@@ -32,7 +38,7 @@ VGPU_LOCK = "hamivgpu"
 VENDOR = "NVIDIA"
 
 _COUNT = r"([0-9]{1,18})"
-_CARD = re.compile(rf"([^,;]+),{_COUNT},{_COUNT},([^,]*),([^,]+)(?:,.*)?")
+_CARD = re.compile(rf"([^,;]+),{_COUNT},{_COUNT},([^,]*),([^,]+)(?:,([^,]*).*)?")
 _SLICE = re.compile(rf"([^,]+),[^,]*,{_COUNT},{_COUNT}")
 
 
@@ -42,6 +48,7 @@ class Card(NamedTuple):
     memory: int
     model: str = ""
     healthy: bool = True
+    is_mig: bool = False
 
 
 class Slice(NamedTuple):
@@ -55,10 +62,22 @@ class Slice(NamedTuple):
 Slices = tuple[tuple[Slice, ...], ...]  # for each container that asks
 
 
-def is_answering(node_annotations: Mapping[str, str]) -> bool:
+def has_live_plugin(node: Node) -> bool:
     """Whether a node has a vGPU device plugin that has not been given up on."""
-    handshake = node_annotations.get(HANDSHAKE, DELETED)
-    return REGISTER in node_annotations and not handshake.startswith(DELETED)
+    return REGISTER in node.metadata.annotations and (_offers_all(node) or shakes_hands(node))
+
+
+def shakes_hands(node: Node) -> bool:
+    """Whether only the handshake shows that its plugin lives, and so far it has."""
+    marks = node.metadata.annotations
+    is_answering = not marks.get(HANDSHAKE, DELETED).startswith(DELETED)
+    return is_answering and REGISTER in marks and not _offers_all(node)
+
+
+def _offers_all(node: Node) -> bool:
+    """The kubelet withdraws these with their plugin, so newer plugins shake no hands."""
+    offer = node.status.allocatable
+    return all(value(offer.get(name, 0)) > 0 for name in (VGPU_NUMBER, VGPU_CORES, VGPU_MEMORY))
 
 
 def parse_register(text: str) -> tuple[Card, ...]:
@@ -69,7 +88,8 @@ def parse_register(text: str) -> tuple[Card, ...]:
         if parts is None or parts[1] in cards:
             raise ValueError('write each card once, as "uuid,slots,memory,type,healthy:"')
         healthy = parts[5].lower() in ("true", "t", "1")
-        cards[parts[1]] = Card(parts[1], int(parts[2]), int(parts[3]), parts[4], healthy)
+        slots, memory = int(parts[2]), int(parts[3])
+        cards[parts[1]] = Card(parts[1], slots, memory, parts[4], healthy, parts[6] == MIG)
     if len(cards) > GPU_CARDS:
         raise ValueError(over_limit("it", len(cards), "cards", GPU_CARDS, "list only real ones"))
     return tuple(cards.values())

@@ -35,14 +35,12 @@ from moorage.plugins.scheduling_gates import SchedulingGates
 from moorage.plugins.unsupported import Unsupported
 from moorage.plugins.volcano.eviction import JobEviction
 from moorage.plugins.volcano.in_pool import InPool, oversubscribed
+from moorage.plugins.volcano.predicates import Predicates
 from moorage.plugins.volcano.registry import job_plugins
 from moorage.plugins.volcano.rescheduling import Rescheduling
 from moorage.plugins.volumes.binding import VolumeBinding
 from moorage.plugins.volumes.limits import NodeVolumeLimits
 from moorage.plugins.volumes.restrictions import VolumeRestrictions
-
-# Without these a pod could be bound where its claims cannot follow, so no conf leaves them out.
-_VOLUME_RULES: tuple[type[Plugin], ...] = (VolumeRestrictions, VolumeBinding)
 
 
 @dataclass(frozen=True)
@@ -77,11 +75,6 @@ class JobProfiles:
         cluster.index(Pool).count_devices = cluster.index(DeviceCounts).totals
         cluster.index(Jobs).set_default_queue(settings.default_queue)
         cluster.index(Desk).now = now
-        # These keep reservations, which must outlast a conf.
-        self._devices = DynamicResources(DynamicResources.Args(), cluster)
-        self._devices.is_quiet = True
-        volumes = [rule(rule.Args(), cluster) for rule in _VOLUME_RULES]
-        self._claim_rules = [*volumes, self._devices]
 
     def build(self, conf: Conf, source: str) -> Built:
         """Raises `UserError`. Nothing takes effect until the engine is given the profiles."""
@@ -104,11 +97,12 @@ class JobProfiles:
         unchecked = tuple(name for plugin in tiers.plugins for name in plugin.accounts_for)
         fit = NodeResourcesFit(NodeResourcesFitArgs(ignored_resources=unchecked), cluster)
         fit.wakes_to_evict, fit.has_devices = False, True
+        *volumes, devices = self._claim_rules(tiers)
         # A node reports its first refusal, and one that no eviction could cure tells most.
         lasting = [self._configured(part) for part in predicates if not isinstance(part, JobPlugin)]
         costly = [part for part in predicates if isinstance(part, JobPlugin)]
         lasting.append(NodeDeclaredFeatures(NoArgs(), cluster))  # or the kubelet would fail the pod
-        parts = [InPool(NoArgs(), cluster), *lasting, fit, *self._claim_rules, *costly]
+        parts = [InPool(NoArgs(), cluster), *lasting, fit, *volumes, devices, *costly]
         scores = [s for p in tiers.plugins if p.args.switch("enableNodeOrder") for s in p.scorers()]
         scores = [(part, weight) for part, weight in scores if isinstance(part, Score)]
         profile = Profile(
@@ -116,11 +110,11 @@ class JobProfiles:
             queue_sort=rules,
             gates=[
                 SchedulingGates(NoArgs(), cluster),
-                *_with([*self._claim_rules, *tiers.plugins], PreEnqueue),
+                *_with([*volumes, devices, *tiers.plugins], PreEnqueue),
             ],
             pre_filters=[Unsupported(NoArgs(), cluster), *_with(parts, PreFilter)],
             filters=_with(parts, Filter),
-            post_filters=[self._devices, JobEviction(rules, cluster)],
+            post_filters=[devices, JobEviction(rules, cluster)],
             scores=scores,
             reserves=_with(parts, Reserve),
             admits=[rules],
@@ -149,6 +143,15 @@ class JobProfiles:
         plugin.name = name
         warnings += [f"{where}: {name}: {warning}" for warning in args.warnings()]
         return plugin
+
+    def _claim_rules(self, tiers: Tiers) -> list[Plugin]:
+        """No conf leaves these out, or a pod could be bound where its claims cannot follow."""
+        cluster = self._cluster
+        given = next((plugin for plugin in tiers.plugins if isinstance(plugin, Predicates)), None)
+        volumes = given.volumes if given else VolumeBinding(VolumeBinding.Args(), cluster)
+        devices = DynamicResources(given.device_args if given else DynamicResources.Args(), cluster)
+        devices.is_quiet = True
+        return [VolumeRestrictions(NoArgs(), cluster), volumes, devices]
 
     def _configured(self, part: Plugin) -> Plugin:
         """With the settings that stand outside the conf."""

@@ -1,6 +1,6 @@
 """The scheduler's metrics, under kube-scheduler's names."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -54,6 +54,7 @@ class SchedulerMetrics:
         victims = histogram("preemption_victims", "Victims a preemption.", doubling(1, 7))
         tries = histogram("pod_scheduling_attempts", "Attempts a bound pod.", doubling(1, 5))
         self.victims, self._tries = victims.labels(), tries.labels()
+        self.on_stage: Callable[[str, float], None] = lambda stage, seconds: None
         self._attempts = cache(attempts.labels)  # which costs more than counting does
         self._durations, self._stages, self._waits = durations.labels, stages.labels, waits.labels
         for profile in engine.profiles:
@@ -67,6 +68,7 @@ class SchedulerMetrics:
 
     def stage(self, stage: str, status: str, profile: str, seconds: float) -> None:
         self._stages(stage, status, profile).observe(seconds)
+        self.on_stage(stage, seconds)
 
     def bound(self, placement: Placement, now: float) -> None:
         self.attempt("scheduled", placement.profile.name, now - placement.started)

@@ -62,7 +62,7 @@ class Scheduler:
         self._woken = asyncio.Event()
         client, informers, wake = manager.client, manager.informers, self._woken.set
         pods = informers.of(POD, engine.field_selector(POD))
-        self._metrics = metrics = SchedulerMetrics(manager.registry, engine)
+        self.metrics = metrics = SchedulerMetrics(manager.registry, engine)
         self._status = status = StatusWriter(client, pods.store)
         self.reporter = reporter = Reporter(manager.events, status, metrics)
         self._extenders = Extenders(extenders, partial(informers.of, POD, UNFINISHED), manager)
@@ -167,7 +167,7 @@ class Scheduler:
         deadline = started + _SLICE_SECONDS
         while not self._is_full() and (decision := self.engine.decide()):
             seconds = time.monotonic() - started
-            self._metrics.algorithm.observe(seconds)
+            self.metrics.algorithm.observe(seconds)
             self._act(decision, seconds)
             started = time.monotonic()
             if started > deadline:

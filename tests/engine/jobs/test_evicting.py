@@ -235,6 +235,15 @@ def test_what_a_sibling_lends_stays_in_the_family():
     assert not world.evicted
 
 
+@pytest.mark.parametrize(("levels", "victims"), [(0, 2), (-1, 2), (1, 0), (9, 0)])
+def test_ancestor_reclaim_level_says_how_far_up_a_share_protects(levels, victims):
+    old = [*job("a", 6, 1, queue="a", pods=ON_N), pod("theirs", "6", nodeName="n")]
+    rules = helm(shares=plugin("capacity", {"ancestorReclaimLevel": levels}, enableHierarchy=True))
+    world = JobWorld(*tree(), *old, *job("other", 2, queue="other"), conf=rules)
+    world.decisions()
+    assert len(world.evicted) == victims
+
+
 @pytest.mark.parametrize(
     ("queues", "message"),
     [

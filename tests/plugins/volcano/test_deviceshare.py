@@ -224,10 +224,97 @@ def test_card_types(use, avoid, nodes):
     ("policy", "scores"), [("binpack", {"n": 150, "idle": 50}), ("spread", {"n": 0, "idle": 200})]
 )
 def test_the_policy_scores(policy, scores):
-    used = asking("old", on="n", marks={VGPU_IDS: "n-1,NVIDIA,500,0:"}, vgpu_memory=500)
-    nodes = vgpu_node("n"), vgpu_node("idle")
+    used = asking("old", on="n", marks={VGPU_IDS: "n-0,NVIDIA,500,0:"}, vgpu_memory=500)
+    nodes = vgpu_node("n", 1), vgpu_node("idle")
     world = world_of(VGPU, *nodes, used, SchedulePolicy=policy, ScheduleWeight=2)
     assert world.scores(asking("p", vgpu_memory=250))["deviceshare"] == scores
+
+
+def card_for(world, name, of="j", labels=None, **marks):
+    """Keywords are annotations, less their `volcano.sh/vgpu-`."""
+    marks = {f"volcano.sh/vgpu-{key.replace('_', '-')}": text for key, text in marks.items()}
+    manifest = asking(name, of, marks=marks, vgpu_memory=100)
+    manifest["metadata"]["labels"] = labels or {}
+    return cards_for(world, manifest, VGPU_IDS).partition(",NVIDIA")[0]
+
+
+@pytest.mark.parametrize(
+    ("policy", "cards"),
+    [("", ["n-2", "n-2", "n-2"]), ("binpack", ["n-1"] * 3), ("spread", ["n-0", "n-2", "n-0"])],
+)
+def test_the_policy_chooses_among_a_nodes_cards(policy, cards):
+    used = asking("old", on="n", marks={VGPU_IDS: "n-1,NVIDIA,500,0:"}, vgpu_memory=500)
+    world = world_of(VGPU, vgpu_node("n", 3), used, SchedulePolicy=policy)
+    assert [card_for(world, name) for name in "abc"] == cards
+
+
+any_policy = pytest.mark.parametrize("policy", ["", "binpack", "fragmentation"])
+
+
+@any_policy
+def test_a_pod_names_cards_to_use_or_avoid(policy):
+    world = world_of(VGPU, vgpu_node("n", 3), SchedulePolicy=policy)
+    assert card_for(world, "a", use_gpuuuid="gone, n-1") == "n-1"
+    assert card_for(world, "b", nouse_gpuuuid="n-1,n-2") == "n-0"
+    assert card_for(world, "c", use_gpuuuid="n-1,n-2", nouse_gpuuuid="n-1") == "n-2"
+    assert "no suitable GPU card" in card_for(world, "d", use_gpuuuid="n")
+
+
+@any_policy
+def test_a_pod_can_keep_off_the_cards_of_its_group(policy):
+    world = world_of(VGPU, vgpu_node("n"), group("k"), SchedulePolicy=policy)
+    first, second = card_for(world, "a"), card_for(world, "b", podgroup_policy="spread")
+    assert {first, second} == {"n-0", "n-1"}
+    assert "too little room" in card_for(world, "c", podgroup_policy="spread")
+    assert card_for(world, "other", "k", podgroup_policy="spread") in (first, second)
+    world.delete("Pod", "default/a")
+    assert world.settle()["c"] == "n"
+    assert world.marks("c")[VGPU_IDS].startswith(first)
+
+
+def test_the_members_of_one_gang_spread_over_cards():
+    marks = {gpu_cards.GROUP_POLICY: "spread"}
+    pods = {"more": limits(vgpu_memory=1), "annotations": marks}
+    world = world_of(VGPU, vgpu_node("n"), *job("large", 3, pods=pods), *job("g", 2, pods=pods))
+    assert world.placed() == {"g": 2}
+    assert world.marks("g-t-0")[VGPU_IDS] != world.marks("g-t-1")[VGPU_IDS]
+
+
+def test_pods_of_one_exclusive_rule_share_no_card_though_the_rule_came_later():
+    train = {"app": "train", "tier": "1"}
+    world = world_of(VGPU, vgpu_node("n"))
+    assert card_for(world, "old", labels=train) == "n-1"
+    world.reload(cards_conf(VGPU, GPUExclusiveRules=[train, {"app": "serve"}, {}]))
+    assert card_for(world, "a", labels=train) == "n-0"
+    assert card_for(world, "b", labels={"app": "train"}) == "n-1"
+    assert card_for(world, "c", labels={"app": "serve"}) == "n-1"
+    assert "too little room" in card_for(world, "d", labels=train)
+    world.reload(cards_conf(VGPU))
+    assert world.settle()["d"] == "n"
+
+
+def test_mig_cards_are_given_to_nobody_and_pods_are_told():
+    mig = annotated(vgpu_node("mig"), {REGISTER: "a,7,1000,NVIDIA-A100,true,mig:"})
+    world = world_of(VGPU, mig)
+    assert "1 node(s) had GPU cards in mig mode" in card_for(world, "a")
+    world.apply(annotated(mig, {REGISTER: "a,7,1000,NVIDIA-A100,true,hami-core:"}))
+    assert card_for(world, "b", mode="hami-core") == "a"
+    assert "cannot honour the pod's annotation volcano.sh/vgpu-mode" in card_for(
+        world, "c", mode="mig"
+    )
+
+
+@pytest.mark.parametrize("handshake", [None, "Deleted_2026.01.01 00:00:00"])
+@pytest.mark.parametrize("lacking", [None, "vgpu_cores", "vgpu_memory"])
+def test_a_node_that_offers_all_three_resources_needs_no_handshake(handshake, lacking):
+    offer = {"vgpu_number": 8, "vgpu_cores": 200, "vgpu_memory": 2000}
+    marks = {REGISTER: "a,4,1000,NVIDIA,true:"} | ({HANDSHAKE: handshake} if handshake else {})
+    world = world_of(VGPU, annotated(node("n", more=limits(vgpu_number=8)), marks))
+    assert "no suitable GPU card" in card_for(world, "p")
+    offer |= {lacking: 0} if lacking else {}
+    world.apply(annotated(node("n", more=limits(**offer)), marks))
+    world.decisions()
+    assert ("p" in world.bound()) is (lacking is None)
 
 
 def test_a_pod_waits_for_a_handshake_but_is_not_retried_for_each():

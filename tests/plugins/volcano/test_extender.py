@@ -12,8 +12,9 @@ NEEDS = {"minResources": {"cpu": "1"}}
 DOWN = Answer(failure="it is down")
 
 
-def extender(*verbs, url="http://127.0.0.1:1", ignorable=False):
+def extender(*verbs, url="http://127.0.0.1:1", ignorable=False, managed=None):
     arguments = {"extender.urlPrefix": url, "extender.ignorable": ignorable}
+    arguments["extender.managedResources"] = managed
     return plugin("extender", arguments | {f"extender.{verb}Verb": verb for verb in verbs})
 
 
@@ -114,6 +115,13 @@ def test_abstaining_leaves_it_to_others_but_failing_does_not(answer, ignorable, 
     answer_all(world, answer)
     world.decisions()
     assert len(world.evicted) == victims
+
+
+@pytest.mark.parametrize(("managed", "victims"), [(["a.io/b"], 1), (["a.io/b", "cpu"], 0), ([], 0)])
+def test_it_votes_only_for_pods_that_use_what_it_manages(managed, victims):
+    world = crowded("preemptable", managed=managed)
+    world.decisions()
+    assert (len(world.evicted), bool(world.answers.unasked)) == (victims, not victims)
 
 
 def test_nodes_are_asked_about_in_growing_rounds():

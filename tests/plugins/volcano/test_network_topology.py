@@ -290,3 +290,37 @@ def test_hypernodes_that_form_a_loop_still_work():
 def test_a_bad_label_key_refuses_the_conf():
     with pytest.raises(UserError, match='"rack zone" is not a label key'):
         JobWorld(conf=tiers({"topology.node-labels": "rack zone"}))
+
+
+def packing_scores(**arguments):
+    """A pod of 1 CPU would fill rack a1 to 3/4 and zone a to 3/8; other racks to 1/4."""
+    named = {f"hypernode.binpack.{key.replace('_', '-')}": n for key, n in arguments.items()}
+    manifests = [*HYPERNODES, *nodes(), node("loose"), *busy("a1-0"), group("j")]
+    scores = JobWorld(*manifests, conf=tiers(named | {"weight": 10})).scores(task("t", "j"))
+    return (
+        [scores[NAME][name] for name in ("a1-1", "a2-0", "b1-0", "loose")]
+        if NAME in scores
+        else None
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "scores"),
+    [
+        ({}, [692, 487, 405, 1000]),
+        ({"normal_pod.fading": 0}, [750, 250, 250, 1000]),
+        ({"normal_pod.fading": 2}, [785, 714, 642, 1000]),
+        ({"normal_pod.enable": False}, None),
+        ({"cpu": 0}, None),
+    ],
+)
+def test_a_pod_that_asks_for_no_closeness_fills_the_fullest_domains(arguments, scores):
+    assert packing_scores(**arguments) == scores
+
+
+@pytest.mark.parametrize(("heavy", "rack"), [("cpu", "a1"), ("memory", "b2")])
+def test_the_confs_weights_say_which_domain_is_fullest(heavy, rack):
+    running = [*busy("a1-0"), pod("large", memory="7Gi", nodeName="b2-0")]
+    gang = job("j", 2, pods={"memory": "100Mi"}, **within(1))
+    rules = tiers({f"hypernode.binpack.{heavy}": 5})
+    assert racks(JobWorld(*HYPERNODES, *nodes(), *running, *gang, conf=rules)) == {rack}

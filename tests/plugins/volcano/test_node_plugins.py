@@ -274,6 +274,7 @@ def test_nodeorder_weighs_each_score():
         ("nodeorder", {"leastrequested.weight": 1.5}, "write it as a whole number"),
         ("nodeorder", {"leastrequest.weight": 2}, 'did you mean "leastrequested.weight"?'),
         ("predicates", {"predicate.NodePortsEnable": "no"}, "write it as true or false"),
+        ("predicates", {"predicate.GPUSharingEnable": True}, "it is deviceshare.GPUSharingEnable"),
         ("binpack", {"binpack.cpu": -1}, "is negative, so 1 is used"),
         ("sla", {"sla-waiting-time": "soon"}, "is not a duration"),
     ],

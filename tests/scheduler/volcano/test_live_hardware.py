@@ -90,11 +90,15 @@ async def test_virtual_cards_and_numa_nodes(live):
         assert is_held(await mark_of(live, "n", VGPU_LOCK), time.time())
         figures = [
             scheduler.manager.registry.get_sample_value(
-                f"volcano_vgpu_device_{name}", {"devID": "n-0"}
+                f"volcano_vgpu_device_{name}", {"devID": "n-0", "NodeName": "n"}
             )
             for name in ("shared_number", "allocated_memory", "allocated_cores", "memory_limit")
         ]
         assert figures == [1, 600, 0, 1000]
+        card = (await cards_of(live, "g-t-0", VGPU_IDS)).partition(",")[0]
+        labels = {"devID": card, "NodeName": "n", "podName": "g-t-0"}
+        name = "volcano_vgpu_device_memory_allocation_for_a_certain_pod"
+        assert scheduler.manager.registry.get_sample_value(name, labels) == 600
 
         await live.create(group("j"), guaranteed("p", "j", 2, policy="single-numa-node"))
         assert await live.node_of("p") == "aligned"

@@ -106,7 +106,8 @@ async def test_a_job_from_admission_to_completion(live):
         assert figures["volcano_queue_pod_group_running_count", "team"] == 1
         assert figures["volcano_job_share", "train", live.namespace] == 1
         assert figures["volcano_job_retry_counts", "train"] >= 1
-        assert figures["volcano_task_scheduling_latency_milliseconds_count",] == 2
+        assert figures["volcano_task_scheduling_latency_milliseconds_count", "Bound"] == 2
+        assert figures["volcano_scheduling_stage_duration_milliseconds_count", "Bind"] == 2
         assert figures["volcano_e2e_job_scheduling_duration", "train", live.namespace, "team"] > 0
 
         for name in ("one", "two"):

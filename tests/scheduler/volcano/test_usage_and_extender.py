@@ -253,6 +253,15 @@ async def test_a_failed_predicate_costs_one_call(jobs, sandbox, serve, ignorable
             assert len(calls) <= entry.errors + 1
 
 
+async def test_nodes_are_judged_only_for_pods_that_use_what_it_manages(jobs, sandbox, serve):
+    served, calls = await serve(predicate=lambda _: {"status": "not here", "code": 2})
+    await jobs.create(node("a"))
+    async with scheduling(sandbox, conf([extender(served, managedResources=["a.io/b"])])):
+        await jobs.submit("j", 1, 0)
+        assert await jobs.node_of("j-t-0") == "a"
+    assert calls == []
+
+
 async def test_https_is_verified_unless_it_is_called_insecure(jobs, sandbox, serve, self_signed):
     served, calls = await serve(self_signed, predicate=lambda _: {})
     await jobs.create(node("a"))

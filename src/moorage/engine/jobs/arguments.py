@@ -2,10 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from moorage.api.duration import seconds
 from moorage.errors import suggest
+
+T = TypeVar("T")
 
 _OFF_BY_DEFAULT = ("enableHierarchy", "EnabledClusterOrder")
 _QUOTED_FLAGS = {
@@ -75,6 +79,16 @@ class Arguments:
     def names(self, key: str) -> list[str]:
         """A list with commas."""
         return [name for part in self.text(key).split(",") if (name := part.strip())]
+
+    def structured(self, key: str, model: type[T], example: str) -> T | None:
+        """A list or a map that counts whole or not at all."""
+        if (value := self.get(key)) is None:
+            return None
+        try:
+            return msgspec.convert(value, model)
+        except msgspec.ValidationError:
+            self.ignore(key, f"write it like {example}")
+            return None
 
     def duration(self, key: str, default: float) -> float:
         try:

@@ -43,10 +43,22 @@ _SWITCHES = {
     "reclaimable": "enableReclaimable",
     "victims": "enabledVictim",
 }
-_IDLE_SWITCHES = ("enableTargetJob", "enableReservedNodes", "EnabledClusterOrder")
-SWITCHES = frozenset(
-    [*_SWITCHES.values(), "enablePredicate", "enableNodeOrder", "enableHierarchy", *_IDLE_SWITCHES]
+_READ_BY_PLUGINS = (
+    "enablePredicate",
+    "enableNodeOrder",
+    "enableHierarchy",
+    "enabledHyperNodeOrder",
+    "enabledHyperNodeGradient",
 )
+_IDLE_SWITCHES = (
+    "enableTargetJob",
+    "enableReservedNodes",
+    "EnabledClusterOrder",
+    "enabledSubJobReady",
+    "enabledSubJobPipelined",
+    "enabledSubJobOrder",
+)
+SWITCHES = frozenset([*_SWITCHES.values(), *_READ_BY_PLUGINS, *_IDLE_SWITCHES])
 _UNNUMBERED = 2**63
 
 

@@ -10,6 +10,8 @@ from moorage.engine.plugin import Denial
 from moorage.plugins.volcano.queue_tree import QueueTree
 from moorage.plugins.volcano.shares import Share, Shares
 
+_UNSET = 2**31  # more than any argument can be
+
 
 class Capacity(Shares):
     borrows = True
@@ -17,6 +19,12 @@ class Capacity(Shares):
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._nested = self.orders_queues_jointly = args.switch("enableHierarchy")
+        if (levels := args.integer("ancestorReclaimLevel", _UNSET)) != _UNSET:
+            self.reclaim_levels = max(levels, 0)
+        self.limits_devices = args.flag("capacity.DynamicResourceAllocationEnable", default=True)
+        self.limits_device_capacities = args.flag(
+            "capacity.DRAConsumableCapacityEnable", default=True
+        )
         self._known_tree = (-1, QueueTree({}))
 
     @property

@@ -12,6 +12,7 @@ from moorage.engine.jobs.arguments import Arguments
 from moorage.engine.jobs.model import WAITING_FOR_QUEUE, Claim, Job, JobQueue, Victim
 from moorage.engine.jobs.plugin import JobPlugin, Undecided, Vote
 from moorage.engine.plugin import Denial
+from moorage.engine.shape import PodInfo
 from moorage.plugins.volcano.extender_answers import (
     ENQUEUEABLE,
     OVERUSED,
@@ -43,6 +44,14 @@ class Service:
     ignorable: bool
     insecure: bool
     verbs: Mapping[str, str]  # by the name in its argument; only those that are in use
+    managed: frozenset[str] = frozenset()
+
+    def minds(self, pod: PodInfo) -> bool:
+        if not self.managed:
+            return True
+        spec = pod.shape.spec
+        asked = filter(None, (c.resources for c in (*spec.containers, *spec.init_containers)))
+        return any(self.managed.intersection([*r.requests, *(r.limits or ())]) for r in asked)
 
 
 class Extender(JobPlugin):
@@ -94,6 +103,8 @@ class Extender(JobPlugin):
         return True if answer.vote else None
 
     def _choose(self, hook: str, claim: Claim, candidates: Sequence[Victim]) -> list[Victim] | None:
+        if not self.service.minds(claim.pods[0]):
+            return None
         evictees = {pod.uid: pod for victim in candidates for pod in victim.pods}
         answer = self._answer(Query(hook, claim.job, evictor=claim.pods[0], evictees=evictees))
         if answer is None or answer.failure:
@@ -104,6 +115,13 @@ class Extender(JobPlugin):
 
 
 def _service(args: Arguments) -> Service:
+    for key in ("extender.allocateFuncVerb", "extender.deallocateFuncVerb"):
+        if args.text(key):
+            raise ValueError(
+                f"{key}: moorage does not tell an extender of each trial placement; "
+                "remove the argument, and judge nodes with extender.predicateVerb"
+            )
+    managed = args.structured("extender.managedResources", frozenset[str], "[nvidia.com/gpu]")
     names = (OPEN, CLOSE, PREDICATE, PRIORITIZE, *_BY_HOOK.values())
     verbs = {name: verb for name in names if (verb := args.text(f"extender.{name}Verb"))}
     url_prefix = args.text("extender.urlPrefix")
@@ -120,4 +138,5 @@ def _service(args: Arguments) -> Service:
         args.flag("extender.ignorable", default=False),
         args.flag("extender.insecure", default=False),
         {name: verb for name, verb in verbs.items() if args.switch(_SWITCHES.get(name, ""))},
+        managed or frozenset(),
     )

@@ -1,34 +1,43 @@
-"""The score of binpack and resource-strategy-fit: how full, or how empty, a pod leaves a node."""
+"""How full, or how empty, pods would leave nodes or network domains."""
 
-from collections.abc import Collection, Mapping
-
-import numpy as np
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
 
 from moorage.api.quantity import INT64_MAX
-from moorage.api.requests import Amounts
+from moorage.api.requests import CPU, MEMORY, Amounts
 from moorage.engine.arrays import Floats, RowList
 from moorage.engine.cluster import Cluster
+from moorage.engine.jobs.arguments import Arguments
 from moorage.engine.plugin import MAX_SCORE
+
+# For a resource: how much of it each place has, and how much of that is free.
+Measure = Callable[[str], tuple[Any, Any]]
+
+
+def packing_weights(args: Arguments, prefix: str) -> dict[str, int]:
+    keys = {name: f"{prefix}.resources.{name}" for name in args.names(f"{prefix}.resources")}
+    keys |= {CPU: f"{prefix}.cpu", MEMORY: f"{prefix}.memory"}
+    return {name: args.weight(key, 1) for name, key in keys.items()}
+
+
+def of_nodes(cluster: Cluster, rows: RowList) -> Measure:
+    columns = cluster.resources
+    return lambda name: (columns[name].allocatable.take(rows), columns[name].really_free(rows))
 
 
 def fullness(
-    cluster: Cluster,
-    requests: Amounts,
-    rows: RowList,
-    weights: Mapping[str, int],
-    emptiest: Collection[str] = (),
+    requests: Amounts, measure: Measure, weights: Mapping[str, int], emptiest: Collection[str] = ()
 ) -> Floats | None:
     """A weighted mean, in percent, over what is requested. For `emptiest`, what is left counts."""
     weights = {name: weight for name, weight in weights.items() if weight and name in requests}
     if not weights:
         return None
-    whole = sum(weights.values())
-    scores, fits = np.zeros(len(rows)), np.ones(len(rows), np.bool_)
+    total: Any = 0.0
+    fits: Any = True
     for name, weight in weights.items():
-        column = cluster.resources[name]
-        size, offered = column.divisor.take(rows), column.offered.take(rows)
-        left = column.really_free(rows) - float(min(requests[name], INT64_MAX))
+        size, free = measure(name)
+        left, offered = free - float(min(requests[name], INT64_MAX)), size > 0
         fits &= (left >= 0) | ~offered
-        scores += (left if name in emptiest else size - left) * offered * weight / size
-    scores *= fits * MAX_SCORE
-    return scores / whole
+        total += (left if name in emptiest else size - left) * offered * weight / size.clip(1)
+    scores: Floats = total * fits * MAX_SCORE / sum(weights.values())
+    return scores

@@ -79,6 +79,9 @@ class PartLedger(Index, Generic[Want, Grant, R]):
         """The room that the pods on a fitted node share."""
         return self.fittings[row]
 
+    def occupied(self, room: R, grant: Grant, pod: PodInfo) -> R:
+        return room.less(grant)
+
     def refit(self, row: int, fitting: R | None) -> None:
         if fitting == self.fittings.get(row):
             return
@@ -147,7 +150,7 @@ class PartLedger(Index, Generic[Want, Grant, R]):
             if grant is None:
                 unknown.append(pod)
             else:
-                room = room.less(grant)
+                room = self.occupied(room, grant, pod)
         return room, unknown
 
     def room(self, row: int) -> R | None:
@@ -162,7 +165,7 @@ class PartLedger(Index, Generic[Want, Grant, R]):
             if want is None:
                 continue
             if (grant := room.grant(want)) is not None:
-                room = room.less(grant)
+                room = self.occupied(room, grant, pod)
             elif self.fittings[row].grant(want) is not None:
                 return None
         return room

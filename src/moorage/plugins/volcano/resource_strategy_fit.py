@@ -12,7 +12,7 @@ from moorage.engine.cluster import Cluster
 from moorage.engine.jobs.arguments import Arguments
 from moorage.engine.plugin import MAX_SCORE, Plugin
 from moorage.engine.shape import PodInfo, Shape
-from moorage.plugins.volcano.fullness import fullness
+from moorage.plugins.volcano.fullness import fullness, of_nodes
 from moorage.plugins.volcano.proportional import WithReserves, reserves_of
 
 _TYPE = "volcano.sh/resource-strategy-scoring-type"
@@ -64,7 +64,7 @@ class ResourceStrategyFit(WithReserves):
             strategies = {name: found for name in requests if (found := self._strategy_for(name))}
         weights = {name: each.weight for name, each in strategies.items()}
         emptiest = {name for name, each in strategies.items() if each.type == _LEAST}
-        return fullness(self.cluster, requests, rows, weights, emptiest)
+        return fullness(requests, of_nodes(self.cluster, rows), weights, emptiest)
 
     def _strategy_for(self, resource: str) -> _Strategy | None:
         if resource in self._strategies:

@@ -15,6 +15,7 @@ from moorage.engine.jobs.plugin import JobPlugin, Vote
 from moorage.engine.jobs.tiers import Tiers
 from moorage.engine.jobs.usage import Usage
 from moorage.engine.plugin import Denial
+from moorage.plugins.volcano.device_limits import uncounted_limit
 from moorage.plugins.volcano.preemptible import Preemptible
 
 _LEFT_BY_PARENT = "what the capability above it leaves beside others' guarantees"
@@ -41,6 +42,8 @@ class Shares(JobPlugin):
 
     guards = ("reclaimable",)
     borrows = False  # a queue may take idle room beyond what it deserves
+    limits_devices = limits_device_capacities = True
+    reclaim_levels: int | None = None  # of the queues above a victim's, how many count; or all
 
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
@@ -113,7 +116,10 @@ class Shares(JobPlugin):
 
     def allocatable(self, claim: Claim) -> Denial | None:
         wanted, short = claim.amounts, None
-        for queue in self.path(claim.queue):
+        path, capacities = self.path(claim.queue), self.limits_device_capacities
+        if self.limits_devices and (denial := uncounted_limit(claim, path, capacities=capacities)):
+            return denial
+        for queue in path:
             taken = self._taken(queue, claim)
             limits, bound = self._limits(queue, claim), self.share(queue).bound
             # By any limit, since which is met first depends on what others hold.
@@ -156,6 +162,8 @@ class Shares(JobPlugin):
             path = self.path(victim.queue)
             theirs = [queue for queue in path if queue not in own_path]
             ours = [queue for queue in own_path if queue not in path]
+            if self.reclaim_levels is not None:
+                theirs, ours = theirs[: self.reclaim_levels + 1], ours[:1]
             for queue in theirs:
                 has.setdefault(queue, dict(self.sum(queue, "staying")))
             if (

@@ -74,7 +74,9 @@ class VolcanoExtender:
     def judge_nodes(self, pod: PodInfo) -> bool:
         service = self._in_force()
         if service and self._is_ours(pod):
-            return PREDICATE in service.verbs or PRIORITIZE in service.verbs
+            return (PREDICATE in service.verbs or PRIORITIZE in service.verbs) and service.minds(
+                pod
+            )
         return self._others.judge_nodes(pod)
 
     def judge_victims(self, pod: PodInfo) -> bool:

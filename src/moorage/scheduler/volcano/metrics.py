@@ -3,50 +3,61 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from typing import Any
 
-from prometheus_client import Histogram
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from moorage.api.meta import Object, parse_time
-from moorage.api.requests import CPU, MEMORY
+from moorage.api.requests import CPU, MEMORY, PODS, Amounts
 from moorage.api.volcano import INQUEUE, PENDING, RUNNING, UNKNOWN
 from moorage.engine.decisions import Placement, Rejection
 from moorage.engine.jobs.amounts import dominant_share
 from moorage.engine.jobs.cycles import CycleReport, Cycles
 from moorage.engine.jobs.model import Job, JobQueue
-from moorage.plugins.volcano.shares import shares_in
+from moorage.plugins.volcano.shares import Shares, shares_in
+from moorage.runtime.histograms import Histograms
 from moorage.runtime.manager import Manager
 from moorage.scheduler.metrics import doubling
 
 _UNITS = {CPU: "milli_cpu", MEMORY: "memory_bytes"}
 _PHASES = (INQUEUE, PENDING, RUNNING, UNKNOWN)
+_STAGES = {"Filter": "Predicate", "Score": "Scoring", "PreBind": "PreBind", "Bind": "Bind"}
 _JOB_LABELS = ("job_name", "queue", "job_namespace")
 
 Series = Mapping[tuple[str, ...], float]
+_Families = dict[str, dict[tuple[str, ...], float]]
 
 
 class VolcanoMetrics(Collector):
     def __init__(self, manager: Manager, cycles: Cycles) -> None:
-        def histogram(name: str, text: str, first: int, *labels: str) -> Histogram:
-            shared: dict[str, Any] = {"namespace": "volcano", "registry": manager.registry}
-            return Histogram(name, text, labels, buckets=doubling(first, 10), **shared)
+        def histogram(name: str, text: str, bounds: list[float], *labels: str) -> Histograms:
+            return Histograms(manager.registry, f"volcano_{name}", text, bounds, labels)
 
         self._cycles, self._jobs, self._leading = cycles, cycles.jobs, manager.leading
-        self._cycle = histogram("e2e_scheduling_latency_milliseconds", "One cycle.", 5)
+        coarse, fine = doubling(5, 10), doubling(0.01, 20)
+        self._cycle = histogram("e2e_scheduling_latency_milliseconds", "A cycle.", coarse).labels()
+        self._opening = histogram(
+            "open_session_duration_milliseconds", "The plugins' work as a cycle starts.", fine
+        ).labels()
+        self._stages = histogram(
+            "scheduling_stage_duration_milliseconds", "For one pod.", fine, "stage"
+        ).labels
         self._task = histogram(
-            "task_scheduling_latency_milliseconds", "From a pod's creation to its binding.", 5
-        )
+            "task_scheduling_latency_milliseconds", "From a pod's creation.", coarse, "stage"
+        ).labels("Bound")
         self._job = histogram(
-            "e2e_job_scheduling_latency_milliseconds", "From creation to its first binding.", 32
-        )
-        actions = histogram("action_scheduling_latency_microseconds", "In a cycle.", 5, "action")
-        plugins = histogram(
-            "plugin_scheduling_latency_microseconds", "At a cycle's ends.", 5, "plugin", "OnSession"
-        )
-        self._actions, self._plugins = cache(actions.labels), cache(plugins.labels)
+            "e2e_job_scheduling_latency_milliseconds",
+            "From creation to its first binding.",
+            doubling(32, 10),
+        ).labels()
+        # Volcano 1.10 changed the unit. These are by the number of microseconds in it.
+        self._actions, self._plugins = {}, {}
+        for unit, size, bounds in (("microseconds", 1, coarse), ("milliseconds", 1000, fine)):
+            name = f"scheduling_latency_{unit}"
+            self._actions[size] = histogram(f"action_{name}", "In a cycle.", bounds, "action")
+            self._plugins[size] = histogram(
+                f"plugin_{name}", "At a cycle's ends.", bounds, "plugin", "OnSession"
+            )
         self._last_bound: dict[Job, float] = {}
         self._retries: Counter[Job] = Counter()
         self._victims = 0
@@ -62,6 +73,10 @@ class VolcanoMetrics(Collector):
         if job not in self._last_bound:
             self._job.observe(_age(job.group, now))
         self._last_bound[job] = now
+
+    def stage(self, stage: str, seconds: float) -> None:
+        if stage in _STAGES:
+            self._stages(_STAGES[stage]).observe(seconds * 1000)
 
     def rejected(self, rejections: Sequence[Rejection]) -> None:
         """Those of one decision."""
@@ -81,11 +96,14 @@ class VolcanoMetrics(Collector):
 
     def _cycle_ended(self, report: CycleReport) -> None:
         self._cycle.observe(report.duration / 1000)
-        for action, spent in report.actions.items():
-            self._actions(action).observe(spent)
-        for end, times in (("OnSessionOpen", report.opening), ("OnSessionClose", report.closing)):
-            for plugin, spent in times.items():
-                self._plugins(plugin, end).observe(spent)
+        self._opening.observe(sum(report.opening.values()) / 1000)
+        ends = (("OnSessionOpen", report.opening), ("OnSessionClose", report.closing))
+        for size in self._actions:
+            for action, spent in report.actions.items():
+                self._actions[size].labels(action).observe(spent / size)
+            for end, times in ends:
+                for plugin, spent in times.items():
+                    self._plugins[size].labels(plugin, end).observe(spent / size)
 
     def _job_dropped(self, job: Job) -> None:
         self._last_bound.pop(job, None)
@@ -120,32 +138,58 @@ class VolcanoMetrics(Collector):
             yield _family(f"e2e_job_scheduling_{name}", text, series, _JOB_LABELS)
 
     def _queue_figures(self) -> Iterator[Metric]:
-        figures: dict[str, dict[tuple[str, ...], float]] = {}
+        # Queues that have no capability still leave these families declared.
+        figures: _Families = {f"capacity_{unit}": {} for unit in _UNITS.values()}
+        scalars: _Families = {"capacity": {}}
         for queue in self._jobs.queues.values():
-            if queue.item is not None:
-                for name, value in self._of_queue(queue):
-                    figures.setdefault(name, {})[queue.name,] = value
+            if queue.item is None:
+                continue
+            for name, value in self._of_queue(queue):
+                figures.setdefault(name, {})[queue.name,] = value
+            for name, amounts in self._amounts_of(queue).items():
+                for resource, n in amounts.items():
+                    if resource in _UNITS:
+                        figures.setdefault(f"{name}_{_UNITS[resource]}", {})[queue.name,] = n
+                    else:  # Volcano counts all but pods in thousandths
+                        size = n if resource == PODS else n * 1000
+                        scalars.setdefault(name, {})[queue.name, resource] = size
         for name, series in figures.items():
             yield _family(f"queue_{name}", "By queue.", series, ["queue_name"])
+        for name, series in scalars.items():
+            labels = ["queue_name", "resource"]
+            yield _family(f"queue_{name}_scalar_resources", "By queue.", series, labels)
 
-    def _of_queue(self, queue: JobQueue) -> Iterator[tuple[str, float]]:
-        tiers = self._cycles.tiers
+    def _amounts_of(self, queue: JobQueue) -> dict[str, Amounts]:
         sums = {"allocated": queue.allocated, "request": queue.requested}
-        if judge := shares_in(tiers):
+        if judge := shares_in(self._cycles.tiers):
             sums = {
                 "allocated": judge.sum(queue, "allocated"),
                 "request": judge.sum(queue, "requested"),
-                "deserved": judge.share(queue).deserved,
+                "deserved": _deserved(judge, queue),
+                "real_capacity": judge.share(queue).ceiling,
             }
-            yield "share", judge.used_share(queue)
-            yield "overused", judge.serves("overused") and judge.overused(queue) is not None
-        for name, amounts in sums.items():
-            for resource, unit in _UNITS.items():
-                yield f"{name}_{unit}", amounts.get(resource, 0)
+        nothing = dict.fromkeys([*_UNITS, *self._jobs.total], 0)
+        sums = {name: nothing | amounts for name, amounts in sums.items()}
+        return sums | {"capacity": queue.capability}  # no limit is not a limit of 0
+
+    def _of_queue(self, queue: JobQueue) -> Iterator[tuple[str, float]]:
+        if judge := shares_in(self._cycles.tiers):
+            deserved = _deserved(judge, queue)
+            share = dominant_share(judge.sum(queue, "allocated"), deserved)
+            if judge.borrows and not deserved:
+                share = 1  # as in the order of queues
+            yield "share", share
+            yield "overused", share > 1 if judge.borrows else judge.overused(queue) is not None
         yield "weight", queue.weight
         phases = Counter(job.phase for job in queue.jobs)
         for phase in _PHASES:
             yield f"pod_group_{phase.lower()}_count", phases[phase]
+
+
+def _deserved(judge: Shares, queue: JobQueue) -> Amounts:
+    """Under capacity, what the Queue says, however little it asks for."""
+    share = judge.share(queue)
+    return share.due if judge.borrows else share.deserved
 
 
 def _age(item: Object, now: float) -> float:

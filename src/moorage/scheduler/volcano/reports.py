@@ -17,6 +17,7 @@ def add_reports(manager: Manager, scheduler: Scheduler, default_queue: str) -> N
     metrics = VolcanoMetrics(manager, cycles)
     scheduler.reporter.on_bound.append(metrics.bound)
     scheduler.reporter.on_rejected = metrics.rejected
+    scheduler.metrics.on_stage = metrics.stage
     GroupStatus(manager, cycles.jobs, scheduler.is_binding)
     QueueAllocated(manager, cycles.jobs, scheduler.is_binding)
     BuiltInQueues(manager, default_queue)

@@ -1,11 +1,13 @@
 """Which of a node's cards a pod gets, and how good a choice that is."""
 
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from moorage.api.gpu_cards import Card, Slice, Slices
 
 ALL_CORES = 100
+BINPACK, SPREAD = "binpack", "spread"
 
 
 class Ask(NamedTuple):
@@ -26,8 +28,16 @@ class CardWant(NamedTuple):
     asks: tuple[Ask, ...]
     models: tuple[str, ...] = ()  # parts of names in upper case, as is the next
     avoided_models: tuple[str, ...] = ()
+    ids: frozenset[str] = frozenset()
+    avoided_ids: frozenset[str] = frozenset()
+    avoided_tags: frozenset[Hashable] = frozenset()  # it shares no card with a pod that has one
+    policy: str = ""  # which cards are tried first
 
     def accepts(self, card: Card) -> bool:
+        listed = not self.ids or card.id in self.ids
+        return listed and card.id not in self.avoided_ids and self.accepts_sort_of(card)
+
+    def accepts_sort_of(self, card: Card) -> bool:
         model = card.model.upper()
         wanted = not self.models or any(part in model for part in self.models)
         return card.healthy and wanted and not any(part in model for part in self.avoided_models)
@@ -56,6 +66,7 @@ IDLE = Load()
 class CardRoom:
     cards: tuple[Card, ...]  # in the order that they are tried
     loads: dict[str, Load]  # by card, for those in use
+    tags: frozenset[tuple[str, Hashable]] = frozenset()  # each card with those of its pods
 
     def suits(self, want: CardWant) -> bool:
         return any(map(want.accepts, self.cards))
@@ -63,9 +74,11 @@ class CardRoom:
     def grant(self, want: CardWant) -> Slices | None:
         loads, containers = dict(self.loads), []
         accepted = list(filter(want.accepts, self.cards))
+        for tag in want.avoided_tags:
+            accepted = [card for card in accepted if (card.id, tag) not in self.tags]
         for ask in want.asks:
             pieces: list[Slice] = []
-            for card in accepted:
+            for card in _in_order(accepted, loads, want.policy):
                 piece, load = (
                     Slice(card.id, ask.memory_of(card), ask.cores),
                     loads.get(card.id, IDLE),
@@ -80,12 +93,25 @@ class CardRoom:
             containers.append(tuple(pieces))
         return tuple(containers)
 
-    def less(self, grant: Slices) -> "CardRoom":
+    def less(self, grant: Slices, tags: Collection[Hashable] = ()) -> "CardRoom":
         loads = dict(self.loads)
         for container in grant:
             for piece in container:
                 loads[piece.card] = loads.get(piece.card, IDLE).plus(piece)
-        return CardRoom(self.cards, loads)
+        more = {(piece.card, tag) for tag in tags for container in grant for piece in container}
+        return CardRoom(self.cards, loads, self.tags | more if more else self.tags)
+
+
+def _in_order(cards: list[Card], loads: dict[str, Load], policy: str) -> list[Card]:
+    """Virtual cards are listed from the last down, but a policy's ties go to the first."""
+    if not policy:
+        return cards
+
+    def rank(card: Card) -> int:
+        load = loads.get(card.id, IDLE)
+        return load.memory if policy == BINPACK else -load.users
+
+    return sorted(cards, key=rank)[::-1]
 
 
 def no_rating(room: CardRoom, grant: Slices) -> int:

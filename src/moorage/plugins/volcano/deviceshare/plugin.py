@@ -7,13 +7,15 @@ from typing import Protocol
 import numpy as np
 
 from moorage.api import gpu_cards
-from moorage.engine.arrays import Ints, Mask, RowList
+from moorage.engine.arrays import Ints, Mask, RowList, mask_of
 from moorage.engine.cluster import Cluster
 from moorage.engine.jobs.arguments import Arguments
 from moorage.engine.jobs.plugin import JobPlugin
-from moorage.engine.plugin import Plugin, Refusal
+from moorage.engine.plugin import Plugin, Refusal, Veto
 from moorage.engine.shape import PodInfo, Shape
 from moorage.plugins.volcano.deviceshare.cards import (
+    BINPACK,
+    SPREAD,
     CardRoom,
     CardWant,
     binpack_rating,
@@ -22,7 +24,7 @@ from moorage.plugins.volcano.deviceshare.cards import (
 )
 from moorage.plugins.volcano.deviceshare.ledger import AssignCards, CardLedger
 from moorage.plugins.volcano.deviceshare.numbered import NumberedCards
-from moorage.plugins.volcano.deviceshare.virtual import PER_CARD, VirtualCards
+from moorage.plugins.volcano.deviceshare.virtual import PER_CARD, Labels, Sharing, VirtualCards
 from moorage.plugins.volcano.gpu_fragmentation.shared import SharedCards
 from moorage.plugins.volcano.node_parts import TAKEN, TOO_SMALL, UNSUITED, Rate
 
@@ -31,7 +33,11 @@ _NUMBER = "deviceshare.GPUNumberEnable"
 _VIRTUAL = "deviceshare.VGPUEnable"
 _POLICY = "deviceshare.SchedulePolicy"
 _RESOURCES = {_SHARING: gpu_cards.GPU_MEMORY, _NUMBER: gpu_cards.GPU_NUMBER}
-_RATINGS: dict[str, Rate] = {"": no_rating, "binpack": binpack_rating, "spread": spread_rating}
+_RATINGS: dict[str, Rate] = {"": no_rating, BINPACK: binpack_rating, SPREAD: spread_rating}
+_EXCLUSIVE = "deviceshare.GPUExclusiveRules"
+_ASCEND = ("deviceshare.AscendHAMiVNPUEnable", "deviceshare.AscendMindClusterVNPUEnable")
+_MIG_LAYOUTS = ("deviceshare.KnownGeometriesCMName", "deviceshare.KnownGeometriesCMNamespace")
+_MIG_ONLY = "node(s) had GPU cards in mig mode, which moorage does not give out"
 
 
 class Packer(Protocol):
@@ -46,11 +52,23 @@ PACKERS: dict[str, Callable[[CardLedger], Packer]] = {"fragmentation": SharedCar
 
 
 class DeviceShare(JobPlugin):
-    pod_annotations = (gpu_cards.USE_TYPES, gpu_cards.AVOID_TYPES)
+    pod_annotations = (
+        gpu_cards.USE_TYPES,
+        gpu_cards.AVOID_TYPES,
+        gpu_cards.USE_IDS,
+        gpu_cards.AVOID_IDS,
+        gpu_cards.GROUP_POLICY,
+        gpu_cards.MODE,
+    )
     node_annotations = (gpu_cards.UNHEALTHY_IDS, gpu_cards.REGISTER)
 
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
+        for key in _ASCEND:
+            if args.flag(key, default=False):
+                raise ValueError(f"{key}: moorage cannot share Ascend cards; remove the argument")
+        for key in _MIG_LAYOUTS:
+            args.text(key)  # a pod that needs a MIG card is told
         modes = [mode for mode in (_SHARING, _NUMBER, _VIRTUAL) if args.flag(mode, default=False)]
         if len(modes) > 1:
             raise ValueError(f"{' and '.join(modes)} would each give out the cards; keep one")
@@ -65,14 +83,11 @@ class DeviceShare(JobPlugin):
         # No device plugin unlocks a node after handing out whole cards.
         locks = args.flag("deviceshare.NodeLockEnable", default=False) and self._mode != _NUMBER
         self._lock = self._ledger.lock if locks else ""
-        policy = args.text(_POLICY)
+        policy = args.choice(_POLICY, (BINPACK, SPREAD, *PACKERS), default="")
         packs = policy in PACKERS
         self._packer = PACKERS[policy](self._ledger) if packs and self._mode else None
         self._weight = args.integer("deviceshare.ScheduleWeight", 1 if packs else 0)
-        if policy not in _RATINGS and not packs:
-            args.warn(
-                f'the argument "{_POLICY}" is ignored; write binpack, spread or fragmentation'
-            )
+        self._sharing = Sharing("" if packs else policy, _exclusive_rules(args))
         self._rate = _RATINGS.get(policy, no_rating) if self._mode == _VIRTUAL else no_rating
 
     def filters(self) -> Sequence[Plugin]:
@@ -82,13 +97,26 @@ class DeviceShare(JobPlugin):
         scores = self._packer or self._rate is not no_rating
         return ((self, self._weight),) if self._weight and scores else ()
 
+    def pre_filter(self, pod: PodInfo) -> Veto | None:
+        mode = pod.shape.annotations.get(gpu_cards.MODE, gpu_cards.HAMI_CORE)
+        if mode == gpu_cards.HAMI_CORE or self._mode != _VIRTUAL or not self._want(pod.shape):
+            return None
+        return Veto(
+            f"moorage cannot honour the pod's annotation {gpu_cards.MODE}; "
+            f'remove it, or make it "{gpu_cards.HAMI_CORE}"'
+        )
+
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
         want = self._want(pod.shape)
         if want is None:
             return ()
         verdicts = self._ledger.verdicts(want, self._rate)
+        unsuited = verdicts == UNSUITED
+        mig_rows = self._ledger.mig_rows if isinstance(self._ledger, VirtualCards) else ()
+        mig = mask_of(np.fromiter(mig_rows, np.intp), len(verdicts))
         return [
-            Refusal(verdicts == UNSUITED, "node(s) had no suitable GPU card", hopeless=True),
+            Refusal(unsuited & mig, _MIG_ONLY, hopeless=True),
+            Refusal(unsuited & ~mig, "node(s) had no suitable GPU card", hopeless=True),
             Refusal(
                 verdicts == TOO_SMALL, "node(s) had too few or too small GPU cards", hopeless=True
             ),
@@ -122,5 +150,12 @@ class DeviceShare(JobPlugin):
         return self.minds_neighbours(pod) and self._ledger.want_of(other) is not None
 
     def _want(self, shape: Shape) -> CardWant | None:
+        if isinstance(self._ledger, VirtualCards):
+            self._ledger.follow(self._sharing)  # not sooner, since a conf may yet be refused
         resource = _RESOURCES.get(self._mode)
         return None if resource and resource not in shape.requests else self._ledger.want_of(shape)
+
+
+def _exclusive_rules(args: Arguments) -> tuple[Labels, ...]:
+    rules = args.structured(_EXCLUSIVE, list[dict[str, str]], '[{app: "train"}]') or ()
+    return tuple(frozenset(rule.items()) for rule in rules if rule)

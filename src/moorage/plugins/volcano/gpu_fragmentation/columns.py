@@ -23,7 +23,7 @@ def room_on(card: Card, load: Load) -> int:
 def need_on(card: Card, want: CardWant, ask: Ask) -> int:
     """The larger of memory and cores."""
     memory = ask.memory_of(card)
-    if not want.accepts(card) or memory > card.memory or ask.cores > ALL_CORES:
+    if not want.accepts_sort_of(card) or memory > card.memory or ask.cores > ALL_CORES:
         return NEVER
     return max(_share(card, memory, ask.cores), 1)
 

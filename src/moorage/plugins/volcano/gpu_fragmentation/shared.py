@@ -71,7 +71,7 @@ class SharedCards(Stranding):
             rooms = np.array([room_on(card, left.loads.get(card.id, IDLE)) for card in room.cards])
             order = self._best_first(sorts, rooms, self._needs_by_sort(want, ask)[sorts])
             cards = tuple(room.cards[place] for place in order.tolist())
-            grant = CardRoom(cards, left.loads).grant(want._replace(asks=(ask,)))
+            grant = CardRoom(cards, left.loads, left.tags).grant(want._replace(asks=(ask,)))
             if grant is None:
                 return room.grant(want)  # an earlier container took the only card for this one
             left = left.less(grant)

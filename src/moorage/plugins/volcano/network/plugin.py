@@ -14,6 +14,7 @@ from moorage.engine.arrays import Floats, Ints, Mask, RowList
 from moorage.engine.changes import Changes
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.gangs.index import Demand
+from moorage.engine.jobs.amounts import beyond
 from moorage.engine.jobs.arguments import Arguments
 from moorage.engine.jobs.enqueue import INVALID
 from moorage.engine.jobs.model import WAITING_FOR_QUEUE, Job
@@ -24,6 +25,7 @@ from moorage.engine.tally import Tallies, Tally
 from moorage.errors import suggest
 from moorage.plugins.volcano.network.fabric import Fabric
 from moorage.plugins.volcano.network.hypernodes import Network
+from moorage.plugins.volcano.network.packing import Packing
 
 _LABELS = "topology.node-labels"
 _MOST_SOFT_TRIES = 16
@@ -56,6 +58,13 @@ class NetworkTopologyAware(JobPlugin):
         for key in self._keys:
             if not is_label_key(key):
                 raise ValueError(f'{_LABELS}: "{key}" is not a label key; put commas between keys')
+        if not args.switch("enabledHyperNodeGradient"):
+            raise ValueError(
+                "enabledHyperNodeGradient: moorage never lets a hard job leave its tier; "
+                "remove the switch, and give such jobs the mode soft"
+            )
+        args.integer("hypernode.gradient.evict.max-hypernodes", 0)  # it bounds Volcano's search
+        self._packing = Packing(args, cluster)
         self._network = cluster.index(Network)
         self._whereabouts = cluster.index(_Whereabouts)
 
@@ -112,7 +121,10 @@ class NetworkTopologyAware(JobPlugin):
     def score(self, pod: PodInfo, rows: RowList) -> Floats | None:
         """The part of the job's pods that shares a domain with the node, averaged over tiers."""
         job = self.jobs.of(pod)
-        if job is None or job.closeness is None or not job.size or not self._fabric.levels:
+        if job is None or job.closeness is None:
+            scores = self._packing.of_nodes(self._fabric, pod.shape.requests)
+            return None if scores is None else scores.take(rows) * self._weight
+        if not job.size or not self._fabric.levels:
             return None
         fabric, pods = self._fabric, self._whereabouts.of(job)
         unit = MAX_SCORE * self._weight / (job.size * len(fabric.levels))
@@ -136,7 +148,8 @@ class NetworkTopologyAware(JobPlugin):
         if not demand.now:
             ever = _seats([fabric.sums(copies) for copies in demand.empty], demand)
             seats = np.minimum(seats, demand.need)
-        order = np.lexsort((np.sum(rooms, axis=0), fabric.tiers, -seats))
+        fullness = self._packing.of_domains(fabric, beyond(job.requested, job.allocated))
+        order = np.lexsort((np.sum(rooms, axis=0), -fullness, fabric.tiers, -seats))
         possible = self._open_to(job) & (ever >= demand.need)
         ranked: list[int] = order[possible.take(order)].tolist()
         return ranked
