@@ -29,6 +29,7 @@ CONFS = [
     conf([plugin("gang", enablePreemptable=False), "conformance"], "capacity", actions=EVICTING),
     helm(shares=plugin("capacity", enableHierarchy=True)),
     conf("priority gang", [plugin("drf", enableHierarchy=True), "predicates"], actions=EVICTING),
+    helm(shares="capacity", actions="enqueue, allocate, backfill, gangreclaim, gangpreempt"),
 ]
 
 
