@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.builders import GPU, HOST, apart, budget, node, pod, term
+from tests.support.builders import GPU, HOST, apart, budget, node, pod, taint, term
 from tests.support.volcano import (
     EVICTING,
     JobWorld,
@@ -125,8 +125,9 @@ def test_reclaim_counts_idle_room_and_needs_the_whole_gang_to_fit(shares):
 def test_gangs_vote_does_not_open_a_queue_that_is_within_its_share(shares):
     theirs = pod("theirs", "4", nodeName="n", schedulerName="other")
     old, new = job("old", 4, 1, queue="a", pods=ON_N), job("new", 2, queue="b")
-    world = JobWorld(*halves(), theirs, *old, *new, conf=helm(shares=shares))
-    world.decisions()
+    elsewhere = node("tainted", "8", taints=[taint("reserved")])
+    world = JobWorld(*halves(), elsewhere, theirs, *old, *new, conf=helm(shares=shares))
+    assert "new" not in world.placed()
     assert not world.evicted
 
 
@@ -294,3 +295,28 @@ def test_a_half_bound_job_holds_nothing_against_a_job_of_a_higher_class():
     world.decisions()
     world.apply(*job("peer", 1, cpu="4"), *high(size=1, cpu="4"))
     assert world.placed() == {None: 1, "low": 1, "high": 1}
+
+
+def beside_an_agent(agent_node):
+    early = job("early", 7, 1, queue="a", pods=ON_N)
+    agent = pod("agent", "1", nodeName=agent_node, schedulerName="other")
+    return JobWorld(node("n", "8"), queue("a"), queue("b"), agent, *early, conf=helm())
+
+
+def test_a_queue_that_has_all_but_other_schedulers_room_yields():
+    world = beside_an_agent("n")
+    world.apply(*job("late", 1, queue="b"))
+    assert world.placed() == {None: 1, "early": 6, "late": 1}
+    assert world.evicted == ["early-t-6"]
+
+
+def test_other_schedulers_pods_count_only_while_their_node_is_the_queues():
+    world, sick = beside_an_agent("m"), node("m", "1")
+    sick["status"]["conditions"] = [{"type": "Ready", "status": "False"}]
+    for manifest, cpu in ((sick, None), (node("m", "1"), 1000), (sick, None), (node("m"), 1000)):
+        world.apply(manifest)
+        world.wait(1)
+        assert world.jobs.foreign.get("cpu") == cpu
+    world.delete("Pod", "default/agent")
+    world.wait(1)
+    assert world.jobs.foreign == {}

@@ -133,6 +133,7 @@ class Cycles:
                 self._end()
             self._started = now
             self.desk.cycle += 1
+            self.jobs.count_foreign_pods()
             self._opening = self._call("cycle_started")
             self.jobs.settle(deciding=False)
 
@@ -185,7 +186,11 @@ class Cycles:
 
     def _has_work(self) -> bool:
         changed = self._work.cluster.version != self._seen_version
-        return bool(self._ready or (changed and (self.jobs.pending or self._gate.gated)))
+        jobs = self.jobs
+        has_news = (
+            jobs.pending or self._gate.gated or (jobs.jobs and jobs.foreign != jobs.pool.foreign)
+        )
+        return bool(self._ready or (changed and has_news))
 
     def _may_start(self) -> bool:
         """New pods wait while room is owed to parked ones, who may be ahead in the order."""
@@ -222,6 +227,7 @@ class Cycles:
             self._end()
         self._started = work.clock()
         desk.cycle += 1
+        self.jobs.count_foreign_pods()
         self._opening = self._call("cycle_started")
         started = work.clock()
         if rested and work.cluster.version != self._seen_version:

@@ -38,6 +38,7 @@ class Jobs(Index):
         self.edited: dict[Job, None] = {}  # whose groups ask for something else than they did
         self.pool = cluster.index(Pool)
         self.total: Amounts = {}  # the pool's; replaced, not changed
+        self.foreign: Amounts = {}  # the pool's, as of this cycle
         self.promised: Amounts = {}  # the sum over all queues
         self.demand_version = 0  # rises with anything that shares are worked out from
         self.queues_version = 0  # rises when a Queue comes, goes or changes
@@ -85,6 +86,12 @@ class Jobs(Index):
                 job.priority, self._dirty[job] = self._priority(job.group), None
         while self._dirty:
             self._settle(self._dirty.popitem()[0])
+
+    def count_foreign_pods(self) -> None:
+        """Once a cycle, since shares would else be worked out anew for each such pod."""
+        if self.foreign != self.pool.foreign:
+            self.foreign = dict(self.pool.foreign)
+            self._demand_changed()
 
     def set_member(self, uid: str, member: Member | None) -> None:
         old = self._members.pop(uid, None)

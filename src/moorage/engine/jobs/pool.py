@@ -6,10 +6,12 @@ import numpy as np
 
 from moorage.api import selectors
 from moorage.api.node import Node
+from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.requests import Amounts
 from moorage.engine.arrays import Mask, grown
 from moorage.engine.cluster import Cluster, Index
 from moorage.engine.jobs.amounts import add_to, sum_of
+from moorage.engine.shape import PodInfo
 
 
 class Pool(Index):
@@ -22,6 +24,8 @@ class Pool(Index):
         self.count_devices: Callable[[Mask], Amounts] = lambda _: {}
         self._offered: Amounts = {}
         self.unready = 0
+        self.foreign: Amounts = {}  # what pods that are in no queue request of these nodes
+        self._foreign_on: dict[int, Amounts] = {}
         self._offers: dict[int, Amounts] = {}
         self._nodes: Mask = np.zeros(0, np.bool_)
         self._used: tuple[int, Amounts] = (-1, {})
@@ -49,13 +53,23 @@ class Pool(Index):
             self._used = (cluster.row_log.position, used)
         return self._used[1]
 
+    def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
+        shape = pod.shape
+        if shape.gang is None or shape.gang[0] is not VOLCANO_GROUP:
+            add_to(self._foreign_on.setdefault(row, {}), shape.requests, sign)
+            if row in self._offers:
+                add_to(self.foreign, shape.requests, sign)
+
     def count_node(self, node: Node, row: int, sign: int) -> None:
         self.unready += sign * node.is_not_ready
-        add_to(self._offered, self._offers.pop(row, {}), -1)
+        if row in self._offers:
+            add_to(self._offered, self._offers.pop(row), -1)
+            add_to(self.foreign, self._foreign_on.get(row, {}), -1)
         self.nodes[row] = sign > 0 and self._takes(node, row)
         if self.nodes[row]:
             self._offers[row] = self.cluster.offer_of(node)
             add_to(self._offered, self._offers[row])
+            add_to(self.foreign, self._foreign_on.get(row, {}))
 
     def _takes(self, node: Node, row: int) -> bool:
         labels = node.metadata.labels

@@ -73,4 +73,4 @@ class Capacity(Shares):
             least = min(queue.guarantee.get(name, 0), most)
             due[name] = max(least, min(queue.deserved.get(name, 0), most))
             deserved[name] = max(least, min(due[name], requested.get(name, 0)))
-        return Share(ceiling, deserved, due, bound)
+        return Share(ceiling, ceiling, deserved, due, bound)

@@ -12,20 +12,22 @@ class Proportion(Shares):
     def divide(self) -> dict[JobQueue, Share]:
         total = self.jobs.total
         queues = [queue for queue in self.jobs.queues.values() if not queue.problem]
-        shares = {q: Share(most, {}, {}) for q, most in self.ceilings(queues, total).items()}
+        shares = {q: Share(most, {}, {}, {}) for q, most in self.ceilings(queues, total).items()}
         for resource, whole in total.items():
             takers = self._takers(shares, resource)
-            level = water_level(whole, list(takers.values()))
+            allowed = _divided(whole, takers)
+            deserved = _divided(self._left_for_queues(resource), takers)
             for queue, share in shares.items():
-                share.deserved[resource] = filled(takers[queue], level) if queue in takers else 0
+                share.allowed[resource] = allowed.get(queue, 0)
+                share.deserved[resource] = deserved.get(queue, 0)
         return shares
 
     def queue_order(self, queue: JobQueue) -> float:
         return self.used_share(queue)
 
     def overused(self, queue: JobQueue) -> Denial | None:
-        deserved = self.share(queue).deserved
-        if deserved and all(n <= queue.allocated.get(name, 0) for name, n in deserved.items()):
+        allowed = self.share(queue).allowed
+        if allowed and all(n <= queue.allocated.get(name, 0) for name, n in allowed.items()):
             return Denial(UNSCHEDULABLE, f"Queue {queue.name} has its whole share of the cluster")
         return None
 
@@ -35,9 +37,12 @@ class Proportion(Shares):
         for resource in (amounts.keys() & share.ceiling.keys()) - share.due.keys():
             takers = self._takers(self._shares, resource)
             takers[queue] = _taker(queue, share, resource, share.ceiling[resource])
-            level = water_level(self.jobs.total[resource], list(takers.values()))
-            share.due[resource] = filled(takers[queue], level)
+            share.due[resource] = _divided(self._left_for_queues(resource), takers)[queue]
         return is_within(amounts, share.due, amounts)
+
+    def _left_for_queues(self, resource: str) -> int:
+        """Without the room of other pods, or a queue that has all the rest would never yield."""
+        return max(self.jobs.total[resource] - self.jobs.foreign.get(resource, 0), 0)
 
     def _takers(self, shares: dict[JobQueue, Share], resource: str) -> dict[JobQueue, Taker]:
         return {
@@ -45,6 +50,11 @@ class Proportion(Shares):
             for queue, share in shares.items()
             if resource in queue.requested or resource in queue.guarantee
         }
+
+
+def _divided(whole: int, takers: dict[JobQueue, Taker]) -> dict[JobQueue, int]:
+    level = water_level(whole, list(takers.values()))
+    return {queue: filled(taker, level) for queue, taker in takers.items()}
 
 
 def _taker(queue: JobQueue, share: Share, resource: str, request: int) -> Taker:

@@ -26,7 +26,8 @@ class Share:
     """A queue is judged only on the resources that `deserved` lists."""
 
     ceiling: Amounts  # the most that it could ever have, of what the cluster offers
-    deserved: Amounts
+    allowed: Amounts  # what it may take of idle room
+    deserved: Amounts  # what it may reclaim, and is safe from reclaim within
     due: Amounts  # what it would deserve if it asked for all there is
     bound: Amounts = field(default_factory=dict)  # its ceiling, however large the cluster grew
 
@@ -66,7 +67,7 @@ class Shares(JobPlugin):
     def share(self, queue: JobQueue) -> Share:
         if self._version != self.jobs.demand_version:
             self._version, self._shares = self.jobs.demand_version, self.divide()
-        return self._shares.get(queue) or Share({}, {}, {})
+        return self._shares.get(queue) or Share({}, {}, {}, {})
 
     def used_share(self, queue: JobQueue) -> float:
         return dominant_share(self.sum(queue, "allocated"), self.share(queue).deserved)
@@ -203,10 +204,7 @@ class Shares(JobPlugin):
 
     def _limits(self, queue: JobQueue, claim: Claim) -> Amounts:
         """Those that come from the cluster's size."""
-        if claim.keeps_its_share:
-            return {}
-        share = self.share(queue)
-        return share.ceiling if self.borrows else share.deserved
+        return {} if claim.keeps_its_share else self.share(queue).allowed
 
 
 def shares_in(tiers: Tiers) -> Shares | None:
