@@ -1,6 +1,7 @@
 """Runs the real kube-scheduler, and reads its decisions from its log."""
 
 import json
+import re
 from dataclasses import dataclass, field
 
 import msgspec
@@ -28,6 +29,8 @@ _LEASE = {
 }
 _ELECTION = {"leaseDuration": "1h", "renewDeadline": "30m", "retryPeriod": "200ms"}
 _CACHED = b'"msg":"Adding object to assume cache"'
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_TEXT_KEYS = ("pod", "node", "plugin", "score", "err")
 
 
 @dataclass
@@ -46,6 +49,8 @@ class Oracle:
     def __init__(self, sandbox, api, scenario, proxy):
         profiles, self._gates = scenario.profiles, scenario.gates
         self._sandbox = sandbox
+        self._program = scenario.program or sandbox.binaries.path("kube-scheduler")
+        self._log_format = "text" if scenario.program else "json"  # other builds may lack it
         self._api = api
         self._proxy, self._held_writes = proxy, scenario.held_writes
         self._scheduler_name = profiles[0]["schedulerName"]
@@ -79,11 +84,11 @@ class Oracle:
         process = self._sandbox.spawn(
             "kube-scheduler",
             [
-                self._sandbox.binaries.path("kube-scheduler"),
+                self._program,
                 f"--config={self.config_file}",
                 f"--feature-gates={_GATES}" + "".join(f",{gate}=true" for gate in self._gates),
                 "--secure-port=0",
-                "--logging-format=json",
+                f"--logging-format={self._log_format}",
                 "-v=10",
             ],
         )
@@ -144,6 +149,8 @@ class _Log:
                 self.cached.add(msgspec.json.decode(line)["cacheKey"])
             elif line.startswith(b"{") and b'"pod":{' in line:
                 self._take(msgspec.json.decode(line))
+            elif b' pod="' in line and (entry := _from_text(line.decode())):
+                self._take(entry)
 
     def settled(self, pod, *, bound):
         attempt = self._attempts.get(pod)
@@ -189,6 +196,16 @@ class _Log:
                 attempt.outcome.message = _message(line["err"], preempts=bool(attempt.node))
             case "Error scheduling pod; retrying":
                 attempt.outcome = Outcome(error=True)
+
+
+def _from_text(line):
+    """A line about a pod, as it would be in JSON."""
+    if not (found := re.match(rf"[IWE]\d{{4}} .*?\] ({_QUOTED})(.*)", line)):
+        return None
+    pairs = re.findall(rf" (\w+)=({_QUOTED}|-?\d+)", found[2])
+    entry = {key: json.loads(text) for key, text in pairs if key in _TEXT_KEYS}
+    namespace, _, name = entry["pod"].rpartition("/")
+    return entry | {"msg": json.loads(found[1]), "pod": {"namespace": namespace, "name": name}}
 
 
 def _message(error, *, preempts):

@@ -71,6 +71,8 @@ class Scenario:
     held_writes: str = ""
     # Feature gates that are turned on in the API server and in both schedulers.
     gates: Sequence[str] = ()
+    # The path of a build of kube-scheduler with more plugins, to run in place of the sandbox's.
+    program: str = ""
 
 
 def pod_matters(edit):

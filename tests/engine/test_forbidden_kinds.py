@@ -216,6 +216,20 @@ def test_anti_affinity_in_doubt_closes_only_its_own_domain_and_evicts_nobody():
     assert world.settle() == {"p": "a"}
 
 
+def test_a_node_without_the_driver_is_in_doubt_where_drivers_may_forbid_that():
+    world = World(version="1.37", gates={"VolumeLimitScaling": True})
+    forbid(world, "csidrivers.storage.k8s.io", [node("n"), node("bare"), *BOUND])
+    assert world.feasible(USER) == {"n"}
+
+
+def test_volcanos_pdb_lets_nothing_be_shuffled():
+    world = JobWorld(conf=helm("pdb"))
+    pods = [world.info(volcano.task("t", "j"))]
+    assert list(world.plugin("pdb").may_shuffle(pods)) == pods
+    forbid(world, "poddisruptionbudgets.policy", [])
+    assert not list(world.plugin("pdb").may_shuffle(pods))
+
+
 def test_preemption_passes_over_a_gang_that_it_cannot_read():
     world = World()
     placed = [*gang("g", 2, "2", nodeName="a"), pod("single", "4", nodeName="b", priority=1)]

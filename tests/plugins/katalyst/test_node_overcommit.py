@@ -1,5 +1,6 @@
 import pytest
 
+from moorage.api.access import Access
 from moorage.api.katalyst.nodes import CNR
 from tests.controllers.katalyst.nodes import prefixed
 from tests.support.builders import node, pod
@@ -38,6 +39,14 @@ def test_a_new_ratio_wakes_a_waiting_pod_only_if_the_plugin_is_named(plugins, ou
     assert "Insufficient cpu" in world.settle()["p"]
     world.apply(annotated(cpu_overcommit_ratio="2"))
     assert world.settle() == outcome
+
+
+def test_no_cpu_is_added_while_pinned_ones_may_not_be_read():
+    world = World(annotated(cpu_overcommit_ratio="2"), plugins=PLUGINS)
+    world.engine.observe_access(CNR, Access.FORBIDDEN)
+    assert not world.feasible(pod("p", "5"))
+    world.engine.observe_access(CNR, Access.READABLE)
+    assert world.feasible(pod("p", "5")) == {"n1"}
 
 
 def test_pinned_cpus_are_not_multiplied():

@@ -86,14 +86,16 @@ class ZoneLedger(ReportedLedger[ZoneWant, Share, ZoneRoom]):
         """Callers must not change them."""
         if self._stacks is None:
             self._stacks, self._stale = self._new_stacks(), set(self.fittings)
-        while self._stale:
-            self.cluster.time_limit.check()
-            row = self._stale.pop()
-            stack, room = self._stacks[self.fittings[row].layout], self.room(row)
-            index = stack.rows.searchsorted(row)
-            stack.free[index] = 0 if room is None else np.maximum(room.free, 0)
-            stack.empty[index] = self.fittings[row].free
-        return self.cluster.time_limit.each(self._stacks.values())
+        limit = self.cluster.time_limit
+        with limit.excused():  # the pod that happens to ask is not to blame for the reports
+            while self._stale:
+                limit.check()
+                row = self._stale.pop()
+                stack, room = self._stacks[self.fittings[row].layout], self.room(row)
+                index = stack.rows.searchsorted(row)
+                stack.free[index] = 0 if room is None else np.maximum(room.free, 0)
+                stack.empty[index] = self.fittings[row].free
+        return limit.each(self._stacks.values())
 
     def take(self, pod: PodInfo, want: ZoneWant, row: int) -> None:
         """The kubelet chooses the zone, and knows nothing of the pods that hold room."""
