@@ -324,3 +324,9 @@ def test_the_confs_weights_say_which_domain_is_fullest(heavy, rack):
     gang = job("j", 2, pods={"memory": "100Mi"}, **within(1))
     rules = tiers({f"hypernode.binpack.{heavy}": 5})
     assert racks(JobWorld(*HYPERNODES, *nodes(), *running, *gang, conf=rules)) == {rack}
+
+
+@pytest.mark.parametrize("rack", ["a1", "a2", "b1", "b2"])
+def test_of_domains_with_equal_room_a_gang_takes_the_fullest(rack):
+    small, gang = pod("small", "100m", nodeName=f"{rack}-0"), job("j", 2, cpu="900m", **within(1))
+    assert racks(JobWorld(*HYPERNODES, *nodes(), small, *gang, conf=tiers())) == {rack}

@@ -21,13 +21,15 @@ class Packing:
         self._packs_pods = args.flag(f"{_PREFIX}.normal-pod.enable", default=True)
         fading = args.number(f"{_PREFIX}.normal-pod.fading", _FADING)
         self._fading = _FADING if fading < 0 else fading
-        weighs = any("normal-pod" not in key for key in args.keys_under(_PREFIX))
-        self._ranks_domains = weighs and args.switch("enabledHyperNodeOrder")
+        self._has_weights = any("normal-pod" not in key for key in args.keys_under(_PREFIX))
+        self._ranks_domains = args.switch("enabledHyperNodeOrder")
 
-    def of_domains(self, fabric: Fabric, requests: Amounts) -> Floats:
-        """For a gang. It is a tie unless the conf gives weights."""
+    def of_domains(self, fabric: Fabric, requests: Amounts, room: Floats) -> list[Floats]:
+        """Keys for `lexsort`. Fullness counts before the `room` only if the conf gives weights."""
         scores = self._fullness(fabric, requests) if self._ranks_domains else None
-        return np.zeros(len(fabric.tiers)) if scores is None else scores
+        if scores is None:
+            return [room]
+        return [room, -scores] if self._has_weights else [-scores, room]
 
     def of_nodes(self, fabric: Fabric, requests: Amounts) -> Floats | None:
         """For a pod that asks for no closeness. A node counts as full where it has no domain."""

@@ -148,8 +148,9 @@ class NetworkTopologyAware(JobPlugin):
         if not demand.now:
             ever = _seats([fabric.sums(copies) for copies in demand.empty], demand)
             seats = np.minimum(seats, demand.need)
-        fullness = self._packing.of_domains(fabric, beyond(job.requested, job.allocated))
-        order = np.lexsort((np.sum(rooms, axis=0), -fullness, fabric.tiers, -seats))
+        requests = beyond(job.requested, job.allocated)
+        tightness = self._packing.of_domains(fabric, requests, np.sum(rooms, axis=0))
+        order = np.lexsort((*tightness, fabric.tiers, -seats))
         possible = self._open_to(job) & (ever >= demand.need)
         ranked: list[int] = order[possible.take(order)].tolist()
         return ranked
