@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from moorage.api.booleans import BOOLEANS
 from moorage.api.meta import Kind, Model, Object
 from moorage.api.pod import Pod
 from moorage.api.quantity import ResourceList
@@ -23,8 +24,6 @@ PENDING, INQUEUE, RUNNING, UNKNOWN, COMPLETED = (
     "Unknown",
     "Completed",
 )
-
-_TRUE = frozenset({"1", "t", "T", "true", "True", "TRUE"})
 
 
 class Guarantee(Model, frozen=True):
@@ -91,4 +90,4 @@ def is_preemptable(
 ) -> bool:
     """The annotation counts before the label. What cannot be read means no."""
     mark = annotations.get(PREEMPTABLE, labels.get(PREEMPTABLE))
-    return default if mark is None else mark in _TRUE
+    return default if mark is None else BOOLEANS.get(mark, False)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from moorage.api.booleans import BOOLEANS
 from moorage.api.duration import seconds
 from moorage.errors import UserError, suggest
 from moorage.files.text import printable
@@ -28,10 +29,8 @@ class Value:
 
 
 def _boolean(text: str) -> bool:
-    if text in ("1", "t", "T", "true", "True", "TRUE"):
-        return True
-    if text in ("0", "f", "F", "false", "False", "FALSE"):
-        return False
+    if text in BOOLEANS:
+        return BOOLEANS[text]
     raise ValueError(f'"{text}" is neither true nor false')
 
 

@@ -4,11 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from moorage.api.booleans import BOOLEANS
 from moorage.errors import UserError, suggest
 
-_BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True) | dict.fromkeys(
-    ("0", "f", "F", "false", "False", "FALSE"), False
-)
 _WHOLE_STAGES = {"alpha": "AllAlpha", "beta": "AllBeta"}
 
 
@@ -25,9 +23,9 @@ def parse(text: str) -> dict[str, bool]:
     chosen = {}
     for entry in filter(str.strip, text.split(",")):
         name, _, value = (part.strip() for part in entry.partition("="))
-        if value not in _BOOLEANS:
+        if value not in BOOLEANS:
             raise UserError(f'feature gate "{entry.strip()}": write {name}=true or {name}=false')
-        chosen[name] = _BOOLEANS[value]
+        chosen[name] = BOOLEANS[value]
     return chosen
 
 

@@ -10,10 +10,6 @@ from moorage.api.selectors import LabelSelector
 API_VERSION = "core.gardener.cloud/v1beta1"
 GARDEN_NAMESPACE = "garden"
 
-# How Go reads a label or an annotation as a Boolean.
-TRUE = ("1", "t", "T", "true", "True", "TRUE")
-FALSE = ("0", "f", "F", "false", "False", "FALSE")
-
 # Bounded, because comparing two names takes the product of their lengths.
 Region = Annotated[str, Meta(max_length=253)]
 

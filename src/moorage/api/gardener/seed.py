@@ -6,9 +6,9 @@ No resource version or time is decoded, so a Seed compares equal across its hear
 from msgspec import field
 
 from moorage.api import quantity
+from moorage.api.booleans import BOOLEANS
 from moorage.api.gardener.common import (
     API_VERSION,
-    TRUE,
     HighAvailability,
     Named,
     Present,
@@ -127,7 +127,9 @@ class Seed(Model, frozen=True):
         """As a Seed said it before it listed its zones."""
         label = self.metadata.labels.get(MULTI_ZONAL_LABEL)
         return (
-            self.spec.high_availability.survives_a_zone if label is None else label in ("", *TRUE)
+            self.spec.high_availability.survives_a_zone
+            if label is None
+            else BOOLEANS.get(label, not label)
         )
 
     def condition(self, type: str) -> str | None:

@@ -2,10 +2,9 @@
 
 from typing import Any
 
+from moorage.api.booleans import BOOLEANS
 from moorage.api.gardener.common import (
     API_VERSION,
-    FALSE,
-    TRUE,
     HighAvailability,
     Named,
     Present,
@@ -119,10 +118,8 @@ class Shoot(Object, frozen=True):
 
     @property
     def has_ha_vpn(self) -> bool:
-        chosen = self.metadata.annotations.get(HA_VPN_ANNOTATION)
-        if chosen in TRUE + FALSE:
-            return chosen in TRUE
-        return bool(self.spec.control_plane.high_availability.failure_tolerance.type)
+        is_ha = bool(self.spec.control_plane.high_availability.failure_tolerance.type)
+        return BOOLEANS.get(self.metadata.annotations.get(HA_VPN_ANNOTATION, ""), is_ha)
 
 
 SHOOT = Kind(API_VERSION, "Shoot", "shoots", ShootSummary, optional=True)

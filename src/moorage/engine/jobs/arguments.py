@@ -6,16 +6,13 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from moorage.api.booleans import BOOLEANS
 from moorage.api.duration import seconds
 from moorage.errors import suggest
 
 T = TypeVar("T")
 
 _OFF_BY_DEFAULT = ("enableHierarchy", "EnabledClusterOrder")
-_QUOTED_FLAGS = {
-    **dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True),
-    **dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False),
-}
 
 
 class Arguments:
@@ -63,8 +60,8 @@ class Arguments:
         return float(self._typed(key, default, "a number with no quotes", int, float))
 
     def flag(self, key: str, *, default: bool) -> bool:
-        if isinstance(value := self.get(key), str) and value in _QUOTED_FLAGS:
-            return _QUOTED_FLAGS[value]
+        if isinstance(value := self.get(key), str) and value in BOOLEANS:
+            return BOOLEANS[value]
         return bool(self._typed(key, default, "true or false", bool))
 
     def text(self, key: str, default: str = "") -> str:
