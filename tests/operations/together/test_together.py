@@ -75,7 +75,8 @@ class Replica:
 
     def writes(self):
         sent = (each for each in self.proxy.seen() if each.method not in ("GET", "WATCH"))
-        return [(each.method, each.path) for each in sent]
+        stored = (each for each in sent if not each.path.endswith("/selfsubjectaccessreviews"))
+        return [(each.method, each.path) for each in stored]
 
 
 def kind_in(path):
