@@ -265,18 +265,25 @@ async def test_health_fails_when_the_caches_stay_empty(garden, proxy, monkeypatc
 
 
 @pytest.mark.parametrize(
-    ("path", "status", "why"),
+    ("program", "path", "status", "why", "readiness"),
     [
-        ("/shoots$", 404, "the cluster does not serve shoots.core.gardener.cloud"),
-        ("/seeds$", 403, "lacks the right to list and watch seeds.core.gardener.cloud"),
+        ("gardener-scheduler", "/shoots$", 404, "does not serve shoots.core.gardener.cloud", 500),
+        ("moorage", "/shoots$", 404, "does not serve shoots.core.gardener.cloud", 200),
+        ("moorage", "/seeds$", 403, "the right to list and watch seeds.core.gardener.cloud", 500),
     ],
 )
-async def test_without_shoots_or_seeds_it_is_not_ready(garden, proxy, path, status, why):
+async def test_without_shoots_or_seeds_it_says_so(
+    garden, proxy, program, path, status, why, readiness
+):
     proxy.answer("GET", path, status, times=None)
-    manager = app.build(controllers_alone(proxy.kubeconfig, run=["shoot"]))
+    manager = app.build(controllers_alone(proxy.kubeconfig, run=["shoot"]), program)
     task = asyncio.create_task(manager.run())
+
+    def says_so():
+        code, text = manager.health.answer("readyz", verbose=True)
+        return why in text and code == readiness
+
     try:
-        await eventually(lambda: why in manager.health.answer("readyz")[1])
-        assert manager.health.answer("readyz")[0] == 500
+        await eventually(says_so)
     finally:
         await cancel(task)

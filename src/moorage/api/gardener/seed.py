@@ -126,11 +126,9 @@ class Seed(Model, frozen=True):
     def is_multi_zonal(self) -> bool:
         """As a Seed said it before it listed its zones."""
         label = self.metadata.labels.get(MULTI_ZONAL_LABEL)
-        return (
-            self.spec.high_availability.survives_a_zone
-            if label is None
-            else BOOLEANS.get(label, not label)
-        )
+        if label is None:
+            return self.spec.high_availability.survives_a_zone
+        return BOOLEANS.get(label, not label)
 
     def condition(self, type: str) -> str | None:
         return next((each.status for each in self.status.conditions if each.type == type), None)

@@ -1,4 +1,4 @@
-"""Fails `/readyz` while no Shoot could be placed: Gardener is absent, or the role may not bind."""
+"""Tells `/readyz` why no Shoot could be placed: Gardener is absent, or the role may not bind."""
 
 from collections.abc import Callable, Iterable
 
@@ -24,7 +24,10 @@ class BindingRight:
         self._namespaces, self._regained = namespaces, regained
         self._shoots = manager.informers.of(SHOOT)
         self._granted = True
-        manager.health.add("gardener", self._absence, "readyz", public=True)
+        if manager.component == "moorage":  # it awaits its kinds, as other controllers do
+            manager.health.add_note("gardener", self._absence, "readyz")
+        else:
+            manager.health.add("gardener", self._absence, "readyz", public=True)
         if not manager.client.dry_run:
             manager.rights.require(
                 "update shoots/binding, or shoots before Gardener 1.50", self._ask
@@ -36,6 +39,8 @@ class BindingRight:
         return None
 
     async def _ask(self) -> bool:
+        if not self._shoots.synced or self._absence():
+            return True  # not yet known: which right is needed depends on what is served
         # After a refusal it looks afresh, since an upgrade may have added the subresource.
         subresource = await self._binder.subresource(afresh=not self._granted)
         granted = await self._allows(subresource, "")
