@@ -52,12 +52,22 @@ def cpu(size):
             None,
             {"memory": "1Gi"},
         ),
-        (policy(controlledResources=[]), None, None),
+        (policy(controlledResources=[]), {}, {}),
     ],
 )
 def test_a_policy_bounds_a_recommendation(rules, requests, limits):
     [app] = targets.bounded(spec(sizes(requests=BOTH, limits=BOTH)), rules).container_resources
     assert [side and side.target for side in (app.requests, app.limits)] == [requests, limits]
+    assert all(side.uncapped_target == BOTH for side in (app.requests, app.limits) if side)
+
+
+def test_only_controlled_resources_are_wanted_and_only_those_that_pods_have_are_current():
+    recommended = spec(sizes(requests=BOTH, limits={"cpu": "4"}))
+    status = targets.bounded(recommended, policy(controlledResources=["memory"]))
+    wanted = {"app": {"requests": {"memory": "1Gi"}}}
+    assert targets.wanted_sizes(status, [pod()], group=True) == [wanted]
+    [app] = targets.with_current(status, [pod()], group=True).container_resources
+    assert (app.requests.current, app.limits.current) == ({}, {})
 
 
 @pytest.mark.parametrize(

@@ -109,18 +109,15 @@ def _targets(amounts: Amounts | None, side: str, policy: ContainerPolicy | None)
     _check_sizes(amounts.resources)
     if policy is None:
         return Targets(amounts.resources, amounts.resources)
-    uncapped, least, most = (
-        {
-            resource: size
-            for resource, size in sizes.items()
-            if resource in policy.controlled_resources
-        }
-        for sizes in (amounts.resources, policy.min_allowed, policy.max_allowed)
-    )
-    if not uncapped or _LEFT_OUT.get(policy.controlled_values) == side:
+    if _LEFT_OUT.get(policy.controlled_values) == side:
         return None
-    target = {name: clamp(size, least.get(name), most.get(name)) for name, size in uncapped.items()}
-    return Targets(target, uncapped, least, most)
+    least, most = policy.min_allowed, policy.max_allowed
+    target = {
+        resource: clamp(size, least.get(resource), most.get(resource))
+        for resource, size in amounts.resources.items()
+        if resource in policy.controlled_resources
+    }
+    return Targets(target, amounts.resources, least, most)
 
 
 def as_recommendation(status: AutoscalerStatus) -> RecommendationSpec:
@@ -165,7 +162,9 @@ def wanted_sizes(status: AutoscalerStatus, pods: Sequence[Pod], *, group: bool) 
 def _sizes(containers: Iterable[ContainerTargets]) -> Sizes:
     return {
         each.container_name: {
-            side: targets.target for side in SIDES if (targets := getattr(each, side))
+            side: targets.target
+            for side in SIDES
+            if (targets := getattr(each, side)) and targets.target
         }
         for each in containers
     }
@@ -202,7 +201,7 @@ def _current_of_one(targets: PodTargets, pods: Mapping[str, Pod]) -> PodTargets:
 
 
 def _current(container: ContainerTargets, pods: Sequence[Pod]) -> ContainerTargets:
-    """The target if every pod has it, and else the smallest other size."""
+    """The target if every pod has it, and else the smallest other size, which may be none."""
     name = container.container_name
     found = [each for pod in pods for each in pod.spec.containers if each.name == name]
 
@@ -211,9 +210,10 @@ def _current(container: ContainerTargets, pods: Sequence[Pod]) -> ContainerTarge
             return targets
         current: ResourceList = {}
         for resource, target in targets.target.items():
-            sizes = (size_of(each, side).get(resource, "0") for each in found)
-            others = (size for size in sizes if nanos(size) != nanos(target))
-            current[resource] = min(others, key=nanos, default=target)
+            sizes = [size_of(each, side) for each in found]
+            if all(resource in each for each in sizes):
+                others = (s[resource] for s in sizes if nanos(s[resource]) != nanos(target))
+                current[resource] = min(others, key=nanos, default=target)
         return replace(targets, current=current)
 
     return ContainerTargets(name, *(one_side(getattr(container, side), side) for side in SIDES))
