@@ -10,7 +10,7 @@ def _role(groups):
         ("node.katalyst.kubewharf.io", cnrs, "get list watch create patch delete"),
         *((f"{group}.katalyst.kubewharf.io", "*", _ALL) for group in groups),
         ("apps", "*", "get list watch"),
-        ("apps", "deployments statefulsets", "update patch"),
+        ("apps", "deployments statefulsets", "get list watch update patch"),
         ("", "nodes", "get list watch update patch"),
         ("", "pods", "get list watch update patch delete"),
         ("", "events", "create"),
