@@ -186,12 +186,12 @@ def test_a_guaranteed_pods_limits_follow_a_built_in_recommender(made, size, why)
 @pytest.mark.parametrize(
     ("old", "kept"),
     [
-        ('{"app":{"requests":{"cpu":"9"}}}', {}),
+        ('{"app":{"requests":{"cpu":"9","memory":"9Gi"},"limits":{"cpu":"9"}}}', {}),
         ('{"proxy":{"limits":{"cpu":"9"}}}', {"proxy": {"limits": {"cpu": "9"}}}),
         *((bad, {}) for bad in ("", "[]", '{"app":1}', '{"app":{"requests":1}}')),
     ],
 )
-def test_the_annotation_is_merged_over_the_old_one(old, kept):
+def test_the_annotation_keeps_only_the_entries_of_other_containers(old, kept):
     wanted = {"requests": {"cpu": 2, GPU: 1}}
     found = resizing.standing(pod(annotations={resizing.RESIZE_RESOURCES: old}), {"app": wanted})
     text = resizing.annotations(found, policy())[resizing.RESIZE_RESOURCES]

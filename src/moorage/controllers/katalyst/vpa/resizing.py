@@ -112,10 +112,10 @@ def annotations(standing: Standing, policy: ResourcePolicy) -> dict[str, str | N
     except (ValueError, RecursionError):
         sizes = {}
     for name, wanted in standing.changes.items():
-        entry = sizes.setdefault(name, {})
-        for side, amounts in wanted.items():
-            kept = entry[side] if isinstance(entry.get(side), dict) else {}
-            entry[side] = kept | {resource: str(size) for resource, size in amounts.items()}
+        sizes[name] = {
+            side: {resource: str(size) for resource, size in amounts.items()}
+            for side, amounts in wanted.items()
+        }
     restarts = {name: "Restart" for name in sizes if _restarts(name, policy)}
     return {
         RESIZE_RESOURCES: msgspec.json.encode(sizes, order="sorted").decode(),
