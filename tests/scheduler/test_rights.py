@@ -74,3 +74,21 @@ async def test_it_is_not_ready_while_it_can_do_nothing(sandbox, client, live):
     finally:
         manager.stop()
         await task
+
+
+async def test_it_evicts_nothing_while_it_may_not_bind(sandbox, client, live):
+    user = live.namespace
+    await grant_rules(client, user, LEAST | {"list watch": "poddisruptionbudgets.policy"})
+    await grant_rules(client, user, {"delete": "pods"})
+    await live.create(node("n", "1"), pod("low", "1", nodeName="n", schedulerName="moorage"))
+    async with running(sandbox.kubeconfig_for(user), profiles=NO_QUOTAS) as scheduler:
+        await eventually(lambda: readiness(scheduler.manager)[0] == 500)
+        await live.create(pod("urgent", "1", priorityClassName="system-node-critical"))
+        await eventually(lambda: any(e.errors for e in scheduler.engine.queue.entries.values()))
+        assert not (await live.pod("low")).metadata.deletion_timestamp
+
+        async def evicted():
+            return (await live.pod("low")).metadata.deletion_timestamp
+
+        await grant_rules(client, user, BIND)
+        await eventually(evicted)

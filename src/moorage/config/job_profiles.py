@@ -72,6 +72,7 @@ class JobProfiles:
         if settings.oversubscription:
             cluster.offer_rules.append(oversubscribed)
         cluster.index(Pool).any_of = [selectors.parse(text) for text in settings.node_selectors]
+        cluster.index(Pool).scheduler_names = settings.scheduler_names
         cluster.index(Pool).count_devices = cluster.index(DeviceCounts).totals
         cluster.index(Jobs).set_default_queue(settings.default_queue)
         cluster.index(Desk).now = now
@@ -109,6 +110,7 @@ class JobProfiles:
             "",
             queue_sort=rules,
             gates=[
+                rules,
                 SchedulingGates(NoArgs(), cluster),
                 *_with([*volumes, devices, *tiers.plugins], PreEnqueue),
             ],

@@ -158,9 +158,6 @@ class Engine:
             entry = self.queue.pop()
             if entry is None:
                 return self.resizes.decide(yields=False) if self.resizes else None
-            if self.cycles is not None and (until := self.cycles.not_before(entry.pod)):
-                self.queue.postpone(entry, until)
-                continue
             started = self.work.clock()
             is_brief = self.queue.throttle.is_brief
             decision = self._try_briefly(entry) if is_brief else self._attempt(entry)

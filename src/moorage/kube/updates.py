@@ -16,7 +16,7 @@ from moorage.kube.paths import collection_path
 
 _CONFLICT_TRIES = 5
 # The lists that moorage writes by a strategic merge patch, and what identifies their items.
-_MERGE_KEYS = {"conditions": "type", "reservedFor": "uid"}
+_MERGE_KEYS = {"conditions": "type", "reservedFor": "uid", "schedulingGates": "name"}
 
 
 def _every(_: Object) -> bool:

@@ -84,5 +84,5 @@ def _for_queues() -> Iterator[Permission]:
     yield from allow("create", QUEUE, "creating the queues default and root")
     yield from allow("get patch", NODE, "sharing GPU cards", optional=True)
     yield from allow("patch", POD, "sharing GPU cards", optional=True)
-    yield from allow("patch", POD, "lifting the queue gate", optional=True)
+    yield from or_else(allow("patch", POD, "lifting the queue gate", optional=True), verb="update")
     yield from allow("delete", NUMATOPOLOGY, "tidying up after deleted nodes", optional=True)

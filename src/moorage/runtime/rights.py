@@ -47,6 +47,10 @@ class Rights:
         """For a write, such as "create pods/binding". `is_granted` is asked again and again."""
         self._questions[right] = is_granted
 
+    def lacks(self, right: str) -> bool:
+        """For one that is required, by the latest answer."""
+        return right in self._refused
+
     async def allows(self, **attributes: str) -> bool:
         """What the API server says of a request with these `resourceAttributes`."""
         return (await self._reviewer.review({"resourceAttributes": attributes})).allowed

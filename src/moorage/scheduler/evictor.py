@@ -49,6 +49,7 @@ class Evictor:
         reporter: Reporter,
         *,
         wake: Callable[[], None],
+        may_bind: Callable[[], bool],
     ) -> None:
         self._engine = engine
         self._lock = engine.cluster.index(EngineLock)
@@ -57,6 +58,7 @@ class Evictor:
         self._status = status
         self._reporter = reporter
         self._wake = wake
+        self._may_bind = may_bind
         self._under_way = 0
 
     @property
@@ -147,6 +149,8 @@ class Evictor:
         preemptors: Sequence[Rejection | ResizePreemption] = (),
     ) -> None:
         """Whatever could be refused is tried for all before any is deleted."""
+        if not self._may_bind():
+            raise PodError("the role may not bind pods, so none could take the room")
         await self._lock.free()
         staying = [victim for victim in victims if self._is_staying(victim)]
         spared.intersection_update(staying)

@@ -4,6 +4,8 @@ from moorage.api.pod import POD
 from moorage.engine.engine import ESSENTIAL_KINDS, Engine
 from moorage.runtime.manager import Manager
 
+TO_BIND = "create pods/binding"
+
 _MOST_NAMESPACES = 16
 
 
@@ -30,4 +32,4 @@ def require_rights(manager: Manager, engine: Engine, *, to_bind: bool) -> None:
         return False
 
     if to_bind:
-        rights.require("create pods/binding", may_bind)
+        rights.require(TO_BIND, may_bind)

@@ -34,6 +34,7 @@ from moorage.scheduler.extenders.settings import ExtenderSettings
 from moorage.scheduler.gang_binder import GangBinder
 from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.reporter import Reporter
+from moorage.scheduler.rights import TO_BIND
 from moorage.scheduler.status import StatusWriter
 from moorage.scheduler.volcano.extender import VolcanoExtender
 from moorage.scheduler.volcano.queue_gate import GateRemover
@@ -84,7 +85,15 @@ class Scheduler:
             wake=wake,
         )
         self._gang_binder = GangBinder(engine, self._binder)
-        self._evictor = Evictor(engine, client, informers, status, reporter, wake=wake)
+        self._evictor = Evictor(
+            engine,
+            client,
+            informers,
+            status,
+            reporter,
+            wake=wake,
+            may_bind=lambda: not manager.rights.lacks(TO_BIND),
+        )
         self._tasks = asyncio.TaskGroup()
         engine.work.advisers = panel if extenders or self._volcano else None
         engine.work.time_stage = metrics.stage

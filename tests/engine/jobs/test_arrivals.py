@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.support.builders import node, pod
-from tests.support.volcano import JobWorld, group, task
+from tests.support.volcano import JobWorld, group, job, priority_class, task
 
 PAUSE = 0.1
 
@@ -45,13 +45,44 @@ def test_the_best_pods_get_the_room_whichever_come_first(seed, gap, roles):
 
 
 @pytest.mark.parametrize("roles", [{}, {"never": 1}])
-def test_a_job_whose_pods_never_stop_coming_waits_one_period_at_most(roles):
+def test_a_job_whose_pods_never_stop_coming_waits_a_second_at_most(roles):
     world, placed = watching(group("j", 1, minTaskMember=roles | {"worker": 1})), []
     for n in range(18):
         world.apply(task(f"j-worker-{n}", "j", role="worker"))
         after(0.06, world)
         placed.append(len(world.bound()))
     assert placed == [0] * 16 + [3, 3]
+
+
+@pytest.mark.parametrize(("roles", "delay"), [({}, 0.01), ({"never": 1, "": 3}, 0.5)])
+def test_a_lesser_job_that_comes_meanwhile_does_not_take_the_room(roles, delay):
+    urgent = job("high", 3, priorityClassName="high", minTaskMember=roles)
+    world = watching(priority_class("high", 9), urgent[0], group("podgroup-uid-default-low"))
+    world.apply(*urgent[1:])
+    after(delay, world)
+    world.apply(pod("low", "1", schedulerName="volcano"))
+    after(0, world)
+    assert world.placed() == {"high": 3}
+
+
+def test_a_stream_of_new_jobs_holds_others_up_for_about_a_second():
+    world = watching(group("podgroup-uid-default-plain"))
+    for n in range(24):
+        world.apply(*job(f"j{n}", 1, cpu="9"))
+        if n == 1:
+            world.apply(pod("plain", "1", schedulerName="volcano"))
+        after(0.05, world)
+    assert world.bound().keys() == {"plain"}
+
+
+def test_pods_that_lose_their_gates_one_by_one_keep_their_order():
+    gates = {"schedulingGates": [{"name": "example.com/own"}]}
+    world = watching(group("j", 2), *(m | {"spec": m["spec"] | gates} for m in members()))
+    for each in members():
+        world.apply(each)
+        after(0.01, world)
+    world.decisions()
+    assert world.bound().keys() == {"j-master-0", "j-worker-0", "j-worker-1"}
 
 
 def test_pods_that_were_there_at_the_start_do_not_wait():

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.simulate.command import outcome
 from tests.support.builders import GPU, HOST, apart, budget, node, pod, taint, term
 from tests.support.volcano import (
     EVICTING,
@@ -320,3 +321,22 @@ def test_other_schedulers_pods_count_only_while_their_node_is_the_queues():
     world.delete("Pod", "default/agent")
     world.wait(1)
     assert world.jobs.foreign == {}
+
+
+@both_shares
+def test_a_borrower_is_not_placed_only_to_be_reclaimed_from(shares):
+    queues = [queue(name, deserved={"cpu": "3"}) for name in "ab"]
+    theirs = pod("theirs", "4", nodeName="n", schedulerName="other")
+    jobs = [*job("large", 4, queue="a"), *job("small", 3, queue="b")]
+    world = JobWorld(node("n", "10"), *queues, theirs, *jobs, conf=helm(shares=shares))
+    assert (world.placed(), world.evicted) == ({None: 1, "small": 3}, [])
+
+
+def test_a_simulation_counts_other_schedulers_pods_as_the_cluster_does(tmp_path):
+    (file := tmp_path / "scheduler.conf").write_text(
+        "actions: enqueue, allocate, reclaim\ntiers: [plugins: [name: gang, name: proportion]]"
+    )
+    agent = pod("agent", "1", nodeName="n", schedulerName="other")
+    jobs = [*job("early", 7, 1, queue="a", pods=ON_N), *job("late", 1, queue="b")]
+    objects = [node("n", "8"), queue("a"), queue("b"), agent, *jobs]
+    assert "default/late-t-0" in outcome(objects, "-", f"--config={file}")["placements"]

@@ -2,6 +2,7 @@ import copy
 
 import pytest
 
+from moorage.api.pod_group import GROUP_ANNOTATION
 from moorage.api.volcano import QUEUE_GATE
 from moorage.engine.decisions import Ungate
 from tests.simulate.command import outcome
@@ -63,6 +64,39 @@ def test_a_gang_that_lacks_pods_is_not_lifted():
     assert lifted(world) == []
     world.apply(second)
     assert lifted(world) == ["j-t-0", "j-t-1"]
+
+
+def test_each_role_gets_its_minimum_first():
+    manifest, *servers = gated("a", 2, 3, pods={"role": "ps"}, minTaskMember={"ps": 1, "w": 2})
+    workers = gated("b", 2, pods={"role": "w"})[1:]
+    for each in workers:
+        each["metadata"]["annotations"][GROUP_ANNOTATION] = "a"
+    world = JobWorld(team(3), manifest, *servers, workers[0])
+    assert lifted(world) == []
+    world.apply(workers[1])
+    assert lifted(world) == ["a-t-0", "b-t-0", "b-t-1"]
+
+
+def test_a_pod_that_is_too_large_keeps_no_other_gated():
+    manifest, large, _ = gated("j", 2, 1, cpu="3")
+    assert lifted(JobWorld(team(2), manifest, large, gated("j", 2, 1)[2])) == ["j-t-1"]
+
+
+def test_none_is_lifted_while_better_pods_may_be_coming():
+    manifest, *pods = gated("j", 3, 1)
+    world = JobWorld(node("n"), team(1), manifest)
+    world.engine.cycles.arrivals.pause = 0.1
+    world.decisions()
+    for each in reversed(pods):
+        world.apply(each)
+        assert world.engine.decide() is None
+        world.now += 0.05
+    assert lifted(world) == ["j-t-0"]
+
+
+def test_a_gated_pod_is_told_what_lifts_the_gate():
+    world = JobWorld(node("n"), team(1), *gated("j", 1, cpu="2"))
+    assert "fits in its queue's capability" in world.engine.gated()["default/j-t-0"]
 
 
 def test_a_parents_capability_holds_for_its_children_together():

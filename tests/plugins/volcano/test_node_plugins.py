@@ -82,19 +82,11 @@ def test_nodegroup_follows_the_queue_of_the_job(wanted, scores):
     assert world.scores(task("t", "j")) == {"nodegroup": scores}
 
 
-@pytest.mark.parametrize(
-    ("marks", "nodes"),
-    [
-        ({"labels": {"volcano.sh/queue-name": "b"}}, "b"),
-        ({"annotations": {"volcano.sh/queue-name": "b"}}, "b"),
-        ({"annotations": {"scheduling.volcano.sh/queue-name": "b"}}, "b"),
-        ({"labels": {"volcano.sh/queue-name": "default"}}, ""),
-        ({"labels": {"volcano.sh/queue-name": "gone"}}, "a"),
-    ],
-)
-def test_the_queue_that_a_pod_names_counts_first(marks, nodes):
+def test_a_pod_cannot_name_its_way_into_another_queues_group():
     queues = [queue(name, affinity=affinity(name)) for name in "ab"]
-    assert grouped(*queues, group("j", queue="a")).feasible(task("t", "j", **marks)) == set(nodes)
+    marks = dict.fromkeys(["volcano.sh/queue-name", "scheduling.volcano.sh/queue-name"], "b")
+    named = task("t", "j", labels=marks, annotations=marks)
+    assert grouped(*queues, group("j", queue="a")).feasible(named) == {"a"}
 
 
 @pytest.mark.parametrize("min_member", [0, 1])

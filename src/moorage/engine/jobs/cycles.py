@@ -56,7 +56,7 @@ class Cycles:
         self.jobs = work.cluster.index(Jobs)
         self.desk = work.cluster.index(Desk)
         self.on_cycle: Callable[[CycleReport], None] = lambda _: None
-        self.arrivals = Arrivals()
+        self.arrivals = Arrivals(work.cluster)
         self._gate = QueueGate(self.jobs)
         self._work = work
         self._ready: dict[str, Entry] = {}  # they join the lanes when the next cycle starts
@@ -86,7 +86,11 @@ class Cycles:
         self.desk.tiers, policy = self.tiers, self.tiers.policy
         # A pod whose action is absent needs a turn too, to be told so.
         placing = dict.fromkeys([*policy.actions, *_PLACING])
-        self._lanes = {a: Lane(self.jobs, self.tiers) for a in placing if a in _PLACING}
+        self._lanes = {
+            a: Lane(self.jobs, self.tiers, profile.gang_source.borrows)
+            for a in placing
+            if a in _PLACING
+        }
         self._work.queue.longest_quiet = policy.period
         for job in self.jobs.jobs.values():
             self.jobs.touch(job)
@@ -99,8 +103,11 @@ class Cycles:
         member = member_of(new, self._work) if new else None
         self.jobs.set_member(uid, member)
         self._gate.observe_pod(uid, new if member else None)
-        if old is None and member and member.state is State.WAITING and self.desk.cycle:
-            self.arrivals.note(self.jobs.jobs[member.job], pod, self._work.clock())
+        if new and member and member.state is State.WAITING and self.desk.cycle:
+            job, is_ungated = self.jobs.jobs[member.job], old and old.spec.scheduling_gates
+            if old is None or (is_ungated and not new.spec.scheduling_gates):
+                may_be_first = old is not None or len(job.waiting) == 1
+                self.arrivals.note(job, self._work.clock(), may_be_first=may_be_first)
         starts_to_leave = old and not old.metadata.deletion_timestamp
         if starts_to_leave and (placed := cluster.placed(uid)) and placed.shape.terminating:
             # Jobs are nominated for such room, so the best should have it.
@@ -119,11 +126,6 @@ class Cycles:
             return self._due.pop()
         return decision
 
-    def not_before(self, pod: PodInfo) -> float | None:
-        """When a pod that has its turn may be attempted, if not now."""
-        job, period = self.jobs.of(pod), self.tiers.policy.period
-        return self.arrivals.wait_until(job, self._work.clock(), period) if job else None
-
     def look_on(self) -> None:
         """Keep the ledger and the plugins current, in an engine that is never asked to decide."""
         self.jobs.settle(deciding=False)
@@ -139,7 +141,7 @@ class Cycles:
 
     def next_due(self) -> float | None:
         if not self._has_work():
-            return None
+            return self.arrivals.next_review
         queue = self._work.queue
         return queue.next_round() if queue.owes_wake_ups else self._not_before
 
@@ -185,12 +187,14 @@ class Cycles:
         return held_back
 
     def _has_work(self) -> bool:
+        jobs, review = self.jobs, self.arrivals.next_review
+        if review is not None and (review <= self._work.clock() or self._ready):
+            return review <= self._work.clock()
+        if self._ready:
+            return True
+        shares_changed = jobs.jobs and jobs.foreign != jobs.pool.foreign
         changed = self._work.cluster.version != self._seen_version
-        jobs = self.jobs
-        has_news = (
-            jobs.pending or self._gate.gated or (jobs.jobs and jobs.foreign != jobs.pool.foreign)
-        )
-        return bool(self._ready or (changed and has_news))
+        return bool(changed and (jobs.pending or self._gate.gated or shares_changed))
 
     def _may_start(self) -> bool:
         """New pods wait while room is owed to parked ones, who may be ahead in the order."""
@@ -229,11 +233,14 @@ class Cycles:
         desk.cycle += 1
         self.jobs.count_foreign_pods()
         self._opening = self._call("cycle_started")
+        if self.arrivals.next_review is not None:
+            self.arrivals.review(self._started)
+            work.cluster.note_change()  # gates may be lifted now
         started = work.clock()
         if rested and work.cluster.version != self._seen_version:
             for job in enqueue(self.jobs, self.tiers):
                 self._hurry(job)
-            if self._gate.gated and (pods := self._gate.lift(self.tiers)):
+            if self._gate.gated and (pods := self._gate.lift(self.tiers, self.arrivals)):
                 self._due.append(Ungate(pods))
         desk.charge("enqueue", started)
         if "shuffle" in actions or "preempt" in actions:
@@ -251,11 +258,13 @@ class Cycles:
         self._file_ready(all_considered=rested)
 
     def _file_ready(self, *, all_considered: bool) -> None:
+        if self.arrivals.holds_all:
+            return
         ready, self._ready = self._ready, {}
         for uid, entry in ready.items():
             job = self.jobs.of(entry.pod)
             assert job is not None
-            if all_considered or job not in self.jobs.pending:
+            if (all_considered or job not in self.jobs.pending) and not self.arrivals.holds(job):
                 self._lanes[action_for(entry.pod)].add(entry, job)
             else:
                 self._ready[uid] = entry
@@ -329,6 +338,5 @@ class Cycles:
 
     def _job_dropped(self, job: Job) -> None:
         self.desk.woken.pop(job, None)
-        self.arrivals.forget(job)
         for plugin in self.tiers.all("job_changed"):
             plugin.job_changed(job)

@@ -1,5 +1,6 @@
 """Ready pods in order: the best queue's best job's best task."""
 
+from collections.abc import Callable
 from typing import Any
 
 from moorage.engine.heap import KeyedHeap
@@ -7,15 +8,17 @@ from moorage.engine.jobs.ledger import Jobs
 from moorage.engine.jobs.model import Job, JobQueue
 from moorage.engine.jobs.tiers import Tiers
 from moorage.engine.queue import Entry
+from moorage.engine.shape import PodInfo
 
 
 class Lane:
     """Jobs that have no queue go first, since all that they get is an explanation."""
 
-    def __init__(self, jobs: Jobs, tiers: Tiers) -> None:
+    def __init__(self, jobs: Jobs, tiers: Tiers, borrows: Callable[[PodInfo], bool]) -> None:
         self.entries: dict[str, tuple[Entry, Job]] = {}
         self._ledger = jobs
         self._tiers = tiers
+        self._borrows = borrows
         self._tasks: dict[Job, KeyedHeap[str]] = {}
         self._jobs: dict[JobQueue | None, KeyedHeap[Job]] = {}
         self._filed_under: dict[Job, JobQueue | None] = {}
@@ -38,9 +41,8 @@ class Lane:
     def pop(self) -> Entry:
         queues = self._jobs
         queue = next(iter(queues)) if len(queues) == 1 else min(queues, key=self._rank)
-        uid = self._tasks[queues[queue].first()].first()
-        entry, _ = self.entries[uid]
-        self.discard(uid)
+        entry = self._first_of(queue)
+        self.discard(entry.pod.uid)
         return entry
 
     def rerank(self, job: Job) -> None:
@@ -52,6 +54,9 @@ class Lane:
     def rerank_all(self) -> None:
         for job in self._tasks:
             self.rerank(job)
+
+    def _first_of(self, queue: JobQueue | None) -> Entry:
+        return self.entries[self._tasks[self._jobs[queue].first()].first()][0]
 
     def _file(self, job: Job) -> None:
         self._filed_under[job] = job.queue
@@ -72,6 +77,10 @@ class Lane:
         ledger, known = self._ledger, self._queue_ranks.get(queue)
         joint = self._tiers.orders_queues_jointly
         version = ledger.version if joint else (ledger.demand_version, queue.version)
-        if known is None or known[0] != version:
-            known = self._queue_ranks[queue] = (version, self._tiers.queue_rank(queue))
+        pod = self._first_of(queue).pod
+        if known is None or known[0] != (version, pod.shape):
+            # A borrower that went first would be reclaimed from at once.
+            borrows = self._tiers.policy.reclaims and self._borrows(pod)
+            priority, *rest = self._tiers.queue_rank(queue)
+            known = self._queue_ranks[queue] = ((version, pod.shape), (priority, borrows, *rest))
         return known[1]

@@ -148,6 +148,10 @@ class JobPlugin(Plugin):
         """
         return None
 
+    def deserves(self, claim: Claim) -> bool:
+        """Whether its queue would still be within its share."""
+        return True
+
     def preemptive(self, claim: Claim) -> bool:
         """Whether these pods may reclaim."""
         return True

@@ -6,7 +6,7 @@ import numpy as np
 
 from moorage.api import selectors
 from moorage.api.node import Node
-from moorage.api.pod_group import VOLCANO_GROUP
+from moorage.api.pod_group import GROUP_ANNOTATION, VOLCANO_GROUP
 from moorage.api.requests import Amounts
 from moorage.engine.arrays import Mask, grown
 from moorage.engine.cluster import Cluster, Index
@@ -20,6 +20,7 @@ class Pool(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.any_of: Sequence[selectors.Selector] = ()  # set it before any node comes
+        self.scheduler_names: Sequence[str] = ()  # likewise
         # What devices add to some nodes' resources.
         self.count_devices: Callable[[Mask], Amounts] = lambda _: {}
         self._offered: Amounts = {}
@@ -55,7 +56,10 @@ class Pool(Index):
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         shape = pod.shape
-        if shape.gang is None or shape.gang[0] is not VOLCANO_GROUP:
+        is_job = shape.gang is not None and shape.gang[0] is VOLCANO_GROUP
+        # A simulation takes other schedulers' pods for jobs too, but gives them no group.
+        is_own = shape.spec.scheduler_name in self.scheduler_names
+        if not (is_job and (is_own or GROUP_ANNOTATION in pod.pod.metadata.annotations)):
             add_to(self._foreign_on.setdefault(row, {}), shape.requests, sign)
             if row in self._offers:
                 add_to(self.foreign, shape.requests, sign)

@@ -1,15 +1,18 @@
 """Decides when to lift Volcano's queue gate, which hides a pod from autoscalers.
 
-A pod whose gate is lifted counts against its queue's capability from then on, placed or not, so
-autoscalers never see more pods than the queue could run.
+A pod whose gate is lifted leaves that much less of its queue's capability to the gated ones, even
+while it waits for a node. So autoscalers see no more such pods than the queue could run.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from moorage.api.pod import Pod
 from moorage.api.volcano import PENDING, asks_for_queue_gate, is_at_queue_gate
+from moorage.engine.gangs.index import Gangs
+from moorage.engine.gangs.roles import role_of
 from moorage.engine.jobs.amounts import sum_of
+from moorage.engine.jobs.arrivals import Arrivals
 from moorage.engine.jobs.enqueue import impediment
 from moorage.engine.jobs.ledger import Jobs
 from moorage.engine.jobs.model import Claim, Job
@@ -37,7 +40,7 @@ class QueueGate:
             elif is_at_queue_gate(pod):
                 self.gated[uid] = None
 
-    def lift(self, tiers: Tiers) -> list[PodInfo]:
+    def lift(self, tiers: Tiers, arrivals: Arrivals) -> list[PodInfo]:
         """The pods whose gate is to go now. Each is named once."""
         taken: _Taken = Counter()
         for job, pods in self._by_job(self._lifted).items():
@@ -45,12 +48,10 @@ class QueueGate:
         gated, lifted = self._by_job(self.gated), []
         for job in sorted(gated, key=lambda job: _rank(job, tiers)):
             self._jobs.cluster.time_limit.check()
-            if _may_start(job, tiers):
-                for pods in self._steps(job, sorted(gated[job], key=tiers.task_rank)):
-                    if not _fits(job, pods, taken, tiers):
-                        break
-                    self._take(job, pods, taken, tiers)
-                    lifted += pods
+            if not arrivals.holds(job) and _may_start(job, tiers):
+                lifted += self._lift_from(
+                    job, sorted(gated[job], key=tiers.task_rank), taken, tiers
+                )
         for pod in lifted:
             self._lifted[pod.uid] = self.gated.pop(pod.uid)
         return lifted
@@ -63,20 +64,50 @@ class QueueGate:
                 by_job.setdefault(job, []).append(entry.pod)
         return by_job
 
-    def _steps(self, job: Job, gated: list[PodInfo]) -> Iterator[list[PodInfo]]:
+    def _lift_from(
+        self, job: Job, gated: list[PodInfo], taken: _Taken, tiers: Tiers
+    ) -> list[PodInfo]:
         """What a gang lacks goes whole, or two gangs could each get half of a queue."""
+        samples = {pod.shape: pod for pod in gated}
+        fitting = {shape for shape, pod in samples.items() if _fits(job, [pod], taken, tiers)}
+        gated = [pod for pod in gated if pod.shape in fitting]
+        lifted = self._missing_members(job, gated)
+        if lifted is None or (lifted and not _fits(job, lifted, taken, tiers)):
+            return []
+        self._take(job, lifted, taken, tiers)
+        for pod in _without(gated, lifted):
+            if pod.shape in fitting and _fits(job, [pod], taken, tiers):
+                self._take(job, [pod], taken, tiers)
+                lifted.append(pod)
+            else:
+                fitting.discard(pod.shape)
+        return lifted
+
+    def _missing_members(self, job: Job, gated: list[PodInfo]) -> list[PodInfo] | None:
+        """The first of these that complete the gang and its roles, or None if they cannot."""
         cluster = self._jobs.cluster
-        ungated = sum(uid not in self.gated and not cluster.placed(uid) for uid in job.waiting)
-        missing = max(job.min_member - job.ready - ungated, 1)
-        if missing <= len(gated):
-            yield gated[:missing]
-            yield from ([pod] for pod in gated[missing:])
+        gangs, uids = cluster.index(Gangs), (u for u in job.waiting if u not in self.gated)
+        ungated = [cluster.waiting[uid].pod for uid in uids if not cluster.placed(uid)]
+        roles = Counter(gangs.missing_roles(job.key)) - Counter(role_of(p.shape) for p in ungated)
+        members = []
+        for pod in gated:
+            if roles[role := role_of(pod.shape)] > 0:
+                roles[role] -= 1
+                members.append(pod)
+        more = max((gangs.missing(job.key) or 0) - len(ungated) - len(members), 0)
+        others = _without(gated, members)
+        return None if roles.total() or more > len(others) else members + others[:more]
 
     def _take(self, job: Job, pods: Sequence[PodInfo], taken: _Taken, tiers: Tiers) -> None:
         assert job.queue is not None
         amounts = sum_of(pod.shape.requests for pod in pods)
         for queue in tiers.lineage(job.queue):
             taken.update({(queue.name, name): amount for name, amount in amounts.items()})
+
+
+def _without(pods: list[PodInfo], some: list[PodInfo]) -> list[PodInfo]:
+    uids = {pod.uid for pod in some}
+    return [pod for pod in pods if pod.uid not in uids]
 
 
 def _rank(job: Job, tiers: Tiers) -> tuple[object, ...]:

@@ -10,7 +10,7 @@ from moorage.api.meta import Kind, Object
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey
 from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.requests import PODS
-from moorage.api.volcano import PENDING, QUEUE
+from moorage.api.volcano import PENDING, QUEUE, QUEUE_GATE, is_at_queue_gate
 from moorage.engine.changes import Changes
 from moorage.engine.cluster import Cluster
 from moorage.engine.gangs.index import GangRules, Gangs
@@ -82,6 +82,19 @@ class JobRules(Plugin):
             return None
         wanted = sum_of([self._usage.taken(claim.queue, claim), claim.amounts])
         return self.tiers.within_share(claim.queue, {r: wanted[r] for r in claim.amounts})
+
+    def borrows(self, pod: PodInfo) -> bool:
+        """Whether it would take its queue past what that deserves."""
+        claim = self.least_claim(pod, once_leavers_go=False)
+        return claim is not None and not all(p.deserves(claim) for p in self.tiers.all("deserves"))
+
+    def gate(self, pod: PodInfo) -> str | None:
+        if not is_at_queue_gate(pod.pod):
+            return None
+        return (
+            f"waiting for scheduling gates: [{QUEUE_GATE}], which the scheduler lifts once the job "
+            "is admitted, has the pods that it needs, and fits in its queue's capability"
+        )
 
     def rivals(
         self,

@@ -5,18 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from moorage.api.selectors import Requirement
-from moorage.api.volcano import QUEUE_ANNOTATION, ROOT_QUEUE, QueueAffinity
+from moorage.api.volcano import ROOT_QUEUE, QueueAffinity
 from moorage.engine.arrays import Floats, Mask, RowList
 from moorage.engine.caches import ClusterCache
 from moorage.engine.cluster import Cluster
 from moorage.engine.jobs.arguments import Arguments
-from moorage.engine.jobs.model import JobQueue
 from moorage.engine.jobs.plugin import JobPlugin
 from moorage.engine.plugin import MAX_SCORE, Refusal
 from moorage.engine.shape import PodInfo
 
 GROUP_LABEL = "volcano.sh/nodegroup-name"
-_QUEUE_NAME = "volcano.sh/queue-name"
 _NO_RULES = QueueAffinity()
 _OUTSIDE = "node(s) were not in a node group that the pod's queue may use"
 _ALL_BARRED = (
@@ -26,8 +24,6 @@ _ALL_BARRED = (
 
 
 class NodeGroup(JobPlugin):
-    pod_annotations = (_QUEUE_NAME, QUEUE_ANNOTATION)
-
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._strict = args.flag("strict", default=True)
@@ -43,16 +39,9 @@ class NodeGroup(JobPlugin):
     def score(self, pod: PodInfo, rows: RowList) -> Floats:
         return self._verdicts[self._affinity(pod)][1].take(rows)
 
-    def _queue(self, pod: PodInfo) -> JobQueue | None:
-        labels, marks = pod.shape.labels, pod.shape.annotations
-        name = labels.get(_QUEUE_NAME) or marks.get(_QUEUE_NAME) or marks.get(QUEUE_ANNOTATION, "")
-        if (queue := self.jobs.queues.get(name)) and queue.item:
-            return queue
-        job = self.jobs.of(pod)
-        return job.queue if job else None
-
     def _affinity(self, pod: PodInfo) -> QueueAffinity:
-        queue, seen = self._queue(pod), set()
+        job, seen = self.jobs.of(pod), set()
+        queue = job.queue if job else None
         while queue and queue.item and queue not in seen:
             spec = queue.item.spec
             if spec.affinity is not None or not self._inherits or queue.name == ROOT_QUEUE:

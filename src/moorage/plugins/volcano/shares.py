@@ -148,8 +148,11 @@ class Shares(JobPlugin):
     def within_share(self, queue: JobQueue, amounts: Amounts) -> bool:
         return is_within(amounts, self.share(queue).due, amounts)
 
-    def preemptive(self, claim: Claim) -> bool:
+    def deserves(self, claim: Claim) -> bool:
         return self._deserves(claim.queue, claim)
+
+    def preemptive(self, claim: Claim) -> bool:
+        return self.deserves(claim)
 
     def lends(self, queue: JobQueue) -> bool:
         deserved, has = self.share(queue).deserved, queue.staying

@@ -6,6 +6,7 @@ from moorage.api.pod import POD
 from moorage.api.volcano import QUEUE_GATE
 from moorage.engine.decisions import Ungate
 from moorage.kube import errors
+from moorage.kube.updates import patch_or_update
 from moorage.runtime.controller import Controller
 from moorage.runtime.manager import Manager
 
@@ -28,4 +29,6 @@ class GateRemover:
             pod = await self._client.get(POD, name, namespace)
             if pod.metadata.uid == uid and pod.spec.scheduling_gates:
                 patch = {"metadata": {"uid": uid}, "spec": {"schedulingGates": gates}}
-                await self._client.patch(POD, name, patch, namespace, patch_type="strategic")
+                await patch_or_update(
+                    self._client, POD, name, patch, namespace, patch_type="strategic"
+                )
