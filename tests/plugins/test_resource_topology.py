@@ -1,13 +1,15 @@
 """NodeResourceTopologyMatch."""
 
 import random
+from itertools import product
 
 import pytest
 
+from moorage.api.meta import format_time
 from moorage.plugins.resource_topology.ledger import ZoneLedger
 from tests.support.builders import gang, node, pod
 from tests.support.topology import NIC, aligned, sized, topology
-from tests.support.world import World
+from tests.support.world import EPOCH, World
 
 NAME = "NodeResourceTopologyMatch"
 FOUR = {"cpu": 4, "memory": "8Gi"}
@@ -139,15 +141,174 @@ def test_what_a_kubelet_never_hands_out_is_not_counted_for_good():
     assert world.feasible(aligned("p", 2, memory="8Gi")) == {"n"}
 
 
-def test_a_pod_that_leaves_frees_its_zone_only_if_that_is_certain():
-    world = world_of(cpus((0, 8), (4, 8)), running("six", 6), running("two", 2), running("four", 4))
+def test_a_pod_that_leaves_frees_only_what_it_would_in_any_zone():
+    world = world_of(cpus((0, 8), (4, 8)), running("six", 6), *(running(n, 2) for n in "abc"))
     assert largest(world) == 4
-    world.delete("Pod", "default/two")  # by its size, it could have been in either
+    world.delete("Pod", "default/a")  # by its size, it could have been in either
     assert largest(world) == 4
     world.delete("Pod", "default/six")
     assert largest(world) == 6
-    world.delete("Pod", "default/four")
+    world.delete("Pod", "default/b")
+    world.delete("Pod", "default/c")
     assert largest(world) == 8
+
+
+def full(sizes, zones=2):
+    each = sum(sizes) // zones
+    return [cpus(*[(0, each)] * zones), *(running(f"r{i}", n) for i, n in enumerate(sizes))]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "zones", "asked", "victims"),
+    [
+        ([1] * 32, 2, [1], 1),
+        ([4, 4], 2, [4], 1),
+        ([2] * 8, 4, [2], 1),
+        ([4] * 4, 2, [2, 2], 1),
+        ([4] * 4, 2, [4, 4], 2),
+        ([1] * 32, 2, [2], 3),  # two could be in different zones
+        ([1] * 32, 2, [8], 0),  # it would take 15
+        ([1] * 32, 4, [2], 0),  # and this 5
+    ],
+)
+def test_victims_whose_zones_are_unknown(sizes, zones, asked, victims):
+    world = world_of(*full(sizes, zones), aligned("p", *asked, priority=5))
+    assert (world.settle()["p"] == "n", len(world.evicted)) == (victims > 0, victims)
+
+
+def test_sizes_that_add_up_in_only_one_way_spare_a_victim():
+    pods = (running(name, size) for name, size in zip("abcd", (2, 3, 3, 2), strict=True))
+    world = world_of(cpus((0, 6), (2, 6)), *pods, aligned("p", 4, priority=5))
+    assert (world.settle()["p"], world.evicted) == ("n", ["d"])
+
+
+def test_each_preemptor_and_each_member_of_a_gang_needs_its_own_victim():
+    members = gang("g", 3, containers=[sized("c", 2)], priority=5)
+    world = world_of(*full([2] * 8), *members, *(aligned(n, 2, priority=5) for n in "pq"))
+    world.settle()
+    assert (len(world.evicted), len(world.bound())) == (5, 8)
+
+
+@pytest.mark.parametrize("was_seen", [True, False])
+def test_nothing_is_evicted_while_the_report_shows_a_departed_pod(was_seen):
+    report, *pods = full([1] * 8)
+    world = world_of(report, *pods[0 if was_seen else 2 :])
+    assert largest(world) == 0
+    for name in ("r0", "r1") if was_seen else ():
+        world.delete("Pod", f"default/{name}")
+    world.apply(aligned("p", 2, priority=5))
+    assert "cannot align" in world.settle()["p"]
+    world.apply(cpus((2, 4), (0, 4)))
+    assert (world.settle(), world.evicted) == ({"p": "n"}, [])
+
+
+def test_a_nominated_pod_evicts_no_more_while_victims_go_and_reports_lag():
+    elsewhere = [running(f"o{i}", 1, priority=1) for i in range(2)]
+    for each in elsewhere:
+        each["spec"]["nodeName"] = "m"
+    other = topology("m", {"cpu": (0, 2)})
+    world = world_of(*full([1] * 8), other, *elsewhere, aligned("p", 2, priority=5), nodes="nm")
+    first = world.engine.decide()
+    assert len(first.victims) == 3
+    for victim in first.victims:
+        manifest = world.manifests["Pod", victim.key]
+        ending = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
+        manifest["metadata"]["deletionTimestamp"] = format_time(EPOCH)
+        manifest["status"]["conditions"] = [ending]
+        world.apply(manifest)
+    world.engine.remedy_done(first)
+    for victim in first.victims:
+        assert "p" not in world.bound()
+        world.delete("Pod", victim.key)
+        world.apply(cpus((0, 4), (0, 4)) | {"topologyPolicies": [victim.key]})
+        world.settle()
+    assert (world.bound()["p"], world.evicted) == ("n", [])
+
+
+def test_a_pod_that_an_earlier_leader_nominated_waits_for_the_report():
+    report, _, *pods = full([2] * 4)
+    nominated = aligned("p", 2, priority=5) | {"status": {"nominatedNodeName": "n"}}
+    world = world_of(report, *pods, nominated)
+    assert "cannot align" in world.settle()["p"]
+    world.apply(cpus((2, 4), (0, 4)))
+    assert (world.settle(), world.evicted) == ({"p": "n"}, [])
+
+
+def test_one_victim_frees_its_cpus_memory_and_device_in_one_zone():
+    zone = {"cpu": (0, 8), "memory": (0, "8Gi"), NIC: (0, 1)}
+    plain = [running(f"r{i}", 1) for i in range(14)]
+    holders = [running(name, 1, more={NIC: "1"}) for name in "ab"]
+    urgent = aligned("p", 1, more={NIC: "1"}, priority=5)
+    world = world_of(topology("n", zone, zone), *holders, *plain, urgent)
+    assert (world.settle()["p"], world.evicted) == ("n", ["b"])
+
+
+def test_a_report_that_comes_back_with_other_zones():
+    world = world_of(cpus(4, 4), aligned("a", 3))
+    world.settle()
+    world.delete("NodeResourceTopology", "n")
+    world.apply(cpus(5, 1, 1))
+    assert largest(world) == 2
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_victims_make_room_in_their_true_zones_and_none_is_spare(seed):
+    chance = random.Random(seed)
+    sizes, free = {}, [6] * chance.randint(2, 3)
+    zones = {}
+    for number in range(7):
+        size, zone = chance.randint(1, 4), chance.randrange(len(free))
+        if free[zone] >= size:
+            sizes[f"r{number}"], zones[f"r{number}"] = size, zone
+            free[zone] -= size
+    asked = min(max(free) + chance.randint(1, 2), 6)
+    pods = (running(name, size) for name, size in sizes.items())
+    world = world_of(cpus(*((left, 6) for left in free)), *pods, aligned("p", asked, priority=5))
+
+    def room(gone, where):
+        return [n + sum(sizes[p] for p in gone if where[p] == z) for z, n in enumerate(free)]
+
+    if world.settle()["p"] != "n":
+        assert not world.evicted
+        return
+    assert max(room(world.evicted, zones)) >= asked
+    guesses = (
+        dict(zip(sizes, z, strict=True)) for z in product(range(len(free)), repeat=len(sizes))
+    )
+    possible = [where for where in guesses if set(room(sizes, where)) == {6}]
+    for spared in world.evicted:
+        rest = set(world.evicted) - {spared}
+        assert any(max(room(rest, where)) < asked for where in possible)
+
+
+def test_running_pods_that_a_report_never_shows_do_not_count():
+    world = world_of(cpus(4, 4), running("a", 3), running("b", 3))
+    assert largest(world) == 4
+
+
+def test_a_device_is_shown_though_the_cpus_never_are():
+    report = topology("n", {"cpu": 4, NIC: (1, 2)})
+    world = world_of(report, running("a", 3, more={NIC: "1"}))
+    assert world.feasible(aligned("p", 4, more={NIC: "1"})) == {"n"}
+
+
+@pytest.mark.parametrize(("has_kubelet", "later"), [(True, 4), (False, 1)])
+def test_a_pod_counts_for_three_minutes_after_its_kubelet_starts_it(has_kubelet, later):
+    world = world_of(cpus(4), aligned("a", 3))
+    world.settle()
+    status = {"phase": "Running", "startTime": format_time(EPOCH + world.now)}
+    status["containerStatuses"] = [{"name": "c0"}] * has_kubelet
+    world.apply(world.manifests["Pod", "default/a"] | {"status": status})
+    world.now += 170
+    assert largest(world) == 1
+    world.now += 40
+    assert largest(world) == later
+
+
+@pytest.mark.parametrize("policy", ["none", "best-effort", "restricted"])
+@pytest.mark.parametrize("zones", [[FOUR] * 200, [{"cpu": "lots"}]])
+def test_a_bad_report_closes_no_node_under_other_policies(policy, zones):
+    assert world_of(topology("n", *zones, policy=policy), aligned("p", 2)).settle() == {"p": "n"}
 
 
 def test_preemption_evicts_only_what_certainly_opens_a_zone():

@@ -5,55 +5,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from moorage.api.requests import CPU, Amounts
+from moorage.api.meta import parse_time
+from moorage.api.requests import CPU
 from moorage.api.resource_topology import RESOURCE_TOPOLOGIES, NodeResourceTopology
 from moorage.engine.arrays import Ints, RowList
 from moorage.engine.cluster import Cluster
 from moorage.engine.shape import PodInfo, Shape
+from moorage.plugins.resource_topology.reading import Reading
 from moorage.plugins.resource_topology.want import ZoneWant, zone_want
-from moorage.plugins.resource_topology.zones import Layout, Share, ZoneRoom, read_zones
+from moorage.plugins.resource_topology.zones import FITS, Layout, ZoneRoom, align
 from moorage.plugins.volcano.node_parts import Given
 from moorage.plugins.volcano.numa.reported import ReportedLedger
 
-
-class _Reading:
-    """One report, and how much of it has been put down to pods."""
-
-    def __init__(self, report: NodeResourceTopology) -> None:
-        self.report = report
-        self.empty, self.left = read_zones(report)
-        self.is_new = True
-        self._layout = layout = self.left.layout
-        self._taken = self.empty.free - self.left.free
-        self._ownerless = self._taken.sum(axis=0)
-        self._surely = np.zeros_like(self._taken)
-        # A kubelet with no memory manager hands out no memory, so a report may never show any.
-        self._is_proof = np.array([r == CPU or "/" in r for r in layout.resources], np.bool_)
-
-    def find(self, want: ZoneWant, *, is_running: bool) -> Share | None:
-        """The pod's share, if the report shows it."""
-        whole = self._layout.vector(want.kept)
-        proof = whole * self._is_proof
-        if not proof.any() and not is_running:
-            proof = whole
-        if (proof > self._ownerless).any():
-            return None
-        surely, perhaps = np.zeros((2, *self._taken.shape), np.int64)
-        for part in self._layout.parts(want):
-            amounts = np.minimum(self._layout.vector(part.kept), self._ownerless)
-            self._ownerless -= amounts
-            zones = (self._taken >= amounts).all(axis=1)
-            perhaps[zones if zones.any() else ~zones] += amounts
-            surely[zones] += amounts * (zones.sum() == 1)
-        self._surely += surely
-        return Share(surely=surely, perhaps=perhaps)
-
-    def freed(self, staying: list[Share]) -> Ints:
-        """What is certainly free again, once all other pods that the report shows have left."""
-        surely_left = self._surely - sum(share.surely for share in staying)
-        most_taken = self._ownerless + sum(share.perhaps for share in staying)
-        freed: Ints = np.clip(np.maximum(surely_left, self._taken - most_taken), 0, self._taken)
-        return freed
+_LONGEST_LAG = 180  # seconds; exporters report every minute by default
+_RECHECK_EVERY = 30
 
 
 @dataclass(eq=False)
@@ -69,21 +34,30 @@ class Stack:
         self.free = np.zeros_like(self.empty)
 
 
-class ZoneLedger(ReportedLedger[ZoneWant, Share, ZoneRoom]):
+class ZoneLedger(ReportedLedger[ZoneWant, Ints, ZoneRoom]):
+    """A pod's grant is what it has beyond the report. It has none while its zone is in doubt."""
+
     kinds = RESOURCE_TOPOLOGIES
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self.faults: dict[int, str] = {}  # by row: why its report cannot be read
-        self._readings: dict[int, _Reading] = {}
+        # All by row. `stacks` brings the sets up to date.
+        self.faults: dict[int, str] = {}  # why its report cannot be read
+        self.lagging: set[int] = set()  # its report shows more than its pods have
+        self._doubted: dict[int, dict[ZoneWant, bool]] = {}  # with the answers of `fitting_anyway`
+        self._readings: dict[int, Reading] = {}
+        self._former: dict[int, Reading | None] = {}  # until a new reading is shared out
+        self._stale: set[int] = set()  # in the stacks
         self._stacks: dict[Layout, Stack] | None = None
-        self._stale: set[int] = set()  # rows, in the stacks
+        self._next_recheck = 0.0
+        self._placed: set[str] = set()  # UIDs of the pods that this scheduler placed
 
     def want_of(self, shape: Shape) -> ZoneWant | None:
         return shape.derived(zone_want)
 
     def stacks(self) -> Iterable[Stack]:
-        """Callers must not change them."""
+        """Callers must not change them. Where zones are in doubt, `free` is the least it can be."""
+        self._recheck_the_unshown()
         if self._stacks is None:
             self._stacks, self._stale = self._new_stacks(), set(self.fittings)
         limit = self.cluster.time_limit
@@ -91,19 +65,37 @@ class ZoneLedger(ReportedLedger[ZoneWant, Share, ZoneRoom]):
             while self._stale:
                 limit.check()
                 row = self._stale.pop()
-                stack, room = self._stacks[self.fittings[row].layout], self.room(row)
+                stack = self._stacks[self.fittings[row].layout]
                 index = stack.rows.searchsorted(row)
-                stack.free[index] = 0 if room is None else np.maximum(room.free, 0)
+                stack.free[index] = np.maximum(self._refresh(row), 0)
                 stack.empty[index] = self.fittings[row].free
         return limit.each(self._stacks.values())
 
+    def fitting_anyway(self, want: ZoneWant, rows: RowList) -> list[int]:
+        """Of rows that `stacks` has no room on, those with room wherever the absent pods were."""
+        doubted = self._doubted.keys() & rows.tolist() if self._doubted else ()
+        for row in self.cluster.time_limit.each(doubted):
+            if want not in self._doubted[row]:
+                failed, _ = align(self.fittings[row].layout, self._outcomes(row, want), want)
+                self._doubted[row] = {want: bool((failed == FITS).all())}
+        return [row for row in doubted if self._doubted[row][want]]
+
     def take(self, pod: PodInfo, want: ZoneWant, row: int) -> None:
         """The kubelet chooses the zone, and knows nothing of the pods that hold room."""
-        room = self.room(row)
-        self._note(pod, row, room.grant(want) if room else None)
+        self.settle(row)
+        self._placed.add(pod.uid)
+        if not self._is_in_doubt(row):
+            room = ZoneRoom(self.fittings[row].layout, self._outcomes(row)[0])
+            self._note(pod, row, room.grant(want))
+
+    def take_back(self, pod: PodInfo) -> None:
+        self._placed.discard(pod.uid)
+        super().take_back(pod)
 
     def touch(self, row: int) -> None:
         super().touch(row)
+        self._doubted.pop(row, None)
+        self.lagging.discard(row)
         if row in self.fittings:
             self._stale.add(row)
 
@@ -114,47 +106,122 @@ class ZoneLedger(ReportedLedger[ZoneWant, Share, ZoneRoom]):
         new = None
         self.faults.pop(row, None)
         try:
-            new = _Reading(report) if report else None
+            new = Reading(report) if report else None
         except ValueError as error:
-            self.faults[row] = str(error)
+            if report and report.is_single_zone:  # any other kubelet refuses no pod
+                self.faults[row] = str(error)
         if (old and old.empty.layout) != (new and new.empty.layout):
             self._stacks = None
         if new is None:
             self._readings.pop(row, None)
+            self._former.pop(row, None)
+            self.unsettled.discard(row)
         else:
+            self._former.setdefault(row, old)
             self._readings[row] = new
             self.unsettled.add(row)
         self.refit(row, new.empty if new else None)
 
-    def vacant(self, row: int) -> ZoneRoom:
-        self.settle(row)
-        return self._readings[row].left
-
-    def known_room(self, row: int) -> tuple[ZoneRoom, list[PodInfo]]:
-        room, unknown = super().known_room(row)
-        shares = (self.grant_of(pod, row) for pod in self.present(row))
-        freed = self._readings[row].freed(list(filter(None, shares)))
-        return ZoneRoom(room.layout, room.free + freed), unknown
-
     def share_out(self, row: int, wants: dict[PodInfo, ZoneWant]) -> None:
-        reading = self._readings[row]
-        shares = {pod: None if reading.is_new else self.grant_of(pod, row) for pod in wants}
-        reading.is_new = False
-        bound = [pod for pod in wants if pod.pod.spec.node_name and shares[pod] is None]
-        for pod in sorted(bound, key=lambda pod: _likelihood(pod, wants[pod].kept)):
-            shares[pod] = reading.find(wants[pod], is_running=pod.pod.status.phase == "Running")
-        known = list(filter(None, shares.values()))
-        room = ZoneRoom(reading.left.layout, reading.left.free + reading.freed(known))
-        for share in known:
-            room = room.less(share)
-        for pod, want in wants.items():
-            if shares[pod] is None and (predicted := room.grant(want)):
-                shares[pod], room = predicted, room.less(predicted)
-            self._note(pod, row, shares[pod])
+        is_new = row in self._former
+        reading, former = self._readings[row], self._former.pop(row, None)
+        bound = [pod for pod in wants if pod.pod.spec.node_name and pod.uid not in reading.shown]
+        for pod in sorted(bound, key=lambda pod: _likelihood(pod, wants[pod])):
+            is_running, is_overdue = pod.pod.status.phase == "Running", self._is_overdue(pod)
+            reading.find(pod.uid, wants[pod], is_running=is_running, is_overdue=is_overdue)
+        uids = {pod.uid for pod in wants}
+        if former and not former.ownerless.any():  # so any that is ownerless now has departed
+            for uid, share in former.shown.items():
+                if uid not in uids and reading.ownerless.any():
+                    reading.find(uid, share.want, is_running=False, is_overdue=False)
+        departed = [uid for uid in reading.shown if uid not in uids and self._has_left(uid, row)]
+        outcomes = reading.outcomes(departed, (), reading.layout.vector({}))
+        room, unknown = ZoneRoom(reading.layout, outcomes[0]), []
+        for pod in wants:
+            if pod.uid in reading.shown:
+                self._note(pod, row, None)
+            elif is_new or (grant := self.grant_of(pod, row)) is None:
+                self.given.pop(pod.uid, None)
+                unknown.append(pod)
+            else:
+                room = room.less(grant)
+        for pod in unknown if len(outcomes) == 1 else ():
+            room = room.less(self._note(pod, row, room.grant(wants[pod])))
 
-    def _note(self, pod: PodInfo, row: int, share: Share | None) -> None:
+    def _note(self, pod: PodInfo, row: int, grant: Ints | None) -> Ints:
         """A pod that finds no zone is refused by its kubelet, and takes nothing."""
-        self.given[pod.uid] = Given(self.cluster.names[row], share or Share())
+        grant = np.zeros_like(self.fittings[row].free) if grant is None else grant
+        self.given[pod.uid] = Given(self.cluster.names[row], grant)
+        return grant
+
+    def _has_left(self, uid: str, row: int) -> bool:
+        return uid not in self.cluster.pods[row] and uid not in self.cluster.lifted
+
+    def _absent(self, row: int) -> tuple[list[str], list[str]]:
+        """The pods in the report that have departed, and those that a what-if takes away."""
+        present = {pod.uid for pod in self.present(row)}
+        absent = [uid for uid in self._readings[row].shown if uid not in present]
+        departed = [uid for uid in absent if self._has_left(uid, row)]
+        return departed, [uid for uid in absent if not self._has_left(uid, row)]
+
+    def _is_in_doubt(self, row: int) -> bool:
+        departed, victims = self._absent(row)
+        return self._readings[row].is_in_doubt(departed + victims)
+
+    def _outcomes(self, row: int, want: ZoneWant | None = None) -> Ints:
+        """What is free, for each way in which the absent pods could lie in the zones."""
+        reading, grants, later = self._readings[row], [], []
+        layout = reading.layout
+        for pod in self.present(row):
+            if (grant := self.grant_of(pod, row)) is not None:
+                grants.append(grant)
+            elif (other := self.want_of(pod.shape)) and reading.empty.grant(other) is not None:
+                later.append(other)
+        granted = sum(grants, np.zeros_like(reading.left.free))
+        asked = sum((layout.vector(each.kept) for each in later), granted.sum(axis=0))
+        asked += layout.vector(want.pod.asked if want else {})
+        free = reading.outcomes(*self._absent(row), asked) - granted
+        for other in later:
+            failed, kept = align(layout, free, other)
+            free -= kept * (failed == FITS)[:, None, None]
+            if layout.is_single_zone:
+                free[failed != FITS] = 0  # it must wait, and has first call
+        return free
+
+    def _refresh(self, row: int) -> Ints:
+        self.settle(row)
+        reading = self._readings[row]
+        if self._is_in_doubt(row):
+            self._doubted[row] = {}
+        # A report need not change when a pod takes the place of one of its size.
+        unshown = (p for p in self.cluster.pods[row].values() if p.uid not in reading.shown)
+        wants = filter(None, (self.want_of(pod.shape) for pod in unshown))
+        replaced = sum(reading.layout.vector(want.kept) for want in wants)
+        if reading.ownerless.any() or (reading.total(self._absent(row)[0]) > replaced).any():
+            self.lagging.add(row)
+        least: Ints = self._outcomes(row).min(axis=0)
+        return least
+
+    def _is_overdue(self, pod: PodInfo) -> bool:
+        """Whether a report would show the pod by now, if its kubelet had set anything aside."""
+        status = pod.pod.status
+        if pod.uid in self._placed and not status.container_statuses:
+            return False  # no kubelet has it yet; in a simulation, none ever will
+        try:
+            return parse_time(status.start_time) + _LONGEST_LAG < self.cluster.now()
+        except ValueError:
+            return status.phase == "Running"
+
+    def _recheck_the_unshown(self) -> None:
+        """Nothing announces that a pod has become overdue."""
+        if (now := self.cluster.now()) < self._next_recheck or self.cluster.lifted:
+            return
+        self._next_recheck = now + _RECHECK_EVERY
+        self._placed &= self.cluster.pod_rows.keys()
+        for row, reading in self._readings.items():
+            if any(p.uid not in reading.shown and self._is_overdue(p) for p in self.present(row)):
+                self.unsettled.add(row)
+                self.touch(row)
 
     def _new_stacks(self) -> dict[Layout, Stack]:
         by_layout: dict[Layout, list[int]] = {}
@@ -166,6 +233,6 @@ class ZoneLedger(ReportedLedger[ZoneWant, Share, ZoneRoom]):
         }
 
 
-def _likelihood(pod: PodInfo, kept: Amounts) -> tuple[bool, int]:
+def _likelihood(pod: PodInfo, want: ZoneWant) -> tuple[bool, bool, int]:
     """Pods that a report is most likely to show come first."""
-    return pod.pod.status.phase != "Running", -kept.get(CPU, 0)
+    return pod.pod.status.phase != "Running", pod.shape.terminating, -want.kept.get(CPU, 0)

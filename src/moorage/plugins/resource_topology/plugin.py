@@ -12,6 +12,7 @@ from moorage.api.meta import Settings
 from moorage.api.resource_topology import RESOURCE_TOPOLOGIES
 from moorage.engine.arrays import Ints, Mask, RowList, mask_of
 from moorage.engine.cluster import Cluster
+from moorage.engine.holds import Holds
 from moorage.engine.plugin import MAX_SCORE, Plugin, Refusal
 from moorage.engine.shape import PodInfo, Shape
 from moorage.plugins.resource_topology.ledger import ZoneLedger
@@ -74,7 +75,9 @@ class NodeResourceTopologyMatch(Plugin):
         refused: dict[str, Mask] = {}
         for name, rows in self._unaligned(want, empty=False):
             refused.setdefault(name, np.zeros_like(survivors))[rows] = True
-        never = partial(self._never_aligned, want)
+        for mask in refused.values():
+            mask[self._ledger.fitting_anyway(want, (mask & survivors).nonzero()[0])] = False
+        never = partial(self._not_by_evicting, pod, want)
         refusals = [Refusal(mask, f"cannot align {name}", never) for name, mask in refused.items()]
         if faults := self._ledger.faults:
             row = min(faults)
@@ -114,8 +117,14 @@ class NodeResourceTopologyMatch(Plugin):
                 for number in np.unique(failed[failed != FITS]).tolist():
                     yield stack.layout.parts(want)[number].name, stack.rows[failed == number]
 
-    def _never_aligned(self, want: ZoneWant) -> Mask:
+    def _not_by_evicting(self, pod: PodInfo, want: ZoneWant) -> Mask:
+        """No zone is large enough, or the next report may open one without victims."""
         nodes = np.zeros(self.cluster.size, np.bool_)
         for _, rows in self._unaligned(want, empty=True):
             nodes[rows] = True
+        nodes[list(self._ledger.lagging)] = True
+        hold = self.cluster.index(Holds).of(pod.uid)
+        row = self.cluster.node_row(hold.node) if hold else None
+        if row is not None and any(map(self.cluster.is_leaving, self.cluster.pods[row].values())):
+            nodes[row] = False  # so that it goes on waiting for its victims, and seeks no others
         return nodes

@@ -63,15 +63,6 @@ def align(layout: Layout, free: Ints, want: ZoneWant) -> tuple[Ints, Ints]:
 
 
 @dataclass(frozen=True, eq=False)
-class Share:
-    """What one pod has. Either the report does not show it yet, or it does not say where."""
-
-    unreported: Ints | int = 0
-    surely: Ints | int = 0  # reported, and only this zone could hold it
-    perhaps: Ints | int = 0  # reported, in each zone that could hold it
-
-
-@dataclass(frozen=True, eq=False)
 class ZoneRoom:
     layout: Layout
     free: Ints
@@ -79,14 +70,15 @@ class ZoneRoom:
     def suits(self, want: ZoneWant) -> bool:
         return True
 
-    def grant(self, want: ZoneWant) -> Share | None:
+    def grant(self, want: ZoneWant) -> Ints | None:
         failed, kept = align(self.layout, self.free[None], want)
-        if failed[0] == FITS:
-            return Share(kept[0])
-        return None if self.layout.is_single_zone else Share()
+        if failed[0] != FITS and self.layout.is_single_zone:
+            return None
+        grant: Ints = kept[0] * (failed[0] == FITS)
+        return grant
 
-    def less(self, grant: Share) -> "ZoneRoom":
-        return ZoneRoom(self.layout, self.free - grant.unreported)
+    def less(self, grant: Ints) -> "ZoneRoom":
+        return ZoneRoom(self.layout, self.free - grant)
 
 
 def read_zones(report: NodeResourceTopology) -> tuple[ZoneRoom, ZoneRoom]:
