@@ -58,7 +58,8 @@ async def volcano_cluster(setup):
             sandbox, [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}]
         )
         _apply(sandbox, [each for each in chart if each["kind"] in _INSTALLED])
-        async with connect(sandbox.kubeconfig) as client, ScriptedKubelet(client):
+        admits = setup.suite not in EXTRA_NODES  # those suites overfill nodes that check nothing
+        async with connect(sandbox.kubeconfig) as client, ScriptedKubelet(client, admission=admits):
             await create_all(client, NODE, _nodes(setup.suite))
             conf = sandbox.folder / "conf" / CONF
             mounting = asyncio.create_task(_mount_conf(client, conf))
