@@ -5,7 +5,7 @@ while it waits for a node. So autoscalers see no more such pods than the queue c
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from moorage.api.pod import Pod
 from moorage.api.volcano import PENDING, asks_for_queue_gate, is_at_queue_gate
@@ -49,14 +49,13 @@ class QueueGate:
         for job in sorted(gated, key=lambda job: _rank(job, tiers)):
             self._jobs.cluster.time_limit.check()
             if not arrivals.holds(job) and _may_start(job, tiers):
-                lifted += self._lift_from(
-                    job, sorted(gated[job], key=tiers.task_rank), taken, tiers
-                )
+                in_order = sorted(gated[job], key=tiers.task_rank)
+                lifted += self._lift_from(job, in_order, taken, tiers)
         for pod in lifted:
             self._lifted[pod.uid] = self.gated.pop(pod.uid)
         return lifted
 
-    def _by_job(self, uids: dict[str, None]) -> dict[Job, list[PodInfo]]:
+    def _by_job(self, uids: Iterable[str]) -> dict[Job, list[PodInfo]]:
         cluster, by_job = self._jobs.cluster, dict[Job, list[PodInfo]]()
         for uid in uids:
             entry = None if cluster.placed(uid) else cluster.waiting.get(uid)
@@ -85,9 +84,8 @@ class QueueGate:
 
     def _missing_members(self, job: Job, gated: list[PodInfo]) -> list[PodInfo] | None:
         """The first of these that complete the gang and its roles, or None if they cannot."""
-        cluster = self._jobs.cluster
-        gangs, uids = cluster.index(Gangs), (u for u in job.waiting if u not in self.gated)
-        ungated = [cluster.waiting[uid].pod for uid in uids if not cluster.placed(uid)]
+        gangs = self._jobs.cluster.index(Gangs)
+        ungated = self._by_job(uid for uid in job.waiting if uid not in self.gated).get(job, [])
         roles = Counter(gangs.missing_roles(job.key)) - Counter(role_of(p.shape) for p in ungated)
         members = []
         for pod in gated:
