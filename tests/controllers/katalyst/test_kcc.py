@@ -127,6 +127,13 @@ async def test_the_worked_example(either_crds, katalyst, client, namespace, conf
             TARGET_FINALIZERS,
         )
 
+        async def are_counted():
+            targets = await client.list(QOS, namespace)
+            return all(each.status.get("updatedTargetNodes") == 1 for each in targets)
+
+        if either_crds == "own":
+            await eventually(are_counted)
+
     async with katalyst("kcc") as manager:
         reconciles = "controller_runtime_reconcile_total"
         await eventually(lambda: total(manager, reconciles, result="success") >= 6)

@@ -6,6 +6,7 @@ from moorage.api.devices import DEVICE_CLASS, RESOURCE_CLAIM, RESOURCE_SLICE
 from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.volcano import QUEUE, QUEUE_GATE
+from moorage.engine.jobs import arrivals
 from moorage.scheduler.volcano.deferred import Deferred
 from tests.support.builders import node
 from tests.support.devices import allocated, claim, device_class, gpus, resource_slice, using
@@ -37,7 +38,7 @@ async def cpu_allocated(live, name, cpu):
 
 @pytest.mark.parametrize("release", ["1.11", "1.15"])
 async def test_pods_are_told_why_they_wait_and_victims_go(live, release):
-    await live.add(PRIORITY_CLASS, priority_class("urgent", 10))
+    await live.add(PRIORITY_CLASS, priority_class(live.namespace, 10))
     await live.create(node("a", "1"), *job("low", 1, pods={"nodeName": "a"}))
     await live.set_phase("low-t-0", "Running")
     async with await scheduling(live, release) as scheduler:
@@ -45,7 +46,7 @@ async def test_pods_are_told_why_they_wait_and_victims_go(live, release):
         await live.create(*job("huge", 1, cpu="9"))
         assert (await live.refusal("huge-t-0")).reason == "Unschedulable"
         refused = total(scheduler.manager, "rest_client_requests_total", code="403", method="PATCH")
-        await live.create(*job("high", 1, priorityClassName="urgent"))
+        await live.create(*job("high", 1, priorityClassName=live.namespace))
         await live.events("low-t-0", "Evict")
         victim, preemptor = await live.pod("low-t-0"), await live.pod("high-t-0")
         assert {each.type for each in victim.status.conditions} >= {"Ready", "DisruptionTarget"}
@@ -105,18 +106,18 @@ async def test_root_is_created_once_a_queue_names_it_and_sums_up_all_queues(live
     assert not (await live.client.get(QUEUE, "root")).spec.reclaimable
 
 
-async def test_a_healthy_job_is_never_unschedulable_and_its_master_runs(live):
+async def test_a_healthy_job_is_never_unschedulable_and_its_master_runs(live, monkeypatch):
     """As Volcano's Job controller does it: pods after admission, in any order."""
-    await live.add(PRIORITY_CLASS, priority_class("master", 100))
+    await live.add(PRIORITY_CLASS, priority_class(live.namespace, 100))
     await live.create(node("a", "3"))
     async with await scheduling(live, "1.15") as scheduler:
         seen = []
         scheduler.manager.informers.of(VOLCANO_GROUP).subscribe(lambda old, new: seen.append(new))
         await live.create(group("j", 2, minTaskMember={"master": 1, "worker": 6}))
         await live.status("j", phase="Inqueue")
-        scheduler.engine.cycles.arrivals.pause = 0.5  # so that a slow machine changes nothing
+        monkeypatch.setattr(arrivals, "_LONGEST_WAIT", 60)  # so that a slow machine changes nothing
         await live.create(*(task(f"j-worker-{n}", "j", role="worker") for n in range(6)))
-        await live.create(task("j-master-0", "j", role="master", priorityClassName="master"))
+        await live.create(task("j-master-0", "j", role="master", priorityClassName=live.namespace))
         assert await live.node_of("j-master-0") == "a"
         await live.status("j", phase="Running", Scheduled="True")
         await eventually(lambda: seen[-1].status.conditions)
