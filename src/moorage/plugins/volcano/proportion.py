@@ -15,8 +15,8 @@ class Proportion(Shares):
         shares = {q: Share(most, {}, {}, {}) for q, most in self.ceilings(queues, total).items()}
         for resource, whole in total.items():
             takers = self._takers(shares, resource)
-            allowed = _divided(whole, takers)
-            deserved = _divided(self._left_for_queues(resource), takers)
+            allowed, left = _divided(whole, takers), self._left_for_queues(resource)
+            deserved = allowed if left == whole else _divided(left, takers)
             for queue, share in shares.items():
                 share.allowed[resource] = allowed.get(queue, 0)
                 share.deserved[resource] = deserved.get(queue, 0)
@@ -37,7 +37,8 @@ class Proportion(Shares):
         for resource in (amounts.keys() & share.ceiling.keys()) - share.due.keys():
             takers = self._takers(self._shares, resource)
             takers[queue] = _taker(queue, share, resource, share.ceiling[resource])
-            share.due[resource] = _divided(self._left_for_queues(resource), takers)[queue]
+            level = water_level(self._left_for_queues(resource), list(takers.values()))
+            share.due[resource] = filled(takers[queue], level)
         return is_within(amounts, share.due, amounts)
 
     def _left_for_queues(self, resource: str) -> int:
