@@ -1,7 +1,7 @@
 """A process whose role lets some component do nothing is not ready, and says why."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from moorage.runtime.health import Health
 from moorage.runtime.serving.reviews import OWN_ACCESS_REVIEW, Reviewer
 
 _POLL_SECONDS = 1.0
+_MOST_NAMESPACES = 16
 _YES_SECONDS, _NO_SECONDS = 60.0, 5.0  # for which the API server's answers stand
 
 log = structlog.get_logger()
@@ -51,9 +52,27 @@ class Rights:
         """For one that is required, by the latest answer."""
         return right in self._refused
 
-    async def allows(self, **attributes: str) -> bool:
-        """What the API server says of a request with these `resourceAttributes`."""
-        return (await self._reviewer.review({"resourceAttributes": attributes})).allowed
+    async def allows_somewhere(
+        self, verbs: Sequence[str], namespaces: Callable[[], Iterable[str]], **target: str
+    ) -> bool:
+        """Whether any of the verbs is allowed on the `target`, in the words of an access review.
+
+        RoleBindings may give a right in just the `namespaces` that a component serves.
+        """
+
+        async def allows_in(namespace: str) -> bool:
+            for verb in verbs:
+                attributes = {"verb": verb, "namespace": namespace, **target}
+                if (await self._reviewer.review({"resourceAttributes": attributes})).allowed:
+                    return True
+            return False
+
+        if await allows_in(""):
+            return True
+        for namespace in sorted(set(namespaces()))[:_MOST_NAMESPACES]:
+            if await allows_in(namespace):
+                return True
+        return False
 
     async def run(self) -> None:
         said = None

@@ -7,11 +7,9 @@ from moorage.api.gardener.shoot import SHOOT
 from moorage.controllers.shoot.binder import Binder
 from moorage.runtime.manager import Manager
 
-_MOST_NAMESPACES = 16
-
 
 class BindingRight:
-    """RoleBindings may give it in just the `namespaces` that have the scheduler's Shoots."""
+    """The `namespaces` are those that have the scheduler's Shoots."""
 
     def __init__(
         self,
@@ -43,18 +41,10 @@ class BindingRight:
             return True  # not yet known: which right is needed depends on what is served
         # After a refusal it looks afresh, since an upgrade may have added the subresource.
         subresource = await self._binder.subresource(afresh=not self._granted)
-        granted = await self._allows(subresource, "")
-        if not granted:
-            for namespace in sorted(set(self._namespaces()))[:_MOST_NAMESPACES]:
-                granted = granted or await self._allows(subresource, namespace)
+        target = {"group": SHOOT.group, "resource": SHOOT.plural, "subresource": subresource}
+        verbs = ["update", "patch"]
+        granted = await self._rights.allows_somewhere(verbs, self._namespaces, **target)
         if granted and not self._granted:
             self._regained()
         self._granted = granted
         return granted
-
-    async def _allows(self, subresource: str, namespace: str) -> bool:
-        target = {"group": SHOOT.group, "resource": SHOOT.plural, "subresource": subresource}
-        for verb in ("update", "patch"):
-            if await self._rights.allows(verb=verb, namespace=namespace, **target):
-                return True
-        return False
