@@ -86,4 +86,4 @@ def start_bare_client(
 
 def start_bare_module(sandbox: Sandbox, module: str, *arguments: object) -> Process:
     command = [sys.executable, "-m", module, *map(str, arguments)]
-    return sandbox.spawn(BARE, command, {"PYTHONPATH": str(Path(__file__).resolve().parents[1])})
+    return sandbox.spawn(BARE, command, {"PYTHONPATH": os.pathsep.join(sys.path)})

@@ -252,5 +252,6 @@ def test_an_installed_package_offers_a_plugin_by_its_entry_point(folder, saved, 
     cluster = saved([node("a"), node("b", "1"), pod("p", "1")], "cluster.json")
     config = saved(NATIVE | {"scheduler": NAMING})
     command = [sys.executable, "-m", "moorage", "simulate", cluster, "-ojson", "--config", config]
-    printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path})
     assert json.loads(printed)["placements"] == {"default/p": "b"}

@@ -3,12 +3,12 @@
 import asyncio
 import itertools
 import json
+import os
 import random
 import sys
 import uuid
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import aiohttp
 
@@ -29,7 +29,6 @@ IN_FLIGHT = 6
 SHORT_LEASE = {"leaseDuration": "4s", "renewDeadline": "3s", "retryPeriod": "250ms"}
 LONG_LEASE = {"leaseDuration": "200s", "renewDeadline": "190s", "retryPeriod": "1s"}
 
-_ROOT = Path(__file__).resolve().parents[2]
 _FAIR_ENDS = ("lost the Lease", "cannot reach the API server", "does not answer as Kubernetes")
 
 
@@ -181,7 +180,8 @@ class Rig:
         config.write_text(json.dumps(document))
         command = [sys.executable, "-m", "tests.faults.replica", name, config]
         command.append(next(self._request_seconds))
-        return Replica(self.sandbox.spawn(name, command, {"PYTHONPATH": str(_ROOT)}), port)
+        path = os.pathsep.join(sys.path)  # so that it runs the source that this process does
+        return Replica(self.sandbox.spawn(name, command, {"PYTHONPATH": path}), port)
 
 
 def _forbid_overfilling(pods):
