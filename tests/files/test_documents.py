@@ -1,4 +1,5 @@
 import codecs
+import gzip
 import io
 import json
 import subprocess
@@ -100,12 +101,40 @@ def test_the_table_of_scalars_is_what_kubectl_reads(binaries):
         (b"", "utf-16-le"),
         (b"", "utf-16-be"),
         (codecs.BOM_UTF32_LE, "utf-32-le"),
+        (codecs.BOM_UTF32_BE, "utf-32-be"),
+        (b"", "utf-32-le"),
+        (b"", "utf-32-be"),
     ],
 )
 def test_encodings_and_line_ends_read_alike(tmp_path, text, newline, mark, encoding):
     path = tmp_path / "f"
     path.write_bytes(mark + text.replace("\n", newline).encode(encoding))
     assert read_document(path) == {"a": "é", "b": "x\n"}
+
+
+@pytest.mark.parametrize("value", ["é", "ж", "中", "😀", "+AGE-", "~{ab~}", "Ã©"])
+def test_short_utf8_is_never_taken_for_another_encoding(tmp_path, value):
+    (tmp_path / "f").write_bytes(value.encode())
+    assert read_document(tmp_path / "f") == value
+
+
+def test_files_that_were_joined_and_compressed_read_like_clean_ones(tmp_path):
+    joined = "\ufeffa: 1\r\n\ufeffb: 2\r\n\x1a"
+    (tmp_path / "f").write_bytes(gzip.compress(joined.encode("utf-16-le")))
+    assert read_document(tmp_path / "f") == {"a": 1, "b": 2}
+
+
+def test_json_numbers_mean_what_they_do_in_yaml():
+    numbers = "[50.0, 1E3, -0.25, 2.5e-1, 1e30]"
+    for text in (f'{{"v": {numbers}}}', f"v: {numbers}"):
+        assert json.dumps(values(text)) == '[{"v": [50, 1000, -0.25, 0.25, 1e+30]}]'
+
+
+def test_yaml_takes_over_where_json_ends():
+    # YAML knows no surrogate pairs, so it would refuse the first document.
+    assert values('{"a": "\\ud83d\\ude00"}\n---\nb: 2') == [{"a": "😀"}, {"b": 2}]
+    repeats = '{"a": 1}\n{"b": 1,\n"b": 2}'
+    assert refusal(repeats, strict=True) == 'f:3: the key "b" is given twice; keep one'
 
 
 @pytest.mark.parametrize(
@@ -142,6 +171,7 @@ def test_several_documents_keep_their_lines(text, lines):
         ("<<: s3cret", "merges a mapping"),
         ('{"a":\n"s3cret" "b"}', "f:2: not valid JSON"),
         ('{"a": "s3cret\\ud800"}', "f:1: not valid JSON"),
+        ('{"a": "s3cret"}\n}', "f:2: not valid JSON"),
         ("kind: A\nx: s3cret\nkind: B", 'f:3: .*put "---" between objects'),
     ],
 )
@@ -202,6 +232,8 @@ def test_size_is_limited_for_files_and_pipes(tmp_path, monkeypatch):
         (b"# only a comment", "f: is empty"),
         (b"a: 1\n---\nb: 2", "f:3: a second document"),
         (b"a: 1\nb: caf\xe9", "f:2: is not UTF-8 text"),
+        ("a: 1\nb: 2".encode("utf-16")[:-1], "f:2: is not UTF-16-LE text"),
+        (b"PK\x03\x04\x14\x00\x9c", "unpack it"),
         (b"\x1f\x8b\x08", "is compressed"),
         (None, "f: no such file or directory"),
     ],

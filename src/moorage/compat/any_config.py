@@ -20,19 +20,12 @@ from moorage.compat.volcano.conf import translate as translate_volcano
 from moorage.compat.volcano.translate import election as volcano_election
 from moorage.config import model as native
 from moorage.config import volcano_file
-from moorage.config.load import default_configuration, parse_configuration, volcano_warnings
+from moorage.config.load import default_configuration, parse_configuration
 from moorage.config.model import Configuration
 from moorage.config.paths import with_absolute_paths
 from moorage.errors import UserError, suggest
 from moorage.files.documents import read_document
 from moorage.files.text import printable
-
-
-def _native(document: Any, source: str, warn: Warn) -> Configuration:
-    configuration = parse_configuration(document, source)
-    for warning in volcano_warnings(configuration.scheduler, source):
-        warn(warning)
-    return configuration
 
 
 def _scheduler_file(document: Any, source: str, warn: Warn, folder: str = "") -> Configuration:
@@ -51,7 +44,7 @@ def _gardener_file(document: Any, source: str, warn: Warn) -> Configuration:
 
 # Another program's file means what it would to that program's drop-in with no other flag.
 _READERS: dict[str, Callable[[Any, str, Warn], Configuration]] = {
-    native.KIND: _native,
+    native.KIND: parse_configuration,
     scheduler_file.KIND: _scheduler_file,
     policy_model.KIND: _policy,
     gardener_file.KIND: _gardener_file,

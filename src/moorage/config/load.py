@@ -15,7 +15,7 @@ from moorage.config.model import API_VERSION, KIND, Configuration, SchedulerSett
 from moorage.config.paths import with_absolute_paths
 from moorage.config.plugins import with_every_plugin
 from moorage.config.profiles import ResolvedProfile, resolve_profile
-from moorage.config.volcano_file import starting_conf
+from moorage.config.volcano_file import Warn, starting_conf
 from moorage.custom.catalogue import Catalogue
 from moorage.engine.cluster import Cluster
 from moorage.errors import UserError
@@ -34,7 +34,7 @@ def load_configuration(path: Path | None, plugins_dir: Path | None = None) -> Co
     return parse_configuration(document, str(path))
 
 
-def parse_configuration(document: Any, source: str) -> Configuration:
+def parse_configuration(document: Any, source: str, warn: Warn = lambda _: None) -> Configuration:
     """Check all of a native document, plugins' arguments included."""
     if not isinstance(document, dict) or not {"apiVersion", "kind"} <= document.keys():
         raise UserError(
@@ -43,12 +43,13 @@ def parse_configuration(document: Any, source: str) -> Configuration:
         )
     configuration = decode_settings(document, Configuration, source)
     resolve_profiles(configuration.scheduler, source)
-    volcano_warnings(configuration.scheduler, source)
+    for warning in _volcano_warnings(configuration.scheduler, source):
+        warn(warning)
     check_controllers(configuration, source)
     return configuration
 
 
-def volcano_warnings(scheduler: SchedulerSettings, source: str) -> list[str]:
+def _volcano_warnings(scheduler: SchedulerSettings, source: str) -> list[str]:
     """Plugins read their own arguments, so checking a conf means building it."""
     if scheduler.volcano is None:
         return []

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from moorage.errors import UserError
-from moorage.files.json_reader import has_duplicate_keys, parse_json
+from moorage.files.json_reader import NotJson, parse_json
 from moorage.files.limits import SyntaxFault
 from moorage.files.text import check_size, read_text
-from moorage.files.yaml_reader import parse_yaml
+from moorage.files.yaml_reader import RepeatedKey, parse_yaml
 
 STDIN = Path("-")
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -74,17 +74,18 @@ def parse_documents(text: str, source: str, *, strict: bool = False) -> list[Doc
 def _parse(text: str, strict: bool) -> list[tuple[int, Any]]:
     if not _STARTS_LIKE_JSON.match(text):
         return parse_yaml(text, strict=strict)
+    documents: list[tuple[int, Any]] = []
     try:
-        documents = parse_json(text)
-    except SyntaxFault as json_fault:
+        for document in parse_json(text, strict=strict):
+            documents.append(document)
+    except NotJson as json_fault:
         try:
             # YAML allows more: comments, trailing commas and `---` between JSON documents.
-            documents = parse_yaml(text, strict=False)
+            documents += parse_yaml(json_fault.rest, strict=strict)
+        except RepeatedKey:
+            raise  # it names the key and its line, which the JSON parser cannot
         except SyntaxFault:
             raise json_fault from None
-        return parse_yaml(text, strict=True) if strict else documents
-    if strict and has_duplicate_keys(text):
-        parse_yaml(text, strict=True)  # raises with the key and its line
     return documents
 
 

@@ -2,65 +2,78 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from moorage.files.limits import MAX_DEPTH, TOO_DEEP, SyntaxFault
+from moorage.files.scalars import read_plain
 
 _NEXT_VALUE = re.compile(r"[^ \t\r\n]")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-def parse_json(text: str) -> list[tuple[int, Any]]:
-    """Return each document with its first line, or raise `SyntaxFault`."""
-    try:
-        try:
-            documents = [(1, msgspec.json.decode(text))]
-        except msgspec.DecodeError:
-            documents = _parse_several(text)
-    except RecursionError:
-        raise SyntaxFault(1, TOO_DEEP) from None
-    for line, value in documents:
-        if _is_too_deep(value):
-            raise SyntaxFault(line, TOO_DEEP)
-    return documents
+class NotJson(SyntaxFault):
+    """`rest` is the text from the faulty document on, with its lines where they were."""
+
+    def __init__(self, line: int, message: str, rest: str) -> None:
+        super().__init__(line, message)
+        self.rest = rest
 
 
-def has_duplicate_keys(text: str) -> bool:
-    """For text that `parse_json` accepts."""
-    repeats: list[bool] = []
-    scanner = json.JSONDecoder(
-        object_pairs_hook=lambda pairs: repeats.append(len(dict(pairs)) < len(pairs))
+def parse_json(text: str, *, strict: bool) -> Iterator[tuple[int, Any]]:
+    """Yield each document with its first line, or raise `NotJson`."""
+    decoder = json.JSONDecoder(
+        parse_float=_number, parse_constant=_number, object_pairs_hook=_unique if strict else None
     )
-    end = 0
-    while found := _NEXT_VALUE.search(text, end):
-        _, end = scanner.raw_decode(text, found.start())
-    return any(repeats)
-
-
-def _parse_several(text: str) -> list[tuple[int, Any]]:
-    # The standard library finds where each value ends. msgspec still decodes it, because it
-    # refuses what JSON forbids: NaN and half of a surrogate pair.
-    scanner = json.JSONDecoder()
-    documents = []
     line, start, end = 1, 0, 0
     while found := _NEXT_VALUE.search(text, end):
         line += text.count("\n", start, found.start())
         start = found.start()
         try:
-            _, end = scanner.raw_decode(text, start)
-            documents.append((line, msgspec.json.decode(text[start:end])))
-        except json.JSONDecodeError as error:
-            raise SyntaxFault(
-                error.lineno,
-                f"not valid JSON ({error.msg.removesuffix(' at').lower()}); "
-                f"check the commas, quotes and brackets near column {error.colno}",
-            ) from None
-        except (ValueError, msgspec.DecodeError):
-            raise SyntaxFault(
-                line, "not valid JSON; look for a number out of range or a broken \\u escape"
-            ) from None
-    return documents
+            value, end = _document(decoder, text, start, line)
+        except SyntaxFault as fault:
+            raise NotJson(fault.line, str(fault), "\n" * (line - 1) + text[start:]) from None
+        yield line, value
+
+
+def _document(decoder: json.JSONDecoder, text: str, start: int, line: int) -> tuple[Any, int]:
+    """The value at `start`, and where it ends."""
+    try:
+        value, end = decoder.raw_decode(text, start)
+        if _SURROGATE.search(text, start, end):
+            msgspec.json.encode(value)  # refuses half of a pair, which could never be printed
+    except json.JSONDecodeError as error:
+        raise SyntaxFault(
+            error.lineno,
+            f"not valid JSON ({error.msg.removesuffix(' at').lower()}); "
+            f"check the commas, quotes and brackets near column {error.colno}",
+        ) from None
+    except ValueError:
+        raise SyntaxFault(
+            line,
+            "not valid JSON; look for a number out of range, a broken \\u escape "
+            "or a key that is given twice",
+        ) from None
+    except RecursionError:
+        raise SyntaxFault(line, TOO_DEEP) from None
+    if _is_too_deep(value):
+        raise SyntaxFault(line, TOO_DEEP)
+    return value, end
+
+
+def _number(text: str) -> float:
+    """As in YAML, so 3.0 is the whole number 3."""
+    if not isinstance(number := read_plain(text), int | float):
+        raise ValueError
+    return number
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise ValueError
+    return mapping
 
 
 def _is_too_deep(value: Any) -> bool:

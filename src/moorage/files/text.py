@@ -1,21 +1,14 @@
 """Bytes to text, however an editor or a shell saved them."""
 
-import codecs
 import gzip
 import io
+import json
 import zlib
 from typing import BinaryIO
 
 from moorage.errors import UserError
 from moorage.files import limits
 
-# UTF-32 first: its little-endian mark starts with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _CHUNK_BYTES = 2**20
 
 
@@ -28,27 +21,25 @@ def read_text(stream: BinaryIO, source: str) -> str:
             raise UserError(
                 f"{source}: is compressed, but cut short or damaged; copy it again"
             ) from None
-    if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
-        raise UserError(f"{source}: is compressed; unpack it first")
-    encoding = _encoding(data)
     try:
-        text = data.decode(encoding)
+        # YAML and JSON tell UTF-8, UTF-16 and UTF-32 apart by the same rule.
+        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, errors="replace").count("\n") + 1
+        line = error.object[: error.start].decode(error.encoding).count("\n") + 1
         raise UserError(
-            f"{source}:{line}: is not {encoding.upper()} text; save it as UTF-8"
+            f"{source}:{line}: is not {error.encoding.upper()} text; "
+            "save it as UTF-8, or unpack it if it is an archive"
         ) from None
-    # Joining files with `cat` leaves byte order marks at the start of later lines too.
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
-    return text.lstrip("\ufeff").removesuffix("\x1a")
+    # `cat` leaves byte order marks inside the files that it joins, and `copy` ends with a Ctrl-Z.
+    return text.replace("\n\ufeff", "\n").lstrip("\ufeff").removesuffix("\x1a")
 
 
-def _read_all(stream: BinaryIO | gzip.GzipFile, source: str) -> bytearray:
-    data = bytearray()
+def _read_all(stream: BinaryIO | gzip.GzipFile, source: str) -> bytes:
+    data = io.BytesIO()
     while chunk := stream.read(_CHUNK_BYTES):
-        data += chunk
-        check_size(len(data), source)
-    return data
+        data.write(chunk)
+        check_size(data.tell(), source)
+    return data.getvalue()
 
 
 def check_size(size: int, source: str) -> None:
@@ -56,16 +47,6 @@ def check_size(size: int, source: str) -> None:
         raise UserError(
             f"{source}: is larger than {limits.MAX_BYTES // 2**20} MiB; split it into several files"
         )
-
-
-def _encoding(data: bytearray) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # YAML and JSON start with an ASCII character, so a zero byte gives UTF-16 away.
-    if len(data) >= 2 and bool(data[0]) != bool(data[1]):
-        return "utf-16-le" if data[0] else "utf-16-be"
-    return "utf-8"
 
 
 def printable(text: str) -> str:

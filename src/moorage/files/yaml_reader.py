@@ -29,6 +29,10 @@ _HINTS = {
 }
 
 
+class RepeatedKey(SyntaxFault):
+    """Only strict reading minds it."""
+
+
 def parse_yaml(text: str, *, strict: bool) -> list[tuple[int, Any]]:
     """Return each document with its first line, or raise `SyntaxFault`."""
     try:
@@ -105,7 +109,7 @@ class _Builder:
                 raise _fault(event, f'the key "{key}" is given twice; put "---" between objects')
             if self._strict and key in written:
                 name = f'the key "{key}"' if _FIELD_NAME.fullmatch(key) else "this key"
-                raise _fault(event, f"{name} is given twice; keep one")
+                raise RepeatedKey(event.start_mark.line + 1, f"{name} is given twice; keep one")
             written.add(key)
             mapping[key] = value
         return mapping
