@@ -12,7 +12,7 @@ ARGS ?=
 # Tests start moorage many times, and compiling it afresh would take longer than most of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo test lint bench bench-quick differential chaos test-install
+.PHONY: help install demo test lint permissions bench bench-quick differential chaos test-install
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s%s\n", $$1, $$2}' Makefile
@@ -30,6 +30,9 @@ lint: $(INSTALLED) ## Check style, types and layers
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+permissions: $(INSTALLED) ## Write the chart's and the manual's permissions from the source
+	$(BIN)/python -m tools.permissions
 
 bench: $(INSTALLED) ## Measure every figure of docs/performance.md; takes hours
 	$(BIN)/python -m bench --size full $(ARGS)

@@ -3,6 +3,7 @@
 from itertools import product
 
 import yaml
+from msgspec import inspect
 
 from moorage.config.load import parse_configuration
 from moorage.controllers.registry import CONTROLLERS
@@ -112,7 +113,30 @@ def needs(manifests):
 def test_the_roles_grant_what_is_needed_and_no_more(helm):
     releases = helm.render_each({"config": each} for each in CONFIGURATIONS.values())
     for name, manifests in zip(CONFIGURATIONS, releases, strict=True):
-        assert grants(manifests) == needs(manifests), f"mend the chart's *permissions.tpl: {name}"
+        assert grants(manifests) == needs(manifests), f"run `make permissions`: {name}"
+
+
+def other_values(model):
+    """Arguments that each set one boolean or enumeration to one of its values."""
+    for field in model.fields:
+        kind = field.type.type if isinstance(field.type, inspect.Metadata) else field.type
+        if isinstance(kind, inspect.StructType):
+            values = other_values(kind)
+        else:
+            values = [True, False] if isinstance(kind, inspect.BoolType) else []
+            values += getattr(kind, "values", ())
+        yield from ({field.encode_name: value} for value in values)
+
+
+def test_no_switch_of_a_controller_is_unknown_to_the_chart(helm):
+    configs = [
+        alone(name, **args)
+        for name, builtin in CONTROLLERS.items()
+        for args in other_values(inspect.type_info(builtin.args_type))
+    ]
+    releases = helm.render_each({"config": each} for each in configs)
+    for config, manifests in zip(configs, releases, strict=True):
+        assert grants(manifests) == needs(manifests), f"list it in tools/permissions: {config}"
 
 
 def test_a_users_controller_gets_events_and_the_extra_rules(helm):

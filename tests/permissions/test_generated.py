@@ -1,34 +1,15 @@
-"""The roles and the table in the manual are those that `required_permissions` gives."""
+"""The manual and the chart's table say what `required_permissions` gives."""
 
 import re
 from pathlib import Path
 
 import yaml
 
-from moorage.controllers.registry import CONTROLLERS
 from moorage.permissions import required_permissions
-from tests.support.controllers import alone, configuration
+from tests.support.controllers import configuration
+from tools.permissions import generated_files
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-PROMETHEUS = {"prometheus": {"address": "http://127.0.0.1:9090"}}
-# By controller and setting: the arguments without it, and with it.
-SETTINGS = {
-    "shoot": {"strategy: MinimalDistance": ({}, {"strategy": "MinimalDistance"})},
-    "vpa": {
-        "resizePods": ({}, {"resizePods": True}),
-        "evictPods": ({}, {"evictPods": True}),
-        "prometheus": ({}, PROMETHEUS),
-    },
-    "kcc": {"nodeProfiles": ({}, {"nodeProfiles": True})},
-    "spd": {"prometheus": ({}, PROMETHEUS)},
-    "lifecycle": {
-        "agentHealth": ({}, {"agentHealth": {"enabled": True}}),
-        "agentHealth.evict": (
-            {"agentHealth": {"enabled": True}},
-            {"agentHealth": {"enabled": True, "evict": True}},
-        ),
-    },
-}
 
 
 def documents(page):
@@ -50,49 +31,19 @@ def granted(page, name):
 
 
 def needed(document):
-    """In the order in which they are declared."""
     permissions = required_permissions(configuration(**document))
-    return dict.fromkeys((p.namespace, p.group, p.resource, p.name, p.verb) for p in permissions)
-
-
-def row(title, more, less=None):
-    known = needed(less) if less else {}
-    resources, events = {}, ""
-    for namespace, group, resource, name, verb in (p for p in needed(more) if p not in known):
-        text = f"anything in `{group}`" if resource == "*" else f"`{resource}`"
-        text += f" `{namespace}/{name}`" if name else f" in `{namespace}`" if namespace else ""
-        if resource == "events":
-            events = "yes"
-        elif verb != "list":
-            resources.setdefault(verb, {})[text] = None
-    cell = ". ".join(f"{verb.capitalize()} {', '.join(each)}" for verb, each in resources.items())
-    return f"| {title} | {cell} | {events} |"
-
-
-def table():
-    def queues(**conf):
-        return {"scheduler": {"volcano": {"conf": conf}}}
-
-    yield "| For | Needs | Events |\n|---|---|---|"
-    yield row("`scheduler.volcano`, beyond the role above", queues(), {"dryRun": False})
-    adaptor = queues(metrics={"type": "prometheus_adaptor"})
-    yield row("with `prometheus_adaptor`, in `custom.metrics.k8s.io`", adaptor, queues())
-    for name in CONTROLLERS:
-        yield row(f"`{name}`", alone(name))
-        for setting, (less, more) in SETTINGS.get(name, {}).items():
-            yield row(f"`{name}` with `{setting}`", alone(name, **more), alone(name, **less))
+    return {(p.namespace, p.group, p.resource, p.name, p.verb) for p in permissions}
 
 
 def test_the_role_is_just_what_the_pages_configuration_needs():
     page = {"leaderElection": {}} | documents("operations.md")[0]
-    assert granted("operations.md", "moorage") == needed(page).keys()
+    assert granted("operations.md", "moorage") == needed(page)
 
 
 def test_the_shadows_role_is_just_what_it_needs():
-    assert granted("shadow.md", "moorage-shadow") == needed({"shadow": {"enabled": True}}).keys()
+    assert granted("shadow.md", "moorage-shadow") == needed({"shadow": {"enabled": True}})
 
 
-def test_the_table_is_up_to_date():
-    section = (DOCS / "operations.md").read_text().split("### For queues and controllers")[1]
-    shown = [line for line in section.split("\n#")[0].splitlines() if line.startswith("|")]
-    assert shown == "\n".join(table()).splitlines()
+def test_the_generated_files_are_up_to_date():
+    stale = [path.name for path, text in generated_files().items() if path.read_text() != text]
+    assert not stale, "run `make permissions`"

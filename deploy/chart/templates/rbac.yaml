@@ -1,12 +1,10 @@
 {{- /* Gathers the verbs by namespace, and then by group, resource and name. */}}
 {{- $verbs := dict }}
-{{- range $needed := include "moorage.permissions" (include "moorage.config" . | fromYaml) | fromYamlArray }}
+{{- range $needed := include "moorage.permissions" . | fromYamlArray }}
   {{- $namespace := $needed.namespace | default "" }}
   {{- $granted := get $verbs $namespace | default dict }}
-  {{- range splitList " " $needed.resources }}
-    {{- $key := list ($needed.group | default "") . ($needed.name | default "") | toJson }}
-    {{- $_ := set $granted $key (concat (get $granted $key | default list) (splitList " " $needed.verbs)) }}
-  {{- end }}
+  {{- $key := list ($needed.group | default "") $needed.resource ($needed.name | default "") | toJson }}
+  {{- $_ := set $granted $key (concat (get $granted $key | default list) (splitList " " $needed.verbs)) }}
   {{- $_ := set $verbs $namespace $granted }}
 {{- end }}
 {{- if and .Values.extraRules (not (hasKey $verbs "")) }}{{ $_ := set $verbs "" dict }}{{ end }}

@@ -11,7 +11,7 @@ Rule = dict[str, list[str]]
 RBAC_GROUP = "rbac.authorization.k8s.io"
 
 _VERBS = ("get", "list", "watch", "create", "update", "patch", "delete")  # in kubectl's order
-_READS = ("get", "list", "watch")
+READS = ("get", "list", "watch")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Permission:
 
     @property
     def is_read(self) -> bool:
-        return self.verb in _READS
+        return self.verb in READS
 
     @property
     def any_version(self) -> bool:

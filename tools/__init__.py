@@ -1,0 +1,1 @@
+"""Commands that keep the repository's generated files up to date."""
