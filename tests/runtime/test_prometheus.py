@@ -168,9 +168,9 @@ async def test_tls_verifies_both_ends_before_a_login_is_sent(pem):
             return Prometheus(made).query("up")
 
         for tls, complaint in [
-            (identity, "verify failed.*check the TLS settings"),
-            (identity | {"ca_file": pem["stranger"]}, "verify failed.*check the TLS settings"),
-            (identity | ca | {"server_name": "another"}, "mismatch.*check the TLS settings"),
+            (identity, "not trusted.*check its CA"),
+            (identity | {"ca_file": pem["stranger"]}, "not trusted.*check its CA"),
+            (identity | ca | {"server_name": "another"}, "mismatch.*check its CA and its name"),
             (ca, "^Prometheus at https://"),
         ]:
             with pytest.raises(PrometheusError, match=complaint) as caught:

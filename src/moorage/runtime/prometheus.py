@@ -3,10 +3,9 @@
 import re
 import ssl
 from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import parse_qsl
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlsplit
 
-import aiohttp
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +14,9 @@ from moorage.api.duration import seconds
 from moorage.errors import UserError
 from moorage.kube.errors import CredentialError
 from moorage.kube.tls import build_context, read_pem
-from moorage.runtime.outside import ProxyFailure, Route
+from moorage.runtime.http_client import HttpClient, HttpError
 from moorage.runtime.prometheus_settings import TOKEN, PrometheusSettings, PrometheusTls
-from moorage.runtime.urls import basic_authorization, redact_address, split_login
+from moorage.runtime.urls import basic_authorization, redact_address
 
 _MAX_ERROR_LENGTH = 300
 _MAX_QUERY_IN_URL = 2000  # escaping may triple it, and gateways often stop at 8 KiB
@@ -71,16 +70,15 @@ class Prometheus:
     def __init__(self, settings: PrometheusSettings) -> None:
         self.settings = settings
         self.name = settings.name
-        url, self._login = split_login(settings.address)
-        self._base = url._replace(query="", fragment="").geturl().rstrip("/")
-        self._route = Route(self._base)
-        self._params = dict(parse_qsl(url.query))
-        self._timeout = seconds(settings.timeout)
+        is_https = urlsplit(settings.address).scheme == "https"
         try:
-            self._tls = _tls_context(settings.tls) if url.scheme == "https" else None
+            tls = _tls_context(settings.tls) if is_https else None
         except CredentialError as error:
             problem = _in_own_words(str(error), settings.tls)
             raise UserError(f"the tls of Prometheus at {self.name}: {problem}") from None
+        timeout = seconds(settings.timeout)
+        self._http = HttpClient(settings.address, timeout, tls, settings.tls.server_name)
+        self._params = dict(parse_qsl(self._http.url.query))
 
     def selector(self, metric: str, *matchers: str) -> str:
         """`metric{matchers}` with the base filter. `promql` makes matchers from users' text."""
@@ -126,30 +124,14 @@ class Prometheus:
     async def _send(self, path: str, params: dict[str, str]) -> tuple[int, bytes]:
         if not self.settings.address:
             raise PrometheusError("no Prometheus address is set")
-        options: dict[str, Any] = {}
-        if self._tls:
-            options = {"ssl": self._tls, "server_hostname": self.settings.tls.server_name or None}
-        if authorization := self._authorization():
-            options["headers"] = {"Authorization": authorization}
-        url, method = f"{self._base}/api/v1/{path}", "GET"
-        options["params"] = self._params | params
+        method, content = "GET", {"params": self._params | params}
         if len(params["query"]) > _MAX_QUERY_IN_URL:
-            method = "POST"
-            options |= {"params": self._params, "data": params}
+            method, content = "POST", {"params": self._params, "data": params}
+        url, login = f"{self._http.base}/api/v1/{path}", self._authorization()
         try:
-            async with self._route.session(self._timeout) as session:
-                return await self._route.send(session, method, url, **options)
-        except ProxyFailure as error:
+            return await self._http.request(method, url, authorization=login, **content)
+        except HttpError as error:
             raise self._error(str(error)) from None
-        except aiohttp.ClientConnectorCertificateError as error:
-            raise self._error(f"{error.certificate_error}; check the TLS settings") from None
-        except aiohttp.ClientConnectorError as error:
-            reason = error.os_error.strerror or type(error.os_error).__name__
-            raise self._error(f"cannot connect: {reason}") from None
-        except TimeoutError:
-            raise self._error(f"no answer within {self._timeout:g}s") from None
-        except (aiohttp.ClientError, ValueError) as error:  # their texts quote the request
-            raise self._error(type(error).__name__) from None
 
     def _authorization(self) -> str:
         settings = self.settings
@@ -164,7 +146,7 @@ class Prometheus:
                 raise self._error(f"cannot read {file}: {error.strerror}") from None
             if not TOKEN.fullmatch(token):
                 raise self._error(f"{file} must hold one token and nothing else")
-        return f"Bearer {token}" if token else self._login
+        return f"Bearer {token}" if token else ""
 
     def _error(self, problem: str) -> PrometheusError:
         # The server's words may quote the address of a store behind it.

@@ -5,15 +5,14 @@ import ssl
 from pathlib import Path
 from typing import Any, TypeVar
 
-import aiohttp
 import msgspec
 
 from moorage.api.decode import convert
 from moorage.errors import UserError
 from moorage.kube.errors import CredentialError
 from moorage.kube.tls import build_context, read_pem
-from moorage.runtime.outside import ProxyFailure, Route
-from moorage.runtime.urls import split_login, without_credentials
+from moorage.runtime.http_client import HttpClient, HttpError
+from moorage.runtime.urls import without_credentials
 from moorage.scheduler.extenders.settings import ExtenderSettings, ExtenderTls
 
 T = TypeVar("T")
@@ -31,22 +30,19 @@ class ExtenderError(Exception):
 class ExtenderClient:
     def __init__(self, settings: ExtenderSettings) -> None:
         self.settings = settings
-        url, login = split_login(settings.url_prefix)
         self.name = without_credentials(settings.url_prefix)
-        self._prefix = url.geturl().rstrip("/")
-        self._route = Route(self._prefix)
-        self._headers = {"Content-Type": "application/json"}
-        if login:
-            self._headers["Authorization"] = login
         try:
-            self._tls = _tls_context(settings.tls_config)
+            tls = _tls_context(settings.tls_config)
         except (CredentialError, ValueError) as error:
             raise UserError(f"the tlsConfig of the extender at {self.name}: {error}") from None
-        self._session: aiohttp.ClientSession | None = None
+        server_name = settings.tls_config.server_name
+        self._http = HttpClient(
+            settings.url_prefix, settings.timeout, tls, server_name, keep_alive=True
+        )
+        self._prefix = self._http.url.geturl().rstrip("/")
 
     async def close(self) -> None:
-        if self._session:
-            await self._session.close()
+        await self._http.close()
 
     def error(self, verb: str, problem: str, *, may_have_acted: bool = False) -> ExtenderError:
         return ExtenderError(
@@ -64,32 +60,11 @@ class ExtenderClient:
             raise self.error(verb, f"unreadable reply: {error}", may_have_acted=True) from None
 
     async def send(self, verb: str, request: dict[str, Any]) -> bytes:
-        self._session = self._session or self._route.session(self.settings.timeout)
+        url = f"{self._prefix}/{verb}"
         try:
-            status, body = await self._route.send(
-                self._session,
-                "POST",
-                f"{self._prefix}/{verb}",
-                data=msgspec.json.encode(request),
-                headers=self._headers,
-                ssl=self._tls,
-                server_hostname=self.settings.tls_config.server_name or None,
-            )
-        except ProxyFailure as error:
-            raise self.error(verb, str(error)) from None
-        except aiohttp.ClientConnectorCertificateError as error:
-            why = getattr(error.certificate_error, "verify_message", error.certificate_error)
-            problem = f"its certificate is not trusted: {why}; check its CA and its name"
-            raise self.error(verb, problem) from None
-        except aiohttp.ClientConnectorError as error:
-            raise self.error(verb, str(error)) from None
-        except TimeoutError:
-            problem = f"no answer within {self.settings.timeout:g}s"
-            raise self.error(verb, problem, may_have_acted=True) from None
-        except aiohttp.ClientError as error:
-            raise self.error(verb, type(error).__name__, may_have_acted=True) from None
-        except ValueError as error:  # such as a serverName that TLS cannot send
-            raise self.error(verb, f"cannot make the request: {type(error).__name__}") from None
+            status, body = await self._http.request("POST", url, json=request)
+        except HttpError as error:
+            raise self.error(verb, str(error), may_have_acted=error.may_have_acted) from None
         if status != 200:
             unknown = status in _FROM_A_GATEWAY
             raise self.error(verb, f"status {status}", may_have_acted=unknown)

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any, Protocol
 from urllib.parse import quote
 
-import aiohttp
 import msgspec
 
 from moorage.api.decode import decode
@@ -17,10 +16,10 @@ from moorage.kube.client import Client
 from moorage.kube.errors import KubeError, NotFound
 from moorage.kube.tls import build_context
 from moorage.plugins.volcano.node_usage import Reading
-from moorage.runtime.outside import ProxyFailure, Route
+from moorage.runtime.http_client import HttpClient, HttpError
 from moorage.runtime.prometheus import Prometheus, PrometheusError
 from moorage.runtime.prometheus_settings import PrometheusSettings, PrometheusTls
-from moorage.runtime.urls import basic_authorization, split_login, without_credentials
+from moorage.runtime.urls import basic_authorization, without_credentials
 from moorage.scheduler.volcano.usage_settings import ADAPTOR, PROMETHEUS, UsageSettings
 
 _TIMEOUT = 60.0
@@ -149,16 +148,15 @@ class _Found(msgspec.Struct):
 
 class _Elasticsearch:
     def __init__(self, settings: UsageSettings) -> None:
-        url, login = split_login(settings.address)
+        self._login = ""
         if settings.username:
             both = f"{settings.username}:{settings.password}"
-            login = basic_authorization(both.encode(errors="replace"))
+            self._login = basic_authorization(both.encode(errors="replace"))
         self._name = without_credentials(settings.address)
-        base = url._replace(query="", fragment="").geturl().rstrip("/")
-        self._url = f"{base}/{quote(settings.index, safe='*,', errors='replace')}/_search"
-        self._route = Route(base)
-        self._headers = {"Authorization": login} if login else {}
-        self._tls = build_context(None, None, None, insecure=settings.insecure)
+        tls = build_context(None, None, None, insecure=settings.insecure)
+        self._http = HttpClient(settings.address, _TIMEOUT, tls)
+        index = quote(settings.index, safe="*,", errors="replace")
+        self._url = f"{self._http.base}/{index}/_search"
         self._field = settings.hostname_field
 
     async def read(self, window: float) -> dict[str, Reading]:
@@ -179,14 +177,11 @@ class _Elasticsearch:
 
     async def _search(self, query: dict[str, Any]) -> _Found:
         try:
-            async with self._route.session(_TIMEOUT) as session:
-                status, body = await self._route.send(
-                    session, "POST", self._url, json=query, headers=self._headers, ssl=self._tls
-                )
-        except ProxyFailure as error:
+            status, body = await self._http.request(
+                "POST", self._url, authorization=self._login, json=query
+            )
+        except HttpError as error:
             raise UsageError(f"Elasticsearch at {self._name}: {error}") from None
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:  # texts quote the request
-            raise self._error(type(error).__name__, "metrics.address and its TLS") from None
         if status in (401, 403):
             raise self._error(f"status {status}", "elasticsearch.username and its password")
         if status != 200:
