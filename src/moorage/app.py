@@ -32,8 +32,8 @@ from moorage.scheduler.rights import require_rights
 from moorage.scheduler.scheduler import Scheduler
 from moorage.scheduler.volcano.conf_watch import ConfWatch
 from moorage.scheduler.volcano.hardware import add_hardware_upkeep
-from moorage.scheduler.volcano.reports import add_reports
 from moorage.scheduler.volcano.usage import UsageCollector
+from moorage.scheduler.volcano_reports import add_reports
 from moorage.shadow.build import build_comparer
 from moorage.shadow.journal import Journal
 from moorage.shadow.live import Shadow

@@ -6,12 +6,12 @@ from functools import cached_property
 from moorage.api.job import JOB, Failures
 from moorage.api.pod import Pod
 from moorage.engine.shape import PodInfo
+from moorage.simulate.answers import JobFailure
 from moorage.simulate.findings import Findings
 from moorage.simulate.load import Scenario
 from moorage.simulate.manifests import Body, Manifest, OwnerKey
 from moorage.simulate.names import generated_names
 from moorage.simulate.owners import Owners
-from moorage.simulate.whatif.answers import JobFailure
 from moorage.simulate.workloads.job import completions_left
 
 

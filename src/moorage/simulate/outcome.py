@@ -7,11 +7,11 @@ import msgspec
 from moorage.api.node import Node
 from moorage.api.pod import Pod
 from moorage.api.versions import NEWEST, Features
+from moorage.simulate.answers import Answers
 from moorage.simulate.history import Stay
+from moorage.simulate.measure import Measures
 from moorage.simulate.shoots import ShootOutcome
 from moorage.simulate.volcano.standing import Standings
-from moorage.simulate.whatif.answers import Answers
-from moorage.simulate.whatif.measure import Measures
 
 
 class Eviction(msgspec.Struct, frozen=True):

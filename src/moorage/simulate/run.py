@@ -124,7 +124,7 @@ def simulate(
         added=questions.added,
         more=new_nodes.manifests,
     )
-    leave_others_pods(engine, configuration.scheduler, scenario, findings)
+    leave_others_pods(engine, configuration.scheduler, scenario.pods, scenario.settled, findings)
     clock.start = scenario.start or starting_time(chain(scenario.pods, *scenario.objects.values()))
     if engine.cycles is not None:
         engine.cycles.desk.on_notice = partial(findings.note, "the scheduler warns")

@@ -14,6 +14,7 @@ from moorage.engine.shape import PodInfo
 from moorage.simulate import lifecycle
 from moorage.simulate.budgets import Budgets
 from moorage.simulate.clock import VirtualClock
+from moorage.simulate.copies import copy_of
 from moorage.simulate.devices import allocate_for_bound, release_claims_of
 from moorage.simulate.driver import Driver
 from moorage.simulate.findings import Findings
@@ -26,7 +27,6 @@ from moorage.simulate.owners import Owners
 from moorage.simulate.plugins import start_plugins
 from moorage.simulate.progress import Progress
 from moorage.simulate.volumes import VirtualStorage
-from moorage.simulate.whatif.copies import copy_of
 
 MOST_RETURNS = 100  # or two pods that evict each other would never let a run end
 

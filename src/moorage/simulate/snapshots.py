@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from moorage.api.devices import ResourceClaim, ResourceSlice
 from moorage.api.meta import Kind, parse_time
@@ -19,9 +19,6 @@ from moorage.simulate.findings import Findings
 from moorage.simulate.manifests import Manifest
 from moorage.simulate.validation.devices import quantities_in
 from moorage.snapshot.format import Snapshot, decode_snapshot, is_snapshot
-
-if TYPE_CHECKING:
-    from moorage.simulate.load import Scenario
 
 
 @dataclass
@@ -109,10 +106,14 @@ def _read_quantities(pod: Pod) -> None:
 
 
 def leave_others_pods(
-    engine: Engine, settings: SchedulerSettings, scenario: "Scenario", findings: Findings
+    engine: Engine,
+    settings: SchedulerSettings,
+    pods: list[Pod],
+    settled: Collection[str],
+    findings: Findings,
 ) -> None:
     """Where the configured scheduler is at work, it neither places nor evicts another's pods."""
-    saved = [pod for pod in scenario.pods if pod.metadata.uid in scenario.settled]
+    saved = [pod for pod in pods if pod.metadata.uid in settled]
     names = {pod.spec.scheduler_name for pod in saved}
     others = names - engine.profiles.keys()
     if others == names:
@@ -124,4 +125,4 @@ def leave_others_pods(
     left = {p.key: p for p in saved if p.spec.scheduler_name in others and not p.spec.node_name}
     for key, pod in left.items():
         findings.note(f'pods are left to the scheduler "{pod.spec.scheduler_name}"', key)
-    scenario.pods[:] = [pod for pod in scenario.pods if pod.key not in left]
+    pods[:] = [pod for pod in pods if pod.key not in left]

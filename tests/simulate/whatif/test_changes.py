@@ -2,8 +2,8 @@
 
 import pytest
 
+from moorage.simulate.answers import Added, Drain, Move
 from moorage.simulate.whatif import how_many
-from moorage.simulate.whatif.answers import Added, Drain, Move
 from moorage.simulate.whatif.questions import parse_questions
 from tests.simulate.inputs import STORED, manifest, node, owned_by, pod, workload
 from tests.simulate.whatif.support import ask, gang, written

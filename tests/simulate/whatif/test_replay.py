@@ -5,8 +5,8 @@ import pytest
 
 from moorage.errors import UserError
 from moorage.simulate import simulation
+from moorage.simulate.answers import Waits
 from moorage.simulate.findings import Findings
-from moorage.simulate.whatif.answers import Waits
 from tests.simulate.inputs import node, owned_by, pod, workload
 from tests.simulate.whatif.support import ask, gang, timed
 from tests.support import devices, volcano

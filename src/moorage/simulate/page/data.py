@@ -7,10 +7,10 @@ import numpy as np
 
 from moorage.api.node import Node
 from moorage.engine.arrays import Floats
+from moorage.simulate.measure import BUSIEST, END, MEAN, STEPS, Measures
 from moorage.simulate.page.causes import group_by_cause
 from moorage.simulate.report import summary
 from moorage.simulate.whatif.comparison import Run, rows_of
-from moorage.simulate.whatif.measure import BUSIEST, END, MEAN, STEPS, Measures
 from moorage.simulate.whatif.text import sentences
 from moorage.simulate.wording import duration
 

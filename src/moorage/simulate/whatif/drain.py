@@ -11,11 +11,11 @@ from moorage.engine.cluster import Cluster
 from moorage.engine.plugin import NoArgs, Refusal, SteadyPlugin
 from moorage.engine.shape import PodInfo
 from moorage.plugins.node_unschedulable import CORDON
+from moorage.simulate.answers import Blocked
 from moorage.simulate.budgets import Budget, is_exempt
 from moorage.simulate.history import Stay
 from moorage.simulate.lifecycle import belongs_to_its_node
 from moorage.simulate.simulation import Simulation
-from moorage.simulate.whatif.answers import Blocked
 
 
 class Drained(SteadyPlugin):

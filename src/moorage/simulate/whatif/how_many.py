@@ -15,6 +15,8 @@ from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.storage import CLAIM, Claim
 from moorage.errors import UserError
 from moorage.files.documents import Document
+from moorage.simulate.answers import HowMany
+from moorage.simulate.copies import copy_of
 from moorage.simulate.driver import Driver
 from moorage.simulate.findings import Findings, first_few
 from moorage.simulate.kinds import LIMIT_RANGE, RESOURCE_CLAIM_TEMPLATE, RUNTIME_CLASS
@@ -22,8 +24,6 @@ from moorage.simulate.load import load_scenario
 from moorage.simulate.manifests import Manifest
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.simulation import Simulation
-from moorage.simulate.whatif.answers import HowMany
-from moorage.simulate.whatif.copies import copy_of
 from moorage.simulate.workloads.others import why_no_pods
 
 MOST_PODS = 200_000

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Sequence
 from moorage.api.pod import Pod
 from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.errors import UserError
+from moorage.simulate.answers import Added
+from moorage.simulate.measure import measure
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.simulation import Simulation
+from moorage.simulate.tenants import Tenants
 from moorage.simulate.volcano.standing import standings
-from moorage.simulate.whatif.answers import Added
 from moorage.simulate.whatif.how_many import Probe
-from moorage.simulate.whatif.measure import measure
 from moorage.simulate.whatif.node_loss import NodeLoss
 from moorage.simulate.whatif.questions import Questions
 from moorage.simulate.whatif.replay import Player
-from moorage.simulate.whatif.tenants import Tenants
 from moorage.simulate.whatif.timetable import read_timetable
 from moorage.simulate.workloads.others import why_no_pods
 

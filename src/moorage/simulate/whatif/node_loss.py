@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from moorage.api import selectors
 from moorage.api.node import NODE, Node
 from moorage.errors import UserError
+from moorage.simulate.answers import Displacement, Drain, Move, Removal
 from moorage.simulate.history import Stay
 from moorage.simulate.lifecycle import belongs_to_its_node, node_of
 from moorage.simulate.simulation import Simulation
-from moorage.simulate.whatif.answers import Displacement, Drain, Move, Removal
 from moorage.simulate.whatif.drain import cordon, evict_pods
 from moorage.simulate.whatif.questions import NodeChoice, Questions, no_such_node
 

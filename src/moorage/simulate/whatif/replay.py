@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Collection
 
 from moorage.api.meta import format_time
+from moorage.simulate.answers import PodTimes, Replay
 from moorage.simulate.history import Stay, last_stays, seconds_waited
 from moorage.simulate.simulation import Simulation
-from moorage.simulate.whatif.answers import PodTimes, Replay
 from moorage.simulate.whatif.questions import LONGEST_SECONDS
 from moorage.simulate.whatif.timetable import ARRIVES_AFTER, RUNS_FOR, Timetable
 from moorage.simulate.wording import duration

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from moorage.engine.arrays import Floats
-from moorage.simulate.whatif.answers import Waits
+from moorage.simulate.answers import Waits
 
 
 def fair_split(total: float, asked: Floats, weights: Floats) -> Floats:

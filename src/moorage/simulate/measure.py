@@ -9,10 +9,10 @@ from moorage.api.gpu_cards import GPU_NUMBER
 from moorage.api.node import Node
 from moorage.api.requests import CPU, MEMORY, PODS, allocatable_amounts, is_extended
 from moorage.engine.arrays import Floats, Ints, Mask
+from moorage.simulate import formulas
+from moorage.simulate.answers import Metrics, Waits
 from moorage.simulate.history import Stay, last_stays, seconds_waited
-from moorage.simulate.whatif import formulas
-from moorage.simulate.whatif.answers import Metrics, Waits
-from moorage.simulate.whatif.tenants import Tenants
+from moorage.simulate.tenants import Tenants
 
 STEPS = 120  # in a chart
 END, BUSIEST, MEAN = "end", "busiest", "mean"
