@@ -2,7 +2,7 @@ import gc
 
 import pytest
 
-from moorage.simulate.collector import rare_collections
+from moorage.simulate.run import rare_collections
 
 
 def test_the_collector_is_left_as_it_was_found_even_after_an_error():

@@ -1,6 +1,7 @@
 """From a run's history to its metrics, and to the figures that the page draws."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,6 @@ from moorage.api.gpu_cards import GPU_NUMBER
 from moorage.api.node import Node
 from moorage.api.requests import CPU, MEMORY, PODS, allocatable_amounts, is_extended
 from moorage.engine.arrays import Floats, Ints, Mask
-from moorage.simulate import formulas
 from moorage.simulate.answers import Metrics, Waits
 from moorage.simulate.history import Stay, last_stays, seconds_waited
 from moorage.simulate.tenants import Tenants
@@ -65,7 +65,7 @@ def measure(
     used, stranded = steps[:, :count].mean(axis=0), steps[:, count].mean()
     held, asked, fair = np.split(steps[:, count + 1 :], 3, axis=1)
     owed = fair.sum(axis=0) > 1e-12
-    fairness = formulas.jain_index(held.sum(axis=0)[owed] / fair.sum(axis=0)[owed])
+    fairness = jain_index(held.sum(axis=0)[owed] / fair.sum(axis=0)[owed])
     waits, open_waits = (None, frozenset[str]()) if seconds is None else _waits(history, seconds)
     last, started = last_stays(history), {stay.pod.key for stay in history if stay.node}
     metrics = Metrics(
@@ -97,10 +97,10 @@ def measure(
 
 def _waits(history: Sequence[Stay], seconds: float) -> tuple[Waits | None, frozenset[str]]:
     waited = seconds_waited(history, seconds)
-    if (waits := formulas.waits_of(waited.values())) is None:
+    if (waits := waits_of(waited.values())) is None:
         return None, frozenset()
     unending = {key: np.inf for key, stay in last_stays(history).items() if stay.started is None}
-    at_worst = formulas.waits_of((waited | unending).values())
+    at_worst = waits_of((waited | unending).values())
     names = waits.__struct_fields__
     return waits, frozenset(n for n in names if getattr(at_worst, n) > getattr(waits, n))
 
@@ -211,7 +211,7 @@ class _State:
             (amounts * self._per_unit)[:, :-1].max(axis=1, initial=0.0)  # not the count of pods
             for amounts in (self._held, self._asked)
         )
-        fair = formulas.fair_split(held.sum(), asked, self._stays.weights)
+        fair = fair_split(held.sum(), asked, self._stays.weights)
         used = self._held.sum(axis=0) * self._per_unit
         return np.concatenate([used, [self._stranded.sum()], held, asked, fair])
 
@@ -220,7 +220,7 @@ class _State:
         for column, mix in self._stays.gpu_mixes.items():
             for row in rows[self._free[rows, column] > 0]:
                 free = self._free[row]
-                self._stranded[row] += free[column] * formulas.share_that_misses(free, *mix)
+                self._stranded[row] += free[column] * share_that_misses(free, *mix)
 
 
 def _over_time(stays: _Stays, seconds: float) -> tuple[Floats, float]:
@@ -247,3 +247,32 @@ def _over_time(stays: _Stays, seconds: float) -> tuple[Floats, float]:
 
 def _matrix(rows: Sequence[Sequence[float]], width: int) -> Floats:
     return np.array(rows, np.float64).reshape(len(rows), width)
+
+
+def fair_split(total: float, asked: Floats, weights: Floats) -> Floats:
+    """Weighted max-min: nobody gets more than they ask, and the rest goes by weight."""
+    order = np.argsort(asked / weights)
+    satisfied = np.cumsum(asked[order]) - asked[order]
+    sharing = np.cumsum(weights[order][::-1])[::-1]
+    level = ((total - satisfied) / sharing).max(initial=0.0)
+    fair: Floats = np.minimum(asked, weights * level)
+    return fair
+
+
+def jain_index(values: Floats) -> float | None:
+    if len(values) < 2 or not values.any():
+        return None
+    return float(values.sum() ** 2 / (len(values) * (values**2).sum()))
+
+
+def share_that_misses(free: Floats, sizes: Floats, shares: Floats) -> float:
+    """Of pods with these sizes and shares, the part that would not fit in `free`."""
+    return float(shares @ ((sizes > free) & (sizes > 0)).any(axis=1))
+
+
+def waits_of(seconds: Iterable[float]) -> Waits | None:
+    """Percentiles are by nearest rank."""
+    if not (waits := sorted(seconds)):
+        return None
+    ranked = (waits[math.ceil(len(waits) * percent / 100) - 1] for percent in (50, 95, 100))
+    return Waits(*(round(wait, 3) for wait in (sum(waits) / len(waits), *ranked)))

@@ -1,8 +1,10 @@
 """The engine driven on a virtual clock, with every binding confirmed at once."""
 
+import gc
 import random
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -20,7 +22,6 @@ from moorage.errors import UserError
 from moorage.files.documents import Document, read_documents
 from moorage.files.text import printable
 from moorage.simulate.clock import VirtualClock
-from moorage.simulate.collector import rare_collections
 from moorage.simulate.devices import with_device_counts
 from moorage.simulate.findings import Findings
 from moorage.simulate.load import load_scenario
@@ -37,6 +38,20 @@ from moorage.simulate.whatif.new_nodes import NewNodes
 from moorage.simulate.whatif.questions import Questions
 
 _NO_QUESTIONS = Questions()
+
+# Nearly all that a simulation makes lasts until its end, and the rest is seldom in a cycle.
+_ALLOCATIONS_PER_COLLECTION = 1_000_000
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Keep the garbage collector from going over a large simulation again and again."""
+    before = gc.get_threshold()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 class Study(NamedTuple):

@@ -8,7 +8,7 @@ from moorage.api.elastic_quota import ELASTIC_QUOTA, OLD_ELASTIC_QUOTA, ElasticQ
 from moorage.api.pod import Pod
 from moorage.api.requests import pod_requests
 from moorage.api.versions import NEWEST, Features
-from moorage.controllers.elastic_quota.status import status_patch
+from moorage.controllers.elastic_quota.controller import status_patch
 from moorage.controllers.elastic_quota.usage import Usage
 from moorage.controllers.elastic_quota.warnings import problems_in
 from tests.support.builders import GPU, container, pod

@@ -3,7 +3,7 @@ import pytest
 from moorage.api.katalyst.nodes import CNC, CNR
 from moorage.api.meta import ObjectMeta, OwnerReference
 from moorage.api.node import NODE
-from moorage.controllers.katalyst.lifecycle.companions import COPIED_LABELS, metadata_changes
+from moorage.controllers.katalyst.lifecycle.controller import COPIED_LABELS, metadata_changes
 from tests.controllers.katalyst.nodes import add_node, create, expect, read, set_metadata
 from tests.support.managers import idle, total, writes
 from tests.support.waiting import eventually

@@ -1,13 +1,15 @@
 """Keeps `status.used` of ElasticQuotas true to the pods."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from moorage.api.elastic_quota import QUOTA_KINDS, ElasticQuota
 from moorage.api.meta import Kind
 from moorage.api.pod import POD, UNFINISHED, Pod
+from moorage.api.quantity import Quantity, QuantityError, format_amount, nanos
+from moorage.api.requests import Amounts
 from moorage.controllers.context import Context
 from moorage.controllers.elastic_quota.quotas import QuotaIndex
-from moorage.controllers.elastic_quota.status import status_patch
 from moorage.controllers.elastic_quota.usage import Usage
 from moorage.controllers.loop import Loop
 from moorage.controllers.status_writer import StatusWriter
@@ -17,6 +19,28 @@ REPORTER = "ElasticQuotaController"
 
 # A kind and a `namespace/name`.
 _Key = tuple[Kind[ElasticQuota], str]
+
+
+def wanted_used(quota: ElasticQuota, usage: Amounts) -> dict[str, str]:
+    resources = quota.spec.min.keys() | quota.spec.max.keys() | usage.keys()
+    return {name: format_amount(name, usage.get(name, 0)) for name in sorted(resources)}
+
+
+def status_patch(quota: ElasticQuota, usage: Amounts) -> dict[str, Any]:
+    """A merge patch, empty if the status already has these values, in whatever spelling."""
+    used, wanted = quota.status.used, wanted_used(quota, usage)
+    changes: dict[str, str | None] = dict.fromkeys(used.keys() - wanted.keys())
+    for resource, quantity in wanted.items():
+        if resource not in used or not _equal(used[resource], quantity):
+            changes[resource] = quantity
+    return {"used": changes} if changes else {}
+
+
+def _equal(written: Quantity, wanted: str) -> bool:
+    try:
+        return written == wanted or nanos(written) == nanos(wanted)
+    except QuantityError:
+        return False
 
 
 class QuotaStatuses:

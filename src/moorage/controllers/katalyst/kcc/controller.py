@@ -6,12 +6,12 @@ from functools import partial
 from typing import NamedTuple
 
 from moorage.api.katalyst.configs import KCC, KCC_FINALIZERS, NPD, KatalystCustomConfig, Target
-from moorage.api.katalyst.nodes import CNC, ConfigType, CustomNodeConfig
+from moorage.api.katalyst.nodes import CNC, ConfigType, CustomNodeConfig, TargetConfig
 from moorage.api.katalyst.targets import parse_resource
 from moorage.controllers.context import Context
 from moorage.controllers.katalyst.finalizers import set_finalizers
+from moorage.controllers.katalyst.kcc.claims import config_hash
 from moorage.controllers.katalyst.kcc.node_index import NodeIndex
-from moorage.controllers.katalyst.kcc.node_profiles import NPD_TYPE, entry_of
 from moorage.controllers.katalyst.kcc.offers import Offers
 from moorage.controllers.katalyst.kcc.rollout import Rollout
 from moorage.controllers.katalyst.kcc.settings import KccArgs
@@ -30,6 +30,9 @@ from moorage.controllers.status_writer import StatusWriter
 from moorage.kube import discovery
 from moorage.kube.informer import wait_whole
 from moorage.runtime.controller import Requeue
+
+# The one type that needs no KCC: each NodeProfileDescriptor is for the node of its name.
+NPD_TYPE = ConfigType(NPD.group, NPD.api_version.rpartition("/")[2], NPD.plural)
 
 
 class TargetKey(NamedTuple):
@@ -236,7 +239,7 @@ class Kcc:
         elif self._profiles:
             entries.pop(NPD_TYPE, None)
             if profile := self._profiles.store.get(name):
-                entries[NPD_TYPE] = entry_of(profile)
+                entries[NPD_TYPE] = _profile_entry(profile)
         if (wanted := tuple(sorted(entries.values()))) != listed:
             await self._cnc_status.write(cnc, {"katalystCustomConfigList": wanted or None})
 
@@ -259,3 +262,7 @@ def _objects_of(type: ConfigType) -> str:
 
 def _same_objects(first: ConfigType, second: ConfigType) -> bool:
     return (first.group, first.resource) == (second.group, second.resource)
+
+
+def _profile_entry(profile: Target) -> TargetConfig:
+    return TargetConfig(NPD_TYPE, "", profile.key, config_hash(profile.status or None))

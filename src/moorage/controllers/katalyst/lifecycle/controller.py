@@ -6,11 +6,10 @@ from functools import partial
 from typing import Any
 
 from moorage.api.katalyst.nodes import CNR
-from moorage.api.meta import Kind, Object, ObjectMeta
+from moorage.api.meta import Kind, Object, ObjectMeta, OwnerReference
 from moorage.api.node import NODE, Node
 from moorage.controllers.context import Context
 from moorage.controllers.katalyst.lifecycle.agent_health import AgentHealth
-from moorage.controllers.katalyst.lifecycle.companions import COPIED_LABELS, metadata_changes
 from moorage.controllers.katalyst.lifecycle.settings import LifecycleArgs
 from moorage.controllers.katalyst.needs import Needs
 from moorage.controllers.katalyst.writes import checked
@@ -19,6 +18,27 @@ from moorage.kube.errors import AlreadyExists, NotFound
 from moorage.kube.informer import Informer
 
 Key = tuple[Kind[Any], str]
+
+# On a CNR: the keys of the labels that came from the node, joined by commas. Agents add others.
+COPIED_LABELS = "moorage.katalyst/copied-labels.v1"
+
+
+def metadata_changes(node: ObjectMeta, present: ObjectMeta, *, shared: bool) -> dict[str, Any]:
+    """A merge patch for a companion's metadata. If `shared`, it keeps the labels of others."""
+    changes: dict[str, Any] = {}
+    ours = set(present.labels)
+    if shared:
+        recorded, copied = present.annotations.get(COPIED_LABELS, ""), ",".join(sorted(node.labels))
+        ours &= set(recorded.split(","))
+        if recorded != copied:
+            changes["annotations"] = {COPIED_LABELS: copied or None}
+    wanted = {key: node.labels.get(key) for key in (*node.labels, *sorted(ours))}
+    if labels := {key: value for key, value in wanted.items() if present.labels.get(key) != value}:
+        changes["labels"] = labels
+    if present.owner_references != (OwnerReference("v1", "Node", node.name, node.uid, True),):
+        owner = {"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid}
+        changes["ownerReferences"] = [owner | {"controller": True, "blockOwnerDeletion": True}]
+    return changes
 
 
 class Companions:
