@@ -124,7 +124,7 @@ def _milliseconds(title: str) -> list[float]:
         started = time.process_time()
         placement = engine.decide()
         assert isinstance(placement, Placement), placement
-        write_claims(engine, placement.preparations, placement.pod)
+        write_claims(engine, placement.pre_bind_writes, placement.pod)
         pod = placement.pod.pod
         engine.observe(POD, pod, replace(pod, spec=replace(pod.spec, node_name=placement.node)))
         times.append((time.process_time() - started) * 1000)

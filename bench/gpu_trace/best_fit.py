@@ -4,12 +4,12 @@ import numpy as np
 
 from moorage.api.gpu_cards import Slices
 from moorage.api.requests import CPU
-from moorage.engine.arrays import Ints, RowList
-from moorage.engine.plugin import MAX_SCORE
-from moorage.engine.shape import PodInfo
-from moorage.plugins.volcano.deviceshare.cards import IDLE, CardRoom, CardWant
-from moorage.plugins.volcano.deviceshare.ledger import CardLedger
-from moorage.plugins.volcano.gpu_fragmentation.columns import WHOLE, CardColumns, room_on
+from moorage.engine.cache.arrays import Ints, RowList
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import MAX_SCORE
+from moorage.plugins.volcano.devices.deviceshare.cards import IDLE, CardRoom, CardWant
+from moorage.plugins.volcano.devices.deviceshare.ledger import CardLedger
+from moorage.plugins.volcano.devices.gpu_fragmentation.columns import WHOLE, CardColumns, room_on
 
 
 class BestFit:

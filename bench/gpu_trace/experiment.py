@@ -26,8 +26,8 @@ from moorage.engine.decisions import (
     Rejection,
 )
 from moorage.files.strict import decode_settings
-from moorage.plugins.volcano.deviceshare.ledger import AssignCards
-from moorage.plugins.volcano.deviceshare.plugin import PACKERS
+from moorage.plugins.volcano.devices.deviceshare.ledger import AssignCards
+from moorage.plugins.volcano.devices.deviceshare.plugin import PACKERS
 
 POLICIES = ("best-fit", "binpack", "fragmentation")
 _GROUP = "trace"
@@ -96,7 +96,7 @@ class Run:
             self._engine.observe(POD, pending, None)
             return None
         assert isinstance(decision, Placement), decision
-        for work in decision.preparations:
+        for work in decision.pre_bind_writes:
             assert isinstance(work, AssignCards)
             marks |= work.annotations(0)
         bound = replace(

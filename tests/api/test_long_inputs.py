@@ -11,7 +11,7 @@ from moorage.api.quantity import nanos
 from moorage.api.selectors import Requirement, combine, matches
 from moorage.controllers.katalyst.kcc.overlap import common_labels
 from moorage.controllers.shoot.distance import name_distance
-from moorage.plugins.volcano.numa.machine import parse_cpus
+from moorage.plugins.volcano.devices.numa.machine import parse_cpus
 
 SIZE = 250_000  # as much as annotations may hold
 

@@ -7,7 +7,7 @@ import pytest
 
 from moorage.custom import runner
 from moorage.custom.runner import FETCHED
-from moorage.engine.plugin import PodError
+from moorage.engine.framework.plugin import PodError
 from moorage.errors import UserError
 from tests.support.builders import node, pod
 from tests.support.world import EPOCH, World

@@ -10,10 +10,10 @@ from moorage.api.pod import POD
 from moorage.api.versions import V1_34, Features
 from moorage.compat.any_config import load_any_config
 from moorage.config.engine import build_engine
-from moorage.engine.plan import Plan
-from moorage.engine.plugin import PodError
-from moorage.engine.queue import Entry
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import PodError
+from moorage.engine.placement.plan import Plan
+from moorage.engine.queue.queue import QueuedPod
 from tests.differential.outcome import Outcome, without_zeros
 
 
@@ -71,12 +71,12 @@ class Mirror:
         """Reserve a node for the pod, as if the engine had chosen it."""
         entry = self.engine.queue.entries[pod["metadata"]["uid"]]
         with Plan(self.cluster) as plan:
-            preparations = plan.place(entry.pod, self.cluster.rows[node], entry.profile)
+            pre_bind_writes = plan.place(entry.pod, self.cluster.rows[node], entry.profile)
             plan.commit()
-        return self.engine.work.reserve(entry, self.cluster.rows[node], preparations)
+        return self.engine.state.reserve(entry, self.cluster.rows[node], pre_bind_writes)
 
     def drop_nomination(self, pod):
-        self.engine.tracker.end_hold(pod["metadata"]["uid"])
+        self.engine.tracker.end_nomination(pod["metadata"]["uid"])
 
     @contextmanager
     def supposing(self, edits):
@@ -100,27 +100,27 @@ class Mirror:
     def supposing_nominees(self, *edits):
         """Edit the pods that hold a nomination, for a while."""
         engine, pods = self.engine, self._manifests[POD.name]
-        holds = [hold for uid in pods if edits and (hold := engine.holds.of(uid))]
+        holds = [hold for uid in pods if edits and (hold := engine.nominations.of(uid))]
         for hold in holds:
             owner, _ = self.subject(edited(pods[hold.owner.uid], *edits))
-            engine.tracker.end_hold(owner.uid)
+            engine.tracker.end_nomination(owner.uid)
             if node := owner.pod.status.nominated_node_name:
-                engine.tracker.hold(engine.holds.nomination(owner, node))
+                engine.tracker.nominate(engine.nominations.nomination(owner, node))
         try:
             yield
         finally:
             for hold in holds:
-                engine.tracker.hold(hold)
+                engine.tracker.nominate(hold)
 
     def _observe(self, kind, old, new):
         self.engine.observe(kind, *(each and convert(each, kind.model) for each in (old, new)))
 
     def _fit(self, info, profile):
-        return self.engine.holds.fit(info, profile, self.cluster.usable)
+        return self.engine.nominations.fit(info, profile, self.cluster.usable)
 
     def _remedy(self, info, profile, fit, every_candidate):
-        entry = Entry(info, profile)
-        return self.engine.work.remedy(entry, fit, None, wants_choice=every_candidate)
+        entry = QueuedPod(info, profile)
+        return self.engine.state.post_filter(entry, fit, None, wants_choice=every_candidate)
 
     def _judge(self, info, profile, scored_as):
         fit = self._fit(info, profile)
@@ -131,7 +131,7 @@ class Mirror:
             remedy = self._remedy(info, profile, fit, every_candidate=True)
             victims = {c.node: {victim.key for victim in c.victims} for c in remedy.candidates}
             return Outcome(message=f"{message} {remedy.message}".rstrip(), victims=victims)
-        hold = self.engine.holds.of(info.uid)
+        hold = self.engine.nominations.of(info.uid)
         if hold and hold.node in names:
             names = [hold.node]
         if len(names) == 1:

@@ -104,7 +104,7 @@ def _allocations_are_equal(compared):
     async def check(api, placements):
         written = {key_of(each): each for each in await api.list(RESOURCE_CLAIM)}
         pods = {key_of(each): convert(each, POD.model) for each in await api.list(POD)}
-        for pod, work in ((pods[p.pod.key], w) for p in placements for w in p.preparations):
+        for pod, work in ((pods[p.pod.key], w) for p in placements for w in p.pre_bind_writes):
             keys = [booking.claim.key for booking in work.bookings]
             status = pod.status.extended_resource_claim_status
             assert set(work.mappings) == set(status.request_mappings if status else ())

@@ -77,7 +77,7 @@ async def test_volumes_agree_with_kube_scheduler(fresh_sandbox):
 
     async def check_writes(api, placements):
         """kube-scheduler must have sent each claim where moorage would have."""
-        works = [w for p in placements for w in p.preparations if isinstance(w, VolumeWork)]
+        works = [w for p in placements for w in p.pre_bind_writes if isinstance(w, VolumeWork)]
         ours = {
             claim.key: to.key if isinstance(to, PersistentVolume) else to
             for work in works

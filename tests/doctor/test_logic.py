@@ -121,8 +121,8 @@ def test_a_rival_controller_is_cured_without_giving_up_the_lease(held, run):
 
     [warning] = findings(run)
     assert "Lease" not in warning.fix
-    advised = re.search(r"put (.*) first", warning.fix)[1].split(", ")
-    assert findings(advised + run) == []
+    for_extenders = re.search(r"put (.*) first", warning.fix)[1].split(", ")
+    assert findings(for_extenders + run) == []
 
 
 @pytest.mark.parametrize(

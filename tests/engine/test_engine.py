@@ -1,7 +1,7 @@
 import pytest
 
 from moorage.engine.decisions import Placement
-from moorage.engine.plan import Plan
+from moorage.engine.placement.plan import Plan
 from tests.support.builders import GPU, node, pod
 from tests.support.world import World
 
@@ -49,7 +49,7 @@ def test_an_update_during_the_binding_keeps_the_reservation():
     world = World(node("a"), pod("p", "3"))
     [placement] = world.decisions(bind=False)
     world.apply(pod("p", "3", labels={"new": "label"}))
-    assert world.engine.is_reserved(placement)
+    assert world.engine.is_assumed(placement)
     assert world.decisions() == []
     assert world.feasible(pod("next", "3")) == set()
 

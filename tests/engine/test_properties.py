@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from moorage.engine import caches, pod_counts
+from moorage.engine.cache import pod_counts, row_caches
 from moorage.engine.decisions import Placement, Rejection
 from tests.support.random_cluster import random_namespace, random_node, random_pod, random_service
 from tests.support.world import World
@@ -43,8 +43,8 @@ def waiting(world):
 @pytest.mark.parametrize("seed", range(12))
 def test_cached_results_equal_fresh_ones(seed, monkeypatch):
     if seed % 3 == 0:  # so that eviction and lost history are exercised too
-        monkeypatch.setattr(caches, "CACHE_BYTES", 3000)
-        monkeypatch.setattr(caches, "_LOG_LENGTH", 2)
+        monkeypatch.setattr(row_caches, "CACHE_BYTES", 3000)
+        monkeypatch.setattr(row_caches, "_LOG_LENGTH", 2)
         monkeypatch.setattr(pod_counts, "_MAX_TALLIES", 3)
     rng, world = random.Random(seed), World(seed=seed)
     probes = [random_pod(rng, f"probe{number}") for number in range(8)]
@@ -80,7 +80,7 @@ def test_no_placement_overfills_a_node_while_bindings_lag_or_fail(seed):
     for serial in range(150):
         world.apply(random_pod(rng, f"p{serial}", priorities=(0, 1)))
         in_flight += [d for d in world.decisions(bind=False) if isinstance(d, Placement)]
-        in_flight = [placement for placement in in_flight if world.engine.is_reserved(placement)]
+        in_flight = [placement for placement in in_flight if world.engine.is_assumed(placement)]
         taken = dict.fromkeys(NODES, 0)
         for (kind, _), manifest in world.manifests.items():
             if kind == "Pod" and "nodeName" in manifest["spec"]:
@@ -111,7 +111,7 @@ def test_nothing_is_kept_once_everything_is_deleted(seed):
         world.delete(kind, key)
     engine, cluster = world.engine, world.cluster
     assert (cluster.rows, cluster.pod_rows, cluster.priorities) == ({}, {}, {})
-    assert (engine.queue.entries, engine.tracker.reserved, len(engine.holds)) == ({}, {}, 0)
+    assert (engine.queue.entries, engine.tracker.assumed, len(engine.nominations)) == ({}, {}, 0)
     assert not cluster.evicting
     assert (cluster.labels._values, cluster.resources._columns) == ({}, {})
     assert (cluster.resources._unread, cluster.resources._offers) == ({}, {})

@@ -1,7 +1,7 @@
 import pytest
 
-from moorage.engine.heap import KeyedHeap
-from moorage.engine.queue import Backoff
+from moorage.engine.queue.queue import Backoff
+from moorage.heap import KeyedHeap
 from tests.support.builders import HOST, apart, gang, near, node, pod, quota, term
 from tests.support.world import World
 
@@ -139,5 +139,5 @@ def test_a_heap_that_is_never_popped_does_not_grow():
 def test_a_waiting_pod_counts_only_under_the_plugins_that_refused_it(manifests, counts):
     world = World(node("a"), *manifests)
     world.settle()
-    parked = world.engine.queue.parked_by_plugin()
+    parked = world.engine.queue.unschedulable_by_plugin()
     assert {plugin: count for (plugin, _), count in parked.items()} == counts

@@ -35,7 +35,7 @@ def new_world(*manifests, **options):
 def evicted(*manifests, **options):
     world = new_world(*manifests, **options)
     assert world.decisions() == []  # nothing is placed, refused or nominated
-    assert not world.engine.holds
+    assert not world.engine.nominations
     return sorted(world.evicted)
 
 
@@ -119,7 +119,7 @@ def test_nobody_else_goes_while_a_victim_does_and_the_room_stays_the_pods():
     assert (type(decision), decision.node) == (ResizePreemption, "a")
     world.apply(node("unrelated"))
     assert not world.decisions()
-    world.engine.remedy_done(decision)
+    world.engine.decision_done(decision)
     world.apply(leaving(low("least")))
     assert not world.decisions()
     world.delete("Pod", "default/least")
@@ -142,7 +142,7 @@ def test_a_change_has_it_tried_again():
 def test_a_failed_eviction_is_tried_again_after_a_backoff():
     world = new_world(*FULL, GROWS)
     first = world.engine.decide()
-    world.engine.remedy_done(first, first.victims)
+    world.engine.decision_done(first, first.victims)
     assert (world.engine.decide(), world.engine.next_due()) == (None, None)
     world.now = world.engine.next_alarm()
     assert world.engine.decide().victims == first.victims

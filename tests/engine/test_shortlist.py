@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from moorage.engine.streak import Streak
+from moorage.engine.placement.batching.streak import Streak
 from tests.support.builders import (
     HOST,
     PREFERRED,

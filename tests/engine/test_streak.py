@@ -6,8 +6,8 @@ import random
 import pytest
 
 from moorage.api.pod_group import GROUP_ANNOTATION
-from moorage.engine.profile import Profile
-from moorage.engine.streak import Streak
+from moorage.engine.framework.profile import Profile
+from moorage.engine.placement.batching.streak import Streak
 from tests.support.builders import HOST, apart, gang, node, pod, quota, taint, term
 from tests.support.random_cluster import random_node, random_pod, random_service
 from tests.support.volcano import JobWorld, conf, group, helm, job, plugin, queue
@@ -157,8 +157,8 @@ def test_a_quota_ends_a_streak():
 
 def streak_of(world):
     first, second = world.engine.queue.entries.values()
-    rows = world.engine.work.fit(first).feasible.nonzero()[0]
-    return Streak.start(world.engine.work, first, rows, world.cluster.usable), first, second
+    rows = world.engine.state.fit(first).feasible.nonzero()[0]
+    return Streak.start(world.engine.state, first, rows, world.cluster.usable), first, second
 
 
 @pytest.mark.parametrize(("cpu", "goes_on"), [("1", True), ("3", False)])

@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moorage.engine.tally import Tally
+from moorage.engine.cache.tally import Tally
 
 
 @settings(derandomize=True, deadline=None)

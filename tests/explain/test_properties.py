@@ -36,7 +36,7 @@ def mixed_world(rng):
 
 def state(engine):
     """All that a later decision or a metric could depend on."""
-    cluster, queue, desk = engine.cluster, engine.queue, engine.cycles.desk
+    cluster, queue, handle = engine.cluster, engine.queue, engine.cycles.handle
     gangs = filter(None, (engine.gangs.gang(e.pod.shape.gang) for e in queue.entries.values()))
     return {
         "nodes": list(cluster.nodes),
@@ -44,21 +44,21 @@ def state(engine):
         "pods": [list(pods.values()) for pods in cluster.pods],
         "free": [cluster.resources[name].free.tolist() for name in ("cpu", "memory", "pods")],
         "leaving": (set(cluster.evicting), set(cluster.lifted)),
-        "holds": {uid: engine.holds.of(uid) for uid in queue.entries},
+        "holds": {uid: engine.nominations.of(uid) for uid in queue.entries},
         "queue": [
             (repr(entry.pod), queue.state_of(entry), entry.attempts, entry.retry_at)
             for entry in queue.entries.values()
         ],
-        "changes": (bool(queue.changes), set(queue.changes.kinds), Counter(queue.incoming)),
-        "reserved": dict(engine.tracker.reserved),
+        "changes": (bool(queue.events), set(queue.events.kinds), Counter(queue.incoming)),
+        "reserved": dict(engine.tracker.assumed),
         "gangs": [
             (g.rules, set(g.victims), g.parked, cluster.index(Gangs).size(g.key)) for g in gangs
         ],
         "jobs": [
             (j.phase, j.denied, j.size, dict(j.allocated)) for j in engine.cycles.jobs.jobs.values()
         ],
-        "counters": (engine.work.post_filters, desk.preemption_attempts, dict(desk.spent)),
-        "dice": engine.work.random.getstate(),
+        "counters": (engine.state.post_filters, handle.preemption_attempts, dict(handle.spent)),
+        "dice": engine.state.random.getstate(),
     }
 
 

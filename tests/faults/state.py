@@ -14,20 +14,22 @@ def digest(engine):
     names = [cluster.names[row] for row in rows]
     return {
         "nodes": {name: _node(cluster, row) for name, row in cluster.rows.items()},
-        "reserved": sorted(engine.tracker.reserved),
+        "reserved": sorted(engine.tracker.assumed),
         "evicting": sorted(cluster.evicting),
-        "holds": len(engine.holds),
+        "holds": len(engine.nominations),
         "priorities": {str(level): count for level, count in cluster.priorities.items()},
         "queued": sum(engine.queue.sizes().values()),
         "waiting": {
             uid: {
-                "verdict": engine.holds.fit(entry.pod, entry.profile, cluster.usable).message(),
+                "verdict": engine.nominations.fit(
+                    entry.pod, entry.profile, cluster.usable
+                ).message(),
                 "scores": dict(
                     zip(names, _relative(entry.profile.totals(entry.pod, rows)), strict=True)
                 ),
             }
             for uid, entry in engine.queue.entries.items()
-            if len(rows) and uid not in engine.tracker.reserved
+            if len(rows) and uid not in engine.tracker.assumed
         },
     }
 

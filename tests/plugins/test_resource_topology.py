@@ -216,7 +216,7 @@ def test_a_nominated_pod_evicts_no_more_while_victims_go_and_reports_lag():
         manifest["metadata"]["deletionTimestamp"] = format_time(EPOCH)
         manifest["status"]["conditions"] = [ending]
         world.apply(manifest)
-    world.engine.remedy_done(first)
+    world.engine.decision_done(first)
     for victim in first.victims:
         assert "p" not in world.bound()
         world.delete("Pod", victim.key)
@@ -345,7 +345,7 @@ def test_a_bad_report_closes_only_its_own_node_and_only_to_pods_that_need_it(zon
 
 def test_it_keeps_no_state_and_ends_no_streak_without_reports():
     world = world_of(aligned("p", 2), nodes="ab")
-    assert not world.profile.unsteady(world.info(aligned("q", 2)))
+    assert not world.profile.unbatchable(world.info(aligned("q", 2)))
     assert world.settle()["p"] in "ab"
     assert ZoneLedger not in world.cluster._indexes
 

@@ -5,8 +5,8 @@ import itertools
 
 import pytest
 
-from moorage.engine.plan import Plan
-from moorage.engine.plugin import NoArgs, Plugin
+from moorage.engine.framework.plugin import NoArgs, Plugin
+from moorage.engine.placement.plan import Plan
 from moorage.runtime.election import LEASE
 from moorage.runtime.engine_lock import EngineLock
 from tests.support.builders import node, pod

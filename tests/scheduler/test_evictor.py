@@ -70,7 +70,7 @@ async def test_a_victim_whose_deletion_is_in_flight_is_not_deleted_again(live, p
     async with running(proxy.kubeconfig) as scheduler:
         await gate.holding()
         await live.create(pod("second", "1", priorityClassName="urgent"))
-        await eventually(lambda: scheduler.engine.work.awaiting_deletions)
+        await eventually(lambda: scheduler.engine.state.awaiting_deletions)
         gate.open()
         await live.event("x", "Preempted")
         await live.remove("x")

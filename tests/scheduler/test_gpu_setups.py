@@ -197,9 +197,9 @@ async def test_devices_stay_taken_until_the_watch_shows_the_new_claim(live, prox
 async def test_a_dry_run_creates_no_claim(live, proxy):
     await live.create(asking("p"))
     async with running(proxy.kubeconfig, top={"dryRun": True}) as scheduler:
-        reserved = scheduler.engine.tracker.reserved
+        reserved = scheduler.engine.tracker.assumed
         await eventually(lambda: reserved)
-        [booking] = next(iter(reserved.values())).preparations[0].bookings
+        [booking] = next(iter(reserved.values())).pre_bind_writes[0].bookings
         await eventually(lambda: not booking.is_open)
         assert reserved
     assert await live.claims() == []

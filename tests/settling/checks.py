@@ -75,7 +75,7 @@ def check_that_it_sleeps(cluster):
     gangs = {entry.pod.shape.gang for entry in engine.queue.entries.values()} - {None}
     assert cluster.wake_ups - woken <= _MOST_WAKE_UPS * len(gangs), "it does not sleep"
     for uid in list(engine.queue.entries):
-        engine.queue.hurry(uid)
+        engine.queue.activate(uid)
     cluster.run_until(cluster.now + 1)
     assert before == _progress(cluster), "it slept through a chance"
 

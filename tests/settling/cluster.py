@@ -129,7 +129,7 @@ class Cluster:
                 parts = getattr(decision, "rejections", [decision])
                 for part in parts:
                     self._nominate(part)
-                if decision.has_remedy:
+                if decision.has_writes:
                     self.on_preemption(parts)
                     send(self._evict, decision, parts, self.now)
             case GangOverdue() if decision.released:
@@ -146,7 +146,7 @@ class Cluster:
 
     def _bind(self, placement):
         life = self.lives[placement.pod.key]
-        if not self.leader.engine.is_reserved(placement) or life.deleted is not None:
+        if not self.leader.engine.is_assumed(placement) or life.deleted is not None:
             self.leader.engine.binding_failed(placement, "the pod is being deleted")
             return
         life.node, life.bound = placement.node, self.now
@@ -163,8 +163,8 @@ class Cluster:
     def _evict(self, decision, rejections, decided):
         engine, victims = self.leader.engine, decision.victims
         nominees = {each.pod: each.nominated for each in rejections if each.nominated}
-        if any(engine.work.nominated_node(each) != node for each, node in nominees.items()):
-            engine.remedy_done(decision, victims)
+        if any(engine.state.nominated_node(each) != node for each, node in nominees.items()):
+            engine.decision_done(decision, victims)
             return
         lives = [self.lives[victim.key] for victim in victims]
         if staying := [life for life in lives if life.deleted is None and life.ended is None]:
@@ -174,7 +174,7 @@ class Cluster:
             self.evictions.append(Eviction(decided, staying, for_whom))
         for life in staying:
             self._delete(life, _PREEMPTED)
-        engine.remedy_done(decision)
+        engine.decision_done(decision)
 
     # Controllers and kubelets.
 

@@ -21,10 +21,10 @@ def state(world):
             for n, r in cluster.rows.items()
         },
         "free": {n: cluster.resources["cpu"].free.item(r) for n, r in cluster.rows.items()},
-        "holds": {n: {hold.owner.key for hold in engine.holds.on(n)} for n in NODES},
+        "holds": {n: {hold.owner.key for hold in engine.nominations.on(n)} for n in NODES},
         "waiting": {e.pod.key: e.attempts for e in engine.queue.entries.values()},
         "jobs": {key: (each.size, each.allocated) for key, each in jobs.jobs.items()},
-        "own": (engine.tracker.reserved, cluster.evicting, cluster.lifted),
+        "own": (engine.tracker.assumed, cluster.evicting, cluster.lifted),
     }
 
 

@@ -67,7 +67,7 @@ class CardWorld(JobWorld):
 
     def act(self, decision, *, bind=True, evict=True):
         for part in getattr(decision, "placements", [decision]):
-            for work in part.preparations if isinstance(part, Placement) else ():
+            for work in part.pre_bind_writes if isinstance(part, Placement) else ():
                 self.apply(annotated(self.manifests["Pod", part.pod.key], work.annotations(10**9)))
         return super().act(decision, bind=bind, evict=evict)
 

@@ -146,7 +146,7 @@ class Cluster(JobWorld):
             self.evict(victim.key)
             self.evictors.add(parts[0].pod.shape.gang)
         if victims:
-            self.engine.remedy_done(decision)
+            self.engine.decision_done(decision)
         for part in parts:
             if isinstance(part, Placement):
                 check_room(self, self.manifests["Pod", part.pod.key])

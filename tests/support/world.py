@@ -6,8 +6,8 @@ from moorage.api.decode import convert
 from moorage.api.versions import Features, Version
 from moorage.config.engine import build_engine
 from moorage.config.load import parse_configuration
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import Placement, Rejection, ResizePreemption
-from moorage.engine.shape import PodInfo
 
 EPOCH = 1_767_225_600  # the Unix time at which a world starts: 2026-01-01T00:00:00Z
 
@@ -84,7 +84,7 @@ class World:
             for victim in victims:
                 self.evicted.append(victim.pod.metadata.name)
                 self.delete("Pod", victim.key)
-            self.engine.remedy_done(decision)
+            self.engine.decision_done(decision)
         return parts
 
     def settle(self):
@@ -106,7 +106,7 @@ class World:
         return PodInfo(pod, self.engine.tracker.shapes.of(pod))
 
     def fit(self, manifest):
-        return self.engine.holds.fit(self.info(manifest), self.profile, self.cluster.usable)
+        return self.engine.nominations.fit(self.info(manifest), self.profile, self.cluster.usable)
 
     def feasible(self, manifest):
         """The names of the nodes that would take a pod, which is not added."""

@@ -56,7 +56,7 @@ class Cluster:
         return range(self.pods // REPLICAS)
 
     @property
-    def advised(self) -> range:
+    def for_extenders(self) -> range:
         """The workloads that have an autoscaler and a request for advice."""
         return self.workloads[::10]
 
@@ -85,7 +85,7 @@ class Cluster:
         """Advice needs over a day of it, and a profile only some."""
         histories = []
         for number in self.workloads:
-            pods, hours = (_PODS_WITH_HISTORY, 26) if number in self.advised else (1, 1)
+            pods, hours = (_PODS_WITH_HISTORY, 26) if number in self.for_extenders else (1, 1)
             for replica in range(pods):
                 where = workload(number)[1], pod_name(number, replica), "main"
                 histories += container_usage(*where, cpu=1, memory=2**30, hours=hours, every=60)
@@ -152,8 +152,10 @@ class Cluster:
                 for pool in pools
             ],
             tide.TIDE_NODE_POOL: [custom(tide.TIDE_NODE_POOL, "shared", nodeConfigs=shared)],
-            KVPA: [_autoscaler(*workload(number)) for number in self.advised],
-            RESOURCE_RECOMMEND: [_advice_request(*workload(number)) for number in self.advised],
+            KVPA: [_autoscaler(*workload(number)) for number in self.for_extenders],
+            RESOURCE_RECOMMEND: [
+                _advice_request(*workload(number)) for number in self.for_extenders
+            ],
         }
 
 

@@ -54,11 +54,11 @@ async def undone(client: Client, cluster: Cluster, anomalous_nodes: list[str]) -
         ),
         "vpa: autoscalers with targets": (
             sum(bool(each.status.container_resources) for each in await client.list(KVPA)),
-            len(cluster.advised),
+            len(cluster.for_extenders),
         ),
         "resourcerecommender: answered requests": (
             sum(bool(each.container_recommendations) for each in advice),
-            len(cluster.advised),
+            len(cluster.for_extenders),
         ),
         "monitor: anomalous nodes": (anomalous_nodes[:5], [cluster.node_name(0)]),
     }

@@ -19,11 +19,11 @@ from moorage.config.volcano import Conf
 from moorage.config.volcano_file import read_conf, starting_conf
 from moorage.custom.catalogue import Catalogue
 from moorage.custom.runner import Runners
-from moorage.engine.cluster import Cluster
+from moorage.engine.cache.cluster import Cluster
 from moorage.engine.engine import Engine
+from moorage.engine.framework.plugin import Admit, NoArgs, Plugin
+from moorage.engine.framework.profile import Profile
 from moorage.engine.gangs.index import GangSource
-from moorage.engine.plugin import Admit, NoArgs, Plugin
-from moorage.engine.profile import Profile
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
 from moorage.plugins.unsupported import Unsupported

@@ -15,16 +15,17 @@ from moorage.config.volcano_actions import read_configurations
 from moorage.custom.catalogue import Catalogue
 from moorage.custom.job_stages import job_plugin
 from moorage.custom.stages import declare_inputs
-from moorage.engine.cluster import Cluster
-from moorage.engine.jobs.arguments import Arguments
-from moorage.engine.jobs.desk import Desk
-from moorage.engine.jobs.ledger import Jobs
-from moorage.engine.jobs.plugin import JobPlugin
-from moorage.engine.jobs.pool import Pool
-from moorage.engine.jobs.rules import JobRules
-from moorage.engine.jobs.tiers import Policy, Tiers
-from moorage.engine.plugin import Filter, NoArgs, Plugin, PreEnqueue, PreFilter, Reserve, Score
-from moorage.engine.profile import Profile
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.framework.plugin import (
+    Filter,
+    NoArgs,
+    Plugin,
+    PreEnqueue,
+    PreFilter,
+    Reserve,
+    Score,
+)
+from moorage.engine.framework.profile import Profile
 from moorage.errors import UserError, suggest
 from moorage.plugins.coscheduling import rules_from
 from moorage.plugins.devices.counts import DeviceCounts
@@ -33,11 +34,18 @@ from moorage.plugins.node_declared_features import NodeDeclaredFeatures
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
 from moorage.plugins.scheduling_gates import SchedulingGates
 from moorage.plugins.unsupported import Unsupported
-from moorage.plugins.volcano.eviction import JobEviction
-from moorage.plugins.volcano.in_pool import InPool, oversubscribed
-from moorage.plugins.volcano.predicates import Predicates
+from moorage.plugins.volcano.eviction.plugin import JobEviction
+from moorage.plugins.volcano.eviction.rescheduling import Rescheduling
+from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.handle import Handle
+from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.ledger import Jobs
+from moorage.plugins.volcano.framework.pool import Pool
+from moorage.plugins.volcano.framework.rules import JobRules
+from moorage.plugins.volcano.framework.tiers import Policy, Tiers
+from moorage.plugins.volcano.nodes.in_pool import InPool, oversubscribed
+from moorage.plugins.volcano.nodes.predicates import Predicates
 from moorage.plugins.volcano.registry import job_plugins
-from moorage.plugins.volcano.rescheduling import Rescheduling
 from moorage.plugins.volumes.binding import VolumeBinding
 from moorage.plugins.volumes.limits import NodeVolumeLimits
 from moorage.plugins.volumes.restrictions import VolumeRestrictions
@@ -75,7 +83,7 @@ class JobProfiles:
         cluster.index(Pool).scheduler_names = settings.scheduler_names
         cluster.index(Pool).count_devices = cluster.index(DeviceCounts).totals
         cluster.index(Jobs).set_default_queue(settings.default_queue)
-        cluster.index(Desk).now = now
+        cluster.index(Handle).now = now
 
     def build(self, conf: Conf, source: str) -> Built:
         """Raises `UserError`. Nothing takes effect until the engine is given the profiles."""

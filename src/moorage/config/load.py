@@ -17,7 +17,7 @@ from moorage.config.plugins import with_every_plugin
 from moorage.config.profiles import ResolvedProfile, resolve_profile
 from moorage.config.volcano_file import Warn, starting_conf
 from moorage.custom.catalogue import Catalogue
-from moorage.engine.cluster import Cluster
+from moorage.engine.cache.cluster import Cluster
 from moorage.errors import UserError
 from moorage.files.documents import read_document
 from moorage.files.strict import decode_settings

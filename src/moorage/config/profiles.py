@@ -8,7 +8,7 @@ from msgspec import Meta
 from moorage.api.meta import Settings
 from moorage.custom.catalogue import Catalogue
 from moorage.custom.stages import pod_plugin
-from moorage.engine.plugin import (
+from moorage.engine.framework.plugin import (
     Filter,
     Plugin,
     PostFilter,

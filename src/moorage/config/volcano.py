@@ -7,9 +7,9 @@ from msgspec import Meta, field
 from moorage.api import selectors
 from moorage.api.duration import seconds
 from moorage.api.meta import IS_PATH, Settings
-from moorage.engine.jobs.tiers import ACTIONS, SWITCHES
 from moorage.errors import suggest
 from moorage.plugins.coscheduling_args import CoschedulingArgs
+from moorage.plugins.volcano.framework.tiers import ACTIONS, SWITCHES
 from moorage.scheduler.volcano.usage_settings import usage_settings
 
 LOCAL_PROVISIONERS = ("rancher.io/local-path", "hostpath.csi.k8s.io")  # they attach nothing

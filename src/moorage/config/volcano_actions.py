@@ -1,9 +1,9 @@
 """What a conf's `configurations` say to its actions."""
 
 from moorage.config.volcano import Conf
-from moorage.engine.jobs.arguments import Arguments
-from moorage.engine.jobs.tiers import ACTIONS
 from moorage.errors import suggest
+from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.tiers import ACTIONS
 
 _FOR_GANGS = ("gangpreempt", "gangreclaim")
 # These tune or cut short a search that is always made in full here, with every filter.

@@ -8,10 +8,10 @@ import msgspec
 
 from moorage.api.meta import Model
 from moorage.config.volcano import Conf, VolcanoSettings
-from moorage.engine.jobs.tiers import SWITCHES
 from moorage.errors import UserError, suggest
 from moorage.files.documents import read_document
 from moorage.files.strict import decode_settings, unknown_keys
+from moorage.plugins.volcano.framework.tiers import SWITCHES
 
 KIND = "Volcano conf"
 NATIVE_PATH = "scheduler.volcano.conf"

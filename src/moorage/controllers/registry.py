@@ -40,7 +40,7 @@ class Builtin:
     # False for whatever takes over another program's objects under any scope. What `*` does to
     # others' objects must never grow with an upgrade.
     on_by_default: bool = True
-    args: str = "moorage.engine.plugin:NoArgs"
+    args: str = "moorage.engine.framework.plugin:NoArgs"
 
     @property
     def args_type(self) -> type[Settings]:

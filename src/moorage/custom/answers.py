@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from moorage.custom.failures import WrongAnswer
-from moorage.engine.arrays import Floats
-from moorage.engine.plugin import MAX_SCORE
+from moorage.engine.cache.arrays import Floats
+from moorage.engine.framework.plugin import MAX_SCORE
 
 _LONGEST_REASON = 200
 

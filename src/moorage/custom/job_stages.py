@@ -10,15 +10,15 @@ from moorage.custom.failures import WrongAnswer
 from moorage.custom.source import Source
 from moorage.custom.stages import LAST, SHARED_STAGES, Custom, Judges, Orders
 from moorage.custom.viewing import job_view, pod_view, queue_view
-from moorage.engine.arrays import Floats, RowList
-from moorage.engine.cluster import Cluster
+from moorage.engine.cache.arrays import Floats, RowList
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import PodError, Status
 from moorage.engine.gangs.index import Gangs
-from moorage.engine.jobs.arguments import Arguments
-from moorage.engine.jobs.model import Claim, Job, JobQueue, Victim
-from moorage.engine.jobs.plugin import JobPlugin, Vote
-from moorage.engine.plugin import Denial, PodError
-from moorage.engine.shape import PodInfo
 from moorage.errors import UserError
+from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.hooks import JobPlugin, Vote
+from moorage.plugins.volcano.framework.job import Job, JobQueue, QuotaRequest, Victim
 
 # The tier's hooks that go by another name in a user's file.
 _STAGE_OF = {"task_order": "order", "allocatable": "admit"}
@@ -70,39 +70,43 @@ class CustomJobPlugin(Judges, JobPlugin):
         reason = self.ask("enqueueable", vote)
         return self.denial_for(reason) if reason else None if reason is None else True
 
-    def valid(self, job: Job) -> Denial | None:
+    def valid(self, job: Job) -> Status | None:
         for subject in (job, job.queue):
             if subject is not None and (stage := self._failed.get(subject)):
                 self._ask_about(stage, subject)
                 del self._failed[subject]
         return self._refusal("valid", partial(job_view, job))
 
-    def overused(self, queue: JobQueue) -> Denial | None:
+    def overused(self, queue: JobQueue) -> Status | None:
         return self._refusal("overused", partial(queue_view, queue), refuses_with=True)
 
-    def allocatable(self, claim: Claim) -> Denial | None:
-        return self.denial(claim.pods)
+    def allocatable(self, request: QuotaRequest) -> Status | None:
+        return self.denial(request.pods)
 
-    def ready(self, job: Job) -> Denial | None:
+    def ready(self, job: Job) -> Status | None:
         return self._refusal("ready", partial(job_view, job))
 
     def starving(self, job: Job) -> bool:
         return bool(self.ask("starving", lambda hook: answers.yes_or_no(hook(job_view(job)))))
 
-    def preemptive(self, claim: Claim) -> bool:
-        job = claim.job
+    def preemptive(self, request: QuotaRequest) -> bool:
+        job = request.job
         return bool(self.ask("preemptive", lambda hook: answers.yes_or_no(hook(job_view(job)))))
 
-    def preemptable(self, claim: Claim, candidates: Sequence[Victim]) -> Iterable[Victim] | None:
-        return self._victims_among("preemptable", claim, candidates)
+    def preemptable(
+        self, request: QuotaRequest, candidates: Sequence[Victim]
+    ) -> Iterable[Victim] | None:
+        return self._victims_among("preemptable", request, candidates)
 
-    def reclaimable(self, claim: Claim, candidates: Sequence[Victim]) -> Iterable[Victim] | None:
-        return self._victims_among("reclaimable", claim, candidates)
+    def reclaimable(
+        self, request: QuotaRequest, candidates: Sequence[Victim]
+    ) -> Iterable[Victim] | None:
+        return self._victims_among("reclaimable", request, candidates)
 
     def victims(self, *, shuffling: bool) -> Iterable[PodInfo]:
-        if not shuffling or self.desk.now() < self._next_shuffle:
+        if not shuffling or self.handle.now() < self._next_shuffle:
             return ()
-        self._next_shuffle = self.desk.now() + _SHUFFLE_SECONDS
+        self._next_shuffle = self.handle.now() + _SHUFFLE_SECONDS
         gangs = self.cluster.index(Gangs)
         pods = {pod_view(pod): pod for key in self.jobs.jobs for pod in gangs.members(key)}
         return self._for_nobody("victims", lambda hook: answers.among(hook(list(pods)), pods)) or ()
@@ -119,11 +123,11 @@ class CustomJobPlugin(Judges, JobPlugin):
         return row
 
     def _victims_among(
-        self, stage: str, claim: Claim, candidates: Sequence[Victim]
+        self, stage: str, request: QuotaRequest, candidates: Sequence[Victim]
     ) -> list[Victim] | None:
         def choose(hook: Callable[..., Any]) -> set[PodInfo] | None:
             pods = {pod_view(pod): pod for victim in candidates for pod in victim.pods}
-            answer = hook(job_view(claim.job), list(pods))
+            answer = hook(job_view(request.job), list(pods))
             return None if answer is None else set(answers.among(answer, pods))
 
         chosen = self.ask(stage, choose)
@@ -131,7 +135,7 @@ class CustomJobPlugin(Judges, JobPlugin):
 
     def _refusal(
         self, stage: str, view: Callable[[], Any], *, refuses_with: bool = False
-    ) -> Denial | None:
+    ) -> Status | None:
         def judge(hook: Callable[..., Any]) -> str:
             answer = hook(view())
             if refuses_with:
@@ -162,7 +166,7 @@ class CustomJobPlugin(Judges, JobPlugin):
         try:
             return self.ask(stage, use)
         except PodError as error:
-            self.desk.notice(str(error))
+            self.handle.notice(str(error))
             return None
 
 

@@ -10,11 +10,11 @@ from moorage.custom import answers
 from moorage.custom.failures import blame_node
 from moorage.custom.runner import Runner
 from moorage.custom.viewing import NodeArrays, NodesView, NodeView, declared_pod, declared_values
-from moorage.engine.arrays import ALL_ROWS, Floats, Mask, RowList, Rows, mask_of
-from moorage.engine.caches import RowCache
-from moorage.engine.cluster import Cluster
-from moorage.engine.plugin import MAX_SCORE, Refusal
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import ALL_ROWS, Floats, Mask, RowList, Rows, mask_of
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.row_caches import RowCache
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import MAX_SCORE, NodeStatus
 
 _MOST_REASONS = 64  # a pod's message lists them all
 _RENUMBER_SECONDS = 60.0
@@ -90,7 +90,7 @@ class FilterHook(_NodeHook):
         self._numbers = {"": 0, self._plain: 1}
         self._numbered_at = self._runner.now()
 
-    def refusals(self, pod: PodInfo, survivors: Mask) -> list[Refusal]:
+    def refusals(self, pod: PodInfo, survivors: Mask) -> list[NodeStatus]:
         is_full = len(self._numbers) >= _MOST_REASONS
         if is_full and abs(self._runner.now() - self._numbered_at) >= _RENUMBER_SECONDS:
             self._forget()  # or reasons that are long out of date would keep new ones out for ever
@@ -101,7 +101,7 @@ class FilterHook(_NodeHook):
         reasons, size = list(self._numbers), self._cluster.size
         # What an eviction would change in its answer is unknown, so nobody is evicted for it.
         return [
-            Refusal(mask_of(rows[values == number], size), reasons[number], hopeless=True)
+            NodeStatus(mask_of(rows[values == number], size), reasons[number], unresolvable=True)
             for number in np.bincount(values.astype(np.intp)).nonzero()[0].tolist()
             if number
         ]

@@ -13,8 +13,8 @@ from moorage.api.meta import Kind, Object
 from moorage.custom.failures import explain
 from moorage.custom.source import Hook, Source
 from moorage.custom.worker import IO_SECONDS, Failed, Overrun, run_aside, run_within
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.plugin import PodError
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.framework.plugin import PodError
 from moorage.policy.hooks import Args
 
 T = TypeVar("T")

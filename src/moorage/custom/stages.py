@@ -13,11 +13,11 @@ from moorage.custom.node_hooks import FilterHook, ScoreHook
 from moorage.custom.runner import FETCHED, Runner, Runners
 from moorage.custom.source import Source
 from moorage.custom.viewing import pod_view
-from moorage.engine.arrays import Floats, Ints, Mask, RowList
-from moorage.engine.changes import Changes
-from moorage.engine.cluster import Cluster
-from moorage.engine.plugin import Denial, Plugin, PodError, Refusal
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import Floats, Ints, Mask, RowList
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import NodeStatus, Plugin, PodError, Status
 from moorage.policy import views
 
 REFUSED_BY_PLUGIN = "RefusedByPlugin"
@@ -51,8 +51,8 @@ class Custom(Plugin):
         self.outdated_after = min(refusing, default=math.inf)
         declare_inputs(self.source, self.cluster)
 
-    def may_relent(self, pod: PodInfo, changes: Changes) -> bool:
-        return FETCHED in changes.kinds
+    def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
+        return FETCHED in events.kinds
 
     def ask(self, stage: str, use: Callable[[Callable[..., Any]], Any]) -> Any:
         """For the stages whose failures the engine does not put the plugin's name to."""
@@ -79,17 +79,17 @@ class Filters(Custom):
     def _filter(self) -> FilterHook:
         return FilterHook(self.runner, self.cluster)
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         return self._filter.refusals(pod, survivors)
 
-    def minds_neighbours(self, pod: PodInfo) -> bool:
+    def depends_on_pods(self, pod: PodInfo) -> bool:
         return self._filter.reads_load
 
-    def may_relent(self, pod: PodInfo, changes: Changes) -> bool:
+    def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         inputs = self.source.hooks["filter"].mark.inputs
         # An undeclared one is too costly to ask again for every pod that is placed.
-        moved = changes.freed if inputs is None else inputs.load and changes.shapes != set()
-        return bool(moved) or super().may_relent(pod, changes)
+        moved = events.freed if inputs is None else inputs.load and events.shapes != set()
+        return bool(moved) or super().queueing_hint(pod, events)
 
 
 class Scores(Custom):
@@ -139,7 +139,7 @@ class SortsQueue(Orders):
 
 
 class Judges(Custom):
-    def denial(self, pods: Sequence[PodInfo]) -> Denial | None:
+    def denial(self, pods: Sequence[PodInfo]) -> Status | None:
         def first_reason(hook: Callable[..., Any]) -> str:
             reasons = (answers.reason(hook(pod_view(pod)), "it is refused") for pod in pods)
             return next(filter(None, reasons), "")
@@ -147,12 +147,12 @@ class Judges(Custom):
         reason = self.ask("admit", first_reason)
         return self.denial_for(reason) if reason else None
 
-    def denial_for(self, reason: str) -> Denial:
-        return Denial(REFUSED_BY_PLUGIN, f'plugin "{self.name}": {reason}', hopeless=True)
+    def denial_for(self, reason: str) -> Status:
+        return Status(REFUSED_BY_PLUGIN, f'plugin "{self.name}": {reason}', unresolvable=True)
 
 
 class Admits(Judges):
-    def admit(self, pods: Sequence[PodInfo], *, once_leavers_go: bool) -> Denial | None:
+    def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> Status | None:
         return self.denial(pods)
 
     def is_entitled(self, pods: Sequence[PodInfo]) -> None:

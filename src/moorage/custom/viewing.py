@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from moorage.api.meta import ObjectMeta, parse_time
 from moorage.custom.failures import WrongAnswer
-from moorage.engine.arrays import Floats, Ints, RowList
-from moorage.engine.caches import ClusterCache
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.jobs.model import Job, JobQueue
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import Floats, Ints, RowList
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.row_caches import ClusterCache
+from moorage.engine.cache.shape import PodInfo
+from moorage.plugins.volcano.framework.job import Job, JobQueue
 from moorage.policy import views
 from moorage.policy.inputs import Inputs
 

@@ -6,9 +6,9 @@ from typing import Protocol
 
 from moorage.api.limits import MESSAGE_LENGTH, brief
 from moorage.api.pod_group import GroupKey, PodGroup
-from moorage.engine.profile import Profile
-from moorage.engine.remedy import Remedy
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.post_filter import PostFilterResult
+from moorage.engine.framework.profile import Profile
 
 UNSCHEDULABLE = "Unschedulable"
 SCHEDULER_ERROR = "SchedulerError"
@@ -22,7 +22,7 @@ class Placement:
     pod: PodInfo
     profile: Profile
     node: str
-    preparations: tuple[object, ...]  # what plugins need written before the binding
+    pre_bind_writes: tuple[object, ...]  # what plugins need written before the binding
     attempts: int
     first_attempt: float
     started: float  # this attempt
@@ -32,7 +32,7 @@ class Placement:
 class Rejection:
     """`reason` and `message` belong in the pod's condition, `nominated` in its status.
 
-    With victims or chores, the pod stays out of the queue until `Engine.remedy_done` is called.
+    With victims or chores, the pod stays out of the queue until `Engine.decision_done` is called.
     """
 
     pod: PodInfo
@@ -41,14 +41,14 @@ class Rejection:
     message: str
     nominated: str = ""
     victims: tuple[PodInfo, ...] = ()  # to evict, to make room on the nominated node
-    chores: tuple[object, ...] = ()
+    post_filter_writes: tuple[object, ...] = ()
 
     def __post_init__(self) -> None:
         self.message = brief(self.message, MESSAGE_LENGTH)
 
     @property
-    def has_remedy(self) -> bool:
-        return bool(self.victims or self.chores)
+    def has_writes(self) -> bool:
+        return bool(self.victims or self.post_filter_writes)
 
 
 @dataclass(slots=True, eq=False)
@@ -65,17 +65,17 @@ class NodeQuestion:
 class NodeAnswer:
     allowed: set[str]
     refused: Mapping[str, str] = field(default_factory=dict)  # with the reason, where one is known
-    hopeless: frozenset[str] = frozenset()  # refused nodes where evictions could not help
+    unresolvable: frozenset[str] = frozenset()  # refused nodes where evictions could not help
     scores: Mapping[str, float] = field(default_factory=dict)  # weighted, to add to the plugins'
 
 
 @dataclass(slots=True, eq=False)
 class VictimQuestion:
-    """Which of `remedy.candidates` will do? See `Engine.answer_victims`."""
+    """Which of `result.candidates` will do? See `Engine.answer_victims`."""
 
     pod: PodInfo
     profile: Profile
-    remedy: Remedy
+    result: PostFilterResult
     reason: str
     message: str
     nodes_with_room: int  # that passed the filters, but that the advisers refused
@@ -90,7 +90,7 @@ class GangPlacement:
 
 @dataclass(slots=True, eq=False)
 class GangRejection:
-    """With victims or chores, the gang stays out of the queue until `Engine.remedy_done`."""
+    """With victims or chores, the gang stays out of the queue until `Engine.decision_done`."""
 
     gang: GroupKey
     rejections: list[Rejection]  # only of the members that have news
@@ -100,8 +100,8 @@ class GangRejection:
         return tuple(victim for rejection in self.rejections for victim in rejection.victims)
 
     @property
-    def has_remedy(self) -> bool:
-        return any(rejection.has_remedy for rejection in self.rejections)
+    def has_writes(self) -> bool:
+        return any(rejection.has_writes for rejection in self.rejections)
 
 
 @dataclass(slots=True, eq=False)
@@ -112,7 +112,7 @@ class GangOverdue:
     group: PodGroup
     profile: Profile
     message: str
-    released: tuple[PodInfo, ...]  # bound members to evict; if any, then call `remedy_done`
+    released: tuple[PodInfo, ...]  # bound members to evict; if any, then call `decision_done`
     only_if_made_again: bool = False  # then spare those whose Job would fail instead
 
     @property
@@ -122,7 +122,7 @@ class GangOverdue:
 
 @dataclass(slots=True, eq=False)
 class Shuffle:
-    """Evict these pods, for no other pod's sake. Then call `Engine.remedy_done`."""
+    """Evict these pods, for no other pod's sake. Then call `Engine.decision_done`."""
 
     profile: Profile
     victims: tuple[PodInfo, ...]
@@ -138,7 +138,7 @@ class Ungate:
 
 @dataclass(slots=True, eq=False)
 class ResizePreemption:
-    """Evict these pods, so that a bound pod can grow. Then call `Engine.remedy_done`."""
+    """Evict these pods, so that a bound pod can grow. Then call `Engine.decision_done`."""
 
     pod: PodInfo
     profile: Profile
@@ -163,7 +163,7 @@ class GangQuestion:
         return self.members[0].profile
 
 
-class Advisers(Protocol):
+class Extenders(Protocol):
     """Parties outside the engine, such as extenders, that have a say about some pods."""
 
     def judge_nodes(self, pod: PodInfo) -> bool: ...

@@ -12,9 +12,10 @@ from moorage.api.node import NODE
 from moorage.api.pod import POD, UNFINISHED
 from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.volcano import QUEUE
-from moorage.engine.advice import Extender
-from moorage.engine.attempt import Attempts
-from moorage.engine.cluster import Cluster
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.nominations import Nominations
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.time_limit import OutOfTime
 from moorage.engine.decisions import (
     Decision,
     Evicting,
@@ -29,19 +30,18 @@ from moorage.engine.decisions import (
     Shuffle,
     VictimQuestion,
 )
-from moorage.engine.gangs.coordinator import GangCoordinator
-from moorage.engine.holds import Holds
-from moorage.engine.jobs.cycles import Cycles
-from moorage.engine.plugin import NoArgs, PodError, TooSlow
-from moorage.engine.profile import Profile
-from moorage.engine.queue import Backoff, Entry, Queue
-from moorage.engine.remedy import Candidate
-from moorage.engine.resizes import Resizes, resize_rules
-from moorage.engine.shape import PodInfo, Shape
-from moorage.engine.throttle import BRIEF_SECONDS
-from moorage.engine.time_limit import OutOfTime
-from moorage.engine.tracker import Tracker
-from moorage.engine.workspace import Workspace
+from moorage.engine.framework.plugin import NoArgs, PodError, TooSlow
+from moorage.engine.framework.post_filter import Candidate
+from moorage.engine.framework.profile import Profile
+from moorage.engine.placement.extenders import ExtenderAnswers
+from moorage.engine.placement.gang.coordinator import GangCoordinator
+from moorage.engine.placement.pod import PodAttempts
+from moorage.engine.placement.resizes import Resizes, resize_rules
+from moorage.engine.placement.state import EngineState
+from moorage.engine.placement.tracker import Tracker
+from moorage.engine.queue.queue import Backoff, QueuedPod, SchedulingQueue
+from moorage.engine.queue.throttle import BRIEF_SECONDS
+from moorage.plugins.volcano.framework.cycles import Cycles
 
 # Without any other kind, only the pods that need it wait.
 ESSENTIAL_KINDS: tuple[Kind[Any], ...] = (NODE, POD, QUEUE, VOLCANO_GROUP)
@@ -64,30 +64,30 @@ class Engine:
         """With `adopt_all`, a pod that names no profile is given to the first."""
         self.cluster = cluster
         self.profiles = {profile.name: profile for profile in profiles}
-        self.queue = Queue(cluster, clock, backoff or Backoff())
-        self.holds = cluster.index(Holds)
+        self.queue = SchedulingQueue(cluster, clock, backoff or Backoff())
+        self.nominations = cluster.index(Nominations)
         self._fallback = profiles[0].name if adopt_all else ""
         self.tracker = Tracker(cluster, self.queue, self.profile_for)
-        self.work = Workspace(
+        self.state = EngineState(
             cluster,
             self.queue,
-            self.holds,
+            self.nominations,
             self.tracker,
             clock,
             random.Random(seed),
-            Extender(NoArgs(), cluster),
+            ExtenderAnswers(NoArgs(), cluster),
             may_evict=lambda name: adopt_all or evict_foreign_pods or name in self.profiles,
             keeps_gangs=any(profile.gang_source for profile in profiles),
         )
-        self._attempts = Attempts(self.work)
+        self._attempts = PodAttempts(self.state)
         # Pods of one shape run out of time together, until the first of them is tried again.
         self._too_slow: WeakKeyDictionary[Shape, tuple[float, TooSlow]] = WeakKeyDictionary()
-        self._gangs = GangCoordinator(self.work)
+        self._gangs = GangCoordinator(self.state)
         of_jobs = next((profile for profile in profiles if profile.of_jobs), None)
-        self.cycles = Cycles(self.work, of_jobs) if of_jobs else None
+        self.cycles = Cycles(self.state, of_jobs) if of_jobs else None
         self.resizes: Resizes | None = None
         if rules := resize_rules(profiles):
-            self.resizes = Resizes(self.work, rules, self.profile_for, backoff or Backoff())
+            self.resizes = Resizes(self.state, rules, self.profile_for, backoff or Backoff())
 
     @property
     def gangs(self) -> GangCoordinator:
@@ -114,14 +114,14 @@ class Engine:
 
     def field_selector(self, kind: Kind[Any]) -> str:
         """Which objects of a kind `observe` needs. Only gangs count pods that have finished."""
-        return UNFINISHED if kind is POD and not self.work.keeps_gangs else ""
+        return UNFINISHED if kind is POD and not self.state.keeps_gangs else ""
 
     def observe(self, kind: Kind[Any], old: Any, new: Any) -> None:
         """Take in one change. `old` is None for a new object, `new` for a deleted one."""
         assert not self.cluster.time_limit.is_paused
         self.cluster.step += 1
         self.tracker.observe(kind, old, new)
-        if self.work.keeps_gangs:
+        if self.state.keeps_gangs:
             self._gangs.observe(kind, old, new)
         if self.cycles is not None and kind is POD:
             self.cycles.observe_pod(old, new)
@@ -132,18 +132,18 @@ class Engine:
         """While a kind is forbidden, what rests on it waits: see `Profile.forbidden_for`."""
         assert not self.cluster.time_limit.is_paused
         self.cluster.set_access(kind, access)
-        self.queue.changes.nodes = True  # it wakes every pod
-        self.queue.changes.kinds.add(kind)
+        self.queue.events.nodes = True  # it wakes every pod
+        self.queue.events.kinds.add(kind)
         if self.resizes:
             self.resizes.note_news()
 
     def note_news(self, kind: Kind[Any]) -> None:
         """Something that plugins read from outside the cluster has changed."""
         self.cluster.note_change()
-        self.queue.changes.kinds.add(kind)
+        self.queue.events.kinds.add(kind)
 
     def decide(self) -> Decision | None:
-        """The next decision, if one is due. Only `work.advisers` lead to questions."""
+        """The next decision, if one is due. Only `state.extenders` lead to questions."""
         self.cluster.step += 1
         if self.cycles is None:
             return self._decide()
@@ -158,22 +158,22 @@ class Engine:
             entry = self.queue.pop()
             if entry is None:
                 return self.resizes.decide(yields=False) if self.resizes else None
-            started = self.work.clock()
+            started = self.state.clock()
             is_brief = self.queue.throttle.is_brief
             decision = self._try_briefly(entry) if is_brief else self._attempt(entry)
             placed = len(decision.placements) if isinstance(decision, GangPlacement) else 0
-            spent = self.work.clock() - started
+            spent = self.state.clock() - started
             self.queue.throttle.charge(entry.pod.shape.namespace, spent, placed=placed)
             if decision:
                 return decision
             self.cluster.time_limit.check()
 
-    def _try_briefly(self, entry: Entry) -> Decision | None:
+    def _try_briefly(self, entry: QueuedPod) -> Decision | None:
         """Only free room is at stake, so a pod that fits nowhere waits for its full turn."""
         limit, is_quick = self.cluster.time_limit, False
         limit.start(BRIEF_SECONDS)
         with suppress(OutOfTime, PodError):
-            if len(rows := self.work.fit(entry).feasible.nonzero()[0]):
+            if len(rows := self.state.fit(entry).feasible.nonzero()[0]):
                 entry.profile.rank(entry.pod, rows)
                 limit.check()
                 is_quick = True
@@ -183,8 +183,8 @@ class Engine:
             return None
         return self._attempt(entry)
 
-    def _attempt(self, entry: Entry) -> Decision | None:
-        if self._gangs.needs_company(entry):
+    def _attempt(self, entry: QueuedPod) -> Decision | None:
+        if self._gangs.waits_for_gang(entry):
             return self._gangs.attempt(entry)
         return self._guarded(entry, self._attempts.attempt)
 
@@ -210,14 +210,14 @@ class Engine:
         """Why each gated pod is not attempted, by `namespace/name`."""
         return {self.queue.entries[uid].pod.key: why for uid, why in self.queue.gated.items()}
 
-    def is_reserved(self, placement: Placement) -> bool:
+    def is_assumed(self, placement: Placement) -> bool:
         """False once the watch has shown the pod bound or gone, or the binding has failed."""
-        return self.tracker.reserved.get(placement.pod.uid) is placement
+        return self.tracker.assumed.get(placement.pod.uid) is placement
 
     def binding_failed(self, placement: Placement, message: str) -> Rejection | None:
         """Free the room of a pod that is certainly not bound, unless the watch has settled it."""
         assert not self.cluster.time_limit.is_paused
-        if not self.is_reserved(placement):
+        if not self.is_assumed(placement):
             return None
         uid = placement.pod.uid
         self.tracker.release(uid)
@@ -226,53 +226,57 @@ class Engine:
         if entry.pod.shape.terminating:
             self.queue.remove(uid)
         else:
-            rejection = self.work.fail(entry, message)
+            rejection = self.state.fail(entry, message)
         self._gangs.binding_failed(entry, placement.node)
         return rejection
 
-    def remedy_done(
+    def decision_done(
         self,
         decision: Evicting,
         spared: Sequence[PodInfo] = (),
     ) -> None:
         """The evictions and chores have been tried. `spared` victims could not be evicted."""
         assert not self.cluster.time_limit.is_paused
-        self.work.deletions_done(decision.victims, spared)
+        self.state.deletions_done(decision.victims, spared)
         if self.resizes:
             self.resizes.note_news()  # a resize may have counted on these victims
         if isinstance(decision, Shuffle):
             pass
         elif isinstance(decision, ResizePreemption):
             assert self.resizes is not None
-            self.resizes.remedy_done(decision, failed=bool(spared))
+            self.resizes.decision_done(decision, failed=bool(spared))
         elif not isinstance(decision, Rejection):
-            self._gangs.remedy_done(decision, failed=bool(spared))
+            self._gangs.decision_done(decision, failed=bool(spared))
         elif (entry := self.queue.entries.get(decision.pod.uid)) is None:
             pass
-        elif spared or decision.chores:
+        elif spared or decision.post_filter_writes:
             self.queue.back_off(entry)
         elif self.tracker.victims_remain(decision.nominated):
             # Room may open elsewhere before they are gone.
-            self.queue.park(entry, frozenset(entry.profile.filters), patient=True)
+            self.queue.add_unschedulable(entry, frozenset(entry.profile.filters), patient=True)
         else:
-            self.queue.activate(entry)
+            self.queue.requeue(entry)
 
     def nodes_for(self, question: NodeQuestion) -> list[str]:
         """The nodes that are feasible now, best first. Raises `PodError`."""
         entry = self.queue.entries.get(question.pod.uid)
         find = self._attempts.nodes_for
-        question.nodes = self.work.within_limit(1, find, entry, question) if entry else []
+        question.nodes = self.state.within_limit(1, find, entry, question) if entry else []
         return question.nodes
 
     def answer_nodes(self, question: NodeQuestion, answer: NodeAnswer) -> Decision | None:
         """Go on with a pod, checking everything again. None if it is gone or must start over."""
-        return self._resume(question, lambda e: self._attempts.follow_advice(e, question, answer))
+        return self._resume(
+            question, lambda e: self._attempts.follow_node_answer(e, question, answer)
+        )
 
     def answer_victims(
         self, question: VictimQuestion, accepted: Sequence[Candidate]
     ) -> Decision | None:
         """Go on with the candidates that the advisers accept, best first."""
-        return self._resume(question, lambda e: self._attempts.follow_choice(e, question, accepted))
+        return self._resume(
+            question, lambda e: self._attempts.follow_victim_answer(e, question, accepted)
+        )
 
     def answer_gang(self, question: GangQuestion, answers: Sequence[NodeAnswer]) -> Decision | None:
         """Go on with a gang, given an answer for each of the question's members."""
@@ -281,28 +285,30 @@ class Engine:
     def question_failed(self, question: Question, message: str) -> Decision | None:
         if isinstance(question, GangQuestion):
             return self._gangs.question_failed(question, message)
-        return self._resume(question, lambda entry: self.work.fail(entry, message))
+        return self._resume(question, lambda entry: self.state.fail(entry, message))
 
     def _resume(
-        self, question: NodeQuestion | VictimQuestion, go_on: Callable[[Entry], Decision | None]
+        self, question: NodeQuestion | VictimQuestion, go_on: Callable[[QueuedPod], Decision | None]
     ) -> Decision | None:
         entry = self.queue.entries.get(question.pod.uid)
         if entry is None:
             return None
-        unchanged = entry.pod is question.pod and not self._gangs.needs_company(entry)
+        unchanged = entry.pod is question.pod and not self._gangs.waits_for_gang(entry)
         decision = self._guarded(entry, go_on) if unchanged else None
         if decision is None:
-            self.queue.activate(entry)
+            self.queue.requeue(entry)
         return decision
 
-    def _guarded(self, entry: Entry, step: Callable[[Entry], Decision | None]) -> Decision | None:
+    def _guarded(
+        self, entry: QueuedPod, step: Callable[[QueuedPod], Decision | None]
+    ) -> Decision | None:
         known = self._too_slow and self._too_slow.get(entry.pod.shape)
-        if known and self.work.clock() < known[0]:
-            return self.work.fail(entry, known[1])
+        if known and self.state.clock() < known[0]:
+            return self.state.fail(entry, known[1])
         try:
-            decision = self.work.within_limit(1, step, entry)
+            decision = self.state.within_limit(1, step, entry)
         except PodError as error:
-            rejection = self.work.fail(entry, error)
+            rejection = self.state.fail(entry, error)
             if isinstance(error, TooSlow):
                 self._too_slow[entry.pod.shape] = (entry.retry_at, TooSlow(error.seconds))
             return rejection

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 
 from moorage.api.pod import Pod
 from moorage.api.pod_group import GroupKey
-from moorage.engine.cluster import Cluster
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.time_limit import OutOfTime, seconds_for
 from moorage.engine.engine import Engine
-from moorage.engine.plugin import NoArgs, Plugin
-from moorage.engine.profile import Profile
-from moorage.engine.queue import Entry
-from moorage.engine.shape import PodInfo
-from moorage.engine.time_limit import OutOfTime, seconds_for
+from moorage.engine.framework.plugin import NoArgs, Plugin
+from moorage.engine.framework.profile import Profile
+from moorage.engine.queue.queue import QueuedPod
 
 T = TypeVar("T")
 
@@ -33,14 +33,14 @@ class _Timer(Plugin):
 
 
 class Bench:
-    """`work` has its own dice and counters, and `entry` gives stand-ins for the queue's."""
+    """`state` has its own dice and counters, and `entry` gives stand-ins for the queue's."""
 
     def __init__(self, engine: Engine, clock: Callable[[], float], seconds: float) -> None:
         self.engine = engine
         self.cluster = engine.cluster
         dice = random.Random()
-        dice.setstate(engine.work.random.getstate())  # so ties fall as they would next
-        self.work = replace(engine.work, random=dice, time_stage=None, on_attempt=None)
+        dice.setstate(engine.state.random.getstate())  # so ties fall as they would next
+        self.state = replace(engine.state, random=dice, time_stage=None, on_attempt=None)
         self._clock, self._seconds, self._deadline = clock, seconds, clock() + seconds
         self._timed: dict[Profile, Profile] = {}
 
@@ -53,14 +53,14 @@ class Bench:
         if seconds_for(pods, self.cluster.node_count) > self._deadline - self._clock():
             return step(*args)
         with self.cluster.time_limit.excused():
-            return self.work.within_limit(pods, step, *args)
+            return self.state.within_limit(pods, step, *args)
 
-    def entry(self, pod: PodInfo, profile: Profile) -> Entry:
+    def entry(self, pod: PodInfo, profile: Profile) -> QueuedPod:
         if profile not in self._timed:
             timed = self._timed[profile] = copy.copy(profile)
             timed.pre_filters = [_Timer(self.cluster, self.check_time), *profile.pre_filters]
         real = self.engine.queue.entries.get(pod.uid)
-        return Entry(pod, self._timed[profile], errors=real.errors if real else 0)
+        return QueuedPod(pod, self._timed[profile], errors=real.errors if real else 0)
 
     def info(self, pod: Pod) -> PodInfo:
         return PodInfo(pod, self.engine.tracker.shapes.of(pod, alone=self.cluster.shapes_differ))
@@ -73,9 +73,9 @@ class Bench:
             self.cluster.time_limit.start(self._seconds)  # for the loops within one plugin
             stack.callback(self._reorder, list(map(list, self.cluster.pods)))
             if (cycles := self.engine.cycles) is not None:
-                desk = cycles.desk
-                stack.callback(setattr, desk, "preemption_attempts", desk.preemption_attempts)
-                stack.callback(setattr, desk, "spent", desk.spent.copy())
+                handle = cycles.handle
+                stack.callback(setattr, handle, "preemption_attempts", handle.preemption_attempts)
+                stack.callback(setattr, handle, "spent", handle.spent.copy())
                 if gang and (job := cycles.jobs.jobs.get(gang)):
                     stack.callback(setattr, job, "denied", job.denied)
             yield

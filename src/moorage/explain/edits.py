@@ -12,9 +12,9 @@ from moorage.api.node import Node, Taint
 from moorage.api.pod import Container, Pod, Resources
 from moorage.api.quantity import format_amount, nanos, scheduling_units
 from moorage.api.requests import CPU, PODS
-from moorage.engine.cluster import Cluster
-from moorage.engine.plugin import Plugin
-from moorage.engine.queue import Entry
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.framework.plugin import Plugin
+from moorage.engine.queue.queue import QueuedPod
 from moorage.explain.bench import Bench
 from moorage.explain.model import Change
 from moorage.plugins.inter_pod_affinity import InterPodAffinity
@@ -37,11 +37,11 @@ class Edit:
     target: int = 0  # or the pod's new request for that
 
 
-def edited(bench: Bench, entry: Entry, edits: Sequence[Edit]) -> Entry:
+def edited(bench: Bench, entry: QueuedPod, edits: Sequence[Edit]) -> QueuedPod:
     pod = entry.pod.pod
     for edit in edits:
         pod = edit.pod(pod) if edit.pod else pod
-    return entry if pod is entry.pod.pod else Entry(bench.info(pod), entry.profile)
+    return entry if pod is entry.pod.pod else QueuedPod(bench.info(pod), entry.profile)
 
 
 @contextmanager
@@ -65,7 +65,7 @@ def is_editable(plugin: Plugin) -> bool:
     return type(plugin) in _PROPOSERS
 
 
-def propose(bench: Bench, entry: Entry, row: int, plugin: Plugin) -> list[Edit]:
+def propose(bench: Bench, entry: QueuedPod, row: int, plugin: Plugin) -> list[Edit]:
     """The next thing to try against a plugin that refuses this node."""
     node = bench.cluster.nodes[row]
     assert node is not None
@@ -84,10 +84,10 @@ def grain(resource: str) -> int:
     return 2**20 if resource in ("memory", "ephemeral-storage") else 1
 
 
-def _resources(bench: Bench, entry: Entry, node: Node) -> list[Edit]:
+def _resources(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
     cluster, edits = bench.cluster, []
     row = cluster.rows[node.metadata.name]
-    with bench.work.holds.in_force(entry.pod, entry.profile):
+    with bench.state.nominations.in_force(entry.pod, entry.profile):
         needs = entry.profile.needs(entry.pod)
         figures = [(name, n, cluster.resources[name].free.item(row)) for name, n in needs]
     for resource, request, free in figures:
@@ -145,7 +145,7 @@ def _cut(pod: Pod, resource: str, target: int) -> Pod:
     return _with(pod, containers=tuple(containers), init_containers=first, resources=whole)
 
 
-def _taints(bench: Bench, entry: Entry, node: Node) -> list[Edit]:
+def _taints(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
     tolerations = entry.pod.shape.spec.tolerations
     barring = [
         taint
@@ -162,7 +162,7 @@ def _tolerate(taint: Taint) -> Edit:
     return Edit(change, lambda pod: _with(pod, tolerations=(*pod.spec.tolerations, toleration)))
 
 
-def _cordon(bench: Bench, entry: Entry, node: Node) -> list[Edit]:
+def _cordon(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
     def uncordon(node: Node) -> Node:
         taints = tuple(taint for taint in node.spec.taints if taint.key != CORDON.key)
         return replace(node, spec=replace(node.spec, unschedulable=False, taints=taints))
@@ -170,7 +170,7 @@ def _cordon(bench: Bench, entry: Entry, node: Node) -> list[Edit]:
     return [Edit(Change("uncordon", "once it is uncordoned"), node=uncordon)]
 
 
-def _selection(bench: Bench, entry: Entry, node: Node) -> list[Edit]:
+def _selection(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
     spec, labels = entry.pod.shape.spec, node.metadata.labels
     if unmet := [
         (key, value) for key, value in spec.node_selector.items() if labels.get(key) != value
@@ -202,7 +202,7 @@ def _unselect(key: str, value: str) -> Edit:
     return Edit(change, unselect)
 
 
-def _neighbours(bench: Bench, entry: Entry, node: Node) -> list[Edit]:
+def _neighbours(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
     affinity = entry.pod.shape.spec.affinity
     if affinity.pod_affinity.required:
         change = Change("podAffinity", "without its required pod affinity")
@@ -213,7 +213,7 @@ def _neighbours(bench: Bench, entry: Entry, node: Node) -> list[Edit]:
     return []
 
 
-def _spread(bench: Bench, entry: Entry, node: Node) -> list[Edit]:
+def _spread(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
     constraints = entry.pod.shape.spec.topology_spread_constraints
     key = next((c.topology_key for c in constraints if c.when_unsatisfiable == "DoNotSchedule"), "")
 
@@ -228,7 +228,7 @@ def _spread(bench: Bench, entry: Entry, node: Node) -> list[Edit]:
     return [Edit(change, soften)] if key else []
 
 
-def _ports(bench: Bench, entry: Entry, node: Node) -> list[Edit]:
+def _ports(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
     def closed(containers: tuple[Container, ...]) -> tuple[Container, ...]:
         return tuple(replace(each, ports=()) for each in containers)
 
@@ -249,7 +249,7 @@ def _with_affinity(pod: Pod, **fields: object) -> Pod:
     return _with(pod, affinity=replace(pod.spec.affinity, **fields))
 
 
-_PROPOSERS: dict[type[Plugin], Callable[[Bench, Entry, Node], list[Edit]]] = {
+_PROPOSERS: dict[type[Plugin], Callable[[Bench, QueuedPod, Node], list[Edit]]] = {
     InterPodAffinity: _neighbours,
     NodeAffinity: _selection,
     NodePorts: _ports,

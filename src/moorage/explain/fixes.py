@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from moorage.api.requests import PODS
-from moorage.engine.arrays import mask_of
-from moorage.engine.fit import Fit
-from moorage.engine.queue import Entry
+from moorage.engine.cache.arrays import mask_of
+from moorage.engine.framework.fit import Fit
+from moorage.engine.queue.queue import QueuedPod
 from moorage.explain.bench import Bench
 from moorage.explain.edits import Edit, edited, grain, is_editable, propose, smaller, supposing
 from moorage.explain.model import Fix
@@ -18,16 +18,16 @@ _NODES_PER_CAUSE = 4
 _MOST_STEPS = 6
 
 
-def pod_fixes(bench: Bench, entry: Entry) -> Iterator[Fix]:
+def pod_fixes(bench: Bench, entry: QueuedPod) -> Iterator[Fix]:
     """Nearest first, and no two of one sort."""
     for_quota = _within_quota(bench, entry)
     if for_quota is None:
         return
     smaller_pod = edited(bench, entry, for_quota)
-    fit = bench.work.fit(smaller_pod)
+    fit = bench.state.fit(smaller_pod)
     if len(rows := fit.feasible.nonzero()[0]):
         found: Iterable[tuple[int, list[Edit]]] = [
-            (bench.work.best_row(smaller_pod, rows), for_quota)
+            (bench.state.best_row(smaller_pod, rows), for_quota)
         ]
     else:
         found = node_edits(bench, entry, fit, for_quota)
@@ -55,7 +55,7 @@ def largest(works: Callable[[int], bool], below: int, step: int = 1) -> int:
 
 
 def node_edits(
-    bench: Bench, entry: Entry, fit: Fit, start: Sequence[Edit] = ()
+    bench: Bench, entry: QueuedPod, fit: Fit, start: Sequence[Edit] = ()
 ) -> Iterator[tuple[int, list[Edit]]]:
     """Refused nodes, each with the edits that get the pod through its filters."""
     sorts: set[frozenset[tuple[str, str]]] = set()
@@ -67,7 +67,7 @@ def node_edits(
                 yield row, edits
 
 
-def _within_quota(bench: Bench, entry: Entry) -> list[Edit] | None:
+def _within_quota(bench: Bench, entry: QueuedPod) -> list[Edit] | None:
     """None if no smaller pod would be admitted."""
 
     def admitted(edits: list[Edit]) -> bool:
@@ -93,7 +93,7 @@ def _within_quota(bench: Bench, entry: Entry) -> list[Edit] | None:
     return [edit for name in requests for edit in enough(name)]
 
 
-def _nearest_rows(bench: Bench, entry: Entry, fit: Fit) -> list[int]:
+def _nearest_rows(bench: Bench, entry: QueuedPod, fit: Fit) -> list[int]:
     """Those with the fewest obstacles and the least missing, a few for each set of obstacles."""
     cluster, hopeful = bench.cluster, fit.tried & ~fit.feasible
     for plugin, _, nodes in fit.reported():
@@ -103,7 +103,7 @@ def _nearest_rows(bench: Bench, entry: Entry, fit: Fit) -> list[int]:
     if fit.veto or not masks:
         return []
     obstacles, shortfall = np.array(masks), np.zeros(cluster.size)
-    with bench.work.holds.in_force(entry.pod, entry.profile):
+    with bench.state.nominations.in_force(entry.pod, entry.profile):
         for resource, request in entry.profile.needs(entry.pod):
             shortfall += np.clip(1 - cluster.resources[resource].free / float(request), 0, None)
     rows = hopeful.nonzero()[0]
@@ -120,7 +120,7 @@ def _nearest_rows(bench: Bench, entry: Entry, fit: Fit) -> list[int]:
     return nearest
 
 
-def _open_up(bench: Bench, entry: Entry, row: int, edits: list[Edit]) -> list[Edit]:
+def _open_up(bench: Bench, entry: QueuedPod, row: int, edits: list[Edit]) -> list[Edit]:
     """Answer one refusal after another. Empty if one has no answer."""
     for _ in range(_MOST_STEPS):
         trial = edited(bench, entry, edits)
@@ -142,7 +142,7 @@ def _open_up(bench: Bench, entry: Entry, row: int, edits: list[Edit]) -> list[Ed
     return edits
 
 
-def _joined(entry: Entry, edits: list[Edit], more: list[Edit]) -> list[Edit]:
+def _joined(entry: QueuedPod, edits: list[Edit], more: list[Edit]) -> list[Edit]:
     """A second cut of a request replaces the first, and is told from the pod's real size."""
     for edit in more:
         if edit.target:
@@ -155,7 +155,7 @@ def _joined(entry: Entry, edits: list[Edit], more: list[Edit]) -> list[Edit]:
 
 
 def _passes(
-    bench: Bench, entry: Entry, row: int, edits: Sequence[Edit], *, admitted: bool = False
+    bench: Bench, entry: QueuedPod, row: int, edits: Sequence[Edit], *, admitted: bool = False
 ) -> bool:
     trial = edited(bench, entry, edits)
     with supposing(bench.cluster, row, edits):
@@ -163,5 +163,5 @@ def _passes(
         return fits and not (admitted and trial.profile.admit([trial.pod]))
 
 
-def _fit_on(bench: Bench, entry: Entry, row: int) -> Fit:
-    return bench.work.holds.fit(entry.pod, entry.profile, mask_of(row, bench.cluster.size))
+def _fit_on(bench: Bench, entry: QueuedPod, row: int) -> Fit:
+    return bench.state.nominations.fit(entry.pod, entry.profile, mask_of(row, bench.cluster.size))

@@ -10,15 +10,14 @@ from moorage.api.pod import Container, Pod, PodSpec, Resources
 from moorage.api.pod_group import GroupKey, PodGroup, problems_of
 from moorage.api.requests import PODS
 from moorage.api.volcano import PENDING
-from moorage.engine.gangs import sizing
-from moorage.engine.gangs.attempt import Setback
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.profile import Profile
 from moorage.engine.gangs.index import Gangs
-from moorage.engine.gangs.rehearsal import GangRehearsal
-from moorage.engine.gangs.state import Gang
-from moorage.engine.jobs.enqueue import impediment, refusal_of
-from moorage.engine.profile import Profile
-from moorage.engine.queue import Entry
-from moorage.engine.shape import PodInfo
+from moorage.engine.placement.gang import sizing
+from moorage.engine.placement.gang.attempt import Setback
+from moorage.engine.placement.gang.queued import QueuedGang
+from moorage.engine.placement.gang.rehearsal import GangRehearsal
+from moorage.engine.queue.queue import QueuedPod
 from moorage.explain.bench import Bench
 from moorage.explain.edits import Edit, edited, grain, smaller, supposing
 from moorage.explain.fixes import fix, largest, node_edits
@@ -26,6 +25,7 @@ from moorage.explain.model import MOST_LISTED, Change, Explanation, Fix, GangSta
 from moorage.explain.nodes import filtering
 from moorage.explain.pods import name_victims
 from moorage.explain.standing import job_of
+from moorage.plugins.volcano.framework.enqueue import impediment, refusal_of
 
 
 def gang_standing(bench: Bench, key: GroupKey) -> GangStanding:
@@ -86,12 +86,12 @@ def _obstacle(
 class GangInquiry:
     """A gang that has members waiting. `focus` is the member whose nodes are shown."""
 
-    def __init__(self, bench: Bench, gang: Gang, focus: Entry | None) -> None:
+    def __init__(self, bench: Bench, gang: QueuedGang, focus: QueuedPod | None) -> None:
         self._bench, self._gang, self._given = bench, gang, focus
         self._index = bench.cluster.index(Gangs)
         self._members = [bench.entry(e.pod, e.profile) for e in bench.engine.gangs.ungated(gang)]
         self._need = self._index.missing(gang.key) or 0
-        self._tightest: Sequence[Entry] = ()
+        self._tightest: Sequence[QueuedPod] = ()
         first = next(iter(gang.waiting.values()))
         self.focus = focus or bench.entry(first.pod, first.profile)
 
@@ -112,7 +112,7 @@ class GangInquiry:
     def _show_nodes(self, found: Explanation) -> None:
         bench = self._bench
         chosen = bench.cluster.node_row(found.node)
-        found.filtering = filtering(bench.cluster, self.focus, bench.work.fit(self.focus), chosen)
+        found.filtering = filtering(bench.cluster, self.focus, bench.state.fit(self.focus), chosen)
 
     def _rehearse(self, found: Explanation, *, evicting: bool) -> bool:
         """Whether the gang has room now."""
@@ -146,7 +146,7 @@ class GangInquiry:
             return
         bench, sample = self._bench, self._tightest[0]
         each = f" in each of its {len(self._tightest):,} pod(s) like {sample.pod.key}"
-        for row, edits in node_edits(bench, sample, bench.work.fit(sample)):
+        for row, edits in node_edits(bench, sample, bench.state.fit(sample)):
             if not any(edit.frees or edit.target for edit in edits) and self._works(edits, row):
                 node = bench.cluster.names[row]
                 tail = each if any(edit.pod for edit in edits) else ""
@@ -179,11 +179,11 @@ class GangInquiry:
             return self._try(members=members)[1] is None
 
     def _try(
-        self, *, members: list[Entry] | None = None, need: int = 0, evicting: bool = False
+        self, *, members: list[QueuedPod] | None = None, need: int = 0, evicting: bool = False
     ) -> tuple[GangRehearsal, Setback | None]:
         self._bench.check_time()
         rehearsal = GangRehearsal(
-            self._bench.work, self._gang, self._group, members or self._members, need or self._need
+            self._bench.state, self._gang, self._group, members or self._members, need or self._need
         )
         return rehearsal, self._bench.decide(
             len(self._members), partial(rehearsal.rehearse, evicting=evicting)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.time_limit import OutOfTime
 from moorage.engine.engine import Engine
-from moorage.engine.plugin import PodError
-from moorage.engine.profile import Profile
-from moorage.engine.queue import Entry
-from moorage.engine.shape import PodInfo
-from moorage.engine.time_limit import OutOfTime
+from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.profile import Profile
+from moorage.engine.queue.queue import QueuedPod
 from moorage.explain import pods
 from moorage.explain.bench import Bench
 from moorage.explain.fixes import MOST_FIXES, pod_fixes
@@ -56,8 +56,8 @@ class _Inquiry:
             self.found, self.gang_key = Explanation(kind="PodGroup", name=target[1]), target
         self._profile = self._choose_profile()
         self.found.scheduler = self._profile.name
-        self._focus: Entry | None = None  # whose nodes are shown, if it waits
-        self._company: list[Entry] = []  # the queue's entries that take their turn together
+        self._focus: QueuedPod | None = None  # whose nodes are shown, if it waits
+        self._company: list[QueuedPod] = []  # the queue's entries that take their turn together
         self._fixes: Iterator[Fix] = iter(())
 
     def judge(self) -> None:
@@ -75,8 +75,8 @@ class _Inquiry:
             pods.explain_bound(bench, entry, found)
         elif reason := engine.queue.gated.get(target.uid):
             found.outcome, found.message = "waits", f"waits: {reason}"
-            found.filtering = filtering(bench.cluster, entry, bench.work.fit(entry))
-        elif key is not None and engine.gangs.needs_company(engine.queue.entries[target.uid]):
+            found.filtering = filtering(bench.cluster, entry, bench.state.fit(entry))
+        elif key is not None and engine.gangs.waits_for_gang(engine.queue.entries[target.uid]):
             self._judge_gang(key, entry)
         else:
             self._focus, self._company = entry, [engine.queue.entries[target.uid]]
@@ -87,8 +87,8 @@ class _Inquiry:
         bench, found = self._bench, self.found
         if self._focus is None:
             return
-        advisers = bench.work.advisers
-        if advisers and advisers.judge_nodes(self._focus.pod):
+        extenders = bench.state.extenders
+        if extenders and extenders.judge_nodes(self._focus.pod):
             found.notes.append("extenders were not asked, and may refuse or prefer other nodes")
         own = dict.fromkeys(entry.pod.uid for entry in self._company)
         found.holds = holds_around(bench, self._focus, own)
@@ -100,7 +100,7 @@ class _Inquiry:
             for fix in islice(self._fixes, MOST_FIXES):
                 found.fixes.append(fix)
 
-    def _judge_gang(self, key: GroupKey, focus: Entry | None) -> None:
+    def _judge_gang(self, key: GroupKey, focus: QueuedPod | None) -> None:
         gang = self._engine.gangs.gang(key)
         if gang is None or not gang.waiting:
             explain_idle(self._bench, key, self._profile, self.found)

@@ -5,11 +5,11 @@ from itertools import islice
 
 import numpy as np
 
-from moorage.engine.arrays import Mask, RowList
-from moorage.engine.cluster import Cluster
-from moorage.engine.fit import Fit
-from moorage.engine.holds import Hold
-from moorage.engine.queue import Entry
+from moorage.engine.cache.arrays import Mask, RowList
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.nominations import Nomination
+from moorage.engine.framework.fit import Fit
+from moorage.engine.queue.queue import QueuedPod
 from moorage.explain.bench import Bench
 from moorage.explain.model import MOST_LISTED, Filtering, Held, Ranked, Removal
 
@@ -17,7 +17,7 @@ _EXAMPLES = 5
 _BEST = 5
 
 
-def filtering(cluster: Cluster, entry: Entry, fit: Fit, chosen: int | None = None) -> Filtering:
+def filtering(cluster: Cluster, entry: QueuedPod, fit: Fit, chosen: int | None = None) -> Filtering:
     """The `chosen` row is ranked however badly it does."""
     removed = []
     if cluster.node_count > np.count_nonzero(fit.tried):
@@ -38,7 +38,7 @@ def _removal(cluster: Cluster, plugin: str, reason: str, nodes: Mask) -> Removal
     return Removal(plugin, reason, len(names), names[:_EXAMPLES])
 
 
-def _ranking(cluster: Cluster, entry: Entry, rows: RowList, chosen: int | None) -> list[Ranked]:
+def _ranking(cluster: Cluster, entry: QueuedPod, rows: RowList, chosen: int | None) -> list[Ranked]:
     by_plugin: dict[str, np.ndarray] = {}
     total = np.zeros(len(rows))
     for plugin, scores in entry.profile.weighted_scores(entry.pod, rows):
@@ -57,9 +57,9 @@ def _ranking(cluster: Cluster, entry: Entry, rows: RowList, chosen: int | None) 
     ]
 
 
-def holds_around(bench: Bench, entry: Entry, own: Collection[str]) -> list[Held]:
+def holds_around(bench: Bench, entry: QueuedPod, own: Collection[str]) -> list[Held]:
     """The room held for the `own` UIDs, then others' on nodes that would otherwise take the pod."""
-    holds, pod, profile = bench.work.holds, entry.pod, entry.profile
+    holds, pod, profile = bench.state.nominations, entry.pod, entry.profile
     if not holds:
         return []
     ours = filter(None, map(holds.of, own))
@@ -68,13 +68,13 @@ def holds_around(bench: Bench, entry: Entry, own: Collection[str]) -> list[Held]
         hold
         for row in open_nodes.feasible.nonzero()[0].tolist()
         for hold in holds.on(bench.cluster.names[row])
-        if hold.strength in binding and hold.owner.uid not in own
+        if hold.precedence in binding and hold.owner.uid not in own
     )
     return _listed(ours, own=True) + _listed(theirs, own=False)
 
 
-def _listed(holds: Iterable[Hold], *, own: bool) -> list[Held]:
+def _listed(holds: Iterable[Nomination], *, own: bool) -> list[Held]:
     return [
-        Held(h.node, h.owner.key, gang[1] if (gang := h.owner.shape.gang) else "", h.nominated, own)
+        Held(h.node, h.owner.key, gang[1] if (gang := h.owner.shape.gang) else "", h.published, own)
         for h in islice(holds, MOST_LISTED)
     ]

@@ -5,13 +5,13 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from moorage.engine.attempt import NO_NODES, Attempts
-from moorage.engine.cluster import Cluster
-from moorage.engine.fit import Fit
-from moorage.engine.plan import Plan
-from moorage.engine.plugin import Denial
-from moorage.engine.queue import Entry
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.fit import Fit
+from moorage.engine.framework.plugin import Status
+from moorage.engine.placement.plan import Plan
+from moorage.engine.placement.pod import NO_NODES, PodAttempts
+from moorage.engine.queue.queue import QueuedPod
 from moorage.explain.bench import Bench
 from moorage.explain.model import MOST_LISTED, Explanation, Victim
 from moorage.explain.nodes import filtering
@@ -19,20 +19,20 @@ from moorage.explain.nodes import filtering
 _CANDIDATES_TRIED = 3
 
 
-def explain_bound(bench: Bench, entry: Entry, found: Explanation) -> None:
+def explain_bound(bench: Bench, entry: QueuedPod, found: Explanation) -> None:
     cluster, pod = bench.cluster, entry.pod
     row = cluster.pod_rows[pod.uid]
     found.outcome, found.node = "bound", cluster.names[row]
-    being = "being " if pod.uid in bench.engine.tracker.reserved else ""
+    being = "being " if pod.uid in bench.engine.tracker.assumed else ""
     found.message = f"is {being}bound to {found.node}"
     if cluster.nodes[row] is None:
         found.message += ", which does not exist"
         return
     spec = replace(pod.pod.spec, node_name="")
-    unbound = Entry(bench.info(replace(pod.pod, spec=spec)), entry.profile)
+    unbound = QueuedPod(bench.info(replace(pod.pod, spec=spec)), entry.profile)
     with Plan(cluster) as plan:
         plan.remove(pod)
-        found.filtering = filtering(cluster, unbound, bench.work.fit(unbound), row)
+        found.filtering = filtering(cluster, unbound, bench.state.fit(unbound), row)
     rank = next((each.rank for each in found.filtering.best if each.node == found.node), None)
     if rank is None:
         found.message += ", which would not take it now"
@@ -40,15 +40,15 @@ def explain_bound(bench: Bench, entry: Entry, found: Explanation) -> None:
         found.message += f", which now ranks {rank} of {found.filtering.feasible:,} that fit"
 
 
-def explain_waiting(bench: Bench, entry: Entry, found: Explanation) -> None:
-    work, cluster = bench.work, bench.cluster
-    denial, fit = entry.profile.admit([entry.pod]), work.fit(entry)
+def explain_waiting(bench: Bench, entry: QueuedPod, found: Explanation) -> None:
+    state, cluster = bench.state, bench.cluster
+    denial, fit = entry.profile.admit([entry.pod]), state.fit(entry)
     rows, row = fit.feasible.nonzero()[0], None
     if len(rows) and not denial:
-        hold = work.holds.of(entry.pod.uid)
+        hold = state.nominations.of(entry.pod.uid)
         row = cluster.node_row(hold.node) if hold else None
         if row is None or not fit.feasible[row]:
-            row = work.best_row(entry, rows)
+            row = state.best_row(entry, rows)
         found.outcome, found.node = "fits", cluster.names[row]
         found.message = f"fits on {found.node}"
     else:
@@ -61,21 +61,21 @@ def explain_waiting(bench: Bench, entry: Entry, found: Explanation) -> None:
 
 
 def _try_evictions(
-    bench: Bench, entry: Entry, fit: Fit, denial: Denial | None, found: Explanation
+    bench: Bench, entry: QueuedPod, fit: Fit, denial: Status | None, found: Explanation
 ) -> None:
-    work = bench.work
-    remedy = work.remedy(entry, fit, denial)
+    state = bench.state
+    remedy = state.post_filter(entry, fit, denial)
     found.preemption = remedy.message.partition("preemption: ")[2]
-    if remedy.chores:
+    if remedy.post_filter_writes:
         found.notes.append("the scheduler will release the pod's device claims and try again")
         return
     worthwhile = (
         each
         for each in remedy.candidates
-        if work.may_trade(entry.profile, [entry.pod], each.victims)
+        if state.may_trade(entry.profile, [entry.pod], each.victims)
     )
     for candidate in islice(worthwhile, _CANDIDATES_TRIED):
-        if Attempts(work).makes_room(entry, remedy, candidate):
+        if PodAttempts(state).makes_room(entry, remedy, candidate):
             found.outcome, found.node = "evicts", candidate.node
             found.message = (
                 f"fits on {found.node} once {len(candidate.victims):,} pod(s) are evicted"

@@ -8,15 +8,15 @@ from moorage.api.elastic_quota import QUOTA_KINDS
 from moorage.api.pod_group import GroupKey
 from moorage.api.quantity import format_amount
 from moorage.engine.engine import Engine
-from moorage.engine.jobs.model import Job
-from moorage.engine.jobs.rules import action_for
-from moorage.engine.profile import Profile
-from moorage.engine.queue import Entry
+from moorage.engine.framework.profile import Profile
+from moorage.engine.queue.queue import QueuedPod
 from moorage.explain.bench import Bench
 from moorage.explain.model import Share, Turn
-from moorage.plugins.quotas.ledger import Ledger
-from moorage.plugins.quotas.plugin import CapacityScheduling
-from moorage.plugins.volcano.shares import shares_in
+from moorage.plugins.capacity_scheduling.ledger import Ledger
+from moorage.plugins.capacity_scheduling.plugin import CapacityScheduling
+from moorage.plugins.volcano.framework.job import Job
+from moorage.plugins.volcano.framework.rules import action_for
+from moorage.plugins.volcano.shares.base import shares_in
 
 
 def job_of(engine: Engine, key: GroupKey | None) -> Job | None:
@@ -56,7 +56,7 @@ def _share(kind: str, name: str, *figures: Mapping[str, int]) -> Share:
     return Share(kind, name, used, deserved, limit)
 
 
-def turn(bench: Bench, members: list[Entry]) -> Turn:
+def turn(bench: Bench, members: list[QueuedPod]) -> Turn:
     """A gang's is that of its foremost member. Jobs' pods and others are in separate lines."""
     engine, queue = bench.engine, bench.engine.queue
 
@@ -67,7 +67,7 @@ def turn(bench: Bench, members: list[Entry]) -> Turn:
             return ()
         return engine.cycles.tiers.queue_rank(job.queue), engine.cycles.tiers.job_rank(job)
 
-    def rank(entry: Entry) -> Any:
+    def rank(entry: QueuedPod) -> Any:
         bench.check_time()
         key = entry.profile.queue_sort.sort_key(entry.pod)
         if entry.profile.of_jobs:
@@ -78,7 +78,7 @@ def turn(bench: Bench, members: list[Entry]) -> Turn:
     own, ahead, waiting, came_earlier = rank(first), 0, 0, True
     for uid, entry in queue.entries.items():
         came_earlier &= entry is not first
-        is_out = uid in queue.gated or uid in engine.tracker.reserved
+        is_out = uid in queue.gated or uid in engine.tracker.assumed
         if not is_out and entry.profile.of_jobs == first.profile.of_jobs:
             other = rank(entry)
             waiting += 1

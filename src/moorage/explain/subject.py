@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from moorage.api.pod_group import OLD_POD_GROUP, POD_GROUP, VOLCANO_GROUP, GroupKey
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.shape import PodInfo
 from moorage.errors import UserError
 
 

@@ -65,11 +65,11 @@ class Reflector(Generic[T]):
         self._kind = kind
         self._store = store
         self._timing = timing
-        self._hurry = asyncio.Event()
+        self._activate = asyncio.Event()
 
     def reconnect(self) -> None:
         """Cut any wait short, and let the next `watch` be one that is requested after this call."""
-        self._hurry.set()
+        self._activate.set()
         if self.watch:
             self.watch.close()
             self.watch = None
@@ -77,7 +77,7 @@ class Reflector(Generic[T]):
     async def run(self) -> None:
         backoff = Backoff(self._timing.first_backoff, self._timing.longest_backoff)
         while True:
-            self._hurry.clear()
+            self._activate.clear()
             just_listed = not self.version
             try:
                 if just_listed:
@@ -88,7 +88,7 @@ class Reflector(Generic[T]):
                 self.backing_off = True
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(wait):
-                        await self._hurry.wait()
+                        await self._activate.wait()
                 self.backing_off = False
 
     async def _recover(self, error: KubeError, backoff: Backoff, just_listed: bool) -> float:
@@ -206,11 +206,11 @@ class Reflector(Generic[T]):
         self.whole.set()
 
     async def _follow(self) -> None:
-        self._hurry.clear()
+        self._activate.clear()
         since, started = self.version, time.monotonic()
         watch = await Watch.open(self._client, self._kind, self.selectors, since)
         try:
-            if self._hurry.is_set():
+            if self._activate.is_set():
                 return
             self.watch, self.last_error = watch, ""
             if self.is_dispensable and self.access is Access.FORBIDDEN:
@@ -231,7 +231,7 @@ class Reflector(Generic[T]):
             self.watch = None
             watch.close()
         brief = time.monotonic() - started < _SHORTEST_HEALTHY_WATCH_SECONDS
-        if brief and self.version == since and not self._hurry.is_set():
+        if brief and self.version == since and not self._activate.is_set():
             raise KubeError("the watch ended at once")
 
     def _apply(self, event: Event) -> None:

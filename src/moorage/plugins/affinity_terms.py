@@ -10,10 +10,10 @@ import msgspec
 from moorage.api.affinity import PodAffinity, PodAffinityTerm
 from moorage.api.limits import AFFINITY_TERMS
 from moorage.api.selectors import LabelSelector, Requirement, SelectorError, from_labels
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.pod_query import PodQuery, SelectorIndex
-from moorage.engine.shape import PodInfo, Shape
-from moorage.engine.tally import Tallies, Tally
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.pod_query import PodQuery, SelectorIndex
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.tally import Tallies, Tally
 
 _NO_PODS = PodQuery((Requirement("", "In"),), frozenset())
 _ANY_VALUE = " any"

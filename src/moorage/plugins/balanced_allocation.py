@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from moorage.api.meta import Settings
-from moorage.engine.arrays import Floats, Rows, whole
-from moorage.engine.caches import RowCache
-from moorage.engine.cluster import Cluster
-from moorage.engine.plugin import MAX_SCORE
-from moorage.engine.shape import Shape
+from moorage.engine.cache.arrays import Floats, Rows, whole
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.row_caches import RowCache
+from moorage.engine.cache.shape import Shape
+from moorage.engine.framework.plugin import MAX_SCORE
 from moorage.plugins.resource_scoring import (
     CPU_AND_MEMORY,
     Columns,

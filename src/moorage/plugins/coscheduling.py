@@ -1,11 +1,11 @@
 """Turns on gangs: the pods of a PodGroup start together or not at all."""
 
 from moorage.api.pod_group import GROUP_LABELS, GroupKey
-from moorage.engine.changes import Changes
-from moorage.engine.cluster import Cluster
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import Plugin
 from moorage.engine.gangs.index import GangRules, Gangs
-from moorage.engine.plugin import Plugin
-from moorage.engine.shape import PodInfo
 from moorage.plugins.coscheduling_args import DEFAULT_TIMEOUT, CoschedulingArgs
 
 
@@ -31,7 +31,7 @@ class Coscheduling(Plugin):
     def gang_rules(self, key: GroupKey) -> GangRules:
         return self._rules
 
-    def may_relent(self, pod: PodInfo, changes: Changes) -> bool:
+    def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         # Room anywhere counts towards minResources. The engine itself follows changes to groups.
         group = self._gangs.group(pod.shape.gang) if pod.shape.gang else None
-        return bool(changes.freed and group and group.spec.min_resources)
+        return bool(events.freed and group and group.spec.min_resources)

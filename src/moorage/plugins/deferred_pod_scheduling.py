@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from moorage.api.node import Node
-from moorage.engine.plugin import Plugin
-from moorage.engine.profile import Profile
+from moorage.engine.framework.plugin import Plugin
+from moorage.engine.framework.profile import Profile
 from moorage.plugins.preemption.plugin import DefaultPreemption
 
 

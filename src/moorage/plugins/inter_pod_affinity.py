@@ -11,14 +11,14 @@ from moorage.api.access import Kinds, scheduler_lacks
 from moorage.api.limits import AFFINITY_TERMS
 from moorage.api.meta import Settings
 from moorage.api.node import NAMESPACE
-from moorage.engine.arrays import Ints, Mask, RowList, gathered, highest, lowest
-from moorage.engine.changes import Changes
-from moorage.engine.cluster import Cluster
-from moorage.engine.labels import MISSING
-from moorage.engine.plugin import MAX_SCORE, DomainPlugin, Refusal, Veto
-from moorage.engine.pod_counts import PodCounts
-from moorage.engine.shape import PodInfo, Shape
-from moorage.engine.tally import Tally
+from moorage.engine.cache.arrays import Ints, Mask, RowList, gathered, highest, lowest
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.labels import MISSING
+from moorage.engine.cache.pod_counts import PodCounts
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.tally import Tally
+from moorage.engine.framework.plugin import MAX_SCORE, DomainPlugin, NodeStatus, Veto
 from moorage.plugins.affinity_terms import NO_TERMS, Force, ManyTerms, PlacedTerms, Term, pod_terms
 
 _REPELLED = "node(s) didn't satisfy existing pods anti-affinity rules"
@@ -57,25 +57,25 @@ class InterPodAffinity(DomainPlugin):
         problem = pod.shape.derived(pod_terms).problem
         return Veto(f"parsing pod: {problem}") if problem else None
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         terms = pod.shape.derived(pod_terms)
         refusals = []
         if terms.needs:
             lonely = self._lonely(pod.shape, terms.needs)
-            refusals.append(Refusal(lonely, "node(s) didn't match pod affinity rules", True))
+            refusals.append(NodeStatus(lonely, "node(s) didn't match pod affinity rules", True))
         for term in terms.forbids:
             if pods := self._counts.matching(term.query):
                 reason = "node(s) didn't match pod anti-affinity rules"
                 refusals.append(self._keep_away(term, pods, reason, terms.needs))
         for term, pods in self.cluster.time_limit.each(self._placed.forbidding(pod.shape)):
             if term.query.is_in_doubt(pod.shape, self.cluster):
-                refusals.append(Refusal(self._near(term, pods), _IN_DOUBT, hopeless=True))
+                refusals.append(NodeStatus(self._near(term, pods), _IN_DOUBT, unresolvable=True))
                 continue
             reason = _TOO_MANY if term.is_assumed else _REPELLED
             refusals.append(self._keep_away(term, pods, reason, terms.needs))
         return refusals
 
-    def is_steady(self, pod: PodInfo) -> bool:
+    def is_batchable(self, pod: PodInfo) -> bool:
         return pod.shape.derived(pod_terms) is NO_TERMS
 
     def counted(self, pod: PodInfo) -> list[tuple[str, Tally]]:
@@ -86,7 +86,7 @@ class InterPodAffinity(DomainPlugin):
         theirs = self._placed.forbidding(pod.shape) + self._placed.scoring(pod.shape)
         return [(term.key, pods) for term, pods in own + theirs]
 
-    def minds_neighbours(self, pod: PodInfo) -> bool:
+    def depends_on_pods(self, pod: PodInfo) -> bool:
         return True  # any pod may carry a term against this one
 
     def looks_at_neighbours(self, pod: PodInfo) -> bool:
@@ -96,7 +96,7 @@ class InterPodAffinity(DomainPlugin):
     def may_need_neighbours(self, pod: PodInfo) -> bool:
         return bool(pod.shape.derived(pod_terms).needs)
 
-    def sees(self, pod: PodInfo, other: Shape) -> bool:
+    def depends_on_pod(self, pod: PodInfo, other: Shape) -> bool:
         own, theirs = pod.shape.derived(pod_terms), other.derived(pod_terms)
         if theirs.forbids_many and other.derived(ManyTerms).against(pod.shape, self.cluster):
             return True
@@ -104,12 +104,12 @@ class InterPodAffinity(DomainPlugin):
             t.query.matches(pod.shape, self.cluster) for t in theirs.forbids
         )
 
-    def may_relent(self, pod: PodInfo, changes: Changes) -> bool:
-        if changes.freed and NAMESPACE in self.cluster.forbidden:
+    def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
+        if events.freed and NAMESPACE in self.cluster.forbidden:
             return True  # it does not see the pods whose terms are in doubt
         # Without required affinity, only a pod that leaves can help.
-        can_help = changes.freed or changes.kinds or pod.shape.derived(pod_terms).needs
-        return bool(can_help) and super().may_relent(pod, changes)
+        can_help = events.freed or events.kinds or pod.shape.derived(pod_terms).needs
+        return bool(can_help) and super().queueing_hint(pod, events)
 
     def score(self, pod: PodInfo, rows: RowList) -> Ints | None:
         own = pod.shape.derived(pod_terms).prefers
@@ -143,7 +143,7 @@ class InterPodAffinity(DomainPlugin):
         scores *= MAX_SCORE
         return scores.astype(np.int64)
 
-    def _keep_away(self, term: Term, pods: Tally, reason: str, needs: Sequence[Term]) -> Refusal:
+    def _keep_away(self, term: Term, pods: Tally, reason: str, needs: Sequence[Term]) -> NodeStatus:
         def outlasts(evictable: Ints) -> Mask:
             refused = self._keeps_some(term, pods, evictable)
             for need in needs:  # where evictions could take all its friends, that is the reason
@@ -151,7 +151,7 @@ class InterPodAffinity(DomainPlugin):
                 refused &= self._keeps_some(need, friends, evictable) | ~self._near(need, friends)
             return refused
 
-        return Refusal(self._near(term, pods), reason, outlasts=outlasts)
+        return NodeStatus(self._near(term, pods), reason, outlasts=outlasts)
 
     def _keeps_some(self, term: Term, pods: Tally, evictable: Ints) -> Mask:
         """The nodes whose domain would still have some of the pods after their own evictions."""

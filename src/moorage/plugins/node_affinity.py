@@ -9,12 +9,12 @@ from msgspec import Meta
 from moorage.api import affinity
 from moorage.api.meta import Settings
 from moorage.api.selectors import NodeSelector, SelectorError
-from moorage.engine.arrays import Ints, Mask, RowList, mask_of
-from moorage.engine.caches import ClusterCache
-from moorage.engine.cluster import Cluster
-from moorage.engine.node_selection import NodeSelection, node_demand
-from moorage.engine.plugin import PodError, Refusal, SteadyPlugin, Veto
-from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.cache.arrays import Ints, Mask, RowList, mask_of
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.node_selection import NodeSelection, node_demand
+from moorage.engine.cache.row_caches import ClusterCache
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.framework.plugin import BatchablePlugin, NodeStatus, PodError, Veto
 from moorage.plugins.added_affinity import AddedAffinity
 from moorage.plugins.normalize import share_of_best
 
@@ -25,7 +25,7 @@ class NodeAffinityArgs(Settings, frozen=True):
     ] = AddedAffinity()
 
 
-class NodeAffinity(SteadyPlugin):
+class NodeAffinity(BatchablePlugin):
     Args = NodeAffinityArgs
 
     def __init__(self, args: NodeAffinityArgs, cluster: Cluster) -> None:
@@ -34,7 +34,7 @@ class NodeAffinity(SteadyPlugin):
         self._selection = cluster.index(NodeSelection)
         self._weights = ClusterCache(cluster.node_log, self._sum_weights)
 
-    def pre_filter(self, pod: PodInfo) -> Veto | Refusal | None:
+    def pre_filter(self, pod: PodInfo) -> Veto | NodeStatus | None:
         required = pod.shape.spec.affinity.node_affinity.required
         names = pod.shape.derived(_named_nodes) if required else None
         if names is None:
@@ -43,19 +43,21 @@ class NodeAffinity(SteadyPlugin):
             return Veto("pod affinity terms conflict")
         rows = [self.cluster.rows[name] for name in names if name in self.cluster.rows]
         others = ~mask_of(rows, self.cluster.size)
-        return Refusal(others, f"node(s) didn't satisfy plugin(s) [{self.name}]", hopeless=True)
+        return NodeStatus(
+            others, f"node(s) didn't satisfy plugin(s) [{self.name}]", unresolvable=True
+        )
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         refusals = []
         if self._added.required is not None:
             nodes = ~self._selection.matching(self._added.required)
             reason = "node(s) didn't match scheduler-enforced node affinity"
-            refusals.append(Refusal(nodes, reason, hopeless=True))
+            refusals.append(NodeStatus(nodes, reason, unresolvable=True))
         spec = pod.shape.spec
         if spec.node_selector or spec.affinity.node_affinity.required is not None:
             nodes = ~self._selection.meeting(pod.shape.derived(node_demand))
             reason = "node(s) didn't match Pod's node affinity/selector"
-            refusals.append(Refusal(nodes, reason, hopeless=True))
+            refusals.append(NodeStatus(nodes, reason, unresolvable=True))
         return refusals
 
     def score(self, pod: PodInfo, rows: RowList) -> Ints | None:

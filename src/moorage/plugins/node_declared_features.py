@@ -6,11 +6,11 @@ import numpy as np
 
 from moorage.api.node import Node
 from moorage.api.pod import PodSpec
-from moorage.engine.arrays import Mask
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.plugin import NoArgs, Refusal, SteadyPlugin
-from moorage.engine.shape import PodInfo, Shape
-from moorage.engine.tally import Tallies
+from moorage.engine.cache.arrays import Mask
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.tally import Tallies
+from moorage.engine.framework.plugin import BatchablePlugin, NoArgs, NodeStatus
 
 _IS_NEEDED: dict[str, Callable[[PodSpec], bool]] = {
     "RestartAllContainersOnContainerExits": lambda spec: any(
@@ -41,13 +41,13 @@ class _Declared(Index):
             self.nodes.add(name, row, sign)
 
 
-class NodeDeclaredFeatures(SteadyPlugin):
+class NodeDeclaredFeatures(BatchablePlugin):
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._is_on = cluster.features.on("NodeDeclaredFeatures")
         self._declared = cluster.index(_Declared).nodes
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if not self._is_on or not (needed := pod.shape.derived(_needed)):
             return ()
         found = np.zeros(self.cluster.size, np.int8)
@@ -55,4 +55,4 @@ class NodeDeclaredFeatures(SteadyPlugin):
             if nodes := self._declared.get(name):
                 found[nodes.rows] += 1
         reason = "node(s) didn't match Pod's required features"
-        return [Refusal(found < len(needed), reason, hopeless=True)]
+        return [NodeStatus(found < len(needed), reason, unresolvable=True)]

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
-from moorage.engine.arrays import Mask, mask_of
-from moorage.engine.plugin import Refusal, SteadyPlugin
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import Mask, mask_of
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import BatchablePlugin, NodeStatus
 
 
-class NodeName(SteadyPlugin):
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+class NodeName(BatchablePlugin):
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         name = pod.pod.spec.node_name
         if not name:
             return ()
         named = mask_of(self.cluster.rows.get(name, []), self.cluster.size)
-        return [Refusal(~named, "node(s) didn't match the requested node name", hopeless=True)]
+        return [
+            NodeStatus(~named, "node(s) didn't match the requested node name", unresolvable=True)
+        ]

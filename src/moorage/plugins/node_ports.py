@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from moorage.engine.arrays import Mask
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.plugin import NoArgs, Plugin, Refusal
-from moorage.engine.shape import PodInfo, Shape
-from moorage.engine.tally import KeySets
+from moorage.engine.cache.arrays import Mask
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.tally import KeySets
+from moorage.engine.framework.plugin import NoArgs, NodeStatus, Plugin
 
 _EVERY_ADDRESS = "0.0.0.0"
 _SOME_ADDRESS = " some"
@@ -54,18 +54,18 @@ class NodePorts(Plugin):
         super().__init__(args, cluster)
         self._in_use = cluster.index(_PortsInUse).ports
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if not pod.shape.derived(_host_ports):
             return ()
         taken = self._in_use.rows_with_any(pod.shape.derived(_clashing), self.cluster.size)
-        return [Refusal(taken, "node(s) didn't have free ports for the requested pod ports")]
+        return [NodeStatus(taken, "node(s) didn't have free ports for the requested pod ports")]
 
-    def is_steady(self, pod: PodInfo) -> bool:
+    def is_batchable(self, pod: PodInfo) -> bool:
         return not pod.shape.derived(_host_ports)
 
-    def minds_neighbours(self, pod: PodInfo) -> bool:
+    def depends_on_pods(self, pod: PodInfo) -> bool:
         return bool(pod.shape.derived(_host_ports))
 
-    def sees(self, pod: PodInfo, other: Shape) -> bool:
+    def depends_on_pod(self, pod: PodInfo, other: Shape) -> bool:
         theirs = other.derived(_host_ports)
         return bool(theirs) and not theirs.isdisjoint(pod.shape.derived(_clashing))

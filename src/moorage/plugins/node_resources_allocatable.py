@@ -8,11 +8,11 @@ from msgspec import Meta
 from moorage.api.meta import Settings
 from moorage.api.quantity import INT64_MAX
 from moorage.api.requests import CPU, MEMORY, is_counted
-from moorage.engine.arrays import Ints, RowList, Rows, gathered, highest, lowest
-from moorage.engine.caches import RowCache
-from moorage.engine.cluster import Cluster
-from moorage.engine.plugin import MAX_SCORE, SteadyPlugin
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import Ints, RowList, Rows, gathered, highest, lowest
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.row_caches import RowCache
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import MAX_SCORE, BatchablePlugin
 
 _LARGEST = INT64_MAX // MAX_SCORE  # so that scaling cannot overflow
 
@@ -32,7 +32,7 @@ class NodeResourcesAllocatableArgs(Settings, frozen=True):
     ] = ()
 
 
-class NodeResourcesAllocatable(SteadyPlugin):
+class NodeResourcesAllocatable(BatchablePlugin):
     Args = NodeResourcesAllocatableArgs
 
     def __init__(self, args: NodeResourcesAllocatableArgs, cluster: Cluster) -> None:

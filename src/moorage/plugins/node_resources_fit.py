@@ -11,11 +11,11 @@ from moorage.api.devices import DEVICE_CLASS
 from moorage.api.meta import Settings
 from moorage.api.requests import PODS, is_extended
 from moorage.api.selectors import is_label_key
-from moorage.engine.arrays import Floats, Mask, Rows, whole
-from moorage.engine.changes import Changes
-from moorage.engine.cluster import Cluster
-from moorage.engine.plugin import Refusal
-from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.cache.arrays import Floats, Mask, Rows, whole
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.framework.plugin import NodeStatus
 from moorage.plugins.resource_scoring import (
     CPU_AND_MEMORY,
     Columns,
@@ -78,12 +78,12 @@ class NodeResourcesFit(ResourceScore):
     def needs(self, pod: PodInfo) -> list[tuple[str, int]]:
         return pod.shape.derived(self._needs)
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         refusals = []
         for resource, request in self.needs(pod):
             column = self.cluster.resources[resource]
             if resource == PODS:
-                refusals.append(Refusal(column.free < request, "Too many pods", cumulative=True))
+                refusals.append(NodeStatus(column.free < request, "Too many pods", cumulative=True))
             else:
                 lacking, most = column.free < request, column.allocatable
                 if column.by_devices and self.has_devices:
@@ -91,13 +91,13 @@ class NodeResourcesFit(ResourceScore):
                 elif column.by_devices:
                     lacking |= ~column.offered
                 too_small, reason = partial(np.less, most, request), f"Insufficient {resource}"
-                refusals.append(Refusal(lacking, reason, too_small, cumulative=True))
+                refusals.append(NodeStatus(lacking, reason, too_small, cumulative=True))
         return refusals
 
-    def may_relent(self, pod: PodInfo, changes: Changes) -> bool:
-        if DEVICE_CLASS in changes.kinds and any("/" in name for name, _ in self.needs(pod)):
+    def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
+        if DEVICE_CLASS in events.kinds and any("/" in name for name, _ in self.needs(pod)):
             return True
-        rows = changes.freed_rows
+        rows = events.freed_rows
         could_evict = self.wakes_to_evict and self.cluster.has_priority_below(pod.shape.priority)
         for resource, request in self.needs(pod):
             if not len(rows):

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from moorage.api.node import Node, Taint
-from moorage.engine.arrays import Mask, mask_of
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.plugin import NoArgs, Refusal, SteadyPlugin
-from moorage.engine.shape import PodInfo
-from moorage.engine.tally import Tally
+from moorage.engine.cache.arrays import Mask, mask_of
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.tally import Tally
+from moorage.engine.framework.plugin import BatchablePlugin, NoArgs, NodeStatus
 
 CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
@@ -22,13 +22,13 @@ class _Cordons(Index):
             self.nodes.add(row, sign)
 
 
-class NodeUnschedulable(SteadyPlugin):
+class NodeUnschedulable(BatchablePlugin):
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._cordoned = cluster.index(_Cordons).nodes
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if not self._cordoned or any(t.tolerates(CORDON) for t in pod.shape.spec.tolerations):
             return ()
         nodes = mask_of(self._cordoned.rows, self.cluster.size)
-        return [Refusal(nodes, "node(s) were unschedulable", hopeless=True)]
+        return [NodeStatus(nodes, "node(s) were unschedulable", unresolvable=True)]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from moorage.engine.arrays import Ints, highest
-from moorage.engine.plugin import MAX_SCORE
+from moorage.engine.cache.arrays import Ints, highest
+from moorage.engine.framework.plugin import MAX_SCORE
 
 
 def share_of_best(raw: Ints) -> Ints:

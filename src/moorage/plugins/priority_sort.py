@@ -1,7 +1,7 @@
 """Higher priorities are attempted first."""
 
-from moorage.engine.plugin import Plugin
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import Plugin
 
 
 class PrioritySort(Plugin):

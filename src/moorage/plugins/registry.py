@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from moorage.engine.plugin import Plugin
+from moorage.engine.framework.plugin import Plugin
 from moorage.errors import suggest
 from moorage.plugins.balanced_allocation import NodeResourcesBalancedAllocation
+from moorage.plugins.capacity_scheduling.plugin import CapacityScheduling
 from moorage.plugins.coscheduling import Coscheduling
 from moorage.plugins.deferred_pod_scheduling import DeferredPodScheduling
 from moorage.plugins.devices.plugin import DynamicResources
@@ -27,7 +28,6 @@ from moorage.plugins.node_resources_fit import NodeResourcesFit
 from moorage.plugins.node_unschedulable import NodeUnschedulable
 from moorage.plugins.preemption.plugin import DefaultPreemption
 from moorage.plugins.priority_sort import PrioritySort
-from moorage.plugins.quotas.plugin import CapacityScheduling
 from moorage.plugins.resource_topology.plugin import NodeResourceTopologyMatch
 from moorage.plugins.scheduling_gates import SchedulingGates
 from moorage.plugins.taint_toleration import TaintToleration

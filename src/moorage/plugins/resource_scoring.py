@@ -7,12 +7,12 @@ from msgspec import Meta
 
 from moorage.api.meta import Settings
 from moorage.api.requests import BASIC_RESOURCES, CPU, MEMORY, Amounts, is_counted
-from moorage.engine.arrays import ALL_ROWS, Floats, Ints, RowList, Rows, gathered
-from moorage.engine.caches import ClusterCache, RowCache
-from moorage.engine.cluster import Cluster
-from moorage.engine.plugin import SteadyPlugin
-from moorage.engine.resources import NodeResources, ResourceColumn
-from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.cache.arrays import ALL_ROWS, Floats, Ints, RowList, Rows, gathered
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.resources import NodeResources, ResourceColumn
+from moorage.engine.cache.row_caches import ClusterCache, RowCache
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.framework.plugin import BatchablePlugin
 from moorage.plugins.devices.counts import DeviceCounts
 
 
@@ -29,7 +29,7 @@ Weights = tuple[tuple[str, int], ...]  # by resource
 ScoredRequests = tuple[Weights, tuple[int, ...]]
 
 
-class ResourceScore(SteadyPlugin):
+class ResourceScore(BatchablePlugin):
     unscored: int | None = None  # what `score` says if no resource counts
 
     def __init__(self, args: Any, cluster: Cluster, resources: Sequence[WeightedResource]) -> None:

@@ -1,7 +1,7 @@
 """A pod with scheduling gates is not attempted."""
 
-from moorage.engine.plugin import Plugin
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import Plugin
 
 
 class SchedulingGates(Plugin):

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from moorage.api.meta import Settings
-from moorage.engine.arrays import Ints
+from moorage.engine.cache.arrays import Ints
 
 
 class CurvePoint(Settings, frozen=True):

@@ -6,9 +6,9 @@ from moorage.api.access import Kinds
 from moorage.api.meta import Kind
 from moorage.api.selectors import LabelSelector, Selector, SelectorError, combine, from_labels
 from moorage.api.workloads import REPLICA_SET, REPLICATION_CONTROLLER, SERVICE, STATEFUL_SET
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.pod_query import SelectorIndex
-from moorage.engine.shape import Shape
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.pod_query import SelectorIndex
+from moorage.engine.cache.shape import Shape
 
 SIBLING_KINDS: tuple[Kind[Any], ...] = (SERVICE, REPLICATION_CONTROLLER, REPLICA_SET, STATEFUL_SET)
 _CONTROLLERS = {(kind.api_version, kind.name): kind for kind in SIBLING_KINDS[1:]}

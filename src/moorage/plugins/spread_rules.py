@@ -18,10 +18,10 @@ from moorage.api.selectors import (
     is_label_key,
     matches,
 )
-from moorage.engine.cluster import Cluster
-from moorage.engine.node_selection import ANY_NODE, NodeDemand, node_demand
-from moorage.engine.pod_query import PodQuery
-from moorage.engine.shape import Shape
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.node_selection import ANY_NODE, NodeDemand, node_demand
+from moorage.engine.cache.pod_query import PodQuery
+from moorage.engine.cache.shape import Shape
 from moorage.plugins.siblings import Siblings
 from moorage.plugins.taint_toleration import Tolerations
 

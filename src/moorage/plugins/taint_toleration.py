@@ -8,12 +8,12 @@ import numpy as np
 
 from moorage.api.affinity import Toleration
 from moorage.api.node import Node, Taint
-from moorage.engine.arrays import Ints, Mask, RowList
-from moorage.engine.caches import ClusterCache
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.plugin import MAX_SCORE, NoArgs, Refusal, SteadyPlugin
-from moorage.engine.shape import PodInfo
-from moorage.engine.tally import KeySets
+from moorage.engine.cache.arrays import Ints, Mask, RowList
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.row_caches import ClusterCache
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.tally import KeySets
+from moorage.engine.framework.plugin import MAX_SCORE, BatchablePlugin, NoArgs, NodeStatus
 from moorage.plugins.normalize import share_of_best
 
 Tolerations = tuple[Toleration, ...]
@@ -69,16 +69,16 @@ class Taints(Index):
         return counts
 
 
-class TaintToleration(SteadyPlugin):
+class TaintToleration(BatchablePlugin):
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._taints = cluster.index(Taints)
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if not self._taints.hard:
             return ()
         nodes = self._taints.barring[pod.shape.spec.tolerations]
-        return [Refusal(nodes, "node(s) had untolerated taint(s)", hopeless=True)]
+        return [NodeStatus(nodes, "node(s) had untolerated taint(s)", unresolvable=True)]
 
     def score(self, pod: PodInfo, rows: RowList) -> Ints | int:
         if not self._taints.soft:

@@ -10,15 +10,24 @@ import numpy as np
 from moorage.api.access import Kinds
 from moorage.api.node import HOSTNAME_LABEL
 from moorage.api.selectors import Requirement
-from moorage.engine.arrays import ALL_ROWS, Ints, Mask, RowList, gathered, highest, lowest, mask_of
-from moorage.engine.caches import ClusterCache
-from moorage.engine.cluster import Cluster
-from moorage.engine.labels import MISSING
-from moorage.engine.node_selection import NodeSelection
-from moorage.engine.plugin import MAX_SCORE, DomainPlugin, PodError, Refusal
-from moorage.engine.pod_counts import PodCounts
-from moorage.engine.shape import PodInfo, Shape
-from moorage.engine.tally import Tally
+from moorage.engine.cache.arrays import (
+    ALL_ROWS,
+    Ints,
+    Mask,
+    RowList,
+    gathered,
+    highest,
+    lowest,
+    mask_of,
+)
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.labels import MISSING
+from moorage.engine.cache.node_selection import NodeSelection
+from moorage.engine.cache.pod_counts import PodCounts
+from moorage.engine.cache.row_caches import ClusterCache
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.tally import Tally
+from moorage.engine.framework.plugin import MAX_SCORE, DomainPlugin, NodeStatus, PodError
 from moorage.plugins.siblings import SIBLING_KINDS, kinds_of_siblings
 from moorage.plugins.spread_rules import (
     NO_RULES,
@@ -61,35 +70,35 @@ class PodTopologySpread(DomainPlugin):
         is_defaulted = self._has_hard_defaults and not pod.shape.spec.topology_spread_constraints
         return kinds_of_siblings(pod.shape) if is_defaulted else ()
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         refusals = []
         for rule in self._readable_rules(pod).hard:
             topology = self._topologies[rule.scope]
             if topology.unlabelled is not None:
                 reason = f"{_SKEWED} (missing required label)"
-                refusals.append(Refusal(topology.unlabelled, reason, hopeless=True))
+                refusals.append(NodeStatus(topology.unlabelled, reason, unresolvable=True))
             counts = self._domain_counts(rule, topology)
             enough_domains = len(topology.domains) >= rule.min_domains
             fewest = lowest(gathered(counts, topology.domains)) if enough_domains else 0
             excess = counts - (fewest + rule.max_skew - rule.counts_itself)
             ids = self.cluster.labels[rule.scope.key].ids
             outlasts = partial(self._still_skewed, rule, excess)
-            refusals.append(Refusal(gathered(excess > 0, ids), _SKEWED, outlasts=outlasts))
+            refusals.append(NodeStatus(gathered(excess > 0, ids), _SKEWED, outlasts=outlasts))
         return refusals
 
-    def is_steady(self, pod: PodInfo) -> bool:
+    def is_batchable(self, pod: PodInfo) -> bool:
         return self._rules.of(pod.shape) == NO_RULES
 
     def counted(self, pod: PodInfo) -> list[tuple[str, Tally]]:
         rules = self._rules.of(pod.shape)
         return [(rule.scope.key, self._matching(rule)) for rule in rules.hard + rules.soft]
 
-    def minds_neighbours(self, pod: PodInfo) -> bool:
+    def depends_on_pods(self, pod: PodInfo) -> bool:
         return bool(self._rules.of(pod.shape).hard)
 
-    may_need_neighbours = minds_neighbours
+    may_need_neighbours = depends_on_pods
 
-    def sees(self, pod: PodInfo, other: Shape) -> bool:
+    def depends_on_pod(self, pod: PodInfo, other: Shape) -> bool:
         rules = self._rules.of(pod.shape).hard
         return any(rule.query and rule.query.matches(other, self.cluster) for rule in rules)
 

@@ -1,10 +1,10 @@
 """Never guess: a pod with a constraint that moorage cannot evaluate waits, and is told so."""
 
-from moorage.engine.plugin import SteadyPlugin, Veto
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import BatchablePlugin, Veto
 
 
-class Unsupported(SteadyPlugin):
+class Unsupported(BatchablePlugin):
     """Part of every profile."""
 
     def pre_filter(self, pod: PodInfo) -> Veto | None:

@@ -8,7 +8,7 @@ from typing import ParamSpec, TypeVar
 
 from greenlet import getcurrent, greenlet
 
-from moorage.engine.cluster import Cluster, Index
+from moorage.engine.cache.cluster import Cluster, Index
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -1,8 +1,8 @@
 """Runs a user's `before_bind` as pre-bind work."""
 
 from moorage.custom.stages import BindHook
-from moorage.engine.plugin import PodError
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import PodError
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
 

@@ -11,7 +11,7 @@ import structlog
 from moorage.api.pod import POD
 from moorage.engine.decisions import Placement
 from moorage.engine.engine import Engine
-from moorage.engine.plugin import PodError
+from moorage.engine.framework.plugin import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
@@ -101,7 +101,7 @@ class Binder:
         delivery = _Delivery(placement, self._node_uid(placement.node), in_gang)
         by_extender = self._extenders.binds(placement.pod)
         # Pre-bind work and extenders may be slow, so neither counts against the limit.
-        if placement.preparations and not in_gang:
+        if placement.pre_bind_writes and not in_gang:
             task = tasks.create_task(self._prepare_and_bind(delivery, by_extender))
             self._preparing[placement.pod.uid] = task
         elif by_extender:
@@ -111,7 +111,7 @@ class Binder:
             tasks.create_task(self._bind(delivery))
 
     def pod_changed(self, uid: str) -> None:
-        if uid in self._preparing and uid not in self._engine.tracker.reserved:
+        if uid in self._preparing and uid not in self._engine.tracker.assumed:
             self._preparing.pop(uid).cancel()
 
     def stop(self) -> None:
@@ -202,13 +202,13 @@ class Binder:
 
     def _may_send(self, delivery: _Delivery) -> bool:
         wanted = delivery.in_doubt or delivery.in_gang or not self._stopping
-        return wanted and self._engine.is_reserved(delivery.placement)
+        return wanted and self._engine.is_assumed(delivery.placement)
 
     async def _send(self, delivery: _Delivery) -> Outcome:
         placement, cluster = delivery.placement, self._engine.cluster
         if not self._may_send(delivery):
             row = cluster.pod_rows.get(placement.pod.uid)
-            watched = not self._engine.is_reserved(placement) and row is not None
+            watched = not self._engine.is_assumed(placement) and row is not None
             if watched and delivery.in_doubt and cluster.names[row or 0] == placement.node:
                 self._reporter.bound(placement)  # only the reply was lost
             return "settled"
@@ -263,7 +263,7 @@ class Binder:
             pod = placement.pod.pod  # no send of ours bound it, and the watch shows anyone else's
         await self._lock.free()
         if pod is not None and pod.spec.node_name:
-            if self._engine.is_reserved(placement):
+            if self._engine.is_assumed(placement):
                 self._engine.observe(POD, None, pod)
             if pod.spec.node_name == placement.node:
                 self._reporter.bound(placement)

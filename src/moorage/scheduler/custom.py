@@ -17,7 +17,7 @@ from moorage.custom.stages import Custom
 from moorage.custom.viewing import pod_view
 from moorage.engine.decisions import Placement
 from moorage.engine.engine import Engine
-from moorage.engine.plugin import PodError
+from moorage.engine.framework.plugin import PodError
 from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.manager import Manager
 

@@ -14,8 +14,8 @@ from moorage.api.decode import decode
 from moorage.api.devices import CLAIM_FINALIZER, RESOURCE_CLAIM, Allocation, ResourceClaim
 from moorage.api.meta import format_time
 from moorage.api.pod import ExtendedClaimStatus
-from moorage.engine.plugin import PodError
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers

@@ -13,10 +13,10 @@ from moorage.api.disruption import DISRUPTION_TARGET, PREEMPTION_BY_SCHEDULER
 from moorage.api.job import JOB, Failures
 from moorage.api.meta import format_time
 from moorage.api.pod import POD
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import Evicting, GangOverdue, Rejection, ResizePreemption, Shuffle
 from moorage.engine.engine import Engine
-from moorage.engine.plugin import PodError
-from moorage.engine.shape import PodInfo
+from moorage.engine.framework.plugin import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
@@ -102,7 +102,7 @@ class Evictor:
             log.warning("Cannot make room", err=str(error))
         await self._lock.free()
         self._under_way -= 1
-        self._engine.remedy_done(decision, list(spared | kept))
+        self._engine.decision_done(decision, list(spared | kept))
         self._wake()
 
     async def _not_replaced(self, pods: Sequence[PodInfo]) -> set[PodInfo]:
@@ -130,7 +130,7 @@ class Evictor:
 
     async def _make_room(self, rejections: Sequence[Rejection], spared: set[PodInfo]) -> None:
         for each in rejections:
-            await perform(each.chores, self._client, self._informers, each.pod)
+            await perform(each.post_filter_writes, self._client, self._informers, each.pod)
         nominees = [each for each in rejections if each.nominated]
         # With the nominations stored, the freed room stays these pods' across a restart.
         if not spared or not all(await _each(self._status.write, nominees)):
@@ -191,7 +191,7 @@ class Evictor:
         if isinstance(rejection, ResizePreemption):
             return bool(self._engine.resizes and self._engine.resizes.is_wanted(rejection.pod.uid))
         exists = self._engine.cluster.node_row(rejection.nominated) is not None
-        return exists and self._engine.work.nominated_node(rejection.pod) == rejection.nominated
+        return exists and self._engine.state.nominated_node(rejection.pod) == rejection.nominated
 
     def _is_staying(self, victim: PodInfo) -> bool:
         current = self._engine.cluster.placed(victim.uid)

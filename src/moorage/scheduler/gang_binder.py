@@ -4,7 +4,7 @@ import asyncio
 
 from moorage.engine.decisions import GangPlacement, Placement
 from moorage.engine.engine import Engine
-from moorage.engine.plugin import PodError
+from moorage.engine.framework.plugin import PodError
 from moorage.kube import errors
 from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.binder import Binder
@@ -20,7 +20,7 @@ class GangBinder:
         self._preparing: dict[str, tuple[GangPlacement, asyncio.Task[None]]] = {}  # by member
 
     def start(self, gang: GangPlacement, tasks: asyncio.TaskGroup) -> None:
-        if not any(placement.preparations for placement in gang.placements):
+        if not any(placement.pre_bind_writes for placement in gang.placements):
             self._bind(gang, tasks)
             return
         task = tasks.create_task(self._prepare(gang, tasks))
@@ -61,7 +61,7 @@ class GangBinder:
             raise PodError(f"preparing its gang's member {placement.pod.key}: {error}") from error
 
     def _has_left(self, uid: str) -> bool:
-        placement, now = self._engine.tracker.reserved.get(uid), self._engine.cluster.placed(uid)
+        placement, now = self._engine.tracker.assumed.get(uid), self._engine.cluster.placed(uid)
         if placement is None or now is None:
             return True
         return now.shape.terminating or now.shape.gang != placement.pod.shape.gang

@@ -89,18 +89,18 @@ class _EngineState(Collector):
         sizes = {
             "nodes": engine.cluster.node_count,
             "pods": len(engine.cluster.pod_rows),
-            "assumed_pods": len(engine.tracker.reserved),
+            "assumed_pods": len(engine.tracker.assumed),
         }
         gauge, counter = GaugeMetricFamily, CounterMetricFamily
         yield _family(gauge, "pending_pods", "Pods that wait.", ["queue"], queue.sizes())
         yield _family(gauge, "cache_size", "What the engine holds.", ["type"], sizes)
-        refused = queue.parked_by_plugin()
+        refused = queue.unschedulable_by_plugin()
         yield _family(gauge, "unschedulable_pods", "Refused pods.", ["plugin", "profile"], refused)
         yield _family(
             counter, "queue_incoming_pods", "Pods queued.", ["queue", "event"], queue.incoming
         )
         yield counter(
-            "scheduler_preemption_attempts", "Searches for victims.", engine.work.post_filters
+            "scheduler_preemption_attempts", "Searches for victims.", engine.state.post_filters
         )
 
 

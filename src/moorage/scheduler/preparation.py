@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from moorage.custom.stages import BindHook
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
 from moorage.plugins.devices.writes import BookClaims, DeleteClaims, ReleaseClaim
-from moorage.plugins.volcano.deviceshare.ledger import AssignCards
+from moorage.plugins.volcano.devices.deviceshare.ledger import AssignCards
 from moorage.plugins.volumes.work import VolumeWork
 from moorage.scheduler.bind_hooks import before_bind
 from moorage.scheduler.devices import book_claims, release_claim

@@ -24,7 +24,7 @@ class Preparer:
         """Raises `PodError` or `KubeError`."""
         if self._nominates:
             await self._reporter.about_to_prepare(placement)
-        for work in placement.preparations:
+        for work in placement.pre_bind_writes:
             await perform([work], self._client, self._informers, placement.pod)
             if isinstance(work, BookClaims) and work.awaited and not self._client.dry_run:
                 self._reporter.awaits_devices(placement)

@@ -8,6 +8,7 @@ import structlog
 
 from moorage.api.pod import POD
 from moorage.api.pod_group import VOLCANO_GROUP
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import (
     AWAITING_ANSWER,
     SCHEDULER_ERROR,
@@ -17,7 +18,6 @@ from moorage.engine.decisions import (
     Rejection,
     ResizePreemption,
 )
-from moorage.engine.shape import PodInfo
 from moorage.runtime import logs
 from moorage.runtime.correlation import Reference
 from moorage.runtime.events import EventRecorder

@@ -29,7 +29,7 @@ from moorage.runtime.manager import Manager
 from moorage.scheduler.binder import Binder
 from moorage.scheduler.evictor import Evictor
 from moorage.scheduler.extenders.group import Extenders
-from moorage.scheduler.extenders.lanes import Lanes
+from moorage.scheduler.extenders.lanes import ExtenderQueues
 from moorage.scheduler.extenders.settings import ExtenderSettings
 from moorage.scheduler.gang_binder import GangBinder
 from moorage.scheduler.metrics import SchedulerMetrics
@@ -73,7 +73,7 @@ class Scheduler:
             self._gates = GateRemover(manager)
             engine.cycles.arrivals.pause = _ARRIVAL_PAUSE_SECONDS
         panel = self._volcano or self._extenders
-        self._lanes = Lanes(engine, panel, extender_percentages or {}, self._act)
+        self._lanes = ExtenderQueues(engine, panel, extender_percentages or {}, self._act)
         self._binder = Binder(
             engine,
             client,
@@ -95,8 +95,8 @@ class Scheduler:
             may_bind=lambda: not manager.rights.lacks(TO_BIND),
         )
         self._tasks = asyncio.TaskGroup()
-        engine.work.advisers = panel if extenders or self._volcano else None
-        engine.work.time_stage = metrics.stage
+        engine.state.extenders = panel if extenders or self._volcano else None
+        engine.state.time_stage = metrics.stage
         manager.before_metrics(lock.free)
         status.gives_way = self.is_binding
         manager.events.give_way(lambda: self._binder.busy or self._evictor.busy or status.busy)
@@ -197,7 +197,7 @@ class Scheduler:
                 self._gang_binder.start(decision, self._tasks)
             case Rejection() | GangRejection():
                 self.reporter.rejected(decision, seconds)
-                if decision.has_remedy:
+                if decision.has_writes:
                     self._evictor.start(decision, self._tasks)
             case GangOverdue():
                 self.reporter.overdue(decision)

@@ -10,8 +10,8 @@ import structlog
 from moorage.api.decode import decode
 from moorage.api.meta import format_time
 from moorage.api.pod import POD, Pod
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import Placement, Rejection
-from moorage.engine.shape import PodInfo
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.updates import patch_or_update

@@ -13,7 +13,7 @@ from moorage.scheduler.volcano.queue_status import QueueAllocated
 def add_reports(manager: Manager, scheduler: Scheduler, default_queue: str) -> None:
     cycles = scheduler.engine.cycles
     assert cycles is not None
-    cycles.desk.on_notice = lambda message: structlog.get_logger().warning(message)
+    cycles.handle.on_notice = lambda message: structlog.get_logger().warning(message)
     metrics = VolcanoMetrics(manager, cycles)
     scheduler.reporter.on_bound.append(metrics.bound)
     scheduler.reporter.on_rejected = metrics.rejected

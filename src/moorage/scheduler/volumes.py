@@ -10,8 +10,8 @@ from moorage.api.storage import (
     SELECTED_NODE,
     PersistentVolume,
 )
-from moorage.engine.plugin import PodError
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers

@@ -11,10 +11,10 @@ from moorage.api.pod import POD, Pod
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, PodGroup
 from moorage.api.volcano import PENDING
 from moorage.engine.engine import Engine
+from moorage.engine.framework.plugin import PodError
 from moorage.engine.gangs.index import Gangs
-from moorage.engine.jobs.model import Job
-from moorage.engine.plugin import PodError
-from moorage.engine.queue import Entry
+from moorage.engine.queue.queue import QueuedPod
+from moorage.plugins.volcano.framework.job import Job
 from moorage.shadow import gangs, pods
 from moorage.shadow.evictions import Evictions, is_victim
 from moorage.shadow.opinions import Opinions
@@ -39,7 +39,7 @@ class Comparer:
         self._record = record
         self._names = scheduler_names
         self._opinions = Opinions(engine)
-        self._reminders = Reminders(engine.work.clock, settle_seconds)
+        self._reminders = Reminders(engine.state.clock, settle_seconds)
         self._doubts = Doubts(self._reminders, record)
         self._evictions = Evictions(self._opinions, self._reminders, record)
         # By UID, the node of each pod that was nominated for its pre-bind work and not to preempt.
@@ -111,7 +111,7 @@ class Comparer:
             if told is None or (told == refusal_of(old) and self._has_room(entry, node)):
                 self._announced[uid] = node
 
-    def _has_room(self, entry: Entry, node: str) -> bool:
+    def _has_room(self, entry: QueuedPod, node: str) -> bool:
         self._refresh()
         return self._evictions.needs_none(entry, node)
 
@@ -120,7 +120,7 @@ class Comparer:
         entry = self._waiting(uid)
         return bool(entry and entry.pod.shape.gang)
 
-    def _about_to_bind(self, entry: Entry, node: str) -> None:
+    def _about_to_bind(self, entry: QueuedPod, node: str) -> None:
         self._refresh()
         opinions = self._opinions
         if entry.pod.shape.gang:  # Volcano binds before it writes that it has admitted
@@ -139,13 +139,13 @@ class Comparer:
                 )
         pod = entry.pod
         preempted = (
-            opinions.work.nominated_node(pod) == node
+            opinions.state.nominated_node(pod) == node
             and refusal_of(pod.pod) is not None
             and pod.uid not in self._announced
         )
         self._note("pod", pod.key, partial(pods.compare_binding, opinions, entry, node, preempted))
 
-    def _still_waits(self, entry: Entry, old: Pod | None, in_order: bool) -> None:
+    def _still_waits(self, entry: QueuedPod, old: Pod | None, in_order: bool) -> None:
         pod, uid = entry.pod.pod, entry.pod.uid
         nominated = pod.status.nominated_node_name
         is_new = nominated and old and nominated != old.status.nominated_node_name
@@ -211,7 +211,7 @@ class Comparer:
         shadowed = any(p.of_jobs and self._shadows(n) for n, p in self.engine.profiles.items())
         return job if shadowed and job in cycles.jobs.pending else None
 
-    def _waiting(self, uid: str) -> Entry | None:
+    def _waiting(self, uid: str) -> QueuedPod | None:
         entry = self.engine.queue.entries.get(uid)
         return entry if entry and self._shadows(entry.pod.shape.spec.scheduler_name) else None
 

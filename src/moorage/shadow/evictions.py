@@ -12,11 +12,11 @@ from functools import partial
 from moorage.api.disruption import has_preemption_mark
 from moorage.api.pod import Pod
 from moorage.api.pod_group import VOLCANO_GROUP
-from moorage.engine.jobs.ledger import Jobs
-from moorage.engine.plan import Plan
-from moorage.engine.plugin import PodError
-from moorage.engine.queue import Entry
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import PodError
+from moorage.engine.placement.plan import Plan
+from moorage.engine.queue.queue import QueuedPod
+from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.scheduler.volcano.evictions import EVICT
 from moorage.shadow.opinions import Opinions, keys_of
 from moorage.shadow.records import Comparison, Side
@@ -41,8 +41,8 @@ class Evictions:
         self, opinions: Opinions, reminders: Reminders, record: Callable[[Comparison], None]
     ) -> None:
         self._opinions = opinions
-        self._work = opinions.work
-        self._cluster = opinions.work.cluster
+        self._state = opinions.state
+        self._cluster = opinions.state.cluster
         self._reminders = reminders
         self._record = record
         self._unclaimed: dict[str, _Unclaimed] = {}
@@ -57,7 +57,7 @@ class Evictions:
         unclaimed.victims.append(victim)
         unclaimed.by_volcano, unclaimed.all_gone = _has_volcanos_mark(pod), False
         self._reminders.set(("victims", node), partial(self._expire, node))
-        for hold in self._work.holds.on(node):
+        for hold in self._state.nominations.on(node):
             if ("nominee", hold.owner.uid) in self._reminders:
                 self._claim(hold.owner.uid, node, final=False)
 
@@ -65,10 +65,10 @@ class Evictions:
         self._reminders.set(("nominee", uid), partial(self._claim, uid, node, final=True))
         self._claim(uid, node, final=False)
 
-    def about_to_bind(self, entry: Entry, node: str) -> None:
+    def about_to_bind(self, entry: QueuedPod, node: str) -> None:
         uid, row = entry.pod.uid, self._cluster.node_row(node)
         if ("nominee", uid) in self._reminders:
-            self._claim(uid, self._work.nominated_node(entry.pod), final=True)
+            self._claim(uid, self._state.nominated_node(entry.pod), final=True)
         elif row is not None and node in self._unclaimed and self._unclaimed[node].by_volcano:
             victims = self._unclaimed[node].victims
             with self._undone():
@@ -77,7 +77,7 @@ class Evictions:
                 if needed := next((p for p in prefixes if self._suffice(entry, row, p)), None):
                     self._compare(entry, row, needed)
 
-    def needs_none(self, entry: Entry, node: str) -> bool:
+    def needs_none(self, entry: QueuedPod, node: str) -> bool:
         """Whether the pod would fit there even if the unclaimed victims had stayed."""
         row = self._cluster.node_row(node)
         with self._undone():
@@ -88,7 +88,7 @@ class Evictions:
 
     def _claim(self, uid: str, node: str, *, final: bool) -> None:
         """Until it is `final`, more victims are expected for as long as the pod would not fit."""
-        entry, row = self._work.queue.entries.get(uid), self._cluster.node_row(node)
+        entry, row = self._state.queue.entries.get(uid), self._cluster.node_row(node)
         if entry is None or row is None or node not in self._unclaimed:
             return
         victims = list(self._unclaimed[node].victims)
@@ -97,7 +97,7 @@ class Evictions:
                 self.forget(uid)
                 self._compare(entry, row, victims)
 
-    def _suffice(self, entry: Entry, row: int, victims: Sequence[PodInfo]) -> bool:
+    def _suffice(self, entry: QueuedPod, row: int, victims: Sequence[PodInfo]) -> bool:
         here = self._cluster.pods[row].values()
         gone = [pod for pod in here if pod in victims or self._cluster.is_leaving(pod)]
         with Plan(self._cluster) as plan:
@@ -105,13 +105,13 @@ class Evictions:
                 plan.remove(pod)
             return self._fits(entry, row)
 
-    def _fits(self, entry: Entry, row: int) -> bool:
+    def _fits(self, entry: QueuedPod, row: int) -> bool:
         try:
-            return self._work.within_limit(1, self._work.fits_on, entry, row)
+            return self._state.within_limit(1, self._state.fits_on, entry, row)
         except PodError:
             return False
 
-    def _compare(self, entry: Entry, row: int, victims: Sequence[PodInfo]) -> None:
+    def _compare(self, entry: QueuedPod, row: int, victims: Sequence[PodInfo]) -> None:
         node = self._cluster.names[row]
         del self._unclaimed[node].victims[: len(victims)]
         if not self._unclaimed[node].victims:

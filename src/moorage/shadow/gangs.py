@@ -2,9 +2,9 @@
 
 from moorage.api.pod_group import GroupKey
 from moorage.engine.gangs.index import Gangs
-from moorage.engine.jobs.enqueue import refusal_of
-from moorage.engine.jobs.model import Job
-from moorage.engine.jobs.tiers import Tiers
+from moorage.plugins.volcano.framework.enqueue import refusal_of
+from moorage.plugins.volcano.framework.job import Job
+from moorage.plugins.volcano.framework.tiers import Tiers
 from moorage.shadow.opinions import Opinions, keys_of
 from moorage.shadow.records import Comparison, Side
 
@@ -34,7 +34,7 @@ def compare_wait(opinions: Opinions, key: GroupKey) -> Comparison | None:
         return None
     if not isinstance(opinions.seats(key), str):
         return Comparison("gang", key[1], "wouldStart")
-    is_preempting = any(opinions.work.holds.of(uid) for uid in gang.waiting)
+    is_preempting = any(opinions.state.nominations.of(uid) for uid in gang.waiting)
     seats = "" if is_preempting else opinions.seats(key, evicting=True)
     if not isinstance(seats, str):
         victims = opinions.staying(victim for seat in seats for victim in seat.victims)
@@ -46,7 +46,7 @@ def compare_wait(opinions: Opinions, key: GroupKey) -> Comparison | None:
 
 def compare_progress(opinions: Opinions, key: GroupKey) -> Comparison | None:
     """No member has been bound for a while. None unless that has left the gang in two."""
-    gangs = opinions.work.cluster.index(Gangs)
+    gangs = opinions.state.cluster.index(Gangs)
     if not (opinions.is_incomplete(key) and (bound := gangs.size(key))):
         return None
     theirs = Side(reason=f"{bound} members are bound, and it needs {gangs.missing(key)} more")

@@ -6,30 +6,30 @@ from functools import partial
 import numpy as np
 
 from moorage.api.pod import Pod
-from moorage.engine.arrays import RowList
+from moorage.engine.cache.arrays import RowList
 from moorage.engine.decisions import UNSCHEDULABLE
-from moorage.engine.fit import Fit
-from moorage.engine.queue import Entry
-from moorage.engine.remedy import Candidate
+from moorage.engine.framework.fit import Fit
+from moorage.engine.framework.post_filter import Candidate
+from moorage.engine.queue.queue import QueuedPod
 from moorage.shadow.opinions import Opinions, keys_of
 from moorage.shadow.records import Comparison, Side
 
 _POOL = "nodeSelector"  # the setting, which is no plugin
 
 
-def compare_binding(opinions: Opinions, entry: Entry, node: str, preempted: bool) -> Comparison:
+def compare_binding(opinions: Opinions, entry: QueuedPod, node: str, preempted: bool) -> Comparison:
     """Call this before the engine is shown the binding, or the nomination that announces it.
 
     A pod that has `preempted` for the node goes there whatever the scores.
     """
-    work, pod, profile = opinions.work, entry.pod, entry.profile
+    state, pod, profile = opinions.state, entry.pod, entry.profile
     compared = partial(Comparison, "pod", pod.key)
-    row = work.cluster.node_row(node)
+    row = state.cluster.node_row(node)
     if row is None:
         return compared("unknown", Side(node), Side(reason="the node has not been seen"))
     if objection := opinions.objection(entry):
         return compared("wouldRefuse", Side(node), Side(reason=objection))
-    fit = work.fit(entry)
+    fit = state.fit(entry)
     if not fit.feasible[row]:
         rule, why = _objection_to(fit, row)
         if not fit.feasible.any():
@@ -49,13 +49,13 @@ def compare_binding(opinions: Opinions, entry: Entry, node: str, preempted: bool
     return _score_difference(opinions, entry, rows, theirs, best)
 
 
-def compare_refusal(opinions: Opinions, entry: Entry, told: str) -> Comparison:
+def compare_refusal(opinions: Opinions, entry: QueuedPod, told: str) -> Comparison:
     """The incumbent has called the pod unschedulable, in the words `told`."""
-    work, key, theirs = opinions.work, entry.pod.key, Side(reason=told)
-    fit = work.fit(entry)
+    state, key, theirs = opinions.state, entry.pod.key, Side(reason=told)
+    fit = state.fit(entry)
     if fit.feasible.any() and not opinions.objection(entry):
         return Comparison("pod", key, "wouldPlace", theirs, Side(opinions.best_node(entry, fit)))
-    found = opinions.eviction(entry, work.cluster.usable)
+    found = opinions.eviction(entry, state.cluster.usable)
     if isinstance(found, Candidate) and (victims := opinions.staying(found.victims)):
         ours = Side(found.node, victims=keys_of(victims))
         return Comparison("eviction", key, "wouldEvict", theirs, ours)
@@ -77,7 +77,7 @@ def _objection_to(fit: Fit, row: int) -> tuple[str, str]:
 
 
 def _score_difference(
-    opinions: Opinions, entry: Entry, rows: RowList, theirs: int, best: int
+    opinions: Opinions, entry: QueuedPod, rows: RowList, theirs: int, best: int
 ) -> Comparison:
     """`theirs` and `best` are positions in `rows`."""
     by_plugin: dict[str, list[float]] = {}
@@ -87,7 +87,7 @@ def _score_difference(
 
     def side(position: int, column: int) -> Side:
         return Side(
-            opinions.work.cluster.names[rows.item(position)],
+            opinions.state.cluster.names[rows.item(position)],
             score=sum(pair[column] for pair in by_plugin.values()),
             scores={name: pair[column] for name, pair in by_plugin.items() if pair[0] != pair[1]},
         )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from functools import partial
 
-from moorage.engine.heap import KeyedHeap
+from moorage.heap import KeyedHeap
 from moorage.shadow.records import Comparison, Outcome
 
 Look = Callable[[], Comparison | None]  # None if there is nothing to compare any more

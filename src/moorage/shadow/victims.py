@@ -4,20 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from moorage.engine.arrays import mask_of
-from moorage.engine.queue import Entry
-from moorage.engine.remedy import Candidate
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import mask_of
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.post_filter import Candidate
+from moorage.engine.queue.queue import QueuedPod
 from moorage.plugins.preemption.victims import cost
 from moorage.shadow.opinions import Opinions, keys_of
 from moorage.shadow.records import Comparison, Side
 
 
 def compare_victims(
-    opinions: Opinions, entry: Entry, row: int, victims: Sequence[PodInfo]
+    opinions: Opinions, entry: QueuedPod, row: int, victims: Sequence[PodInfo]
 ) -> Comparison:
     """Call this with the victims back on their node, as they were."""
-    work, cluster = opinions.work, opinions.work.cluster
+    state, cluster = opinions.state, opinions.state.cluster
     compared = partial(Comparison, "eviction", entry.pod.key)
     theirs = Side(cluster.names[row], victims=keys_of(victims))
     if gang := opinions.incomplete_gang(entry):
@@ -29,7 +29,7 @@ def compare_victims(
             return compared("agree")
         best = opinions.eviction(entry, cluster.usable)
     else:
-        fit = work.fit(entry)
+        fit = state.fit(entry)
         if fit.feasible.any() and not opinions.objection(entry):
             ours = Side(opinions.best_node(entry, fit), reason="it fits without evictions")
             return compared("wouldNotEvict", theirs, ours)

@@ -9,8 +9,8 @@ from moorage.api.job import JOB
 from moorage.api.node import NODE
 from moorage.api.pod import Pod
 from moorage.api.selectors import Selector, SelectorError, matches
+from moorage.engine.cache.pod_query import SelectorIndex
 from moorage.engine.engine import Engine
-from moorage.engine.pod_query import SelectorIndex
 from moorage.simulate.history import Stay
 from moorage.simulate.kinds import DAEMON_SET
 from moorage.simulate.load import Scenario

@@ -15,9 +15,9 @@ from moorage.api.devices import (
 from moorage.api.meta import ObjectMeta, OwnerReference
 from moorage.api.node import Node
 from moorage.api.pod import Pod, ResourceClaimStatus
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.plugin import PodError
-from moorage.engine.shape import PodInfo
+from moorage.engine.framework.plugin import PodError
 from moorage.plugins.devices.counts import DeviceCounts
 from moorage.plugins.devices.extended import ServedResources
 from moorage.plugins.devices.ledger import Booking, Ledger

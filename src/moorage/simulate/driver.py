@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from moorage.api.pod import POD, Pod
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import (
     AWAITING_ANSWER,
     Evicting,
@@ -18,7 +19,6 @@ from moorage.engine.decisions import (
     Ungate,
 )
 from moorage.engine.engine import Engine
-from moorage.engine.shape import PodInfo
 from moorage.simulate.devices import release_claims_of, write_claims
 from moorage.simulate.outcome import Eviction, Outcome
 from moorage.simulate.volumes import VirtualStorage
@@ -83,27 +83,27 @@ class Driver:
         for pod in pods:
             if pod not in kept:
                 self._evict(pod, preemptor)
-        self.engine.remedy_done(decision, kept if self._evicts else pods)
+        self.engine.decision_done(decision, kept if self._evicts else pods)
 
     def _place(self, placement: Placement) -> None:
         pod = placement.pod.pod
         self.storage.carry_out(placement)
-        write_claims(self.engine, placement.preparations, placement.pod)
+        write_claims(self.engine, placement.pre_bind_writes, placement.pod)
         self.bind(placement.pod, replace(pod, spec=replace(pod.spec, node_name=placement.node)))
 
     def _reject(self, decision: Rejection | GangRejection, rejections: Sequence[Rejection]) -> None:
         for rejection in rejections:
             if rejection.reason != AWAITING_ANSWER:
                 self.outcome.unschedulable[rejection.pod.key] = rejection.message
-            write_claims(self.engine, rejection.chores, rejection.pod)
+            write_claims(self.engine, rejection.post_filter_writes, rejection.pod)
             for victim in rejection.victims:
                 self._evict(victim, rejection.pod.key)
-        if decision.has_remedy:
+        if decision.has_writes:
             spared = [] if self._evicts else [v for each in rejections for v in each.victims]
-            self.engine.remedy_done(decision, spared)
+            self.engine.decision_done(decision, spared)
         for rejection in rejections:
-            if rejection.chores:  # there is no watch to wait for
-                self.engine.queue.hurry(rejection.pod.uid)
+            if rejection.post_filter_writes:  # there is no watch to wait for
+                self.engine.queue.activate(rejection.pod.uid)
 
     def _evict(self, victim: PodInfo, preemptor: str) -> None:
         if not self._evicts:

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from moorage.api.pod_group import GroupKey
 from moorage.config.model import Configuration
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.queue import Entry
-from moorage.engine.shape import PodInfo
+from moorage.engine.queue.queue import QueuedPod
 from moorage.explain.bench import Bench
 from moorage.explain.inquiry import inquire
 from moorage.explain.model import Explanation
@@ -55,13 +55,13 @@ class _Watcher:
         self._engine, self._target = engine, self._subject.find(engine)
         if isinstance(self._target, PodInfo) and self._target.uid in engine.cluster.pod_rows:
             self._answer()
-        engine.work.on_attempt = self._before_attempt
+        engine.state.on_attempt = self._before_attempt
 
     def inquire(self, *, verdict_only: bool = False) -> Explanation:
         bench = Bench(self._engine, time.monotonic, _SECONDS)
         return inquire(bench, self._subject.find(self._engine), verdict_only=verdict_only)
 
-    def _before_attempt(self, entries: Sequence[Entry]) -> None:
+    def _before_attempt(self, entries: Sequence[QueuedPod]) -> None:
         if isinstance(target := self._target, PodInfo):
             is_its_turn = any(entry.pod.uid == target.uid for entry in entries)
         else:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from moorage.api.job import JOB, Failures
 from moorage.api.pod import Pod
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo
 from moorage.simulate.answers import JobFailure
 from moorage.simulate.findings import Findings
 from moorage.simulate.load import Scenario

@@ -9,7 +9,7 @@ import numpy as np
 from moorage.api.gpu_cards import GPU_NUMBER
 from moorage.api.node import Node
 from moorage.api.requests import CPU, MEMORY, PODS, allocatable_amounts, is_extended
-from moorage.engine.arrays import Floats, Ints, Mask
+from moorage.engine.cache.arrays import Floats, Ints, Mask
 from moorage.simulate.answers import Metrics, Waits
 from moorage.simulate.history import Stay, last_stays, seconds_waited
 from moorage.simulate.tenants import Tenants

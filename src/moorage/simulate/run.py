@@ -142,7 +142,7 @@ def simulate(
     leave_others_pods(engine, configuration.scheduler, scenario.pods, scenario.settled, findings)
     clock.start = scenario.start or starting_time(chain(scenario.pods, *scenario.objects.values()))
     if engine.cycles is not None:
-        engine.cycles.desk.on_notice = partial(findings.note, "the scheduler warns")
+        engine.cycles.handle.on_notice = partial(findings.note, "the scheduler warns")
     if not any(scenario.objects.values()) and not scenario.pods and not scenario.garden:
         found = "".join(f" ({note})" for note in findings.notes)
         raise UserError(f"the input holds no Nodes, Pods or workloads{found}; check the files")

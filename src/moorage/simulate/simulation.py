@@ -9,8 +9,8 @@ from moorage.api.devices import RESOURCE_CLAIM
 from moorage.api.meta import format_time
 from moorage.api.node import NODE
 from moorage.api.pod import POD, Pod
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.shape import PodInfo
 from moorage.simulate import lifecycle
 from moorage.simulate.budgets import Budgets
 from moorage.simulate.clock import VirtualClock

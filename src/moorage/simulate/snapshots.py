@@ -121,7 +121,7 @@ def leave_others_pods(
             findings.note("no pod names a configured scheduler, so moorage stands in for", name)
         return
     if not settings.evict_foreign_pods:
-        engine.work.may_evict = lambda name: name not in others
+        engine.state.may_evict = lambda name: name not in others
     left = {p.key: p for p in saved if p.spec.scheduler_name in others and not p.spec.node_name}
     for key, pod in left.items():
         findings.note(f'pods are left to the scheduler "{pod.spec.scheduler_name}"', key)

@@ -92,7 +92,7 @@ class VirtualStorage:
                 self._engine.observe(CLAIM, claim, None)
 
     def carry_out(self, placement: Placement) -> None:
-        for work in placement.preparations:
+        for work in placement.pre_bind_writes:
             if isinstance(work, VolumeWork):
                 for claim, destination in work.claims:
                     if isinstance(destination, PersistentVolume):
@@ -141,7 +141,7 @@ class VirtualStorage:
     def _bind_unless_delayed(self, claim: Claim) -> None:
         storage = self._storage
         storage_class = storage.classes.get(claim.class_name)
-        shelf = storage.shelves.get(claim.class_name)
+        shelf = storage.available_by_class.get(claim.class_name)
         if volume := storage.prebound(claim):
             self._bind(claim, volume)
         elif storage_class and storage_class.waits_for_consumer:

@@ -16,9 +16,9 @@ from moorage.config.plugins import with_every_plugin
 from moorage.custom.catalogue import Catalogue
 from moorage.custom.runner import Runners
 from moorage.custom.stages import Scores
-from moorage.engine.arrays import RowList
+from moorage.engine.cache.arrays import RowList
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.shape import PodInfo
 from moorage.errors import UserError
 from moorage.files.documents import Document
 from moorage.simulate.findings import Findings

@@ -46,7 +46,7 @@ class Chaos:
         plugins = {"Coscheduling": {"args": self.args}}
         self.world = World(*manifests, plugins=plugins, seed=self.seed)
         self.engine, self.under_way = self.world.engine, []
-        self.engine.work.advisers = AsksAboutSome() if self.seed % 2 else None
+        self.engine.state.extenders = AsksAboutSome() if self.seed % 2 else None
 
     def all(self, kind):
         return [each for (name, _), each in self.world.manifests.items() if name == kind]
@@ -79,14 +79,14 @@ class Chaos:
                 self.under_way += [decision] if decision.released else []
             case NodeQuestion() | GangQuestion() | VictimQuestion():
                 self.under_way.append(decision)
-            case _ if decision is not None and decision.has_remedy:
+            case _ if decision is not None and decision.has_writes:
                 self.under_way.append(decision)
 
     def finish_one(self):
         decision = self.under_way.pop(self.rng.randrange(len(self.under_way)))
         engine = self.engine
         match decision:
-            case Placement() if not engine.is_reserved(decision):
+            case Placement() if not engine.is_assumed(decision):
                 pass
             case Placement():
                 leaving = "deletionTimestamp" in self.current(decision.pod)["metadata"]
@@ -99,7 +99,7 @@ class Chaos:
             case NodeQuestion():
                 self.begin(engine.answer_nodes(decision, self.answer(decision)))
             case VictimQuestion():
-                self.begin(engine.answer_victims(decision, decision.remedy.candidates))
+                self.begin(engine.answer_victims(decision, decision.result.candidates))
             case GangQuestion():
                 self.begin(engine.answer_gang(decision, list(map(self.answer, decision.members))))
             case _:
@@ -115,7 +115,7 @@ class Chaos:
         for victim in [] if spared else victims:
             if manifest := self.current(victim):
                 self.terminate(manifest)
-        self.engine.remedy_done(decision, spared)
+        self.engine.decision_done(decision, spared)
 
     def terminate(self, manifest):
         manifest["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
@@ -169,7 +169,7 @@ class Chaos:
                 world.now += rng.choice([1, 10, 70])
 
     def placed(self):
-        reserved = {each.pod.key: each.node for each in self.engine.tracker.reserved.values()}
+        reserved = {each.pod.key: each.node for each in self.engine.tracker.assumed.values()}
         for each in self.all("Pod"):
             if where := each["spec"].get("nodeName") or reserved.get(key_of(each)):
                 yield each, where
@@ -195,7 +195,7 @@ class Chaos:
     def check_queues(self):
         """A pod is in one queue at most, and in none only while something is under way."""
         queue = self.engine.queue
-        queued = sum(queue.sizes().values()) + len(self.engine.tracker.reserved)
+        queued = sum(queue.sizes().values()) + len(self.engine.tracker.assumed)
         assert queued <= len(queue.entries) if self.under_way else queued == len(queue.entries)
 
     def settle(self):
@@ -241,14 +241,14 @@ def test_no_partial_gang_is_decided_no_pod_is_lost_and_nothing_leaks(seed):
 
     world, engine = chaos.world, chaos.engine
     assert not engine.cluster.evicting
-    assert not any(engine.work.nominated_node(e.pod) for e in engine.queue.entries.values())
+    assert not any(engine.state.nominated_node(e.pod) for e in engine.queue.entries.values())
     before = world.bound()
     for uid in list(engine.queue.entries):  # a missed wake-up would show now
-        engine.queue.hurry(uid)
+        engine.queue.activate(uid)
     chaos.settle()
     assert world.bound() == before
 
     for each in chaos.all("Pod"):
         world.delete("Pod", key_of(each))
     chaos.decide()
-    assert (len(engine.holds), engine.queue.entries, engine.next_alarm()) == (0, {}, None)
+    assert (len(engine.nominations), engine.queue.entries, engine.next_alarm()) == (0, {}, None)

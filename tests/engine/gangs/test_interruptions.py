@@ -110,7 +110,7 @@ def recreate(world, **fields):
 
 def test_an_answer_about_a_deleted_gang_leaves_its_namesake_alone():
     world = World(node("a"), *gang("job", 2, "2"))
-    world.engine.work.advisers = AsksAboutAll()
+    world.engine.state.extenders = AsksAboutAll()
     old = world.engine.decide()
     recreate(world)
     new = world.engine.decide()
@@ -125,7 +125,7 @@ def test_evictions_that_a_deleted_gang_gave_up_are_taken_up_by_its_namesake():
     recreate(world, priority=1)
     new = world.engine.decide()
     assert [(each.nominated, each.victims) for each in new.rejections] == [("", ())] * 2
-    world.engine.remedy_done(old, old.victims)
+    world.engine.decision_done(old, old.victims)
     assert world.settle() == {"new-0": "a", "new-1": "a"}
     assert world.evicted == ["x"]
 
@@ -138,24 +138,24 @@ def test_a_gang_that_only_errs_gives_up_its_turn_to_hold_room():
         world.now += 10
         world.apply(*more)
     world.settle()
-    world.engine.work.advisers = AsksAboutAll()
-    world.engine.queue.hurry("uid-default-first-0")
+    world.engine.state.extenders = AsksAboutAll()
+    world.engine.queue.activate("uid-default-first-0")
     world.engine.question_failed(world.engine.decide(), "no answer")
-    world.engine.work.advisers = None
+    world.engine.state.extenders = None
     world.decisions()
-    assert [hold.owner.key for hold in world.engine.holds.on("a")] == ["default/second-0"]
+    assert [hold.owner.key for hold in world.engine.nominations.on("a")] == ["default/second-0"]
 
 
 def nominations(world):
     entries = world.engine.queue.entries.values()
-    return {e.pod.pod.metadata.name for e in entries if world.engine.work.nominated_node(e.pod)}
+    return {e.pod.pod.metadata.name for e in entries if world.engine.state.nominated_node(e.pod)}
 
 
 def test_a_gang_that_loses_one_nomination_gives_up_the_others():
     old = [pod(f"on-{name}", "4", nodeName=name) for name in "ab"]
     world = World(node("a"), node("b"), *old, *gang("job", 2, "4", priority=1))
     world.decisions(evict=False)
-    world.engine.remedy_done(world.gang_decisions[0])
+    world.engine.decision_done(world.gang_decisions[0])
     world.apply(pod("boss", "4", priority=2))
     world.decisions(evict=False)
     assert nominations(world) == {"boss"}
@@ -166,7 +166,7 @@ def test_nominations_end_with_the_last_victim_even_if_it_ran_elsewhere():
     nodes = [node("a"), node("small", "1")]
     world = World(*nodes, pod_group("old", 2), *old, *gang("job", 2, "2", priority=1))
     world.decisions(evict=False)
-    world.engine.remedy_done(world.gang_decisions[0])
+    world.engine.decision_done(world.gang_decisions[0])
     world.apply(pod("squatter", "4", priority=2, nodeName="a"))
     for name in ("near", "far"):
         assert nominations(world) == {"job-0", "job-1"}
@@ -178,7 +178,7 @@ def test_nominations_end_with_the_last_victim_even_if_it_ran_elsewhere():
 
 def test_a_gang_says_why_it_may_not_preempt_past_an_extender():
     world = World(node("a"), pod("x", "4", nodeName="a"), *gang("job", 2, "2", priority=1))
-    world.engine.work.advisers = SimpleNamespace(judge_nodes=lambda _: False, judge_victims=bool)
+    world.engine.state.extenders = SimpleNamespace(judge_nodes=lambda _: False, judge_victims=bool)
     assert "an extender must review" in world.settle()["job-0"]
     assert not world.evicted
 
@@ -202,7 +202,7 @@ def test_a_timeout_that_falls_during_a_binding_waits_for_it():
 def test_a_nomination_ends_with_the_last_node():
     world = World(node("a"), pod("x", "4", nodeName="a"), pod("boss", "4", priority=1))
     [rejection] = world.decisions(evict=False)
-    world.engine.remedy_done(rejection)
+    world.engine.decision_done(rejection)
     world.delete("Node", "a")
     world.now += 11
     world.settle()

@@ -94,7 +94,7 @@ def test_a_hold_is_no_nomination_and_yields_to_higher_priorities():
 )
 def test_a_gang_that_can_never_fit_blocks_nobody(cluster):
     world = starving(*cluster, *gang("job", 2, "4"))
-    assert len(world.engine.holds) == 0
+    assert len(world.engine.nominations) == 0
 
 
 def test_it_waits_behind_jobs_rather_than_behind_services():
@@ -109,10 +109,10 @@ def test_only_the_oldest_gang_holds_and_then_the_next():
     world.settle()
     world.now += 10
     world.settle()
-    assert [hold.owner.key for hold in world.engine.holds.on("a")] == ["default/first-0"]
+    assert [hold.owner.key for hold in world.engine.nominations.on("a")] == ["default/first-0"]
     world.delete("Pod", "default/first-0")
     world.settle()
-    assert [hold.owner.key for hold in world.engine.holds.on("a")] == ["default/second-0"]
+    assert [hold.owner.key for hold in world.engine.nominations.on("a")] == ["default/second-0"]
 
 
 def test_a_hold_that_leads_nowhere_ends():
@@ -127,7 +127,7 @@ def test_a_hold_that_leads_nowhere_ends():
 def test_a_borrowers_hold_does_not_keep_a_quota_from_its_guarantee():
     quotas = [quota("default", {"cpu": 2}), quota("owner", {"cpu": 2})]
     world = starving(node("a"), *quotas, pod("old", "1", nodeName="a"), *gang("job", 1, "4"))
-    assert len(world.engine.holds) == 1
+    assert len(world.engine.nominations) == 1
     world.apply(pod("entitled", "2", namespace="owner"))
     assert world.settle()["entitled"] == "a"
 
@@ -259,4 +259,4 @@ def test_a_starving_gang_that_spreads_is_idle_after_a_node_changes_zone(zones, u
         world.now += 10
         while decision := world.engine.decide():
             world.act(decision)
-    assert (len(world.engine.holds), world.engine.next_due()) == (size, None)
+    assert (len(world.engine.nominations), world.engine.next_due()) == (size, None)

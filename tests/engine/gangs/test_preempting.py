@@ -56,7 +56,7 @@ def test_all_of_the_room_is_held_while_the_victims_leave_and_across_a_restart():
     )
     nominees = world.decisions(evict=False)
     assert {each.nominated for each in nominees} == {"a", "b"}
-    world.engine.remedy_done(world.gang_decisions[0])
+    world.engine.decision_done(world.gang_decisions[0])
     assert world.feasible(pod("peer", "1", priority=5)) == set()
 
     for each in nominees:
@@ -75,7 +75,7 @@ def test_all_of_the_room_is_held_while_the_victims_leave_and_across_a_restart():
 def test_a_failed_eviction_is_tried_again():
     world = World(node("a"), pod("low", "4", nodeName="a"), *gang("job", 2, "2", priority=5))
     victims = [victim for each in world.decisions(evict=False) for victim in each.victims]
-    world.engine.remedy_done(world.gang_decisions[0], spared=victims)
+    world.engine.decision_done(world.gang_decisions[0], spared=victims)
     world.now += 1
     world.settle()
     assert sorted(world.bound()) == ["job-0", "job-1"]
@@ -173,7 +173,7 @@ def test_a_gang_with_one_untouchable_member_keeps_its_minimum(protection):
 def test_a_gang_evicts_only_on_nodes_that_its_extenders_allow():
     pods = [pod("cheap", "4", nodeName="a"), pod("dear", "4", nodeName="b", priority=1)]
     world = World(node("a"), node("b"), *pods, *gang("job", 1, "4", priority=5))
-    world.engine.work.advisers = SimpleNamespace(judge_nodes=bool, judge_victims=lambda _: False)
+    world.engine.state.extenders = SimpleNamespace(judge_nodes=bool, judge_victims=lambda _: False)
     question = world.engine.decide()
     assert sorted(world.engine.nodes_for(question.members[0])) == ["a", "b"]
     world.act(world.engine.answer_gang(question, [NodeAnswer({"b"})]))
@@ -188,7 +188,7 @@ def test_a_gang_preempts_elsewhere_when_a_victims_node_turns_unreachable():
     pods = [pod(f"on-{name}", "4", nodeName=name, priority=int(name == "c")) for name in "abc"]
     world = World(*map(node, "abc"), *pods, *gang("job", 2, "4", priority=5))
     world.decisions(evict=False)
-    world.engine.remedy_done(world.gang_decisions[0])
+    world.engine.decision_done(world.gang_decisions[0])
     world.apply(node("a", taints=[taint("node.kubernetes.io/unreachable")]))
     world.now += 10
     world.settle()
@@ -202,7 +202,7 @@ def test_a_second_preemptor_takes_the_room_of_a_gang_that_is_leaving_anyway():
     on_a = {"nodeSelector": {"kubernetes.io/hostname": "a"}}
     world = World(*map(node, "abc"), *others, pod("first", "4", priority=5, **on_a))
     [first] = world.decisions(evict=False)
-    world.engine.remedy_done(first)
+    world.engine.decision_done(first)
     world.apply(pod("second", "4", priority=5))
     [second] = world.decisions(evict=False)
     assert (second.nominated, second.victims) == ("b", ())

@@ -45,7 +45,7 @@ class Cluster:
 
     def act(self, decision):
         parts = self.world.act(decision, evict=False)
-        if not isinstance(decision, Placement | GangPlacement) and decision.has_remedy:
+        if not isinstance(decision, Placement | GangPlacement) and decision.has_writes:
             self.preemptors.append([part.pod.key for part in parts if part.nominated])
             for key in {victim.key for part in parts for victim in part.victims} - {*self.leaving}:
                 victim = copy.deepcopy(self.world.manifests["Pod", key])
@@ -53,7 +53,7 @@ class Cluster:
                 self.world.apply(victim)
                 self.leaving.append(key)
                 self.evictions += 1
-            self.world.engine.remedy_done(decision)
+            self.world.engine.decision_done(decision)
         self.check()
 
     def let_one_leave(self, rng):
@@ -102,7 +102,7 @@ def test_gangs_stay_whole_quotas_hold_and_the_cluster_settles(seed):
         if cluster.leaving and rng.random() < 0.5:
             cluster.let_one_leave(rng)
     cluster.settle(rng)
-    assert len(cluster.world.engine.holds) == 0 or cluster.world.now >= 300
+    assert len(cluster.world.engine.nominations) == 0 or cluster.world.now >= 300
     fresh = World(*cluster.world.manifests.values(), seed=seed)
     fresh.settle()
     assert not fresh.evicted

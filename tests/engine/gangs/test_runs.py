@@ -275,8 +275,8 @@ def test_members_that_were_spared_hold_no_room_and_are_offered_again_later(kind)
         while decision := world.engine.decide():
             if getattr(decision, "released", ()):
                 offers.append(world.now)
-                world.engine.remedy_done(decision, decision.released)
-    assert (len(offers), len(world.engine.holds)) == (3, 0)
+                world.engine.decision_done(decision, decision.released)
+    assert (len(offers), len(world.engine.nominations)) == (3, 0)
     world.delete("Pod", "default/squatter")
     assert "z" in story.wait(0)
 

@@ -27,7 +27,7 @@ def outcome(*manifests, **options):
     decision = decide(*manifests, **options)
     if not isinstance(decision, Placement):
         return decision.message.removeprefix("0/1 nodes are available: ").split(" still not")[0]
-    bookings = decision.preparations[0].bookings
+    bookings = decision.pre_bind_writes[0].bookings
     return " ".join(
         f"{r.request}={r.device}" for b in bookings for r in b.allocation.devices.results
     )
@@ -35,7 +35,7 @@ def outcome(*manifests, **options):
 
 def allocation(*manifests):
     return msgspec.json.decode(
-        msgspec.json.encode(decide(*manifests).preparations[0].bookings[0].allocation)
+        msgspec.json.encode(decide(*manifests).pre_bind_writes[0].bookings[0].allocation)
     )
 
 
@@ -43,11 +43,11 @@ class _Writing:
     def act(self, decision, *, bind=True, evict=True):
         parts = getattr(decision, "placements", None) or getattr(decision, "rejections", [decision])
         for part in parts:
-            work = part.chores if isinstance(part, Rejection) else part.preparations
+            work = part.post_filter_writes if isinstance(part, Rejection) else part.pre_bind_writes
             write_claims(self.engine, work, part.pod)
         done = super().act(decision, bind=bind, evict=evict)
-        if any(getattr(part, "chores", ()) for part in parts) and not decision.victims:
-            self.engine.remedy_done(decision)
+        if any(getattr(part, "post_filter_writes", ()) for part in parts) and not decision.victims:
+            self.engine.decision_done(decision)
         return done
 
     def delete(self, kind, key):

@@ -302,8 +302,8 @@ def test_consumers_that_are_not_written_yet_count_towards_the_limit():
 def test_a_claim_that_ties_a_pod_to_the_wrong_node_is_released(users, deallocates, text):
     rejection = decide(allocated(claim("c"), "gone", "gpu-0", users=users))
     assert f"1 resourceclaim not available on the node. {text}" in rejection.message
-    assert all(isinstance(chore, ReleaseClaim) for chore in rejection.chores)
-    assert [chore.deallocate for chore in rejection.chores] == deallocates
+    assert all(isinstance(chore, ReleaseClaim) for chore in rejection.post_filter_writes)
+    assert [chore.deallocate for chore in rejection.post_filter_writes] == deallocates
 
 
 def test_a_claim_that_blocks_no_node_is_kept():

@@ -2,7 +2,7 @@ import pytest
 
 from bench.scenarios.overload import inputs
 from moorage.api.limits import DEVICE_REQUESTS, SELECTOR_STEPS
-from moorage.engine.time_limit import OutOfTime
+from moorage.engine.cache.time_limit import OutOfTime
 from moorage.plugins.devices.cel_runtime import Program
 from moorage.plugins.devices.selector import Selector, compiled
 from tests.support.builders import node, pod

@@ -34,7 +34,7 @@ def asking(name, count=1, cpu=None, resource=GPU, **fields):
 
 def work_for(*manifests, **options):
     [placement] = World(*manifests, **options).decisions(bind=False)
-    return placement.preparations[0]
+    return placement.pre_bind_writes[0]
 
 
 def test_each_node_serves_the_name_its_own_way_and_none_beyond_what_it_has():
@@ -177,8 +177,10 @@ def test_a_gangs_claims_from_an_earlier_attempt_go_together(by_queues):
     left = [leftover(name, f"gpu-{n}") for n, name in enumerate(names)]
     manifests = SERVING, *gpu_node("n", 3), *left, *members
     world = WritingJobWorld(queue("default"), *manifests) if by_queues else WritingWorld(*manifests)
-    chores = [chore for each in world.decisions() for chore in getattr(each, "chores", ())]
-    assert [len(chore.claims) for chore in chores] == [3]
+    post_filter_writes = [
+        chore for each in world.decisions() for chore in getattr(each, "post_filter_writes", ())
+    ]
+    assert [len(chore.claims) for chore in post_filter_writes] == [3]
     world.now += 20
     world.settle()
     assert sorted(world.bound()) == names

@@ -332,7 +332,7 @@ def test_nodes_score_by_the_entry_that_they_would_serve(spare_nodes):
     scores = world.scores(claimant("p", "c", "settled"))["DynamicResources"]
     assert scores == {"three": 200, "two": 2 * (1400 // 15), "one": 2 * (1300 // 15)}
     assert "DynamicResources" not in World(*manifests).scores(claimant("p", "c"))
-    assert world.profile.unsteady(world.info(pod("ordinary", "1"))) == []
+    assert world.profile.unbatchable(world.info(pod("ordinary", "1"))) == []
 
 
 def test_skipped_node_operations_need_a_node_that_declares_them():

@@ -82,7 +82,7 @@ class History:
         for part in world.act(decision, bind=False):
             if isinstance(part, Placement):
                 self.writing.append(part)
-            for chore in getattr(part, "chores", ()):
+            for chore in getattr(part, "post_filter_writes", ()):
                 for each in chore.claims if isinstance(chore, DeleteClaims) else ():
                     self.seen.update(leftovers=1)
                     if each.key in self.server.claims:
@@ -90,13 +90,13 @@ class History:
         victims = getattr(decision, "victims", ())
         self.seen.update(evictions=len(victims))
         if getattr(decision, "has_remedy", False) and not victims:
-            world.engine.remedy_done(decision)
+            world.engine.decision_done(decision)
 
     def write(self):
         if not self.writing:
             return
         placement = self.writing.pop(self.random.randrange(len(self.writing)))
-        [work], server = placement.preparations, self.server
+        [work], server = placement.pre_bind_writes, self.server
         [booking] = work.bookings
         if work.mappings:
             name = f"{booking.claim.metadata.name}{next(self.numbers)}"
@@ -109,7 +109,7 @@ class History:
             is_written = server.allocate(booking, booking.sent_on)
             self.seen.update(shares=any(r.share_id for r in booking.allocation.devices.results))
         booking.close()
-        if is_written and self.world.engine.is_reserved(placement) and self.random.random() < 0.7:
+        if is_written and self.world.engine.is_assumed(placement) and self.random.random() < 0.7:
             self.world.bind(placement.pod.key, placement.node)
         else:
             self.world.engine.binding_failed(placement, "refused")

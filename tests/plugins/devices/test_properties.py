@@ -9,7 +9,7 @@ import pytest
 from moorage.api.decode import convert
 from moorage.api.devices import ClaimStatus, ResourceClaim
 from moorage.engine.decisions import Placement
-from moorage.engine.plan import Plan
+from moorage.engine.placement.plan import Plan
 from moorage.plugins.devices.inventory import Inventory
 from moorage.plugins.devices.ledger import Ledger
 from tests.plugins.devices.brute_force import Claim, Device, slices_of
@@ -171,7 +171,7 @@ def test_no_device_is_given_twice_and_none_is_lost(seed):
     def decide():
         world.now += 20
         if isinstance(placement := engine.decide(), Placement):
-            unsent.append((placement, placement.preparations[0].bookings[0]))
+            unsent.append((placement, placement.pre_bind_writes[0].bookings[0]))
 
     def send():
         placement, booking = take(unsent)

@@ -36,7 +36,7 @@ def test_the_earlier_deadline_goes_first(usual, marks, first):
 
 def test_a_bad_waiting_time_is_reported_and_the_usual_one_counts():
     world, notices = JobWorld(node("n"), conf=conf([sla("1m")], "overcommit")), []
-    world.engine.cycles.desk.on_notice = notices.append
+    world.engine.cycles.handle.on_notice = notices.append
     marks = {"sla-waiting-time": "1 day"}
     world.apply(group("j", created=EARLIER, annotations=marks, minResources={"cpu": "9"}))
     assert phases(world, "j") == ["Inqueue"]
@@ -78,7 +78,7 @@ def test_an_overdue_gang_holds_room_from_a_tier_above_gang(tiers, holds):
     busy = pod("busy", "2", nodeName="n")
     world = JobWorld(node("n"), busy, *job("big", 4, created=START), conf=conf(*tiers))
     world.decisions()
-    assert not world.engine.holds
+    assert not world.engine.nominations
     world.wait(6)
     world.apply(*job("small", 1))
     assert ("small" not in world.placed()) is holds

@@ -78,7 +78,7 @@ def play(mode, seed, seen):
             world.reload(helm())
             world.reload(cards_conf(mode))
         seen[move] += 1
-        for placement in filter(world.engine.is_reserved, in_flight):
+        for placement in filter(world.engine.is_assumed, in_flight):
             fate = dice.choice(["bound", "bound", "failed", "slow"])
             seen[fate] += 1
             if fate == "bound":
@@ -86,7 +86,7 @@ def play(mode, seed, seen):
             elif fate == "failed":
                 world.engine.binding_failed(placement, "refused")
         in_flight += [d for d in world.decisions(bind=False) if isinstance(d, Placement)]
-        in_flight = list(filter(world.engine.is_reserved, in_flight))
+        in_flight = list(filter(world.engine.is_assumed, in_flight))
         check(world, {placement.pod.key: placement.node for placement in in_flight})
         seen["evicted"] += len(world.evicted)
         seen["gangs"] += sum(hasattr(each, "placements") for each in world.gang_decisions)

@@ -2,7 +2,7 @@ import pytest
 
 from moorage.api import gpu_cards
 from moorage.api.gpu_cards import GPU_INDEX, HANDSHAKE, REGISTER, UNHEALTHY_IDS, VGPU_IDS
-from moorage.engine.plan import Plan
+from moorage.engine.placement.plan import Plan
 from moorage.errors import UserError
 from tests.support.builders import container, node
 from tests.support.hardware import (
@@ -25,7 +25,7 @@ def world_of(mode, *manifests, make=CardWorld, **arguments):
     basics = queue("default"), group("j"), priority_class("high", 10)
     world = make(*basics, conf=cards_conf(mode, **arguments))
     world.notices = []
-    world.engine.cycles.desk.on_notice = world.notices.append
+    world.engine.cycles.handle.on_notice = world.notices.append
     world.apply(*manifests)
     return world
 
@@ -94,7 +94,7 @@ def test_a_reservation_outlasts_a_reload_and_ends_with_its_binding():
     world = world_of(SHARING, gpu_node("n"), asking("a", gpu_memory=9))
     (placement,) = world.decisions(bind=False)
     undone = []
-    placement.preparations[0].if_taken_back.append(lambda: undone.append(True))
+    placement.pre_bind_writes[0].if_taken_back.append(lambda: undone.append(True))
     world.reload(helm())
     world.reload(cards_conf(NUMBER))
     world.apply(group("k"))
@@ -114,7 +114,7 @@ def test_cards_are_remembered_where_nothing_writes_them():
         world.apply(task("b", "j", more=limits(gpu_memory=9), nodeName="n", labels={label: ""}))
     world.apply(asking("c", gpu_memory=9))
     (placement,) = world.decisions()
-    assert placement.preparations[0].annotations(0)[GPU_INDEX] == "0"
+    assert placement.pre_bind_writes[0].annotations(0)[GPU_INDEX] == "0"
 
 
 def test_an_annotation_that_changed_unannounced_is_heeded():
@@ -365,4 +365,4 @@ def test_each_device_plugin_has_its_own_lock(mode, lock):
     wish = {SHARING: "gpu_memory", NUMBER: "gpu_number", VGPU: "vgpu_number"}[mode]
     host = vgpu_node("n") if mode == VGPU else gpu_node("n")
     world = world_of(mode, host, asking("p", **{wish: 1}), NodeLockEnable=True)
-    assert world.decisions()[0].preparations[0].lock == lock
+    assert world.decisions()[0].pre_bind_writes[0].lock == lock

@@ -108,7 +108,7 @@ def test_the_wait_for_volumes_follows_the_conf():
     world = with_volumes({"volumebinding.bindTimeoutSeconds": 7})
     world.apply(MOUNTING)
     [placement] = world.decisions(bind=False)
-    assert [work.timeout_seconds for work in placement.preparations] == [7]
+    assert [work.timeout_seconds for work in placement.pre_bind_writes] == [7]
 
 
 def claiming(shares, *queues):
@@ -131,7 +131,7 @@ def test_a_limit_on_a_device_class_holds_back_the_pods_with_claims(key, shares):
 
 def test_devices_that_were_booked_under_one_conf_are_given_back_under_the_next():
     world = claiming("capacity", queue("q"))
-    [placement] = [each for each in world.decisions(bind=False) if each.preparations]
+    [placement] = [each for each in world.decisions(bind=False) if each.pre_bind_writes]
     world.reload(conf([plugin("predicates", {"dynamicresources.filterTimeoutSeconds": 1})]))
     world.apply(devices.claim("both", devices.request("gpu", 2)), group("k"))
     greedy = task("greedy", "k", resourceClaims=devices.using("both"))

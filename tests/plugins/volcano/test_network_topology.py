@@ -179,7 +179,7 @@ def test_pods_that_preempt_singly_do_so_in_one_domain(network):
     while evicting := [d for d in world.decisions(evict=False) if d.victims]:
         for decision in evicting:
             nominated.add(decision.nominated[:2])
-            world.engine.remedy_done(decision)
+            world.engine.decision_done(decision)
     assert len(nominated) == 1
     assert len(world.cluster.evicting) == 3
 
@@ -189,7 +189,7 @@ def test_a_starving_gang_holds_one_domain_until_it_drains(network):
     world.apply(*job("j", 4, **within(1)))
     world.decisions()
     world.wait(3600)
-    assert {hold.node[:2] for name in NAMES for hold in world.engine.holds.on(name)} == {"a1"}
+    assert {hold.node[:2] for name in NAMES for hold in world.engine.nominations.on(name)} == {"a1"}
     world.delete("Pod", "default/busy-b1-0")
     world.apply(*job("small", 4, 1))
     assert racks(world, "small") == {"b1"}
@@ -275,7 +275,7 @@ def test_domains_follow_hypernodes_and_nodes():
 )
 def test_a_bad_member_is_reported_and_left_out(selector):
     world, notices = JobWorld(*nodes(), group("j", **within(1)), conf=tiers()), []
-    world.engine.cycles.desk.on_notice = notices.append
+    world.engine.cycles.handle.on_notice = notices.append
     world.apply(hypernode("h", 1, *exact("b1-0"), selector))
     assert world.feasible(task("t", "j")) == {"b1-0"}
     assert [n.startswith("HyperNode h: spec.members[1] is left out: ") for n in notices] == [True]

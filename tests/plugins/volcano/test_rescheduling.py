@@ -4,7 +4,7 @@ import pytest
 
 from moorage.config.volcano_file import read_conf
 from moorage.errors import UserError
-from moorage.plugins.volcano.node_usage import NodeUsage, Reading
+from moorage.plugins.volcano.nodes.node_usage import NodeUsage, Reading
 from tests.support.builders import controlled, node, pod, taint
 from tests.support.volcano import PLACING, JobWorld, conf, job, plugin, queue, task
 from tests.support.world import EPOCH

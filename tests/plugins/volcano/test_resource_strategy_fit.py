@@ -67,7 +67,7 @@ def test_a_pod_brings_its_own_strategy():
 )
 def test_a_strategy_that_cannot_be_read_is_reported_and_scores_nothing(annotations, blamed):
     world, notices = half_busy({}), []
-    world.engine.cycles.desk.on_notice = notices.append
+    world.engine.cycles.handle.on_notice = notices.append
     assert scores(world, annotations) is None
     [notice] = notices
     assert f"annotation {blamed}: write" in notice

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.plugins.volcano.node_usage import USUAL_WINDOW, NodeUsage, Reading
+from moorage.plugins.volcano.nodes.node_usage import USUAL_WINDOW, NodeUsage, Reading
 from tests.support.builders import node
 from tests.support.volcano import JobWorld, conf, job, plugin, task
 from tests.support.world import EPOCH

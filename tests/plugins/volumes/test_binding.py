@@ -3,8 +3,8 @@
 import pytest
 
 from moorage.api.storage import SELECTED_NODE
-from moorage.engine.plan import Plan
-from moorage.engine.plugin import PodError
+from moorage.engine.framework.plugin import PodError
+from moorage.engine.placement.plan import Plan
 from moorage.errors import UserError
 from moorage.plugins.volumes.storage import Storage
 from tests.support.builders import HOST, ZONE, node, pod
@@ -47,7 +47,7 @@ def place(world, manifest):
 
 
 def destinations(placement):
-    [work] = placement.preparations
+    [work] = placement.pre_bind_writes
     return {c.metadata.name: to if isinstance(to, str) else to.key for c, to in work.claims}
 
 
@@ -194,7 +194,7 @@ def test_a_volume_is_promised_once_and_freed_when_its_pod_fails():
 def test_a_promise_hands_over_to_the_watch_without_a_gap():
     spare = volume("spare", "local", "2Gi", at=on("b"))
     world = cluster(volume("v", "local", at=on("a")), claim("c", "local"), claim("d", "local"))
-    [work] = place(world, user("first", "c")).preparations
+    [work] = place(world, user("first", "c")).pre_bind_writes
     taken = volume("v", "local", at=on("a"), claimRef=reference("c", uid="uid-default-c"))
     for change in (spare, claim("c", "local", metadata={"labels": {"new": "label"}}), taken):
         world.apply(change)
@@ -208,7 +208,7 @@ def test_a_promise_hands_over_to_the_watch_without_a_gap():
 
 def test_a_write_in_doubt_keeps_the_volume_after_its_pod_is_gone():
     world = cluster(volume("v", "local"), claim("c", "local"), claim("d", "local"))
-    [work] = place(world, user("first", "c")).preparations
+    [work] = place(world, user("first", "c")).pre_bind_writes
     work.promises[0].sends += 1
     world.delete("Pod", "default/first")
     assert not world.feasible(user("rival", "d"))
@@ -223,7 +223,7 @@ def test_pods_that_share_a_delayed_claim_agree_even_if_the_first_goes(volumes):
     assert first.node == second.node
     world.delete("Pod", "default/first")
     assert world.feasible(user("third", "c")) == {first.node}
-    assert not second.preparations[0].is_done()
+    assert not second.pre_bind_writes[0].is_done()
     world.delete("Pod", "default/second")
     assert world.feasible(user("third", "c")) == {"a", "b", "c"}
 
@@ -248,7 +248,7 @@ def test_a_rolled_back_plan_promises_nothing():
 )
 def test_waiting_ends_when_it_cannot_succeed(class_name, changes, message):
     world = cluster(volume("v", "local"), claim("c", class_name))
-    [work] = place(world, user("p", "c")).preparations
+    [work] = place(world, user("p", "c")).pre_bind_writes
     world.apply(*changes)
     with pytest.raises(PodError, match=message):
         work.is_done()

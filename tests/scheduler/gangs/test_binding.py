@@ -71,7 +71,7 @@ async def test_a_gang_is_released_only_if_its_job_would_outlast_that(
     await live.create(node("a"), group, *map(owned, members))
     async with running(proxy.kubeconfig) as scheduler:
         await eventually(lambda: proxy.seen("GET", "/jobs/owner"))
-        await eventually(lambda: not scheduler.engine.work.deleting)
+        await eventually(lambda: not scheduler.engine.state.deleting)
     assert await live.leaving() == ({"job-0", "job-1"} if is_released else set())
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from moorage.api.pod_group import VOLCANO_GROUP, PodGroup, PodGroupSpec
 from moorage.engine.decisions import AWAITING_ANSWER, Rejection
-from moorage.engine.jobs.model import Job, State
-from moorage.engine.plugin import Denial
+from moorage.engine.framework.plugin import Status
+from moorage.plugins.volcano.framework.job import Job, State
 from moorage.scheduler.reporter import Reporter
 from moorage.scheduler.volcano.conditions import next_status, verdict_on, was_reset
 from moorage.scheduler.volcano.deferred import Deferred
@@ -38,8 +38,8 @@ def after(stored, job, now=0):
         (a_job(2, "Pending Pending"), None),
         (a_job(2, "Pending Pending", obstacle=FULL), "NotEnoughResources"),
         (a_job(2, "Pending Gated Failed", obstacle="waiting"), "NotEnoughTasks"),
-        (a_job(2, refusal=Denial("WaitingForQueue", "at its capability")), "NotEnoughResources"),
-        (a_job(2, refusal=Denial("WaitingForQueue", "closed", True)), "WaitingForQueue"),
+        (a_job(2, refusal=Status("WaitingForQueue", "at its capability")), "NotEnoughResources"),
+        (a_job(2, refusal=Status("WaitingForQueue", "closed", True)), "WaitingForQueue"),
         (a_job(2, "Running Releasing", phase="Running"), None),
         (a_job(2, phase="Completed"), None),
         (a_job(0), None),

@@ -12,10 +12,10 @@ from moorage.api.node import NODE
 from moorage.api.numatopology import NUMATOPOLOGY
 from moorage.api.pod import POD
 from moorage.api.versions import V1_34, Features
-from moorage.engine.plugin import PodError
-from moorage.engine.shape import PodInfo, Shapes
+from moorage.engine.cache.shape import PodInfo, Shapes
+from moorage.engine.framework.plugin import PodError
 from moorage.files.documents import read_document
-from moorage.plugins.volcano.deviceshare.ledger import AssignCards
+from moorage.plugins.volcano.devices.deviceshare.ledger import AssignCards
 from moorage.scheduler.volcano.cards import assign_cards
 from moorage.scheduler.volcano.node_lock import NodeLock, is_held
 from moorage.scheduler.volcano.vgpu import next_handshake

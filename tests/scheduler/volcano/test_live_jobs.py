@@ -133,15 +133,15 @@ async def test_a_refusal_is_written_once_and_a_foreign_job_never(live):
         assert (level, message.partition(":")[0]) == ("Normal", "queue resource quota insufficient")
         await allocated(live, "small", "0")
         await allocated(live, "default", "0")
-        desk = scheduler.engine.cycles.desk
-        cycle = desk.cycle
-        await eventually(lambda: desk.cycle > cycle + 10)
+        handle = scheduler.engine.cycles.handle
+        cycle = handle.cycle
+        await eventually(lambda: handle.cycle > cycle + 10)
         assert writes(scheduler) == 3  # the group and two queues
 
         await live.client.patch(VOLCANO_GROUP, "big", {"status": None}, live.namespace)
         await live.status("big", phase="Pending", Unschedulable="True")
     async with scheduling(live, schedulePeriod="10ms") as scheduler:
-        await eventually(lambda: scheduler.engine.cycles.desk.cycle > 10)
+        await eventually(lambda: scheduler.engine.cycles.handle.cycle > 10)
         assert writes(scheduler) == 0
     assert "status" not in await live.raw(VOLCANO_GROUP, "theirs")
 
@@ -162,9 +162,9 @@ async def test_schedulers_that_see_things_differently_do_not_take_turns(live, mo
                 return (await live.status("stuck"))["conditions"] != before["conditions"]
 
             await eventually(reworded)
-            desk, written = first.engine.cycles.desk, writes(first) + writes(second)
-            cycle = desk.cycle
-            await eventually(lambda: desk.cycle > cycle + 30)
+            handle, written = first.engine.cycles.handle, writes(first) + writes(second)
+            cycle = handle.cycle
+            await eventually(lambda: handle.cycle > cycle + 30)
             assert writes(first) + writes(second) <= written + 2
 
 
@@ -179,9 +179,9 @@ async def test_schedulers_that_share_a_group_do_not_take_turns_at_its_phase(live
             await live.refusal("other")
 
             async def falls_silent():
-                desk, before = first.engine.cycles.desk, writes(first) + writes(second)
-                cycle = desk.cycle
-                await eventually(lambda: desk.cycle > cycle + 20)
+                handle, before = first.engine.cycles.handle, writes(first) + writes(second)
+                cycle = handle.cycle
+                await eventually(lambda: handle.cycle > cycle + 20)
                 return writes(first) + writes(second) == before
 
             await eventually(falls_silent)

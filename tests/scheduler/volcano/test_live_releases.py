@@ -6,7 +6,7 @@ from moorage.api.devices import DEVICE_CLASS, RESOURCE_CLAIM, RESOURCE_SLICE
 from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.volcano import QUEUE, QUEUE_GATE
-from moorage.engine.jobs import arrivals
+from moorage.plugins.volcano.framework import arrivals
 from moorage.scheduler.volcano.deferred import Deferred
 from tests.support.builders import node
 from tests.support.devices import allocated, claim, device_class, gpus, resource_slice, using

@@ -12,7 +12,7 @@ from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.config.volcano import Conf
 from moorage.files.strict import decode_settings
-from moorage.plugins.volcano.node_usage import NodeUsage
+from moorage.plugins.volcano.nodes.node_usage import NodeUsage
 from tests.support.builders import controlled, node, pod
 from tests.support.live import Live, running
 from tests.support.prometheus import prometheus_with_history
@@ -212,9 +212,9 @@ async def test_sessions_follow_changes_and_a_failed_one_refuses(jobs, sandbox, s
         await eventually(lambda: sent(calls, "onSessionOpen")[-1]["Nodes"]["a"]["Tasks"])
 
         async def falls_silent():
-            desk, before = scheduler.engine.cycles.desk, len(calls)
-            cycle = desk.cycle
-            await eventually(lambda: desk.cycle > cycle + 5)
+            handle, before = scheduler.engine.cycles.handle, len(calls)
+            cycle = handle.cycle
+            await eventually(lambda: handle.cycle > cycle + 5)
             return len(calls) == before
 
         await eventually(falls_silent)

@@ -26,7 +26,7 @@ from moorage.compat.minimal import stages_of, without_defaults
 from moorage.config.model import Configuration
 from moorage.config.profiles import ProfileSettings, ResolvedProfile, resolve_profile
 from moorage.custom.catalogue import Catalogue
-from moorage.engine.plugin import NoArgs
+from moorage.engine.framework.plugin import NoArgs
 from moorage.errors import UserError
 from moorage.files.writer import dump_yaml
 

@@ -9,7 +9,7 @@ from moorage.compat.kube_scheduler.merging import no_such_plugin
 from moorage.compat.kube_scheduler.model import PluginConfig, SchedulerFile
 from moorage.compat.kube_scheduler.versions import BY_NAME, IN_TREE_LIMITS, STRATEGIES
 from moorage.compat.minimal import without_defaults
-from moorage.engine.plugin import NoArgs
+from moorage.engine.framework.plugin import NoArgs
 from moorage.errors import UserError
 from moorage.files.strict import decode_settings
 from moorage.plugins.node_resources_fit import CapacityRatio

@@ -13,7 +13,7 @@ from moorage.compat.volcano import log_socket
 from moorage.compat.volcano.flags import FLAGS, REDIRECTION
 from moorage.compat.volcano.translate import component_name, translate
 from moorage.config.model import Configuration
-from moorage.engine.jobs.ledger import Jobs
+from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.runtime import process
 from moorage.runtime.manager import Manager
 from moorage.scheduler.volcano.dump import dump_on_signals

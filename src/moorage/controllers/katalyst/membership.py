@@ -7,7 +7,7 @@ from moorage.api import selectors
 from moorage.api.katalyst.targets import WorkloadKey
 from moorage.api.pod import Pod
 from moorage.api.workloads import Workload
-from moorage.engine.pod_query import Label, SelectorIndex, anchors
+from moorage.engine.cache.pod_query import Label, SelectorIndex, anchors
 
 SELECTOR_ANNOTATION = "vpa.katalyst.kubewharf.io/selector"
 

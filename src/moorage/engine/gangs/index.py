@@ -6,13 +6,13 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from moorage.api.meta import Kind
 from moorage.api.pod_group import GroupKey, PodGroup
-from moorage.engine.arrays import Ints, Mask
-from moorage.engine.cluster import Cluster, Index
+from moorage.engine.cache.arrays import Ints, Mask
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.tally import add_count
+from moorage.engine.framework.plugin import Status
 from moorage.engine.gangs.roles import role_of
 from moorage.engine.gangs.runs import Runs
-from moorage.engine.plugin import Denial
-from moorage.engine.shape import PodInfo
-from moorage.engine.tally import add_count
 
 
 class Quorum(NamedTuple):
@@ -45,7 +45,7 @@ class GangRules:
     needs_min_resources: bool = True  # free in the cluster, when it starts
     # The sets of nodes, best first, one of which must take the whole gang. None for anywhere.
     domains: Callable[[Demand], Iterable[Mask]] | None = None
-    objection: Callable[[], Denial | None] = lambda: None  # asked with its members seated
+    objection: Callable[[], Status | None] = lambda: None  # asked with its members seated
 
 
 @runtime_checkable

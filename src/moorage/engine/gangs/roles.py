@@ -1,7 +1,7 @@
 """What a member is to its gang."""
 
 from moorage.api.pod_group import ESSENTIAL_ANNOTATION, ROLE_ANNOTATION
-from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.cache.shape import PodInfo, Shape
 
 _LEADERS = frozenset({"driver", "head", "launcher", "master", "chief", "leader"})
 

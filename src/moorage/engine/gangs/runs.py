@@ -13,7 +13,7 @@ from typing import NamedTuple
 from moorage.api.meta import format_time
 from moorage.api.pod import Pod
 from moorage.api.pod_group import ROLE_ANNOTATION, VOLCANO_GROUP, GroupKey, PodGroup
-from moorage.engine.tally import add_count
+from moorage.engine.cache.tally import add_count
 
 _MOST_IDLE_OWNERS = 64
 _PRESUMED_RUNNING_SECONDS = 3600  # bound for longer, a gang that never started would be released

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from moorage.api.devices import MAX_DEVICES
-from moorage.engine.arrays import Ints, Mask
-from moorage.engine.cluster import Cluster
+from moorage.engine.cache.arrays import Ints, Mask
+from moorage.engine.cache.cluster import Cluster
 from moorage.plugins.devices.counters import Draw, has_at_least, share_of
 from moorage.plugins.devices.demand import EVERY_MATCH, Demand, Option
 from moorage.plugins.devices.inventory import Inventory

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from moorage.api.devices import Counter, DeviceCapacity
 from moorage.api.quantity import NANO, Quantity, ResourceList, format_amount, nanos, round_up
-from moorage.engine.tally import add_count
+from moorage.engine.cache.tally import add_count
 
 Portions = tuple[tuple[str, int], ...]  # billionths, by the name of a counter or a capacity
 

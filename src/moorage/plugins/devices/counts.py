@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from moorage.api.requests import Amounts
-from moorage.engine.arrays import Ints, Mask
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.resources import ResourceColumn
+from moorage.engine.cache.arrays import Ints, Mask
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.resources import ResourceColumn
 from moorage.plugins.devices.counters import share_of, values_of
 from moorage.plugins.devices.demand import class_expressions
 from moorage.plugins.devices.extended import ServedResources

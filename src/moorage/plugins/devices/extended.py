@@ -17,9 +17,9 @@ from moorage.api.devices import (
 from moorage.api.meta import Kind, ObjectMeta, OwnerReference
 from moorage.api.pod import Container, RequestMapping
 from moorage.api.quantity import value
-from moorage.engine.arrays import Mask
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.cache.arrays import Mask
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.shape import PodInfo, Shape
 
 
 class ExtendedClaim(NamedTuple):

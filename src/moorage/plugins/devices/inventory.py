@@ -8,11 +8,11 @@ import numpy as np
 from moorage.api.devices import OPTIONAL_OPERATIONS, RESOURCE_SLICE, DeviceId, ResourceSlice
 from moorage.api.meta import Kind
 from moorage.api.node import Node
-from moorage.engine.arrays import Ints, Mask, RowList, grown
-from moorage.engine.caches import ClusterCache, RowLog
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.node_selection import NodeSelection
-from moorage.engine.tally import add_count
+from moorage.engine.cache.arrays import Ints, Mask, RowList, grown
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.node_selection import NodeSelection
+from moorage.engine.cache.row_caches import ClusterCache, RowLog
+from moorage.engine.cache.tally import add_count
 from moorage.plugins.devices.counters import Counters, Portions, values_of
 from moorage.plugins.devices.pools import Offer, Stock, stocks_of
 from moorage.plugins.devices.taints import Taints, patterns_of
@@ -71,7 +71,7 @@ class Inventory(Index):
             self.rows[stock.slots] = row if sign > 0 else NO_ROW
         self.log.note(row)
 
-    def hold(self, uses: Iterable[Use], sign: int) -> None:
+    def nomination(self, uses: Iterable[Use], sign: int) -> None:
         for device, share in uses:
             add_count(self._uses.setdefault(device, {}), share, sign)
             if not self._uses[device]:

@@ -6,8 +6,8 @@ from typing import Any
 
 from moorage.api.devices import CLAIM_FINALIZER, RESOURCE_CLAIM, Allocation, ResourceClaim
 from moorage.api.meta import Kind
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.shape import PodInfo
 from moorage.plugins.devices.counters import portions_of
 from moorage.plugins.devices.extended import extended_owner
 from moorage.plugins.devices.inventory import Inventory, Use
@@ -163,8 +163,8 @@ class Ledger(Index):
         before = self._held.pop(uid, frozenset())
         if held:
             self._held[uid] = held
-        self._inventory.hold([use for _, use in held - before], 1)
-        self._inventory.hold([use for _, use in before - held], -1)
+        self._inventory.nomination([use for _, use in held - before], 1)
+        self._inventory.nomination([use for _, use in before - held], -1)
 
 
 def uses_of(allocation: Allocation) -> Iterator[tuple[int, Use]]:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from moorage.engine.arrays import grown
-from moorage.engine.caches import CACHE_BYTES, RowLog
+from moorage.engine.cache.arrays import grown
+from moorage.engine.cache.row_caches import CACHE_BYTES, RowLog
 
 UNKNOWN = 0
 _KEY_BYTES = 4096  # a generous guess

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from moorage.api.devices import Allocation
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.holds import Hold, Holds
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.nominations import Nomination, Nominations
+from moorage.engine.cache.shape import PodInfo
 from moorage.plugins.devices.inventory import Inventory, Use
 from moorage.plugins.devices.ledger import uses_of
 
@@ -19,41 +19,54 @@ class NomineeDevices(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.were_kept = False  # ever
-        self._holds = cluster.index(Holds)
+        self._nominations = cluster.index(Nominations)
         self._inventory = cluster.index(Inventory)
-        self._kept: dict[str, tuple[Hold, dict[str, list[Use]]]] = {}  # by pod, then claim UID
+        self._kept: dict[
+            str, tuple[Nomination, dict[str, list[Use]]]
+        ] = {}  # by pod, then claim UID
         self._made_for: object = None
 
     def keep_from(self, pod: PodInfo, plan: Planner) -> None:
-        holds = self._holds
-        if not (holds or self._kept):
+        nominations = self._nominations
+        if not (nominations or self._kept):
             return
         shared = _named_claims(pod)
-        priority, tenant = self.cluster.priority_of(pod), holds.tenant_of(pod.shape)
-        situation = (holds.version, priority, tenant, shared, holds.of(pod.uid) and pod.uid)
+        priority, tenant = self.cluster.priority_of(pod), nominations.tenant_of(pod.shape)
+        situation = (
+            nominations.version,
+            priority,
+            tenant,
+            shared,
+            nominations.of(pod.uid) and pod.uid,
+        )
         if situation == self._made_for:
             return
         self._made_for = None  # in case time runs out
         due = {
-            uid: hold
-            for (_, strength), alike in holds.alike.items()
-            if strength.nominated and holds.binds(strength, pod)
-            for uid, hold in alike.items()
-            if uid != pod.uid and not (shared and shared & _named_claims(hold.owner))
+            uid: nomination
+            for (_, precedence), alike in nominations.alike.items()
+            if precedence.published and nominations.binds(precedence, pod)
+            for uid, nomination in alike.items()
+            if uid != pod.uid and not (shared and shared & _named_claims(nomination.owner))
         }
-        for uid in [uid for uid, (hold, _) in self._kept.items() if due.get(uid) is not hold]:
+        for uid in [
+            uid for uid, (nomination, _) in self._kept.items() if due.get(uid) is not nomination
+        ]:
             for uses in self._kept.pop(uid)[1].values():
-                self._inventory.hold(uses, -1)
+                self._inventory.nomination(uses, -1)
         covered = {claim for _, claims in self._kept.values() for claim in claims}
-        for uid, hold in self.cluster.time_limit.each(due.items()):
-            if uid not in self._kept and (row := self.cluster.node_row(hold.node)) is not None:
-                planned = plan(hold.owner, row, covered).items()
+        for uid, nomination in self.cluster.time_limit.each(due.items()):
+            if (
+                uid not in self._kept
+                and (row := self.cluster.node_row(nomination.node)) is not None
+            ):
+                planned = plan(nomination.owner, row, covered).items()
                 claims = {claim: [use for _, use in uses_of(each)] for claim, each in planned}
-                self._kept[uid] = (hold, claims)
+                self._kept[uid] = (nomination, claims)
                 self.were_kept |= bool(claims)
                 covered.update(claims)
                 for uses in claims.values():
-                    self._inventory.hold(uses, 1)
+                    self._inventory.nomination(uses, 1)
         self._made_for = situation
 
 

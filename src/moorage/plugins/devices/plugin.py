@@ -18,12 +18,12 @@ from moorage.api.devices import (
 )
 from moorage.api.duration import seconds
 from moorage.api.meta import Settings
-from moorage.engine.arrays import Ints, Mask, RowList
-from moorage.engine.changes import Changes
-from moorage.engine.cluster import Cluster
-from moorage.engine.plugin import Plugin, PodError, Refusal, Veto
-from moorage.engine.remedy import Failure, Remedy
-from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.cache.arrays import Ints, Mask, RowList
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.framework.plugin import NodeStatus, Plugin, PodError, Veto
+from moorage.engine.framework.post_filter import FitError, PostFilterResult
 from moorage.plugins.devices.allocation import allocation_for
 from moorage.plugins.devices.allocator import CANNOT_ALLOCATE, Allocator, steps_for
 from moorage.plugins.devices.cel_runtime import CelError
@@ -46,7 +46,7 @@ from moorage.plugins.devices.writes import BookClaims, DeleteClaims, ReleaseClai
 from moorage.plugins.normalize import share_of_best
 
 _NOT_AVAILABLE = "resourceclaim not available on the node"
-_NOTHING_TO_DEALLOCATE = Remedy("no new claims to deallocate")
+_NOTHING_TO_DEALLOCATE = PostFilterResult("no new claims to deallocate")
 
 
 class DynamicResourcesArgs(Settings, frozen=True):
@@ -80,7 +80,7 @@ class DynamicResources(Plugin):
         cluster.free_devices = cluster.index(DeviceCounts).free
         self._scores = cluster.features.on("PrioritizedListScore")
 
-    def is_steady(self, pod: PodInfo) -> bool:
+    def is_batchable(self, pod: PodInfo) -> bool:
         return not self._concerns(pod)
 
     def rests_on(self, pod: PodInfo) -> Kinds:
@@ -89,11 +89,11 @@ class DynamicResources(Plugin):
         is_concerned = names_class or self._concerns(pod)
         return (DEVICE_CLASS, RESOURCE_SLICE, RESOURCE_CLAIM) if is_concerned else ()
 
-    def may_relent(self, pod: PodInfo, changes: Changes) -> bool:
+    def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         """A nomination that ends gives devices back with no change to any claim."""
-        return super().may_relent(pod, changes) or (
+        return super().queueing_hint(pod, events) or (
             self._nominees.were_kept
-            and (changes.shapes is None or any(map(self._wants_devices, changes.shapes)))
+            and (events.shapes is None or any(map(self._wants_devices, events.shapes)))
         )
 
     def gate(self, pod: PodInfo) -> str | None:
@@ -113,14 +113,14 @@ class DynamicResources(Plugin):
                 return Veto(str(reason))
         return None
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         # A gang's member is filtered again on its node, where it has its devices already.
         if not self._concerns(pod) or self._ledger.has_booked(pod.uid):
             return ()
         try:
             claims = self._claims.usable(pod)
         except Unschedulable as reason:
-            return [Refusal(survivors.copy(), str(reason), hopeless=True)]
+            return [NodeStatus(survivors.copy(), str(reason), unresolvable=True)]
         self._respect_nominees(pod)
         refused: list[tuple[Mask, str]] = []
         for nodes, names in self._served.groups(pod.shape, survivors):
@@ -130,14 +130,14 @@ class DynamicResources(Plugin):
                     refused += self._allocator.refusals(demand, nodes)
             except Unschedulable as reason:
                 refused.append((nodes.copy(), str(reason)))
-            except SelectorFailed as failure:
-                raise self._explain(failure, wanted) from None
+            except SelectorFailed as fit_error:
+                raise self._explain(fit_error, wanted) from None
         refused += [(away, _NOT_AVAILABLE) for _, away in self._claims.confined(claims)]
-        return [Refusal(nodes, reason, hopeless=True) for nodes, reason in refused]
+        return [NodeStatus(nodes, reason, unresolvable=True) for nodes, reason in refused]
 
-    def post_filter(self, pod: PodInfo, failure: Failure) -> Remedy:
-        remedy = self._remedy(pod, failure)
-        return Remedy() if self.is_quiet and not remedy.chores else remedy
+    def post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
+        remedy = self._remedy(pod, fit_error)
+        return PostFilterResult() if self.is_quiet and not remedy.post_filter_writes else remedy
 
     def score(self, pod: PodInfo, rows: RowList) -> Ints | None:
         if not (pod.shape.spec.resource_claims and self._scores):
@@ -167,8 +167,8 @@ class DynamicResources(Plugin):
             picks = self._allocator.allocate(self._demand(wanted), row) if wanted else []
         except Unschedulable as reason:
             raise PodError(str(reason)) from None
-        except SelectorFailed as failure:
-            raise self._explain(failure, wanted) from None
+        except SelectorFailed as fit_error:
+            raise self._explain(fit_error, wanted) from None
         if picks is None:
             raise PodError(CANNOT_ALLOCATE)
         if any(away[row] for _, away in self._claims.confined(claims)):
@@ -217,38 +217,42 @@ class DynamicResources(Plugin):
     def _wants_devices(self, shape: Shape) -> bool:
         return bool(shape.spec.resource_claims or self._served.asked_by(shape))
 
-    def _remedy(self, pod: PodInfo, failure: Failure) -> Remedy:
+    def _remedy(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
         if leftovers := self._claims.leftovers(pod):
-            return Remedy("deletion of ResourceClaim completed", chores=(DeleteClaims(leftovers),))
-        if not self._concerns(pod) or failure.fit.veto:
+            return PostFilterResult(
+                "deletion of ResourceClaim completed", post_filter_writes=(DeleteClaims(leftovers),)
+            )
+        if not self._concerns(pod) or fit_error.fit.veto:
             return _NOTHING_TO_DEALLOCATE
         try:
             claims = self._claims.of(pod)
         except Unschedulable:
             return _NOTHING_TO_DEALLOCATE
         blocked = [
-            nodes for _, why, nodes in failure.fit.reported() if why.reason == _NOT_AVAILABLE
+            nodes for _, why, nodes in fit_error.fit.reported() if why.reason == _NOT_AVAILABLE
         ]
         for claim, away in self._claims.confined(claims):
             if any((nodes & away).any() for nodes in blocked):
                 if self._ledger.consumers(claim) <= {pod.uid}:
                     chore = ReleaseClaim(claim, deallocate=True)
-                    return Remedy("deallocation of ResourceClaim completed", chores=(chore,))
+                    return PostFilterResult(
+                        "deallocation of ResourceClaim completed", post_filter_writes=(chore,)
+                    )
                 if claim.is_reserved_for(pod.uid):  # by a binding that failed
                     chore = ReleaseClaim(claim, deallocate=False)
-                    return Remedy("still not schedulable", chores=(chore,))
+                    return PostFilterResult("still not schedulable", post_filter_writes=(chore,))
         if claims or self._served.asked_by(pod.shape):
-            return Remedy("still not schedulable")
+            return PostFilterResult("still not schedulable")
         return _NOTHING_TO_DEALLOCATE
 
     def _demand(self, claims: list[ResourceClaim]) -> Demand:
         return demand_of(claims, self._classes, self.cluster.time_limit)
 
-    def _explain(self, failure: SelectorFailed, claims: list[ResourceClaim]) -> PodError:
+    def _explain(self, fit_error: SelectorFailed, claims: list[ResourceClaim]) -> PodError:
         requests = [(c, r) for c in claims for r in c.spec.devices.requests]
-        claim, request = requests[failure.want]
-        _, exact = alternatives(request)[failure.option]
-        offer = failure.offer
+        claim, request = requests[fit_error.want]
+        _, exact = alternatives(request)[fit_error.option]
+        offer = fit_error.offer
         for place, selector in selectors_of(claim, exact, self._classes):
             assert selector.cel is not None
             try:

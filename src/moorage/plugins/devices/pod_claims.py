@@ -11,10 +11,10 @@ from moorage.api.devices import (
     ResourceClaim,
     claim_name,
 )
-from moorage.engine.arrays import Mask
-from moorage.engine.cluster import Cluster
-from moorage.engine.node_selection import NodeSelection
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import Mask
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.node_selection import NodeSelection
+from moorage.engine.cache.shape import PodInfo
 from moorage.plugins.devices import conditions
 from moorage.plugins.devices.demand import (
     Unschedulable,

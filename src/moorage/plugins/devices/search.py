@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from moorage.api.devices import MAX_DEVICES, DeviceAttribute, qualified
-from moorage.engine.tally import add_count
+from moorage.engine.cache.tally import add_count
 from moorage.plugins.devices.counters import Counters, Draw, Portions
 from moorage.plugins.devices.demand import Demand, Option
 from moorage.plugins.devices.inventory import Inventory

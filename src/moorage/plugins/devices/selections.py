@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from moorage.engine.arrays import Mask
-from moorage.engine.cluster import Cluster, Index
+from moorage.engine.cache.arrays import Mask
+from moorage.engine.cache.cluster import Cluster, Index
 from moorage.plugins.devices.cel_runtime import CelError
 from moorage.plugins.devices.inventory import Inventory
 from moorage.plugins.devices.memo import UNKNOWN, Codes, Memo

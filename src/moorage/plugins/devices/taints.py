@@ -9,8 +9,8 @@ from moorage.api.devices import DEVICE_CLASS, TAINT_RULES, Device, DeviceId, Tai
 from moorage.api.limits import SELECTOR_STEPS
 from moorage.api.meta import Kind
 from moorage.api.node import Taint
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.tally import add_count
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.tally import add_count
 from moorage.plugins.devices.cel_runtime import CelError, CelUnavailable
 from moorage.plugins.devices.selector import compiled
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from moorage.api.devices import Consumer, ResourceClaim
 from moorage.api.pod import RequestMapping
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo
 from moorage.plugins.devices.conditions import has_conditions
 from moorage.plugins.devices.ledger import Booking
 

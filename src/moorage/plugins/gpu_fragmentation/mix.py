@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from moorage.api.quantity import INT64_MAX
 from moorage.api.requests import CPU, MEMORY
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.shape import PodInfo, Shape
-from moorage.engine.tally import add_count
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.tally import add_count
 
 SAMPLE_SIZE = 64
 _STALE_SHARE = 0.25  # a new sample outdates every cached score, so it waits for this much change

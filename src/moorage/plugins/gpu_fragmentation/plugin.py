@@ -7,10 +7,10 @@ from msgspec import Meta
 
 from moorage.api.meta import Settings
 from moorage.api.requests import is_extended
-from moorage.engine.arrays import Ints, Mask, RowList
-from moorage.engine.cluster import Cluster
-from moorage.engine.plugin import Plugin
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import Ints, Mask, RowList
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import Plugin
 from moorage.plugins.gpu_fragmentation.stranding import Spare, Stranding
 
 _MOST_CARDS = 10**9  # keeps costs inside int64, whatever a node claims

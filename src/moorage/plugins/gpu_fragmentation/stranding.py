@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from moorage.api.requests import CPU, MEMORY
-from moorage.engine.arrays import Floats, Ints, RowList, Rows
-from moorage.engine.caches import RowCache
-from moorage.engine.cluster import Cluster
-from moorage.engine.plugin import MAX_SCORE
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import Floats, Ints, RowList, Rows
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.row_caches import RowCache
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import MAX_SCORE
 from moorage.plugins.gpu_fragmentation.mix import GpusOf, Mixes, Sample, Size, size_of
 
 TIE_BREAK = 1e-4  # the cost of a card left free, so that among equals the fullest wins

@@ -7,8 +7,8 @@ from moorage.api.katalyst.overcommit import RESOURCES, original_key, ratio, scal
 from moorage.api.meta import Kind
 from moorage.api.node import Node
 from moorage.api.requests import CPU, Amounts
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.plugin import NoArgs, Plugin
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.framework.plugin import NoArgs, Plugin
 
 
 class NodeOvercommit(Plugin):

@@ -8,11 +8,11 @@ from moorage.api.katalyst.nodes import CNR
 from moorage.api.katalyst.qos import QOS_LEVEL, QosSettings, qos_level
 from moorage.api.meta import Kind, Settings
 from moorage.api.node import Node
-from moorage.engine.arrays import Mask, mask_of
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.plugin import Plugin, Refusal
-from moorage.engine.shape import PodInfo
-from moorage.engine.tally import Tally
+from moorage.engine.cache.arrays import Mask, mask_of
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.tally import Tally
+from moorage.engine.framework.plugin import NodeStatus, Plugin
 
 
 class ReclaimedTaintsArgs(Settings, frozen=True):
@@ -57,8 +57,12 @@ class ReclaimedTaints(Plugin):
     def _is_reclaimed(self, pod: PodInfo) -> bool:
         return qos_level(pod.pod.metadata.annotations, self._qos) == "reclaimed_cores"
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if not self._tainted or not self._is_reclaimed(pod):
             return ()
         nodes = mask_of(self._tainted.rows, self.cluster.size)
-        return [Refusal(nodes, "node(s) were tainted against reclaimed_cores pods", hopeless=True)]
+        return [
+            NodeStatus(
+                nodes, "node(s) were tainted against reclaimed_cores pods", unresolvable=True
+            )
+        ]

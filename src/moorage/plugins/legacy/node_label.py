@@ -6,11 +6,11 @@ from typing import Annotated
 from msgspec import Meta
 
 from moorage.api.selectors import Requirement, Selector
-from moorage.engine.arrays import Ints, Mask, RowList
-from moorage.engine.cluster import Cluster
-from moorage.engine.node_selection import NodeSelection
-from moorage.engine.plugin import MAX_SCORE, Plugin, Refusal
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import Ints, Mask, RowList
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.node_selection import NodeSelection
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import MAX_SCORE, NodeStatus, Plugin
 from moorage.plugins.legacy.label_keys import LabelKeyLists
 
 
@@ -39,11 +39,11 @@ class NodeLabel(Plugin):
         self._preferred = _selector(args.present_labels_preference, args.absent_labels_preference)
         self._selection = cluster.index(NodeSelection)
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if not self._required:
             return ()
         nodes = ~self._selection.with_labels(self._required)
-        return [Refusal(nodes, "node(s) didn't have the requested labels", hopeless=True)]
+        return [NodeStatus(nodes, "node(s) didn't have the requested labels", unresolvable=True)]
 
     def score(self, pod: PodInfo, rows: RowList) -> Ints | int | None:
         if not self._preferred:

@@ -6,11 +6,11 @@ import numpy as np
 from moorage.api.decode import decode
 from moorage.api.meta import Model, OwnerReference
 from moorage.api.node import Node
-from moorage.engine.arrays import Ints, RowList, mask_of
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.plugin import MAX_SCORE, NoArgs, Plugin
-from moorage.engine.shape import PodInfo
-from moorage.engine.tally import Tallies
+from moorage.engine.cache.arrays import Ints, RowList, mask_of
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.tally import Tallies
+from moorage.engine.framework.plugin import MAX_SCORE, NoArgs, Plugin
 
 ANNOTATION = "scheduler.alpha.kubernetes.io/preferAvoidPods"
 _AVOIDABLE_KINDS = ("ReplicationController", "ReplicaSet")

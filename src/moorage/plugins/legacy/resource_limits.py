@@ -5,9 +5,9 @@ import numpy as np
 from moorage.api.pod import Container
 from moorage.api.quantity import INT64_MAX, nanos, scheduling_units
 from moorage.api.requests import CPU, MEMORY, Amounts
-from moorage.engine.arrays import Ints, RowList
-from moorage.engine.plugin import Plugin
-from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.cache.arrays import Ints, RowList
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.framework.plugin import Plugin
 
 
 class NodeResourceLimits(Plugin):

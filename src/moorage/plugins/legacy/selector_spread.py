@@ -4,13 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moorage.api.node import ZONE_LABEL
-from moorage.engine.arrays import Ints, RowList
-from moorage.engine.cluster import Cluster
-from moorage.engine.labels import MISSING
-from moorage.engine.plugin import MAX_SCORE, NoArgs, Plugin
-from moorage.engine.pod_counts import PodCounts
-from moorage.engine.pod_query import PodQuery
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import Ints, RowList
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.labels import MISSING
+from moorage.engine.cache.pod_counts import PodCounts
+from moorage.engine.cache.pod_query import PodQuery
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import MAX_SCORE, NoArgs, Plugin
 from moorage.plugins.siblings import SIBLING_KINDS, Siblings
 
 _ZONE_SHARE = 2 / 3

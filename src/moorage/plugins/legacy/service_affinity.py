@@ -9,15 +9,15 @@ from msgspec import Meta
 from moorage.api.access import Kinds
 from moorage.api.selectors import from_labels
 from moorage.api.workloads import SERVICE
-from moorage.engine.arrays import Ints, Mask, RowList
-from moorage.engine.cluster import Cluster
-from moorage.engine.labels import MISSING
-from moorage.engine.node_selection import NodeSelection
-from moorage.engine.plugin import MAX_SCORE, Plugin, Refusal
-from moorage.engine.pod_counts import PodCounts
-from moorage.engine.pod_query import PodQuery
-from moorage.engine.shape import PodInfo, Shape
-from moorage.engine.tally import Tally
+from moorage.engine.cache.arrays import Ints, Mask, RowList
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.labels import MISSING
+from moorage.engine.cache.node_selection import NodeSelection
+from moorage.engine.cache.pod_counts import PodCounts
+from moorage.engine.cache.pod_query import PodQuery
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.tally import Tally
+from moorage.engine.framework.plugin import MAX_SCORE, NodeStatus, Plugin
 from moorage.plugins.legacy.label_keys import LabelKeyLists
 from moorage.plugins.siblings import Siblings
 
@@ -46,21 +46,21 @@ class ServiceAffinity(Plugin):
     def rests_on(self, pod: PodInfo) -> Kinds:
         return self.reads if self._is_undecided(pod) else ()
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         values = self._labels_near_peers(pod) | pod.shape.spec.node_selector
         wanted = from_labels({key: values[key] for key in self._together if key in values})
         if not wanted:
             return ()
         nodes = ~self._selection.with_labels(wanted)
-        return [Refusal(nodes, "node(s) didn't match service affinity")]
+        return [NodeStatus(nodes, "node(s) didn't match service affinity")]
 
-    def minds_neighbours(self, pod: PodInfo) -> bool:
+    def depends_on_pods(self, pod: PodInfo) -> bool:
         return self._is_undecided(pod) and bool(self._siblings.service_selectors(pod.shape))
 
-    may_need_neighbours = minds_neighbours
+    may_need_neighbours = depends_on_pods
 
-    def sees(self, pod: PodInfo, other: Shape) -> bool:
-        return self.minds_neighbours(pod) and pod.shape.derived(_peers).matches(other, self.cluster)
+    def depends_on_pod(self, pod: PodInfo, other: Shape) -> bool:
+        return self.depends_on_pods(pod) and pod.shape.derived(_peers).matches(other, self.cluster)
 
     def score(self, pod: PodInfo, rows: RowList) -> Ints | None:
         """The share of the first Service's pods that are in other domains, as a mean over keys."""
@@ -82,7 +82,7 @@ class ServiceAffinity(Plugin):
 
     def _labels_near_peers(self, pod: PodInfo) -> dict[str, str]:
         """Peers agree unless something else placed them, so any one of their nodes will do."""
-        if not self.minds_neighbours(pod):
+        if not self.depends_on_pods(pod):
             return {}
         rows = np.sort(self._counts.matching(pod.shape.derived(_peers)).rows)
         node = next(filter(None, (self.cluster.nodes[row] for row in rows)), None)

@@ -6,9 +6,9 @@ from typing import Any
 from moorage.api.disruption import DISRUPTION_BUDGET, PodDisruptionBudget
 from moorage.api.meta import Kind
 from moorage.api.selectors import Selector, SelectorError, matches
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.pod_query import SelectorIndex
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.pod_query import SelectorIndex
+from moorage.engine.cache.shape import PodInfo
 
 
 class Budgets(Index):

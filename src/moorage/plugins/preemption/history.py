@@ -7,9 +7,9 @@ import numpy as np
 
 from moorage.api.pod import PodSpec
 from moorage.api.pod_group import GroupKey
-from moorage.engine.arrays import Ints, RowList
-from moorage.engine.cluster import Cluster
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import Ints, RowList
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
 
 _FAILED = 2**32  # in place of the budgets broken, which puts a node behind every other
 

@@ -14,16 +14,16 @@ from moorage.api.disruption import DISRUPTION_BUDGET, is_being_preempted
 from moorage.api.meta import Settings
 from moorage.api.quantity import INT64_MAX
 from moorage.api.requests import PODS
-from moorage.engine.arrays import Ints, Mask, RowList
-from moorage.engine.cluster import Cluster
-from moorage.engine.fit import Fit, summarize
-from moorage.engine.plugin import Plugin
-from moorage.engine.remedy import Candidate, Failure, Remedy
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import Ints, Mask, RowList
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.fit import Fit, summarize
+from moorage.engine.framework.plugin import Plugin
+from moorage.engine.framework.post_filter import Candidate, FitError, PostFilterResult
 from moorage.plugins.preemption.budgets import Budgets
 from moorage.plugins.preemption.history import SearchHistory
-from moorage.plugins.preemption.levels import Levels, NamespaceLevels
 from moorage.plugins.preemption.policy import HasVictimPolicy, VictimPolicy
+from moorage.plugins.preemption.victim_index import VictimIndex, VictimsByNamespace
 from moorage.plugins.preemption.victims import NO_VICTIMS, VictimFinder, best_first, cost, top_start
 
 _NOT_HELPFUL = "Preemption is not helpful for scheduling"
@@ -57,30 +57,30 @@ class DefaultPreemption(Plugin):
         gang = victim.shape.gang
         return (DISRUPTION_BUDGET, gang[0]) if gang else (DISRUPTION_BUDGET,)
 
-    def post_filter(self, pod: PodInfo, failure: Failure) -> Remedy:
+    def post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
         if pod.shape.spec.preemption_policy == "Never":
-            return Remedy("preemption: not eligible due to preemptionPolicy=Never.")
-        fit, denial = failure.fit, failure.denial
+            return PostFilterResult("preemption: not eligible due to preemptionPolicy=Never.")
+        fit, denial = fit_error.fit, fit_error.denial
         resolvable = fit.resolvable() | fit.feasible  # some are feasible only under a denial
-        if self._awaits_victims(pod, failure, resolvable):
-            return Remedy(
+        if self._awaits_victims(pod, fit_error, resolvable):
+            return PostFilterResult(
                 "preemption: not eligible due to a terminating pod on the nominated node."
             )
-        if fit.feasible.any() and not failure.profile.admit([pod], once_leavers_go=True):
-            return Remedy()  # the pods that are leaving will free enough of its quota
-        policies = _special_policies(pod, failure)
+        if fit.feasible.any() and not fit_error.profile.admit([pod], without_terminating=True):
+            return PostFilterResult()  # the pods that are leaving will free enough of its quota
+        policies = _special_policies(pod, fit_error)
         if policies is None and self.cluster.has_priority_below(pod.shape.priority):
             policies = [VictimPolicy(pod)]
-        if not policies or not resolvable.any() or (denial and denial.hopeless):
+        if not policies or not resolvable.any() or (denial and denial.unresolvable):
             return _nothing_helps(fit, resolvable, resolvable, Counter())
         for policy in policies:
-            if (remedy := self._search(policy, failure, resolvable)).candidates:
+            if (result := self._search(policy, fit_error, resolvable)).candidates:
                 break
-        return remedy
+        return result
 
-    def _awaits_victims(self, pod: PodInfo, failure: Failure, resolvable: Mask) -> bool:
-        hold = failure.holds.of(pod.uid)
-        row = self.cluster.node_row(hold.node) if hold else None
+    def _awaits_victims(self, pod: PodInfo, fit_error: FitError, resolvable: Mask) -> bool:
+        nomination = fit_error.nominations.of(pod.uid)
+        row = self.cluster.node_row(nomination.node) if nomination else None
         if row is None or not resolvable[row]:
             return False
         return any(
@@ -88,44 +88,51 @@ class DefaultPreemption(Plugin):
             for other in self.cluster.pods[row].values()
         )
 
-    def _search(self, policy: VictimPolicy, failure: Failure, resolvable: Mask) -> Remedy:
-        pod, profile, cluster = policy.pod, failure.profile, self.cluster
+    def _search(
+        self, policy: VictimPolicy, fit_error: FitError, resolvable: Mask
+    ) -> PostFilterResult:
+        pod, profile, cluster = policy.pod, fit_error.profile, self.cluster
         # Built on first use, since most clusters never preempt.
-        levels = policy.levels or cluster.index(NamespaceLevels if policy.by_namespace else Levels)
+        index = policy.index or cluster.index(
+            VictimsByNamespace if policy.by_namespace else VictimIndex
+        )
         needs, history = profile.needs(pod), None
-        if failure.companions is not None:
+        if fit_error.remaining_members is not None:
             sizes = ((name, round(4 * math.log2(n))) for name, n in needs)  # near ones are alike
-            memory, key = failure.companions.memory, (type(policy), pod.shape.priority, *sizes)
+            memory, key = (
+                fit_error.remaining_members.memory,
+                (type(policy), pod.shape.priority, *sizes),
+            )
             history = memory.get(key) or memory.setdefault(key, SearchHistory(cluster))
-        finder = VictimFinder(cluster, failure, policy, history)
-        evictable = levels.covered_by(finder.covers)
+        finder = VictimFinder(cluster, fit_error, policy, history)
+        evictable = index.covered_by(finder.covers)
         if history and not evictable:
-            return Remedy()  # a gang's message does not say why
+            return PostFilterResult()  # a gang's message does not say why
         occupied = resolvable & (evictable.freeable(PODS) > 0)
         rows = occupied.nonzero()[0]
         freed = [(name, rows, evictable.freeable(name).take(rows)) for name, _ in needs]
-        with failure.holds.in_force(pod, profile) as finder.neighbours:
+        with fit_error.nominations.in_force(pod, profile) as finder.neighbours:
             bounds = evictable.lower_bounds(needs, rows)
             with cluster.resources.supposing(freed):
                 relaxed = profile.fit(pod, occupied)
-                collect = partial(self._collect, finder, relaxed, rows, bounds, failure, history)
+                collect = partial(self._collect, finder, relaxed, rows, bounds, fit_error, history)
                 candidates = collect()
                 if not candidates and history and history.offers:
                     history.offers.clear()  # a gang that was passed over may now be the only way
                     candidates = collect()
         if candidates:
-            return Remedy(
+            return PostFilterResult(
                 candidates=tuple(best_first(candidates)),
                 allows=finder.allows,
                 on_eviction=self._budgets.spend,
-                hold_level=policy.hold_level,
+                nomination_priority=policy.nomination_priority,
                 needs_entitlement=policy.needs_entitlement,
             )
         relaxed.tried = occupied.copy()
         relaxed.tried[finder.explained] = False
         reasons = relaxed.reasons() + finder.reasons
         refusers = relaxed.refusers() | finder.refusers
-        return _nothing_helps(failure.fit, resolvable, resolvable & ~occupied, reasons, refusers)
+        return _nothing_helps(fit_error.fit, resolvable, resolvable & ~occupied, reasons, refusers)
 
     def _collect(
         self,
@@ -133,12 +140,12 @@ class DefaultPreemption(Plugin):
         relaxed: Fit,
         rows: RowList,
         bounds: Ints,
-        failure: Failure,
+        fit_error: FitError,
         history: SearchHistory | None,
     ) -> list[Candidate]:
         """Try nodes from the lowest bound up, until no later one is likely to be cheaper."""
-        hopeful = (relaxed.feasible | _blocked_by_neighbours(relaxed, failure, finder)).take(rows)
-        start = failure.random.randrange(max(len(rows), 1))  # so equal nodes share the evictions
+        hopeful = (relaxed.feasible | _blocked_by_neighbours(relaxed, fit_error, finder)).take(rows)
+        start = fit_error.random.randrange(max(len(rows), 1))  # so equal nodes share the evictions
         floor = max(self._args.min_candidate_nodes_absolute, 1)
         enough = max(len(rows) * self._args.min_candidate_nodes_percentage // 100, floor)
         if history:  # a gang searches once for each member
@@ -152,7 +159,7 @@ class DefaultPreemption(Plugin):
                 # A budget is broken only as a last resort.
                 if compared >= enough and (not best[0] or limit.is_half_spent):
                     break
-                if best <= bound and not failure.wants_choice:
+                if best <= bound and not fit_error.wants_choice:
                     if best < bound or compared >= floor:
                         break
                     if not finder.has_younger(row, best_start):  # so it cannot even win the tie
@@ -183,20 +190,20 @@ def _cheapest_first(indexes: RowList, bounds: Ints) -> Iterator[tuple[int, tuple
             yield index, tuple(bounds[:, index].tolist())
 
 
-def _special_policies(pod: PodInfo, failure: Failure) -> list[VictimPolicy] | None:
-    for plugin in failure.profile.admits:
+def _special_policies(pod: PodInfo, fit_error: FitError) -> list[VictimPolicy] | None:
+    for plugin in fit_error.profile.admits:
         if isinstance(plugin, HasVictimPolicy):
             return plugin.victim_policies(
-                pod, failure.companions.requests if failure.companions else {}
+                pod, fit_error.remaining_members.requests if fit_error.remaining_members else {}
             )
     return None
 
 
-def _blocked_by_neighbours(relaxed: Fit, failure: Failure, finder: VictimFinder) -> Mask:
+def _blocked_by_neighbours(relaxed: Fit, fit_error: FitError, finder: VictimFinder) -> Mask:
     """The refused nodes where it may matter which pods go, not only how much they free."""
     blocked, refusals = relaxed.resolvable(), []
     for plugin, refusal, nodes in relaxed.reported():
-        if plugin in failure.profile.resource_filters:
+        if plugin in fit_error.profile.resource_filters:
             blocked &= ~nodes
         else:
             refusals.append((refusal, nodes))
@@ -217,8 +224,10 @@ def _nothing_helps(
     without_victims: Mask,
     reasons: Counter[str],
     refusers: frozenset[Plugin] = frozenset(),
-) -> Remedy:
+) -> PostFilterResult:
     nodes = int(np.count_nonzero(fit.tried))
     reasons[_NOT_HELPFUL] = nodes - int(np.count_nonzero(resolvable))
     reasons[NO_VICTIMS] += int(np.count_nonzero(without_victims))
-    return Remedy(f"preemption: {summarize(nodes, reasons)}", gives_up=True, refusers=refusers)
+    return PostFilterResult(
+        f"preemption: {summarize(nodes, reasons)}", gives_up=True, refusers=refusers
+    )

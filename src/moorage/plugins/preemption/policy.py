@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from moorage.api.requests import Amounts
-from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.cache.shape import PodInfo, Shape
 
 if TYPE_CHECKING:
-    from moorage.plugins.preemption.levels import Levels
+    from moorage.plugins.preemption.victim_index import VictimIndex
 
 Allowance = tuple[str, str]  # whose limit, and on which resource
 
 
-class Tier(NamedTuple):
+class VictimClass(NamedTuple):
     """All that a policy may ask of a pod before it looks at one node."""
 
     priority: int
@@ -24,8 +24,8 @@ class Tier(NamedTuple):
     leaving: bool = False
 
 
-def tier_of(shape: Shape) -> Tier:
-    return Tier(shape.priority, shape.spec.scheduler_name, shape.namespace)
+def class_of(shape: Shape) -> VictimClass:
+    return VictimClass(shape.priority, shape.spec.scheduler_name, shape.namespace)
 
 
 @dataclass(slots=True, eq=False)
@@ -44,18 +44,18 @@ class VictimPolicy:
     by_namespace = False  # whether `covers` reads a tier's namespace
     checks_ownership = True  # by a tier's scheduler
     takes_siblings = False  # members of the pod's own gang
-    levels: "Levels | None" = None  # if it sorts pods into tiers in its own way
-    hold_level: int | None = None
+    index: "VictimIndex | None" = None  # if it sorts pods into tiers in its own way
+    nomination_priority: int | None = None
     needs_entitlement = False
 
     def __init__(self, pod: PodInfo) -> None:
         self.pod = pod
 
-    def tier_of(self, shape: Shape) -> Tier:
-        return tier_of(shape) if self.levels is None else self.levels.tier_of(shape)
+    def class_of(self, shape: Shape) -> VictimClass:
+        return class_of(shape) if self.index is None else self.index.class_of(shape)
 
-    def covers(self, tier: Tier) -> bool:
-        return tier.priority < self.pod.shape.priority
+    def covers(self, victim_class: VictimClass) -> bool:
+        return victim_class.priority < self.pod.shape.priority
 
     def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
         """Of one node's possible victims, most important first, those that may all go at once.

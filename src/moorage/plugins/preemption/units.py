@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from moorage.api.pod_group import GroupKey
-from moorage.engine.cluster import Cluster
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.roles import is_essential, is_named_as_leader, role_of
-from moorage.engine.shape import PodInfo
 from moorage.plugins.preemption.policy import Unit
 
 _NOT_STARTED = "9999"  # sorts after any timestamp

@@ -6,19 +6,19 @@ from functools import partial
 
 from moorage.api.pod_group import GroupKey
 from moorage.api.requests import PODS
-from moorage.engine.arrays import Ints, mask_of
-from moorage.engine.cluster import Cluster
-from moorage.engine.fit import Fit
-from moorage.engine.holds import Hold
-from moorage.engine.plugin import Plugin
-from moorage.engine.pod_counts import PodCounts
-from moorage.engine.remedy import Candidate, Failure
-from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.cache.arrays import Ints, mask_of
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.nominations import Nomination
+from moorage.engine.cache.pod_counts import PodCounts
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.framework.fit import Fit
+from moorage.engine.framework.plugin import Plugin
+from moorage.engine.framework.post_filter import Candidate, FitError
 from moorage.plugins.preemption.budgets import Budgets
 from moorage.plugins.preemption.history import SearchHistory
-from moorage.plugins.preemption.levels import NO_PRIORITY, PRIORITY_OFFSET
-from moorage.plugins.preemption.policy import Tier, Unit, VictimPolicy
+from moorage.plugins.preemption.policy import Unit, VictimClass, VictimPolicy
 from moorage.plugins.preemption.units import Grouper, importance, start_of
+from moorage.plugins.preemption.victim_index import NO_PRIORITY, PRIORITY_OFFSET
 
 NO_VICTIMS = "No preemption victims found for incoming pod"
 
@@ -48,30 +48,32 @@ class VictimFinder:
     def __init__(
         self,
         cluster: Cluster,
-        failure: Failure,
+        fit_error: FitError,
         policy: VictimPolicy,
         history: SearchHistory | None,
     ) -> None:
-        self.neighbours: list[Hold] = []  # holds that the pod's filters see
+        self.neighbours: list[Nomination] = []  # holds that the pod's filters see
         self.reasons: Counter[str] = Counter()  # why the nodes in `explained` are of no use
         self.explained: list[int] = []
         self.refusers: set[Plugin] = set()
         self._cluster = cluster
         self._is_leaving = cluster.is_leaving
         self._pod = policy.pod
-        self._failure = failure
+        self._fit_error = fit_error
         self._policy = policy
-        self._needs = failure.profile.needs(policy.pod)
+        self._needs = fit_error.profile.needs(policy.pod)
         self._allowances = policy.spare()
         self._budgets = cluster.index(Budgets)
         self._history, offers = history, history.offers if history else Counter[GroupKey]()
-        self._grouper = Grouper(cluster, self._may_take, offers, keeps_gangs=failure.keeps_gangs)
+        self._grouper = Grouper(cluster, self._may_take, offers, keeps_gangs=fit_error.keeps_gangs)
         self._seen: dict[Shape, bool] = {}
         self._covered: dict[Shape, bool] = {}
 
-    def covers(self, tier: Tier) -> bool:
-        ours = not self._policy.checks_ownership or self._failure.may_evict(tier.scheduler)
-        return ours and self._policy.covers(tier)
+    def covers(self, victim_class: VictimClass) -> bool:
+        ours = not self._policy.checks_ownership or self._fit_error.may_evict(
+            victim_class.scheduler
+        )
+        return ours and self._policy.covers(victim_class)
 
     def allows(self, victims: Sequence[PodInfo]) -> bool:
         return all(map(self._may_take, victims)) and self._grouper.keeps_gangs_useful(victims)
@@ -79,25 +81,25 @@ class VictimFinder:
     def count_neighbours(self) -> Ints:
         """On each node, the possible victims that the pod's filters see."""
         counts = self._cluster.index(PodCounts)
-        count = partial(counts.where, lambda s: self._in_tiers(s) and self._sees(s))
+        count = partial(counts.where, lambda s: self._is_covered(s) and self._depends_on(s))
         return self._history.neighbours(self._pod, count) if self._history else count()
 
     def has_younger(self, row: int, start: str) -> bool:
         """Whether some possible victim on a node started after this time."""
         pods = self._cluster.pods[row].values()
-        return any(start_of(pod) > start and self._in_tiers(pod.shape) for pod in pods)
+        return any(start_of(pod) > start and self._is_covered(pod.shape) for pod in pods)
 
     def on(self, row: int, *, has_room: bool) -> Candidate | None:
         """`has_room`: the filters pass if only the resources of the covered tiers are freed."""
-        covered = [pod for pod in self._cluster.pods[row].values() if self._in_tiers(pod.shape)]
-        if not has_room and not any(self._sees(pod.shape) for pod in covered):
+        covered = [pod for pod in self._cluster.pods[row].values() if self._is_covered(pod.shape)]
+        if not has_room and not any(self._depends_on(pod.shape) for pod in covered):
             return None
         offered = self._grouper.units(list(filter(self._may_take, covered)))
         units = self._policy.limit(offered, self._at_stake(row, covered))
         self._grouper.note_judged(set(offered).difference(units))
         takeable = [pod for unit in units for pod in unit.pods]
         spare = self._spare(row, covered, takeable)
-        hidden = {pod for pod in takeable if self._sees(pod.shape)}
+        hidden = {pod for pod in takeable if self._depends_on(pod.shape)}
         self._show(hidden, -1)
         try:
             if (hidden or self.neighbours or not has_room) and not (fit := self._fit(row)).feasible[
@@ -172,7 +174,7 @@ class VictimFinder:
         violations = sum(victim.uid in violating for victim in victims) if violating else 0
         self._grouper.note_judged(taken)
         shapes = [victim.shape for victim in victims if victim.uid not in cluster.evicting]
-        tiers = map(self._policy.tier_of, shapes) if self._policy.levels else shapes
+        tiers = map(self._policy.class_of, shapes) if self._policy.index else shapes
         return Candidate(cluster.names[row], victims, violations, [t.priority for t in tiers])
 
     def _left_with(
@@ -207,39 +209,39 @@ class VictimFinder:
 
     def _fit(self, row: int) -> Fit:
         self._cluster.time_limit.check()
-        profile, holds = self._failure.profile, self._failure.holds
+        profile, nominations = self._fit_error.profile, self._fit_error.nominations
         fit = profile.fit(self._pod, mask_of(row, self._cluster.size))
         if self.neighbours and fit.feasible[row]:
-            holds.show(self.neighbours, -1)
+            nominations.show(self.neighbours, -1)
             try:
                 profile.narrow(self._pod, fit)
             finally:
-                holds.show(self.neighbours, 1)
+                nominations.show(self.neighbours, 1)
         return fit
 
     def _may_take(self, pod: PodInfo) -> bool:
-        spared = self._failure.keeps_gangs and not self._policy.takes_siblings
+        spared = self._fit_error.keeps_gangs and not self._policy.takes_siblings
         gang = self._pod.shape.gang if spared else None
-        if not self._in_tiers(pod.shape) or (gang is not None and pod.shape.gang == gang):
+        if not self._is_covered(pod.shape) or (gang is not None and pod.shape.gang == gang):
             return False
-        profile = self._failure.profile
+        profile = self._fit_error.profile
         is_in_doubt = self._cluster.forbidden and not self._is_leaving(pod)
         if is_in_doubt and (kinds := profile.forbidden_to_evict(pod)):
-            self._failure.forbidden.update(kinds)
+            self._fit_error.forbidden.update(kinds)
             return False
         unguarded = not profile.victim_guards or self._is_leaving(pod)
         return unguarded or profile.may_evict(self._pod, pod)
 
-    def _in_tiers(self, shape: Shape) -> bool:
+    def _is_covered(self, shape: Shape) -> bool:
         covered = self._covered.get(shape)
         if covered is None:
-            covered = self._covered[shape] = self.covers(self._policy.tier_of(shape))
+            covered = self._covered[shape] = self.covers(self._policy.class_of(shape))
         return covered
 
-    def _sees(self, shape: Shape) -> bool:
+    def _depends_on(self, shape: Shape) -> bool:
         seen = self._seen.get(shape)
         if seen is None:
-            seen = self._seen[shape] = self._failure.profile.sees(self._pod, shape)
+            seen = self._seen[shape] = self._fit_error.profile.depends_on_pod(self._pod, shape)
         return seen
 
     def _explain(self, row: int, reasons: Counter[str]) -> None:

@@ -8,14 +8,14 @@ import numpy as np
 from moorage.api.meta import parse_time
 from moorage.api.requests import CPU
 from moorage.api.resource_topology import RESOURCE_TOPOLOGIES, NodeResourceTopology
-from moorage.engine.arrays import Ints, RowList
-from moorage.engine.cluster import Cluster
-from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.cache.arrays import Ints, RowList
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.plugins.resource_topology.reading import Reading
 from moorage.plugins.resource_topology.want import ZoneWant, zone_want
 from moorage.plugins.resource_topology.zones import FITS, Layout, ZoneRoom, align
-from moorage.plugins.volcano.node_parts import Given
-from moorage.plugins.volcano.numa.reported import ReportedLedger
+from moorage.plugins.volcano.devices.node_parts import Given
+from moorage.plugins.volcano.devices.numa.reported import ReportedLedger
 
 _LONGEST_LAG = 180  # seconds; exporters report every minute by default
 _RECHECK_EVERY = 30

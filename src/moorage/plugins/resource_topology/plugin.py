@@ -10,11 +10,11 @@ from msgspec import Meta
 from moorage.api.access import Kinds
 from moorage.api.meta import Settings
 from moorage.api.resource_topology import RESOURCE_TOPOLOGIES
-from moorage.engine.arrays import Ints, Mask, RowList, mask_of
-from moorage.engine.cluster import Cluster
-from moorage.engine.holds import Holds
-from moorage.engine.plugin import MAX_SCORE, Plugin, Refusal
-from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.cache.arrays import Ints, Mask, RowList, mask_of
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.nominations import Nominations
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.framework.plugin import MAX_SCORE, NodeStatus, Plugin
 from moorage.plugins.resource_topology.ledger import ZoneLedger
 from moorage.plugins.resource_topology.scores import by_allocation, by_fewest_zones
 from moorage.plugins.resource_topology.want import ZoneWant, zone_want
@@ -60,16 +60,16 @@ class NodeResourceTopologyMatch(Plugin):
     def rests_on(self, pod: PodInfo) -> Kinds:
         return self.reads if pod.shape.derived(zone_want) else ()
 
-    def is_steady(self, pod: PodInfo) -> bool:
+    def is_batchable(self, pod: PodInfo) -> bool:
         return self._want(pod.shape) is None
 
-    def minds_neighbours(self, pod: PodInfo) -> bool:
+    def depends_on_pods(self, pod: PodInfo) -> bool:
         return self._want(pod.shape) is not None
 
-    def sees(self, pod: PodInfo, other: Shape) -> bool:
-        return self.minds_neighbours(pod) and self._want(other) is not None
+    def depends_on_pod(self, pod: PodInfo, other: Shape) -> bool:
+        return self.depends_on_pods(pod) and self._want(other) is not None
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if (want := self._want(pod.shape)) is None:
             return ()
         refused: dict[str, Mask] = {}
@@ -78,12 +78,16 @@ class NodeResourceTopologyMatch(Plugin):
         for mask in refused.values():
             mask[self._ledger.fitting_anyway(want, (mask & survivors).nonzero()[0])] = False
         never = partial(self._not_by_evicting, pod, want)
-        refusals = [Refusal(mask, f"cannot align {name}", never) for name, mask in refused.items()]
+        refusals = [
+            NodeStatus(mask, f"cannot align {name}", never) for name, mask in refused.items()
+        ]
         if faults := self._ledger.faults:
             row = min(faults)
             example = f"NodeResourceTopology {self.cluster.names[row]}: {faults[row]}"
             reason = f"invalid node topology data (first in {example})"
-            refusals.append(Refusal(mask_of(list(faults), len(survivors)), reason, hopeless=True))
+            refusals.append(
+                NodeStatus(mask_of(list(faults), len(survivors)), reason, unresolvable=True)
+            )
         return refusals
 
     def score(self, pod: PodInfo, rows: RowList) -> Ints | int | None:
@@ -123,8 +127,8 @@ class NodeResourceTopologyMatch(Plugin):
         for _, rows in self._unaligned(want, empty=True):
             nodes[rows] = True
         nodes[list(self._ledger.lagging)] = True
-        hold = self.cluster.index(Holds).of(pod.uid)
-        row = self.cluster.node_row(hold.node) if hold else None
+        nomination = self.cluster.index(Nominations).of(pod.uid)
+        row = self.cluster.node_row(nomination.node) if nomination else None
         if row is not None and any(map(self.cluster.is_leaving, self.cluster.pods[row].values())):
             nodes[row] = False  # so that it goes on waiting for its victims, and seeks no others
         return nodes

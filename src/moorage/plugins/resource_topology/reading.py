@@ -8,7 +8,7 @@ import numpy as np
 
 from moorage.api.requests import CPU
 from moorage.api.resource_topology import NodeResourceTopology
-from moorage.engine.arrays import Ints, RowList
+from moorage.engine.cache.arrays import Ints, RowList
 from moorage.plugins.resource_topology.want import ZoneWant
 from moorage.plugins.resource_topology.zones import read_zones
 

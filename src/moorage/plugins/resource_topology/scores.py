@@ -7,9 +7,9 @@ from itertools import combinations, islice
 import numpy as np
 
 from moorage.api.requests import CPU
-from moorage.engine.arrays import Ints, Mask
-from moorage.engine.plugin import MAX_SCORE
-from moorage.engine.time_limit import TimeLimit
+from moorage.engine.cache.arrays import Ints, Mask
+from moorage.engine.cache.time_limit import TimeLimit
+from moorage.engine.framework.plugin import MAX_SCORE
 from moorage.plugins.resource_topology.want import Part, ZoneWant
 from moorage.plugins.resource_topology.zones import Layout
 

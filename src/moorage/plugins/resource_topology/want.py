@@ -9,8 +9,8 @@ from moorage.api.requests import (
     allocatable_amounts,
     spec_requests,
 )
-from moorage.engine.shape import Shape
-from moorage.plugins.volcano.numa.alignment import is_guaranteed
+from moorage.engine.cache.shape import Shape
+from moorage.plugins.volcano.devices.numa.alignment import is_guaranteed
 
 
 class Part(NamedTuple):

@@ -14,7 +14,7 @@ from moorage.api.limits import NUMA_NODES, RESOURCE_NAMES, over_limit
 from moorage.api.quantity import INT64_MAX, QuantityError, nanos, scheduling_units
 from moorage.api.requests import Amounts
 from moorage.api.resource_topology import NodeResourceTopology, Zone
-from moorage.engine.arrays import Ints
+from moorage.engine.cache.arrays import Ints
 from moorage.plugins.resource_topology.want import Part, ZoneWant
 
 FITS = -1

@@ -4,15 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorage.api.urls import is_http_url
-from moorage.engine.cluster import Cluster
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import AWAITING_ANSWER, SCHEDULER_ERROR
-from moorage.engine.gangs.coordinator import WAITING_FOR_GANG
+from moorage.engine.framework.plugin import Status
 from moorage.engine.gangs.index import Gangs
-from moorage.engine.jobs.arguments import Arguments
-from moorage.engine.jobs.model import WAITING_FOR_QUEUE, Claim, Job, JobQueue, Victim
-from moorage.engine.jobs.plugin import JobPlugin, Undecided, Vote
-from moorage.engine.plugin import Denial
-from moorage.engine.shape import PodInfo
+from moorage.engine.placement.gang.coordinator import WAITING_FOR_GANG
 from moorage.plugins.volcano.extender_answers import (
     ENQUEUEABLE,
     OVERUSED,
@@ -22,6 +19,15 @@ from moorage.plugins.volcano.extender_answers import (
     Answer,
     Answers,
     Query,
+)
+from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.hooks import JobPlugin, Undecided, Vote
+from moorage.plugins.volcano.framework.job import (
+    WAITING_FOR_QUEUE,
+    Job,
+    JobQueue,
+    QuotaRequest,
+    Victim,
 )
 
 OPEN, CLOSE, PREDICATE, PRIORITIZE = "onSessionOpen", "onSessionClose", "predicate", "prioritize"
@@ -67,23 +73,27 @@ class Extender(JobPlugin):
         query = Query(ENQUEUEABLE, job)
         return self._vote(query, WAITING_FOR_QUEUE, "the extender does not admit it")
 
-    def overused(self, queue: JobQueue) -> Denial | None:
+    def overused(self, queue: JobQueue) -> Status | None:
         message = f"the extender finds Queue {queue.name} overused"
         vote = self._vote(Query(OVERUSED, queue), WAITING_FOR_QUEUE, message)
-        return vote if isinstance(vote, Denial) else None
+        return vote if isinstance(vote, Status) else None
 
-    def ready(self, job: Job) -> Denial | None:
+    def ready(self, job: Job) -> Status | None:
         names, rows = self.cluster.names, self.cluster.pod_rows
         members = self.cluster.index(Gangs).members(job.key)
         query = Query(READY, job, seats={pod.uid: names[rows[pod.uid]] for pod in members})
         vote = self._vote(query, WAITING_FOR_GANG, "the extender does not find it ready")
-        return vote if isinstance(vote, Denial) else None
+        return vote if isinstance(vote, Status) else None
 
-    def preemptable(self, claim: Claim, candidates: Sequence[Victim]) -> Iterable[Victim] | None:
-        return self._choose(PREEMPTABLE, claim, candidates)
+    def preemptable(
+        self, request: QuotaRequest, candidates: Sequence[Victim]
+    ) -> Iterable[Victim] | None:
+        return self._choose(PREEMPTABLE, request, candidates)
 
-    def reclaimable(self, claim: Claim, candidates: Sequence[Victim]) -> Iterable[Victim] | None:
-        return self._choose(RECLAIMABLE, claim, candidates)
+    def reclaimable(
+        self, request: QuotaRequest, candidates: Sequence[Victim]
+    ) -> Iterable[Victim] | None:
+        return self._choose(RECLAIMABLE, request, candidates)
 
     def _answer(self, query: Query) -> Answer | None:
         if self._answers.on_query is None:  # as in a simulation
@@ -95,18 +105,20 @@ class Extender(JobPlugin):
         """Refusals are hopeless, since no eviction is known to change the extender's mind."""
         answer = self._answer(query)
         if answer is None:
-            return Denial(AWAITING_ANSWER, "the extender is being asked", hopeless=True)
+            return Status(AWAITING_ANSWER, "the extender is being asked", unresolvable=True)
         if answer.failure and not self.service.ignorable:
-            return Denial(SCHEDULER_ERROR, answer.failure, hopeless=True)
+            return Status(SCHEDULER_ERROR, answer.failure, unresolvable=True)
         if answer.vote < 0:
-            return Denial(reason, message, hopeless=True)
+            return Status(reason, message, unresolvable=True)
         return True if answer.vote else None
 
-    def _choose(self, hook: str, claim: Claim, candidates: Sequence[Victim]) -> list[Victim] | None:
-        if not self.service.minds(claim.pods[0]):
+    def _choose(
+        self, hook: str, request: QuotaRequest, candidates: Sequence[Victim]
+    ) -> list[Victim] | None:
+        if not self.service.minds(request.pods[0]):
             return None
         evictees = {pod.uid: pod for victim in candidates for pod in victim.pods}
-        answer = self._answer(Query(hook, claim.job, evictor=claim.pods[0], evictees=evictees))
+        answer = self._answer(Query(hook, request.job, evictor=request.pods[0], evictees=evictees))
         if answer is None or answer.failure:
             raise Undecided
         if not answer.vote:

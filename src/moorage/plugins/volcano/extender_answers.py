@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorage.api.volcano import PENDING
-from moorage.engine.cluster import Cluster, Index
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.gangs.index import Gangs
-from moorage.engine.jobs.desk import Desk
-from moorage.engine.jobs.ledger import Jobs
-from moorage.engine.jobs.model import Job, JobQueue
-from moorage.engine.shape import PodInfo
+from moorage.plugins.volcano.framework.handle import Handle
+from moorage.plugins.volcano.framework.job import Job, JobQueue
+from moorage.plugins.volcano.framework.ledger import Jobs
 
 ENQUEUEABLE, OVERUSED, READY = "jobEnqueueable", "queueOverused", "jobReady"
 PREEMPTABLE, RECLAIMABLE = "preemptable", "reclaimable"
@@ -51,7 +51,7 @@ class Answers(Index):
         self.on_query: Callable[[], None] | None = None  # None if nobody would ask the extender
         self.unasked: deque[Query] = deque()
         self._jobs = cluster.index(Jobs)
-        self._desk = cluster.index(Desk)
+        self._handle = cluster.index(Handle)
         self._source: object = None
         self._keys: dict[Query, list[Hashable]] = {}
         self._by_key: dict[Hashable, list[Query]] = {}
@@ -121,7 +121,7 @@ class Answers(Index):
         subject = query.subject
         for job in (subject,) if isinstance(subject, Job) else subject.jobs:
             if job.waiting or query.hook == ENQUEUEABLE:
-                self._desk.wake(job)
+                self._handle.wake(job)
 
     def _add(self, query: Query) -> None:
         topic = self._topics[query] = query.topic

@@ -13,9 +13,9 @@ from moorage.api.storage import (
     VolumeAttachment,
 )
 from moorage.api.volume import InTreeDisks
-from moorage.engine.cluster import Cluster
-from moorage.engine.shape import PodInfo
-from moorage.engine.tally import Tallies, add_count
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.tally import Tallies, add_count
 from moorage.plugins.volumes.by_node import ByNode
 from moorage.plugins.volumes.claims import claim_keys
 from moorage.plugins.volumes.migration import driver_of, migrated

@@ -10,10 +10,10 @@ from msgspec import Meta
 from moorage.api.access import Kinds, scheduler_lacks
 from moorage.api.meta import Settings
 from moorage.api.storage import CSI_NODE, SELECTED_NODE, Claim, PersistentVolume
-from moorage.engine.arrays import Ints, Mask, RowList
-from moorage.engine.cluster import Cluster
-from moorage.engine.plugin import Plugin, PodError, Refusal, Veto
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import Ints, Mask, RowList
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import NodeStatus, Plugin, PodError, Veto
 from moorage.plugins.score_curve import EMPTIER_IS_BETTER, CurvePoint, check_curve, curve_table
 from moorage.plugins.volumes.claims import claim_keys, kinds_behind, not_found
 from moorage.plugins.volumes.matching import Match
@@ -43,7 +43,7 @@ class VolumeBindingArgs(Settings, frozen=True):
 
 @dataclass(frozen=True, slots=True)
 class _Verdict:
-    refusals: Sequence[Refusal]
+    refusals: Sequence[NodeStatus]
     match: Match | None = None  # if the pod has delayed claims
     veto: Veto | None = None
 
@@ -61,7 +61,7 @@ class VolumeBinding(Plugin):
         self._storage = cluster.index(Storage)
         self._latest: tuple[object, _Verdict] | None = None  # an attempt asks at every stage
 
-    def is_steady(self, pod: PodInfo) -> bool:
+    def is_batchable(self, pod: PodInfo) -> bool:
         return not pod.shape.spec.volumes
 
     def rests_on(self, pod: PodInfo) -> Kinds:
@@ -74,7 +74,7 @@ class VolumeBinding(Plugin):
     def pre_filter(self, pod: PodInfo) -> Veto | None:
         return self._verdict(pod).veto if pod.shape.spec.volumes else None
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         return self._verdict(pod).refusals if pod.shape.spec.volumes else ()
 
     def score(self, pod: PodInfo, rows: RowList) -> Ints | None:
@@ -120,7 +120,9 @@ class VolumeBinding(Plugin):
     def _judge(self, pod: PodInfo) -> _Verdict:
         if objection := self._objection(pod):
             everywhere = np.ones(self.cluster.size, np.bool_)
-            return _Verdict([Refusal(everywhere, objection, hopeless=True)], veto=Veto(objection))
+            return _Verdict(
+                [NodeStatus(everywhere, objection, unresolvable=True)], veto=Veto(objection)
+            )
         claims = [self._storage.claims[key] for key in claim_keys(pod)]
         refused = self._check_bound([claim for claim in claims if claim.is_bound])
         delayed = [claim for claim in claims if not claim.is_bound]
@@ -131,7 +133,7 @@ class VolumeBinding(Plugin):
                 lacks = scheduler_lacks(match.forbidden)
                 refused[f"node(s) had unknown free storage ({lacks})"] = match.in_doubt
         refusals = [
-            Refusal(nodes, reason, hopeless=True, cumulative=True)
+            NodeStatus(nodes, reason, unresolvable=True, cumulative=True)
             for reason, nodes in refused.items()
         ]
         return _Verdict(refusals, match)

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 from moorage.api.meta import Kind
 from moorage.api.node import Node
 from moorage.api.storage import CSI_NODE, CsiNode
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.tally import Tallies
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.tally import Tallies
 from moorage.plugins.volumes.migration import migrated_plugins
 
 

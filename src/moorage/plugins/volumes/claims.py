@@ -6,8 +6,8 @@ from moorage.api.pod import Pod
 from moorage.api.selectors import Requirement, Selector, SelectorError
 from moorage.api.storage import CLAIM, PERSISTENT_VOLUME, STORAGE_CLASS, Claim, PersistentVolume
 from moorage.api.volume import Volume
-from moorage.engine.cluster import Cluster
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
 
 # A volume's other traits are matched as labels are. The space keeps them apart from real ones.
 _MODE, _ATTRIBUTES, _ACCESS = " mode", " attributes", " access "

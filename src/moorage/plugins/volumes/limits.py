@@ -16,12 +16,12 @@ from moorage.api.storage import (
     VOLUME_ATTACHMENT,
     is_driver_name,
 )
-from moorage.engine.arrays import Ints, Mask
-from moorage.engine.cluster import Cluster
-from moorage.engine.holds import Holds
-from moorage.engine.plugin import NoArgs, Plugin, Refusal
-from moorage.engine.shape import PodInfo, Shape
-from moorage.engine.tally import Tally
+from moorage.engine.cache.arrays import Ints, Mask
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.nominations import Nominations
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.tally import Tally
+from moorage.engine.framework.plugin import NoArgs, NodeStatus, Plugin
 from moorage.plugins.volumes.attached import Attached, Disk
 from moorage.plugins.volumes.by_node import CsiNodes
 from moorage.plugins.volumes.claims import kinds_behind
@@ -42,13 +42,13 @@ class NodeVolumeLimits(Plugin):
         self._ignored = ignored
         self._too_many = cluster.index(CsiNodes).too_many
         self._attached = cluster.index(Attached)
-        self._holds = cluster.index(Holds)
+        self._nominations = cluster.index(Nominations)
         self._installed = cluster.index(CsiNodes).installed
         self._needs_drivers = cluster.features.on("VolumeLimitScaling")
         if self._needs_drivers:
             self.reads += (CSI_DRIVER,)
 
-    def is_steady(self, pod: PodInfo) -> bool:
+    def is_batchable(self, pod: PodInfo) -> bool:
         return not pod.shape.spec.volumes
 
     def rests_on(self, pod: PodInfo) -> Kinds:
@@ -59,18 +59,18 @@ class NodeVolumeLimits(Plugin):
         if self._limited_disks(pod):  # other pods' disks count against the limit
             yield from (CLAIM, PERSISTENT_VOLUME, STORAGE_CLASS)
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if not pod.shape.spec.volumes:
             return ()
         return [*self._without_driver(pod), *self._over_limit(pod)]
 
-    def minds_neighbours(self, pod: PodInfo) -> bool:
+    def depends_on_pods(self, pod: PodInfo) -> bool:
         return bool(pod.shape.spec.volumes and self._limited_disks(pod))
 
-    def sees(self, pod: PodInfo, other: Shape) -> bool:
-        return bool(other.spec.volumes) and self.minds_neighbours(pod)
+    def depends_on_pod(self, pod: PodInfo, other: Shape) -> bool:
+        return bool(other.spec.volumes) and self.depends_on_pods(pod)
 
-    def _without_driver(self, pod: PodInfo) -> Iterator[Refusal]:
+    def _without_driver(self, pod: PodInfo) -> Iterator[NodeStatus]:
         disks = self._attached.disks(pod) if self._needs_drivers else ()
         for name in sorted({disk.driver for disk in disks}):
             driver = self.cluster.objects(CSI_DRIVER).get(name)
@@ -80,9 +80,9 @@ class NodeVolumeLimits(Plugin):
             elif not driver or not driver.spec.prevent_pod_scheduling_if_missing:
                 continue
             missing = self._installed.get(name, Tally()).dense(self.cluster.size) == 0
-            yield Refusal(missing, reason, hopeless=True)
+            yield NodeStatus(missing, reason, unresolvable=True)
 
-    def _over_limit(self, pod: PodInfo) -> Sequence[Refusal]:
+    def _over_limit(self, pod: PodInfo) -> Sequence[NodeStatus]:
         if not (wanted := self._limited_disks(pod)):
             return ()
         size, attached = self.cluster.size, self._attached
@@ -96,7 +96,7 @@ class NodeVolumeLimits(Plugin):
                 total[busy.rows] += busy.counts
             too_many = self._too_many[driver].dense(size)
             over |= (added > 0) & (too_many > 0) & (total >= too_many)
-        return [Refusal(over, "node(s) exceed max volume count")]
+        return [NodeStatus(over, "node(s) exceed max volume count")]
 
     def _limited_disks(self, pod: PodInfo) -> dict[str, set[Disk]]:
         by_driver: dict[str, set[Disk]] = {}
@@ -116,7 +116,7 @@ class NodeVolumeLimits(Plugin):
             if disk.driver == driver and attached.is_idle(disk, row):
                 idle[row] -= 1
         # Its victims' disks take a while to detach, and meanwhile it must not evict more pods.
-        hold = self._holds.of(pod.uid)
-        if hold and (nominated := self.cluster.node_row(hold.node)) is not None:
+        nomination = self._nominations.of(pod.uid)
+        if nomination and (nominated := self.cluster.node_row(nomination.node)) is not None:
             idle[nominated] = 0
         return idle

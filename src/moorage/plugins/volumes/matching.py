@@ -8,9 +8,9 @@ import numpy as np
 
 from moorage.api.meta import Kind
 from moorage.api.storage import Claim, PersistentVolume
-from moorage.engine.arrays import Ints, Mask, mask_of
+from moorage.engine.cache.arrays import Ints, Mask, mask_of
+from moorage.plugins.volumes.available import NO_SLOT
 from moorage.plugins.volumes.claims import wanted_traits
-from moorage.plugins.volumes.shelf import NO_SLOT
 from moorage.plugins.volumes.storage import Destination, Storage
 
 
@@ -47,7 +47,7 @@ class Match:
             if (slot := slots.item(row)) == NO_SLOT:
                 yield claim, self._storage.cluster.names[row]
             else:
-                yield claim, self._storage.shelves[claim.class_name].items[slot]
+                yield claim, self._storage.available_by_class[claim.class_name].items[slot]
 
     def usage(self) -> Iterator[tuple[Mask, np.ndarray, np.ndarray]]:
         """For each class: the rows where it counts, and the bytes wanted and on offer there.
@@ -76,8 +76,8 @@ class Match:
             if isinstance(destination, PersistentVolume):
                 yield claim, np.full(self._size, destination.size)
         for claim, slots in self._chosen:
-            if shelf := self._storage.shelves.get(claim.class_name):
-                yield claim, np.where(slots == NO_SLOT, -1, shelf.sizes.take(slots))
+            if available := self._storage.available_by_class.get(claim.class_name):
+                yield claim, np.where(slots == NO_SLOT, -1, available.sizes.take(slots))
 
     def _follow(self, claim: Claim, destination: Destination) -> None:
         self._settled.append((claim, destination))
@@ -88,10 +88,10 @@ class Match:
             self.unserved |= ~mask_of([] if row is None else row, self._size)
 
     def _choose(self, claim: Claim) -> None:
-        if shelf := self._storage.shelves.get(claim.class_name):
+        if available := self._storage.available_by_class.get(claim.class_name):
             taken = [slots for other, slots in self._chosen if other.class_name == claim.class_name]
             likeness = claim.class_name, wanted_traits(claim)
-            slots = shelf.smallest_by_node(claim, taken, self._latest.get(likeness))
+            slots = available.smallest_by_node(claim, taken, self._latest.get(likeness))
             self._latest[likeness] = slots
         else:
             slots = np.full(self._size, NO_SLOT)

@@ -9,9 +9,9 @@ import numpy as np
 
 from moorage.api.node import Node
 from moorage.api.selectors import NodeSelector, NodeSelectorTerm
-from moorage.engine.arrays import Ints, RowList, grown
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.node_selection import NodeSelection
+from moorage.engine.cache.arrays import Ints, RowList, grown
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.node_selection import NodeSelection
 
 _Anchor = tuple[str, str]  # a label that a node must have to match a term
 _NAME = " name"

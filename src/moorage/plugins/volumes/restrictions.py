@@ -6,11 +6,11 @@ import numpy as np
 
 from moorage.api.access import Kinds
 from moorage.api.storage import CLAIM
-from moorage.engine.arrays import Mask
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.plugin import NoArgs, Plugin, Refusal, Veto
-from moorage.engine.shape import PodInfo, Shape
-from moorage.engine.tally import KeySets, add_count
+from moorage.engine.cache.arrays import Mask
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.tally import KeySets, add_count
+from moorage.engine.framework.plugin import NoArgs, NodeStatus, Plugin, Veto
 from moorage.plugins.volumes.claims import claim_keys, not_found
 
 _CLAIM_IN_USE = (
@@ -65,7 +65,7 @@ class VolumeRestrictions(Plugin):
         self._in_use = cluster.index(_InUse)
         self._claims = cluster.objects(CLAIM)
 
-    def is_steady(self, pod: PodInfo) -> bool:
+    def is_batchable(self, pod: PodInfo) -> bool:
         return not pod.shape.spec.volumes
 
     def rests_on(self, pod: PodInfo) -> Kinds:
@@ -78,25 +78,25 @@ class VolumeRestrictions(Plugin):
                     return Veto(not_found(key))
         return None
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if not pod.shape.spec.volumes:
             return ()
         if veto := self.pre_filter(pod):
-            return [Refusal(np.ones_like(survivors), veto.message, hopeless=True)]
+            return [NodeStatus(np.ones_like(survivors), veto.message, unresolvable=True)]
         refusals = []
         if clashing := pod.shape.derived(_clashing):
             taken = self._in_use.mounts.rows_with_any(clashing, self.cluster.size)
-            refusals.append(Refusal(taken, "node(s) had no available disk"))
+            refusals.append(NodeStatus(taken, "node(s) had no available disk"))
         if any(key in self._in_use.claims for key in self._exclusive_claims(pod)):
-            refusals.append(Refusal(np.ones_like(survivors), _CLAIM_IN_USE))
+            refusals.append(NodeStatus(np.ones_like(survivors), _CLAIM_IN_USE))
         return refusals
 
-    def minds_neighbours(self, pod: PodInfo) -> bool:
+    def depends_on_pods(self, pod: PodInfo) -> bool:
         if not pod.shape.spec.volumes:
             return False
         return bool(pod.shape.derived(_mounts) or self._exclusive_claims(pod))
 
-    def sees(self, pod: PodInfo, other: Shape) -> bool:
+    def depends_on_pod(self, pod: PodInfo, other: Shape) -> bool:
         if not pod.shape.spec.volumes or not other.spec.volumes:
             return False
         if not pod.shape.derived(_clashing).isdisjoint(other.derived(_mounts)):

@@ -24,15 +24,15 @@ from moorage.api.storage import (
     StorageClass,
     is_driver_name,
 )
-from moorage.engine.arrays import Mask, mask_of
-from moorage.engine.cluster import Cluster, Index
-from moorage.engine.node_selection import NodeSelection
+from moorage.engine.cache.arrays import Mask, mask_of
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.node_selection import NodeSelection
+from moorage.plugins.volumes.available import AvailableVolumes, Pools
 from moorage.plugins.volumes.by_node import CsiNodes
 from moorage.plugins.volumes.claims import is_prebound
 from moorage.plugins.volumes.migration import in_driver_labels, migrated
 from moorage.plugins.volumes.reach import Reaches
 from moorage.plugins.volumes.sets import SetMap
-from moorage.plugins.volumes.shelf import Pools, Shelf
 
 STORAGE_KINDS: tuple[Kind[Any], ...] = (
     CLAIM,
@@ -67,7 +67,9 @@ class Storage(Index):
         self.claims = cluster.objects(CLAIM)
         self.volumes = cluster.objects(PERSISTENT_VOLUME)
         self.classes = cluster.objects(STORAGE_CLASS)
-        self.shelves: dict[str, Shelf] = {}  # by class, without promised volumes
+        self.available_by_class: dict[
+            str, AvailableVolumes
+        ] = {}  # by class, without promised volumes
         self.promises: dict[str, Promise] = {}  # by claim
         self.version = 0
         self._selection = cluster.index(NodeSelection)
@@ -228,15 +230,15 @@ class Storage(Index):
 
     def _shelve(self, volume: PersistentVolume) -> None:
         if volume.is_available and volume.key not in self._promised_volumes:
-            if volume.class_name not in self.shelves:
-                self.shelves[volume.class_name] = Shelf(self._reaches)
-            self.shelves[volume.class_name].add(volume)
+            if volume.class_name not in self.available_by_class:
+                self.available_by_class[volume.class_name] = AvailableVolumes(self._reaches)
+            self.available_by_class[volume.class_name].add(volume)
 
     def _unshelve(self, volume: PersistentVolume) -> None:
-        if shelf := self.shelves.get(volume.class_name):
-            shelf.discard(volume.key)
-            if not shelf:
-                del self.shelves[volume.class_name]
+        if available := self.available_by_class.get(volume.class_name):
+            available.discard(volume.key)
+            if not available:
+                del self.available_by_class[volume.class_name]
 
     def _tell(self, key: str) -> None:
         for listener in self._listeners.of(key):

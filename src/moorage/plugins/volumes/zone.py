@@ -8,11 +8,11 @@ from moorage.api.access import Kinds
 from moorage.api.node import ZONE_LABEL
 from moorage.api.selectors import Requirement
 from moorage.api.storage import CLAIM, PERSISTENT_VOLUME, STORAGE_CLASS, Claim, PersistentVolume
-from moorage.engine.arrays import Mask
-from moorage.engine.cluster import Cluster
-from moorage.engine.node_selection import NodeSelection
-from moorage.engine.plugin import NoArgs, Plugin, Refusal, Veto
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import Mask
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.node_selection import NodeSelection
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import NoArgs, NodeStatus, Plugin, Veto
 from moorage.plugins.volumes.claims import claim_keys, kinds_behind, not_found
 from moorage.plugins.volumes.migration import BETA_REGION_LABEL, BETA_ZONE_LABEL, REGION_LABEL
 
@@ -33,7 +33,7 @@ class VolumeZone(Plugin):
         super().__init__(args, cluster)
         self._with_labels = cluster.index(NodeSelection).with_labels
 
-    def is_steady(self, pod: PodInfo) -> bool:
+    def is_batchable(self, pod: PodInfo) -> bool:
         return not pod.shape.spec.volumes
 
     def rests_on(self, pod: PodInfo) -> Kinds:
@@ -45,12 +45,12 @@ class VolumeZone(Plugin):
         volumes = self._volumes(pod)
         return volumes if isinstance(volumes, Veto) else None
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if not pod.shape.spec.volumes:
             return ()
         volumes = self._volumes(pod)
         if isinstance(volumes, Veto):
-            return [Refusal(np.ones_like(survivors), volumes.message, hopeless=True)]
+            return [NodeStatus(np.ones_like(survivors), volumes.message, unresolvable=True)]
         demands = [
             self._inside(key, values)
             for volume in volumes
@@ -60,7 +60,7 @@ class VolumeZone(Plugin):
         if not demands:
             return ()
         passing = np.logical_and.reduce(demands) | self._with_labels(_NO_TOPOLOGY)
-        return [Refusal(~passing, "node(s) had no available volume zone", hopeless=True)]
+        return [NodeStatus(~passing, "node(s) had no available volume zone", unresolvable=True)]
 
     def _inside(self, key: str, values: tuple[str, ...]) -> Mask:
         by_stand_in = (Requirement(key, "DoesNotExist"), Requirement(_LABELS[key], "In", values))

@@ -8,9 +8,9 @@ import structlog
 
 from moorage.api.node import NODE
 from moorage.api.pod import Pod
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import NodeAnswer, Placement
-from moorage.engine.remedy import Candidate
-from moorage.engine.shape import PodInfo
+from moorage.engine.framework.post_filter import Candidate
 from moorage.kube.informer import Informer
 from moorage.runtime.manager import Manager
 from moorage.scheduler.extenders.client import ExtenderError
@@ -70,7 +70,7 @@ class Extenders:
     async def ask_nodes(self, pod: PodInfo, nodes: list[str], batch: int) -> NodeAnswer:
         """Send the best nodes first, and go on through the rest while none is allowed."""
         refused: dict[str, str] = {}
-        hopeless: set[str] = set()
+        unresolvable: set[str] = set()
         allowed: list[str] = []
         for start in range(0, len(nodes), batch):
             allowed = nodes[start : start + batch]
@@ -84,11 +84,11 @@ class Extenders:
                     continue
                 allowed = [name for name in allowed if name in answer.allowed]
                 refused |= answer.refused
-                hopeless |= answer.hopeless
+                unresolvable |= answer.unresolvable
             if allowed:
                 break
         scores = await self._scores(pod, allowed) if len(allowed) > 1 else {}
-        return NodeAnswer(set(allowed), refused, frozenset(hopeless), scores)
+        return NodeAnswer(set(allowed), refused, frozenset(unresolvable), scores)
 
     async def ask_victims(
         self,

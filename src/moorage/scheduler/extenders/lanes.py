@@ -7,18 +7,18 @@ from functools import partial
 from itertools import count
 from typing import Any, Protocol
 
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import (
-    Advisers,
     Decision,
+    Extenders,
     GangQuestion,
     NodeAnswer,
     NodeQuestion,
     Question,
 )
 from moorage.engine.engine import Engine
-from moorage.engine.plugin import PodError
-from moorage.engine.remedy import Candidate
-from moorage.engine.shape import PodInfo
+from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.post_filter import Candidate
 from moorage.plugins.preemption.victims import best_first
 from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.extenders.client import ExtenderError
@@ -28,7 +28,7 @@ _FEWEST_NODES = 100
 _Lane = asyncio.PriorityQueue[tuple[Any, int, Question]]
 
 
-class Panel(Advisers, Protocol):
+class Panel(Extenders, Protocol):
     """Those whom the questions are put to. Asking may raise `ExtenderError`."""
 
     def concerned(self, pod: PodInfo) -> Hashable: ...
@@ -48,7 +48,7 @@ def batch_size(nodes: int, percentage: int) -> int:
     return max(_FEWEST_NODES, nodes * (percentage or max(5, 50 - nodes // 125)) // 100)
 
 
-class Lanes:
+class ExtenderQueues:
     """Pods that concern the same extenders share a lane, and go through it one at a time.
 
     Extenders keep state, and are written for a scheduler that asks about one pod at a time.
@@ -108,7 +108,7 @@ class Lanes:
         if isinstance(question, GangQuestion):
             return partial(engine.answer_gang, question, await self._ask_for_gang(question))
         await self._lock.free()
-        candidates = question.remedy.candidates
+        candidates = question.result.candidates
         # A copy, since the reply may come while a decision has lifted some of them.
         pods = {each.node: self._pods_on(each.node) for each in candidates}
         accepted = await self._extenders.ask_victims(

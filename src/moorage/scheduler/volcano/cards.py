@@ -4,12 +4,12 @@ import time
 from functools import partial
 
 from moorage.api.pod import POD, Pod
-from moorage.engine.plugin import PodError
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
-from moorage.plugins.volcano.deviceshare.ledger import AssignCards
+from moorage.plugins.volcano.devices.deviceshare.ledger import AssignCards
 from moorage.scheduler.company import shared
 from moorage.scheduler.status import read_pod
 from moorage.scheduler.volcano.node_lock import NodeLock

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from moorage.api.meta import format_time
 from moorage.api.volcano import COMPLETED, PENDING
 from moorage.engine.decisions import SCHEDULER_ERROR
-from moorage.engine.jobs.model import Job, State
+from moorage.plugins.volcano.framework.job import Job, State
 from moorage.scheduler.messages import gist
 
 SCHEDULED, UNSCHEDULABLE = "Scheduled", "Unschedulable"
@@ -44,7 +44,7 @@ def verdict_on(job: Job) -> Verdict | None:
     if job.ready >= max(job.min_member, 1):
         return Verdict(SCHEDULED, "tasks in gang are ready to be scheduled")
     if refusal := job.refusal:
-        needs_repair = refusal.hopeless or refusal.reason == SCHEDULER_ERROR
+        needs_repair = refusal.unresolvable or refusal.reason == SCHEDULER_ERROR
         reason = refusal.reason if needs_repair else NOT_ENOUGH_RESOURCES
         return _unschedulable(job, reason, refusal.message)
     if job.phase == COMPLETED or (job.counts[State.LEAVING] and not job.waiting):

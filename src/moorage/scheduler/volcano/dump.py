@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 import structlog
 
+from moorage.api.amounts import sum_of
 from moorage.api.quantity import format_amount
 from moorage.api.requests import Amounts
-from moorage.engine.jobs.amounts import sum_of
-from moorage.engine.jobs.ledger import Jobs
+from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.runtime.engine_lock import EngineLock
 
 FORMAT = "moorage.cache-dump/v1"

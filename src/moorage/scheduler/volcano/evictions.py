@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from moorage.api.pod_group import PodGroup
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import GangOverdue, Rejection, ResizePreemption, Shuffle
 from moorage.engine.engine import Engine
-from moorage.engine.shape import PodInfo
 
 EVICT = "Evict"
 

@@ -11,16 +11,16 @@ from moorage.api.pod import POD, UNFINISHED
 from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.api.volcano import QUEUE
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import NodeAnswer
 from moorage.engine.engine import Engine
-from moorage.engine.jobs.desk import Desk
-from moorage.engine.jobs.ledger import Jobs
-from moorage.engine.jobs.model import Job
-from moorage.engine.remedy import Candidate
-from moorage.engine.shape import PodInfo
+from moorage.engine.framework.post_filter import Candidate
 from moorage.kube.informer import Informer, Informers
 from moorage.plugins.volcano.extender import PREDICATE, PRIORITIZE, Extender, Service
 from moorage.plugins.volcano.extender_answers import Answers, Query
+from moorage.plugins.volcano.framework.handle import Handle
+from moorage.plugins.volcano.framework.job import Job
+from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.scheduler.extenders.group import Extenders
 from moorage.scheduler.volcano.extender_nodes import NodeVerbs
 from moorage.scheduler.volcano.extender_sessions import Sessions
@@ -40,7 +40,7 @@ class VolcanoExtender:
         self._engine = engine
         self._others = others
         self._wake = wake
-        self._desk = engine.cluster.index(Desk)
+        self._handle = engine.cluster.index(Handle)
         self._jobs = engine.cluster.index(Jobs)
         self._answers = engine.cluster.index(Answers)
         self._tiers: object = None
@@ -115,7 +115,7 @@ class VolcanoExtender:
         return self._in_force() is not None
 
     def _in_force(self) -> Service | None:
-        if self._tiers is not (tiers := self._desk.tiers):
+        if self._tiers is not (tiers := self._handle.tiers):
             services = (each.service for each in tiers.plugins if isinstance(each, Extender))
             self._tiers, self._service = tiers, next(services, None)
             self._answers.follow(self._service)
@@ -126,7 +126,7 @@ class VolcanoExtender:
         while True:
             started = time.monotonic()
             await work()
-            await asyncio.sleep(max(self._desk.tiers.policy.period, time.monotonic() - started))
+            await asyncio.sleep(max(self._handle.tiers.policy.period, time.monotonic() - started))
 
     async def _ask_new(self) -> None:
         while True:
@@ -142,10 +142,10 @@ class VolcanoExtender:
         """The extender may change its mind while nothing changes in the cluster."""
         await self._wire.lock.free()
         service = self._in_force()
-        if time.monotonic() >= self._nodes.last_call + self._desk.tiers.policy.period:
+        if time.monotonic() >= self._nodes.last_call + self._handle.tiers.policy.period:
             refused, self._refused = self._refused, set()
             for job in (job for job in refused if job.waiting):
-                self._desk.wake(job)
+                self._handle.wake(job)
                 self._wake()
         for query in self._answers.standing():
             if service and self._answers.matters(query):

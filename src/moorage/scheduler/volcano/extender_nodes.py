@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import NodeAnswer
-from moorage.engine.remedy import Candidate
-from moorage.engine.shape import PodInfo
+from moorage.engine.framework.post_filter import Candidate
 from moorage.plugins.volcano.extender import PREDICATE, PRIORITIZE, Service
 from moorage.scheduler.extenders.client import ExtenderError, lower_keys
 from moorage.scheduler.volcano.extender_sessions import Sessions

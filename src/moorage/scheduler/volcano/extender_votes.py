@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
-from moorage.engine.jobs.model import JobQueue
 from moorage.plugins.volcano.extender import Service
 from moorage.plugins.volcano.extender_answers import READY, Answer, Query
+from moorage.plugins.volcano.framework.job import JobQueue
 from moorage.scheduler.extenders.client import ExtenderError, lower_keys
 from moorage.scheduler.volcano.extender_sessions import Sessions
 from moorage.scheduler.volcano.extender_wire import Wire

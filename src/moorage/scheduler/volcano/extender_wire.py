@@ -7,19 +7,19 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from moorage.api.amounts import beyond, sum_of
 from moorage.api.meta import ObjectMeta
 from moorage.api.requests import CPU, MEMORY, PODS, allocatable_amounts
 from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.api.volcano import is_preemptable
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.engine import Engine
 from moorage.engine.gangs.index import Gangs
-from moorage.engine.jobs.amounts import beyond, sum_of
-from moorage.engine.jobs.ledger import Jobs
-from moorage.engine.jobs.model import Job, JobQueue, is_best_effort, may_be_victim
-from moorage.engine.shape import PodInfo
-from moorage.plugins.volcano.hierarchy.tree import PATH, WEIGHTS
-from moorage.plugins.volcano.priority import task_priority
-from moorage.plugins.volcano.tdm.zones import ZONE
+from moorage.plugins.volcano.framework.job import Job, JobQueue, is_best_effort, may_be_victim
+from moorage.plugins.volcano.framework.ledger import Jobs
+from moorage.plugins.volcano.nodes.tdm.zones import ZONE
+from moorage.plugins.volcano.ordering.hierarchy.tree import PATH, WEIGHTS
+from moorage.plugins.volcano.ordering.priority import task_priority
 from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.extenders.extender import RawLookup
 
@@ -170,7 +170,7 @@ class Wire:
     def _status(self, pod: PodInfo) -> int:
         if self._cluster.is_leaving(pod):
             return _RELEASING
-        if pod.uid in self._engine.tracker.reserved:
+        if pod.uid in self._engine.tracker.assumed:
             return _BINDING
         return _RUNNING if pod.pod.status.phase == "Running" else _BOUND
 

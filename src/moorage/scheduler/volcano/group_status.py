@@ -6,9 +6,9 @@ from functools import partial
 
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, PodGroup
 from moorage.api.volcano import PENDING
-from moorage.engine.jobs.ledger import Jobs
-from moorage.engine.jobs.model import Job
 from moorage.kube.updates import Updater
+from moorage.plugins.volcano.framework.job import Job
+from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.runtime.controller import Controller
 from moorage.runtime.correlation import EventType, Reference
 from moorage.runtime.engine_lock import EngineLock

@@ -1,6 +1,6 @@
 """What the plugins for GPU cards and CPUs need running beside the scheduler."""
 
-from moorage.engine.cluster import Cluster
+from moorage.engine.cache.cluster import Cluster
 from moorage.runtime.manager import Manager
 from moorage.scheduler.volcano.numatopologies import NumatopologySweeper
 from moorage.scheduler.volcano.vgpu import CardGauges, Handshakes

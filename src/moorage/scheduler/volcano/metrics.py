@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
+from moorage.api.amounts import dominant_share
 from moorage.api.meta import Object, parse_time
 from moorage.api.requests import CPU, MEMORY, PODS, Amounts
 from moorage.api.volcano import INQUEUE, PENDING, RUNNING, UNKNOWN
 from moorage.engine.decisions import Placement, Rejection
-from moorage.engine.jobs.amounts import dominant_share
-from moorage.engine.jobs.cycles import CycleReport, Cycles
-from moorage.engine.jobs.model import Job, JobQueue
-from moorage.plugins.volcano.shares import Shares, shares_in
+from moorage.plugins.volcano.framework.cycles import CycleReport, Cycles
+from moorage.plugins.volcano.framework.job import Job, JobQueue
+from moorage.plugins.volcano.shares.base import Shares, shares_in
 from moorage.runtime.histograms import Histograms
 from moorage.runtime.manager import Manager
 from moorage.scheduler.metrics import doubling
@@ -86,7 +86,7 @@ class VolcanoMetrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         # Untyped, because the library would add `_total` to a counter's name.
-        attempts: Series = {(): self._cycles.desk.preemption_attempts}
+        attempts: Series = {(): self._cycles.handle.preemption_attempts}
         yield _family("total_preemption_attempts", "Searches for victims.", attempts, (), "unknown")
         yield _family("pod_preemption_victims", "Of the last preemption.", {(): self._victims}, ())
         if self._leading.is_set():

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
+from moorage.api.amounts import amounts_of, sum_of
 from moorage.api.quantity import QuantityError, ResourceList, format_amount
 from moorage.api.requests import CPU, MEMORY, Amounts
 from moorage.api.volcano import QUEUE, ROOT_QUEUE
-from moorage.engine.jobs.amounts import amounts_of, sum_of
-from moorage.engine.jobs.ledger import Jobs
-from moorage.engine.jobs.model import JobQueue
 from moorage.kube.updates import Updater
-from moorage.plugins.volcano.queue_tree import QueueTree
+from moorage.plugins.volcano.framework.job import JobQueue
+from moorage.plugins.volcano.framework.ledger import Jobs
+from moorage.plugins.volcano.shares.queue_tree import QueueTree
 from moorage.runtime.controller import Controller, own_key
 from moorage.runtime.manager import Manager
 from moorage.scheduler.volcano.deferred import Deferred

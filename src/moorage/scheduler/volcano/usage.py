@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import structlog
 
-from moorage.engine.cluster import Cluster
-from moorage.engine.jobs.desk import Desk
+from moorage.engine.cache.cluster import Cluster
 from moorage.kube.client import Client
-from moorage.plugins.volcano.node_usage import NodeUsage, Reading, UsageReader
+from moorage.plugins.volcano.framework.handle import Handle
+from moorage.plugins.volcano.nodes.node_usage import NodeUsage, Reading, UsageReader
 from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.volcano.usage_settings import UsageSettings, usage_settings
 from moorage.scheduler.volcano.usage_sources import Source, UsageError, source_for
@@ -31,7 +31,7 @@ class UsageCollector:
         self._client = client
         self._metrics = metrics
         self._wake = wake
-        self._desk = cluster.index(Desk)
+        self._handle = cluster.index(Handle)
         self._usage = cluster.index(NodeUsage)
 
     async def lead(self, stopping: asyncio.Event) -> None:
@@ -42,12 +42,12 @@ class UsageCollector:
                 collecting = tasks.create_task(self._follow(usage_settings(wanted[0]), wanted[1]))
                 while self._wanted() == wanted and not stopping.is_set():
                     with suppress(TimeoutError):
-                        period = self._desk.tiers.policy.period
+                        period = self._handle.tiers.policy.period
                         await asyncio.wait_for(stopping.wait(), min(period, 1.0))
                 collecting.cancel()
 
     def _readers(self) -> list[UsageReader]:
-        return [plugin for plugin in self._desk.tiers.plugins if isinstance(plugin, UsageReader)]
+        return [plugin for plugin in self._handle.tiers.plugins if isinstance(plugin, UsageReader)]
 
     def _wanted(self) -> tuple[Mapping[str, str], set[float]]:
         return self._metrics(), {reader.window for reader in self._readers()}

@@ -15,7 +15,7 @@ from moorage.api.quantity import Quantity, nanos
 from moorage.kube.client import Client
 from moorage.kube.errors import KubeError, NotFound
 from moorage.kube.tls import build_context
-from moorage.plugins.volcano.node_usage import Reading
+from moorage.plugins.volcano.nodes.node_usage import Reading
 from moorage.runtime.http_client import HttpClient, HttpError
 from moorage.runtime.prometheus import Prometheus, PrometheusError
 from moorage.runtime.prometheus_settings import PrometheusSettings, PrometheusTls

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from moorage.api.node import Node
-from moorage.engine.arrays import Floats
+from moorage.engine.cache.arrays import Floats
 from moorage.simulate.measure import BUSIEST, END, MEAN, STEPS, Measures
 from moorage.simulate.page.causes import group_by_cause
 from moorage.simulate.report import summary

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from moorage.api.amounts import sum_of
 from moorage.api.pod import Pod
 from moorage.api.quantity import nanos
 from moorage.api.resource_quota import RESOURCE_QUOTA, ResourceQuotaStatus
 from moorage.controllers.volcano.automatic import quota_quantities, quota_usage
-from moorage.engine.jobs.amounts import sum_of
 from moorage.simulate.world import World
 
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from moorage.api.amounts import beyond
 from moorage.api.quantity import format_amount
 from moorage.api.requests import Amounts
-from moorage.engine.jobs.amounts import beyond
-from moorage.engine.jobs.cycles import Cycles
-from moorage.engine.jobs.model import Job, JobQueue
-from moorage.plugins.volcano.shares import Shares, shares_in
+from moorage.plugins.volcano.framework.cycles import Cycles
+from moorage.plugins.volcano.framework.job import Job, JobQueue
+from moorage.plugins.volcano.shares.base import Shares, shares_in
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from moorage.api.node import NODE, Node
-from moorage.engine.arrays import Mask, mask_of
-from moorage.engine.cluster import Cluster
-from moorage.engine.plugin import NoArgs, Refusal, SteadyPlugin
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.arrays import Mask, mask_of
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import BatchablePlugin, NoArgs, NodeStatus
 from moorage.plugins.node_unschedulable import CORDON
 from moorage.simulate.answers import Blocked
 from moorage.simulate.budgets import Budget, is_exempt
@@ -18,18 +18,18 @@ from moorage.simulate.lifecycle import belongs_to_its_node
 from moorage.simulate.simulation import Simulation
 
 
-class Drained(SteadyPlugin):
+class Drained(BatchablePlugin):
     """Keeps pods off the nodes, whatever they tolerate and whichever plugins are enabled."""
 
     def __init__(self, nodes: Sequence[Node], cluster: Cluster) -> None:
         super().__init__(NoArgs(), cluster)
         self._rows = [cluster.rows[node.key] for node in nodes]  # a row lasts as long as its node
 
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[Refusal]:
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if belongs_to_its_node(pod.pod):
             return ()
         nodes = mask_of(self._rows, self.cluster.size)
-        return [Refusal(nodes, "node(s) were unschedulable", hopeless=True)]
+        return [NodeStatus(nodes, "node(s) were unschedulable", unresolvable=True)]
 
 
 def cordon(simulation: Simulation, nodes: Sequence[Node]) -> None:

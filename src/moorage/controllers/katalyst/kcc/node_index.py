@@ -7,7 +7,7 @@ from moorage.api import selectors
 from moorage.api.katalyst.nodes import ConfigType, CustomNodeConfig
 from moorage.controllers.katalyst.kcc.claims import Claim
 from moorage.controllers.katalyst.kcc.offers import target_key
-from moorage.engine.pod_query import anchors
+from moorage.engine.cache.pod_query import anchors
 
 
 class NodeIndex:

@@ -8,7 +8,7 @@ from moorage.api import selectors
 from moorage.api.katalyst.nodes import TargetConfig
 from moorage.api.meta import Object
 from moorage.controllers.katalyst.kcc.claims import Claim
-from moorage.engine.pod_query import SelectorIndex
+from moorage.engine.cache.pod_query import SelectorIndex
 
 
 class Offer(NamedTuple):

@@ -14,7 +14,7 @@ Down = dict[str, State]  # a node's agents that are not ready, by name
 class Agents:
     def __init__(self, settings: AgentHealthSettings) -> None:
         self._selectors = {name: selectors.parse(text) for name, text in settings.agents.items()}
-        self._patience = {name: settings.patience(name) for name in settings.agents}
+        self._timers = {name: settings.patience(name) for name in settings.agents}
         self._since: dict[tuple[str, str, State], float] = {}  # by node, agent and state
 
     def down(self, pods: Collection[Pod]) -> Down:
@@ -36,7 +36,7 @@ class Agents:
         return {
             node
             for (node, agent, _), since in self._since.items()
-            if now - since > self._patience[agent]
+            if now - since > self._timers[agent]
         }
 
 

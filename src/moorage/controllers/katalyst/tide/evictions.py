@@ -8,8 +8,8 @@ from moorage.api.meta import Kind
 from moorage.api.node import NODE, Node, Taint
 from moorage.api.pod import POD, Pod
 from moorage.controllers.katalyst.tide.marks import last_move
-from moorage.engine.cluster import Cluster
-from moorage.engine.shape import PodInfo
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
 from moorage.plugins.preemption.budgets import Budgets
 
 

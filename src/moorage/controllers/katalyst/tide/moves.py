@@ -10,8 +10,8 @@ from moorage.api.workloads import is_made_again
 from moorage.controllers.katalyst.tide.marks import Side
 from moorage.controllers.katalyst.tide.pool import Pool
 from moorage.controllers.katalyst.tide.what_if import WhatIf, waiting
-from moorage.engine.plan import Plan
-from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.placement.plan import Plan
 
 _MOST_TRIALS = 20  # nodes that one pass tries to move
 _MOST_PLACED = 1000  # with more waiting pods that do fit, the scheduler has yet to catch up

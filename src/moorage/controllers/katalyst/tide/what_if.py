@@ -18,14 +18,14 @@ from moorage.api.node import Node
 from moorage.api.pod import POD, Pod
 from moorage.api.requests import CPU, MEMORY, PODS
 from moorage.controllers.katalyst.tide.evictions import Evictions
-from moorage.engine.arrays import Mask, mask_of
+from moorage.engine.cache.arrays import Mask, mask_of
+from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.decisions import UNSCHEDULABLE
 from moorage.engine.engine import Engine
-from moorage.engine.fit import Fit
-from moorage.engine.plan import Plan
-from moorage.engine.plugin import Plugin, PodError, TooSlow
-from moorage.engine.profile import Profile
-from moorage.engine.shape import PodInfo, Shape
+from moorage.engine.framework.fit import Fit
+from moorage.engine.framework.plugin import Plugin, PodError, TooSlow
+from moorage.engine.framework.profile import Profile
+from moorage.engine.placement.plan import Plan
 
 Waiting = Literal["untried", "unschedulable"]
 
@@ -101,9 +101,9 @@ class WhatIf:
 
     def _fit(self, pod: PodInfo, profile: Profile, nodes: Mask) -> Fit:
         if pod.shape not in self._too_slow:
-            work = self._engine.work
+            state = self._engine.state
             try:
-                return work.within_limit(1, work.holds.fit, pod, profile, nodes)
+                return state.within_limit(1, state.nominations.fit, pod, profile, nodes)
             except TooSlow:
                 self._too_slow.add(pod.shape)
             except PodError:
@@ -150,4 +150,4 @@ class WhatIf:
         return True
 
     def _version(self) -> tuple[int, int, int]:
-        return self._cluster.version, self._engine.holds.version, len(self._waiting)
+        return self._cluster.version, self._engine.nominations.version, len(self._waiting)

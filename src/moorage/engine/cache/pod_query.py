@@ -1,0 +1,95 @@
+"""Questions of the form "which pods?", and an index from a pod's labels to those it may answer."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from itertools import islice
+from typing import Generic, TypeVar
+
+import msgspec
+
+from moorage.api.node import NAMESPACE
+from moorage.api.selectors import Selector, matches
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import Shape
+
+T = TypeVar("T", bound=Hashable)
+Label = tuple[str, str]
+
+# Filing a selector under more labels, or choosing among more, would cost more than it saves.
+_MOST_ANCHOR_VALUES = 256
+_MOST_ANCHORS = 16
+
+
+class PodQuery(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
+    """Pods that match a selector, in the listed namespaces or in those that match."""
+
+    selector: Selector
+    namespaces: frozenset[str]
+    namespace_selector: Selector | None = None
+    skips_terminating: bool = False
+
+    def is_in_doubt(self, pod: Shape, cluster: Cluster) -> bool:
+        """Whether it turns on labels of the pod's namespace, and those may not be read."""
+        return (
+            bool(self.namespace_selector)
+            and NAMESPACE in cluster.forbidden
+            and pod.namespace not in self.namespaces
+            and matches(self.selector, pod.labels)
+        )
+
+    def may_match(self, pod: Shape, cluster: Cluster) -> bool:
+        return self.matches(pod, cluster) or self.is_in_doubt(pod, cluster)
+
+    def matches(self, pod: Shape, cluster: Cluster) -> bool:
+        if self.skips_terminating and pod.terminating:
+            return False
+        if pod.namespace not in self.namespaces:
+            if self.namespace_selector is None:
+                return False
+            namespace = cluster.objects(NAMESPACE).get(pod.namespace)
+            if not matches(self.namespace_selector, namespace.metadata.labels if namespace else {}):
+                return False
+        return matches(self.selector, pod.labels)
+
+
+def anchors(selector: Selector) -> Iterator[list[Label]]:
+    """Sets of labels such that whatever matches the selector has one label from each set."""
+    narrow = (r for r in selector if r.operator == "In" and len(r.values) <= _MOST_ANCHOR_VALUES)
+    for requirement in islice(narrow, _MOST_ANCHORS):
+        yield [(requirement.key, value) for value in dict.fromkeys(requirement.values)]
+
+
+class SelectorIndex(Generic[T]):
+    """Files each item under labels that its selector needs, so a lookup passes over the rest."""
+
+    def __init__(self) -> None:
+        self._by_label: dict[Label, dict[T, None]] = {}
+        self._unanchored: dict[T, None] = {}
+        self._filed_under: dict[T, list[Label]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._filed_under)
+
+    def add(self, item: T, selector: Selector) -> None:
+        labels = min(anchors(selector), key=self._crowding, default=[])
+        self._filed_under[item] = labels
+        for label in labels:
+            self._by_label.setdefault(label, {})[item] = None
+        if not labels:
+            self._unanchored[item] = None
+
+    def remove(self, item: T) -> None:
+        self._unanchored.pop(item, None)
+        for label in self._filed_under.pop(item):
+            del self._by_label[label][item]
+            if not self._by_label[label]:
+                del self._by_label[label]
+
+    def candidates(self, labels: Mapping[str, str]) -> list[T]:
+        """Every item whose selector matches the labels, once, and perhaps some others."""
+        found = list(self._unanchored)
+        for label in labels.items():
+            found += self._by_label.get(label, ())
+        return found
+
+    def _crowding(self, labels: list[Label]) -> int:
+        return sum(len(self._by_label.get(label, ())) for label in labels)

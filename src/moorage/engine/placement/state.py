@@ -1,0 +1,196 @@
+"""The state that every kind of attempt works on, and the steps that they share."""
+
+import random
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from moorage.engine.cache.arrays import Ints, RowList, mask_of
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.nominations import Nomination, Nominations
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.time_limit import OutOfTime, seconds_for
+from moorage.engine.decisions import SCHEDULER_ERROR, UNSCHEDULABLE, Extenders, Placement, Rejection
+from moorage.engine.framework.fit import Fit
+from moorage.engine.framework.plugin import PodError, Status, TooSlow
+from moorage.engine.framework.post_filter import (
+    FitError,
+    PostFilterResult,
+    RemainingMembers,
+    run_post_filters,
+)
+from moorage.engine.framework.profile import Profile, Ranking
+from moorage.engine.gangs.index import Gangs
+from moorage.engine.placement.extenders import ExtenderAnswers
+from moorage.engine.placement.tracker import Tracker
+from moorage.engine.queue.queue import QueuedPod, SchedulingQueue
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class EngineState:
+    cluster: Cluster
+    queue: SchedulingQueue
+    nominations: Nominations
+    tracker: Tracker
+    clock: Callable[[], float]
+    random: random.Random
+    extender: ExtenderAnswers
+    may_evict: Callable[[str], bool]  # by the victim's scheduler name
+    keeps_gangs: bool
+    extenders: Extenders | None = None
+    # Told each stage's name, outcome, profile and duration.
+    time_stage: Callable[[str, str, str, float], None] | None = None
+    on_attempt: Callable[[Sequence[QueuedPod]], None] | None = None  # told before one starts
+    post_filters: int = 0  # how often that stage has run
+    deleting: set[str] = field(default_factory=set)  # victims whose deletion may yet be given up
+    awaiting_deletions: dict[str, None] = field(
+        default_factory=dict
+    )  # pods that would need their room
+
+    def fit(self, entry: QueuedPod) -> Fit:
+        return self.nominations.fit(entry.pod, entry.profile, self.cluster.usable)
+
+    def fits_on(self, entry: QueuedPod, row: int) -> bool:
+        """Whether the pod could go on this node once the pods that are leaving a quota have."""
+        pod, profile = entry.pod, entry.profile
+        fit = self.nominations.fit(
+            pod, profile, mask_of(row, self.cluster.size) & self.cluster.usable
+        )
+        return bool(fit.feasible[row]) and not profile.admit([pod], without_terminating=True)
+
+    def best_row(self, entry: QueuedPod, rows: RowList, bonus: Ints | None = None) -> int:
+        if len(rows) == 1:
+            return rows.item(0)
+        ranking = self.rank(entry, rows)
+        if bonus is not None:
+            ranking.total += bonus
+        choose = entry.profile.choose
+        if choose and (row := choose(entry.pod, rows, ranking.total)) is not None:
+            return row
+        ties = ranking.best()
+        return rows.item(ties.item(self.random.randrange(len(ties))))
+
+    def rank(self, entry: QueuedPod, rows: RowList) -> Ranking:
+        started = self.clock()
+        ranking = entry.profile.rank(entry.pod, rows)
+        self.time("Score", entry, started)
+        return ranking
+
+    def post_filter(
+        self,
+        entry: QueuedPod,
+        fit: Fit,
+        denial: Status | None,
+        *,
+        wants_choice: bool = False,
+        remaining_members: RemainingMembers | None = None,
+    ) -> PostFilterResult:
+        started = self.clock()
+        rules = (self.may_evict, self.keeps_gangs, wants_choice)
+        fit_error = FitError(
+            fit, entry.profile, self.nominations, self.random, *rules, denial, remaining_members
+        )
+        result = run_post_filters(entry.pod, fit_error)
+        self.post_filters += bool(entry.profile.post_filters)
+        self.time("PostFilter", entry, started, found=bool(result.candidates))
+        return result
+
+    def may_trade(
+        self, profile: Profile, pods: Sequence[PodInfo], victims: Sequence[PodInfo]
+    ) -> bool:
+        """False if a waiting pod could then evict these pods in turn, so that nothing is gained."""
+        for plugin in profile.admits:
+            for rival in plugin.rivals(pods, victims, self._waiting()):
+                with suppress(PodError):
+                    fit = self.fit(self.queue.entries[rival.uid])
+                    if (fit.feasible | fit.resolvable()).any():
+                        return False
+        return True
+
+    def _waiting(self) -> Iterator[list[PodInfo]]:
+        """What would be placed together: a pod of each shape, and what each gang is missing."""
+        gangs, alike = self.cluster.index(Gangs), dict[Hashable, list[PodInfo]]()
+        for uid, entry in self.queue.entries.items():
+            if uid not in self.tracker.assumed and uid not in self.queue.gated:
+                shape = entry.pod.shape
+                key = shape.gang if entry.profile.gang_source else None
+                is_single = key is None or (gangs.missing(key) or 0) <= 0
+                alike.setdefault(shape if is_single else key, []).append(entry.pod)
+        for group, pods in alike.items():
+            need = (gangs.missing(group) or 0) if isinstance(group, tuple) else 1
+            if len(pods) >= need:
+                yield pods[:need]
+
+    def must_await_deletions(self, pod: PodInfo, victims: Iterable[PodInfo]) -> bool:
+        """Whether an earlier decision may yet spare any. If so, `pod` is woken after that one."""
+        must = any(victim.uid in self.deleting for victim in victims)
+        if must:
+            self.awaiting_deletions[pod.uid] = None
+        return must
+
+    def evict(self, victims: Iterable[PodInfo]) -> tuple[PodInfo, ...]:
+        """Gives those that no earlier decision has evicted. They are now the caller's to delete."""
+        victims = self.cluster.set_evicting(victims, evicting=True)
+        self.deleting.update(victim.uid for victim in victims)
+        return victims
+
+    def deletions_done(self, victims: Iterable[PodInfo], spared: Iterable[PodInfo]) -> None:
+        self.deleting.difference_update(victim.uid for victim in victims)
+        self.tracker.spare(spared)
+        woken, self.awaiting_deletions = self.awaiting_deletions, {}
+        for uid in woken:
+            if uid in self.queue.entries:
+                self.queue.activate(uid)
+
+    def assume(self, entry: QueuedPod, row: int, pre_bind_writes: tuple[object, ...]) -> Placement:
+        """Record a placement that a plan has committed."""
+        history = (entry.attempts, entry.first_attempt, entry.last_attempt)
+        node = self.cluster.names[row]
+        placement = Placement(entry.pod, entry.profile, node, pre_bind_writes, *history)
+        self.tracker.assume(placement)
+        return placement
+
+    def nominate(
+        self, nomination: Nomination, victims: Sequence[PodInfo], result: PostFilterResult | None
+    ) -> tuple[PodInfo, ...]:
+        """Commit to evictions, and give the victims that no earlier decision is evicting.
+
+        Weaker holds on the node start over.
+        """
+        for other in self.nominations.on(nomination.node):
+            if not self.nominations.binds(other.precedence, nomination.owner):
+                self.tracker.end_nomination(other.owner.uid)
+                self.queue.activate(other.owner.uid)
+        self.tracker.nominate(nomination)
+        victims = self.evict(victims)
+        if result and result.on_eviction:
+            result.on_eviction(victims)
+        return victims
+
+    def nominated_node(self, pod: PodInfo) -> str:
+        nomination = self.nominations.of(pod.uid)
+        return nomination.node if nomination and nomination.published else ""
+
+    def within_limit(self, pods: int, step: Callable[..., T], *args: Any) -> T:
+        """Call `step`, for a decision about this many pods. Raises `TooSlow` past its time."""
+        limit, seconds = self.cluster.time_limit, seconds_for(pods, self.cluster.node_count)
+        limit.start(seconds)
+        try:
+            return step(*args)
+        except OutOfTime:
+            raise TooSlow(limit.ran_for) from None
+        finally:
+            limit.stop()
+
+    def fail(self, entry: QueuedPod, error: PodError | str) -> Rejection:
+        self.tracker.end_nomination(entry.pod.uid)
+        self.queue.back_off(entry, cost=error.seconds if isinstance(error, TooSlow) else 0)
+        return Rejection(entry.pod, entry.profile, SCHEDULER_ERROR, str(error))
+
+    def time(self, stage: str, entry: QueuedPod, started: float, *, found: bool = True) -> None:
+        if self.time_stage:
+            status = "Success" if found else UNSCHEDULABLE
+            self.time_stage(stage, status, entry.profile.name, self.clock() - started)

@@ -1,0 +1,205 @@
+"""Follows pods and nodes through their lives, keeping the cluster, queue and holds in step."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from moorage.api.meta import Kind
+from moorage.api.node import NODE, Node
+from moorage.api.pod import POD, Pod
+from moorage.api.pod_group import GroupKey, group_of, job_of
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY, Nomination, Nominations
+from moorage.engine.cache.shape import PodInfo, Shape, Shapes
+from moorage.engine.decisions import Placement
+from moorage.engine.framework.profile import Profile
+from moorage.engine.queue.queue import QueuedPod, SchedulingQueue
+
+
+class Tracker:
+    def __init__(
+        self, cluster: Cluster, queue: SchedulingQueue, profile_for: Callable[[str], Profile | None]
+    ) -> None:
+        self.shapes = Shapes(cluster.features, cluster.shaping_annotations, self._gang_of)
+        self.assumed: dict[str, Placement] = {}  # by UID: placed here, not yet seen bound
+        self._cluster = cluster
+        self._queue = queue
+        cluster.waiting = queue.entries
+        self._nominations = cluster.index(Nominations)
+        self._profile_for = profile_for
+
+    def observe(self, kind: Kind[Any], old: Any, new: Any) -> None:
+        if kind is POD:
+            if new is None or new.finished:
+                self._forget((new or old).metadata.uid)
+            elif new.spec.node_name:
+                self._observe_bound(new)
+            else:
+                self._observe_pending(new)
+        elif kind is NODE:
+            self._observe_node((new or old).metadata.name, new)
+        else:
+            self._cluster.set_object(kind, (new or old).key, new)
+            self._queue.events.kinds.add(kind)
+
+    def assume(self, placement: Placement) -> None:
+        """Record a placement that a plan has committed."""
+        self.assumed[placement.pod.uid] = placement
+        self.end_nomination(placement.pod.uid, taken_up_on=placement.node)
+        self._queue.events.note_pod(placement.pod.shape)
+
+    def release(self, uid: str) -> None:
+        self._unreserve(uid)
+        self._unplace(uid)
+
+    def nominate(self, nomination: Nomination) -> None:
+        """Hold room for a pod, in place of any that it held."""
+        self.end_nomination(nomination.owner.uid, taken_up_on=nomination.node)
+        self._nominations.add(nomination)
+
+    def end_nomination(self, uid: str, taken_up_on: str = "") -> None:
+        nomination = self._nominations.drop(uid)
+        if nomination and nomination.node != taken_up_on:
+            self._queue.events.note_pod(
+                nomination.owner.shape, self._cluster.rows.get(nomination.node)
+            )
+
+    def spare(self, victims: Iterable[PodInfo]) -> None:
+        """They stay after all, so whoever waits for their room must think again."""
+        cluster = self._cluster
+        spared = cluster.set_evicting(victims, evicting=False)
+        for row in dict.fromkeys(cluster.pod_rows[pod.uid] for pod in spared):
+            self._activate_nominees(cluster.names[row])
+
+    def victims_remain(self, node: str) -> bool:
+        row = self._cluster.rows.get(node)
+        return row is not None and not self._cluster.evicting.isdisjoint(self._cluster.pods[row])
+
+    def _gang_of(self, pod: Pod) -> GroupKey | None:
+        profile = self._profile_for(pod.spec.scheduler_name)
+        return job_of(pod.metadata) if profile and profile.of_jobs else group_of(pod.metadata)
+
+    def _filter_inputs(self, node: Node) -> object:
+        meta, cluster = node.metadata, self._cluster
+        offer = cluster.offer_of(node) if cluster.offer_rules else node.status.allocatable
+        annotations = [meta.annotations.get(key) for key in cluster.filtering_annotations]
+        state = node.is_not_ready, node.status.declared_features
+        return meta.uid, meta.labels, node.spec, offer, state, annotations
+
+    def _observe_node(self, name: str, node: Node | None) -> None:
+        row = self._cluster.rows.get(name)
+        old = None if row is None else self._cluster.nodes[row]
+        if old is None or node is None or self._filter_inputs(old) != self._filter_inputs(node):
+            self._queue.events.nodes = True
+        elif _score_inputs(old) == _score_inputs(node):
+            return  # a heartbeat
+        self._cluster.set_node(name, node)
+
+    def _observe_bound(self, pod: Pod) -> None:
+        uid, node = pod.metadata.uid, pod.spec.node_name
+        if uid in self.assumed and self.assumed[uid].node != node:
+            self._unreserve(uid)
+        self.assumed.pop(uid, None)
+        self.end_nomination(uid, taken_up_on=node)
+        self._queue.remove(uid)
+        self._account(pod, node)
+
+    def _observe_pending(self, pod: Pod) -> None:
+        uid = pod.metadata.uid
+        entry = self._queue.entries.get(uid)
+        if entry is not None and uid in self.assumed:
+            entry.pod = self._account(pod, self.assumed[uid].node)
+        elif uid in self._cluster.pod_rows:
+            pass  # the watch lags behind a read that showed it bound
+        elif pod.metadata.deletion_timestamp:
+            self._forget(uid)
+        elif entry is not None:
+            self._update(entry, pod)
+        elif profile := self._profile_for(pod.spec.scheduler_name):
+            info = PodInfo(pod, self.shapes.of(pod, alone=self._cluster.shapes_differ))
+            self._queue.add(info, profile)
+            self._follow_status(info, profile)
+
+    def _update(self, entry: QueuedPod, pod: Pod) -> None:
+        shape = self.shapes.of(pod, alone=self._cluster.shapes_differ)
+        if shape is entry.pod.shape:
+            entry.pod.pod = pod
+        else:
+            self._queue.reshape(entry, PodInfo(pod, shape))
+        nomination = self._nominations.of(entry.pod.uid)
+        if not entry.attempts:  # once we have decided anything, the status only lags behind
+            self._follow_status(entry.pod, entry.profile)
+        elif nomination and nomination.owner is not entry.pod:
+            self.nominate(replace(nomination, owner=entry.pod))
+
+    def _follow_status(self, pod: PodInfo, profile: Profile) -> None:
+        if node := pod.pod.status.nominated_node_name:
+            level = HIGHEST_USER_PRIORITY if profile.of_jobs else None  # as its evictions had it
+            self.nominate(self._nominations.nomination(pod, node, level))
+        else:
+            self.end_nomination(pod.uid)
+
+    def _account(self, pod: Pod, node: str) -> PodInfo:
+        """Make the pod count on this node, in its present shape."""
+        cluster, events = self._cluster, self._queue.events
+        uid, shape = pod.metadata.uid, self.shapes.of(pod)
+        old = cluster.placed(uid)
+        if old is None or cluster.names[cluster.pod_rows[uid]] != node:
+            self._unplace(uid)
+            events.note_pod(shape)
+        elif shape is old.shape:
+            old.pod = pod
+            return old
+        else:
+            if _frees_something(old.shape, shape):
+                events.note_pod(old.shape, freed_row=cluster.pod_rows[uid])
+                events.note_pod(shape)
+            elif shape.terminating != old.shape.terminating:
+                events.note_pod(old.shape)
+            cluster.remove_pod(uid)
+        info = PodInfo(pod, shape)
+        cluster.add_pod(info, node)
+        return info
+
+    def _forget(self, uid: str) -> None:
+        if uid in self.assumed:
+            self._unreserve(uid)
+        elif entry := self._queue.entries.get(uid):  # others may have spared victims for its sake
+            self._queue.events.note_pod(entry.pod.shape)
+            self._cluster.note_change()
+        self.end_nomination(uid)
+        self._queue.remove(uid)
+        self._unplace(uid)
+
+    def _unreserve(self, uid: str) -> None:
+        placement = self.assumed.pop(uid)
+        for plugin in reversed(placement.profile.reserves):
+            plugin.unreserve(placement.pod)
+            if placement.pre_bind_writes:  # what it gave back may be what another pod waits for
+                self._queue.events.kinds.update(plugin.reads)
+
+    def _unplace(self, uid: str) -> None:
+        pod = self._cluster.placed(uid)
+        if pod is None:
+            return
+        row = self._cluster.pod_rows[uid]
+        node = self._cluster.names[row]
+        self._queue.events.note_pod(pod.shape, freed_row=row)
+        self._cluster.remove_pod(uid)
+        self._cluster.evicting.discard(uid)
+        if self._nominations and not self.victims_remain(node):
+            self._activate_nominees(node)
+
+    def _activate_nominees(self, node: str) -> None:
+        for nomination in self._nominations.on(node):
+            if nomination.published:
+                self._queue.activate(nomination.owner.uid)
+
+
+def _score_inputs(node: Node) -> object:
+    return node.status.images, node.metadata.annotations
+
+
+def _frees_something(old: Shape, new: Shape) -> bool:
+    shrank = any(new.requests.get(name, 0) < amount for name, amount in old.requests.items())
+    return shrank or old.labels != new.labels

@@ -1,0 +1,439 @@
+"""The pods that wait for a node: ready, backing off, parked until something changes, or gated."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Protocol
+
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.tally import add_count
+from moorage.engine.framework.plugin import Plugin
+from moorage.engine.framework.profile import Profile
+from moorage.engine.queue.throttle import Throttle
+from moorage.heap import KeyedHeap
+
+# Wake-ups come in rounds. Each round buys quiet time in proportion to the work that it caused, so
+# a few waiting pods are retried at once while thousands take a small share of the processor.
+_QUIET_PER_GROUP = 0.0005
+_QUIET_PER_WOKEN_GROUP = 0.005
+_QUIET_PER_WOKEN_POD = 0.0002
+_LONGEST_QUIET = 5.0
+_QUIET_PER_SECOND_SPENT = 100
+
+# What a failed attempt cost also decides when the next may come; see `SchedulingQueue.add_unschedulable`.
+_COSTLY_SECONDS = 0.01
+_REST_PER_SECOND_SPENT = 20
+_YIELD_PER_SECOND_SPENT = 200
+_LONGEST_YIELD = 30.0
+
+_SWEEP_PERIOD = 30.0
+_LASTING_ERRORS = 10  # in a row
+
+
+@dataclass(frozen=True)
+class Backoff:
+    initial: float = 1.0
+    maximum: float = 10.0
+    max_unschedulable: float = 300.0  # a safety net: retry after this long even if nothing changed
+
+    def after(self, failures: int) -> float:
+        return min(self.initial * 2.0 ** min(failures - 1, 32), self.maximum)
+
+
+@dataclass(slots=True, eq=False)
+class QueuedPod:
+    """A pod's history, from when it is first seen until it is bound or gone."""
+
+    pod: PodInfo
+    profile: Profile
+    first_attempt: float = 0.0
+    last_attempt: float = 0.0
+    attempts: int = 0
+    rejections: int = 0
+    errors: int = 0  # in a row
+    retry_at: float = 0.0
+    patient: bool = False  # sits out its backoff even when nothing else is waiting
+
+    def begin_attempt(self, now: float) -> None:
+        if not self.attempts:
+            self.first_attempt = now
+        self.attempts += 1
+        self.last_attempt = now
+
+
+@dataclass(slots=True)
+class _Unschedulable:
+    """Pods of one shape, which the same changes could help."""
+
+    until: float  # when they are retried even if nothing changed
+    entries: dict[str, QueuedPod] = field(default_factory=dict)
+    refusers: frozenset[Plugin] = frozenset()
+    blamed: frozenset[Plugin] = frozenset()
+
+
+class Turns(Protocol):
+    """Keeps the ready pods of profiles of jobs, whose order changes with every placement."""
+
+    def __len__(self) -> int: ...
+
+    def __contains__(self, uid: str) -> bool: ...
+
+    def __iter__(self) -> Iterator[str]: ...
+
+    def add(self, entry: QueuedPod) -> None: ...
+
+    def discard(self, uid: str) -> None: ...
+
+    def pop(self) -> QueuedPod | None: ...
+
+    def is_held_back(self, pod: PodInfo) -> bool:
+        """Whether it would be told the same again, whatever room there is."""
+
+
+class SchedulingQueue:
+    def __init__(self, cluster: Cluster, clock: Callable[[], float], backoff: Backoff) -> None:
+        self.entries: dict[str, QueuedPod] = {}  # by UID, with those being attempted or bound
+        self.gated: dict[str, str] = {}  # UID to reason
+        self.events = ClusterEvents()
+        self.incoming: Counter[tuple[str, str]] = Counter()  # by queue and event, for metrics
+        self.turns: Turns | None = None
+        self.throttle = Throttle(clock)
+        # Whether a gang's member goes before the pods of its priority and lower.
+        self.goes_ahead: Callable[[QueuedPod], bool] = lambda _: False
+        self.rounds = 0  # of wake-ups so far
+        self.timeouts = 0  # how often time alone has woken pods
+        self.longest_quiet = _LONGEST_QUIET
+        self._turns_go_first = False
+        self._cluster = cluster
+        self._clock = clock
+        self._backoff = backoff
+        self._active: KeyedHeap[str] = KeyedHeap()
+        self._ahead: KeyedHeap[str] = KeyedHeap()  # highest priority first
+        self._ready_in: dict[str, int] = {}  # by namespace: pods in those two, or in `turns`
+        self._backing_off: KeyedHeap[str] = KeyedHeap()
+        self._patient: KeyedHeap[str] = KeyedHeap()
+        self._unschedulable: dict[Shape, _Unschedulable] = {}
+        # Pods of jobs that a round has woken, with the group that each left, until their turn.
+        self._woken: dict[str, _Unschedulable] = {}
+        self._woken_by = ClusterEvents()
+        self._next_round = 0.0
+        self._next_sweep = 0.0
+
+    def sizes(self) -> dict[str, int]:
+        return {
+            "active": sum(map(len, (self._active, self._ahead, self.throttle, self.turns or ()))),
+            "backoff": len(self._backing_off) + len(self._patient),
+            "unschedulable": sum(len(group.entries) for group in self._unschedulable.values()),
+            "gated": len(self.gated),
+        }
+
+    def state_of(self, entry: QueuedPod) -> str:
+        """One of the keys of `sizes`, or `busy` while something is being done for the pod."""
+        uid, parked = entry.pod.uid, self._unschedulable.get(entry.pod.shape)
+        if self._is_ready(uid):
+            return "active"
+        if uid in self._backing_off or uid in self._patient:
+            return "backoff"
+        if parked and uid in parked.entries:
+            return "unschedulable"
+        return "gated" if uid in self.gated else "busy"
+
+    def unschedulable_by_plugin(self) -> Counter[tuple[str, str]]:
+        counts: Counter[tuple[str, str]] = Counter()
+        for group in self._unschedulable.values():
+            profile = next(iter(group.entries.values())).profile
+            for plugin in group.blamed:
+                counts[plugin.name, profile.name] += len(group.entries)
+        return counts
+
+    def add(self, pod: PodInfo, profile: Profile) -> None:
+        entry = self.entries[pod.uid] = QueuedPod(pod, profile)
+        self._admit(entry, "UnschedulablePodAdd")
+
+    def reshape(self, entry: QueuedPod, pod: PodInfo) -> None:
+        """The pod's scheduling inputs changed, which may be all that it needed."""
+        was_stuck = self._leave_unschedulable(entry) or self.gated.pop(pod.uid, None) is not None
+        entry.pod = pod
+        self._woken.pop(pod.uid, None)
+        if was_stuck:
+            self._admit(entry, "UnschedulablePodUpdate")
+
+    def remove(self, uid: str) -> None:
+        entry = self.entries.pop(uid, None)
+        if entry is not None:
+            self.take(entry)
+            self.gated.pop(uid, None)
+
+    def pop(self) -> QueuedPod | None:
+        """The next pod to attempt. It stays in `entries`, and in no queue, until it is returned."""
+        now = self._clock()
+        if now >= self._next_round:
+            self._wake(now)
+        if self._backing_off or self._patient:
+            self._end_backoffs(now)
+        throttle = self.throttle
+        throttle.is_brief = False
+        if not (throttle.slow and throttle.is_needed()):
+            return self._next()
+        # Pods leave their order only as far as it takes to reach one that is owed more time.
+        while self._ready_in and min(map(throttle.debt, self._ready_in)) < throttle.least_debt():
+            if (entry := self._next()) is None:
+                break
+            self.hold_back(entry)
+        return self.entries[throttle.pop()] if throttle else self._next()
+
+    def hold_back(self, entry: QueuedPod, *, was_tried: bool = False) -> None:
+        pod, priority = entry.pod, self._cluster.priority_of(entry.pod)
+        self.throttle.add(pod.uid, pod.shape.namespace, priority, was_tried=was_tried)
+
+    @property
+    def has_ready(self) -> bool:
+        return bool(self._ready_in) or self.throttle.least_debt() == 0
+
+    def comes_next(self, shape: Shape) -> bool:
+        """Whether the first of the ready pods, those of jobs aside, has this shape."""
+        return bool(self._active) and self.entries[self._active.first()].pod.shape is shape
+
+    def take(self, entry: QueuedPod) -> bool:
+        """Pop one particular pod. False if it is gated, or in no queue."""
+        uid = entry.pod.uid
+        self._woken.pop(uid, None)
+        for ready in (self._active, self._ahead, self.turns):
+            if ready is not None and uid in ready:
+                ready.discard(uid)
+                self._left_ready(entry)
+                return True
+        for heap in (self._backing_off, self._patient, self.throttle):
+            if uid in heap:
+                heap.discard(uid)
+                return True
+        return self._leave_unschedulable(entry)
+
+    def add_unschedulable(
+        self,
+        entry: QueuedPod,
+        refusers: frozenset[Plugin],
+        *,
+        blamed: frozenset[Plugin] = frozenset(),
+        patient: bool = False,
+        rest: float = 0,
+        cost: float = 0,
+    ) -> None:
+        """Keep a refused pod until a change could make one of these plugins relent.
+
+        Metrics count it under those `blamed`, which gave the refusal itself.
+        A `rest` replaces its backoff, and is always sat out. The `cost` of the attempt stretches
+        the backoff, so that however many kinds of pod wait, retrying them barely slows the others.
+        """
+        now = self._clock()
+        if entry.rejections and cost > _COSTLY_SECONDS:  # woken in vain
+            rest = max(rest, cost * _REST_PER_SECOND_SPENT)
+        shared = min(cost * _YIELD_PER_SECOND_SPENT * len(self._unschedulable), _LONGEST_YIELD)
+        entry.errors, entry.patient = 0, patient or rest > 0
+        entry.rejections += 1
+        entry.retry_at = now + (rest or max(self._backoff.after(entry.rejections), shared))
+        if not self._unschedulable and not self.gated and not self._woken:
+            self.events = ClusterEvents()  # this pod has seen them all, and no other is waiting
+        group = self._unschedulable.setdefault(
+            entry.pod.shape, _Unschedulable(now + self._backoff.max_unschedulable)
+        )
+        for plugin in refusers:
+            group.until = min(group.until, now + plugin.outdated_after)
+        self._next_sweep = min(self._next_sweep, group.until)
+        group.entries[entry.pod.uid] = entry
+        group.refusers |= refusers
+        group.blamed = blamed
+        self.incoming["unschedulable", "ScheduleAttemptFailure"] += 1
+
+    def cost_of(self, entry: QueuedPod) -> float:
+        """The time that the pod's present attempt has taken."""
+        return self._clock() - entry.last_attempt
+
+    def back_off(self, entry: QueuedPod, *, cost: float = 0) -> None:
+        """Retry a pod after an error, which no change in the cluster is known to cure.
+
+        After an attempt that was given up, the rest doubles from twice its `cost`.
+        """
+        entry.errors += 1
+        entry.patient = True
+        rest = min(cost * 2.0 ** min(entry.errors, 32), self._backoff.max_unschedulable)
+        entry.retry_at = self._clock() + max(self._backoff.after(entry.errors), rest)
+        self._admit(entry, "ScheduleAttemptFailure")
+
+    def postpone(self, entry: QueuedPod, until: float) -> None:
+        """Return a pod that was not attempted, to sit out another's backoff."""
+        entry.patient, entry.retry_at = True, until
+        self._admit(entry, "ScheduleAttemptFailure")
+
+    def requeue(self, entry: QueuedPod) -> None:
+        """Return a pod for another attempt at once."""
+        entry.retry_at = 0.0
+        self._admit(entry, "ForceActivate")
+
+    def activate(self, uid: str) -> None:
+        """Cut a pod's wait short, if it is waiting."""
+        entry = self.entries[uid]
+        self._woken.pop(uid, None)
+        overtakes = uid not in self._ahead and self.goes_ahead(entry)
+        if (overtakes or not self._is_ready(uid)) and self.take(entry):
+            self.requeue(entry)
+
+    def next_round(self) -> float | None:
+        """When changes already seen will have been acted on, if there are any."""
+        return self._next_round if self.events and (self._unschedulable or self.gated) else None
+
+    @property
+    def owes_wake_ups(self) -> bool:
+        """Whether room has opened that parked pods have not been offered yet."""
+        return bool(self._unschedulable and (self.events.freed or self.events.nodes))
+
+    def next_timer(self) -> float | None:
+        """When a pod next becomes ready by the mere passing of time."""
+        times = [heap.first_rank() for heap in (self._backing_off, self._patient) if heap]
+        if self._unschedulable:
+            times.append(max(self._next_sweep, self._next_round))
+        return min(times, default=None)
+
+    def next_deadline(self) -> float | None:
+        """The same without the safety net, and without the pods whose errors never end."""
+        waiting = (self.entries[uid] for heap in (self._backing_off, self._patient) for uid in heap)
+        times = [entry.retry_at for entry in waiting if entry.errors < _LASTING_ERRORS]
+        for group in self._unschedulable.values():
+            if any(plugin.outdated_after < math.inf for plugin in group.refusers):
+                times.append(max(group.until, self._next_sweep, self._next_round))
+        return min(times, default=None)
+
+    def _is_ready(self, uid: str) -> bool:
+        if uid in self._active or uid in self._ahead or uid in self.throttle:
+            return True
+        return self.turns is not None and uid in self.turns
+
+    def _next(self) -> QueuedPod | None:
+        if self._ahead and not self.is_outranked(-self._ahead.first_rank()):
+            return self._left_ready(self.entries[self._ahead.pop()])
+        if self.turns is not None:
+            self._turns_go_first = not (self._turns_go_first and self._active)
+            while self._turns_go_first and (entry := self.turns.pop()):
+                if not self._woke_in_vain(self._left_ready(entry)):
+                    return entry
+        ready = self._active or self._ahead
+        return self._left_ready(self.entries[ready.pop()]) if ready else None
+
+    def _left_ready(self, entry: QueuedPod) -> QueuedPod:
+        add_count(self._ready_in, entry.pod.shape.namespace, -1)
+        return entry
+
+    def is_outranked(self, priority: int) -> bool:
+        """Whether a pod of a higher priority is ready."""
+        uids = chain([self._active.first()] if self._active else (), self.turns or ())
+        return any(self._cluster.priority_of(self.entries[uid].pod) > priority for uid in uids)
+
+    def _admit(self, entry: QueuedPod, event: str) -> None:
+        if reason := entry.profile.gate(entry.pod):
+            self.gated[entry.pod.uid] = reason
+        elif entry.retry_at > self._clock() and (entry.patient or self._yields(entry)):
+            heap = self._patient if entry.patient else self._backing_off
+            heap.push(entry.pod.uid, entry.retry_at)
+            self.incoming["backoff", event] += 1
+        else:
+            self._make_active(entry, event)
+
+    def _yields(self, entry: QueuedPod) -> bool:
+        """Whether it lets other pods go first for as long as its backoff lasts."""
+        return not entry.profile.of_jobs and not self.goes_ahead(entry)
+
+    def _end_backoffs(self, now: float) -> None:
+        for heap in (self._backing_off, self._patient):
+            while heap and heap.first_rank() <= now:
+                self._make_active(self.entries[heap.pop()], "BackoffComplete")
+        if not self._active:
+            while self._backing_off:
+                self._make_active(self.entries[self._backing_off.pop()], "PopFromBackoffQ")
+
+    def _make_active(self, entry: QueuedPod, event: str) -> None:
+        if entry.pod.shape.gang and self.goes_ahead(entry):
+            self._ahead.push(entry.pod.uid, -self._cluster.priority_of(entry.pod))
+        elif self.turns is not None and entry.profile.of_jobs:
+            self.turns.add(entry)
+        else:
+            self._active.push(entry.pod.uid, entry.profile.queue_sort.sort_key(entry.pod))
+        add_count(self._ready_in, entry.pod.shape.namespace, 1)
+        self.incoming["active", event] += 1
+
+    def _leave_unschedulable(self, entry: QueuedPod) -> bool:
+        group = self._unschedulable.get(entry.pod.shape)
+        if group is None or group.entries.pop(entry.pod.uid, None) is None:
+            return False
+        if not group.entries:
+            del self._unschedulable[entry.pod.shape]
+        return True
+
+    def _wake(self, now: float) -> None:
+        if now >= self._next_sweep:
+            self._next_sweep = now + _SWEEP_PERIOD
+            for shape, group in list(self._unschedulable.items()):
+                if now >= group.until:
+                    self.timeouts += 1
+                    self._release(shape, "UnschedulableTimeout")
+                else:
+                    self._next_sweep = min(self._next_sweep, max(group.until, now + 1))
+        if not (self._unschedulable or self.gated) or not self.events:
+            return
+        events, self.events = self.events, ClusterEvents()
+        self.rounds += 1
+        quiet = len(self._unschedulable) * _QUIET_PER_GROUP + self._review_gates(events)
+        if self.turns is not None:
+            self._woken_by = self._woken_by.together_with(events) if self._woken else events
+        for shape, group in list(self._unschedulable.items()):
+            self._cluster.time_limit.check()
+            if self._may_help(events, next(iter(group.entries.values())), group):
+                quiet += _QUIET_PER_WOKEN_GROUP + len(group.entries) * _QUIET_PER_WOKEN_POD
+                self._release(shape, "NodeUpdate" if events.nodes else "ClusterChange")
+                if turns := self.turns:
+                    self._woken |= {uid: group for uid in group.entries if uid in turns}
+        quiet = max(quiet, (self._clock() - now) * _QUIET_PER_SECOND_SPENT)
+        self._next_round = now + min(quiet, self.longest_quiet)
+
+    def review_gates(self) -> None:
+        """For a queue from which nothing is ever popped, and so no pod is ever woken."""
+        events, self.events = self.events, ClusterEvents()
+        self._review_gates(events)
+
+    def _may_help(self, events: ClusterEvents, entry: QueuedPod, group: _Unschedulable) -> bool:
+        if events.nodes:
+            return True
+        pod, profile, turns = entry.pod, entry.profile, self.turns
+        held_back = turns is not None and profile.of_jobs and turns.is_held_back(pod)
+        judges = profile.post_filters if held_back else group.refusers
+        return any(plugin.queueing_hint(pod, events) for plugin in judges)
+
+    def _woke_in_vain(self, popped: QueuedPod) -> bool:
+        """Park a pod and its like again, untried, if jobs ahead of it took what it woke for."""
+        old = self._woken.pop(popped.pod.uid, None)
+        if old is None or self._may_help(self._woken_by, popped, old):
+            return False
+        group = self._unschedulable.setdefault(popped.pod.shape, _Unschedulable(old.until))
+        group.until, group.refusers = min(group.until, old.until), group.refusers | old.refusers
+        self._next_sweep = min(self._next_sweep, group.until)
+        for uid, entry in old.entries.items():
+            if entry is popped or (self._woken.get(uid) is old and self.take(entry)):
+                group.entries[uid] = entry
+        return True
+
+    def _review_gates(self, events: ClusterEvents) -> float:
+        """Returns the quiet time that this earned."""
+        if not events.kinds:
+            return 0.0
+        quiet = len(self.gated) * _QUIET_PER_WOKEN_POD
+        for uid in list(self.gated):
+            del self.gated[uid]
+            self._admit(self.entries[uid], "ClusterChange")
+        return quiet
+
+    def _release(self, shape: Shape, event: str) -> None:
+        for entry in self._unschedulable.pop(shape).entries.values():
+            self._admit(entry, event)

@@ -1,0 +1,66 @@
+"""The actions gangpreempt and gangreclaim, in which no tier votes: only guards keep a victim."""
+
+from moorage.api.volcano import is_preemptable
+from moorage.plugins.preemption.policy import VictimClass
+from moorage.plugins.volcano.eviction.policies import ByVote, Preempt, Reclaim
+from moorage.plugins.volcano.framework.job import Victim
+from moorage.plugins.volcano.framework.tiers import Policy
+
+
+class _ForGang(ByVote):
+    ends_gangs = False
+
+    def _choose(self, candidates: list[Victim]) -> list[Victim]:
+        offered = list(filter(self._may_go, candidates))
+        return self._tiers.unguarded(self.hook, self._request, offered, for_gang=True)
+
+    def _may_go(self, victim: Victim) -> bool:
+        job = victim.job
+        meta = job.group.metadata if job.group else None
+        if meta and not is_preemptable(meta.annotations, meta.labels, default=True):
+            return False
+        return self.ends_gangs or not (victim.is_core and job.min_member)
+
+    def _could_give(self, victim_class: VictimClass) -> bool:
+        return self.ends_gangs or victim_class.elastic
+
+
+class _PreemptSurplus(_ForGang, Preempt):
+    action = "gangpreempt"
+    takes_siblings = False
+
+    def covers(self, victim_class: VictimClass) -> bool:
+        request = self._request
+        is_lower = (
+            victim_class.queue == request.queue.name
+            and victim_class.priority < request.job.priority
+        )
+        return victim_class.leaving or (is_lower and self._could_give(victim_class))
+
+
+class _PreemptGangs(_PreemptSurplus):
+    ends_gangs = True
+
+
+class _ReclaimSurplus(_ForGang, Reclaim):
+    action = "gangreclaim"
+
+    @property
+    def applies(self) -> bool:
+        return self._tiers.is_starving(self._request.job) and super().applies
+
+    def covers(self, victim_class: VictimClass) -> bool:
+        return victim_class.leaving or (
+            super().covers(victim_class) and self._could_give(victim_class)
+        )
+
+
+class _ReclaimGangs(_ReclaimSurplus):
+    ends_gangs = True
+
+
+def gang_policies(action: str, policy: Policy) -> list[type[ByVote]]:
+    """In the order that they are tried: a gang goes only if no node has enough surplus."""
+    kinds = (_PreemptSurplus, _PreemptGangs, _ReclaimSurplus, _ReclaimGangs)
+    whole = action not in policy.surplus_only
+    return [kind for kind in kinds if kind.action == action and (whole or not kind.ends_gangs)]

@@ -1,0 +1,39 @@
+"""No eviction overspends a PodDisruptionBudget."""
+
+from collections.abc import Iterable, Sequence
+
+from moorage.api.disruption import DISRUPTION_BUDGET
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
+from moorage.plugins.preemption.budgets import Budgets
+from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.job import QuotaRequest, Victim
+from moorage.plugins.volcano.framework.tiers import switched_on
+
+
+class Pdb(JobPlugin):
+    reads = (DISRUPTION_BUDGET,)
+
+    def __init__(self, args: Arguments, cluster: Cluster) -> None:
+        super().__init__(args, cluster)
+        self.guards = switched_on(args, "preemptable", "reclaimable")
+        self._budgets = cluster.index(Budgets)
+
+    def preemptable(self, request: QuotaRequest, candidates: Sequence[Victim]) -> Iterable[Victim]:
+        going: list[PodInfo] = []
+        for victim in candidates:
+            if not self._budgets.violating([*going, *victim.pods]):
+                going += victim.pods
+                yield victim
+
+    reclaimable = preemptable
+
+    def may_shuffle(self, pods: Sequence[PodInfo]) -> Iterable[PodInfo]:
+        if DISRUPTION_BUDGET in self.cluster.forbidden:
+            return ()
+        over = self._budgets.violating(pods)
+        return [pod for pod in pods if pod.uid not in over]
+
+    def shuffled(self, pods: Sequence[PodInfo]) -> None:
+        self._budgets.spend(pods)

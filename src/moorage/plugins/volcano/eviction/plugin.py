@@ -1,0 +1,99 @@
+"""The preempt and reclaim actions, tried for a pod that found no idle room."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from moorage.api.access import Kinds
+from moorage.api.amounts import sum_of
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.post_filter import FitError, PostFilterResult
+from moorage.plugins.preemption.plugin import DefaultPreemption, DefaultPreemptionArgs
+from moorage.plugins.volcano.eviction.gang_policies import gang_policies
+from moorage.plugins.volcano.eviction.job_victims import JobVictims
+from moorage.plugins.volcano.eviction.policies import Preempt, Reclaim, WaitForReleasing
+from moorage.plugins.volcano.eviction.releases import Releases
+from moorage.plugins.volcano.framework.handle import Handle
+from moorage.plugins.volcano.framework.rules import JobRules, is_news
+
+_POLICIES = {policy.action: [policy] for policy in (Preempt, Reclaim)}
+
+
+class JobEviction(DefaultPreemption):
+    """Part of every profile of jobs."""
+
+    def __init__(self, rules: JobRules, cluster: Cluster) -> None:
+        super().__init__(DefaultPreemptionArgs(), cluster)
+        self._rules = rules
+        self._handle = cluster.index(Handle)
+        self._releases = Releases(cluster)
+        policy = rules.tiers.policy
+        self._evicting = [
+            kind for a in policy.actions for kind in _POLICIES.get(a) or gang_policies(a, policy)
+        ]
+
+    def eviction_rests_on(self, victim: PodInfo) -> Kinds:
+        return *super().eviction_rests_on(victim), *self._rules.rests_on(victim)
+
+    def post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
+        result = self._post_filter(pod, fit_error)
+        return replace(result, refusers=result.refusers | {self})
+
+    def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
+        """Whether there is anyone whose room it might have. A pod that is placed can be one."""
+        rules = self._rules
+        if rules.admitted_job(pod) is None or not is_news(events):
+            return False
+        released, kinds = self._releases.suffice(pod, events), self._policies(pod)
+        if not released and not kinds:
+            return False
+        if (request := rules.least_request(pod, without_terminating=True)) is None:
+            return True
+        index = self._victims_index()
+        try:
+            if released and not rules.admit(request.pods, without_terminating=True):
+                return True
+            policies = (kind(request, request, rules.tiers, index) for kind in kinds)
+            return any(p.applies and index.has_staying(p.covers) for p in policies)
+        except PodError:
+            return True  # so that it is told
+
+    def _victims_index(self) -> JobVictims:
+        index = self.cluster.index(JobVictims)  # built on first use: it costs on every placement
+        index.refresh()
+        return index
+
+    def _policies(self, pod: PodInfo) -> Sequence[type[WaitForReleasing]]:
+        return () if pod.shape.spec.preemption_policy == "Never" else self._evicting
+
+    def _post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
+        fit, rules = fit_error.fit, self._rules
+        own = rules.request([pod], without_terminating=True)
+        if own is None or (fit_error.denial and fit_error.denial.unresolvable):
+            return PostFilterResult(gives_up=True)
+        request = own
+        if rest := fit_error.remaining_members:
+            request = replace(
+                own, pods=[pod, *rest.pods], amounts=sum_of([own.amounts, rest.requests])
+            )
+        resolvable = fit.resolvable() | fit.feasible
+        if self._awaits_victims(pod, fit_error, resolvable):
+            return PostFilterResult()
+        if fit.feasible.any() and not rules.admit([pod], without_terminating=True):
+            return PostFilterResult()  # the pods that are leaving will free enough of its share
+        index, result = self._victims_index(), PostFilterResult(gives_up=True)
+        kinds: list[type[WaitForReleasing]] = [WaitForReleasing, *self._policies(pod)]
+        for kind in kinds:
+            started, policy = self._handle.clock(), kind(request, own, rules.tiers, index)
+            if not resolvable.any() or not policy.applies:
+                continue
+            found = self._search(policy, fit_error, resolvable)
+            if kind is not WaitForReleasing:
+                self._handle.charge(policy.action, started)
+                self._handle.preemption_attempts += issubclass(kind, Preempt)
+            if found.candidates:
+                return found
+            result = PostFilterResult(gives_up=True, refusers=result.refusers | found.refusers)
+        return result

@@ -1,0 +1,190 @@
+"""Whose room a job's pod may have: that of pods that are leaving, or by preempt or reclaim."""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from moorage.api.amounts import sum_of
+from moorage.api.requests import Amounts
+from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
+from moorage.engine.cache.shape import PodInfo
+from moorage.plugins.preemption.policy import Allowance, Unit, VictimClass, VictimPolicy
+from moorage.plugins.volcano.eviction.job_victims import JobVictims
+from moorage.plugins.volcano.framework.job import (
+    Job,
+    QuotaRequest,
+    Victim,
+    is_best_effort,
+    may_be_victim,
+)
+from moorage.plugins.volcano.framework.ledger import Jobs
+from moorage.plugins.volcano.framework.tiers import Tiers
+from moorage.plugins.volcano.ordering.drf import fairer_without
+from moorage.plugins.volcano.ordering.priority import outranks, task_priority
+
+
+class WaitForReleasing(VictimPolicy):
+    """Evicts nobody: the pod is only nominated for room that is being released."""
+
+    action = "allocate"
+    checks_ownership = False  # only jobs' pods have a queue
+    index: JobVictims
+
+    def __init__(
+        self, request: QuotaRequest, own: QuotaRequest, tiers: Tiers, index: JobVictims
+    ) -> None:
+        """`request` has the pod and the rest of its gang, `own` the pod alone."""
+        super().__init__(own.pods[0])
+        self.index = index
+        self._request = request
+        self._tiers = tiers
+        self._cluster = index.cluster
+        self._jobs = index.cluster.index(Jobs)
+        self._own = own
+
+    @cached_property
+    def _headroom(self) -> dict[Allowance, int]:
+        return self._tiers.headroom(self._own)
+
+    @property
+    def applies(self) -> bool:
+        return self.index.has_terminating and min(self._headroom.values(), default=0) >= 0
+
+    def covers(self, victim_class: VictimClass) -> bool:
+        return victim_class.leaving
+
+    def spare(self) -> dict[Allowance, int]:
+        return self._headroom
+
+    def draws(self, victim: PodInfo) -> Iterable[tuple[Allowance, int]]:
+        job = self._jobs.of(victim)
+        if job and job.queue and not self._cluster.is_leaving(victim):
+            for queue in self._tiers.lineage(job.queue):
+                yield from (((queue.name, r), n) for r, n in victim.shape.requests.items())
+
+
+class ByVote(WaitForReleasing):
+    hook: str
+    nomination_priority = (
+        HIGHEST_USER_PRIORITY  # a pod's own priority says nothing of its job or queue
+    )
+
+    def __init__(
+        self, request: QuotaRequest, own: QuotaRequest, tiers: Tiers, index: JobVictims
+    ) -> None:
+        super().__init__(request, own, tiers, index)
+        self._ranks: dict[Job, tuple[Any, ...]] = {}
+
+    def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
+        self._request.at_stake = at_stake
+        leaving = [unit for unit in units if self._cluster.is_leaving(unit.pods[0])]
+        staying = (unit for unit in units if unit not in leaving)
+        unit_of = {victim: unit for unit in staying if (victim := self._victim(unit))}
+        candidates = sorted(unit_of, key=self._importance, reverse=True)
+        chosen = self._choose(candidates) if candidates else []
+        allowed = [unit_of[victim] for victim in reversed(self._settling(chosen))]
+        # A core takes its surplus along, so every one of those must be allowed too.
+        held_back = {unit.core for unit in units if unit.core and unit not in allowed}
+        return [unit for unit in allowed if unit not in held_back] + leaving
+
+    def _choose(self, candidates: list[Victim]) -> list[Victim]:
+        return self._tiers.choose(self.hook, self._request, candidates)
+
+    def _settling(self, chosen: list[Victim]) -> list[Victim]:
+        """Those whose replacements could not do the same in return."""
+        return chosen
+
+    def _victim(self, unit: Unit) -> Victim | None:
+        job = self._jobs.of(unit.pods[0])
+        if job is None or job.queue is None:
+            return None
+        if is_best_effort(self.pod.shape) and not all(is_best_effort(p.shape) for p in unit.pods):
+            return None
+        amounts = sum_of(pod.shape.requests for pod in unit.pods)
+        return Victim(job, job.queue, unit.pods, amounts, unit.is_core)
+
+    def _importance(self, victim: Victim) -> tuple[Any, ...]:
+        """Lower is more important: the order in which they would be placed."""
+        if victim.job not in self._ranks:
+            self._ranks[victim.job] = (*self._queue_rank(victim), self._tiers.job_rank(victim.job))
+        return self._ranks[victim.job], not victim.is_core, self._tiers.task_rank(victim.pods[0])
+
+    def _queue_rank(self, victim: Victim) -> tuple[Any, ...]:
+        return ()
+
+
+class Preempt(ByVote):
+    action, hook = "preempt", "preemptable"
+
+    @property
+    def applies(self) -> bool:
+        return self._tiers.is_starving(self._request.job)
+
+    @property
+    def takes_siblings(self) -> bool:  # type: ignore[override]
+        return self._request.job.has_surplus
+
+    def covers(self, victim_class: VictimClass) -> bool:
+        job = self._request.job
+        if victim_class.queue != self._request.queue.name or victim_class.priority > job.priority:
+            return victim_class.leaving
+        lower = victim_class.priority < job.priority
+        if not lower and not victim_class.elastic and self._is_fair_game:
+            return False
+        own = (
+            not lower and victim_class.elastic and self.takes_siblings and self._outranks_a_sibling
+        )
+        return own or self._tiers.may_preempt(lower=lower, elastic=victim_class.elastic)
+
+    @cached_property
+    def _is_fair_game(self) -> bool:
+        return self.pod.shape.derived(may_be_victim)
+
+    @cached_property
+    def _outranks_a_sibling(self) -> bool:
+        own = task_priority(self.pod.shape)
+        return any(task_priority(pod.shape) < own for pod in self.index.pods_of(self._request.job))
+
+    def _settling(self, chosen: list[Victim]) -> list[Victim]:
+        left: dict[Job, Amounts] = {}
+        return [victim for victim in chosen if self._settles(victim, left)]
+
+    def _settles(self, victim: Victim, left: dict[Job, Amounts]) -> bool:
+        request, job = self._request, self._request.job
+        if victim.job is job:
+            return outranks(request, victim) and not victim.is_core
+        if outranks(request, victim) or not self._is_fair_game:
+            return True
+        return not victim.is_core and (
+            job.ready < job.min_member or fairer_without(request, victim, left, self._jobs.total)
+        )
+
+
+class Reclaim(ByVote):
+    action, hook = "reclaim", "reclaimable"
+
+    @property
+    def applies(self) -> bool:
+        tiers = self._tiers
+        willing = all(plugin.preemptive(self._request) for plugin in tiers.all("preemptive"))
+        return willing and not is_best_effort(self.pod.shape) and bool(self._lenders)
+
+    def covers(self, victim_class: VictimClass) -> bool:
+        return victim_class.leaving or victim_class.queue in self._lenders
+
+    @cached_property
+    def _lenders(self) -> set[str]:
+        """With no plugin that says what a queue deserves, queues would take turns for ever."""
+        judges = [guard for guard in self._tiers.guards(self.hook) if guard.serves("lends")]
+        return {
+            name
+            for name, queue in self._jobs.queues.items()
+            if queue is not self._request.queue and queue.item and queue.item.spec.reclaimable
+            if judges and all(judge.lends(queue) for judge in judges)
+        }
+
+    def _queue_rank(self, victim: Victim) -> tuple[Any, ...]:
+        """Near relations give first."""
+        tiers = self._tiers
+        kin = set(tiers.lineage(self._request.queue)).intersection(tiers.lineage(victim.queue))
+        return len(kin), tiers.queue_rank(victim.queue)

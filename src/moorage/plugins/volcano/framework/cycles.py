@@ -1,0 +1,342 @@
+"""Runs cycles: each admits what it can, and lets the pods that are ready join the order."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
+
+from moorage.api.pod import Pod
+from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, role_minimums
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.decisions import (
+    AWAITING_ANSWER,
+    Decision,
+    GangPlacement,
+    GangRejection,
+    Placement,
+    Rejection,
+    Shuffle,
+    Ungate,
+)
+from moorage.engine.framework.profile import Profile
+from moorage.engine.gangs.index import Gangs, Quorum
+from moorage.engine.placement.state import EngineState
+from moorage.engine.queue.queue import QueuedPod
+from moorage.plugins.volcano.framework.arrivals import Arrivals
+from moorage.plugins.volcano.framework.enqueue import enqueue
+from moorage.plugins.volcano.framework.handle import Handle
+from moorage.plugins.volcano.framework.job import Job, State
+from moorage.plugins.volcano.framework.lane import Lane
+from moorage.plugins.volcano.framework.ledger import Jobs
+from moorage.plugins.volcano.framework.members import member_of
+from moorage.plugins.volcano.framework.queue_gate import QueueGate
+from moorage.plugins.volcano.framework.rules import DEMAND, action_for
+from moorage.plugins.volcano.framework.tiers import Tiers
+
+_PLACING = ("allocate", "backfill")
+_REST_PER_SECOND_SPENT = 10  # so that starting cycles takes at most a tenth of the time
+
+
+@dataclass(frozen=True)
+class CycleReport:
+    """Times are in microseconds."""
+
+    duration: int
+    actions: Mapping[str, int]
+    opening: Mapping[str, int]  # by plugin
+    closing: Mapping[str, int]
+
+
+class Cycles:
+    """Pods wait and are woken in the engine's one queue. This orders those that are ready.
+
+    A cycle lasts until none is ready or the next begins; those that remain carry over.
+    """
+
+    def __init__(self, state: EngineState, profile: Profile) -> None:
+        self.jobs = state.cluster.index(Jobs)
+        self.handle = state.cluster.index(Handle)
+        self.on_cycle: Callable[[CycleReport], None] = lambda _: None
+        self.arrivals = Arrivals(state.cluster)
+        self._gate = QueueGate(self.jobs)
+        self._state = state
+        self._ready: dict[str, QueuedPod] = {}  # they join the lanes when the next cycle starts
+        self._lanes: dict[str, Lane] = {}
+        self._due: list[Shuffle | Ungate] = []  # decided as a cycle started
+        self._opening: dict[str, int] | None = None  # None between cycles
+        self._started = self._not_before = self._rested_at = state.clock()
+        self._seen_round = self._seen_version = self._seen_demand = self._seen_queues = -1
+        self._seen_total: object = None
+        self._turn: tuple[str, float] | None = None  # the present decision's action and start
+        self.handle.clock = state.clock
+        state.queue.turns = self
+        state.cluster.priority_of = self.jobs.priority_of
+        state.cluster.index(Gangs).quorums[VOLCANO_GROUP] = self._quorum
+        self.jobs.watchers.append(self._job_changed)
+        self.jobs.on_drop.append(self._job_dropped)
+        self.follow(profile)
+
+    def follow(self, profile: Profile) -> None:
+        """Take up a profile's tiers, and give every job another look."""
+        if self._opening is not None:
+            self._end()
+        for lane in self._lanes.values():
+            self._ready |= {uid: entry for uid, (entry, _) in lane.entries.items()}
+        self._profile = profile
+        self.tiers: Tiers = profile.gang_source.tiers
+        self.handle.tiers, policy = self.tiers, self.tiers.policy
+        # A pod whose action is absent needs a turn too, to be told so.
+        placing = dict.fromkeys([*policy.actions, *_PLACING])
+        self._lanes = {
+            a: Lane(self.jobs, self.tiers, profile.gang_source.borrows)
+            for a in placing
+            if a in _PLACING
+        }
+        self._state.queue.longest_quiet = policy.period
+        for job in self.jobs.jobs.values():
+            self.jobs.touch(job)
+        self.handle.wake()
+
+    def observe_pod(self, old: Pod | None, new: Pod | None) -> None:
+        pod = new or old
+        assert pod is not None
+        uid, cluster = pod.metadata.uid, self._state.cluster
+        member = member_of(new, self._state) if new else None
+        self.jobs.set_member(uid, member)
+        self._gate.observe_pod(uid, new if member else None)
+        if new and member and member.state is State.WAITING and self.handle.cycle:
+            job, is_ungated = self.jobs.jobs[member.job], old and old.spec.scheduling_gates
+            if old is None or (is_ungated and not new.spec.scheduling_gates):
+                may_be_first = old is not None or len(job.waiting) == 1
+                self.arrivals.note(job, self._state.clock(), may_be_first=may_be_first)
+        starts_to_leave = old and not old.metadata.deletion_timestamp
+        if starts_to_leave and (placed := cluster.placed(uid)) and placed.shape.terminating:
+            # Jobs are nominated for such room, so the best should have it.
+            self._state.queue.events.note_pod(placed.shape, cluster.pod_rows[uid])
+
+    def around(self, decide: Callable[[], Decision | None]) -> Decision | None:
+        """Make one of the engine's decisions, with the ledger settled before and after."""
+        self._catch_up()
+        self._turn = None
+        decision = None if self._due else decide()
+        if self._turn is not None:
+            self.handle.charge(*self._turn)
+        self._hear(decision)
+        self.jobs.settle()
+        if decision is None and self._due:
+            return self._due.pop()
+        return decision
+
+    def look_on(self) -> None:
+        """Keep the ledger and the plugins current, in an engine that is never asked to decide."""
+        self.jobs.settle(deciding=False)
+        now = self._state.clock()
+        if self._opening is None or now >= self._started + self.tiers.policy.period:
+            if self._opening is not None:
+                self._end()
+            self._started = now
+            self.handle.cycle += 1
+            self.jobs.count_foreign_pods()
+            self._opening = self._call("cycle_started")
+            self.jobs.settle(deciding=False)
+
+    def next_due(self) -> float | None:
+        if not self._has_work():
+            return self.arrivals.next_review
+        queue = self._state.queue
+        return queue.next_round() if queue.owes_wake_ups else self._not_before
+
+    def next_alarm(self) -> float:
+        idle = max(self._started + self.tiers.policy.period, self._not_before)
+        return idle if (deadline := self.next_deadline()) is None else min(idle, deadline)
+
+    def next_deadline(self) -> float | None:
+        """When a plugin wants a cycle."""
+        alarms = [at for p in self.tiers.all("next_alarm") if (at := p.next_alarm()) is not None]
+        ahead = self._state.clock() - self.handle.now()
+        return max(min(alarms) + ahead, self._not_before) if alarms else None
+
+    def __len__(self) -> int:
+        return len(self._ready) + sum(len(lane.entries) for lane in self._lanes.values())
+
+    def __contains__(self, uid: str) -> bool:
+        return uid in self._ready or any(uid in lane.entries for lane in self._lanes.values())
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(self._ready, *(lane.entries for lane in self._lanes.values()))
+
+    def add(self, entry: QueuedPod) -> None:
+        self._ready[entry.pod.uid] = entry
+
+    def discard(self, uid: str) -> None:
+        if self._ready.pop(uid, None) is None:
+            next(lane for lane in self._lanes.values() if uid in lane.entries).discard(uid)
+
+    def pop(self) -> QueuedPod | None:
+        if self._may_start():
+            self._start()
+        for action, lane in self._lanes.items():
+            if lane.entries:
+                self._turn = (action, self._state.clock())
+                return lane.pop()
+        if self._opening is not None:
+            self._end()
+        return None
+
+    def is_held_back(self, pod: PodInfo) -> bool:
+        held_back: bool = self._profile.gang_source.is_held_back(pod)
+        return held_back
+
+    def _has_work(self) -> bool:
+        jobs, review = self.jobs, self.arrivals.next_review
+        if review is not None and (review <= self._state.clock() or self._ready):
+            return review <= self._state.clock()
+        if self._ready:
+            return True
+        shares_changed = jobs.jobs and jobs.foreign != jobs.pool.foreign
+        changed = self._state.cluster.version != self._seen_version
+        return bool(changed and (jobs.pending or self._gate.gated or shares_changed))
+
+    def _may_start(self) -> bool:
+        """New pods wait while room is owed to parked ones, who may be ahead in the order."""
+        queue, now = self._state.queue, self._state.clock()
+        after_round, self._seen_round = queue.rounds != self._seen_round, queue.rounds
+        if self._has_work() and after_round:
+            return True
+        if now < self._not_before:
+            return False
+        return (self._has_work() and not queue.owes_wake_ups) or now >= self.next_alarm()
+
+    def _catch_up(self) -> None:
+        jobs, handle, queue = self.jobs, self.handle, self._state.queue
+        jobs.settle()
+        if jobs.total is not self._seen_total:
+            self._seen_total = jobs.total
+            for lane in self._lanes.values():
+                lane.rerank_all()
+        if jobs.demand_version != self._seen_demand:
+            self._seen_demand = jobs.demand_version
+            queue.events.kinds.add(DEMAND)
+        if handle.all_woken or jobs.queues_version != self._seen_queues:
+            self._seen_queues, handle.all_woken = jobs.queues_version, False
+            queue.events.nodes = True
+        while jobs.edited:
+            self._activate(jobs.edited.popitem()[0])
+        while handle.woken:
+            self._activate(handle.woken.popitem()[0])
+
+    def _start(self) -> None:
+        state, handle, actions = self._state, self.handle, self.tiers.policy.actions
+        rested = state.clock() >= self._not_before  # if not, this only serves a round of wake-ups
+        if self._opening is not None:
+            self._end()
+        self._started = state.clock()
+        handle.cycle += 1
+        self.jobs.count_foreign_pods()
+        self._opening = self._call("cycle_started")
+        if self.arrivals.next_review is not None:
+            self.arrivals.review(self._started)
+            state.cluster.note_change()  # gates may be lifted now
+        started = state.clock()
+        if rested and state.cluster.version != self._seen_version:
+            for job in enqueue(self.jobs, self.tiers):
+                self._activate(job)
+            if self._gate.gated and (pods := self._gate.lift(self.tiers, self.arrivals)):
+                self._due.append(Ungate(pods))
+        handle.charge("enqueue", started)
+        if "shuffle" in actions or "preempt" in actions:
+            self._shuffle("shuffle" if "shuffle" in actions else "preempt")
+        if rested:
+            self._seen_version = state.cluster.version
+        self._catch_up()
+        if rested:
+            now = state.clock()
+            rest = (now - self._started) * _REST_PER_SECOND_SPENT
+            # Up to a period of idleness counts as rest, so a lone arrival waits for nothing.
+            period = self.tiers.policy.period
+            self._rested_at = max(self._rested_at, now - period) + min(rest, period)
+            self._not_before = max(self._rested_at, now)
+        self._file_ready(all_considered=rested)
+
+    def _file_ready(self, *, all_considered: bool) -> None:
+        if self.arrivals.holds_all:
+            return
+        ready, self._ready = self._ready, {}
+        for uid, entry in ready.items():
+            job = self.jobs.of(entry.pod)
+            assert job is not None
+            if (all_considered or job not in self.jobs.pending) and not self.arrivals.holds(job):
+                self._lanes[action_for(entry.pod)].add(entry, job)
+            else:
+                self._ready[uid] = entry
+
+    def _end(self) -> None:
+        opening, closing = self._opening or {}, self._call("cycle_ended")
+        spent, self._opening = self.handle.spent, None
+        actions = {action: spent[action] for action in self.tiers.policy.actions}
+        spent.clear()
+        duration = round((self._state.clock() - self._started) * 1e6)
+        self.on_cycle(CycleReport(duration, actions, opening, closing))
+
+    def _call(self, hook: str) -> dict[str, int]:
+        took = dict.fromkeys((plugin.name for plugin in self.tiers.plugins), 0)
+        for plugin in self.tiers.all(hook):
+            started = self._state.clock()
+            getattr(plugin, hook)()
+            took[plugin.name] = round((self._state.clock() - started) * 1e6)
+        return took
+
+    def _shuffle(self, action: str) -> None:
+        started = self._state.clock()
+        for pod in self.tiers.shuffled(self._may_shuffle, shuffling=action == "shuffle"):
+            self._due.append(Shuffle(self._profile, self._state.evict([pod]), action))
+        self.handle.charge(action, started)
+
+    def _may_shuffle(self, pod: PodInfo) -> bool:
+        cluster = self._state.cluster
+        is_bound = cluster.placed(pod.uid) is pod and pod.uid not in self._state.tracker.assumed
+        return is_bound and self.jobs.of(pod) is not None and not cluster.is_leaving(pod)
+
+    def _activate(self, job: Job) -> None:
+        queue = self._state.queue
+        for uid in job.waiting:
+            if uid in queue.entries and not queue.entries[uid].errors:
+                queue.activate(uid)
+
+    def _hear(self, decision: Decision | None) -> None:
+        outcome: Placement | Rejection | None = None
+        if isinstance(decision, Placement | Rejection):
+            outcome = decision
+        elif isinstance(decision, GangPlacement | GangRejection):
+            parts = (
+                decision.placements if isinstance(decision, GangPlacement) else decision.rejections
+            )
+            outcome = parts[0] if parts else None
+        job = self.jobs.of(outcome.pod) if outcome else None
+        if job is None:
+            return
+        if not isinstance(outcome, Rejection):
+            job.obstacle = ""
+        elif outcome.reason != AWAITING_ANSWER:
+            job.obstacle, job.told_reason = outcome.message, outcome.reason
+        self.jobs.touch(job)
+
+    def _quorum(self, key: GroupKey) -> Quorum:
+        job = self.jobs.jobs.get(key)
+        if job is None or job.group is None:
+            return Quorum(0)
+        if not self.tiers.keeps_gangs:
+            return Quorum(min(job.min_member, 1))
+        roles = role_minimums(job.group.spec) if job.group.spec.min_task_member else {}
+        return Quorum(job.min_member, roles)
+
+    def _job_changed(self, job: Job) -> None:
+        job.denied &= bool(job.waiting)
+        for plugin in self.tiers.all("job_changed"):
+            plugin.job_changed(job)
+        for lane in self._lanes.values():
+            lane.rerank(job)
+
+    def _job_dropped(self, job: Job) -> None:
+        self.handle.woken.pop(job, None)
+        for plugin in self.tiers.all("job_changed"):
+            plugin.job_changed(job)

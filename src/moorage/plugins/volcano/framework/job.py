@@ -1,0 +1,172 @@
+"""Jobs and queues as the plugins see them. Only the ledger changes them."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from moorage.api.amounts import beyond
+from moorage.api.network_topology import Closeness
+from moorage.api.pod_group import GroupKey, PodGroup
+from moorage.api.requests import Amounts
+from moorage.api.volcano import PENDING, Queue, is_preemptable
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.framework.plugin import Status
+
+WAITING_FOR_QUEUE = "WaitingForQueue"
+
+
+class State(StrEnum):
+    """Of a job's pod, as the watch last showed it. The values are Volcano's words."""
+
+    GATED = "Gated"
+    WAITING = "Pending"
+    BOUND = "Bound"
+    RUNNING = "Running"
+    LEAVING = "Releasing"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+    FOREIGN = "Foreign"  # it names another scheduler
+
+
+@dataclass(eq=False)
+class Account:
+    """A queue's sums are those of its own jobs, without those of the queues below it."""
+
+    requested: Amounts = field(default_factory=dict)  # by pods that wait or are placed
+    allocated: Amounts = field(default_factory=dict)  # by placed pods, an open plan's included
+    releasing: Amounts = field(
+        default_factory=dict
+    )  # the part of that which is about to be evicted
+    running: Amounts = field(default_factory=dict)
+    promised: Amounts = field(default_factory=dict)  # minResources admitted but not taken up
+    elastic: Amounts = field(default_factory=dict)  # allocated beyond minResources
+
+    @property
+    def staying(self) -> Amounts:
+        return beyond(self.allocated, self.releasing)
+
+    def sums(self) -> tuple[Amounts, ...]:
+        return (
+            self.requested,
+            self.allocated,
+            self.releasing,
+            self.running,
+            self.promised,
+            self.elastic,
+        )
+
+
+@dataclass(eq=False)
+class JobQueue(Account):
+    name: str = ""
+    item: Queue | None = None  # None while jobs name a queue that does not exist
+    problem: str = ""
+    weight: int = 1
+    capability: Amounts = field(default_factory=dict)  # an absent resource is unlimited
+    guarantee: Amounts = field(default_factory=dict)
+    deserved: Amounts = field(default_factory=dict)  # as its spec says
+    jobs: dict["Job", None] = field(default_factory=dict)
+    version: int = 0  # rises when its allocation changes
+
+    @property
+    def priority(self) -> int:
+        return self.item.spec.priority if self.item else 0
+
+    @property
+    def is_open(self) -> bool:
+        """With no controller to set it, the state stays empty."""
+        return self.item is not None and self.item.status.state in ("", "Open")
+
+    def __repr__(self) -> str:
+        return f"queue {self.name}"
+
+
+@dataclass(eq=False, kw_only=True)
+class Job(Account):
+    """A PodGroup and its pods. It exists for as long as either does."""
+
+    key: GroupKey
+    group: PodGroup | None = None
+    queue: JobQueue | None = None  # None without a group
+    problem: str = ""
+    priority: int = 0
+    phase: str = PENDING
+    min_resources: Amounts = field(default_factory=dict)
+    closeness: Closeness | None = None
+    counts: Counter[State] = field(default_factory=Counter)
+    waiting: dict[str, None] = field(default_factory=dict)  # UIDs of pods not seen bound
+    gated: Amounts = field(default_factory=dict)
+    size: int = 0  # placed pods that are not terminating, an open plan's included
+    pinned: int = 0  # those of them that are marked as not preemptable
+
+    # These are as of the last decision, so an open plan does not change them.
+    succeeded: int = 0  # in the present run
+    half_bound: bool = False
+    has_surplus: bool = False
+
+    refusal: Status | None = None  # why it is still Pending
+    obstacle: str = ""  # what its pods were last told
+    told_reason: str = ""  # the reason that came with it
+    denied: bool = False  # its queue has turned a pod away since none last waited
+
+    @property
+    def name(self) -> str:
+        """`namespace/name`."""
+        return self.key[1]
+
+    @property
+    def min_member(self) -> int:
+        return self.group.spec.min_member if self.group else 0
+
+    @property
+    def ready(self) -> int:
+        return self.size + self.succeeded
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it is another scheduler's to admit and to report on."""
+        return 0 < self.counts[State.FOREIGN] == self.counts.total()
+
+    def __repr__(self) -> str:
+        return f"job {self.name}"
+
+
+@dataclass(slots=True)
+class QuotaRequest:
+    """Pods of one job that ask to be placed together."""
+
+    job: Job
+    queue: JobQueue
+    pods: Sequence[PodInfo]
+    amounts: Amounts
+    without_terminating: bool = False
+    is_nominated: bool = False
+    at_stake: Collection[str] = ()  # in a vote on victims: the resources that it lacks there
+
+    @property
+    def keeps_its_share(self) -> bool:
+        """Whether it may go on though its queue's share has shrunk, or needs none.
+
+        Else a half-bound gang would idle, and so would the room that was freed for a nominee.
+        """
+        return self.job.half_bound or self.is_nominated or len(self.amounts) == 1
+
+
+@dataclass(slots=True, eq=False)
+class Victim:
+    """Pods that would go together: one, or all that their gang cannot do without."""
+
+    job: Job
+    queue: JobQueue
+    pods: Sequence[PodInfo]
+    amounts: Amounts
+    is_core: bool  # nothing useful would be left of the job
+
+
+def is_best_effort(shape: Shape) -> bool:
+    return len(shape.requests) == 1
+
+
+def may_be_victim(shape: Shape) -> bool:
+    return is_preemptable(shape.annotations, shape.labels, default=True)

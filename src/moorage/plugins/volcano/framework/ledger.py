@@ -1,0 +1,282 @@
+"""Keeps every job's and queue's sums up to date, one pod at a time."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from moorage.api.amounts import add_to
+from moorage.api.meta import Kind, ObjectMeta
+from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, PodGroup
+from moorage.api.priority_class import PRIORITY_CLASS
+from moorage.api.requests import Amounts
+from moorage.api.volcano import INQUEUE, PENDING, QUEUE, Queue
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.gangs.index import Gangs
+from moorage.plugins.volcano.framework import phases as phases
+from moorage.plugins.volcano.framework.job import Job, JobQueue, State, may_be_victim
+from moorage.plugins.volcano.framework.pool import Pool
+from moorage.plugins.volcano.framework.reading import read_group, read_queue
+
+_ASKING = (State.WAITING, State.BOUND, State.RUNNING)
+
+
+class Member(NamedTuple):
+    job: GroupKey
+    state: State
+    requests: Amounts
+
+
+class Jobs(Index):
+    """Sums are always current. What follows from them is current after `settle`."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self.jobs: dict[GroupKey, Job] = {}
+        self.queues: dict[str, JobQueue] = {}
+        self.pending: dict[Job, None] = {}  # ours, with a group, and not admitted
+        self.edited: dict[Job, None] = {}  # whose groups ask for something else than they did
+        self.pool = cluster.index(Pool)
+        self.total: Amounts = {}  # the pool's; replaced, not changed
+        self.foreign: Amounts = {}  # the pool's, as of this cycle
+        self.promised: Amounts = {}  # the sum over all queues
+        self.demand_version = 0  # rises with anything that shares are worked out from
+        self.queues_version = 0  # rises when a Queue comes, goes or changes
+        self.version = 0  # rises with any change of allocation too
+        self.watchers: list[Callable[[Job], None]] = []  # told of each job that may have changed
+        self.on_drop: list[Callable[[Job], None]] = []  # told of each job that is no more
+        self._runs = cluster.index(Gangs).runs
+        self._runs.on_resume = self._resumed
+        self._default_queue = ""
+        self._members: dict[str, Member] = {}
+        self._dirty: dict[Job, None] = {}
+        self._classes_changed = False
+        self._deciding = False  # until then this is a standby, and follows what the leader writes
+
+    def set_default_queue(self, name: str) -> None:
+        """It counts as existing before anyone has created it."""
+        self._default_queue = name
+        self._set_queue(name, self.cluster.objects(QUEUE).get(name))
+
+    def of(self, pod: PodInfo) -> Job | None:
+        return self.jobs.get(pod.shape.gang) if pod.shape.gang else None
+
+    def priority_of(self, pod: PodInfo) -> int:
+        """Its job's, if that is higher: operators often set only the PodGroup's."""
+        job, own = self.of(pod), pod.shape.priority
+        return max(own, min(job.priority, HIGHEST_USER_PRIORITY)) if job else own
+
+    def touch(self, job: Job) -> None:
+        self._dirty[job] = None
+
+    def admit(self, job: Job) -> None:
+        job.phase, job.refusal = INQUEUE, None
+        self._settle(job)
+        self.cluster.note_change()
+
+    def settle(self, *, deciding: bool = True) -> None:
+        """Call this only while no plan is open."""
+        self._deciding |= deciding
+        if self.total != self.pool.total:
+            self.total = dict(self.pool.total)
+            self._demand_changed()
+        if self._classes_changed:
+            self._classes_changed = False
+            for job in self.jobs.values():
+                job.priority, self._dirty[job] = self._priority(job.group), None
+        while self._dirty:
+            self._settle(self._dirty.popitem()[0])
+
+    def count_foreign_pods(self) -> None:
+        """Once a cycle, since shares would else be worked out anew for each such pod."""
+        if self.foreign != self.pool.foreign:
+            self.foreign = dict(self.pool.foreign)
+            self._demand_changed()
+
+    def set_member(self, uid: str, member: Member | None) -> None:
+        old = self._members.pop(uid, None)
+        if member is not None:
+            self._members[uid] = member
+        if old == member:
+            return
+        for each, sign in ((member, 1), (old, -1)):
+            if each is not None:
+                self._count_member(each, sign)
+        if old is not None:
+            self.jobs[old.job].waiting.pop(uid, None)
+            self._drop_if_empty(self.jobs[old.job])
+        if member is not None and member.state is State.WAITING:
+            self.jobs[member.job].waiting[uid] = None
+        if _demand(old) != _demand(member):
+            self._demand_changed()
+
+    def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
+        shape = pod.shape
+        if shape.gang is None or shape.gang[0] is not VOLCANO_GROUP or shape.terminating:
+            return
+        job = self._job(shape.gang)
+        job.size += sign
+        job.pinned += 0 if shape.derived(may_be_victim) else sign
+        self._add(job, "allocated", shape.requests, sign)
+        self._dirty[job] = None
+        self.version += 1
+        if job.queue:
+            job.queue.version += 1
+
+    def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
+        if not pod.shape.terminating and (job := self.of(pod)):
+            self._add(job, "releasing", pod.shape.requests, sign)
+            self.version += 1
+
+    def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
+        current = self.cluster.objects(kind).get(item.key)
+        if sign < 0 and current is not None:
+            return  # the new one follows
+        if kind is VOLCANO_GROUP:
+            self._set_group(self._job((VOLCANO_GROUP, item.key)), current)
+        elif kind is QUEUE:
+            self._set_queue(item.key, current)
+        elif kind is PRIORITY_CLASS:
+            self._classes_changed = True
+            self._demand_changed()
+
+    def _settle(self, job: Job) -> None:
+        job.succeeded = self._runs.succeeded(job.key).total()
+        if job.group is not None and not job.is_foreign:
+            job.phase = phases.phase_of(job)
+        if job.group is not None and job.phase == PENDING and not job.is_foreign:
+            if job not in self.pending:
+                self.cluster.note_change()
+            self.pending[job] = None
+        else:
+            self.pending.pop(job, None)
+            job.refusal = None
+        job.half_bound = job.size > 0 and job.ready < job.min_member
+        job.has_surplus = job.size > max(job.min_member - job.succeeded, 1)
+        wanted = (("promised", phases.promised_to(job)), ("elastic", phases.elastic_part(job)))
+        for name, amounts in wanted:
+            if amounts != (old := getattr(job, name)):
+                self._add(job, name, dict(old), -1)
+                self._add(job, name, amounts, 1)
+                self.cluster.note_change()  # a pending job may be admitted now
+        for watcher in self.watchers:
+            watcher(job)
+
+    def _resumed(self, key: GroupKey) -> None:
+        if job := self.jobs.get(key):
+            self._settle(job)
+
+    def _count_member(self, member: Member, sign: int) -> None:
+        job, state = self._job(member.job), member.state
+        job.counts[state] += sign
+        if state in _ASKING:
+            self._add(job, "requested", member.requests, sign)
+        if state is State.RUNNING:
+            self._add(job, "running", member.requests, sign)
+        elif state is State.GATED:
+            add_to(job.gated, member.requests, sign)
+        self._dirty[job] = None
+
+    def _add(self, job: Job, name: str, amounts: Amounts, sign: int) -> None:
+        add_to(getattr(job, name), amounts, sign)
+        if name == "promised":
+            add_to(self.promised, amounts, sign)
+        if job.queue:
+            add_to(getattr(job.queue, name), amounts, sign)
+
+    def _set_group(self, job: Job, group: PodGroup | None) -> None:
+        old, self._dirty[job] = job.group, None
+        follows = job.is_foreign or not self._deciding
+        if group and (not old or old.metadata.uid != group.metadata.uid or follows):
+            job.phase = group.status.phase or PENDING
+        elif group and old and group.status.phase == INQUEUE != old.status.phase:
+            job.phase = INQUEUE if job.phase == PENDING else job.phase  # by another replica
+        if group and old:
+            if (group.spec, group.metadata.annotations) == (old.spec, old.metadata.annotations):
+                job.group = group
+                return
+            self.edited[job] = None
+        read_group(job, group)
+        job.priority = self._priority(group)
+        self._move(job, self._queue(group.spec.queue or self._default_queue) if group else None)
+        self._demand_changed()
+        self._drop_if_empty(job)
+
+    def _move(self, job: Job, queue: JobQueue | None) -> None:
+        old, job.queue = job.queue, queue
+        if old is queue:
+            return
+        for each, sign in ((old, -1), (queue, 1)):
+            if each is not None:
+                each.version += 1
+                for total, part in zip(each.sums(), job.sums(), strict=True):
+                    add_to(total, part, sign)
+        if queue is not None:
+            queue.jobs[job] = None
+        if old is not None:
+            del old.jobs[job]
+            self._drop_if_unused(old)
+
+    def _set_queue(self, name: str, item: Queue | None) -> None:
+        if item is None and name == self._default_queue:
+            item = Queue(ObjectMeta(name))
+        queue = self._queue(name)
+        if _terms(queue.item) == _terms(item):
+            queue.item = item
+            return
+        read_queue(queue, item)
+        self._drop_if_unused(queue)
+        self.queues_version += 1
+        self._demand_changed()
+
+    def _priority(self, group: PodGroup | None) -> int:
+        classes = self.cluster.objects(PRIORITY_CLASS)
+        if named := group and classes.get(group.spec.priority_class_name):
+            return named.value
+        return min((each.value for each in classes.values() if each.global_default), default=0)
+
+    def _job(self, key: GroupKey) -> Job:
+        job = self.jobs.get(key)
+        if job is None:
+            job = self.jobs[key] = Job(key=key)
+        return job
+
+    def _queue(self, name: str) -> JobQueue:
+        queue = self.queues.get(name)
+        if queue is None:
+            queue = self.queues[name] = JobQueue(name=name)
+            read_queue(queue, None)
+        return queue
+
+    def _drop_if_empty(self, job: Job) -> None:
+        if job.group is None and not job.size and not job.counts.total():
+            del self.jobs[job.key]
+            add_to(self.promised, job.promised, -1)
+            self._dirty.pop(job, None)
+            self.edited.pop(job, None)
+            self.pending.pop(job, None)
+            for watcher in self.on_drop:
+                watcher(job)
+
+    def _drop_if_unused(self, queue: JobQueue) -> None:
+        if queue.item is None and not queue.jobs:
+            del self.queues[queue.name]
+
+    def _demand_changed(self) -> None:
+        self.demand_version += 1
+        self.version += 1
+        self.cluster.note_change()
+
+
+def _demand(member: Member | None) -> object:
+    return (member.job, member.requests) if member and member.state in _ASKING else None
+
+
+def _terms(queue: Queue | None) -> object:
+    """All but the figures in its status, which change all the time."""
+    return queue and (
+        queue.metadata.uid,
+        queue.metadata.annotations,
+        queue.spec,
+        queue.status.state,
+    )

@@ -1,0 +1,49 @@
+"""What follows from a job's pods: its phase, and what its admission still holds."""
+
+from moorage.api.amounts import beyond
+from moorage.api.requests import Amounts
+from moorage.api.volcano import COMPLETED, INQUEUE, PENDING, RUNNING, UNKNOWN
+from moorage.plugins.volcano.framework.job import Job, State
+
+
+def phase_of(job: Job) -> str:
+    """Only the enqueue action takes a job that has no pod placed out of Pending."""
+    counts = job.counts
+    waiting = counts[State.WAITING] + counts[State.GATED]
+    if job.ready >= max(job.min_member, 1):
+        return RUNNING if job.size or waiting else COMPLETED
+    if counts[State.RUNNING]:
+        return UNKNOWN
+    if job.phase != PENDING and counts[State.LEAVING]:
+        # Pods that are deleted together still reach the watch one by one.
+        was_running = job.group is not None and job.group.status.phase == RUNNING
+        return RUNNING if job.phase == UNKNOWN and was_running else job.phase
+    if job.size:
+        return INQUEUE
+    if counts[State.FAILED] and not waiting and _has_run(job):
+        return COMPLETED
+    if job.phase == INQUEUE or (job.phase == COMPLETED and not waiting):
+        return job.phase
+    return PENDING
+
+
+def _has_run(job: Job) -> bool:
+    """Its owner may have deleted the pods that had not failed."""
+    ended = job.succeeded + job.counts[State.FAILED]
+    return job.phase in (RUNNING, UNKNOWN) or ended >= job.min_member
+
+
+def promised_to(job: Job) -> Amounts:
+    """Gated pods may wait for ever, so nothing is kept for them."""
+    was_whole = job.phase == RUNNING or (job.phase == UNKNOWN and job.counts[State.LEAVING])
+    winding_down = was_whole and job.size < job.min_member
+    if not job.min_resources or job.phase in (PENDING, COMPLETED) or winding_down or job.is_foreign:
+        return {}
+    return beyond(beyond(job.min_resources, job.allocated), job.gated)
+
+
+def elastic_part(job: Job) -> Amounts:
+    allocated = job.allocated
+    if all(allocated.get(name, 0) > amount for name, amount in job.min_resources.items()):
+        return beyond(allocated, job.min_resources)
+    return {}

@@ -1,0 +1,128 @@
+"""Decides when to lift Volcano's queue gate, which hides a pod from autoscalers.
+
+A pod whose gate is lifted leaves that much less of its queue's capability to the gated ones, even
+while it waits for a node. So autoscalers see no more such pods than the queue could run.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from moorage.api.amounts import sum_of
+from moorage.api.pod import Pod
+from moorage.api.volcano import PENDING, asks_for_queue_gate, is_at_queue_gate
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import PodError
+from moorage.engine.gangs.index import Gangs
+from moorage.engine.gangs.roles import role_of
+from moorage.plugins.volcano.framework.arrivals import Arrivals
+from moorage.plugins.volcano.framework.enqueue import impediment
+from moorage.plugins.volcano.framework.job import Job, QuotaRequest
+from moorage.plugins.volcano.framework.ledger import Jobs
+from moorage.plugins.volcano.framework.tiers import Tiers
+
+_Taken = Counter[tuple[str, str]]  # by queue and resource
+
+
+class QueueGate:
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
+        # The UIDs of unbound pods that asked for the gate, and have no other.
+        self.gated: dict[str, None] = {}
+        self._lifted: dict[str, None] = {}
+
+    def observe_pod(self, uid: str, pod: Pod | None) -> None:
+        was_lifted = uid in self._lifted
+        self.gated.pop(uid, None)
+        self._lifted.pop(uid, None)
+        if pod and asks_for_queue_gate(pod) and uid in self._jobs.cluster.waiting:
+            if was_lifted or not pod.spec.scheduling_gates:
+                self._lifted[uid] = None
+            elif is_at_queue_gate(pod):
+                self.gated[uid] = None
+
+    def lift(self, tiers: Tiers, arrivals: Arrivals) -> list[PodInfo]:
+        """The pods whose gate is to go now. Each is named once."""
+        taken: _Taken = Counter()
+        for job, pods in self._by_job(self._lifted).items():
+            self._take(job, pods, taken, tiers)
+        gated, lifted = self._by_job(self.gated), []
+        for job in sorted(gated, key=lambda job: _rank(job, tiers)):
+            self._jobs.cluster.time_limit.check()
+            if not arrivals.holds(job) and _may_start(job, tiers):
+                in_order = sorted(gated[job], key=tiers.task_rank)
+                lifted += self._lift_from(job, in_order, taken, tiers)
+        for pod in lifted:
+            self._lifted[pod.uid] = self.gated.pop(pod.uid)
+        return lifted
+
+    def _by_job(self, uids: Iterable[str]) -> dict[Job, list[PodInfo]]:
+        cluster, by_job = self._jobs.cluster, dict[Job, list[PodInfo]]()
+        for uid in uids:
+            entry = None if cluster.placed(uid) else cluster.waiting.get(uid)
+            if entry and (job := self._jobs.of(entry.pod)) and job.queue:
+                by_job.setdefault(job, []).append(entry.pod)
+        return by_job
+
+    def _lift_from(
+        self, job: Job, gated: list[PodInfo], taken: _Taken, tiers: Tiers
+    ) -> list[PodInfo]:
+        """What a gang lacks goes whole, or two gangs could each get half of a queue."""
+        samples = {pod.shape: pod for pod in gated}
+        fitting = {shape for shape, pod in samples.items() if _fits(job, [pod], taken, tiers)}
+        gated = [pod for pod in gated if pod.shape in fitting]
+        lifted = self._missing_members(job, gated)
+        if lifted is None or (lifted and not _fits(job, lifted, taken, tiers)):
+            return []
+        self._take(job, lifted, taken, tiers)
+        for pod in _without(gated, lifted):
+            if pod.shape in fitting and _fits(job, [pod], taken, tiers):
+                self._take(job, [pod], taken, tiers)
+                lifted.append(pod)
+            else:
+                fitting.discard(pod.shape)
+        return lifted
+
+    def _missing_members(self, job: Job, gated: list[PodInfo]) -> list[PodInfo] | None:
+        """The first of these that complete the gang and its roles, or None if they cannot."""
+        gangs = self._jobs.cluster.index(Gangs)
+        ungated = self._by_job(uid for uid in job.waiting if uid not in self.gated).get(job, [])
+        roles = Counter(gangs.missing_roles(job.key)) - Counter(role_of(p.shape) for p in ungated)
+        members = []
+        for pod in gated:
+            if roles[role := role_of(pod.shape)] > 0:
+                roles[role] -= 1
+                members.append(pod)
+        more = max((gangs.missing(job.key) or 0) - len(ungated) - len(members), 0)
+        others = _without(gated, members)
+        return None if roles.total() or more > len(others) else members + others[:more]
+
+    def _take(self, job: Job, pods: Sequence[PodInfo], taken: _Taken, tiers: Tiers) -> None:
+        assert job.queue is not None
+        amounts = sum_of(pod.shape.requests for pod in pods)
+        for queue in tiers.lineage(job.queue):
+            taken.update({(queue.name, name): amount for name, amount in amounts.items()})
+
+
+def _without(pods: list[PodInfo], some: list[PodInfo]) -> list[PodInfo]:
+    uids = {pod.uid for pod in some}
+    return [pod for pod in pods if pod.uid not in uids]
+
+
+def _rank(job: Job, tiers: Tiers) -> tuple[object, ...]:
+    assert job.queue is not None
+    return tiers.queue_rank(job.queue), tiers.job_rank(job)
+
+
+def _may_start(job: Job, tiers: Tiers) -> bool:
+    try:
+        return job.phase != PENDING and impediment(job, tiers) is None
+    except PodError:
+        return False
+
+
+def _fits(job: Job, pods: Sequence[PodInfo], taken: _Taken, tiers: Tiers) -> bool:
+    """As a nominee, which only capabilities limit: a share of the cluster grows with new nodes."""
+    assert job.queue is not None
+    amounts = sum_of(pod.shape.requests for pod in pods)
+    left = tiers.headroom(QuotaRequest(job, job.queue, pods, amounts, is_nominated=True))
+    return all(amount >= taken[key] for key, amount in left.items())

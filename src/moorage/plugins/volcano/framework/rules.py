@@ -1,0 +1,212 @@
+"""Presents the tiers to the rest of the engine, as the one plugin that orders, admits and gangs."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from moorage.api.access import Kinds
+from moorage.api.amounts import beyond, sum_of
+from moorage.api.meta import Kind, Object
+from moorage.api.pod_group import VOLCANO_GROUP, GroupKey
+from moorage.api.priority_class import PRIORITY_CLASS
+from moorage.api.requests import PODS
+from moorage.api.volcano import PENDING, QUEUE, QUEUE_GATE, is_at_queue_gate
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.nominations import Nominations
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import NoArgs, Plugin, PodError, Status
+from moorage.engine.gangs.index import GangRules, Gangs
+from moorage.plugins.volcano.framework.enqueue import impediment
+from moorage.plugins.volcano.framework.job import (
+    WAITING_FOR_QUEUE,
+    Job,
+    QuotaRequest,
+    is_best_effort,
+)
+from moorage.plugins.volcano.framework.ledger import Jobs
+from moorage.plugins.volcano.framework.tiers import Tiers
+from moorage.plugins.volcano.framework.usage import Usage
+
+# Never watched. It stands in `ClusterEvents.kinds` for a change in what queues deserve or have left.
+DEMAND = Kind("", "Demand", "demand", Object)
+
+_NO_ACTION = "NoSuchAction"
+
+
+class JobRules(Plugin):
+    def __init__(self, cluster: Cluster, tiers: Tiers, gangs: GangRules) -> None:
+        super().__init__(NoArgs(), cluster)
+        self.tiers = tiers
+        self._jobs = cluster.index(Jobs)
+        self._usage = cluster.index(Usage)
+        self._nominations = cluster.index(Nominations)
+        self._gang_index = cluster.index(Gangs)
+        self._gangs = replace(gangs, needs_min_resources=False)
+        self.outdated_after = min((p.outdated_after for p in tiers.plugins), default=math.inf)
+
+    def sort_key(self, pod: PodInfo) -> Any:
+        return self.tiers.task_rank(pod)
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        job = self._jobs.of(pod)
+        return (PRIORITY_CLASS,) if job and job.group and job.group.spec.priority_class_name else ()
+
+    def gang_rules(self, key: GroupKey) -> GangRules:
+        job, tiers = self._jobs.jobs.get(key), self.tiers
+        if job is None or job.group is None:
+            return self._gangs
+        return replace(
+            self._gangs,
+            holds_at_once=tiers.holds_at_once(job),
+            domains=tiers.domains(job),
+            objection=lambda: tiers.denial("ready", job),
+        )
+
+    def request(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> QuotaRequest | None:
+        job = self._jobs.of(pods[0])
+        if job is None or job.queue is None:
+            return None
+        one = len(pods) == 1
+        amounts = pods[0].shape.requests if one else sum_of(pod.shape.requests for pod in pods)
+        is_nominated = any(self._nominations.is_nominated(pod.uid) for pod in pods)
+        return QuotaRequest(job, job.queue, pods, amounts, without_terminating, is_nominated)
+
+    def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> Status | None:
+        request = self.request(pods, without_terminating=without_terminating)
+        if request is None:
+            return Status(WAITING_FOR_QUEUE, "the pod has no PodGroup", unresolvable=True)
+        denial = self._denial(request)
+        request.job.denied |= denial is not None
+        return denial
+
+    def is_entitled(self, pods: Sequence[PodInfo]) -> bool | None:
+        request = self.request(pods, without_terminating=True)
+        if request is None:
+            return None
+        wanted = sum_of([self._usage.taken(request.queue, request), request.amounts])
+        return self.tiers.within_share(request.queue, {r: wanted[r] for r in request.amounts})
+
+    def borrows(self, pod: PodInfo) -> bool:
+        """Whether it would take its queue past what that deserves."""
+        request = self.least_request(pod, without_terminating=False)
+        return request is not None and not all(
+            p.deserves(request) for p in self.tiers.all("deserves")
+        )
+
+    def gate(self, pod: PodInfo) -> str | None:
+        if not is_at_queue_gate(pod.pod):
+            return None
+        return (
+            f"waiting for scheduling gates: [{QUEUE_GATE}], which the scheduler lifts once the job "
+            "is admitted, has the pods that it needs, and fits in its queue's capability"
+        )
+
+    def rivals(
+        self,
+        pods: Sequence[PodInfo],
+        victims: Sequence[PodInfo],
+        waiting: Iterable[Sequence[PodInfo]],
+    ) -> Iterable[PodInfo]:
+        """A job may not preempt in order to borrow more while another queue waits for its share."""
+        request = self.request(pods, without_terminating=False)
+        if request is None or not self.tiers.policy.reclaims:
+            return ()
+        queue, item = request.queue, request.queue.item
+        own = [pod for pod in victims if (job := self._jobs.of(pod)) and job.queue is queue]
+        growth = beyond(request.amounts, sum_of(pod.shape.requests for pod in own))
+        growth.pop(PODS, None)
+        ends_at = {name: queue.allocated.get(name, 0) + n for name, n in growth.items()}
+        may_lose = own and growth and item and item.spec.reclaimable
+        if not may_lose or self.tiers.within_share(queue, ends_at) is not False:
+            return ()
+        others = (e for e in waiting if (job := self.admitted_job(e[0])) and job.queue is not queue)
+        return (each[0] for each in others if self.is_entitled(each))
+
+    def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
+        """Also if it would be told another reason, since autoscalers go by that."""
+        job = self.admitted_job(pod)
+        if job is None or not is_news(events):
+            return False
+        if (request := self.least_request(pod, without_terminating=False)) is None:
+            return True
+        try:
+            denial = self._denial(request)
+        except PodError:
+            return True  # so that it is told
+        if denial:
+            return denial.reason != job.told_reason
+        return job.denied and _may_free_shares(events)
+
+    def is_held_back(self, pod: PodInfo) -> bool:
+        """Whether its queue turned it away, and would for the same reason again."""
+        job = self._jobs.of(pod)
+        if job is None or not job.denied:
+            return False
+        if job.phase == PENDING:
+            return True
+        request = self.least_request(pod, without_terminating=False)
+        try:
+            denial = self._denial(request) if request else None
+        except PodError:
+            return False
+        return denial is not None and denial.reason == job.told_reason
+
+    def admitted_job(self, pod: PodInfo) -> Job | None:
+        """A job's pods are hurried when it is admitted, so until then no change matters to them."""
+        job = self._jobs.of(pod)
+        return job if job and job.queue and job.phase != PENDING else None
+
+    def least_request(self, pod: PodInfo, *, without_terminating: bool) -> QuotaRequest | None:
+        """The pods of its shape that its gang cannot start without, or else the pod alone.
+
+        None if only an attempt can tell: a gang's holds count against it until then.
+        """
+        job, pods = self._jobs.of(pod), [pod]
+        missing = self._gang_index.missing(job.key) if job else None
+        if job and missing is not None and missing > 0:
+            if self._nominations and any(map(self._nominations.of, job.waiting)):
+                return None
+            if missing > 1:
+                entries = filter(None, map(self.cluster.waiting.get, job.waiting))
+                waiting = [entry.pod for entry in entries]
+                alike = [each for each in waiting if each.shape is pod.shape]
+                pods = alike[: max(missing - len(waiting) + len(alike), 0)] or pods
+        return self.request(pods, without_terminating=without_terminating)
+
+    def _denial(self, request: QuotaRequest) -> Status | None:
+        return self._not_started(request.job, request.pods) or self._over_share(request)
+
+    def _not_started(self, job: Job, pods: Sequence[PodInfo]) -> Status | None:
+        if denial := impediment(job, self.tiers):
+            return denial
+        if job.phase == PENDING:
+            refusal = job.refusal or Status(WAITING_FOR_QUEUE, "it has yet to be considered")
+            message = f"PodGroup {job.name} is not admitted: {refusal.message}"
+            return Status(refusal.reason, message, unresolvable=True)
+        for action in {action_for(pod) for pod in pods}.difference(self.tiers.policy.actions):
+            message = f'only the action "{action}" places such a pod; add it to the conf'
+            return Status(_NO_ACTION, message, unresolvable=True)
+        return None
+
+    def _over_share(self, request: QuotaRequest) -> Status | None:
+        if denial := self.tiers.denial("allocatable", request):
+            return denial
+        # Whoever evicts is not held back by what the evictions would cure.
+        if request.without_terminating or request.keeps_its_share:
+            return None
+        return self.tiers.denial("overused", request.queue)
+
+
+def is_news(events: ClusterEvents) -> bool:
+    return events.shapes is None or bool(events.shapes) or _may_free_shares(events)
+
+
+def _may_free_shares(events: ClusterEvents) -> bool:
+    # Statuses of groups and queues change all the time, and what matters shows as DEMAND.
+    return bool(events.freed or events.kinds - {VOLCANO_GROUP, QUEUE})
+
+
+def action_for(pod: PodInfo) -> str:
+    return "backfill" if is_best_effort(pod.shape) else "allocate"

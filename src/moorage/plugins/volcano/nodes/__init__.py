@@ -1,0 +1,1 @@
+"""Volcano's plugins that filter and score nodes."""

@@ -1,0 +1,43 @@
+"""How full, or how empty, pods would leave nodes or network domains."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from moorage.api.quantity import INT64_MAX
+from moorage.api.requests import CPU, MEMORY, Amounts
+from moorage.engine.cache.arrays import Floats, RowList
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.framework.plugin import MAX_SCORE
+from moorage.plugins.volcano.framework.arguments import Arguments
+
+# For a resource: how much of it each place has, and how much of that is free.
+Measure = Callable[[str], tuple[Any, Any]]
+
+
+def packing_weights(args: Arguments, prefix: str) -> dict[str, int]:
+    keys = {name: f"{prefix}.resources.{name}" for name in args.names(f"{prefix}.resources")}
+    keys |= {CPU: f"{prefix}.cpu", MEMORY: f"{prefix}.memory"}
+    return {name: args.weight(key, 1) for name, key in keys.items()}
+
+
+def of_nodes(cluster: Cluster, rows: RowList) -> Measure:
+    columns = cluster.resources
+    return lambda name: (columns[name].allocatable.take(rows), columns[name].really_free(rows))
+
+
+def fullness(
+    requests: Amounts, measure: Measure, weights: Mapping[str, int], emptiest: Collection[str] = ()
+) -> Floats | None:
+    """A weighted mean, in percent, over what is requested. For `emptiest`, what is left counts."""
+    weights = {name: weight for name, weight in weights.items() if weight and name in requests}
+    if not weights:
+        return None
+    total: Any = 0.0
+    fits: Any = True
+    for name, weight in weights.items():
+        size, free = measure(name)
+        left, offered = free - float(min(requests[name], INT64_MAX)), size > 0
+        fits &= (left >= 0) | ~offered
+        total += (left if name in emptiest else size - left) * offered * weight / size.clip(1)
+    scores: Floats = total * fits * MAX_SCORE / sum(weights.values())
+    return scores

@@ -1,0 +1,53 @@
+"""Fills the network's domains one by one, so that whole ones stay free for gangs."""
+
+import numpy as np
+
+from moorage.api.requests import Amounts
+from moorage.engine.cache.arrays import ALL_ROWS, Floats
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.framework.plugin import MAX_SCORE
+from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.nodes.fullness import fullness, packing_weights
+from moorage.plugins.volcano.nodes.network.fabric import Fabric
+
+_PREFIX = "hypernode.binpack"
+_FADING = 0.8
+
+
+class Packing:
+    def __init__(self, args: Arguments, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._weights = packing_weights(args, _PREFIX)
+        self._packs_pods = args.flag(f"{_PREFIX}.normal-pod.enable", default=True)
+        fading = args.number(f"{_PREFIX}.normal-pod.fading", _FADING)
+        self._fading = _FADING if fading < 0 else fading
+        self._has_weights = any("normal-pod" not in key for key in args.keys_under(_PREFIX))
+        self._ranks_domains = args.switch("enabledHyperNodeOrder")
+
+    def of_domains(self, fabric: Fabric, requests: Amounts, room: Floats) -> list[Floats]:
+        """Keys for `lexsort`. Fullness counts before the `room` only if the conf gives weights."""
+        scores = self._fullness(fabric, requests) if self._ranks_domains else None
+        if scores is None:
+            return [room]
+        return [room, -scores] if self._has_weights else [-scores, room]
+
+    def of_nodes(self, fabric: Fabric, requests: Amounts) -> Floats | None:
+        """For a pod that asks for no closeness. A node counts as full where it has no domain."""
+        if not self._packs_pods or not fabric.levels:
+            return None
+        if (scores := self._fullness(fabric, requests)) is None:
+            return None
+        # The whole cluster is one more tier, the same for every node.
+        tiers = np.array([*fabric.levels, fabric.levels[-1] + 1])
+        heaviest = tiers[0] if self._fading <= 1 else tiers[-1]  # so that no power overflows
+        weights = self._fading ** (fabric.tiers - heaviest)
+        weights /= (self._fading ** (tiers - heaviest)).sum()
+        room = fabric.spread(weights * (MAX_SCORE - scores), self._cluster.size)
+        return np.maximum(MAX_SCORE - room, 0)
+
+    def _fullness(self, fabric: Fabric, requests: Amounts) -> Floats | None:
+        def measure(name: str) -> tuple[Floats, Floats]:
+            column = self._cluster.resources[name]
+            return fabric.sums(column.allocatable), fabric.sums(column.really_free(ALL_ROWS))
+
+        return fullness(requests, measure, self._weights)

@@ -1,0 +1,154 @@
+"""A zone's nodes take only revocable pods, only in its hours, and are drained outside them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from moorage.api.selectors import Requirement
+from moorage.api.volcano import PREEMPTABLE, is_preemptable
+from moorage.engine.cache.arrays import Ints, Mask, RowList
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.row_caches import ClusterCache
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.framework.plugin import MAX_SCORE, NodeStatus
+from moorage.engine.gangs.index import Gangs
+from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.job import Job, QuotaRequest, State, Victim, may_be_victim
+from moorage.plugins.volcano.nodes.tdm.budget import allowance
+from moorage.plugins.volcano.nodes.tdm.zones import ZONE, Guests, Window
+
+_ZONE_ARGUMENT = "tdm.revocable-zone."
+
+
+def _is_revocable(shape: Shape) -> bool:
+    if ZONE in shape.annotations:
+        return shape.annotations[ZONE] == "*"
+    return is_preemptable(shape.annotations, {}, default=False)
+
+
+def _is_running(pod: PodInfo) -> bool:
+    return pod.pod.status.phase == "Running"
+
+
+class Tdm(JobPlugin):
+    pod_annotations = (ZONE, PREEMPTABLE)
+
+    def __init__(self, args: Arguments, cluster: Cluster) -> None:
+        super().__init__(args, cluster)
+        self._windows = {
+            key.removeprefix(_ZONE_ARGUMENT): Window.parse(args.get(key, ""), key)
+            for key in args.keys_under(_ZONE_ARGUMENT)
+        }
+        self._period = args.duration("tdm.evict.period", 60)
+        self._guests = cluster.index(Guests)
+        self._gangs = cluster.index(Gangs)
+        self._nodes = ClusterCache(cluster.node_log, self._open_and_closed)
+        self._open: tuple[str, ...] = ()
+        self._next_minute = 0.0
+        # For a job that could not spare a pod: how it stood then, and the jobs that asked.
+        self._asked: dict[Job, tuple[object, set[Job]]] = {}
+
+    def cycle_started(self) -> None:
+        self._open_zones()
+
+    def next_alarm(self) -> float | None:
+        """Each minute, which stays right when local time jumps."""
+        return self._next_minute if self._windows else None
+
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
+        if not self._guests.zone_of:
+            return ()
+        opened, closed = self._nodes[self._open_zones()]
+        refusals = [
+            NodeStatus(closed, "node(s) were in a closed revocable zone", unresolvable=True)
+        ]
+        if not _is_revocable(pod.shape):
+            refusals.append(
+                NodeStatus(opened, "node(s) take only revocable pods", unresolvable=True)
+            )
+        return refusals
+
+    def score(self, pod: PodInfo, rows: RowList) -> Ints | None:
+        if not self._guests.zone_of or not _is_revocable(pod.shape):
+            return None
+        return self._nodes[self._open_zones()][0].take(rows) * MAX_SCORE
+
+    def job_order(self, job: Job) -> bool:
+        meta = job.group.metadata if job.group else None
+        return meta is not None and is_preemptable(meta.annotations, meta.labels, default=False)
+
+    def pipelined(self, job: Job) -> bool:
+        return False
+
+    def starving(self, job: Job) -> bool:
+        return bool(job.waiting) and not self.job_order(job)
+
+    def preemptable(self, request: QuotaRequest, candidates: Sequence[Victim]) -> Iterator[Victim]:
+        shape, rows, zoned = request.pods[0].shape, self.cluster.pod_rows, self._guests.zone_of
+        if may_be_victim(shape) or _is_revocable(shape):
+            return
+        left: dict[Job, int] = {}
+        for victim in candidates:
+            if any(rows[pod.uid] in zoned for pod in victim.pods):
+                continue
+            if self._spend(victim.job, victim.pods, left):
+                yield victim
+            else:
+                self._asked.setdefault(victim.job, (_health(victim.job), set()))[1].add(request.job)
+
+    def job_changed(self, job: Job) -> None:
+        if job in self._asked and self._asked[job][0] != _health(job):
+            for asker in self._asked.pop(job)[1]:
+                self.handle.wake(asker)
+
+    def victims(self, *, shuffling: bool) -> Iterable[PodInfo]:
+        guests, now, opened = self._guests, self.handle.now(), self._open_zones()
+        closed = [zone for zone in guests.by_zone if zone in self._windows and zone not in opened]
+        if not closed or 0 <= now - guests.last_swept < self._period:
+            return ()
+        guests.last_swept = now
+        pods = [pod for zone in closed for pod in guests.by_zone[zone].values()]
+        pods.sort(key=self.handle.tiers.task_rank, reverse=True)
+        left: dict[Job, int] = {}
+        return [
+            pod
+            for pod in pods
+            if (job := self.jobs.of(pod)) and not self.cluster.is_leaving(pod)
+            if self._spend(job, [pod], left)
+        ]
+
+    def _spend(self, job: Job, pods: Sequence[PodInfo], left: dict[Job, int]) -> bool:
+        """Whether these pods run and the job can lose them. If so, they are taken off `left`."""
+        if job not in left:
+            try:
+                left[job] = allowance(job, self._gangs.size(job.key))
+            except ValueError as error:
+                self.handle.notice(f"PodGroup {job.name}: {error}; it loses one pod at a time")
+                left[job] = 1
+        if len(pods) > left[job] or not all(map(_is_running, pods)):
+            return False
+        left[job] -= len(pods)
+        return True
+
+    def _open_zones(self) -> tuple[str, ...]:
+        now = self.handle.now()
+        if not self._next_minute - 60 <= now < self._next_minute:
+            local = datetime.fromtimestamp(now, UTC).astimezone()
+            minute, self._next_minute = local.hour * 60 + local.minute, (now // 60 + 1) * 60
+            opened = tuple(zone for zone, window in self._windows.items() if window.has(minute))
+            if opened != self._open:
+                self._open = opened
+                self.handle.wake()
+        return self._open
+
+    def _open_and_closed(self, zones: tuple[str, ...]) -> tuple[Mask, Mask]:
+        column = self.cluster.labels[ZONE]
+        zoned = column.accepting(Requirement(ZONE, "Exists"))
+        zoned &= column.accepting(Requirement(ZONE, "NotIn", ("",)))
+        opened = zoned & column.accepting(Requirement(ZONE, "In", zones))
+        return opened, zoned & ~opened
+
+
+def _health(job: Job) -> object:
+    marks = job.group.metadata.annotations if job.group else None
+    return job.counts[State.RUNNING], job.counts.total(), marks

@@ -1,0 +1,1 @@
+"""Volcano's plugins that say which queue, job and pod goes first."""

@@ -1,0 +1,28 @@
+"""A job starts with `minMember` pods or none, and keeps that many. The engine does the placing."""
+
+from collections.abc import Iterable, Sequence
+
+from moorage.engine.gangs.index import Gangs
+from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.job import Job, QuotaRequest, Victim
+
+
+class Gang(JobPlugin):
+    keeps_gangs = True
+
+    def job_order(self, job: Job) -> bool:
+        return job.ready >= job.min_member
+
+    def pipelined(self, job: Job) -> bool:
+        return False
+
+    def starving(self, job: Job) -> bool:
+        return (self.cluster.index(Gangs).missing(job.key) or 0) > 0
+
+    def preemptable(self, request: QuotaRequest, candidates: Sequence[Victim]) -> Iterable[Victim]:
+        return [victim for victim in candidates if not (victim.is_core and victim.job.min_member)]
+
+    reclaimable = preemptable
+
+    def forecast(self, *, lower: bool, elastic: bool) -> bool | None:
+        return None if elastic else False

@@ -1,0 +1,119 @@
+"""Who may reclaim from whom, judged where their paths part.
+
+It goes by what branches really hold. The scaled shares that order them jump when a job is
+satisfied, so evictions that followed those could go round for ever.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from moorage.api.amounts import add_to, beyond, dominant_share, sum_of
+from moorage.api.requests import Amounts
+from moorage.plugins.volcano.framework.job import JobQueue, QuotaRequest, Victim
+from moorage.plugins.volcano.framework.usage import Usage
+from moorage.plugins.volcano.ordering.hierarchy.tree import Branch, Paths
+
+_TOLERANCE = 1e-9
+
+
+class Balance:
+    """Good until any allocation changes. A branch's level is its share for its weight."""
+
+    def __init__(self, paths: Paths, total: Amounts, usage: Usage) -> None:
+        self._paths = paths
+        self._total = total
+        self._usage = usage
+        self._has: dict[Branch, Amounts] = {}
+        wanting: set[Branch] = set()
+        for queue, path in paths.items():
+            staying = queue.staying
+            for branch in path:
+                add_to(self._has.setdefault(branch, {}), staying)
+            if beyond(queue.requested, queue.allocated):
+                wanting.update(path)
+        self._levels = {branch: self._level(branch, has) for branch, has in self._has.items()}
+        self._poorest: dict[Branch | None, float] = {}  # of a parent's children that want more
+        self._weights: dict[Branch | None, float] = {}  # of those that hold anything
+        for branch, level in self._levels.items():
+            parent = branch.parent
+            self._weights[parent] = self._weights.get(parent, 0) + (branch.weight if level else 0)
+            if branch in wanting:
+                self._poorest[parent] = min(level, self._poorest.get(parent, level))
+        self._last: tuple[QuotaRequest, dict[Branch | None, tuple[Branch, float]]] | None = None
+
+    def lends(self, queue: JobQueue) -> bool:
+        return any(
+            _is_below(self._poorest[branch.parent], self._levels[branch])
+            for branch in self._answerable(queue)
+            if branch.parent in self._poorest
+        )
+
+    def has_lender(self, request: QuotaRequest) -> bool:
+        return any(self._giver(request, queue) for queue in self._paths)
+
+    def victims(self, request: QuotaRequest, candidates: Sequence[Victim]) -> Iterator[Victim]:
+        """The giver must stay at or above the taker, so it cannot take the room back."""
+        left: dict[Branch, Amounts] = {}
+        for victim in candidates:
+            if (giver := self._giver(request, victim.queue)) is None:
+                continue
+            after = dict(left[giver]) if giver in left else self._contested(giver, request)
+            add_to(after, victim.amounts, -1)
+            if not _is_below(self._level(giver, after), self._takers(request)[giver.parent][1]):
+                left[giver] = after
+                yield victim
+
+    def _giver(self, request: QuotaRequest, queue: JobQueue) -> Branch | None:
+        """The queue's branch beside the claim's, if it is higher than that one would become."""
+        takers = self._takers(request)
+        for branch in self._answerable(queue):
+            if branch.parent in takers:
+                taker, level = takers[branch.parent]
+                theirs = self._level(branch, self._contested(branch, request))
+                return branch if branch is not taker and _is_below(level, theirs) else None
+        return None
+
+    def _contested(self, branch: Branch, request: QuotaRequest) -> Amounts:
+        """Plenty of what the claim has no use for is no reason to give."""
+        return {name: n for name, n in self._has[branch].items() if name in request.amounts}
+
+    def _answerable(self, queue: JobQueue) -> Iterator[Branch]:
+        """From its leaf up. A child with less than its part of a parent does not give for it."""
+        for branch in reversed(self._paths.get(queue, ())):
+            level, parent = self._levels[branch], branch.parent
+            if not level:
+                return
+            yield branch
+            if parent not in self._levels:
+                return
+            even = self._levels[parent] * parent.weight / self._weights[parent]
+            if _is_below(level, even):
+                return
+
+    def _takers(self, request: QuotaRequest) -> dict[Branch | None, tuple[Branch, float]]:
+        """By its parent, each branch of the claim, with the level that it would have."""
+        if self._last is None or self._last[0] is not request:
+            takers = {}
+            for branch in self._paths.get(request.queue, ()):
+                taken = [self._usage.taken(queue, request) for queue in branch.queues]
+                takers[branch.parent] = (
+                    branch,
+                    self._level(branch, sum_of([*taken, request.amounts])),
+                )
+            self._last = (request, takers)
+        return self._last[1]
+
+    def _level(self, branch: Branch, amounts: Amounts) -> float:
+        return dominant_share(amounts, self._total) / branch.weight
+
+
+def is_due(path: Sequence[Branch], amounts: Amounts, total: Amounts) -> bool:
+    """Whether the weights give a leaf this much, beside the branches that ask for anything."""
+    due = 1.0
+    for branch in path:
+        rivals = (b for b in branch.siblings if b is branch or any(q.requested for q in b.queues))
+        due *= branch.weight / sum(rival.weight for rival in rivals)
+    return not _is_below(due, dominant_share(amounts, total))
+
+
+def _is_below(level: float, other: float) -> bool:
+    return level < other * (1 - _TOLERANCE)

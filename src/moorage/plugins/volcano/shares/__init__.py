@@ -1,0 +1,1 @@
+"""Volcano's plugins that divide the cluster among queues, and admit jobs."""

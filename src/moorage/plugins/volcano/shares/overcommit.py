@@ -1,0 +1,47 @@
+"""Admits jobs only up to a multiple of the cluster, so that pods are not made long before room."""
+
+from moorage.api.quantity import format_amount
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.decisions import UNSCHEDULABLE
+from moorage.engine.framework.plugin import Status
+from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.hooks import JobPlugin, Vote
+from moorage.plugins.volcano.framework.job import Job
+from moorage.plugins.volcano.shares.preemptible import Preemptible
+
+_DEFAULT_FACTOR = 1.2
+
+
+class Overcommit(JobPlugin):
+    def __init__(self, args: Arguments, cluster: Cluster) -> None:
+        super().__init__(args, cluster)
+        self._factor = args.number("overcommit-factor", _DEFAULT_FACTOR)
+        if self._factor < 1:
+            args.warn(f"overcommit-factor is below 1, so {_DEFAULT_FACTOR} is used")
+            self._factor = _DEFAULT_FACTOR
+        self._preemptible = cluster.index(Preemptible)
+
+    def enqueueable(self, job: Job) -> Vote:
+        jobs, takeable = self.jobs, self._preemptible.for_job(job).whole
+        used = jobs.pool.used()
+        for name, wanted in job.min_resources.items():
+            limit = int(jobs.total.get(name, 0) * self._factor)
+            taken = used.get(name, 0) + jobs.promised.get(name, 0) - takeable.get(name, 0)
+            if taken + wanted > limit and not self._could_reclaim(job):
+                in_use, asked, most = (format_amount(name, n) for n in (taken, wanted, limit))
+                figures = f"{name}: {in_use} in use or admitted + {asked} requested > {most}"
+                return Status(UNSCHEDULABLE, f"resource in cluster is overused: {figures}")
+        return True
+
+    def _could_reclaim(self, job: Job) -> bool:
+        tiers, queue = self.handle.tiers, job.queue
+        if queue is None or not tiers.policy.reclaims:
+            return False
+        takeable = self._preemptible.for_job(job).whole
+        wanted = {
+            name: amount + queue.allocated.get(name, 0) + queue.promised.get(name, 0)
+            for name, amount in job.min_resources.items()
+        }
+        wanted = {name: amount - takeable.get(name, 0) for name, amount in wanted.items()}
+        offered = wanted.keys() <= self.jobs.total.keys()
+        return offered and bool(tiers.within_share(queue, wanted))

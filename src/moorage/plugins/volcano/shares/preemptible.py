@@ -1,0 +1,57 @@
+"""What a job could take from the lower priorities of its queue, which its admission counts on."""
+
+from typing import NamedTuple
+
+from moorage.api.amounts import add_to, beyond
+from moorage.api.requests import Amounts
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.plugins.volcano.framework.handle import Handle
+from moorage.plugins.volcano.framework.job import Job, JobQueue
+from moorage.plugins.volcano.framework.ledger import Jobs
+
+
+class Takings(NamedTuple):
+    """Both include what was promised to those jobs, since this one would go ahead of them."""
+
+    whole: Amounts
+    beyond_elastic: Amounts
+
+
+_NOTHING = Takings({}, {})
+
+
+class Preemptible(Index):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._jobs = cluster.index(Jobs)
+        self._handle = cluster.index(Handle)
+        self._known: dict[tuple[JobQueue, int], Takings] = {}
+        self._version: object = None
+
+    def for_job(self, job: Job) -> Takings:
+        tiers = self._handle.tiers
+        if job.queue is None or not tiers.policy.preempts:
+            return _NOTHING
+        # Jobs are admitted in order, so those of a lower priority are unchanged within a pass.
+        if self._version != (version := (self._jobs.version, tiers, self._handle.cycle)):
+            self._version, self._known = version, {}
+        key = (job.queue, job.priority)
+        if key not in self._known:
+            self._known[key] = self._add_up(*key)
+        return self._known[key]
+
+    def _add_up(self, queue: JobQueue, priority: int) -> Takings:
+        tiers, takings = self._handle.tiers, Takings({}, {})
+        cores_go = tiers.takes_from_lower(elastic=False)
+        if not cores_go and not tiers.takes_from_lower(elastic=True):
+            return takings
+        for job in (job for job in queue.jobs if job.priority < priority):
+            spare = job.size - (
+                0 if cores_go and not job.pinned else max(job.min_member, job.pinned)
+            )
+            part = {r: n * spare // job.size for r, n in job.allocated.items()} if spare > 0 else {}
+            add_to(takings.whole, part)
+            add_to(takings.beyond_elastic, beyond(part, job.elastic))
+            for total in takings:
+                add_to(total, job.promised)
+        return takings
