@@ -14,7 +14,7 @@ from moorage.api.node import NODE
 from moorage.api.pod import POD
 from moorage.config.engine import build_engine
 from moorage.config.model import SchedulerSettings
-from moorage.engine.decisions import Placement
+from moorage.engine.decisions import Bind
 from moorage.engine.engine import Engine
 from moorage.simulate.devices import write_claims
 
@@ -122,8 +122,9 @@ def _milliseconds(title: str) -> list[float]:
         _add(engine, POD, name, spec=spec)
     for _ in range(PODS):
         started = time.process_time()
-        placement = engine.decide()
-        assert isinstance(placement, Placement), placement
+        decision = engine.decide()
+        assert isinstance(decision, Bind), decision
+        [placement] = decision.placements
         write_claims(engine, placement.pre_bind_writes, placement.pod)
         pod = placement.pod.pod
         engine.observe(POD, pod, replace(pod, spec=replace(pod.spec, node_name=placement.node)))

@@ -18,7 +18,7 @@ from moorage.api.pod import POD, Pod
 from moorage.api.pod_group import POD_GROUP
 from moorage.config.engine import build_engine
 from moorage.config.model import SchedulerSettings
-from moorage.engine.decisions import Decision, GangPlacement, Placement
+from moorage.engine.decisions import Bind, Decision
 
 _SLICE = 50  # decisions between one lot of bindings and the next, as in a live drain
 
@@ -90,10 +90,9 @@ class _Stopwatch:
 def _bindings(decisions: Sequence[Decision]) -> Iterator[tuple[Pod, Pod]]:
     """Each placed pod, before and after it is bound."""
     for decision in decisions:
-        for each in decision.placements if isinstance(decision, GangPlacement) else [decision]:
-            if isinstance(each, Placement):
-                pod = each.pod.pod
-                yield pod, replace(pod, spec=replace(pod.spec, node_name=each.node))
+        for each in decision.placements if isinstance(decision, Bind) else ():
+            pod = each.pod.pod
+            yield pod, replace(pod, spec=replace(pod.spec, node_name=each.node))
 
 
 def _decoded(kind: Kind[Any], manifest: Manifest) -> Any:

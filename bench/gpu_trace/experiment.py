@@ -18,13 +18,12 @@ from moorage.api.volcano import QUEUE
 from moorage.config.engine import build_engine
 from moorage.config.model import SchedulerSettings
 from moorage.engine.decisions import (
-    UNSCHEDULABLE,
-    Decision,
-    GangPlacement,
-    GangRejection,
+    Bind,
     Placement,
     Rejection,
+    Unschedulable,
 )
+from moorage.engine.framework.status import UNSCHEDULABLE
 from moorage.files.strict import decode_settings
 from moorage.plugins.volcano.devices.deviceshare.ledger import AssignCards
 from moorage.plugins.volcano.devices.deviceshare.plugin import PACKERS
@@ -108,15 +107,15 @@ class Run:
         slices = gpu_cards.parse_slices(marks.get(gpu_cards.VGPU_IDS, ""))
         return decision.node, [piece.card for piece in slices[0]]
 
-    def _decide(self) -> Decision:
+    def _decide(self) -> Placement | Rejection:
         while (decision := self._engine.decide()) is None:
             due = self._engine.next_due()
             assert due is not None, "the engine left a pod undecided"
             self._now = max(self._now, due)
-        # Until one of its pods is placed, the group is decided as a gang of one.
-        if isinstance(decision, GangPlacement):
+        if isinstance(decision, Bind):
             return decision.placements[0]
-        return decision.rejections[0] if isinstance(decision, GangRejection) else decision
+        assert isinstance(decision, Unschedulable)
+        return decision.rejections[0]
 
     def _add(self, kind: Kind[Any], name: str, body: Body, marks: Body | None = None) -> Any:
         namespace = "default" if kind.namespaced else ""

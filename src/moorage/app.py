@@ -84,7 +84,7 @@ def add_scheduler(manager: Manager, configuration: Configuration) -> Scheduler:
     binds_itself = not any(each.bind_verb for each in settings.extenders)
     require_rights(manager, engine, to_bind=binds_itself and not configuration.dry_run)
     ExplainRoute(manager, engine)
-    if engine.cluster.index(Runners).all():
+    if engine.cluster.shared(Runners).all():
         check_deadline(configuration)
     if custom := _feed_plugins(manager, engine, settings, scheduler.wake):
         scheduler.reporter.on_bound.append(custom.bound)
@@ -120,7 +120,7 @@ def _feed_plugins(
         _follow_conf(manager, engine, settings.volcano.conf_file, wake)
         usage = UsageCollector(engine.cluster, manager.client, engine.metrics, wake)
         manager.add("the usage collector", usage)
-    elif not engine.cluster.index(Runners).all():
+    elif not engine.cluster.shared(Runners).all():
         return None
     custom = CustomPlugins(manager, engine, wake)
     manager.add("users' plugins", custom)
@@ -133,7 +133,7 @@ def _follow_conf(
     for warning in engine.conf_warnings:
         structlog.get_logger().warning(warning)
     if file:
-        watch = ConfWatch(Path(file), engine.cluster.index(EngineLock), engine.reload_file, wake)
+        watch = ConfWatch(Path(file), engine.cluster.shared(EngineLock), engine.reload_file, wake)
         manager.add("the conf's reload", watch)
 
 

@@ -6,8 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from moorage.custom import runner
-from moorage.custom.runner import FETCHED
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.errors import UserError
 from tests.support.builders import node, pod
 from tests.support.world import EPOCH, World
@@ -25,7 +24,7 @@ def world(folder):
 
 
 def mine(world):
-    return next(plugin for plugin in world.profile.observers if plugin.name == "mine")
+    return next(plugin for plugin in world.profile.enabled if plugin.name == "mine")
 
 
 def calls(world):
@@ -201,7 +200,7 @@ def test_pods_wait_for_data_and_the_last_good_data_stays(world):
     told = []
     for _ in range(4):
         asyncio.run(mine(made).runner.fetch())
-        made.engine.note_news(FETCHED)
+        made.engine.observe_external()
         made.now += 20
         told.append(made.settle().get("p") or made.feasible(pod("q")))
     assert "it has no data yet: its fetch hook failed: line 6: OSError: no route" in told[0]

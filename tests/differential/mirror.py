@@ -11,9 +11,9 @@ from moorage.api.versions import V1_34, Features
 from moorage.compat.any_config import load_any_config
 from moorage.config.engine import build_engine
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.engine.placement.plan import Plan
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 from tests.differential.outcome import Outcome, without_zeros
 
 
@@ -105,7 +105,7 @@ class Mirror:
             owner, _ = self.subject(edited(pods[hold.owner.uid], *edits))
             engine.tracker.end_nomination(owner.uid)
             if node := owner.pod.status.nominated_node_name:
-                engine.tracker.nominate(engine.nominations.nomination(owner, node))
+                engine.tracker.nominate(engine.nominations.published(owner, node))
         try:
             yield
         finally:
@@ -116,7 +116,7 @@ class Mirror:
         self.engine.observe(kind, *(each and convert(each, kind.model) for each in (old, new)))
 
     def _fit(self, info, profile):
-        return self.engine.nominations.fit(info, profile, self.cluster.usable)
+        return self.engine.state.nominated_pods.fit(info, profile, self.cluster.usable)
 
     def _remedy(self, info, profile, fit, every_candidate):
         entry = QueuedPod(info, profile)

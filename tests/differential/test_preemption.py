@@ -32,7 +32,7 @@ def _sees_a_nominee_beyond_its_node(case):
     """
     pod, profile = case.mirror.subject(case.pod)
     own_keys = set(find(case.pod, "spec.affinity.**.topologyKey"))
-    with case.mirror.engine.nominations.in_force(pod, profile) as holds:
+    with case.mirror.engine.state.nominated_pods.in_force(pod, profile) as holds:
         nominees = [hold.owner.shape.spec.affinity.pod_anti_affinity for hold in holds]
     keys = own_keys | {term.topology_key for terms in nominees for term in terms.required}
     follows = find(case.pod, f"spec.affinity.podAffinity.{REQUIRED}")

@@ -1,6 +1,6 @@
 import pytest
 
-from moorage.engine.queue.queue import Backoff
+from moorage.engine.queue.queued_pod import Backoff
 from moorage.heap import KeyedHeap
 from tests.support.builders import HOST, apart, gang, near, node, pod, quota, term
 from tests.support.world import World

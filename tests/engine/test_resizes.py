@@ -1,6 +1,6 @@
 import pytest
 
-from moorage.engine.decisions import ResizePreemption
+from moorage.engine.decisions import Evict
 from tests.support.builders import (
     GROUP,
     HOST,
@@ -116,7 +116,7 @@ def test_it_needs_the_gate_and_both_plugins(options):
 def test_nobody_else_goes_while_a_victim_does_and_the_room_stays_the_pods():
     world = new_world(*FULL, GROWS)
     decision = world.engine.decide()
-    assert (type(decision), decision.node) == (ResizePreemption, "a")
+    assert (type(decision), decision.node) == (Evict, "a")
     world.apply(node("unrelated"))
     assert not world.decisions()
     world.engine.decision_done(decision)

@@ -9,6 +9,7 @@ import pytest
 
 from moorage.engine.decisions import Placement
 from moorage.engine.gangs.index import Gangs
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.explain.support import why
 from tests.support.builders import gang, node, pod, quota
 from tests.support.random_cluster import random_node, random_pod
@@ -36,7 +37,7 @@ def mixed_world(rng):
 
 def state(engine):
     """All that a later decision or a metric could depend on."""
-    cluster, queue, handle = engine.cluster, engine.queue, engine.cycles.handle
+    cluster, queue, handle = engine.cluster, engine.queue, cycles_of(engine).handle
     gangs = filter(None, (engine.gangs.gang(e.pod.shape.gang) for e in queue.entries.values()))
     return {
         "nodes": list(cluster.nodes),
@@ -55,7 +56,8 @@ def state(engine):
             (g.rules, set(g.victims), g.parked, cluster.index(Gangs).size(g.key)) for g in gangs
         ],
         "jobs": [
-            (j.phase, j.denied, j.size, dict(j.allocated)) for j in engine.cycles.jobs.jobs.values()
+            (j.phase, j.denied, j.size, dict(j.allocated))
+            for j in cycles_of(engine).jobs.jobs.values()
         ],
         "counters": (engine.state.post_filters, handle.preemption_attempts, dict(handle.spent)),
         "dice": engine.state.random.getstate(),

@@ -21,7 +21,7 @@ def digest(engine):
         "queued": sum(engine.queue.sizes().values()),
         "waiting": {
             uid: {
-                "verdict": engine.nominations.fit(
+                "verdict": engine.state.nominated_pods.fit(
                     entry.pod, entry.profile, cluster.usable
                 ).message(),
                 "scores": dict(

@@ -5,6 +5,7 @@ import pytest
 from bench.scenarios.overload import inputs
 from moorage.api import limits
 from moorage.engine.cache.time_limit import OutOfTime
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import (
     HOST,
     PREFERRED,
@@ -293,7 +294,7 @@ def test_no_message_repeats_a_long_text():
 
 def test_a_long_duration_is_reported_and_ignored():
     world, notices = JobWorld(*nodes(), conf=conf(["sla", "gang"])), []
-    world.engine.cycles.handle.on_notice = notices.append
+    cycles_of(world.engine).handle.on_notice = notices.append
     world.apply(inputs.long_duration("j"), task("p", "j"))
     assert world.settle()["p"] in ALL
     assert ['... (20,000 characters)" is not a duration' in each for each in notices] == [True]

@@ -28,17 +28,16 @@ def describe(decision):
     def evicting(victims):
         return f" evict={','.join(victim.key for victim in victims)}" if victims else ""
 
+    def waiting(rejection):
+        nominated = f" nominate={rejection.nominated}" if rejection.nominated else ""
+        outcome = f"{nominated}{evicting(rejection.victims)} {rejection.reason}"
+        return f"wait {rejection.pod.key}{outcome}: {rejection.message}"
+
     match decision:
-        case decisions.Placement():
-            return [f"bind {decision.pod.key} {decision.node}"]
-        case decisions.Rejection():
-            nominated = f" nominate={decision.nominated}" if decision.nominated else ""
-            outcome = f"{nominated}{evicting(decision.victims)} {decision.reason}"
-            return [f"wait {decision.pod.key}{outcome}: {decision.message}"]
-        case decisions.GangPlacement():
-            return [line for part in decision.placements for line in describe(part)]
-        case decisions.GangRejection():
-            return [line for part in decision.rejections for line in describe(part)]
-        case decisions.GangOverdue():
+        case decisions.Bind():
+            return [f"bind {each.pod.key} {each.node}" for each in decision.placements]
+        case decisions.Unschedulable():
+            return [waiting(each) for each in decision.rejections]
+        case decisions.Evict(cause=decisions.Cause.HALF_BOUND):
             return [f"overdue {decision.group.key}{evicting(decision.victims)}: {decision.message}"]
-    raise NotImplementedError(f"no recorded scenario had a {type(decision).__name__} before")
+    raise NotImplementedError(f"no recorded scenario had {decision} before")

@@ -24,7 +24,7 @@ def cluster():
 
 
 async def test_changes_and_readers_wait_for_a_paused_decision_while_the_loop_goes_on(cluster):
-    lock, log = cluster.index(EngineLock), []
+    lock, log = cluster.shared(EngineLock), []
 
     def decide():
         for _ in range(3):
@@ -49,12 +49,12 @@ async def test_a_decision_that_is_cancelled_rolls_its_plan_back(cluster):
             while True:
                 cluster.time_limit.check()
 
-    task = asyncio.create_task(cluster.index(EngineLock).run(decide))
+    task = asyncio.create_task(cluster.shared(EngineLock).run(decide))
     await eventually(lambda: cluster.lifted)
     task.cancel()
     await asyncio.wait([task])
     assert cluster.placed("uid-default-p")
-    await cluster.index(EngineLock).free()
+    await cluster.shared(EngineLock).free()
 
 
 class Endless(Plugin):

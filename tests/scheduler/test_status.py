@@ -8,7 +8,8 @@ import pytest
 from moorage.api.pod import POD
 from moorage.api.versions import V1_34, Features
 from moorage.engine.cache.shape import PodInfo, Shapes
-from moorage.engine.decisions import UNSCHEDULABLE, Rejection
+from moorage.engine.decisions import Rejection
+from moorage.engine.framework.status import UNSCHEDULABLE
 from moorage.kube.errors import ApiError
 from moorage.scheduler.failures import is_passing, is_turned_away
 from moorage.scheduler.status import StatusWriter

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count
 
 from moorage.api.meta import format_time
-from moorage.engine.decisions import GangOverdue, GangPlacement, GangRejection, Placement, Rejection
+from moorage.engine.decisions import Bind, Evict, Unschedulable
 from tests.settling.scenarios import Workload
 from tests.support import volcano
 from tests.support.builders import GPU, GROUP, ZONE, pod, pod_group, taint
@@ -121,18 +121,18 @@ class Cluster:
     def _act(self, decision):
         send = partial(self._send, self.leader)
         match decision:
-            case Placement() | GangPlacement():
-                for placement in getattr(decision, "placements", [decision]):
+            case Bind():
+                for placement in decision.placements:
                     self.lives[placement.pod.key].placed = self.now
                     send(self._bind, placement)
-            case Rejection() | GangRejection():
-                parts = getattr(decision, "rejections", [decision])
+            case Unschedulable():
+                parts = decision.rejections
                 for part in parts:
                     self._nominate(part)
                 if decision.has_writes:
                     self.on_preemption(parts)
                     send(self._evict, decision, parts, self.now)
-            case GangOverdue() if decision.released:
+            case Evict() if decision.victims:
                 send(self._evict, decision, [], self.now)
 
     def _send(self, sender, request, *args):
@@ -169,7 +169,7 @@ class Cluster:
         lives = [self.lives[victim.key] for victim in victims]
         if staying := [life for life in lives if life.deleted is None and life.ended is None]:
             for_whom = {self.lives[each.key]: node for each, node in nominees.items()}
-            is_release = isinstance(decision, GangOverdue)
+            is_release = isinstance(decision, Evict)
             assert not (is_release and self.started[staying[0].workload]), "a gang that ran"
             self.evictions.append(Eviction(decided, staying, for_whom))
         for life in staying:

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.shadow.world import KUBE_MARK, VOLCANO_MARK, ShadowWorld
 from tests.support.builders import gang, node, pod
 from tests.support.volcano import helm, job, priority_class
@@ -13,7 +14,7 @@ NODES = ["a", "b", "c"]
 
 def state(world):
     engine = world.mirror
-    cluster, jobs = engine.cluster, engine.cycles.jobs
+    cluster, jobs = engine.cluster, cycles_of(engine).jobs
     jobs.settle(deciding=False)
     return {
         "pods": {

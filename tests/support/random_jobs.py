@@ -6,7 +6,8 @@ from collections import Counter
 
 from moorage.api.pod_group import GROUP_ANNOTATION
 from moorage.api.volcano import PREEMPTABLE
-from moorage.engine.decisions import GangPlacement, Placement
+from moorage.engine.decisions import Bind, Placement
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import GPU, node
 from tests.support.volcano import (
     EVICTING,
@@ -123,7 +124,9 @@ def check_room(world, placed):
             if queue_of(pod) == own and "deletionTimestamp" not in pod["metadata"]:
                 in_queue.append(requests(pod))
     offer = world.manifests["Node", node]["status"]["allocatable"]
-    enforced = any(p.name in ("proportion", "capacity") for p in world.engine.cycles.tiers.plugins)
+    enforced = any(
+        p.name in ("proportion", "capacity") for p in cycles_of(world.engine).tiers.plugins
+    )
     capability = world.manifests["Queue", own]["spec"]["capability"] if enforced else {}
     for name in requests(placed):
         assert sum(each[name] for each in on_node) <= int(offer[name])
@@ -151,7 +154,7 @@ class Cluster(JobWorld):
             if isinstance(part, Placement):
                 check_room(self, self.manifests["Pod", part.pod.key])
                 self.evictors.discard(part.pod.shape.gang)
-        if victims or isinstance(decision, GangPlacement):
+        if victims or (isinstance(decision, Bind) and decision.gang):
             self.check_gangs()
         return parts
 

@@ -5,6 +5,7 @@ import copy
 from moorage.api.pod_group import GROUP_ANNOTATION, ROLE_ANNOTATION, VOLCANO_GROUP
 from moorage.config.volcano import Conf
 from moorage.files.strict import decode_settings
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import pod
 from tests.support.world import World
 
@@ -84,13 +85,13 @@ class JobWorld(World):
             *manifests, seed=seed, version=version, volcano={"conf": conf or {}, **settings}
         )
         self.profile = self.engine.profiles["volcano"]
-        self.jobs = self.engine.cycles.jobs
+        self.jobs = cycles_of(self.engine).jobs
 
     def job(self, name, namespace="default"):
         return self.jobs.jobs[VOLCANO_GROUP, f"{namespace}/{name}"]
 
     def plugin(self, name):
-        return next(each for each in self.engine.cycles.tiers.plugins if each.name == name)
+        return next(each for each in cycles_of(self.engine).tiers.plugins if each.name == name)
 
     def reload(self, conf):
         warnings = self.engine.reload(decode_settings(conf, Conf, "test"), "test")

@@ -7,9 +7,14 @@ from moorage.api.versions import Features, Version
 from moorage.config.engine import build_engine
 from moorage.config.load import parse_configuration
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.decisions import Placement, Rejection, ResizePreemption
+from moorage.engine.decisions import Placement
 
 EPOCH = 1_767_225_600  # the Unix time at which a world starts: 2026-01-01T00:00:00Z
+
+
+def parts_of(decision):
+    """Its placements or rejections."""
+    return list(getattr(decision, "placements", None) or getattr(decision, "rejections", ()))
 
 
 class World:
@@ -71,12 +76,9 @@ class World:
             self.now = max(self.now, due)
 
     def act(self, decision, *, bind=True, evict=True):
-        parts, victims = [decision], getattr(decision, "victims", ())
-        if isinstance(decision, ResizePreemption):
-            parts = []
-        elif not isinstance(decision, Placement | Rejection):
+        parts, victims = parts_of(decision), getattr(decision, "victims", ())
+        if getattr(decision, "gang", None) or not (parts or getattr(decision, "preemptor", None)):
             self.gang_decisions.append(decision)
-            parts = getattr(decision, "placements", None) or getattr(decision, "rejections", [])
         for part in parts:
             if bind and isinstance(part, Placement):
                 self.bind(part.pod.key, part.node)
@@ -106,7 +108,9 @@ class World:
         return PodInfo(pod, self.engine.tracker.shapes.of(pod))
 
     def fit(self, manifest):
-        return self.engine.nominations.fit(self.info(manifest), self.profile, self.cluster.usable)
+        return self.engine.state.nominated_pods.fit(
+            self.info(manifest), self.profile, self.cluster.usable
+        )
 
     def feasible(self, manifest):
         """The names of the nodes that would take a pod, which is not added."""

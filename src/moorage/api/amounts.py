@@ -1,9 +1,12 @@
 """Arithmetic on resource amounts, where an absent resource is zero."""
 
 from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from moorage.api.quantity import ResourceList
 from moorage.api.requests import Amounts, allocatable_amounts
+
+K = TypeVar("K")
 
 # A PodGroup's minResources may also be spelled for ResourceQuotas; nodes offer none of these.
 _QUOTA_PREFIXES = ("requests.", "limits.", "count/")
@@ -22,6 +25,14 @@ def add_to(total: Amounts, more: Mapping[str, int], sign: int = 1) -> None:
             total[resource] = new
         else:
             total.pop(resource, None)
+
+
+def add_under(totals: dict[K, Amounts], key: K, more: Mapping[str, int], sign: int = 1) -> None:
+    """Add to one of several totals, and forget it at zero."""
+    total = totals.setdefault(key, {})
+    add_to(total, more, sign)
+    if not total:
+        del totals[key]
 
 
 def sum_of(parts: Iterable[Mapping[str, int]]) -> Amounts:

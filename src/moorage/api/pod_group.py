@@ -73,9 +73,6 @@ GROUP_ANNOTATION = "scheduling.k8s.io/group-name"
 ROLE_ANNOTATION = "volcano.sh/task-spec"
 AUTOMATIC_PREFIX = "podgroup-"
 
-# On a member, "true" or "false": whether the others are useless without it.
-ESSENTIAL_ANNOTATION = "moorage.gang/essential"
-
 # A group's kind and its `namespace/name`.
 GroupKey = tuple[Kind[PodGroup], str]
 

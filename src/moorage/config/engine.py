@@ -1,7 +1,7 @@
 """From settings to an engine, the same for a live cluster and for a simulation."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +21,25 @@ from moorage.custom.catalogue import Catalogue
 from moorage.custom.runner import Runners
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.engine import Engine
-from moorage.engine.framework.plugin import Admit, NoArgs, Plugin
+from moorage.engine.framework.plugin import (
+    Admit,
+    Filter,
+    GangSource,
+    NoArgs,
+    Plugin,
+    PreEnqueue,
+    PreFilter,
+    QueueSort,
+    Reserve,
+    Score,
+    VictimFilter,
+)
+from moorage.engine.framework.post_filter import PostFilter
 from moorage.engine.framework.profile import Profile
-from moorage.engine.gangs.index import GangSource
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
 from moorage.plugins.unsupported import Unsupported
+from moorage.plugins.volcano.framework.cycles import Cycles, cycles_of
 from moorage.scheduler.extenders.settings import ignored_resources
 
 _STAGED = tuple(STAGES.values())
@@ -40,7 +53,7 @@ class ConfiguredEngine(Engine):
     @property
     def kinds(self) -> list[Kind[Any]]:
         """With those that are read by plugins that have no stage."""
-        enabled = (plugin for profile in self.profiles.values() for plugin in profile.observers)
+        enabled = (plugin for profile in self.profiles.values() for plugin in profile.enabled)
         stageless = (plugin for plugin in enabled if not isinstance(plugin, _STAGED))
         return list(dict.fromkeys([*super().kinds, *(k for p in stageless for k in p.reads)]))
 
@@ -49,10 +62,13 @@ class ConfiguredEngine(Engine):
 
     def reload(self, conf: Conf, source: str) -> list[str]:
         """Take up another conf and give its warnings, or raise `UserError` and keep the old."""
+        cycles = cycles_of(self)
         assert self.job_profiles is not None
+        assert cycles is not None
         built = self.job_profiles.build(conf, source)
         self.conf = conf
         self.replace_profiles(built.profiles)
+        cycles.follow(built.profiles[0], built.rules)
         return built.warnings
 
     def reload_file(self, path: Path) -> list[str] | None:
@@ -84,7 +100,7 @@ def build_engine(
     """
     cluster = Cluster(selectors.parse(settings.node_selector), features)
     cluster.now, cluster.time_limit.clock = now, cpu_clock
-    runners = cluster.index(Runners)
+    runners = cluster.shared(Runners)
     runners.now, runners.deadline = now, seconds(settings.plugin_deadline)
     ignored = ignored_resources(settings.extenders)
     resolved = resolve_profiles(settings, "configuration")
@@ -92,7 +108,7 @@ def build_engine(
     job_profiles = None
     warnings: list[str] = []
     if settings.volcano is not None:
-        job_profiles = JobProfiles(settings.volcano, cluster, now, Catalogue(settings.plugins_dir))
+        job_profiles = JobProfiles(settings.volcano, cluster, Catalogue(settings.plugins_dir))
         conf, source = starting_conf(settings.volcano, warnings.append)
         built = job_profiles.build(conf, source)
         profiles += built.profiles
@@ -109,47 +125,54 @@ def build_engine(
     if settings.volcano is not None:
         engine.job_profiles, engine.conf = job_profiles, conf
         engine.conf_warnings = warnings
+        cycles = Cycles(engine.state, built.profiles[0], built.rules)
+        engine.add_order(cycles, settings.volcano.scheduler_names)
     return engine
 
 
 def _build_profile(profile: ResolvedProfile, cluster: Cluster, ignored: tuple[str, ...]) -> Profile:
     built: dict[str, Plugin] = {}
 
-    def plugins(stage: Stage) -> list[Plugin]:
+    def at(stage: Stage) -> list[Plugin]:
         return build(profile.stages[stage])
 
-    def offering(protocol: type) -> list[Plugin]:
-        """These have no order to configure: they work whenever they are enabled."""
-        return build([name for name, c in profile.plugins.items() if issubclass(c.type, protocol)])
+    def build(names: Iterable[str]) -> list[Plugin]:
+        return [built.get(name) or make(name) for name in names]
 
-    def build(names: list[str]) -> list[Plugin]:
-        for name in names:
-            if name not in built:
-                choice = profile.plugins[name]
-                args = choice.args
-                if ignored and isinstance(args, NodeResourcesFitArgs):
-                    args = replace(args, ignored_resources=ignored)
-                built[name] = choice.type(args, cluster)
-                built[name].name = name
-        return [built[name] for name in names]
+    def make(name: str) -> Plugin:
+        choice = profile.plugins[name]
+        args = choice.args
+        if ignored and isinstance(args, NodeResourcesFitArgs):
+            args = replace(args, ignored_resources=ignored)
+        built[name] = choice.type(args, cluster)
+        built[name].name = name
+        return built[name]
 
-    # One that has no stage, such as a rule for what nodes offer, works by being built.
-    build([name for name, c in profile.plugins.items() if not issubclass(c.type, _STAGED)])
-    filters = plugins("filter")
-    allocates = any(isinstance(p, DynamicResources) and p in filters for p in plugins("reserve"))
+    # These have no order to configure: they work whenever they are enabled.
+    others = build(
+        name
+        for name, choice in profile.plugins.items()
+        if issubclass(choice.type, Admit | GangSource) or not issubclass(choice.type, _STAGED)
+    )
+    filters = [p for p in at("filter") if isinstance(p, Filter)]
+    reserves = [p for p in at("reserve") if isinstance(p, Reserve)]
+    allocates = any(isinstance(p, DynamicResources) and p in filters for p in reserves)
     for plugin in filters:
         if isinstance(plugin, NodeResourcesFit):
             plugin.has_devices = allocates
+    pre_filters = [p for p in at("preFilter") if isinstance(p, PreFilter)]
     return Profile(
-        profile.name,
-        queue_sort=plugins("queueSort")[0],
-        gates=plugins("preEnqueue"),
-        pre_filters=[Unsupported(NoArgs(), cluster), *plugins("preFilter")],
+        name=profile.name,
+        cluster=cluster,
+        queue_sort=next(p for p in at("queueSort") if isinstance(p, QueueSort)),
+        gates=[p for p in at("preEnqueue") if isinstance(p, PreEnqueue)],
+        gang_sources=[p for p in others if isinstance(p, GangSource)],
+        admits=[p for p in others if isinstance(p, Admit)],
+        pre_filters=[Unsupported(NoArgs(), cluster), *pre_filters],
         filters=filters,
-        post_filters=plugins("postFilter"),
-        scores=[(plugin, profile.plugins[plugin.name].weight) for plugin in plugins("score")],
-        reserves=plugins("reserve"),
-        admits=offering(Admit),
-        observers=list(built.values()),
-        gang_source=next(iter(offering(GangSource)), None),
+        post_filters=[p for p in at("postFilter") if isinstance(p, PostFilter)],
+        scores=[(p, profile.plugins[p.name].weight) for p in at("score") if isinstance(p, Score)],
+        reserves=reserves,
+        victim_filters=[p for p in built.values() if isinstance(p, VictimFilter)],
+        enabled=list(built.values()),
     )

@@ -1,6 +1,5 @@
 """From a conf's tiers to the profiles that the engine runs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,10 +23,10 @@ from moorage.engine.framework.plugin import (
     PreFilter,
     Reserve,
     Score,
+    VictimFilter,
 )
 from moorage.engine.framework.profile import Profile
 from moorage.errors import UserError, suggest
-from moorage.plugins.coscheduling import rules_from
 from moorage.plugins.devices.counts import DeviceCounts
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.node_declared_features import NodeDeclaredFeatures
@@ -37,7 +36,6 @@ from moorage.plugins.unsupported import Unsupported
 from moorage.plugins.volcano.eviction.plugin import JobEviction
 from moorage.plugins.volcano.eviction.rescheduling import Rescheduling
 from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.hooks import JobPlugin
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.pool import Pool
@@ -54,6 +52,7 @@ from moorage.plugins.volumes.restrictions import VolumeRestrictions
 @dataclass(frozen=True)
 class Built:
     profiles: list[Profile]
+    rules: JobRules
     warnings: list[str]
 
 
@@ -64,7 +63,6 @@ class JobProfiles:
         self,
         settings: VolcanoSettings,
         cluster: Cluster,
-        now: Callable[[], float],
         catalogue: Catalogue | None = None,
     ) -> None:
         self._settings = settings
@@ -81,9 +79,8 @@ class JobProfiles:
             cluster.offer_rules.append(oversubscribed)
         cluster.index(Pool).any_of = [selectors.parse(text) for text in settings.node_selectors]
         cluster.index(Pool).scheduler_names = settings.scheduler_names
-        cluster.index(Pool).count_devices = cluster.index(DeviceCounts).totals
+        cluster.index(Pool).count_devices = cluster.shared(DeviceCounts).totals
         cluster.index(Jobs).set_default_queue(settings.default_queue)
-        cluster.index(Handle).now = now
 
     def build(self, conf: Conf, source: str) -> Built:
         """Raises `UserError`. Nothing takes effect until the engine is given the profiles."""
@@ -98,7 +95,7 @@ class JobProfiles:
         policy = Policy(conf.actions, period, settings.admit_for_scale_up, surplus_only)
         tiers = Tiers(policy, plugins)
         _check_company(plugins, source)
-        rules = JobRules(cluster, tiers, rules_from(settings.gangs))
+        rules = JobRules(settings.gangs, cluster, tiers)
         rules.reads = self._kinds()
         predicates = [
             part for p in tiers.plugins if p.args.switch("enablePredicate") for part in p.filters()
@@ -106,39 +103,37 @@ class JobProfiles:
         unchecked = tuple(name for plugin in tiers.plugins for name in plugin.accounts_for)
         fit = NodeResourcesFit(NodeResourcesFitArgs(ignored_resources=unchecked), cluster)
         fit.wakes_to_evict, fit.has_devices = False, True
-        *volumes, devices = self._claim_rules(tiers)
+        volumes, devices = self._claim_rules(tiers)
         # A node reports its first refusal, and one that no eviction could cure tells most.
         lasting = [self._configured(part) for part in predicates if not isinstance(part, JobPlugin)]
         costly = [part for part in predicates if isinstance(part, JobPlugin)]
         lasting.append(NodeDeclaredFeatures(NoArgs(), cluster))  # or the kubelet would fail the pod
         parts = [InPool(NoArgs(), cluster), *lasting, fit, *volumes, devices, *costly]
         scores = [s for p in tiers.plugins if p.args.switch("enableNodeOrder") for s in p.scorers()]
-        scores = [(part, weight) for part, weight in scores if isinstance(part, Score)]
+        gates = [rules, SchedulingGates(NoArgs(), cluster), *volumes, devices, *tiers.plugins]
+        parts.insert(0, Unsupported(NoArgs(), cluster))
         profile = Profile(
-            "",
+            name="",
+            cluster=cluster,
             queue_sort=rules,
-            gates=[
-                rules,
-                SchedulingGates(NoArgs(), cluster),
-                *_with([*volumes, devices, *tiers.plugins], PreEnqueue),
-            ],
-            pre_filters=[Unsupported(NoArgs(), cluster), *_with(parts, PreFilter)],
-            filters=_with(parts, Filter),
-            post_filters=[devices, JobEviction(rules, cluster)],
-            scores=scores,
-            reserves=_with(parts, Reserve),
+            gates=[p for p in gates if isinstance(p, PreEnqueue)],
+            gang_sources=[rules],
+            topology=rules,
             admits=[rules],
-            observers=tiers.plugins,
-            gang_source=rules,
-            of_jobs=True,
-            has_fractions=any(isinstance(part, JobPlugin) for part, _ in scores),
+            pre_filters=[p for p in parts if isinstance(p, PreFilter)],
+            filters=[p for p in parts if isinstance(p, Filter)],
+            post_filters=[devices, JobEviction(rules, fit, cluster)],
+            victim_filters=[p for p in tiers.plugins if isinstance(p, VictimFilter)],
+            scores=[(p, weight) for p, weight in scores if isinstance(p, Score)],
+            reserves=[p for p in parts if isinstance(p, Reserve)],
+            enabled=tiers.plugins,
             choose=tiers.best_node if tiers.all("best_node") else None,
         )
         for plugin in tiers.plugins:
             if isinstance(plugin, Rescheduling):
                 plugin.profile = profile
         names = dict.fromkeys(settings.scheduler_names)
-        return Built([replace(profile, name=name) for name in names], warnings)
+        return Built([replace(profile, name=name) for name in names], rules, warnings)
 
     def _make(self, entry: TierPlugin, where: str, warnings: list[str]) -> JobPlugin:
         name, args = entry.name, Arguments(entry.arguments, entry.switches)
@@ -154,14 +149,14 @@ class JobProfiles:
         warnings += [f"{where}: {name}: {warning}" for warning in args.warnings()]
         return plugin
 
-    def _claim_rules(self, tiers: Tiers) -> list[Plugin]:
+    def _claim_rules(self, tiers: Tiers) -> tuple[list[Plugin], DynamicResources]:
         """No conf leaves these out, or a pod could be bound where its claims cannot follow."""
         cluster = self._cluster
         given = next((plugin for plugin in tiers.plugins if isinstance(plugin, Predicates)), None)
         volumes = given.volumes if given else VolumeBinding(VolumeBinding.Args(), cluster)
         devices = DynamicResources(given.device_args if given else DynamicResources.Args(), cluster)
         devices.is_quiet = True
-        return [VolumeRestrictions(NoArgs(), cluster), volumes, devices]
+        return [VolumeRestrictions(NoArgs(), cluster), volumes], devices
 
     def _configured(self, part: Plugin) -> Plugin:
         """With the settings that stand outside the conf."""
@@ -174,10 +169,6 @@ class JobProfiles:
         classes = [PRIORITY_CLASS] if self._settings.priority_classes else []
         read = [kind for plugin in self._types.values() for kind in plugin.reads]
         return tuple(dict.fromkeys([QUEUE, VOLCANO_GROUP, *classes, *read]))
-
-
-def _with(parts: list[Plugin], stage: type) -> list[Plugin]:
-    return [part for part in parts if isinstance(part, stage)]
 
 
 def _check_company(tiers: list[list[JobPlugin]], source: str) -> None:

@@ -1,6 +1,5 @@
 """Reading and checking the native configuration."""
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -53,9 +52,7 @@ def _volcano_warnings(scheduler: SchedulerSettings, source: str) -> list[str]:
     """Plugins read their own arguments, so checking a conf means building it."""
     if scheduler.volcano is None:
         return []
-    profiles = JobProfiles(
-        scheduler.volcano, Cluster(), time.time, Catalogue(scheduler.plugins_dir)
-    )
+    profiles = JobProfiles(scheduler.volcano, Cluster(), Catalogue(scheduler.plugins_dir))
     warnings: list[str] = []
     conf, name = starting_conf(scheduler.volcano, warnings.append)
     name = name if scheduler.volcano.conf_file else f"{source}: {name}"

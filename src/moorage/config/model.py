@@ -12,7 +12,7 @@ from moorage.config.profiles import ProfileSettings
 from moorage.config.shadow import ShadowSettings
 from moorage.config.volcano import VolcanoSettings
 from moorage.controllers.settings import ControllersSettings
-from moorage.engine.queue.queue import Backoff
+from moorage.engine.queue.queued_pod import Backoff
 from moorage.runtime.settings import (
     ClientSettings,
     LeaderElectionSettings,

@@ -11,13 +11,13 @@ from moorage.custom.stages import pod_plugin
 from moorage.engine.framework.plugin import (
     Filter,
     Plugin,
-    PostFilter,
     PreEnqueue,
     PreFilter,
     QueueSort,
     Reserve,
     Score,
 )
+from moorage.engine.framework.post_filter import PostFilter
 from moorage.errors import UserError, suggest
 from moorage.files.strict import decode_settings
 from moorage.plugins.registry import DEFAULT_WEIGHTS, PLUGINS, why_unknown

@@ -13,7 +13,7 @@ from moorage.custom.viewing import job_view, pod_view, queue_view
 from moorage.engine.cache.arrays import Floats, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import PodError, Status
+from moorage.engine.framework.status import PodError, Status
 from moorage.engine.gangs.index import Gangs
 from moorage.errors import UserError
 from moorage.plugins.volcano.framework.arguments import Arguments
@@ -104,11 +104,11 @@ class CustomJobPlugin(Judges, JobPlugin):
         return self._victims_among("reclaimable", request, candidates)
 
     def victims(self, *, shuffling: bool) -> Iterable[PodInfo]:
-        if not shuffling or self.handle.now() < self._next_shuffle:
+        if not shuffling or self.handle.cluster.now() < self._next_shuffle:
             return ()
-        self._next_shuffle = self.handle.now() + _SHUFFLE_SECONDS
+        self._next_shuffle = self.handle.cluster.now() + _SHUFFLE_SECONDS
         gangs = self.cluster.index(Gangs)
-        pods = {pod_view(pod): pod for key in self.jobs.jobs for pod in gangs.members(key)}
+        pods = {pod_view(pod): pod for key in self.jobs.jobs for pod in gangs[key].members.values()}
         return self._for_nobody("victims", lambda hook: answers.among(hook(list(pods)), pods)) or ()
 
     def best_node(self, pod: PodInfo, rows: RowList, scores: Floats) -> int | None:

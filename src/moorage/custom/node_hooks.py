@@ -14,7 +14,8 @@ from moorage.engine.cache.arrays import ALL_ROWS, Floats, Mask, RowList, Rows, m
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.row_caches import RowCache
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import MAX_SCORE, NodeStatus
+from moorage.engine.framework.plugin import MAX_SCORE
+from moorage.engine.framework.status import NodeStatus
 
 _MOST_REASONS = 64  # a pod's message lists them all
 _RENUMBER_SECONDS = 60.0
@@ -29,7 +30,7 @@ class _NodeHook:
         self._hook = runner.source.hooks[self.stage]
         self._inputs = inputs = self._hook.mark.inputs
         self.reads_load = inputs is None or inputs.load
-        self._arrays = cluster.index(NodeArrays)
+        self._arrays = cluster.shared(NodeArrays)
         self._forget()
 
     def _forget(self) -> None:

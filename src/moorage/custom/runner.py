@@ -9,23 +9,19 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from moorage.api.meta import Kind, Object
 from moorage.custom.failures import explain
 from moorage.custom.source import Hook, Source
 from moorage.custom.worker import IO_SECONDS, Failed, Overrun, run_aside, run_within
-from moorage.engine.cache.cluster import Cluster, Index
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.cache.cluster import Cluster, Shared
+from moorage.engine.framework.status import PodError
 from moorage.policy.hooks import Args
 
 T = TypeVar("T")
 
-# Never watched. It stands in `Changes.kinds` for news from a plugin's `fetch`.
-FETCHED = Kind("", "Fetched", "fetched", Object)
-
 _SET_ASIDE_SECONDS = 60.0
 
 
-class Runners(Index):
+class Runners(Shared):
     """Profiles that give a plugin the same arguments share its runner."""
 
     def __init__(self, cluster: Cluster) -> None:

@@ -1,7 +1,7 @@
 """A user's hooks as the engine's stages. A plugin's class is made of those that it has."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, ClassVar
@@ -10,14 +10,25 @@ import numpy as np
 
 from moorage.custom import answers
 from moorage.custom.node_hooks import FilterHook, ScoreHook
-from moorage.custom.runner import FETCHED, Runner, Runners
+from moorage.custom.runner import Runner, Runners
 from moorage.custom.source import Source
 from moorage.custom.viewing import pod_view
 from moorage.engine.cache.arrays import Floats, Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import NodeStatus, Plugin, PodError, Status
+from moorage.engine.framework.plugin import (
+    Admit,
+    Filter,
+    Plugin,
+    PreEnqueue,
+    PreFilter,
+    QueueSort,
+    Reserve,
+    Score,
+    VictimFilter,
+)
+from moorage.engine.framework.status import NodeStatus, PodError, Status
 from moorage.policy import views
 
 REFUSED_BY_PLUGIN = "RefusedByPlugin"
@@ -44,7 +55,7 @@ class Custom(Plugin):
         self.attach(args)
 
     def attach(self, args: Any) -> None:
-        self.runner = self.cluster.index(Runners).of(self.source, args)
+        self.runner = self.cluster.shared(Runners).of(self.source, args)
         marks = [hook.mark for hook in self.source.hooks.values()]
         # Anything that its refusals rest on may have changed by then.
         refusing = [mark.every for mark in marks if mark.stage in _REFUSING]
@@ -52,7 +63,7 @@ class Custom(Plugin):
         declare_inputs(self.source, self.cluster)
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
-        return FETCHED in events.kinds
+        return events.external
 
     def ask(self, stage: str, use: Callable[[Callable[..., Any]], Any]) -> Any:
         """For the stages whose failures the engine does not put the plugin's name to."""
@@ -74,7 +85,7 @@ def declare_inputs(source: Source, cluster: Cluster) -> None:
             cluster.shapes_differ = True
 
 
-class Filters(Custom):
+class Filters(Custom, Filter):
     @cached_property
     def _filter(self) -> FilterHook:
         return FilterHook(self.runner, self.cluster)
@@ -92,7 +103,7 @@ class Filters(Custom):
         return bool(moved) or super().queueing_hint(pod, events)
 
 
-class Scores(Custom):
+class Scores(Custom, Score):
     has_fractions = False
     on_scores: Callable[[PodInfo, RowList, Any], None] | None = None
 
@@ -109,7 +120,7 @@ class Scores(Custom):
         return scores
 
 
-class Orders(Custom):
+class Orders(Custom, PreFilter):
     """A pod that it fails on goes last, and is told when its turn comes."""
 
     @cached_property
@@ -133,7 +144,7 @@ class Orders(Custom):
         return self.runner.call("order", lambda hook: answers.sort_key(hook(pod_view(pod))))
 
 
-class SortsQueue(Orders):
+class SortsQueue(Orders, QueueSort):
     def sort_key(self, pod: PodInfo) -> Any:
         return -pod.shape.priority, self.own_key(pod)
 
@@ -151,30 +162,19 @@ class Judges(Custom):
         return Status(REFUSED_BY_PLUGIN, f'plugin "{self.name}": {reason}', unresolvable=True)
 
 
-class Admits(Judges):
+class Admits(Judges, Admit):
     def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> Status | None:
         return self.denial(pods)
 
-    def is_entitled(self, pods: Sequence[PodInfo]) -> None:
-        return None
 
-    def rivals(
-        self,
-        pods: Sequence[PodInfo],
-        victims: Sequence[PodInfo],
-        waiting: Iterable[Sequence[PodInfo]],
-    ) -> Iterable[PodInfo]:
-        return ()
-
-
-class GuardsVictims(Custom):
+class GuardsVictims(Custom, VictimFilter):
     def may_evict(self, pod: PodInfo, victim: PodInfo) -> bool:
         return self.runner.call(
             "may_evict", lambda hook: answers.yes_or_no(hook(pod_view(pod), pod_view(victim)))
         )
 
 
-class AwaitsData(Custom):
+class AwaitsData(Custom, PreEnqueue):
     def gate(self, pod: PodInfo) -> str | None:
         """If the first fetch fails, pods are attempted after all, so that they are told why."""
         runner = self.runner
@@ -182,7 +182,7 @@ class AwaitsData(Custom):
         return f'waiting for the data of the plugin "{self.name}"' if is_starting else None
 
 
-class PreparesBinding(Custom):
+class PreparesBinding(Custom, Reserve):
     def reserve(self, pod: PodInfo, row: int) -> BindHook:
         return BindHook(self.runner, pod_view(pod), self.cluster.names[row])
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from moorage.api.meta import ObjectMeta, parse_time
 from moorage.custom.failures import WrongAnswer
 from moorage.engine.cache.arrays import Floats, Ints, RowList
-from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.row_caches import ClusterCache
 from moorage.engine.cache.shape import PodInfo
 from moorage.plugins.volcano.framework.job import Job, JobQueue
@@ -135,7 +135,7 @@ class NodeView:
         return [pod_view(pod) for pod in self._cluster.pods[self._row].values()]
 
 
-class NodeArrays(Index):
+class NodeArrays(Shared):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.texts = ClusterCache(cluster.node_log, self._texts)
@@ -197,7 +197,7 @@ def queue_view(queue: JobQueue) -> views.Queue:
         annotations=MappingProxyType(meta.annotations),
         weight=queue.weight,
         priority=queue.priority,
-        capability=dict(queue.capability),
+        capability=dict(queue.limit),
         requested=dict(queue.requested),
         allocated=dict(queue.allocated),
     )

@@ -1,39 +1,41 @@
-"""What the engine decides about a pod, or asks. Acting on it is the caller's job."""
+"""What the engine decides, each about one pod or more. Acting on it is the caller's job."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Protocol
 
 from moorage.api.limits import MESSAGE_LENGTH, brief
-from moorage.api.pod_group import GroupKey, PodGroup
-from moorage.engine.cache.shape import PodInfo
+from moorage.api.meta import Object
+from moorage.engine.cache.shape import GangKey, PodInfo
 from moorage.engine.framework.post_filter import PostFilterResult
 from moorage.engine.framework.profile import Profile
-
-UNSCHEDULABLE = "Unschedulable"
-SCHEDULER_ERROR = "SchedulerError"
-AWAITING_ANSWER = "AwaitingAnswer"  # from outside, any moment now, so nobody is told
 
 
 @dataclass(slots=True, eq=False)
 class Placement:
-    """The pod counts on the node until it is seen bound, or `Engine.binding_failed` is called."""
+    """The pod is assumed: it counts on the node until it is seen bound, or its binding fails."""
 
     pod: PodInfo
     profile: Profile
     node: str
-    pre_bind_writes: tuple[object, ...]  # what plugins need written before the binding
+    pre_bind_writes: tuple[object, ...]  # as data, from plugins
     attempts: int
     first_attempt: float
     started: float  # this attempt
 
 
 @dataclass(slots=True, eq=False)
-class Rejection:
-    """`reason` and `message` belong in the pod's condition, `nominated` in its status.
+class Bind:
+    """Bind none of these unless the pre-bind writes of all have succeeded."""
 
-    With victims or chores, the pod stays out of the queue until `Engine.decision_done` is called.
-    """
+    placements: Sequence[Placement]
+    gang: GangKey | None = None  # if they are placed as one
+
+
+@dataclass(slots=True, eq=False)
+class Rejection:
+    """`reason` and `message` belong in the pod's condition, and `nominated` in its status."""
 
     pod: PodInfo
     profile: Profile
@@ -42,18 +44,60 @@ class Rejection:
     nominated: str = ""
     victims: tuple[PodInfo, ...] = ()  # to evict, to make room on the nominated node
     post_filter_writes: tuple[object, ...] = ()
+    action: str = ""  # see `Evict.action`
 
     def __post_init__(self) -> None:
         self.message = brief(self.message, MESSAGE_LENGTH)
 
+
+@dataclass(slots=True, eq=False)
+class Unschedulable:
+    """If it `has_writes`, its pods stay out of the queue until `Engine.decision_done`."""
+
+    rejections: Sequence[Rejection]  # of a gang, only the members that have news
+    gang: GangKey | None = None  # if they were tried as one
+
+    @property
+    def victims(self) -> tuple[PodInfo, ...]:
+        return tuple(victim for rejection in self.rejections for victim in rejection.victims)
+
     @property
     def has_writes(self) -> bool:
-        return bool(self.victims or self.post_filter_writes)
+        return any(each.victims or each.post_filter_writes for each in self.rejections)
+
+
+class Cause(Enum):
+    HALF_BOUND = auto()  # part of a gang has been bound for longer than its timeout
+    RESIZE = auto()  # a bound pod is to grow
+    REBALANCE = auto()  # a plugin wants the pods elsewhere
+
+
+@dataclass(slots=True, eq=False)
+class Evict:
+    """An eviction for which no pod waits. If it has victims, call `Engine.decision_done` after."""
+
+    cause: Cause
+    profile: Profile
+    victims: tuple[PodInfo, ...]  # none for a half-bound gang that is only to be reported
+    message: str
+    action: str = ""  # if a plugin has a name of its own for such evictions, which users expect
+    gang: GangKey | None = None
+    group: Object | None = None  # that gang's
+    only_if_made_again: bool = False  # spare the pods whose Job would fail instead
+    preemptor: PodInfo | None = None  # the pod that is to grow
+    node: str = ""  # and where it is
+
+
+@dataclass(slots=True, eq=False)
+class Ungate:
+    """Remove the scheduling gate that a plugin put these pods behind. They are named only once."""
+
+    pods: Sequence[PodInfo]
 
 
 @dataclass(slots=True, eq=False)
 class NodeQuestion:
-    """Which nodes will do? Nothing is held meanwhile. See `Engine.answer_nodes`."""
+    """Which nodes will do for this pod?"""
 
     pod: PodInfo
     profile: Profile
@@ -71,106 +115,39 @@ class NodeAnswer:
 
 @dataclass(slots=True, eq=False)
 class VictimQuestion:
-    """Which of `result.candidates` will do? See `Engine.answer_victims`."""
+    """Which of `result.candidates` will do for this pod?"""
 
     pod: PodInfo
     profile: Profile
     result: PostFilterResult
     reason: str
     message: str
-    nodes_with_room: int  # that passed the filters, but that the advisers refused
+    nodes_with_room: int  # that passed the filters, but that the extenders refused
 
 
 @dataclass(slots=True, eq=False)
-class GangPlacement:
-    """Bind none of these unless the pre-bind work of all has succeeded."""
+class Ask:
+    """Questions for the extenders. No room is kept meanwhile.
 
-    placements: list[Placement]
+    Reply with `Engine.answer_nodes` or `answer_victims`, or else `question_failed`.
+    """
 
-
-@dataclass(slots=True, eq=False)
-class GangRejection:
-    """With victims or chores, the gang stays out of the queue until `Engine.decision_done`."""
-
-    gang: GroupKey
-    rejections: list[Rejection]  # only of the members that have news
+    nodes: Sequence[NodeQuestion] = ()
+    victims: VictimQuestion | None = None
+    gang: GangKey | None = None  # if its members are to be placed as one
+    version: int = 0  # of the cluster, for a gang
 
     @property
-    def victims(self) -> tuple[PodInfo, ...]:
-        return tuple(victim for rejection in self.rejections for victim in rejection.victims)
-
-    @property
-    def has_writes(self) -> bool:
-        return any(rejection.has_writes for rejection in self.rejections)
-
-
-@dataclass(slots=True, eq=False)
-class GangOverdue:
-    """Part of a gang has been bound for longer than its timeout without the rest."""
-
-    gang: GroupKey
-    group: PodGroup
-    profile: Profile
-    message: str
-    released: tuple[PodInfo, ...]  # bound members to evict; if any, then call `decision_done`
-    only_if_made_again: bool = False  # then spare those whose Job would fail instead
-
-    @property
-    def victims(self) -> tuple[PodInfo, ...]:
-        return self.released
-
-
-@dataclass(slots=True, eq=False)
-class Shuffle:
-    """Evict these pods, for no other pod's sake. Then call `Engine.decision_done`."""
-
-    profile: Profile
-    victims: tuple[PodInfo, ...]
-    action: str  # the one that asked for it
-
-
-@dataclass(slots=True, eq=False)
-class Ungate:
-    """Remove Volcano's queue gate from these pods. They are not named again."""
-
-    pods: list[PodInfo]
-
-
-@dataclass(slots=True, eq=False)
-class ResizePreemption:
-    """Evict these pods, so that a bound pod can grow. Then call `Engine.decision_done`."""
-
-    pod: PodInfo
-    profile: Profile
-    node: str
-    victims: tuple[PodInfo, ...]
-
-
-@dataclass(slots=True, eq=False)
-class GangQuestion:
-    """A `NodeQuestion` for several members at once. See `Engine.answer_gang`."""
-
-    gang: GroupKey
-    members: list[NodeQuestion]
-    version: int  # of the cluster when it was asked
-
-    @property
-    def pod(self) -> PodInfo:
-        return self.members[0].pod
-
-    @property
-    def profile(self) -> Profile:
-        return self.members[0].profile
+    def first(self) -> NodeQuestion | VictimQuestion:
+        return self.victims or self.nodes[0]
 
 
 class Extenders(Protocol):
-    """Parties outside the engine, such as extenders, that have a say about some pods."""
+    """Parties outside the engine that have a say about some pods."""
 
     def judge_nodes(self, pod: PodInfo) -> bool: ...
 
     def judge_victims(self, pod: PodInfo) -> bool: ...
 
 
-Question = NodeQuestion | VictimQuestion | GangQuestion
-Evicting = Rejection | GangRejection | GangOverdue | Shuffle | ResizePreemption
-Decision = Placement | GangPlacement | Evicting | Ungate | Question
+Decision = Bind | Unschedulable | Evict | Ask | Ungate

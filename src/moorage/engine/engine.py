@@ -1,8 +1,10 @@
 """The placement engine: changes go in, decisions come out."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,41 +12,40 @@ from moorage.api.access import Access
 from moorage.api.meta import Kind
 from moorage.api.node import NODE
 from moorage.api.pod import POD, UNFINISHED
-from moorage.api.pod_group import VOLCANO_GROUP
-from moorage.api.volcano import QUEUE
+from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import Nominations
-from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.shape import GangKey, PodInfo, Shape
 from moorage.engine.cache.time_limit import OutOfTime
 from moorage.engine.decisions import (
+    Ask,
+    Bind,
     Decision,
-    Evicting,
-    GangPlacement,
-    GangQuestion,
+    Evict,
     NodeAnswer,
     NodeQuestion,
     Placement,
-    Question,
     Rejection,
-    ResizePreemption,
-    Shuffle,
-    VictimQuestion,
+    Unschedulable,
 )
-from moorage.engine.framework.plugin import NoArgs, PodError, TooSlow
+from moorage.engine.framework.nominated import NominatedPods
 from moorage.engine.framework.post_filter import Candidate
 from moorage.engine.framework.profile import Profile
+from moorage.engine.framework.status import PodError, TooSlow
+from moorage.engine.gangs.index import Gangs
 from moorage.engine.placement.extenders import ExtenderAnswers
-from moorage.engine.placement.gang.coordinator import GangCoordinator
+from moorage.engine.placement.gang.attempt import GangAttempt
+from moorage.engine.placement.gang.coordinator import WAITING_FOR_GANG, GangCoordinator
+from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.pod import PodAttempts
+from moorage.engine.placement.proposal import Proposal
 from moorage.engine.placement.resizes import Resizes, resize_rules
 from moorage.engine.placement.state import EngineState
 from moorage.engine.placement.tracker import Tracker
-from moorage.engine.queue.queue import Backoff, QueuedPod, SchedulingQueue
+from moorage.engine.queue.order import TimedOrder
+from moorage.engine.queue.queue import SchedulingQueue
+from moorage.engine.queue.queued_pod import Backoff, QueuedPod
 from moorage.engine.queue.throttle import BRIEF_SECONDS
-from moorage.plugins.volcano.framework.cycles import Cycles
-
-# Without any other kind, only the pods that need it wait.
-ESSENTIAL_KINDS: tuple[Kind[Any], ...] = (NODE, POD, QUEUE, VOLCANO_GROUP)
 
 
 class Engine:
@@ -66,45 +67,50 @@ class Engine:
         self.profiles = {profile.name: profile for profile in profiles}
         self.queue = SchedulingQueue(cluster, clock, backoff or Backoff())
         self.nominations = cluster.index(Nominations)
+        self.orders: list[TimedOrder] = []  # those that were added
         self._fallback = profiles[0].name if adopt_all else ""
         self.tracker = Tracker(cluster, self.queue, self.profile_for)
         self.state = EngineState(
             cluster,
             self.queue,
             self.nominations,
+            cluster.shared(NominatedPods),
+            cluster.index(Gangs),
             self.tracker,
             clock,
             random.Random(seed),
-            ExtenderAnswers(NoArgs(), cluster),
+            ExtenderAnswers(cluster),
             may_evict=lambda name: adopt_all or evict_foreign_pods or name in self.profiles,
-            keeps_gangs=any(profile.gang_source for profile in profiles),
         )
+        self._read_gangs()
         self._attempts = PodAttempts(self.state)
+        self._next_decision: Callable[[], Decision | None] = self._decide
         # Pods of one shape run out of time together, until the first of them is tried again.
         self._too_slow: WeakKeyDictionary[Shape, tuple[float, TooSlow]] = WeakKeyDictionary()
-        self._gangs = GangCoordinator(self.state)
-        of_jobs = next((profile for profile in profiles if profile.of_jobs), None)
-        self.cycles = Cycles(self.state, of_jobs) if of_jobs else None
+        self.gangs = GangCoordinator(self.state)
         self.resizes: Resizes | None = None
         if rules := resize_rules(profiles):
             self.resizes = Resizes(self.state, rules, self.profile_for, backoff or Backoff())
 
-    @property
-    def gangs(self) -> GangCoordinator:
-        return self._gangs
+    # Setting up.
 
-    def profile_for(self, scheduler_name: str) -> Profile | None:
-        return self.profiles.get(scheduler_name) or self.profiles.get(self._fallback)
+    def add_order(self, order: TimedOrder, profiles: Iterable[str]) -> None:
+        """These profiles' pods go in that order, not by priority. Call before any pod comes."""
+        self.orders.append(order)
+        self.queue.add_order(order, profiles)
+        self._next_decision = partial(order.around, self._next_decision)
 
     def replace_profiles(self, profiles: Sequence[Profile]) -> None:
-        """Change the rules of jobs under the same names. Bindings under way keep the old ones."""
+        """Change the plugins under the same names. Bindings under way keep the old ones."""
         assert not self.cluster.time_limit.is_paused
         self.profiles.update({profile.name: profile for profile in profiles})
         for entry in self.queue.entries.values():
             entry.profile = self.profiles[entry.profile.name]
-        self._gangs.follow(self.profiles)
-        assert self.cycles is not None
-        self.cycles.follow(profiles[0])
+        self._read_gangs()
+        self.gangs.follow(self.profiles)
+
+    def profile_for(self, scheduler_name: str) -> Profile | None:
+        return self.profiles.get(scheduler_name) or self.profiles.get(self._fallback)
 
     @property
     def kinds(self) -> list[Kind[Any]]:
@@ -112,24 +118,33 @@ class Engine:
         plugins = [plugin for profile in self.profiles.values() for plugin in profile.plugins]
         return list(dict.fromkeys([NODE, POD, *(kind for p in plugins for kind in p.reads)]))
 
+    @property
+    def essential_kinds(self) -> set[Kind[Any]]:
+        """Without any other kind, only the pods that need it wait."""
+        plugins = (plugin for profile in self.profiles.values() for plugin in profile.plugins)
+        return {NODE, POD, *(kind for plugin in plugins for kind in plugin.requires)}
+
     def field_selector(self, kind: Kind[Any]) -> str:
         """Which objects of a kind `observe` needs. Only gangs count pods that have finished."""
-        return UNFINISHED if kind is POD and not self.state.keeps_gangs else ""
+        has_gangs = any(profile.gang_sources for profile in self.profiles.values())
+        return UNFINISHED if kind is POD and not has_gangs else ""
+
+    # Changes.
 
     def observe(self, kind: Kind[Any], old: Any, new: Any) -> None:
         """Take in one change. `old` is None for a new object, `new` for a deleted one."""
         assert not self.cluster.time_limit.is_paused
         self.cluster.step += 1
         self.tracker.observe(kind, old, new)
-        if self.state.keeps_gangs:
-            self._gangs.observe(kind, old, new)
-        if self.cycles is not None and kind is POD:
-            self.cycles.observe_pod(old, new)
+        self.gangs.observe(kind, old, new)
+        if self.orders and kind is POD:
+            for order in self.orders:
+                order.observe_pod(old, new)
         if self.resizes:
             self.resizes.observe(kind, old, new)
 
     def observe_access(self, kind: Kind[Any], access: Access) -> None:
-        """While a kind is forbidden, what rests on it waits: see `Profile.forbidden_for`."""
+        """While a kind is forbidden, the pods that need it wait: see `Plugin.rests_on`."""
         assert not self.cluster.time_limit.is_paused
         self.cluster.set_access(kind, access)
         self.queue.events.nodes = True  # it wakes every pod
@@ -137,78 +152,73 @@ class Engine:
         if self.resizes:
             self.resizes.note_news()
 
-    def note_news(self, kind: Kind[Any]) -> None:
+    def observe_external(self) -> None:
         """Something that plugins read from outside the cluster has changed."""
         self.cluster.note_change()
-        self.queue.events.kinds.add(kind)
+        self.queue.events.external = True
+
+    # Decisions.
 
     def decide(self) -> Decision | None:
-        """The next decision, if one is due. Only `state.extenders` lead to questions."""
+        """The next decision, if one is due. Only `state.extenders` lead to an `Ask`."""
         self.cluster.step += 1
-        if self.cycles is None:
-            return self._decide()
-        return self.cycles.around(self._decide)
+        return self._next_decision()
 
-    def _decide(self) -> Decision | None:
-        while True:
-            if decision := self._gangs.urgent_decision():
-                return decision
-            if self.resizes and (decision := self.resizes.decide(yields=True)):
-                return decision
-            entry = self.queue.pop()
-            if entry is None:
-                return self.resizes.decide(yields=False) if self.resizes else None
-            started = self.state.clock()
-            is_brief = self.queue.throttle.is_brief
-            decision = self._try_briefly(entry) if is_brief else self._attempt(entry)
-            placed = len(decision.placements) if isinstance(decision, GangPlacement) else 0
-            spent = self.state.clock() - started
-            self.queue.throttle.charge(entry.pod.shape.namespace, spent, placed=placed)
-            if decision:
-                return decision
-            self.cluster.time_limit.check()
+    def propose(
+        self,
+        subject: QueuedPod | GangKey,
+        *,
+        nodes: Mask | None = None,
+        evicting: bool = True,
+        members: list[QueuedPod] | None = None,
+        need: int = 0,
+    ) -> Proposal:
+        """What an attempt on a pod alone, or on a gang, would do now. It changes nothing.
 
-    def _try_briefly(self, entry: QueuedPod) -> Decision | None:
-        """Only free room is at stake, so a pod that fits nowhere waits for its full turn."""
-        limit, is_quick = self.cluster.time_limit, False
-        limit.start(BRIEF_SECONDS)
-        with suppress(OutOfTime, PodError):
-            if len(rows := self.state.fit(entry).feasible.nonzero()[0]):
-                entry.profile.rank(entry.pod, rows)
-                limit.check()
-                is_quick = True
-        limit.stop()
-        if not is_quick:
-            self.queue.hold_back(entry, was_tried=True)
-            return None
-        return self._attempt(entry)
-
-    def _attempt(self, entry: QueuedPod) -> Decision | None:
-        if self._gangs.waits_for_gang(entry):
-            return self._gangs.attempt(entry)
-        return self._guarded(entry, self._attempts.attempt)
+        Ties fall as they would next, and no extender is asked. Only `nodes` are tried for a pod.
+        For a gang, `members` and `need` stand in for its own. Raises `PodError`.
+        """
+        dice = random.Random(0)
+        dice.setstate(self.state.random.getstate())
+        state = replace(self.state, random=dice, time_stage=None, on_attempt=None)
+        with self.cluster.dry_run():
+            if isinstance(subject, QueuedPod):
+                nodes = self.cluster.usable if nodes is None else nodes
+                return PodAttempts(state).propose(subject, nodes, evicting=evicting)
+            queued = self.gangs.queued(subject)
+            if why := self.gangs.why_incomplete(queued) if queued else state.gangs[subject].problem:
+                return Proposal((), WAITING_FOR_GANG, why)
+            if queued is None or not queued.gang.missing:
+                return Proposal()
+            with Plan(self.cluster) as plan:
+                attempt = GangAttempt(
+                    state, queued, members or self.gangs.ungated(queued), {}, need
+                )
+                return attempt.propose(plan, evicting=evicting)
 
     def next_due(self) -> float | None:
         """When `decide` should next be called to act on changes that it has been told about."""
-        cycle = None if self.cycles is None else self.cycles.next_due()
+        orders = (order.next_due() for order in self.orders)
         resize = self.resizes.next_round() if self.resizes else None
-        return _earliest(self.queue.next_round(), self._gangs.next_report(), cycle, resize)
+        return _earliest(self.queue.next_round(), self.gangs.next_report(), resize, *orders)
 
     def next_alarm(self) -> float | None:
         """The same, or sooner if the mere passing of time calls for something. This may recur."""
-        cycle = None if self.cycles is None else self.cycles.next_alarm()
+        orders = (order.next_alarm() for order in self.orders)
         resize = self.resizes.next_timer() if self.resizes else None
-        timers = self.queue.next_timer(), self._gangs.next_alarm(), cycle, resize
+        timers = self.queue.next_timer(), self.gangs.next_alarm(), resize, *orders
         return _earliest(self.next_due(), *timers)
 
     def next_deadline(self) -> float | None:
         """When time alone may next change a decision. Idle cycles and safety nets do not count."""
-        cycle = None if self.cycles is None else self.cycles.next_deadline()
-        return _earliest(self.queue.next_deadline(), self._gangs.next_alarm(), cycle)
+        orders = (order.next_deadline() for order in self.orders)
+        return _earliest(self.queue.next_deadline(), self.gangs.next_alarm(), *orders)
 
     def gated(self) -> dict[str, str]:
         """Why each gated pod is not attempted, by `namespace/name`."""
         return {self.queue.entries[uid].pod.key: why for uid, why in self.queue.gated.items()}
+
+    # What became of a decision.
 
     def is_assumed(self, placement: Placement) -> bool:
         """False once the watch has shown the pod bound or gone, or the binding has failed."""
@@ -227,35 +237,23 @@ class Engine:
             self.queue.remove(uid)
         else:
             rejection = self.state.fail(entry, message)
-        self._gangs.binding_failed(entry, placement.node)
+        self.gangs.binding_failed(entry, placement.node)
         return rejection
 
     def decision_done(
-        self,
-        decision: Evicting,
-        spared: Sequence[PodInfo] = (),
+        self, decision: Unschedulable | Evict, spared: Sequence[PodInfo] = ()
     ) -> None:
-        """The evictions and chores have been tried. `spared` victims could not be evicted."""
+        """Its evictions and writes have been tried. `spared` victims could not be evicted."""
         assert not self.cluster.time_limit.is_paused
         self.state.deletions_done(decision.victims, spared)
         if self.resizes:
             self.resizes.note_news()  # a resize may have counted on these victims
-        if isinstance(decision, Shuffle):
-            pass
-        elif isinstance(decision, ResizePreemption):
-            assert self.resizes is not None
-            self.resizes.decision_done(decision, failed=bool(spared))
-        elif not isinstance(decision, Rejection):
-            self._gangs.decision_done(decision, failed=bool(spared))
-        elif (entry := self.queue.entries.get(decision.pod.uid)) is None:
-            pass
-        elif spared or decision.post_filter_writes:
-            self.queue.back_off(entry)
-        elif self.tracker.victims_remain(decision.nominated):
-            # Room may open elsewhere before they are gone.
-            self.queue.add_unschedulable(entry, frozenset(entry.profile.filters), patient=True)
-        else:
-            self.queue.requeue(entry)
+        if decision.gang:
+            self.gangs.decision_done(decision.gang, decision, failed=bool(spared))
+        elif isinstance(decision, Unschedulable):
+            self._requeue(decision.rejections[0], failed=bool(spared))
+        elif decision.preemptor and self.resizes:
+            self.resizes.decision_done(decision.preemptor, failed=bool(spared))
 
     def nodes_for(self, question: NodeQuestion) -> list[str]:
         """The nodes that are feasible now, best first. Raises `PodError`."""
@@ -264,36 +262,83 @@ class Engine:
         question.nodes = self.state.within_limit(1, find, entry, question) if entry else []
         return question.nodes
 
-    def answer_nodes(self, question: NodeQuestion, answer: NodeAnswer) -> Decision | None:
-        """Go on with a pod, checking everything again. None if it is gone or must start over."""
-        return self._resume(
-            question, lambda e: self._attempts.follow_node_answer(e, question, answer)
-        )
+    def answer_nodes(self, ask: Ask, answers: Sequence[NodeAnswer]) -> Decision | None:
+        """Go on, checking everything again. None if the pods are gone or must start over."""
+        if ask.gang:
+            return self.gangs.resume(ask.gang, ask, answers)
+        follow = self._attempts.follow_node_answer
+        return self._resume(ask, lambda entry: follow(entry, ask.nodes[0], answers[0]))
 
-    def answer_victims(
-        self, question: VictimQuestion, accepted: Sequence[Candidate]
-    ) -> Decision | None:
-        """Go on with the candidates that the advisers accept, best first."""
-        return self._resume(
-            question, lambda e: self._attempts.follow_victim_answer(e, question, accepted)
-        )
+    def answer_victims(self, ask: Ask, accepted: Sequence[Candidate]) -> Decision | None:
+        """Go on with the candidates that the extenders accept, best first."""
+        question, follow = ask.victims, self._attempts.follow_victim_answer
+        assert question is not None
+        return self._resume(ask, lambda entry: follow(entry, question, accepted))
 
-    def answer_gang(self, question: GangQuestion, answers: Sequence[NodeAnswer]) -> Decision | None:
-        """Go on with a gang, given an answer for each of the question's members."""
-        return self._gangs.resume(question, answers)
+    def question_failed(self, ask: Ask, message: str) -> Decision | None:
+        if ask.gang:
+            return self.gangs.question_failed(ask.gang, ask, message)
+        return self._resume(ask, lambda entry: Unschedulable([self.state.fail(entry, message)]))
 
-    def question_failed(self, question: Question, message: str) -> Decision | None:
-        if isinstance(question, GangQuestion):
-            return self._gangs.question_failed(question, message)
-        return self._resume(question, lambda entry: self.state.fail(entry, message))
+    def _read_gangs(self) -> None:
+        sources = {name: profile.gang_sources for name, profile in self.profiles.items()}
+        self.state.gangs.read_with(sources, adopt_all=bool(self._fallback))
 
-    def _resume(
-        self, question: NodeQuestion | VictimQuestion, go_on: Callable[[QueuedPod], Decision | None]
-    ) -> Decision | None:
-        entry = self.queue.entries.get(question.pod.uid)
+    def _decide(self) -> Decision | None:
+        while True:
+            if decision := self.gangs.urgent_decision():
+                return decision
+            if self.resizes and (decision := self.resizes.decide(yields=True)):
+                return decision
+            entry = self.queue.pop()
+            if entry is None:
+                return self.resizes.decide(yields=False) if self.resizes else None
+            started = self.state.clock()
+            is_brief = self.queue.throttle.is_brief
+            decision = self._try_briefly(entry) if is_brief else self._attempt(entry)
+            placed = len(decision.placements) if isinstance(decision, Bind) else 0
+            spent = self.state.clock() - started
+            self.queue.throttle.charge(entry.pod.shape.namespace, spent, placed=placed)
+            if decision:
+                return decision
+            self.cluster.time_limit.check()
+
+    def _try_briefly(self, entry: QueuedPod) -> Decision | None:
+        """For a throttled pod, out of turn: it is attempted only if it quickly finds free room."""
+        limit, is_quick = self.cluster.time_limit, False
+        limit.start(BRIEF_SECONDS)
+        with suppress(OutOfTime, PodError):
+            if len(rows := self.state.fit(entry).feasible.nonzero()[0]):
+                entry.profile.rank(entry.pod, rows)
+                limit.check()
+                is_quick = True
+        limit.stop()
+        if not is_quick:
+            self.queue.hold_back(entry, was_tried=True)
+            return None
+        return self._attempt(entry)
+
+    def _attempt(self, entry: QueuedPod) -> Decision | None:
+        if entry.pod.shape.gang and self.gangs.waits_for_gang(entry):
+            return self.gangs.attempt(entry)
+        return self._guarded(entry, self._attempts.attempt)
+
+    def _requeue(self, rejection: Rejection, *, failed: bool) -> None:
+        if (entry := self.queue.entries.get(rejection.pod.uid)) is None:
+            return
+        if failed or rejection.post_filter_writes:
+            self.queue.back_off(entry)
+        elif self.tracker.victims_remain(rejection.nominated):
+            # Room may open elsewhere before they are gone.
+            self.queue.add_unschedulable(entry, frozenset(entry.profile.filters), patient=True)
+        else:
+            self.queue.requeue(entry)
+
+    def _resume(self, ask: Ask, go_on: Callable[[QueuedPod], Decision | None]) -> Decision | None:
+        entry = self.queue.entries.get(ask.first.pod.uid)
         if entry is None:
             return None
-        unchanged = entry.pod is question.pod and not self._gangs.waits_for_gang(entry)
+        unchanged = entry.pod is ask.first.pod and not self.gangs.waits_for_gang(entry)
         decision = self._guarded(entry, go_on) if unchanged else None
         if decision is None:
             self.queue.requeue(entry)
@@ -302,18 +347,19 @@ class Engine:
     def _guarded(
         self, entry: QueuedPod, step: Callable[[QueuedPod], Decision | None]
     ) -> Decision | None:
+        """Take a step for a single pod within the time limit. An error becomes a rejection."""
         known = self._too_slow and self._too_slow.get(entry.pod.shape)
         if known and self.state.clock() < known[0]:
-            return self.state.fail(entry, known[1])
+            return Unschedulable([self.state.fail(entry, known[1])])
         try:
             decision = self.state.within_limit(1, step, entry)
         except PodError as error:
             rejection = self.state.fail(entry, error)
             if isinstance(error, TooSlow):
                 self._too_slow[entry.pod.shape] = (entry.retry_at, TooSlow(error.seconds))
-            return rejection
-        if isinstance(decision, Placement):
-            self._gangs.placed_alone(entry)
+            return Unschedulable([rejection])
+        if entry.pod.shape.gang and isinstance(decision, Bind):
+            self.gangs.placed_alone(entry)
         return decision
 
 

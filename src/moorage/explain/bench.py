@@ -3,24 +3,23 @@
 import copy
 import random
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from moorage.api.pod import Pod
-from moorage.api.pod_group import GroupKey
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.cache.time_limit import OutOfTime, seconds_for
 from moorage.engine.engine import Engine
-from moorage.engine.framework.plugin import NoArgs, Plugin
+from moorage.engine.framework.plugin import NoArgs, PreFilter
 from moorage.engine.framework.profile import Profile
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 
 T = TypeVar("T")
 
 
-class _Timer(Plugin):
+class _Timer(PreFilter):
     """As a PreFilter, it is asked at every step of a gang's plan or a search for victims."""
 
     def __init__(self, cluster: Cluster, check: Callable[[], None]) -> None:
@@ -66,23 +65,7 @@ class Bench:
         return PodInfo(pod, self.engine.tracker.shapes.of(pod, alone=self.cluster.shapes_differ))
 
     @contextmanager
-    def unrecorded(self, gang: GroupKey | None) -> Iterator[None]:
-        """Put back what rolling a plan back does not, and what the rules of jobs note down."""
-        with ExitStack() as stack:
-            stack.enter_context(self.cluster.time_limit.excused())  # it may be inside an attempt
+    def unrecorded(self) -> Iterator[None]:
+        with self.cluster.time_limit.excused(), self.cluster.dry_run():  # it may be in an attempt
             self.cluster.time_limit.start(self._seconds)  # for the loops within one plugin
-            stack.callback(self._reorder, list(map(list, self.cluster.pods)))
-            if (cycles := self.engine.cycles) is not None:
-                handle = cycles.handle
-                stack.callback(setattr, handle, "preemption_attempts", handle.preemption_attempts)
-                stack.callback(setattr, handle, "spent", handle.spent.copy())
-                if gang and (job := cycles.jobs.jobs.get(gang)):
-                    stack.callback(setattr, job, "denied", job.denied)
             yield
-
-    def _reorder(self, orders: list[list[str]]) -> None:
-        """A pod that was lifted comes back last on its node, and that order breaks ties."""
-        for pods, order in zip(self.cluster.pods, orders, strict=True):
-            if list(pods) != order:
-                for uid in order:
-                    pods[uid] = pods.pop(uid)

@@ -14,7 +14,7 @@ from moorage.api.quantity import format_amount, nanos, scheduling_units
 from moorage.api.requests import CPU, PODS
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.framework.plugin import Plugin
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.explain.bench import Bench
 from moorage.explain.model import Change
 from moorage.plugins.inter_pod_affinity import InterPodAffinity
@@ -87,7 +87,7 @@ def grain(resource: str) -> int:
 def _resources(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
     cluster, edits = bench.cluster, []
     row = cluster.rows[node.metadata.name]
-    with bench.state.nominations.in_force(entry.pod, entry.profile):
+    with bench.state.nominated_pods.in_force(entry.pod, entry.profile):
         needs = entry.profile.needs(entry.pod)
         figures = [(name, n, cluster.resources[name].free.item(row)) for name, n in needs]
     for resource, request, free in figures:

@@ -7,7 +7,7 @@ import numpy as np
 from moorage.api.requests import PODS
 from moorage.engine.cache.arrays import mask_of
 from moorage.engine.framework.fit import Fit
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.explain.bench import Bench
 from moorage.explain.edits import Edit, edited, grain, is_editable, propose, smaller, supposing
 from moorage.explain.model import Fix
@@ -103,7 +103,7 @@ def _nearest_rows(bench: Bench, entry: QueuedPod, fit: Fit) -> list[int]:
     if fit.veto or not masks:
         return []
     obstacles, shortfall = np.array(masks), np.zeros(cluster.size)
-    with bench.state.nominations.in_force(entry.pod, entry.profile):
+    with bench.state.nominated_pods.in_force(entry.pod, entry.profile):
         for resource, request in entry.profile.needs(entry.pod):
             shortfall += np.clip(1 - cluster.resources[resource].free / float(request), 0, None)
     rows = hopeful.nonzero()[0]
@@ -164,4 +164,6 @@ def _passes(
 
 
 def _fit_on(bench: Bench, entry: QueuedPod, row: int) -> Fit:
-    return bench.state.nominations.fit(entry.pod, entry.profile, mask_of(row, bench.cluster.size))
+    return bench.state.nominated_pods.fit(
+        entry.pod, entry.profile, mask_of(row, bench.cluster.size)
+    )

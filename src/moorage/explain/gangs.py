@@ -10,14 +10,12 @@ from moorage.api.pod import Container, Pod, PodSpec, Resources
 from moorage.api.pod_group import GroupKey, PodGroup, problems_of
 from moorage.api.requests import PODS
 from moorage.api.volcano import PENDING
-from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.profile import Profile
-from moorage.engine.gangs.index import Gangs
+from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.gang import sizing
-from moorage.engine.placement.gang.attempt import Setback
 from moorage.engine.placement.gang.queued import QueuedGang
-from moorage.engine.placement.gang.rehearsal import GangRehearsal
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.placement.proposal import Proposal
+from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.explain.bench import Bench
 from moorage.explain.edits import Edit, edited, grain, smaller, supposing
 from moorage.explain.fixes import fix, largest, node_edits
@@ -25,60 +23,59 @@ from moorage.explain.model import MOST_LISTED, Change, Explanation, Fix, GangSta
 from moorage.explain.nodes import filtering
 from moorage.explain.pods import name_victims
 from moorage.explain.standing import job_of
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.plugins.volcano.framework.enqueue import impediment, refusal_of
 
 
 def gang_standing(bench: Bench, key: GroupKey) -> GangStanding:
-    engine, index = bench.engine, bench.cluster.index(Gangs)
-    group, gang, job = index.group(key), engine.gangs.gang(key), job_of(engine, key)
-    ready = len(engine.gangs.ungated(gang)) if gang else 0
+    engine = bench.engine
+    gang, queued, job = engine.state.gangs[key], engine.gangs.queued(key), job_of(engine, key)
+    ready = len(engine.gangs.ungated(queued)) if queued else 0
+    phase = gang.group.status.phase if isinstance(gang.group, PodGroup) else ""
     return GangStanding(
         name=key[1],
         api_group=key[0].group,
-        min_member=group.spec.min_member if group else None,
-        placed=index.size(key),
+        min_member=gang.spec.min_count if gang.spec else None,
+        placed=gang.size,
         waiting=ready,
-        gated=len(gang.waiting) - ready if gang else 0,
-        phase="" if group is None else job.phase if job else group.status.phase,
+        gated=len(queued.waiting) - ready if queued else 0,
+        phase=job.phase if job and gang.group else phase,
     )
 
 
 def explain_idle(bench: Bench, key: GroupKey, profile: Profile, found: Explanation) -> None:
     """None of its pods waits: they are placed, or have yet to be made."""
-    cluster, index = bench.cluster, bench.cluster.index(Gangs)
-    group, members = index.group(key), index.members(key)
-    assert group is not None
+    cluster, gang = bench.cluster, bench.state.gangs[key]
     assert found.gang is not None
     found.gang.placements = {
-        pod.key: cluster.names[cluster.pod_rows[pod.uid]] for pod in members[:MOST_LISTED]
+        pod.key: cluster.names[cluster.pod_rows[pod.uid]]
+        for pod in islice(gang.members.values(), MOST_LISTED)
     }
-    missing = index.missing(key) or 0
-    if members and missing <= 0:
-        found.outcome, found.message = "bound", f"has {len(members):,} member(s) on nodes"
+    if gang.size and not gang.missing:
+        found.outcome, found.message = "bound", f"has {gang.size:,} member(s) on nodes"
         return
     found.outcome = "waits"
-    found.message = f"waits: {max(missing, 1):,} of its pods have yet to be created"
-    if obstacle := _obstacle(bench, key, group, profile, members):
+    found.message = f"waits: {gang.missing or 1:,} of its pods have yet to be created"
+    if obstacle := gang.problem or _obstacle(bench, gang, profile):
         found.denial = obstacle
         found.message += f", and {obstacle}"
 
 
-def _obstacle(
-    bench: Bench, key: GroupKey, group: PodGroup, profile: Profile, members: list[PodInfo]
-) -> str:
+def _obstacle(bench: Bench, gang: Gang, profile: Profile) -> str:
     """What can be told from the group alone."""
-    cycles, job = bench.engine.cycles, job_of(bench.engine, key)
+    cycles, job, group = cycles_of(bench.engine), job_of(bench.engine, gang.key), gang.group
     if cycles is not None and job is not None:
         refusal = (refusal_of if job.phase == PENDING else impediment)(job, cycles.tiers)
         return f"it is not admitted: {refusal.message}" if refusal else ""
-    if problems := problems_of(group):
+    if isinstance(group, PodGroup) and (problems := problems_of(group)):
         return problems[0]
-    if lacking := sizing.lacking_resources(bench.cluster, group, members):
-        return lacking
-    if members or not group.spec.min_resources:
+    if group is None or gang.spec is None or not (wanted := gang.spec.min_resources):
         return ""
+    lacking = sizing.lacking_resources(bench.cluster, wanted, gang.members.values())
+    if lacking or gang.size:
+        return lacking
     meta = ObjectMeta(group.metadata.name, group.metadata.namespace, uid="stand-in")
-    whole = Container(resources=Resources(group.spec.min_resources))
+    whole = Container(resources=Resources(wanted))
     denial = profile.admit([bench.info(Pod(meta, PodSpec(containers=(whole,))))])
     return f"for its minResources, {denial.message}" if denial else ""
 
@@ -88,9 +85,8 @@ class GangInquiry:
 
     def __init__(self, bench: Bench, gang: QueuedGang, focus: QueuedPod | None) -> None:
         self._bench, self._gang, self._given = bench, gang, focus
-        self._index = bench.cluster.index(Gangs)
         self._members = [bench.entry(e.pod, e.profile) for e in bench.engine.gangs.ungated(gang)]
-        self._need = self._index.missing(gang.key) or 0
+        self._need = gang.gang.missing or 0
         self._tightest: Sequence[QueuedPod] = ()
         first = next(iter(gang.waiting.values()))
         self.focus = focus or bench.entry(first.pod, first.profile)
@@ -116,29 +112,28 @@ class GangInquiry:
 
     def _rehearse(self, found: Explanation, *, evicting: bool) -> bool:
         """Whether the gang has room now."""
-        names, (rehearsal, setback) = self._bench.cluster.names, self._try(evicting=evicting)
-        seats = {seat.entry.pod.key: names[seat.row] for seat in rehearsal.seats}
+        names, proposal = self._bench.cluster.names, self._try(evicting=evicting)
+        seats = {seat.entry.pod.key: names[seat.row] for seat in proposal.seats}
         assert found.gang is not None
         found.gang.placements = dict(islice(seats.items(), MOST_LISTED))
         found.node = seats.get(self._given.pod.key, "") if self._given else ""
-        found.denial = rehearsal.denial.message if rehearsal.denial else ""
-        fits = f"fits: gang {self._gang.name} has room for the {self._need:,} pod(s) that it needs"
-        if setback is None:
+        found.denial = proposal.denial.message if proposal.denial else ""
+        fits = f"fits: gang {self._gang.gang.name} has room for the {self._need:,} pod(s) that it needs"
+        if proposal.fits:
             found.outcome, found.message = "fits", fits
-        elif setback.victims:
-            victims = [pod for pods in setback.victims.values() for pod in pods]
+        elif victims := proposal.victims:
             found.outcome = "evicts"
             found.message = f"{fits} once {len(victims):,} pod(s) are evicted"
             name_victims(self._bench.cluster, victims, found)
         else:
-            found.outcome, found.message = "waits", f"waits: {setback.message}"
+            found.outcome, found.message = "waits", f"waits: {proposal.message}"
         if seats and self._given and not found.node:
             found.outcome = "waits"
             found.message = "waits for its gang, which can start without it; then it is tried alone"
-        elif rehearsal.tightest:
-            self._tightest = rehearsal.tightest.members
+        elif proposal.tightest:
+            self._tightest = proposal.tightest
             self.focus = self._given or self._tightest[0]
-        return setback is None
+        return proposal.fits
 
     def fixes(self) -> Iterator[Fix]:
         """Changes to a pod are made to every member of the role that has least room."""
@@ -154,17 +149,12 @@ class GangInquiry:
         for resource, request in sample.pod.shape.requests.items():
             if resource != PODS and (most := self._most(resource, request)):
                 yield fix("fits", "", [smaller(resource, request, most)], each)
-        if fewer := largest(lambda need: self._try(need=need)[1] is None, self._need):
-            group = self._group
-            count = str(group.spec.min_member - self._need + fewer)
+        if fewer := largest(lambda need: self._try(need=need).fits, self._need):
+            spec = self._gang.gang.spec
+            assert spec is not None
+            count = str(spec.min_count - self._need + fewer)
             change = Change("minMember", f"with minMember {count}", value=count)
             yield Fix(f"fits {change.description}", "", [change])
-
-    @property
-    def _group(self) -> PodGroup:
-        group = self._index.group(self._gang.key)
-        assert group is not None
-        return group
 
     def _most(self, resource: str, request: int) -> int:
         step = grain(resource)
@@ -176,15 +166,12 @@ class GangInquiry:
             bench.check_time()
             members.append(edited(bench, entry, edits) if entry in role else entry)
         with nullcontext() if row is None else supposing(bench.cluster, row, edits):
-            return self._try(members=members)[1] is None
+            return self._try(members=members).fits
 
     def _try(
         self, *, members: list[QueuedPod] | None = None, need: int = 0, evicting: bool = False
-    ) -> tuple[GangRehearsal, Setback | None]:
+    ) -> Proposal:
         self._bench.check_time()
-        rehearsal = GangRehearsal(
-            self._bench.state, self._gang, self._group, members or self._members, need or self._need
-        )
-        return rehearsal, self._bench.decide(
-            len(self._members), partial(rehearsal.rehearse, evicting=evicting)
-        )
+        members = members or self._members
+        propose = partial(self._bench.engine.propose, members=members, need=need, evicting=evicting)
+        return self._bench.decide(len(members), propose, self._gang.key)

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from moorage.api.pod_group import VOLCANO_GROUP, GroupKey
+from moorage.api.pod_group import GroupKey
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.cache.time_limit import OutOfTime
 from moorage.engine.engine import Engine
-from moorage.engine.framework.plugin import PodError
 from moorage.engine.framework.profile import Profile
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.framework.status import PodError
+from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.explain import pods
 from moorage.explain.bench import Bench
 from moorage.explain.fixes import MOST_FIXES, pod_fixes
@@ -30,7 +30,7 @@ def explain(
 def inquire(bench: Bench, target: PodInfo | GroupKey, *, verdict_only: bool = False) -> Explanation:
     inquiry = _Inquiry(bench, target)
     found = inquiry.found
-    with bench.unrecorded(inquiry.gang_key):
+    with bench.unrecorded():
         try:
             inquiry.judge()
             if not verdict_only:
@@ -62,12 +62,14 @@ class _Inquiry:
 
     def judge(self) -> None:
         bench, engine, found, target = self._bench, self._engine, self.found, self._target
-        key = self.gang_key if self._profile.gang_source else None
+        key = self.gang_key
         if key is not None:
             found.gang = gang_standing(bench, key)
-        found.shares = shares(engine, self._profile, found.name.partition("/")[0], key)
+        gangs = (
+            [m.gang for m in target.shape.memberships] if isinstance(target, PodInfo) else [target]
+        )
+        found.shares = shares(self._profile, found.name.partition("/")[0], gangs)
         if not isinstance(target, PodInfo):
-            found.gang = found.gang or gang_standing(bench, target)
             self._judge_gang(target, None)
             return
         entry = bench.entry(target, self._profile)
@@ -101,7 +103,7 @@ class _Inquiry:
                 found.fixes.append(fix)
 
     def _judge_gang(self, key: GroupKey, focus: QueuedPod | None) -> None:
-        gang = self._engine.gangs.gang(key)
+        gang = self._engine.gangs.queued(key)
         if gang is None or not gang.waiting:
             explain_idle(self._bench, key, self._profile, self.found)
             return
@@ -127,7 +129,7 @@ class _Inquiry:
             if profile.name != name and target.pod.spec.node_name:
                 self.found.notes.append(f'it names "{name}", whose rules may differ from these')
             return profile
-        if gang := engine.gangs.gang(target):
+        if gang := engine.gangs.queued(target):
             return gang.profile
-        of_jobs = target[0] is VOLCANO_GROUP
-        return next((p for p in profiles if p.gang_source and p.of_jobs == of_jobs), profiles[0])
+        reader = engine.state.gangs[target].api
+        return next(profile for profile in profiles if reader in profile.gang_sources)

@@ -9,7 +9,7 @@ from moorage.engine.cache.arrays import Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import Nomination
 from moorage.engine.framework.fit import Fit
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.explain.bench import Bench
 from moorage.explain.model import MOST_LISTED, Filtering, Held, Ranked, Removal
 
@@ -63,7 +63,8 @@ def holds_around(bench: Bench, entry: QueuedPod, own: Collection[str]) -> list[H
     if not holds:
         return []
     ours = filter(None, map(holds.of, own))
-    binding, open_nodes = holds.binding(pod, profile), profile.fit(pod, bench.cluster.usable)
+    binding = bench.state.nominated_pods.binding(pod, profile)
+    open_nodes = profile.fit(pod, bench.cluster.usable)
     theirs = (
         hold
         for row in open_nodes.feasible.nonzero()[0].tolist()

@@ -1,22 +1,16 @@
 """Explains a pod that is placed on its own, or is on a node already."""
 
 from collections.abc import Iterable
-from itertools import islice
 
 from msgspec.structs import replace
 
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.fit import Fit
-from moorage.engine.framework.plugin import Status
 from moorage.engine.placement.plan import Plan
-from moorage.engine.placement.pod import NO_NODES, PodAttempts
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.explain.bench import Bench
 from moorage.explain.model import MOST_LISTED, Explanation, Victim
 from moorage.explain.nodes import filtering
-
-_CANDIDATES_TRIED = 3
 
 
 def explain_bound(bench: Bench, entry: QueuedPod, found: Explanation) -> None:
@@ -41,47 +35,32 @@ def explain_bound(bench: Bench, entry: QueuedPod, found: Explanation) -> None:
 
 
 def explain_waiting(bench: Bench, entry: QueuedPod, found: Explanation) -> None:
-    state, cluster = bench.state, bench.cluster
-    denial, fit = entry.profile.admit([entry.pod]), state.fit(entry)
-    rows, row = fit.feasible.nonzero()[0], None
-    if len(rows) and not denial:
-        hold = state.nominations.of(entry.pod.uid)
-        row = cluster.node_row(hold.node) if hold else None
-        if row is None or not fit.feasible[row]:
-            row = state.best_row(entry, rows)
+    """Victims are looked for last, as that may use up the time."""
+    cluster, proposal = bench.cluster, bench.engine.propose(entry, evicting=False)
+    fit, row = proposal.fit, proposal.seats[0].row if proposal.fits else None
+    assert fit is not None
+    if row is not None:
         found.outcome, found.node = "fits", cluster.names[row]
         found.message = f"fits on {found.node}"
     else:
-        why = fit.message() if fit.tried.any() else NO_NODES
-        found.outcome, found.denial = "waits", denial.message if denial else ""
-        found.message = f"waits: {found.denial or why}"
+        found.outcome, found.denial = "waits", proposal.denial.message if proposal.denial else ""
+        found.message = f"waits: {found.denial or proposal.message}"
     found.filtering = filtering(cluster, entry, fit, row)
     if row is None and fit.tried.any():
-        _try_evictions(bench, entry, fit, denial, found)
+        _try_evictions(bench, entry, found)
 
 
-def _try_evictions(
-    bench: Bench, entry: QueuedPod, fit: Fit, denial: Status | None, found: Explanation
-) -> None:
-    state = bench.state
-    remedy = state.post_filter(entry, fit, denial)
-    found.preemption = remedy.message.partition("preemption: ")[2]
-    if remedy.post_filter_writes:
-        found.notes.append("the scheduler will release the pod's device claims and try again")
-        return
-    worthwhile = (
-        each
-        for each in remedy.candidates
-        if state.may_trade(entry.profile, [entry.pod], each.victims)
+def _try_evictions(bench: Bench, entry: QueuedPod, found: Explanation) -> None:
+    proposal = bench.engine.propose(entry)
+    found.preemption = (
+        proposal.result.message.partition("preemption: ")[2] if proposal.result else ""
     )
-    for candidate in islice(worthwhile, _CANDIDATES_TRIED):
-        if PodAttempts(state).makes_room(entry, remedy, candidate):
-            found.outcome, found.node = "evicts", candidate.node
-            found.message = (
-                f"fits on {found.node} once {len(candidate.victims):,} pod(s) are evicted"
-            )
-            name_victims(bench.cluster, candidate.victims, found)
-            return
+    if proposal.post_filter_writes:
+        found.notes.append("the scheduler will release the pod's device claims and try again")
+    elif victims := proposal.victims:
+        found.outcome, found.node = "evicts", bench.cluster.names[proposal.seats[0].row]
+        found.message = f"fits on {found.node} once {len(victims):,} pod(s) are evicted"
+        name_victims(bench.cluster, victims, found)
 
 
 def name_victims(cluster: Cluster, pods: Iterable[PodInfo], found: Explanation) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from moorage.api.pod_group import OLD_POD_GROUP, POD_GROUP, VOLCANO_GROUP, GroupKey
+from moorage.api.pod_group import GroupKey
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.engine import Engine
 from moorage.errors import UserError
@@ -24,8 +24,8 @@ class Subject:
             for pod in _pods(engine):
                 if pod.key == self.key:
                     return pod
-        keys = [(kind, self.key) for kind in (POD_GROUP, OLD_POD_GROUP, VOLCANO_GROUP)]
-        awaited = [key for key in keys if engine.gangs.gang(key)]
+        keys = [(kind, self.key) for kind in engine.state.gangs.kinds]
+        awaited = [key for key in keys if engine.gangs.queued(key)]
         stored = [key for key in keys if self.key in engine.cluster.objects(key[0])]
         if found := awaited or stored:
             return found[0]

@@ -14,7 +14,6 @@ from moorage.api.versions import Features
 from moorage.api.volcano import QUEUE
 from moorage.config.engine import ConfiguredEngine, build_engine
 from moorage.config.model import SchedulerSettings
-from moorage.engine.engine import ESSENTIAL_KINDS
 from moorage.permissions.process import for_events
 from moorage.permissions.rules import Permission, allow, or_else
 from moorage.plugins.devices.plugin import DynamicResources
@@ -42,7 +41,7 @@ def for_scheduler(
 
 def _for_inputs(engine: ConfiguredEngine) -> Iterator[Permission]:
     for kind in sorted(engine.kinds, key=lambda kind: kind not in (QUEUE, VOLCANO_GROUP)):
-        optional = kind not in ESSENTIAL_KINDS
+        optional = kind not in engine.essential_kinds
         absent = optional and kind.optional
         yield from allow("list watch", kind, "scheduling", optional=optional, may_be_absent=absent)
     if engine.metrics().get("type") == ADAPTOR:
@@ -55,9 +54,9 @@ def _for_plugins(engine: ConfiguredEngine) -> Iterator[Permission]:
     used = {type(plugin) for profile in profiles for plugin in profile.plugins}
     remedies = {type(plugin) for profile in profiles for plugin in profile.post_filters}
     by_queues = engine.conf is not None  # a reload may turn any of its plugins on
-    if by_queues or remedies - {DynamicResources} or any(each.gang_source for each in profiles):
+    if by_queues or remedies - {DynamicResources} or any(each.gang_sources for each in profiles):
         yield from allow("delete", POD, "preempting, and releasing half-bound gangs")
-    if any(each.gang_source for each in profiles):
+    if any(each.gang_sources for each in profiles):
         yield from allow("get", JOB, "releasing a half-bound Job's pods", optional=True)
     if by_queues or VolumeBinding in used:
         for kind in (CLAIM, PERSISTENT_VOLUME):

@@ -1,12 +1,16 @@
-"""Turns on gangs: the pods of a PodGroup start together or not at all."""
+"""The gangs of scheduler-plugins: pods name a PodGroup by a label."""
 
-from moorage.api.pod_group import GROUP_LABELS, GroupKey
+from moorage.api.pod import Pod
+from moorage.api.pod_group import GROUP_LABELS, PodGroup, group_of, no_such_group
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import Plugin
-from moorage.engine.gangs.index import GangRules, Gangs
+from moorage.engine.cache.shape import GangKey, Membership, PodInfo
+from moorage.engine.framework.plugin import GangRules, GangSource
+from moorage.engine.gangs.index import Gangs
+from moorage.engine.gangs.spec import GangSpec
 from moorage.plugins.coscheduling_args import DEFAULT_TIMEOUT, CoschedulingArgs
+
+_ENDED = ("Finished", "Failed", "Completed")
 
 
 def rules_from(args: CoschedulingArgs) -> GangRules:
@@ -19,19 +23,40 @@ def rules_from(args: CoschedulingArgs) -> GangRules:
     )
 
 
-class Coscheduling(Plugin):
+def succeeded_by_status(group: PodGroup) -> int:
+    """Once a run has ended, its successes count for no later one."""
+    return 0 if group.status.phase in _ENDED else group.status.succeeded
+
+
+class Coscheduling(GangSource):
     Args = CoschedulingArgs
-    reads = tuple(GROUP_LABELS)
+    reads = group_kinds = tuple(GROUP_LABELS)
 
     def __init__(self, args: CoschedulingArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._rules = rules_from(args)
         self._gangs = cluster.index(Gangs)
 
-    def gang_rules(self, key: GroupKey) -> GangRules:
+    def membership(self, pod: Pod, *, is_own: bool) -> Membership | None:
+        key = group_of(pod.metadata)
+        return Membership(key) if key else None
+
+    def spec_of(self, key: GangKey, group: PodGroup) -> GangSpec:
+        return GangSpec(
+            group.spec.min_member,
+            min_resources=group.spec.min_resources,
+            timeout=max(group.spec.schedule_timeout_seconds, 0),
+            has_run=group.status.phase == "Running",
+            succeeded=succeeded_by_status(group),
+        )
+
+    def why_absent(self, key: GangKey) -> str:
+        return no_such_group(key, self.cluster.forbidden)
+
+    def gang_rules(self, key: GangKey) -> GangRules:
         return self._rules
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         # Room anywhere counts towards minResources. The engine itself follows changes to groups.
-        group = self._gangs.group(pod.shape.gang) if pod.shape.gang else None
-        return bool(events.freed and group and group.spec.min_resources)
+        gang = self._gangs.of(pod)
+        return bool(events.freed and gang and gang.spec and gang.spec.min_resources)

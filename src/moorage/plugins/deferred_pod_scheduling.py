@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from moorage.api.node import Node
-from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.profile import Profile
+from moorage.engine.placement.resizes import ResizeRule
 from moorage.plugins.preemption.plugin import DefaultPreemption
 
 
-class DeferredPodScheduling(Plugin):
+class DeferredPodScheduling(ResizeRule):
     def profile_for_resizes(self, profile: Profile) -> Profile | None:
         if not self.cluster.features.on("InPlacePodVerticalScalingSchedulerPreemption"):
             return None

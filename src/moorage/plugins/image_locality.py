@@ -12,7 +12,7 @@ from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.row_caches import ClusterCache
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import Tallies
-from moorage.engine.framework.plugin import MAX_SCORE, BatchablePlugin, NoArgs
+from moorage.engine.framework.plugin import MAX_SCORE, BatchablePlugin, NoArgs, Score
 
 _WORTH_NOTHING = 23 << 20
 _WORTH_MOST_PER_IMAGE = 1000 << 20
@@ -35,7 +35,7 @@ class _Images(Index):
                 del self.sizes[name]
 
 
-class ImageLocality(BatchablePlugin):
+class ImageLocality(BatchablePlugin, Score):
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._images = cluster.index(_Images)

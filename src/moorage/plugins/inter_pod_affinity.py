@@ -18,7 +18,8 @@ from moorage.engine.cache.labels import MISSING
 from moorage.engine.cache.pod_counts import PodCounts
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import Tally
-from moorage.engine.framework.plugin import MAX_SCORE, DomainPlugin, NodeStatus, Veto
+from moorage.engine.framework.plugin import MAX_SCORE, DomainPlugin, NormalizeScore, PreFilter
+from moorage.engine.framework.status import NodeStatus, Status, unresolvable
 from moorage.plugins.affinity_terms import NO_TERMS, Force, ManyTerms, PlacedTerms, Term, pod_terms
 
 _REPELLED = "node(s) didn't satisfy existing pods anti-affinity rules"
@@ -38,7 +39,7 @@ class InterPodAffinityArgs(Settings, frozen=True):
     ] = False
 
 
-class InterPodAffinity(DomainPlugin):
+class InterPodAffinity(DomainPlugin, PreFilter, NormalizeScore):
     Args = InterPodAffinityArgs
     reads = (NAMESPACE,)
 
@@ -53,9 +54,9 @@ class InterPodAffinity(DomainPlugin):
         selects = any(term.query.namespace_selector for term in own.needs + own.forbids)
         return self.reads if selects else ()
 
-    def pre_filter(self, pod: PodInfo) -> Veto | None:
+    def pre_filter(self, pod: PodInfo) -> Status | None:
         problem = pod.shape.derived(pod_terms).problem
-        return Veto(f"parsing pod: {problem}") if problem else None
+        return unresolvable(f"parsing pod: {problem}") if problem else None
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         terms = pod.shape.derived(pod_terms)

@@ -14,7 +14,8 @@ from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.node_selection import NodeSelection, node_demand
 from moorage.engine.cache.row_caches import ClusterCache
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.framework.plugin import BatchablePlugin, NodeStatus, PodError, Veto
+from moorage.engine.framework.plugin import BatchablePlugin, Filter, NormalizeScore, PreFilter
+from moorage.engine.framework.status import NodeStatus, PodError, Status, unresolvable
 from moorage.plugins.added_affinity import AddedAffinity
 from moorage.plugins.normalize import share_of_best
 
@@ -25,22 +26,22 @@ class NodeAffinityArgs(Settings, frozen=True):
     ] = AddedAffinity()
 
 
-class NodeAffinity(BatchablePlugin):
+class NodeAffinity(BatchablePlugin, PreFilter, Filter, NormalizeScore):
     Args = NodeAffinityArgs
 
     def __init__(self, args: NodeAffinityArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._added = args.added_affinity
-        self._selection = cluster.index(NodeSelection)
+        self._selection = cluster.shared(NodeSelection)
         self._weights = ClusterCache(cluster.node_log, self._sum_weights)
 
-    def pre_filter(self, pod: PodInfo) -> Veto | NodeStatus | None:
+    def pre_filter(self, pod: PodInfo) -> Status | NodeStatus | None:
         required = pod.shape.spec.affinity.node_affinity.required
         names = pod.shape.derived(_named_nodes) if required else None
         if names is None:
             return None
         if not names:
-            return Veto("pod affinity terms conflict")
+            return unresolvable("pod affinity terms conflict")
         rows = [self.cluster.rows[name] for name in names if name in self.cluster.rows]
         others = ~mask_of(rows, self.cluster.size)
         return NodeStatus(

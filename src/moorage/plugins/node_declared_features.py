@@ -10,7 +10,8 @@ from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import Tallies
-from moorage.engine.framework.plugin import BatchablePlugin, NoArgs, NodeStatus
+from moorage.engine.framework.plugin import BatchablePlugin, Filter, NoArgs
+from moorage.engine.framework.status import NodeStatus
 
 _IS_NEEDED: dict[str, Callable[[PodSpec], bool]] = {
     "RestartAllContainersOnContainerExits": lambda spec: any(
@@ -41,7 +42,7 @@ class _Declared(Index):
             self.nodes.add(name, row, sign)
 
 
-class NodeDeclaredFeatures(BatchablePlugin):
+class NodeDeclaredFeatures(BatchablePlugin, Filter):
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._is_on = cluster.features.on("NodeDeclaredFeatures")

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from moorage.engine.cache.arrays import Mask, mask_of
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import BatchablePlugin, NodeStatus
+from moorage.engine.framework.plugin import BatchablePlugin, Filter
+from moorage.engine.framework.status import NodeStatus
 
 
-class NodeName(BatchablePlugin):
+class NodeName(BatchablePlugin, Filter):
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         name = pod.pod.spec.node_name
         if not name:

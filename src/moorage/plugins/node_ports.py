@@ -6,7 +6,8 @@ from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import KeySets
-from moorage.engine.framework.plugin import NoArgs, NodeStatus, Plugin
+from moorage.engine.framework.plugin import Filter, NoArgs
+from moorage.engine.framework.status import NodeStatus
 
 _EVERY_ADDRESS = "0.0.0.0"
 _SOME_ADDRESS = " some"
@@ -49,7 +50,7 @@ class _PortsInUse(Index):
             self.ports.add(ports, row, sign)
 
 
-class NodePorts(Plugin):
+class NodePorts(Filter):
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._in_use = cluster.index(_PortsInUse).ports

@@ -12,7 +12,7 @@ from moorage.engine.cache.arrays import Ints, RowList, Rows, gathered, highest, 
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.row_caches import RowCache
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import MAX_SCORE, BatchablePlugin
+from moorage.engine.framework.plugin import MAX_SCORE, BatchablePlugin, NormalizeScore
 
 _LARGEST = INT64_MAX // MAX_SCORE  # so that scaling cannot overflow
 
@@ -32,7 +32,7 @@ class NodeResourcesAllocatableArgs(Settings, frozen=True):
     ] = ()
 
 
-class NodeResourcesAllocatable(BatchablePlugin):
+class NodeResourcesAllocatable(BatchablePlugin, NormalizeScore):
     Args = NodeResourcesAllocatableArgs
 
     def __init__(self, args: NodeResourcesAllocatableArgs, cluster: Cluster) -> None:

@@ -15,7 +15,8 @@ from moorage.engine.cache.arrays import Floats, Mask, Rows, whole
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.framework.plugin import NodeStatus
+from moorage.engine.framework.plugin import ResourceFilter
+from moorage.engine.framework.status import NodeStatus
 from moorage.plugins.resource_scoring import (
     CPU_AND_MEMORY,
     Columns,
@@ -62,7 +63,7 @@ class NodeResourcesFitArgs(Settings, frozen=True):
                 raise ValueError(f'ignoredResourceGroups: write "{group}" like example.com')
 
 
-class NodeResourcesFit(ResourceScore):
+class NodeResourcesFit(ResourceScore, ResourceFilter):
     Args = NodeResourcesFitArgs
     wakes_to_evict = True  # off where the plugin that evicts says so itself
     has_devices = False  # its profile allocates them, so they can serve extended resources

@@ -7,7 +7,8 @@ from moorage.engine.cache.arrays import Mask, mask_of
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.cache.tally import Tally
-from moorage.engine.framework.plugin import BatchablePlugin, NoArgs, NodeStatus
+from moorage.engine.framework.plugin import BatchablePlugin, Filter, NoArgs
+from moorage.engine.framework.status import NodeStatus
 
 CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
@@ -22,7 +23,7 @@ class _Cordons(Index):
             self.nodes.add(row, sign)
 
 
-class NodeUnschedulable(BatchablePlugin):
+class NodeUnschedulable(BatchablePlugin, Filter):
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._cordoned = cluster.index(_Cordons).nodes

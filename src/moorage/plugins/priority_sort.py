@@ -1,9 +1,9 @@
 """Higher priorities are attempted first."""
 
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import Plugin
+from moorage.engine.framework.plugin import QueueSort
 
 
-class PrioritySort(Plugin):
+class PrioritySort(QueueSort):
     def sort_key(self, pod: PodInfo) -> int:
         return -pod.shape.priority

@@ -12,7 +12,7 @@ from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.resources import NodeResources, ResourceColumn
 from moorage.engine.cache.row_caches import ClusterCache, RowCache
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.framework.plugin import BatchablePlugin
+from moorage.engine.framework.plugin import BatchablePlugin, LoadScore
 from moorage.plugins.devices.counts import DeviceCounts
 
 
@@ -29,7 +29,7 @@ Weights = tuple[tuple[str, int], ...]  # by resource
 ScoredRequests = tuple[Weights, tuple[int, ...]]
 
 
-class ResourceScore(BatchablePlugin):
+class ResourceScore(BatchablePlugin, LoadScore):
     unscored: int | None = None  # what `score` says if no resource counts
 
     def __init__(self, args: Any, cluster: Cluster, resources: Sequence[WeightedResource]) -> None:
@@ -65,7 +65,7 @@ class ResourceScore(BatchablePlugin):
     def _with_devices(self, weights: Weights) -> Columns | None:
         resources = self.cluster.resources
         if self._counts_devices and any(resources[name].by_devices for name, _ in weights):
-            return self.cluster.index(DeviceCounts).columns(name for name, _ in weights)
+            return self.cluster.shared(DeviceCounts).columns(name for name, _ in weights)
         return None
 
     def _score_by_nodes(self, requests: ScoredRequests, rows: Rows) -> Any:

@@ -13,7 +13,14 @@ from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.row_caches import ClusterCache
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.cache.tally import KeySets
-from moorage.engine.framework.plugin import MAX_SCORE, BatchablePlugin, NoArgs, NodeStatus
+from moorage.engine.framework.plugin import (
+    MAX_SCORE,
+    BatchablePlugin,
+    Filter,
+    NoArgs,
+    NormalizeScore,
+)
+from moorage.engine.framework.status import NodeStatus
 from moorage.plugins.normalize import share_of_best
 
 Tolerations = tuple[Toleration, ...]
@@ -69,7 +76,7 @@ class Taints(Index):
         return counts
 
 
-class TaintToleration(BatchablePlugin):
+class TaintToleration(BatchablePlugin, Filter, NormalizeScore):
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._taints = cluster.index(Taints)

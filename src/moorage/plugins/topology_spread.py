@@ -27,7 +27,8 @@ from moorage.engine.cache.pod_counts import PodCounts
 from moorage.engine.cache.row_caches import ClusterCache
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import Tally
-from moorage.engine.framework.plugin import MAX_SCORE, DomainPlugin, NodeStatus, PodError
+from moorage.engine.framework.plugin import MAX_SCORE, DomainPlugin, NormalizeScore
+from moorage.engine.framework.status import NodeStatus, PodError
 from moorage.plugins.siblings import SIBLING_KINDS, kinds_of_siblings
 from moorage.plugins.spread_rules import (
     NO_RULES,
@@ -51,7 +52,7 @@ class _Topology(NamedTuple):
     blank: int  # the id of the empty value, or MISSING if no node has it
 
 
-class PodTopologySpread(DomainPlugin):
+class PodTopologySpread(DomainPlugin, NormalizeScore):
     Args = PodTopologySpreadArgs
     reads = SIBLING_KINDS
 
@@ -62,7 +63,7 @@ class PodTopologySpread(DomainPlugin):
             each.when_unsatisfiable == "DoNotSchedule" for each in args.default_constraints
         )
         self._counts = cluster.index(PodCounts)
-        self._selection = cluster.index(NodeSelection)
+        self._selection = cluster.shared(NodeSelection)
         self._taints = cluster.index(Taints)
         self._topologies = ClusterCache(cluster.node_log, self._topology)
 

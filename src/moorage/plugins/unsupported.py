@@ -1,15 +1,16 @@
 """Never guess: a pod with a constraint that moorage cannot evaluate waits, and is told so."""
 
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import BatchablePlugin, Veto
+from moorage.engine.framework.plugin import BatchablePlugin, PreFilter
+from moorage.engine.framework.status import Status, unresolvable
 
 
-class Unsupported(BatchablePlugin):
+class Unsupported(BatchablePlugin, PreFilter):
     """Part of every profile."""
 
-    def pre_filter(self, pod: PodInfo) -> Veto | None:
+    def pre_filter(self, pod: PodInfo) -> Status | None:
         if pod.shape.excess:
-            return Veto(f"the pod is too large to schedule: {pod.shape.excess}")
+            return unresolvable(f"the pod is too large to schedule: {pod.shape.excess}")
         spec = pod.shape.spec
         if spec.workload_ref is not None:
             return _cannot_evaluate("spec.workloadRef")
@@ -18,5 +19,5 @@ class Unsupported(BatchablePlugin):
         return None
 
 
-def _cannot_evaluate(what: str) -> Veto:
-    return Veto(f"this version of moorage cannot evaluate the pod's {what}")
+def _cannot_evaluate(what: str) -> Status:
+    return unresolvable(f"this version of moorage cannot evaluate the pod's {what}")

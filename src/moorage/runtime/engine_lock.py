@@ -8,13 +8,13 @@ from typing import ParamSpec, TypeVar
 
 from greenlet import getcurrent, greenlet
 
-from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.cluster import Cluster, Shared
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class EngineLock(Index):
+class EngineLock(Shared):
     """While a decision is paused its plan is open, so the engine shows pods where they are not.
 
     The Lease is renewed, probes are answered and requests go on. Whatever reads or changes the

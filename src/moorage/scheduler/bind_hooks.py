@@ -2,7 +2,7 @@
 
 from moorage.custom.stages import BindHook
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
 

@@ -11,7 +11,7 @@ import structlog
 from moorage.api.pod import POD
 from moorage.engine.decisions import Placement
 from moorage.engine.engine import Engine
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
@@ -65,7 +65,7 @@ class Binder:
         wake: Callable[[], None],
     ) -> None:
         self._engine = engine
-        self._lock = engine.cluster.index(EngineLock)
+        self._lock = engine.cluster.shared(EngineLock)
         self._client = client
         self.preparer = Preparer(client, informers, reporter, engine.cluster.features)
         self._extenders = extenders
@@ -281,7 +281,7 @@ class Binder:
 
     def _refuse(self, placement: Placement, message: str) -> None:
         if rejection := self._engine.binding_failed(placement, message):
-            self._reporter.rejected(rejection, time.monotonic() - placement.started)
+            self._reporter.rejected([rejection], time.monotonic() - placement.started)
         self._wake()
 
     def _time(self, stage: str, status: str, placement: Placement, started: float) -> None:

@@ -12,12 +12,12 @@ from prometheus_client import Histogram
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from moorage.custom.runner import FETCHED, Runner, Runners
+from moorage.custom.runner import Runner, Runners
 from moorage.custom.stages import Custom
 from moorage.custom.viewing import pod_view
 from moorage.engine.decisions import Placement
 from moorage.engine.engine import Engine
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.manager import Manager
 
@@ -37,7 +37,7 @@ class CustomPlugins(Collector):
         self._wake = wake
         self._dry_run = manager.client.dry_run
         registry = manager.registry
-        self._runners = runners = engine.cluster.index(Runners)
+        self._runners = runners = engine.cluster.shared(Runners)
         self._due: WeakKeyDictionary[Runner, float] = WeakKeyDictionary()
         self._bound: asyncio.Queue[tuple[Runner, Placement]] = asyncio.Queue(_MOST_WAITING)
         durations = Histogram(
@@ -69,7 +69,7 @@ class CustomPlugins(Collector):
         yield family
 
     def bound(self, placement: Placement) -> None:
-        for plugin in () if self._dry_run else placement.profile.observers:
+        for plugin in () if self._dry_run else placement.profile.enabled:
             if isinstance(plugin, Custom) and "after_bind" in plugin.source.hooks:
                 if self._bound.full():
                     log.warning("Skipping after_bind", plugin=plugin.name, pod=placement.pod.key)
@@ -97,8 +97,8 @@ class CustomPlugins(Collector):
     async def _fetch(self, runner: Runner) -> None:
         every, before = runner.source.hooks["fetch"].mark.every, runner.fetch_failure
         if await runner.fetch() or runner.fetch_failure != before:
-            await self._engine.cluster.index(EngineLock).free()
-            self._engine.note_news(FETCHED)
+            await self._engine.cluster.shared(EngineLock).free()
+            self._engine.observe_external()
             self._wake()
         if runner.fetch_failure:
             log.warning(

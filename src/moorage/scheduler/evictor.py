@@ -14,9 +14,14 @@ from moorage.api.job import JOB, Failures
 from moorage.api.meta import format_time
 from moorage.api.pod import POD
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.decisions import Evicting, GangOverdue, Rejection, ResizePreemption, Shuffle
+from moorage.engine.decisions import (
+    Cause,
+    Evict,
+    Rejection,
+    Unschedulable,
+)
 from moorage.engine.engine import Engine
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
@@ -26,7 +31,7 @@ from moorage.scheduler.failures import is_passing
 from moorage.scheduler.preparation import perform
 from moorage.scheduler.reporter import Reporter
 from moorage.scheduler.status import StatusWriter
-from moorage.scheduler.volcano.evictions import EVICT, Cause, Eviction, eviction_of
+from moorage.scheduler.volcano.evictions import EVICT, Eviction, eviction_of
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -52,7 +57,7 @@ class Evictor:
         may_bind: Callable[[], bool],
     ) -> None:
         self._engine = engine
-        self._lock = engine.cluster.index(EngineLock)
+        self._lock = engine.cluster.shared(EngineLock)
         self._client = client
         self._informers = informers
         self._status = status
@@ -69,33 +74,22 @@ class Evictor:
     def full(self) -> bool:
         return self._under_way >= _LIMIT
 
-    def start(self, decision: Evicting, tasks: asyncio.TaskGroup) -> None:
+    def start(self, decision: Unschedulable | Evict, tasks: asyncio.TaskGroup) -> None:
         self._under_way += 1
         tasks.create_task(self._carry_out(decision))
 
-    async def _carry_out(self, decision: Evicting) -> None:
-        spared: set[PodInfo] = set(
-            decision.victims
-        )  # each victim comes off once it is on its way out
+    async def _carry_out(self, decision: Unschedulable | Evict) -> None:
+        spared = set(decision.victims)  # each victim comes off once it is on its way out
         kept: set[PodInfo] = set()
         try:
-            if isinstance(decision, GangOverdue):
-                why = f"{decision.profile.name}: {decision.message}"
-                if decision.only_if_made_again:
-                    kept = await self._not_replaced(decision.released)
-                released = (pod for pod in decision.released if pod not in kept)
-                await self._evict(dict.fromkeys(released, decision), why, spared)
-            elif isinstance(decision, Shuffle):
-                why = f"{decision.profile.name}: evicting to rebalance or drain nodes"
-                await self._evict(dict.fromkeys(decision.victims, decision), why, spared)
-            elif isinstance(decision, ResizePreemption):
-                why = f"{decision.profile.name}: preempting to accommodate a higher priority pod"
-                await self._evict(
-                    dict.fromkeys(decision.victims, decision), why, spared, [decision]
-                )
+            if isinstance(decision, Unschedulable):
+                await self._make_room(decision.rejections, spared)
             else:
-                rejections = [decision] if isinstance(decision, Rejection) else decision.rejections
-                await self._make_room(rejections, spared)
+                if decision.only_if_made_again:
+                    kept = await self._not_replaced(decision.victims)
+                victims = {pod: decision for pod in decision.victims if pod not in kept}
+                why = f"{decision.profile.name}: {decision.message}"
+                await self._evict(victims, why, spared, [decision])
         except errors.WriteRefused:
             raise
         except (PodError, errors.KubeError) as error:
@@ -136,17 +130,17 @@ class Evictor:
         if not spared or not all(await _each(self._status.write, nominees)):
             return
         preemptor_of = {victim: each for each in rejections for victim in each.victims}
-        profile = nominees[0].profile
-        whom = "a job with a better claim" if profile.of_jobs else "a higher priority pod"
+        profile, by_action = nominees[0].profile, any(each.action for each in nominees)
+        whom = "a job with a better claim" if by_action else "a higher priority pod"
         why = f"{profile.name}: preempting to accommodate {whom}"
         await self._evict(preemptor_of, why, spared, nominees)
 
     async def _evict(
         self,
-        victims: Mapping[PodInfo, Cause],
+        victims: Mapping[PodInfo, Rejection | Evict],
         why: str,
         spared: set[PodInfo],
-        preemptors: Sequence[Rejection | ResizePreemption] = (),
+        preemptors: Sequence[Rejection | Evict] = (),
     ) -> None:
         """Whatever could be refused is tried for all before any is deleted."""
         if not self._may_bind():
@@ -172,26 +166,22 @@ class Evictor:
         await _each(delete, staying[:1])
         await _each(delete, staying[1:], go_on=True)
 
-    def _report(
-        self,
-        victim: PodInfo,
-        decision: Cause,
-        eviction: Eviction | None,
-    ) -> None:
-        if isinstance(decision, GangOverdue):
-            self._reporter.released(victim, decision)
+    def _report(self, victim: PodInfo, why: Rejection | Evict, eviction: Eviction | None) -> None:
+        if isinstance(why, Evict) and why.cause is Cause.HALF_BOUND:
+            self._reporter.released(victim, why)
         elif eviction is not None:
             self._reporter.evicted(victim, eviction)
-        elif isinstance(decision, Rejection):
-            self._reporter.preempted(victim, decision, decision.nominated)
-        elif isinstance(decision, ResizePreemption):
-            self._reporter.preempted(victim, decision, decision.node)
+        elif isinstance(why, Rejection):
+            self._reporter.preempted(victim, why.pod, why.nominated, why.profile.name)
+        elif why.preemptor:
+            self._reporter.preempted(victim, why.preemptor, why.node, why.profile.name)
 
-    def _is_still_wanted(self, rejection: Rejection | ResizePreemption) -> bool:
-        if isinstance(rejection, ResizePreemption):
-            return bool(self._engine.resizes and self._engine.resizes.is_wanted(rejection.pod.uid))
-        exists = self._engine.cluster.node_row(rejection.nominated) is not None
-        return exists and self._engine.state.nominated_node(rejection.pod) == rejection.nominated
+    def _is_still_wanted(self, why: Rejection | Evict) -> bool:
+        if isinstance(why, Evict):
+            resizes = self._engine.resizes
+            return why.preemptor is None or bool(resizes and resizes.is_wanted(why.preemptor.uid))
+        exists = self._engine.cluster.node_row(why.nominated) is not None
+        return exists and self._engine.state.nominated_node(why.pod) == why.nominated
 
     def _is_staying(self, victim: PodInfo) -> bool:
         current = self._engine.cluster.placed(victim.uid)

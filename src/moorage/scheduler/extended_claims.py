@@ -10,7 +10,7 @@ from moorage.api.devices import CLAIM_FINALIZER, RESOURCE_CLAIM, ResourceClaim
 from moorage.api.meta import ObjectMeta
 from moorage.api.pod import POD, ExtendedClaimStatus, Pod
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers

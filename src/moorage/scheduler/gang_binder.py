@@ -2,9 +2,9 @@
 
 import asyncio
 
-from moorage.engine.decisions import GangPlacement, Placement
+from moorage.engine.decisions import Bind, Placement
 from moorage.engine.engine import Engine
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.kube import errors
 from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.binder import Binder
@@ -17,9 +17,9 @@ class GangBinder:
     def __init__(self, engine: Engine, binder: Binder) -> None:
         self._engine = engine
         self._binder = binder
-        self._preparing: dict[str, tuple[GangPlacement, asyncio.Task[None]]] = {}  # by member
+        self._preparing: dict[str, tuple[Bind, asyncio.Task[None]]] = {}  # by member
 
-    def start(self, gang: GangPlacement, tasks: asyncio.TaskGroup) -> None:
+    def start(self, gang: Bind, tasks: asyncio.TaskGroup) -> None:
         if not any(placement.pre_bind_writes for placement in gang.placements):
             self._bind(gang, tasks)
             return
@@ -36,13 +36,13 @@ class GangBinder:
         for _, task in self._preparing.values():
             task.cancel()
 
-    async def _prepare(self, gang: GangPlacement, tasks: asyncio.TaskGroup) -> None:
+    async def _prepare(self, gang: Bind, tasks: asyncio.TaskGroup) -> None:
         start_company()
         try:
             async with asyncio.TaskGroup() as members:
                 for placement in gang.placements:
                     members.create_task(self._prepare_member(placement))
-            await self._engine.cluster.index(EngineLock).free()  # to hear of any member that left
+            await self._engine.cluster.shared(EngineLock).free()  # to hear of any member that left
             for placement in gang.placements:
                 if self._engine.cluster.node_row(placement.node) is None:
                     raise PodError(f"node {placement.node} of its gang's plan was deleted")
@@ -66,15 +66,15 @@ class GangBinder:
             return True
         return now.shape.terminating or now.shape.gang != placement.pod.shape.gang
 
-    def _bind(self, gang: GangPlacement, tasks: asyncio.TaskGroup) -> None:
+    def _bind(self, gang: Bind, tasks: asyncio.TaskGroup) -> None:
         for placement in gang.placements:
             self._binder.start(placement, tasks, in_gang=True)
 
-    def _abandon(self, gang: GangPlacement, message: str) -> None:
+    def _abandon(self, gang: Bind, message: str) -> None:
         self._forget(gang)
         for placement in gang.placements:
             self._binder.refuse(placement, message)
 
-    def _forget(self, gang: GangPlacement) -> None:
+    def _forget(self, gang: Bind) -> None:
         for placement in gang.placements:
             self._preparing.pop(placement.pod.uid, None)

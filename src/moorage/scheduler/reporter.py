@@ -10,14 +10,11 @@ from moorage.api.pod import POD
 from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import (
-    AWAITING_ANSWER,
-    SCHEDULER_ERROR,
-    GangOverdue,
-    GangRejection,
+    Evict,
     Placement,
     Rejection,
-    ResizePreemption,
 )
+from moorage.engine.framework.status import AWAITING_ANSWER, SCHEDULER_ERROR
 from moorage.runtime import logs
 from moorage.runtime.correlation import Reference
 from moorage.runtime.events import EventRecorder
@@ -77,8 +74,7 @@ class Reporter:
             once=True,
         )
 
-    def rejected(self, decision: Rejection | GangRejection, seconds: float) -> None:
-        rejections = [decision] if isinstance(decision, Rejection) else decision.rejections
+    def rejected(self, rejections: Sequence[Rejection], seconds: float) -> None:
         rejections = [each for each in rejections if each.reason != AWAITING_ANSWER]
         self.on_rejected(rejections)
         victims = sum(len(rejection.victims) for rejection in rejections)
@@ -91,14 +87,16 @@ class Reporter:
                 self._status.submit(rejection)
             self._failed_attempt(rejection, seconds)
 
-    def overdue(self, overdue: GangOverdue) -> None:
+    def overdue(self, overdue: Evict) -> None:
+        assert overdue.gang is not None
+        assert overdue.group is not None
         log.warning("A gang is half-bound", gang=overdue.gang[1], err=overdue.message)
         group, profile = Reference.to(overdue.gang[0], overdue.group), overdue.profile.name
         self._events.record(
             group, "Warning", "GangHalfBound", "Scheduling", overdue.message, controller=profile
         )
 
-    def released(self, member: PodInfo, overdue: GangOverdue) -> None:
+    def released(self, member: PodInfo, overdue: Evict) -> None:
         note, profile = f"{overdue.message}, so this one is evicted", overdue.profile.name
         self._events.record(
             _reference(member), "Warning", "GangReleased", "Evicting", note, controller=profile
@@ -134,8 +132,7 @@ class Reporter:
             group = Reference.to(VOLCANO_GROUP, eviction.group)
             record(group, "Normal", EVICT, "Evicting", eviction.cause)
 
-    def preempted(self, victim: PodInfo, cause: Rejection | ResizePreemption, node: str) -> None:
-        preemptor = cause.pod
+    def preempted(self, victim: PodInfo, preemptor: PodInfo, node: str, profile: str) -> None:
         logs.verbose(2, "Preempted a pod", preemptor=preemptor.key, victim=victim.key, node=node)
         self._events.record(
             _reference(victim),
@@ -144,7 +141,7 @@ class Reporter:
             "Preempting",
             f"Preempted by pod {preemptor.uid} on node {node}",
             related=_reference(preemptor),
-            controller=cause.profile.name,
+            controller=profile,
             once=True,
         )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from moorage.api.pod import POD
-from moorage.engine.engine import ESSENTIAL_KINDS, Engine
+from moorage.engine.engine import Engine
 from moorage.runtime.manager import Manager
 
 TO_BIND = "create pods/binding"
@@ -12,7 +12,7 @@ TO_BIND = "create pods/binding"
 def require_rights(manager: Manager, engine: Engine, *, to_bind: bool) -> None:
     informers, rights = manager.informers, manager.rights
     for informer in informers.all():
-        if informer.kind in ESSENTIAL_KINDS and informer.kind in engine.kinds:
+        if informer.kind in engine.essential_kinds and informer.kind in engine.kinds:
             rights.require_any(informer)
     pods = informers.of(POD, engine.field_selector(POD)).store
 

@@ -12,18 +12,17 @@ from moorage.api.access import Access
 from moorage.api.meta import Kind
 from moorage.api.pod import POD, UNFINISHED, Pod
 from moorage.engine.decisions import (
+    Ask,
+    Bind,
+    Cause,
     Decision,
-    GangOverdue,
-    GangPlacement,
-    GangRejection,
-    Placement,
-    Rejection,
-    ResizePreemption,
-    Shuffle,
+    Evict,
     Ungate,
+    Unschedulable,
 )
-from moorage.engine.engine import ESSENTIAL_KINDS, Engine
+from moorage.engine.engine import Engine
 from moorage.plugins.devices.ledger import Ledger
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.manager import Manager
 from moorage.scheduler.binder import Binder
@@ -58,7 +57,7 @@ class Scheduler:
         extender_percentages: dict[str, int] | None = None,
     ) -> None:
         self.engine = engine
-        self.lock = lock = engine.cluster.index(EngineLock)
+        self.lock = lock = engine.cluster.shared(EngineLock)
         engine.cluster.index(Ledger).deferring = lock.deferring
         self._woken = asyncio.Event()
         client, informers, wake = manager.client, manager.informers, self._woken.set
@@ -68,10 +67,10 @@ class Scheduler:
         self.reporter = reporter = Reporter(manager.events, status, metrics)
         self._extenders = Extenders(extenders, partial(informers.of, POD, UNFINISHED), manager)
         self._volcano = None
-        if engine.cycles is not None:
+        if (cycles := cycles_of(engine)) is not None:
             self._volcano = VolcanoExtender(engine, informers, self._extenders, wake)
             self._gates = GateRemover(manager)
-            engine.cycles.arrivals.pause = _ARRIVAL_PAUSE_SECONDS
+            cycles.arrivals.pause = _ARRIVAL_PAUSE_SECONDS
         panel = self._volcano or self._extenders
         self._lanes = ExtenderQueues(engine, panel, extender_percentages or {}, self._act)
         self._binder = Binder(
@@ -107,7 +106,7 @@ class Scheduler:
         for kind in engine.kinds:
             if kind is not POD:
                 informers.of(kind).subscribe(lock.deferring(partial(self._changed, kind)))
-            if kind not in ESSENTIAL_KINDS:
+            if kind not in engine.essential_kinds:
                 informers.of(kind).do_without(lock.deferring(partial(self._access_changed, kind)))
 
     def wake(self) -> None:
@@ -188,27 +187,24 @@ class Scheduler:
 
     def _act(self, decision: Decision | None, seconds: float) -> None:
         match decision:
-            case Placement():
-                self._status.withdraw(decision.pod.uid)
-                self._binder.start(decision, self._tasks)
-            case GangPlacement():
+            case Bind():
                 for placement in decision.placements:
                     self._status.withdraw(placement.pod.uid)
-                self._gang_binder.start(decision, self._tasks)
-            case Rejection() | GangRejection():
-                self.reporter.rejected(decision, seconds)
+                if decision.gang:
+                    self._gang_binder.start(decision, self._tasks)
+                else:
+                    self._binder.start(decision.placements[0], self._tasks)
+            case Unschedulable():
+                self.reporter.rejected(decision.rejections, seconds)
                 if decision.has_writes:
                     self._evictor.start(decision, self._tasks)
-            case GangOverdue():
-                self.reporter.overdue(decision)
-                if decision.released:
+            case Evict():
+                if decision.cause is Cause.HALF_BOUND:
+                    self.reporter.overdue(decision)
+                if decision.victims:
                     self._evictor.start(decision, self._tasks)
-            case Shuffle() | ResizePreemption():
-                self._evictor.start(decision, self._tasks)
             case Ungate():
                 self._gates.start(decision)
-            case None:
-                pass
-            case _:
+            case Ask():
                 self._lanes.submit(decision)
         self._woken.set()

@@ -2,6 +2,7 @@
 
 import structlog
 
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.runtime.manager import Manager
 from moorage.scheduler.scheduler import Scheduler
 from moorage.scheduler.volcano.built_in_queues import BuiltInQueues
@@ -11,7 +12,7 @@ from moorage.scheduler.volcano.queue_status import QueueAllocated
 
 
 def add_reports(manager: Manager, scheduler: Scheduler, default_queue: str) -> None:
-    cycles = scheduler.engine.cycles
+    cycles = cycles_of(scheduler.engine)
     assert cycles is not None
     cycles.handle.on_notice = lambda message: structlog.get_logger().warning(message)
     metrics = VolcanoMetrics(manager, cycles)

@@ -11,7 +11,7 @@ from moorage.api.storage import (
     PersistentVolume,
 )
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers

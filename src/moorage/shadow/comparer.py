@@ -11,10 +11,10 @@ from moorage.api.pod import POD, Pod
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, PodGroup
 from moorage.api.volcano import PENDING
 from moorage.engine.engine import Engine
-from moorage.engine.framework.plugin import PodError
-from moorage.engine.gangs.index import Gangs
-from moorage.engine.queue.queue import QueuedPod
-from moorage.plugins.volcano.framework.job import Job
+from moorage.engine.framework.status import PodError
+from moorage.engine.queue.queued_pod import QueuedPod
+from moorage.plugins.volcano.framework.cycles import cycles_of
+from moorage.plugins.volcano.framework.job import Job, job_key
 from moorage.shadow import gangs, pods
 from moorage.shadow.evictions import Evictions, is_victim
 from moorage.shadow.opinions import Opinions
@@ -123,15 +123,15 @@ class Comparer:
     def _about_to_bind(self, entry: QueuedPod, node: str) -> None:
         self._refresh()
         opinions = self._opinions
-        if entry.pod.shape.gang:  # Volcano binds before it writes that it has admitted
-            self._admitted(entry.pod.shape.gang)
+        if key := job_key(entry.pod.shape):  # Volcano binds before it writes that it has admitted
+            self._admitted(key)
         self._evictions.about_to_bind(entry, node)
         if key := opinions.incomplete_gang(entry):
             self._doubts.forget(("wait", key))
-            if not self.engine.cluster.index(Gangs).size(key):
+            if not self.engine.state.gangs[key].size:
                 self._note("gang", key[1], partial(gangs.compare_start, opinions, key))
             progress = partial(gangs.compare_progress, opinions, key)
-            if self.engine.cluster.index(Gangs).missing(key) == 1:
+            if self.engine.state.gangs[key].missing == 1:
                 self._reminders.cancel(("progress", key))
             else:
                 self._reminders.set(
@@ -164,7 +164,7 @@ class Comparer:
     def _refused(self, uid: str) -> Comparison | None:
         entry = self._waiting(uid)
         told = refusal_of(entry.pod.pod) if entry else None
-        if entry is None or told is None or self._pending_job(entry.pod.shape.gang):
+        if entry is None or told is None or self._pending_job(job_key(entry.pod.shape)):
             return None
         if key := self._opinions.incomplete_gang(entry):
             # Once for all its members, who are refused one after another.
@@ -191,7 +191,7 @@ class Comparer:
             self._doubts.look_later(("admission", key), look, keep_looking=True)
 
     def _admitted(self, key: GroupKey) -> None:
-        cycles = self.engine.cycles
+        cycles = cycles_of(self.engine)
         if cycles is not None and (job := self._pending_job(key)):
             self._doubts.forget(("admission", key))
             if job.group and _is_pending(job.group):  # else it ran ahead of its pods' bindings
@@ -199,16 +199,16 @@ class Comparer:
             cycles.jobs.admit(job)
 
     def _left_pending(self, key: GroupKey) -> Comparison | None:
-        cycles, job = self.engine.cycles, self._pending_job(key)
+        cycles, job = cycles_of(self.engine), self._pending_job(key)
         if cycles is None or job is None:
             return None
         return gangs.compare_admission(job, cycles.tiers, admitted=False)
 
     def _pending_job(self, key: GroupKey | None) -> Job | None:
-        cycles = self.engine.cycles
+        cycles = cycles_of(self.engine)
         if cycles is None or key is None or (job := cycles.jobs.jobs.get(key)) is None:
             return None
-        shadowed = any(p.of_jobs and self._shadows(n) for n, p in self.engine.profiles.items())
+        shadowed = any(map(self._shadows, cycles.scheduler_names))
         return job if shadowed and job in cycles.jobs.pending else None
 
     def _waiting(self, uid: str) -> QueuedPod | None:
@@ -221,8 +221,8 @@ class Comparer:
     def _refresh(self) -> None:
         self.engine.cluster.step += 1  # users' plugins get a new deadline
         self.engine.queue.review_gates()
-        if self.engine.cycles is not None:
-            self.engine.cycles.look_on()
+        for order in self.engine.orders:
+            order.look_on()
 
     def _note(self, subject: Subject, name: str, look: Look) -> None:
         if found := self._guarded(subject, name, look):

@@ -11,11 +11,11 @@ from functools import partial
 
 from moorage.api.disruption import has_preemption_mark
 from moorage.api.pod import Pod
-from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.engine.placement.plan import Plan
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
+from moorage.plugins.volcano.framework.job import job_key
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.scheduler.volcano.evictions import EVICT
 from moorage.shadow.opinions import Opinions, keys_of
@@ -144,9 +144,7 @@ class Evictions:
             yield
 
     def _can_return(self, victim: PodInfo, node: str) -> bool:
-        gang = victim.shape.gang
-        of_a_job = gang is not None and gang[0] is VOLCANO_GROUP
-        has_lost_job = of_a_job and self._cluster.index(Jobs).of(victim) is None
+        has_lost_job = job_key(victim.shape) and self._cluster.index(Jobs).of(victim) is None
         return self._cluster.node_row(node) is not None and not has_lost_job
 
     def _expire(self, node: str) -> None:

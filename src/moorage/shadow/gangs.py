@@ -1,7 +1,6 @@
 """Compares what became of a gang: its admission, and whether it started, and started whole."""
 
 from moorage.api.pod_group import GroupKey
-from moorage.engine.gangs.index import Gangs
 from moorage.plugins.volcano.framework.enqueue import refusal_of
 from moorage.plugins.volcano.framework.job import Job
 from moorage.plugins.volcano.framework.tiers import Tiers
@@ -46,8 +45,8 @@ def compare_wait(opinions: Opinions, key: GroupKey) -> Comparison | None:
 
 def compare_progress(opinions: Opinions, key: GroupKey) -> Comparison | None:
     """No member has been bound for a while. None unless that has left the gang in two."""
-    gangs = opinions.state.cluster.index(Gangs)
-    if not (opinions.is_incomplete(key) and (bound := gangs.size(key))):
+    gang = opinions.state.gangs[key]
+    if not (opinions.is_incomplete(key) and (bound := gang.size)):
         return None
-    theirs = Side(reason=f"{bound} members are bound, and it needs {gangs.missing(key)} more")
+    theirs = Side(reason=f"{bound} members are bound, and it needs {gang.missing} more")
     return Comparison("gang", key[1], "partlyBound", theirs)

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from moorage.api.meta import Kind
-from moorage.engine.engine import ESSENTIAL_KINDS
 from moorage.kube.informer import wait_whole
 from moorage.runtime.manager import Manager
 from moorage.shadow.comparer import Comparer
@@ -23,7 +22,7 @@ class Shadow:
         ]
         for informer in self._informers:
             informer.subscribe(partial(self._changed, informer.kind))
-            if informer.kind not in ESSENTIAL_KINDS:
+            if informer.kind not in engine.essential_kinds:
                 informer.do_without(partial(engine.observe_access, informer.kind))
 
     async def lead(self, stopping: asyncio.Event) -> None:

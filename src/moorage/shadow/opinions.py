@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from moorage.api.pod_group import GroupKey, no_such_group
+from moorage.api.pod_group import GroupKey
 from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.engine import Engine
 from moorage.engine.framework.fit import Fit
 from moorage.engine.framework.post_filter import Candidate
 from moorage.engine.gangs.index import Gangs
-from moorage.engine.placement.gang.planner import Seat
 from moorage.engine.placement.gang.queued import QueuedGang
-from moorage.engine.placement.gang.rehearsal import GangRehearsal
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.placement.proposal import Seat
+from moorage.engine.queue.queued_pod import QueuedPod
 
 T = TypeVar("T")
 
@@ -21,6 +20,7 @@ T = TypeVar("T")
 class Opinions:
     def __init__(self, engine: Engine) -> None:
         self.state = engine.state
+        self._engine = engine
         self._coordinator = engine.gangs
         self._cluster = engine.cluster
         self._gangs = engine.cluster.index(Gangs)
@@ -33,8 +33,8 @@ class Opinions:
         """What keeps the pod from every node, whatever their room."""
         if gate := entry.profile.gate(entry.pod):
             return gate
-        if (key := _gang_of(entry)) and self._gangs.group(key) is None:
-            return no_such_group(key, self._cluster.forbidden)
+        if (gang := self._gangs.of(entry.pod)) and gang.problem:
+            return gang.problem
         denial = entry.profile.admit([entry.pod])
         return denial.message if denial else ""
 
@@ -45,7 +45,7 @@ class Opinions:
         """The cheapest way to make room on one of these nodes, or why there is none."""
         state, pod, profile = self.state, entry.pod, entry.profile
         with state.nominations.set_aside([pod.uid]):
-            fit = state.nominations.fit(pod, profile, nodes)
+            fit = state.nominated_pods.fit(pod, profile, nodes)
             remedy = state.post_filter(entry, fit, profile.admit([pod]))
             worthwhile = (
                 c for c in remedy.candidates if state.may_trade(profile, [pod], c.victims)
@@ -58,31 +58,20 @@ class Opinions:
 
     def incomplete_gang(self, entry: QueuedPod) -> GroupKey | None:
         """The pod's gang, if that has more members than one and too few of them on nodes."""
-        key = _gang_of(entry)
+        key = entry.pod.shape.gang
         return key if key and self.is_incomplete(key) else None
 
     def waiting_gang(self, key: GroupKey) -> QueuedGang | None:
-        return self._coordinator.gang(key)
+        return self._coordinator.queued(key)
 
     def is_incomplete(self, key: GroupKey) -> bool:
-        group = self._gangs.group(key)
-        return bool(group and group.spec.min_member > 1 and (self._gangs.missing(key) or 0) > 0)
+        gang = self._gangs[key]
+        return bool(gang.spec and gang.spec.min_count > 1 and gang.missing)
 
     def seats(self, key: GroupKey, *, evicting: bool = False) -> list[Seat] | str:
         """Where an incomplete gang's waiting members would go, or why they would not."""
-        gang, group = self._coordinator.gang(key), self._gangs.group(key)
-        if gang is None or group is None:
-            return no_such_group(key, self._cluster.forbidden)
-        if why := self._coordinator.why_incomplete(gang):
-            return why
-        members, missing = self._coordinator.ungated(gang), self._gangs.missing(key) or 0
-        rehearsal = GangRehearsal(self.state, gang, group, members, missing)
-        setback = rehearsal.rehearse(evicting=evicting)
-        return list(rehearsal.seats) if setback is None or rehearsal.seats else setback.message
-
-
-def _gang_of(entry: QueuedPod) -> GroupKey | None:
-    return entry.pod.shape.gang if entry.profile.gang_source else None
+        proposal = self._engine.propose(key, evicting=evicting)
+        return list(proposal.seats) if proposal.fits or proposal.seats else proposal.message
 
 
 def keys_of(pods: Iterable[PodInfo]) -> tuple[str, ...]:

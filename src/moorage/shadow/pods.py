@@ -7,10 +7,10 @@ import numpy as np
 
 from moorage.api.pod import Pod
 from moorage.engine.cache.arrays import RowList
-from moorage.engine.decisions import UNSCHEDULABLE
 from moorage.engine.framework.fit import Fit
 from moorage.engine.framework.post_filter import Candidate
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.framework.status import UNSCHEDULABLE
+from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.shadow.opinions import Opinions, keys_of
 from moorage.shadow.records import Comparison, Side
 

@@ -7,7 +7,7 @@ from functools import partial
 from moorage.engine.cache.arrays import mask_of
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.post_filter import Candidate
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.plugins.preemption.victims import cost
 from moorage.shadow.opinions import Opinions, keys_of
 from moorage.shadow.records import Comparison, Side

@@ -17,7 +17,7 @@ from moorage.api.node import Node
 from moorage.api.pod import Pod, ResourceClaimStatus
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.plugins.devices.counts import DeviceCounts
 from moorage.plugins.devices.extended import ServedResources
 from moorage.plugins.devices.ledger import Booking, Ledger
@@ -114,7 +114,7 @@ def with_device_counts(engine: Engine, nodes: list[Node]) -> list[Node]:
     shown += [name for name in served if cluster.resources[name].asked_of_devices(cluster.usable)]
     if not shown:
         return nodes
-    totals, counted = {name: cluster.index(DeviceCounts).by_row(name) for name in shown}, []
+    totals, counted = {name: cluster.shared(DeviceCounts).by_row(name) for name in shown}, []
     for node in nodes:
         row = cluster.rows[node.key]
         counts = {

@@ -7,18 +7,14 @@ from msgspec.structs import replace
 from moorage.api.pod import POD, Pod
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import (
-    AWAITING_ANSWER,
-    Evicting,
-    GangOverdue,
-    GangPlacement,
-    GangRejection,
+    Bind,
+    Evict,
     Placement,
-    Rejection,
-    ResizePreemption,
-    Shuffle,
     Ungate,
+    Unschedulable,
 )
 from moorage.engine.engine import Engine
+from moorage.engine.framework.status import AWAITING_ANSWER
 from moorage.simulate.devices import release_claims_of, write_claims
 from moorage.simulate.outcome import Eviction, Outcome
 from moorage.simulate.volumes import VirtualStorage
@@ -38,21 +34,13 @@ class Driver:
         """With no advisers, the engine asks no questions."""
         while decision := self.engine.decide():
             match decision:
-                case Placement():
-                    self._place(decision)
-                case GangPlacement():
+                case Bind():
                     for placement in decision.placements:
                         self._place(placement)
-                case Rejection():
-                    self._reject(decision, [decision])
-                case GangRejection():
-                    self._reject(decision, decision.rejections)
-                case GangOverdue() if decision.released:
-                    self._remove(decision, decision.released)
-                case Shuffle():
-                    self._remove(decision, decision.victims)
-                case ResizePreemption():
-                    self._remove(decision, decision.victims, decision.pod.key)
+                case Unschedulable():
+                    self._reject(decision)
+                case Evict() if decision.victims:
+                    self._remove(decision)
                 case Ungate():
                     for pod in decision.pods:
                         self.ungate(pod.pod)
@@ -77,9 +65,9 @@ class Driver:
         release_claims_of(self.engine, pod)
         self.outcome.placements.pop(pod.key, None)
 
-    def _remove(self, decision: Evicting, pods: Sequence[PodInfo], preemptor: str = "") -> None:
-        is_checked = isinstance(decision, GangOverdue) and decision.only_if_made_again
-        kept = self.not_replaced(pods) if is_checked else []
+    def _remove(self, decision: Evict) -> None:
+        pods, preemptor = decision.victims, decision.preemptor.key if decision.preemptor else ""
+        kept = self.not_replaced(pods) if decision.only_if_made_again else []
         for pod in pods:
             if pod not in kept:
                 self._evict(pod, preemptor)
@@ -91,7 +79,8 @@ class Driver:
         write_claims(self.engine, placement.pre_bind_writes, placement.pod)
         self.bind(placement.pod, replace(pod, spec=replace(pod.spec, node_name=placement.node)))
 
-    def _reject(self, decision: Rejection | GangRejection, rejections: Sequence[Rejection]) -> None:
+    def _reject(self, decision: Unschedulable) -> None:
+        rejections = decision.rejections
         for rejection in rejections:
             if rejection.reason != AWAITING_ANSWER:
                 self.outcome.unschedulable[rejection.pod.key] = rejection.message

@@ -8,7 +8,7 @@ from moorage.api.pod_group import GroupKey
 from moorage.config.model import Configuration
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.explain.bench import Bench
 from moorage.explain.inquiry import inquire
 from moorage.explain.model import Explanation

@@ -16,7 +16,7 @@ from moorage.simulate.load import Scenario
 class Groups:
     def __init__(self, engine: Engine, scenario: Scenario) -> None:
         self._engine = engine
-        self._key_of = engine.tracker.shapes.gang_of
+        self._key_of = engine.state.gangs.key_of
         self._given: dict[GroupKey, PodGroup] = {
             (kind, group.key): group
             for kind in engine.kinds

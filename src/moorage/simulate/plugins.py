@@ -13,7 +13,7 @@ _ONLY_LIVE = ("before_bind", "after_bind", "controller")
 
 def start_plugins(engine: Engine, findings: Findings) -> None:
     """Call this once the clock is set, and before the engine is shown any pod."""
-    runners = engine.cluster.index(Runners)
+    runners = engine.cluster.shared(Runners)
     for runner in runners.all():
         name, hooks = runner.source.name, runner.source.hooks
         if any("now" in hook.extras for hook in hooks.values()):

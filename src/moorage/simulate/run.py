@@ -21,6 +21,8 @@ from moorage.engine.engine import Engine
 from moorage.errors import UserError
 from moorage.files.documents import Document, read_documents
 from moorage.files.text import printable
+from moorage.plugins.volcano.framework.cycles import cycles_of
+from moorage.plugins.volcano.framework.job import Task
 from moorage.simulate.clock import VirtualClock
 from moorage.simulate.devices import with_device_counts
 from moorage.simulate.findings import Findings
@@ -141,12 +143,12 @@ def simulate(
     )
     leave_others_pods(engine, configuration.scheduler, scenario.pods, scenario.settled, findings)
     clock.start = scenario.start or starting_time(chain(scenario.pods, *scenario.objects.values()))
-    if engine.cycles is not None:
-        engine.cycles.handle.on_notice = partial(findings.note, "the scheduler warns")
+    if (cycles := cycles_of(engine)) is not None:
+        cycles.handle.on_notice = partial(findings.note, "the scheduler warns")
     if not any(scenario.objects.values()) and not scenario.pods and not scenario.garden:
         found = "".join(f" ({note})" for note in findings.notes)
         raise UserError(f"the input holds no Nodes, Pods or workloads{found}; check the files")
-    in_tiers = engine.cycles.tiers.plugins if engine.cycles is not None else ()
+    in_tiers = cycles.tiers.plugins if cycles is not None else ()
     extenders = [*configuration.scheduler.extenders, *(p for p in in_tiers if p.name == "extender")]
     if extenders:
         findings.note("extenders are not called in a simulation", f"{len(extenders)} configured")
@@ -165,8 +167,8 @@ def simulate(
 def _is_queued(engine: Engine, pod: Pod) -> bool:
     """What another scheduler has bound takes up room, but no queue's share unless it names one."""
     name = pod.spec.scheduler_name
-    profile = engine.profile_for(name)
-    if profile is None or not profile.of_jobs:
+    profile, memberships = engine.profile_for(name), engine.state.gangs.memberships_of(pod)
+    if profile is None or not any(isinstance(m, Task) for m in memberships):
         return False
     is_foreign = bool(pod.spec.node_name) and name != profile.name
     return not is_foreign or QUEUE_ANNOTATION in pod.metadata.annotations

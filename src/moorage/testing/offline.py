@@ -63,7 +63,7 @@ def place(
     scores: dict[str, dict[str, float]] = {}
 
     def prepare(engine: Engine) -> None:
-        runners = engine.cluster.index(Runners)
+        runners = engine.cluster.shared(Runners)
         if now is not None:
             runners.now = now.timestamp
         for runner in runners.all() if data is not _FETCH else ():

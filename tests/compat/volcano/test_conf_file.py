@@ -10,6 +10,7 @@ from moorage.compat.minimal import without_defaults
 from moorage.config.engine import build_engine
 from moorage.config.load import parse_configuration
 from moorage.errors import UserError
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.tasks import cancel
 from moorage.scheduler.volcano.conf_watch import ConfWatch
@@ -136,14 +137,14 @@ async def test_each_edit_is_answered_once(file, monkeypatch):
     with capture_logs() as logged:
         watch = asyncio.create_task(
             ConfWatch(
-                file, engine.cluster.index(EngineLock), engine.reload_file, lambda: None
+                file, engine.cluster.shared(EngineLock), engine.reload_file, lambda: None
             ).keep_warm()
         )
         for text, why in [("actions: [", "scheduler.conf:"), (None, "no such"), ("", "is empty")]:
             [said] = await answer(text)
             assert why in said
-            assert engine.cycles.tiers.policy.actions == ("allocate",)
+            assert cycles_of(engine).tiers.policy.actions == ("allocate",)
         assert "tier is unknown" in (await answer(GANG + "tier: 1"))[-1]
         assert await answer("actions: backfill") == ["Reloaded the conf"]
-        assert engine.cycles.tiers.policy.actions == ("backfill",)
+        assert cycles_of(engine).tiers.policy.actions == ("backfill",)
         await cancel(watch)

@@ -8,9 +8,9 @@ from collections import Counter
 import pytest
 
 from moorage.engine.decisions import (
-    GangOverdue,
-    GangPlacement,
-    GangQuestion,
+    Ask,
+    Bind,
+    Evict,
     NodeAnswer,
     NodeQuestion,
     Placement,
@@ -70,14 +70,14 @@ class Chaos:
 
     def begin(self, decision):
         match decision:
-            case Placement() | GangPlacement():
+            case Placement() | Bind():
                 placements = getattr(decision, "placements", [decision])
                 self.check_placed(placements[0])
                 self.under_way += placements
-            case GangOverdue():
+            case Evict():
                 assert self.members(decision.gang[1], bound=True) < decision.group.spec.min_member
-                self.under_way += [decision] if decision.released else []
-            case NodeQuestion() | GangQuestion() | VictimQuestion():
+                self.under_way += [decision] if decision.victims else []
+            case NodeQuestion() | Ask() | VictimQuestion():
                 self.under_way.append(decision)
             case _ if decision is not None and decision.has_writes:
                 self.under_way.append(decision)
@@ -94,14 +94,14 @@ class Chaos:
                     engine.binding_failed(decision, "denied")
                 else:
                     self.world.bind(decision.pod.key, decision.node)
-            case NodeQuestion() | GangQuestion() | VictimQuestion() if self.fails():
+            case NodeQuestion() | Ask() | VictimQuestion() if self.fails():
                 self.begin(engine.question_failed(decision, "no answer"))
             case NodeQuestion():
                 self.begin(engine.answer_nodes(decision, self.answer(decision)))
             case VictimQuestion():
                 self.begin(engine.answer_victims(decision, decision.result.candidates))
-            case GangQuestion():
-                self.begin(engine.answer_gang(decision, list(map(self.answer, decision.members))))
+            case Ask():
+                self.begin(engine.answer_nodes(decision, list(map(self.answer, decision.members))))
             case _:
                 self.evict(decision)
 

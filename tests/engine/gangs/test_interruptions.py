@@ -3,7 +3,7 @@
 import copy
 from types import SimpleNamespace
 
-from moorage.engine.decisions import GangOverdue, GangPlacement, GangQuestion, NodeAnswer
+from moorage.engine.decisions import Ask, Bind, Evict, NodeAnswer
 from tests.support.builders import gang, member, node, pod, pod_group
 from tests.support.storage import claim, mounts, storage_class
 from tests.support.world import World
@@ -20,7 +20,7 @@ class AsksAboutAll:
 
 
 def overdue(world):
-    return [each for each in world.gang_decisions if isinstance(each, GangOverdue)]
+    return [each for each in world.gang_decisions if isinstance(each, Evict)]
 
 
 def refuse(world, placements):
@@ -60,7 +60,7 @@ def test_a_waiting_surplus_member_does_not_cut_the_backoff_short():
     assert not world.gang_decisions
     world.now += 1
     world.decisions(bind=False)
-    assert isinstance(world.gang_decisions[0], GangPlacement)
+    assert isinstance(world.gang_decisions[0], Bind)
 
 
 def test_a_whole_gang_is_not_released_because_its_surplus_was_refused():
@@ -114,9 +114,9 @@ def test_an_answer_about_a_deleted_gang_leaves_its_namesake_alone():
     old = world.engine.decide()
     recreate(world)
     new = world.engine.decide()
-    assert isinstance(new, GangQuestion)
+    assert isinstance(new, Ask)
     assert world.engine.question_failed(old, "no answer") is None
-    assert isinstance(world.engine.answer_gang(new, [NodeAnswer({"a"})] * 2), GangPlacement)
+    assert isinstance(world.engine.answer_nodes(new, [NodeAnswer({"a"})] * 2), Bind)
 
 
 def test_evictions_that_a_deleted_gang_gave_up_are_taken_up_by_its_namesake():

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from moorage.engine.decisions import GangOverdue
+from moorage.engine.decisions import Evict
 from tests.support.builders import (
     GPU,
     ZONE,
@@ -173,10 +173,10 @@ def test_past_the_timeout_it_says_so_and_may_release_the_bound_members(release):
     world.settle()
     world.now = 29
     world.settle()
-    assert not any(isinstance(each, GangOverdue) for each in world.gang_decisions)
+    assert not any(isinstance(each, Evict) for each in world.gang_decisions)
     world.now = 30
     world.settle()
-    [overdue] = [each for each in world.gang_decisions if isinstance(each, GangOverdue)]
+    [overdue] = [each for each in world.gang_decisions if isinstance(each, Evict)]
     assert overdue.message.startswith(
         "only 1 of the 2 members that gang default/job needs are bound"
     )
@@ -189,7 +189,7 @@ def test_a_binding_that_is_always_refused_runs_into_the_timeout():
     first, second = world.decisions(bind=False)
     world.bind(first.pod.key, first.node)
     tries = 0
-    while not any(isinstance(each, GangOverdue) for each in world.gang_decisions):
+    while not any(isinstance(each, Evict) for each in world.gang_decisions):
         world.engine.binding_failed(second, "denied")
         world.now, tries = world.engine.next_alarm(), tries + 1
         [second] = world.decisions(bind=False) or [second]

@@ -1,6 +1,6 @@
 import pytest
 
-from moorage.engine.decisions import GangPlacement
+from moorage.engine.decisions import Bind
 from tests.support.builders import (
     GPU,
     HOST,
@@ -24,7 +24,7 @@ def reasons(decisions):
 def test_a_gang_is_placed_in_one_decision():
     world = World(node("a"), node("b"), *gang("job", 4, "2"))
     assert sorted(world.settle().values()) == ["a", "a", "b", "b"]
-    assert [type(decision) for decision in world.gang_decisions] == [GangPlacement]
+    assert [type(decision) for decision in world.gang_decisions] == [Bind]
 
 
 def test_a_gang_that_does_not_fit_holds_nothing_and_says_how_far_off_it_is():

@@ -176,7 +176,7 @@ def test_a_gang_evicts_only_on_nodes_that_its_extenders_allow():
     world.engine.state.extenders = SimpleNamespace(judge_nodes=bool, judge_victims=lambda _: False)
     question = world.engine.decide()
     assert sorted(world.engine.nodes_for(question.members[0])) == ["a", "b"]
-    world.act(world.engine.answer_gang(question, [NodeAnswer({"b"})]))
+    world.act(world.engine.answer_nodes(question, [NodeAnswer({"b"})]))
     assert world.evicted == ["dear"]
 
 

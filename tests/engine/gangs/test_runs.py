@@ -275,7 +275,7 @@ def test_members_that_were_spared_hold_no_room_and_are_offered_again_later(kind)
         while decision := world.engine.decide():
             if getattr(decision, "released", ()):
                 offers.append(world.now)
-                world.engine.decision_done(decision, decision.released)
+                world.engine.decision_done(decision, decision.victims)
     assert (len(offers), len(world.engine.nominations)) == (3, 0)
     world.delete("Pod", "default/squatter")
     assert "z" in story.wait(0)

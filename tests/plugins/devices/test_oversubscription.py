@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from moorage.api.decode import convert
 from moorage.api.devices import RESOURCE_CLAIM, ResourceClaim
-from moorage.engine.decisions import GangPlacement, Placement
+from moorage.engine.decisions import Bind, Placement
 from moorage.plugins.devices.extended import extended_owner
 from moorage.plugins.devices.inventory import Inventory
 from moorage.plugins.devices.ledger import Ledger
@@ -78,7 +78,7 @@ class History:
         world.now += 3
         if (decision := world.engine.decide()) is None:
             return
-        self.seen.update(gangs=isinstance(decision, GangPlacement))
+        self.seen.update(gangs=isinstance(decision, Bind))
         for part in world.act(decision, bind=False):
             if isinstance(part, Placement):
                 self.writing.append(part)
@@ -143,7 +143,7 @@ def test_no_device_counter_or_capacity_is_oversubscribed_and_none_is_lost():
             history.server.deliver()
         world = history.world
         above_nominees = world.info(pod("probe", priority=2_000_000_000))
-        world.cluster.index(NomineeDevices).keep_from(above_nominees, plan=None)
+        world.cluster.shared(NomineeDevices).keep_from(above_nominees, plan=None)
         inventory = world.cluster.index(Inventory)
         inventory.refresh()
         held = {offer.id for slot, offer in inventory.offers.items() if inventory.in_use[slot]}

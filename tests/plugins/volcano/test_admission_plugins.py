@@ -2,6 +2,7 @@
 
 import pytest
 
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import node, pod
 from tests.support.volcano import JobWorld, conf, group, job, plugin, task
 
@@ -36,7 +37,7 @@ def test_the_earlier_deadline_goes_first(usual, marks, first):
 
 def test_a_bad_waiting_time_is_reported_and_the_usual_one_counts():
     world, notices = JobWorld(node("n"), conf=conf([sla("1m")], "overcommit")), []
-    world.engine.cycles.handle.on_notice = notices.append
+    cycles_of(world.engine).handle.on_notice = notices.append
     marks = {"sla-waiting-time": "1 day"}
     world.apply(group("j", created=EARLIER, annotations=marks, minResources={"cpu": "9"}))
     assert phases(world, "j") == ["Inqueue"]

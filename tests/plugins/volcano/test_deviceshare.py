@@ -4,6 +4,7 @@ from moorage.api import gpu_cards
 from moorage.api.gpu_cards import GPU_INDEX, HANDSHAKE, REGISTER, UNHEALTHY_IDS, VGPU_IDS
 from moorage.engine.placement.plan import Plan
 from moorage.errors import UserError
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import container, node
 from tests.support.hardware import (
     NUMBER,
@@ -25,7 +26,7 @@ def world_of(mode, *manifests, make=CardWorld, **arguments):
     basics = queue("default"), group("j"), priority_class("high", 10)
     world = make(*basics, conf=cards_conf(mode, **arguments))
     world.notices = []
-    world.engine.cycles.handle.on_notice = world.notices.append
+    cycles_of(world.engine).handle.on_notice = world.notices.append
     world.apply(*manifests)
     return world
 

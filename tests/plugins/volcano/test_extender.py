@@ -2,9 +2,10 @@
 
 import pytest
 
-from moorage.engine.decisions import AWAITING_ANSWER, SCHEDULER_ERROR
+from moorage.engine.framework.status import AWAITING_ANSWER, SCHEDULER_ERROR
 from moorage.errors import UserError
 from moorage.plugins.volcano.extender_answers import Answer, Answers
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import node
 from tests.support.volcano import EVICTING, JobWorld, conf, job, plugin, priority_class, queue
 
@@ -20,7 +21,7 @@ def extender(*verbs, url="http://127.0.0.1:1", ignorable=False, managed=None):
 
 def connected(*manifests, conf):
     world = JobWorld(*manifests, conf=conf)
-    world.answers = world.cluster.index(Answers)
+    world.answers = world.cluster.shared(Answers)
     world.answers.on_query = lambda: None
     return world
 
@@ -139,7 +140,7 @@ def test_a_gang_evicts_once_every_seat_has_its_answer():
 
 
 def test_unset_verbs_are_no_voters():
-    tiers = JobWorld(conf=conf([extender("jobReady", "predicate")])).engine.cycles.tiers
+    tiers = cycles_of(JobWorld(conf=conf([extender("jobReady", "predicate")])).engine).tiers
     hooks = ("enqueueable", "overused", "ready", "preemptable", "reclaimable", "victims")
     assert [hook for hook in hooks if tiers.all(hook)] == ["ready"]
 

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from moorage.errors import UserError
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import node
 from tests.support.volcano import (
     EVICTING,
@@ -92,7 +93,7 @@ def test_a_queue_with_no_annotations_is_a_child_of_the_root():
 )
 def test_bad_weights_are_reported_and_stop_nobody(weights, notice):
     world, notices = nested(node("n")), []
-    world.engine.cycles.handle.on_notice = notices.append
+    cycles_of(world.engine).handle.on_notice = notices.append
     world.apply(branch("team/a"), branch("team/b", weights), *asks("a", 4), *asks("b", 4))
     assert world.placed() == {"a": 2, "b": 2}
     assert [each.startswith("Queue b: ") and notice in each for each in notices] == [True]

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from moorage.errors import UserError
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import HOST, ZONE, apart, node, pod, term
 from tests.support.volcano import (
     EVICTING,
@@ -275,7 +276,7 @@ def test_domains_follow_hypernodes_and_nodes():
 )
 def test_a_bad_member_is_reported_and_left_out(selector):
     world, notices = JobWorld(*nodes(), group("j", **within(1)), conf=tiers()), []
-    world.engine.cycles.handle.on_notice = notices.append
+    cycles_of(world.engine).handle.on_notice = notices.append
     world.apply(hypernode("h", 1, *exact("b1-0"), selector))
     assert world.feasible(task("t", "j")) == {"b1-0"}
     assert [n.startswith("HyperNode h: spec.members[1] is left out: ") for n in notices] == [True]

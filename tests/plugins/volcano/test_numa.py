@@ -4,6 +4,7 @@ import pytest
 
 from moorage.api.numatopology import CpuPlace
 from moorage.plugins.volcano.devices.numa.machine import Machine, parse_cpus
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import container, node
 from tests.support.hardware import guaranteed, numatopology
 from tests.support.volcano import JobWorld, group, helm, plugin, priority_class, queue, task
@@ -16,7 +17,7 @@ def world_of(*manifests, nodes="n", weight=1):
     conf = helm(plugin("numa-aware", {"weight": weight}))
     world = JobWorld(queue("default"), group("j"), priority_class("high", 10), conf=conf)
     world.notices = []
-    world.engine.cycles.handle.on_notice = world.notices.append
+    cycles_of(world.engine).handle.on_notice = world.notices.append
     world.apply(*(node(name, "64") for name in nodes.split()), *manifests)
     return world
 

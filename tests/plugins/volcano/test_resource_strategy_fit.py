@@ -1,5 +1,6 @@
 import pytest
 
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import GPU, node, pod
 from tests.support.volcano import JobWorld, conf, group, plugin, task
 
@@ -67,7 +68,7 @@ def test_a_pod_brings_its_own_strategy():
 )
 def test_a_strategy_that_cannot_be_read_is_reported_and_scores_nothing(annotations, blamed):
     world, notices = half_busy({}), []
-    world.engine.cycles.handle.on_notice = notices.append
+    cycles_of(world.engine).handle.on_notice = notices.append
     assert scores(world, annotations) is None
     [notice] = notices
     assert f"annotation {blamed}: write" in notice

@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.api.storage import SELECTED_NODE
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.engine.placement.plan import Plan
 from moorage.errors import UserError
 from moorage.plugins.volumes.storage import Storage

@@ -4,8 +4,8 @@ from unittest.mock import Mock
 import pytest
 
 from moorage.api.pod_group import VOLCANO_GROUP, PodGroup, PodGroupSpec
-from moorage.engine.decisions import AWAITING_ANSWER, Rejection
-from moorage.engine.framework.plugin import Status
+from moorage.engine.decisions import Rejection
+from moorage.engine.framework.status import AWAITING_ANSWER, Status
 from moorage.plugins.volcano.framework.job import Job, State
 from moorage.scheduler.reporter import Reporter
 from moorage.scheduler.volcano.conditions import next_status, verdict_on, was_reset

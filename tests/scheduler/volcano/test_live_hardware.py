@@ -13,7 +13,7 @@ from moorage.api.numatopology import NUMATOPOLOGY
 from moorage.api.pod import POD
 from moorage.api.versions import V1_34, Features
 from moorage.engine.cache.shape import PodInfo, Shapes
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.files.documents import read_document
 from moorage.plugins.volcano.devices.deviceshare.ledger import AssignCards
 from moorage.scheduler.volcano.cards import assign_cards

@@ -19,6 +19,7 @@ from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.api.storage import CLAIM, PERSISTENT_VOLUME, SELECTED_NODE, STORAGE_CLASS
 from moorage.api.volcano import PREEMPTABLE, QUEUE
 from moorage.engine.decisions import Shuffle
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.runtime.election import LEASE
 from moorage.runtime.metrics import exposition
 from moorage.sandbox.flags import SERVING_CERTIFICATE_FILE, SERVING_KEY_FILE
@@ -133,7 +134,7 @@ async def test_a_refusal_is_written_once_and_a_foreign_job_never(live):
         assert (level, message.partition(":")[0]) == ("Normal", "queue resource quota insufficient")
         await allocated(live, "small", "0")
         await allocated(live, "default", "0")
-        handle = scheduler.engine.cycles.handle
+        handle = cycles_of(scheduler.engine).handle
         cycle = handle.cycle
         await eventually(lambda: handle.cycle > cycle + 10)
         assert writes(scheduler) == 3  # the group and two queues
@@ -141,7 +142,7 @@ async def test_a_refusal_is_written_once_and_a_foreign_job_never(live):
         await live.client.patch(VOLCANO_GROUP, "big", {"status": None}, live.namespace)
         await live.status("big", phase="Pending", Unschedulable="True")
     async with scheduling(live, schedulePeriod="10ms") as scheduler:
-        await eventually(lambda: scheduler.engine.cycles.handle.cycle > 10)
+        await eventually(lambda: cycles_of(scheduler.engine).handle.cycle > 10)
         assert writes(scheduler) == 0
     assert "status" not in await live.raw(VOLCANO_GROUP, "theirs")
 
@@ -162,7 +163,7 @@ async def test_schedulers_that_see_things_differently_do_not_take_turns(live, mo
                 return (await live.status("stuck"))["conditions"] != before["conditions"]
 
             await eventually(reworded)
-            handle, written = first.engine.cycles.handle, writes(first) + writes(second)
+            handle, written = cycles_of(first.engine).handle, writes(first) + writes(second)
             cycle = handle.cycle
             await eventually(lambda: handle.cycle > cycle + 30)
             assert writes(first) + writes(second) <= written + 2
@@ -179,7 +180,7 @@ async def test_schedulers_that_share_a_group_do_not_take_turns_at_its_phase(live
             await live.refusal("other")
 
             async def falls_silent():
-                handle, before = first.engine.cycles.handle, writes(first) + writes(second)
+                handle, before = cycles_of(first.engine).handle, writes(first) + writes(second)
                 cycle = handle.cycle
                 await eventually(lambda: handle.cycle > cycle + 20)
                 return writes(first) + writes(second) == before

@@ -12,6 +12,7 @@ from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.config.volcano import Conf
 from moorage.files.strict import decode_settings
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.plugins.volcano.nodes.node_usage import NodeUsage
 from tests.support.builders import controlled, node, pod
 from tests.support.live import Live, running
@@ -212,7 +213,7 @@ async def test_sessions_follow_changes_and_a_failed_one_refuses(jobs, sandbox, s
         await eventually(lambda: sent(calls, "onSessionOpen")[-1]["Nodes"]["a"]["Tasks"])
 
         async def falls_silent():
-            handle, before = scheduler.engine.cycles.handle, len(calls)
+            handle, before = cycles_of(scheduler.engine).handle, len(calls)
             cycle = handle.cycle
             await eventually(lambda: handle.cycle > cycle + 5)
             return len(calls) == before

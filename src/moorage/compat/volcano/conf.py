@@ -1,6 +1,5 @@
 """What a Volcano conf file means to the commands that take any configuration."""
 
-import time
 from typing import Any
 
 from moorage.compat.flags import Warn
@@ -15,7 +14,7 @@ from moorage.engine.cache.cluster import Cluster
 
 def translate(document: Any, source: str, warn: Warn, plugins_dir: str = "") -> Configuration:
     settings = VolcanoSettings(conf=decode_conf(document, source, warn), oversubscription=True)
-    profiles = JobProfiles(settings, Cluster(), time.time, Catalogue(plugins_dir))
+    profiles = JobProfiles(settings, Cluster(), Catalogue(plugins_dir))
     for warning in profiles.build(settings.conf, source).warnings:
         warn(warning)
     scheduler = SchedulerSettings(profiles=(), volcano=settings, plugins_dir=plugins_dir)

@@ -1,8 +1,9 @@
 """The state of the cluster: a row a node, the pods on each, and indexes that follow both."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Set
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -20,21 +21,27 @@ from moorage.engine.cache.shape import PodInfo
 from moorage.engine.cache.tally import add_count
 from moorage.engine.cache.time_limit import TimeLimit
 
-if TYPE_CHECKING:
-    from moorage.engine.queue.queue import QueuedPod
-
 T = TypeVar("T", bound=Object)
 IndexT = TypeVar("IndexT", bound="Index")
+SharedT = TypeVar("SharedT", bound="Shared")
 
 # From a node and what it offers so far, what it offers. It must not raise on a bad annotation.
 OfferRule = Callable[[Node, Amounts], Amounts]
 
 
-class Index:
-    """State derived from the cluster and shared by all profiles. See `Cluster.index`."""
+class Waiting(Protocol):
+    pod: PodInfo
+
+
+class Shared:
+    """Something of which a cluster has one, for all its profiles. See `Cluster.shared`."""
 
     def __init__(self, cluster: "Cluster") -> None:
         self.cluster = cluster
+
+
+class Index(Shared):
+    """Shared state that follows the cluster's pods, nodes or other objects. See `Cluster.index`."""
 
     def count_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         """A pod came to a row (sign 1) or left it (-1), perhaps only for a what-if."""
@@ -64,7 +71,7 @@ class Cluster:
         self.pods: list[dict[str, PodInfo]] = []
         self.rows: dict[str, int] = {}
         self.pod_rows: dict[str, int] = {}  # by UID
-        self.waiting: Mapping[str, QueuedPod] = {}  # by UID: pods that are not yet seen bound
+        self.waiting: Mapping[str, Waiting] = {}  # by UID: pods that are not yet seen bound
         self.lifted: set[str] = set()  # UIDs of pods that an open plan has taken off their nodes
         self.evicting: set[str] = set()  # UIDs of victims on their nodes; see `set_evicting`
         # UIDs of pods with something of their own in the cluster, which their shape does not show.
@@ -89,6 +96,9 @@ class Cluster:
         self.offer_rules: list[OfferRule] = []  # for all profiles; add them before any node comes
         self.forbidden: set[Kind[Any]] = set()  # what `objects` holds of these proves nothing
         self.unserved: set[Kind[Any]] = set()
+        self.is_dry_run = False  # see `dry_run`
+        self._pod_orders: dict[int, list[str]] = {}  # by row, as they were before a dry run
+        self._shared: dict[type[Shared], Shared] = {}
         self._object_changes = 0
         self._pool = pool
         self._spare_rows: list[int] = []
@@ -137,6 +147,32 @@ class Cluster:
         for rule in dict.fromkeys(self.offer_rules):
             offer = rule(node, offer)
         return offer
+
+    def shared(self, shared_type: type[SharedT]) -> SharedT:
+        """The one instance of this type, made on first use."""
+        found = self._shared.get(shared_type)
+        if found is None:
+            found = self._shared[shared_type] = shared_type(self)
+        assert isinstance(found, shared_type)
+        return found
+
+    @contextmanager
+    def dry_run(self) -> Iterator[None]:
+        """Inside, nothing that is decided will be done, so plugins must make no note of it.
+
+        A pod that is lifted and put back comes last on its node. That order breaks ties, so it
+        is restored at the end.
+        """
+        outer, self.is_dry_run = self.is_dry_run, True
+        try:
+            yield
+        finally:
+            self.is_dry_run = outer
+            while self._pod_orders and not outer:
+                row, order = self._pod_orders.popitem()
+                pods = self.pods[row]
+                for uid in filter(pods.__contains__, order):
+                    pods[uid] = pods.pop(uid)
 
     def index(self, index_type: type[IndexT]) -> IndexT:
         """The one index of this type, built from the present state on first use."""
@@ -197,6 +233,8 @@ class Cluster:
 
     def remove_pod(self, uid: str) -> None:
         row = self.pod_rows.pop(uid)
+        if self.is_dry_run and row not in self._pod_orders:
+            self._pod_orders[row] = list(self.pods[row])
         self._count(self.pods[row].pop(uid), row, -1)
         self._free_if_empty(row)
 

@@ -17,11 +17,18 @@ _MAX_SHAPES = 32  # past this, a spare retry costs less than asking about each
 class ClusterEvents:
     nodes: bool = False  # a node came, went, or changed in a way that filters can see
     kinds: set[Kind[Any]] = field(default_factory=set)
+    demand: bool = False  # what quotas deserve, or have left, may have changed
+    external: bool = False  # so may something that plugins read from outside the cluster
     freed: set[int] = field(default_factory=set)  # rows that a pod or a hold left
     shapes: set[Shape] | None = field(default_factory=set)  # came or went; None for "many"
 
     def __bool__(self) -> bool:
-        return bool(self.nodes or self.kinds or self.shapes is None or self.shapes)
+        return bool(self.nodes or self.has_objects or self.shapes is None or self.shapes)
+
+    @property
+    def has_objects(self) -> bool:
+        """Whether something changed that is neither a node nor a placed pod."""
+        return bool(self.kinds or self.demand or self.external)
 
     @cached_property
     def freed_rows(self) -> RowList:
@@ -33,6 +40,8 @@ class ClusterEvents:
         return ClusterEvents(
             self.nodes or other.nodes,
             self.kinds | other.kinds,
+            self.demand or other.demand,
+            self.external or other.external,
             self.freed | other.freed,
             None if many or len(shapes) > _MAX_SHAPES else shapes,
         )

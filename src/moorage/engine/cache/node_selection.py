@@ -10,7 +10,7 @@ from moorage.api.selectors import (
     from_labels,
 )
 from moorage.engine.cache.arrays import Mask
-from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.row_caches import ClusterCache
 from moorage.engine.cache.shape import Shape
 
@@ -23,7 +23,7 @@ def node_demand(shape: Shape) -> NodeDemand:
     return from_labels(shape.spec.node_selector), shape.spec.affinity.node_affinity.required
 
 
-class NodeSelection(Index):
+class NodeSelection(Shared):
     """Masks are cached and shared, so callers must not change them."""
 
     def __init__(self, cluster: Cluster) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from copy import copy
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -9,8 +10,8 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from moorage.api.limits import RESOURCE_NAMES
+from moorage.api.meta import Kind
 from moorage.api.pod import Pod, PodSpec
-from moorage.api.pod_group import GroupKey, group_of
 from moorage.api.pod_limits import excess, without_rules
 from moorage.api.requests import PODS, non_zero_requests, pod_requests, reported_sizes
 from moorage.api.versions import Features
@@ -19,6 +20,18 @@ T = TypeVar("T")
 
 _NOT_YET: Any = object()
 _NO_ANNOTATIONS: dict[str, str] = {}
+
+# The kind of object that defines a gang, and the gang's `namespace/name`.
+GangKey = tuple[Kind[Any], str]
+
+
+@dataclass(frozen=True, slots=True)
+class Membership:
+    """A pod's place in a gang."""
+
+    gang: GangKey
+    part: str = ""  # the child of the gang that it counts for, such as a role
+    is_automatic: bool = False  # nobody wrote this gang, so any other that it is in comes first
 
 
 class Shape:
@@ -33,8 +46,10 @@ class Shape:
         "gang",
         "image_volumes",
         "labels",
+        "memberships",
         "namespace",
         "non_zero",
+        "part",
         "priority",
         "requests",
         "spec",
@@ -45,7 +60,7 @@ class Shape:
         self,
         pod: Pod,
         spec: PodSpec,
-        gang: GroupKey | None,
+        memberships: tuple[Membership, ...],
         annotations: dict[str, str],
         features: Features,
     ) -> None:
@@ -53,7 +68,9 @@ class Shape:
         self.namespace = pod.metadata.namespace
         self.labels = pod.metadata.labels
         self.controller = pod.metadata.controller
-        self.gang = gang
+        self.memberships = memberships  # it counts for each, and is placed with the first
+        self.gang = memberships[0].gang if memberships else None
+        self.part = memberships[0].part if memberships else ""
         self.terminating = bool(pod.metadata.deletion_timestamp)
         self.spec = spec
         self.image_volumes = _image_volumes(pod.spec)  # which `spec` leaves out
@@ -105,9 +122,9 @@ class Shapes:
         self,
         features: Features,
         annotations: Collection[str] = (),
-        gang_of: Callable[[Pod], GroupKey | None] = lambda pod: group_of(pod.metadata),
+        memberships_of: Callable[[Pod], tuple[Membership, ...]] = lambda _: (),
     ) -> None:
-        self.gang_of = gang_of
+        self._memberships_of = memberships_of
         self._features = features
         self._compares_taints = features.on("TaintTolerationComparisonOperators")
         self._annotations = annotations
@@ -125,11 +142,11 @@ class Shapes:
             # Every pod's token volume has a name of its own, which would make each shape unique.
             volumes = tuple(volume for volume in spec.volumes if volume.affects_placement)
             spec = msgspec.structs.replace(spec, node_name="", volumes=volumes)
-        gang, annotations = self.gang_of(pod), _NO_ANNOTATIONS
+        memberships, annotations = self._memberships_of(pod), _NO_ANNOTATIONS
         if self._annotations and meta.annotations:
             annotations = {k: v for k, v in meta.annotations.items() if k in self._annotations}
         inputs: list[object] = [
-            gang and gang[1],
+            memberships and [(each.gang[1], each.part) for each in memberships],
             annotations,
             meta.namespace,
             meta.labels,
@@ -151,7 +168,9 @@ class Shapes:
             if not self._compares_taints and any(each.is_numeric for each in spec.tolerations):
                 plain = tuple(each for each in spec.tolerations if not each.is_numeric)
                 spec = msgspec.structs.replace(spec, tolerations=plain)
-            shape = self._by_inputs[key] = Shape(pod, spec, gang, annotations, self._features)
+            shape = self._by_inputs[key] = Shape(
+                pod, spec, memberships, annotations, self._features
+            )
         if shape.excess and not pod.spec.node_name:
             return self._by_inputs.setdefault(key + b"bare", shape.bare())
         return shape

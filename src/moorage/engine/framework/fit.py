@@ -7,7 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from moorage.engine.cache.arrays import Mask
-from moorage.engine.framework.plugin import NodeStatus, Plugin, Veto
+from moorage.engine.framework.plugin import Plugin
+from moorage.engine.framework.status import NodeStatus, Status
+
+NO_NODES = "no nodes available to schedule pods"
 
 
 def summarize(node_count: int, reasons: Mapping[str, int] | str) -> str:
@@ -24,7 +27,7 @@ class Fit:
     tried: Mask
     feasible: Mask
     refusals: list[tuple[Plugin, Sequence[NodeStatus]]]
-    veto: tuple[Plugin, Veto] | None = None
+    veto: tuple[Plugin, Status] | None = None
 
     def refuse(self, plugin: Plugin, refusals: Sequence[NodeStatus]) -> None:
         self.refusals.append((plugin, refusals))

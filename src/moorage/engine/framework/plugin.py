@@ -1,69 +1,29 @@
-"""What a scheduling rule looks like: a `Plugin` with the methods of the stages that it serves.
+"""A scheduling rule is a `Plugin` that inherits each stage that it serves.
 
-Every call covers all nodes at once. No stage may wait, do I/O, or change what it is given.
+Every call covers all nodes at once. No stage may wait, do I/O, or change what it is given. Any
+stage may be asked about a pod that will never be placed, as by `explain` or a search for victims,
+and pods of one shape must get the same answers. `post_filter.py` has the PostFilter stage.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
-
-import msgspec
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from moorage.api.access import Kinds
 from moorage.api.meta import Kind, Settings
 from moorage.engine.cache.arrays import Floats, Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
-from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.shape import GangKey, PodInfo, Shape
 from moorage.engine.cache.tally import Tally
-
-if TYPE_CHECKING:
-    from moorage.engine.framework.post_filter import FitError, PostFilterResult
+from moorage.engine.framework.status import NodeStatus, Status
+from moorage.engine.gangs.model import Demand
+from moorage.engine.gangs.spec import GangApi
+from moorage.engine.quotas.tree import Allowance, QuotaFigures
 
 MAX_SCORE = 100
-
-
-class NodeStatus(msgspec.Struct, frozen=True):
-    """Nodes where the pod may not go. A node reports only the first refusal that covers it."""
-
-    nodes: Mask
-    reason: str
-    # Whether evicting pods could never help: for all these nodes, or a way to find out which.
-    unresolvable: bool | Callable[[], Mask] = False
-    # Report this one too on nodes that an earlier refusal of the same plugin covers.
-    cumulative: bool = False
-    # Spares preemption a look at each node: given at most how many of the pods that the plugin
-    # `depends_on_pod` could be evicted from each, the nodes that would be refused all the same.
-    outlasts: Callable[[Ints], Mask] | None = None
-
-
-class Veto(msgspec.Struct, frozen=True):
-    """The pod can go nowhere, whatever is evicted."""
-
-    message: str
-
-
-class Status(msgspec.Struct, frozen=True):
-    """A quota's refusal. Autoscalers act on the reason Unschedulable, so it is for a share of
-    the cluster, which more nodes would raise.
-    """
-
-    reason: str
-    message: str
-    unresolvable: bool = False  # nor would any pods ending
-
-
-class PodError(Exception):
-    """This pod cannot be judged now. It is retried after a backoff; others are unaffected."""
-
-
-class TooSlow(PodError):
-    def __init__(self, seconds: float) -> None:
-        super().__init__(
-            f"the decision was given up after {seconds:.3g}s, so that other pods can be scheduled; "
-            "it will be tried again. Use fewer or simpler terms, constraints and device selectors"
-        )
-        self.seconds = seconds
 
 
 class NoArgs(Settings, frozen=True):
@@ -71,10 +31,11 @@ class NoArgs(Settings, frozen=True):
 
 
 class Plugin:
-    """One instance serves one profile. Its name is its class's."""
+    """One instance serves one profile. Its name is its class's, and users see it."""
 
     Args: ClassVar[type[Settings]] = NoArgs
     reads: tuple[Kind[Any], ...] = ()  # kinds other than pods and nodes
+    requires: tuple[Kind[Any], ...] = ()  # those of them without which it can place no pod
     outdated_after = math.inf  # seconds after which time alone may undo its refusal
 
     def __init__(self, args: Any, cluster: Cluster) -> None:
@@ -84,7 +45,7 @@ class Plugin:
     def rests_on(self, pod: PodInfo) -> Kinds:
         """The kinds without which it cannot admit or filter this pod. Scores do without any.
 
-        Asked only while some kind is forbidden, as is the next.
+        This and the next are asked only while some kind is forbidden.
         """
         return self.reads
 
@@ -92,31 +53,31 @@ class Plugin:
         """For a PostFilter: the kinds without which it cannot tell whether this pod may go."""
         return ()
 
+    def depends_on_pod(self, pod: PodInfo, other: Shape) -> bool:
+        """Whether another pod can change this filter's answer, other than by its requests."""
+        return False
+
     def depends_on_pods(self, pod: PodInfo) -> bool:
-        """Whether `depends_on_pod` could be true of any other pod."""
+        """Whether `depends_on_pod` could be true of any pod at all."""
         return False
 
     def looks_at_neighbours(self, pod: PodInfo) -> bool:
-        """The same, of a pod that has no anti-affinity of its own."""
+        """Whether it could be true of a pod that has no anti-affinity of its own."""
         return self.depends_on_pods(pod)
 
     def may_need_neighbours(self, pod: PodInfo) -> bool:
-        """Whether one more pod somewhere could open a node to this one."""
-        return False
-
-    def depends_on_pod(self, pod: PodInfo, other: Shape) -> bool:
-        """Whether another pod can change this filter's answer, other than by its requests."""
+        """Whether one more pod somewhere could open a node to this one, as with affinity."""
         return False
 
     def is_batchable(self, pod: PodInfo) -> bool:
         """Whether its answers about pods of this shape stay the same while they are placed.
 
-        What it `needs` and its `LoadScore` aside. Nor may time, or the other rows asked, matter.
+        Its `needs` and its `LoadScore` may change. Neither time nor the rows asked may matter.
         """
         return False
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
-        """Whether to retry a pod that this plugin refused. A change of nodes always does."""
+        """Whether to retry a pod that this plugin refused. A change of nodes always retries it."""
         if not events.kinds.isdisjoint(self.reads):
             return True
         if events.shapes is None:
@@ -125,44 +86,79 @@ class Plugin:
 
 
 class BatchablePlugin(Plugin):
+    """Placing a pod changes none of its answers."""
+
     def is_batchable(self, pod: PodInfo) -> bool:
         return True
 
 
-class DomainPlugin(Plugin):
-    """Its filter and score tell nodes apart only by their topology, and by the pods on them."""
-
-    def counted(self, pod: PodInfo) -> Iterable[tuple[str, Tally]]:
-        """Each label key that it reads for this pod, with the pods that it counts by that key."""
-        raise NotImplementedError
-
-    def score_sample(self, pod: PodInfo, rows: RowList, feasible: Mask) -> Ints | None:
-        """What `score` gives these rows among all the feasible ones.
-
-        They hold every feasible domain, though not every host.
-        """
-        raise NotImplementedError
-
-
-@runtime_checkable
-class PreEnqueue(Protocol):
+class PreEnqueue(Plugin, ABC):
+    @abstractmethod
     def gate(self, pod: PodInfo) -> str | None:
         """Say why the pod must not be attempted yet. Asked again when it or `reads` change."""
 
 
-@runtime_checkable
-class QueueSort(Protocol):
+class QueueSort(Plugin, ABC):
+    @abstractmethod
     def sort_key(self, pod: PodInfo) -> Any:
-        """Lower keys go first; equal ones in order of arrival."""
+        """Lower keys go first, and equal ones in order of arrival."""
 
 
-@runtime_checkable
-class Admit(Protocol):
+@dataclass(frozen=True)
+class GangRules:
+    """How a profile treats a gang that has to wait. Times are in seconds."""
+
+    timeout: float  # for a half-bound gang whose group sets none
+    release_half_bound: bool | None  # None: only if it never had its minimum
+    starvation: float  # how long it waits before room is kept for it; 0 for never
+    longest_hold: float  # how long that room is then kept; 0 for no limit
+    backoff: float  # the least time between a failed attempt and the next
+    holds_at_once: bool = False  # it need not starve first
+    release_action: str = ""  # see `Evict.action`
+    permit: Callable[[], Status | None] = lambda: None  # the last word, with its members seated
+
+
+class GangSource(Plugin, GangApi, ABC):
+    """Gives its profile the gangs of one API. A profile may have several."""
+
+    @abstractmethod
+    def gang_rules(self, key: GangKey) -> GangRules:
+        """Asked before each attempt."""
+
+
+class Topology(Plugin, ABC):
+    @abstractmethod
+    def domains(self, member: PodInfo) -> Callable[[Demand], Iterable[Mask]] | None:
+        """If its gang must stay within one set of nodes, a way to list such sets, best first."""
+
+
+class Admit(Plugin, ABC):
+    @abstractmethod
     def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> Status | None:
-        """Whether these pods, all of one namespace, may be placed together, wherever that is."""
+        """Whether these pods, all of one gang, may be placed together, wherever that is.
+
+        `without_terminating` asks how it will be once the pods that are leaving have gone.
+        """
+
+
+class QuotaSource(Admit, ABC):
+    """Admits pods by a tree of quotas. A pod must pass in each of its profile's trees."""
+
+    @abstractmethod
+    def headroom(self, pod: PodInfo) -> Mapping[Allowance, int]:
+        """What each of its limits would have left with this pod, and no terminating one."""
+
+    @abstractmethod
+    def charges(self, pod: PodInfo) -> Iterable[tuple[Allowance, int]]:
+        """What a placed pod takes of those limits, and would give back if evicted."""
+
+    @abstractmethod
+    def figures(self, namespace: str, gangs: Sequence[GangKey]) -> list[QuotaFigures]:
+        """For people: the quotas that a pod in these gangs counts against, nearest first."""
 
     def is_entitled(self, pods: Sequence[PodInfo]) -> bool | None:
         """True if they fit in a guaranteed share, False if they would borrow, None if neither."""
+        return None
 
     def rivals(
         self,
@@ -171,68 +167,79 @@ class Admit(Protocol):
         waiting: Iterable[Sequence[PodInfo]],
     ) -> Iterable[PodInfo]:
         """A pod of each waiting set that could evict these pods once they replace the victims."""
+        return ()
 
 
-@runtime_checkable
-class PreFilter(Protocol):
-    def pre_filter(self, pod: PodInfo) -> Veto | NodeStatus | None:
-        """Refuse the whole pod, or some nodes ahead of every filter."""
+class PreFilter(Plugin, ABC):
+    @abstractmethod
+    def pre_filter(self, pod: PodInfo) -> Status | NodeStatus | None:
+        """Refuse the whole pod, or some nodes ahead of every filter. No eviction undoes that."""
 
 
-@runtime_checkable
-class Filter(Protocol):
+class Filter(Plugin, ABC):
+    @abstractmethod
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         """Refuse nodes. Answers outside `survivors` are ignored, so costly work can skip them."""
 
 
-@runtime_checkable
-class ResourceFilter(Protocol):
+class ResourceFilter(Filter, ABC):
+    @abstractmethod
     def needs(self, pod: PodInfo) -> Sequence[tuple[str, int]]:
-        """For a filter: the requests that it checks against the `free` columns."""
+        """The requests that it checks against the `free` columns. It may check nothing else."""
 
 
-@runtime_checkable
-class PostFilter(Protocol):
-    def post_filter(self, pod: PodInfo, fit_error: "FitError") -> "PostFilterResult":
-        """The pod fits nowhere. Propose something that would help, or say why nothing would."""
-
-
-@runtime_checkable
-class VictimGuard(Protocol):
+class VictimFilter(Plugin, ABC):
+    @abstractmethod
     def may_evict(self, pod: PodInfo, victim: PodInfo) -> bool:
-        """False keeps the victim from being evicted for this pod."""
+        """False keeps the victim from being evicted for this pod. True does not mean it will be."""
 
 
-@runtime_checkable
-class Score(Protocol):
+class Score(Plugin, ABC):
+    has_fractions = False  # whether it may give scores that are not whole numbers
+
+    @abstractmethod
     def score(self, pod: PodInfo, rows: RowList) -> Ints | Floats | int | None:
-        """Score the feasible rows, in their order. One number is a tie; None is no opinion.
-
-        Only a profile of jobs takes fractions.
-        """
+        """Score the feasible rows, in their order. One number is a tie; None is no opinion."""
 
 
-@runtime_checkable
-class LoadScore(Protocol):
-    """A `Score` that is not normalised, and that reads nothing of a node but its resources."""
-
-    def score_all(self, pod: PodInfo) -> Ints | None:
-        """Score every row. None is a tie, or no opinion."""
-
-    def score_one(self, pod: PodInfo, row: int) -> int:
-        """One entry of that, or else 0."""
-
-
-@runtime_checkable
-class NormalizeScore(Protocol):
+class NormalizeScore(Score, ABC):
+    @abstractmethod
     def normalize(self, raw: Ints) -> Ints:
         """Bring one attempt's raw scores to 0-100."""
 
 
-@runtime_checkable
-class Reserve(Protocol):
+class LoadScore(Score, ABC):
+    """A score that is not normalised, and that reads nothing of a node but its resources."""
+
+    @abstractmethod
+    def score_all(self, pod: PodInfo) -> Ints | None:
+        """Score every row. None is a tie, or no opinion."""
+
+    @abstractmethod
+    def score_one(self, pod: PodInfo, row: int) -> int:
+        """One entry of `score_all`, or 0 where that is None."""
+
+
+class DomainPlugin(Filter, Score, ABC):
+    """Its filter and score tell nodes apart only by their topology, and by the pods on them."""
+
+    @abstractmethod
+    def counted(self, pod: PodInfo) -> Iterable[tuple[str, Tally]]:
+        """Each label key that it reads for this pod, with the pods that it counts by that key."""
+
+    @abstractmethod
+    def score_sample(self, pod: PodInfo, rows: RowList, feasible: Mask) -> Ints | None:
+        """What `score` would give these rows if it scored all the feasible ones.
+
+        The rows include one from every feasible domain, though not every host.
+        """
+
+
+class Reserve(Plugin, ABC):
+    @abstractmethod
     def reserve(self, pod: PodInfo, row: int) -> object | None:
         """Take what the pod needs on a node. Return, as data, what to write before binding."""
 
+    @abstractmethod
     def unreserve(self, pod: PodInfo) -> None:
-        """Give it back: the plan was rolled back, the binding refused, or the pod deleted."""
+        """Give it back. This is also called for a pod whose `reserve` failed."""

@@ -1,6 +1,7 @@
-"""What the PostFilter stage is told about a pod that fits nowhere, and what it may propose."""
+"""The PostFilter stage: what it is told of a pod that fits nowhere, and what it may propose."""
 
 import random
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,11 +9,11 @@ from typing import Any
 from moorage.api.access import scheduler_lacks
 from moorage.api.meta import Kind
 from moorage.api.requests import Amounts
-from moorage.engine.cache.nominations import Nominations
 from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.filtering import Filtering
 from moorage.engine.framework.fit import Fit
-from moorage.engine.framework.plugin import Plugin, PodError, Status
-from moorage.engine.framework.profile import Profile, plugin_failure
+from moorage.engine.framework.plugin import Plugin
+from moorage.engine.framework.status import PodError, Status, plugin_failure
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,15 +28,14 @@ class RemainingMembers:
 @dataclass(frozen=True, slots=True)
 class FitError:
     fit: Fit
-    profile: Profile
-    nominations: Nominations
+    denial: Status | None  # from the Admit stage; some nodes may then be feasible
+    profile: Filtering
     random: random.Random
     may_evict: Callable[[str], bool]  # by the victim's scheduler name
-    keeps_gangs: bool = False  # take a gang's surplus or all of it, never a useless part
-    wants_choice: bool = False  # someone will review the candidates, so offer more than the best
-    denial: Status | None = None
+    wants_choice: bool = False  # an extender will review the candidates, so offer several
     remaining_members: RemainingMembers | None = None
-    forbidden: set[Kind[Any]] = field(default_factory=set)  # for want of which a victim was spared
+    # Plugins add the kinds for want of which they spared a victim.
+    forbidden: set[Kind[Any]] = field(default_factory=set)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,35 +50,41 @@ class Candidate:
 
 @dataclass(frozen=True, slots=True)
 class PostFilterResult:
-    """With `candidates` or `post_filter_writes`, the stage ends here; otherwise the next plugin is asked."""
+    """With candidates or writes the stage ends here. Otherwise the next plugin is asked."""
 
     message: str = ""  # added to the pod's condition
     candidates: tuple[Candidate, ...] = ()  # best first
-    post_filter_writes: tuple[
-        object, ...
-    ] = ()  # writes, as data, that may let a later attempt succeed
+    post_filter_writes: tuple[object, ...] = ()  # as data; they may let a later attempt succeed
     allows: Callable[[Sequence[PodInfo]], bool] = lambda _: False  # victims named by others
     # Told of the victims once they are chosen. What it returns takes that back.
     on_eviction: Callable[[Sequence[PodInfo]], Callable[[], None]] | None = None
-    nomination_priority: int | None = (
-        None  # if the freed room must be kept from higher priorities too
-    )
+    action: str = ""  # see `Evict.action`
+    nomination_priority: int | None = None  # if higher priorities must leave the freed room too
     needs_entitlement: bool = False  # the pod's whole gang must end within its guaranteed share
     gives_up: bool = False  # the pod's nomination is of no use any more
     refusers: frozenset[Plugin] = frozenset()  # filters that would refuse even after evictions
     missing_right: str = ""  # the end of `message`, if it names one
 
 
-def run_post_filters(pod: PodInfo, fit_error: FitError) -> PostFilterResult:
-    """Run the PostFilter stage."""
+class PostFilter(Plugin, ABC):
+    nomination_priority: int | None = None  # of a nomination that an earlier leader made
+
+    @abstractmethod
+    def post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
+        """Propose something that would help, or say why nothing would. It may not be done."""
+
+
+def run_post_filters(
+    plugins: Sequence[PostFilter], pod: PodInfo, fit_error: FitError
+) -> PostFilterResult:
     refusals = []
-    for plugin in fit_error.profile.post_filters:
+    for plugin in plugins:
         try:
-            result: PostFilterResult = plugin.post_filter(pod, fit_error)
+            result = plugin.post_filter(pod, fit_error)
         except PodError:
             raise  # it names the plugin at fault, which this one only asked
         except Exception as error:
-            raise plugin_failure("PostFilter", plugin, error) from error
+            raise plugin_failure("PostFilter", plugin.name, error) from error
         if result.candidates or result.post_filter_writes:
             return result
         refusals.append(result)

@@ -1,124 +1,137 @@
-"""What a gang is, and which of its members are on nodes."""
+"""Every gang that has pods, whichever API defines it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any
 
 from moorage.api.meta import Kind
-from moorage.api.pod_group import GroupKey, PodGroup
-from moorage.engine.cache.arrays import Ints, Mask
+from moorage.api.pod import Pod
 from moorage.engine.cache.cluster import Cluster, Index
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.cache.tally import add_count
-from moorage.engine.framework.plugin import Status
-from moorage.engine.gangs.roles import role_of
-from moorage.engine.gangs.runs import Runs
-
-
-class Quorum(NamedTuple):
-    """How many members must be on nodes at once: in all, and of each role."""
-
-    members: int
-    roles: Mapping[str, int] = {}
-
-
-class Demand(NamedTuple):
-    """What a gang is looking for. Each sequence has an entry for each size of member."""
-
-    need: int
-    members: Sequence[int]
-    free: Sequence[Ints]  # at most how many of them each node has room for
-    empty: Sequence[Ints]  # the same if the node were empty
-    now: bool  # only free room will do; otherwise it will evict, or wait
-
-
-@dataclass(frozen=True)
-class GangRules:
-    """Times are in seconds."""
-
-    timeout: float  # for a half-bound gang whose group sets none
-    release_half_bound: bool | None  # None: only if it never had its minimum
-    starvation: float  # how long a gang waits before it may hold room; 0 for never
-    longest_hold: float  # 0 for no limit
-    backoff: float  # the least time between a failed attempt and the next
-    holds_at_once: bool = False  # it need not starve first
-    needs_min_resources: bool = True  # free in the cluster, when it starts
-    # The sets of nodes, best first, one of which must take the whole gang. None for anywhere.
-    domains: Callable[[Demand], Iterable[Mask]] | None = None
-    objection: Callable[[], Status | None] = lambda: None  # asked with its members seated
-
-
-@runtime_checkable
-class GangSource(Protocol):
-    """A plugin that turns gangs on for its profile. It `reads` the kinds of their groups."""
-
-    def gang_rules(self, key: GroupKey) -> GangRules: ...
+from moorage.engine.cache.shape import GangKey, Membership, PodInfo
+from moorage.engine.gangs.model import Gang
+from moorage.engine.gangs.spec import GangApi
 
 
 class Gangs(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self.runs = Runs(self.group, cluster.now)
-        self._placed: dict[GroupKey, dict[str, PodInfo]] = {}  # without those that are leaving
-        self._roles: dict[GroupKey, dict[str, int]] = {}  # of those that have one
-        # For the kinds of group whose quorum is more than their minMember.
-        self.quorums: dict[Kind[PodGroup], Callable[[GroupKey], Quorum]] = {}
+        self.on_resume: Callable[[GangKey], None] = lambda _: None
+        self._apis: dict[Kind[Any], GangApi] = {}
+        self._apis_by_scheduler: Mapping[str, Sequence[GangApi]] = {}
+        self._for_others: Sequence[GangApi] = ()
+        self._adopts_all = False
+        self._gangs: dict[GangKey, Gang] = {}
+        self._by_group: dict[GangKey, dict[Gang, None]] = {}
+        self._of_pod: dict[str, list[Gang]] = {}  # by UID, whatever the pod's state
+        self._last_read: tuple[Pod | None, tuple[Membership, ...]] = (None, ())
+
+    def read_with(self, apis: Mapping[str, Sequence[GangApi]], *, adopt_all: bool) -> None:
+        """`apis` are by scheduler name. Of several that read one kind, the last gives the specs.
+
+        With `adopt_all`, every other scheduler's pod is taken for the first's.
+        """
+        self._apis_by_scheduler, self._adopts_all = apis, adopt_all
+        self._apis = {
+            kind: api for each in apis.values() for api in each for kind in api.group_kinds
+        }
+        everyone = next(iter(apis.values())) if adopt_all else self._apis.values()
+        self._for_others = list(dict.fromkeys(everyone))
+        for gang in self._gangs.values():
+            gang.api = self._apis[gang.key[0]]
+            self._read_group(gang)
+
+    def memberships_of(self, pod: Pod) -> tuple[Membership, ...]:
+        """The gang that it is placed with comes first."""
+        if pod is self._last_read[0]:
+            return self._last_read[1]
+        apis = self._apis_by_scheduler.get(pod.spec.scheduler_name)
+        is_own = apis is not None or self._adopts_all
+        found: tuple[Membership, ...] = ()
+        for api in self._for_others if apis is None else apis:
+            if membership := api.membership(pod, is_own=is_own):
+                goes_first = found and found[0].is_automatic
+                found = (membership, *found) if goes_first else (*found, membership)
+        self._last_read = (pod, found)
+        return found
+
+    def key_of(self, pod: Pod) -> GangKey | None:
+        memberships = self.memberships_of(pod)
+        return memberships[0].gang if memberships else None
+
+    @property
+    def kinds(self) -> Iterable[Kind[Any]]:
+        """Of the groups that some profile reads."""
+        return self._apis.keys()
+
+    def __getitem__(self, key: GangKey) -> Gang:
+        """For a gang with no pods, one that is made for the occasion."""
+        return self._gangs.get(key) or self._read_group(Gang(key, self._apis[key[0]]))
+
+    def of(self, pod: PodInfo) -> Gang | None:
+        return self[pod.shape.gang] if pod.shape.gang else None
+
+    def of_group(self, kind: Kind[Any], name: str) -> Iterable[Gang]:
+        return self._by_group.get((kind, name), ())
+
+    def observe_pod(self, uid: str, pod: Pod | None) -> Sequence[Gang]:
+        """Follow a pod from its creation to its deletion. Gives the gangs that it is or was in."""
+        memberships, before = self.memberships_of(pod) if pod else (), self._of_pod.pop(uid, ())
+        if not (memberships or before):
+            return ()
+        gangs = [self._kept(membership.gang) for membership in memberships]
+        left = [gang for gang in before if gang not in gangs]
+        for gang in left:
+            gang.run.forget_pod(uid, gang.spec)
+            self._drop_if_unused(gang)
+        if pod and gangs:
+            self._of_pod[uid] = gangs
+            for gang, membership in zip(gangs, memberships, strict=True):
+                gang.run.observe_pod(pod, membership.part, gang.spec)
+        return left + gangs
+
+    def resume(self, gang: Gang) -> bool:
+        """See `Run.resume`."""
+        if resumed := gang.run.resume(gang.spec):
+            self.on_resume(gang.key)
+        return resumed
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
-        key = pod.shape.gang
-        if key is None or pod.shape.terminating:
-            return
-        if role := role_of(pod.shape):
-            add_count(self._roles.setdefault(key, {}), role, sign)
-        if sign > 0:
-            self._placed.setdefault(key, {})[pod.uid] = pod
-        else:
-            del self._placed[key][pod.uid]
-            if not self._placed[key]:
-                del self._placed[key]
-                self._roles.pop(key, None)
+        if not pod.shape.terminating:
+            for membership in pod.shape.memberships:
+                gang = self._kept(membership.gang)
+                gang.count_member(pod, membership.part, sign)
+                if sign < 0:
+                    self._drop_if_unused(gang)
 
     def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
         self.account_pod(pod, row, -sign)
 
-    def group(self, key: GroupKey) -> PodGroup | None:
-        return self.cluster.objects(key[0]).get(key[1])
+    def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
+        if sign < 0 and item.key in self.cluster.objects(kind):
+            return  # the new version follows
+        for gang in list(self.of_group(kind, item.key)):
+            self._read_group(gang)
+            gang.run.review(gang.spec)
+            self._drop_if_unused(gang)
 
-    def members(self, key: GroupKey) -> list[PodInfo]:
-        """Those that are bound or being bound, and not leaving."""
-        return list(self._placed.get(key, {}).values())
+    def _read_group(self, gang: Gang) -> Gang:
+        gang.group = self.cluster.objects(gang.key[0]).get(gang.api.group_name(gang.key))
+        gang.spec = None if gang.group is None else gang.api.spec_of(gang.key, gang.group)
+        return gang
 
-    def size(self, key: GroupKey) -> int:
-        return len(self._placed.get(key, ()))
+    def _kept(self, key: GangKey) -> Gang:
+        gang = self._gangs.get(key)
+        if gang is None:
+            gang = self._gangs[key] = self[key]
+            self._by_group.setdefault(_group_key(gang), {})[gang] = None
+        return gang
 
-    def missing(self, key: GroupKey) -> int | None:
-        """How many more members must be placed together. None if the group does not exist."""
-        group = self.group(key)
-        if group is None:
-            return None
-        quorum_of = self.quorums.get(key[0])
-        wanted = quorum_of(key).members if quorum_of else group.spec.min_member
-        missing = wanted - self.size(key) - self.runs.succeeded(key).total()
-        by_role = sum(self.missing_roles(key).values()) if quorum_of else 0
-        return max(missing, by_role) if by_role else missing
+    def _drop_if_unused(self, gang: Gang) -> None:
+        if not gang.members and gang.run.is_empty:
+            group = _group_key(gang)
+            del self._gangs[gang.key], self._by_group[group][gang]
+            if not self._by_group[group]:
+                del self._by_group[group]
 
-    def surplus(self, key: GroupKey) -> int:
-        """How many members it could lose and still run. The last is never one of them."""
-        group = self.group(key)
-        needed = group.spec.min_member - self.runs.succeeded(key).total() if group else 0
-        return max(self.size(key) - max(needed, 1), 0)
 
-    def is_half_bound(self, key: GroupKey) -> bool:
-        return key in self._placed and (self.missing(key) or 0) > 0
-
-    def spare_by_role(self, key: GroupKey) -> dict[str, int]:
-        """For each role that has a minimum, how many members it has beyond that, or lacks."""
-        quorum_of = self.quorums.get(key[0])
-        roles = quorum_of(key).roles if quorum_of else None
-        if not roles:
-            return {}
-        placed, succeeded = self._roles.get(key, {}), self.runs.succeeded(key)
-        return {role: placed.get(role, 0) + succeeded[role] - n for role, n in roles.items()}
-
-    def missing_roles(self, key: GroupKey) -> dict[str, int]:
-        return {role: -spare for role, spare in self.spare_by_role(key).items() if spare < 0}
+def _group_key(gang: Gang) -> GangKey:
+    return gang.key[0], gang.api.group_name(gang.key)

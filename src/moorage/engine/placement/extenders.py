@@ -1,4 +1,4 @@
-"""Folding an outside answer into a fresh fit."""
+"""Applies the extenders' answer about a pod to the nodes that fit it now."""
 
 from collections import defaultdict
 from typing import Any
@@ -7,25 +7,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moorage.engine.cache.arrays import RowList, mask_of
+from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import NodeAnswer
 from moorage.engine.framework.fit import Fit
-from moorage.engine.framework.plugin import NodeStatus, Plugin
-from moorage.engine.framework.profile import Profile
+from moorage.engine.framework.plugin import NoArgs, Plugin
+from moorage.engine.framework.status import NodeStatus
 
 _NO_REASON = "node(s) were refused by an extender"
 
 
 class ExtenderAnswers(Plugin):
-    """Stands for the advisers among a pod's refusers."""
+    """Stands for the extenders among the plugins that refused a pod."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(NoArgs(), cluster)
+        self.name = "Extender"
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         return True  # what they look at is unknown
 
-    def bonus(self, answer: NodeAnswer, rows: RowList, profile: Profile) -> NDArray[Any]:
-        scores = [answer.scores.get(self.cluster.names[row], 0) for row in rows.tolist()]
-        return np.array(scores, np.float64 if profile.of_jobs else np.int64)
+    def scores(self, answer: NodeAnswer, rows: RowList) -> NDArray[Any]:
+        return np.array([answer.scores.get(self.cluster.names[row], 0) for row in rows.tolist()])
 
     def apply(self, answer: NodeAnswer, fit: Fit) -> None:
         cluster = self.cluster

@@ -7,7 +7,8 @@ from typing import Self
 
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.profile import Profile, plugin_failure
+from moorage.engine.framework.profile import Profile
+from moorage.engine.framework.status import plugin_failure
 
 
 class Plan:
@@ -36,7 +37,7 @@ class Plan:
             try:
                 preparation = plugin.reserve(pod, row)
             except Exception as error:
-                raise plugin_failure("Reserve", plugin, error) from error
+                raise plugin_failure("Reserve", plugin.name, error) from error
             if preparation is not None:
                 pre_bind_writes.append(preparation)
         self.add(pod, self._cluster.names[row])

@@ -7,34 +7,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moorage.engine.cache.arrays import Ints, RowList
+from moorage.engine.cache.arrays import Mask, RowList
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.decisions import (
-    UNSCHEDULABLE,
+    Ask,
+    Bind,
     Decision,
     NodeAnswer,
     NodeQuestion,
-    Placement,
     Rejection,
+    Unschedulable,
     VictimQuestion,
 )
-from moorage.engine.framework.fit import Fit
-from moorage.engine.framework.plugin import Plugin, PodError, Status
+from moorage.engine.framework.fit import NO_NODES, Fit
+from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.post_filter import Candidate, PostFilterResult
+from moorage.engine.framework.status import UNSCHEDULABLE, PodError, Status
 from moorage.engine.placement.batching.streak import Streak
 from moorage.engine.placement.plan import Plan
+from moorage.engine.placement.proposal import Proposal, Seat
 from moorage.engine.placement.state import EngineState
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 
-NO_NODES = "no nodes available to schedule pods"
 _FALLBACKS = 3  # candidates kept in case the final check refuses the best
 
 
 class _Verdict(NamedTuple):
+    """Why a pod waits, and the plugins whose queueing hints may end the wait."""
+
     reason: str
     message: str
     refusers: frozenset[Plugin]
-    blamed: frozenset[Plugin] = frozenset()
+    blamed: frozenset[Plugin] = frozenset()  # those that gave the refusal itself
     cost: float = 0.0  # shared, so that pods of one shape are also retried together
 
 
@@ -50,6 +54,7 @@ class PodAttempts:
         self._streak: Streak | None = None
 
     def attempt(self, entry: QueuedPod) -> Decision:
+        """Propose and commit, unless the last pod of this shape has shown the answer."""
         state, pod = self._state, entry.pod
         if state.on_attempt:
             state.on_attempt([entry])
@@ -57,29 +62,36 @@ class PodAttempts:
         streak, self._streak = self._streak, None
         shared = state.nominations.of(pod.uid) is None and pod.uid not in self._cluster.singled_out
         if shared and self._verdicts and (verdict := self._current_verdicts().get(pod.shape)):
-            return self._park(entry, verdict)
+            return self._wait(entry, verdict)
         denial = entry.profile.admit([pod])
-        for_extenders = state.extenders is not None and state.extenders.judge_nodes(pod)
-        if streak and not denial and not for_extenders and streak.goes_on(entry):
+        must_ask = state.extenders is not None and state.extenders.judge_nodes(pod)
+        if streak and not denial and not must_ask and streak.goes_on(entry):
             state.time("Filter", entry, entry.last_attempt)
             self._streak = streak
-            return self._place(entry, streak.row)
+            return self._bind(entry, streak.row)
         fit = state.fit(entry)
         rows = fit.feasible.nonzero()[0]
         state.time("Filter", entry, entry.last_attempt)  # as upstream, a success even with no node
         if denial or not len(rows):
             return self._reject(entry, fit, denial, shared=shared)
-        if for_extenders:
-            return NodeQuestion(pod, entry.profile)
+        if must_ask:
+            return Ask([NodeQuestion(pod, entry.profile)])
         self._streak = streak = Streak.start(state, entry, rows, fit.tried)
-        return self._place(entry, streak.row if streak else self._choose(entry, fit, rows))
+        return self._bind(entry, streak.row if streak else self._choose(entry, fit, rows))
+
+    def propose(self, entry: QueuedPod, nodes: Mask, *, evicting: bool) -> Proposal:
+        """The steps of `attempt` that change nothing, with no extender asked."""
+        denial, fit = entry.profile.admit([entry.pod]), self._state.fit(entry, nodes)
+        rows = fit.feasible.nonzero()[0]
+        if denial or not len(rows):
+            return self._refusal(entry, fit, denial, evicting=evicting)
+        return Proposal([Seat(entry, self._choose(entry, fit, rows))], fit=fit)
 
     def nodes_for(self, entry: QueuedPod, question: NodeQuestion) -> list[str]:
         pod, fit = entry.pod, self._state.fit(entry)
         nodes = fit.feasible
         if question.in_gang:  # other members, or evictions, can open more
-            resource_filters = entry.profile.resource_filters
-            nodes = fit.without(lambda p: p in resource_filters or p.depends_on_pods(pod))
+            nodes = entry.profile.lasting_fit(pod, fit)
         rows = nodes.nonzero()[0]
         if len(rows) > 1:
             rows = np.random.default_rng(self._state.random.getrandbits(64)).permutation(rows)
@@ -99,10 +111,9 @@ class PodAttempts:
         self._state.extender.apply(answer, fit)
         rows = fit.feasible.nonzero()[0]
         if len(rows):
-            bonus = self._state.extender.bonus(answer, rows, entry.profile)
-            return self._place(entry, self._choose(entry, fit, rows, bonus))
+            return self._bind(entry, self._choose(entry, fit, rows, answer))
         if answer.allowed or not feasible.issubset(question.nodes):
-            return None  # the cluster has moved on
+            return None  # the cluster has changed since the question
         return self._reject(entry, fit, None, shared=False)
 
     def follow_victim_answer(
@@ -111,117 +122,131 @@ class PodAttempts:
         if self._nodes_with_room(entry) > question.nodes_with_room:
             return None  # room opened meanwhile, so perhaps nobody need go
         verdict = _Verdict(question.reason, question.message, frozenset([self._state.extender]))
-        if rejection := self._preempt(entry, question.result, accepted, verdict):
-            return rejection
+        if seat := self._seat_among(entry, question.result, accepted):
+            return self._preempt(seat, verdict)
         self._state.tracker.end_nomination(entry.pod.uid)
         ending = "preemption: no candidate that the extenders accept has room."
-        return self._park(entry, verdict._replace(message=f"{verdict.message} {ending}"))
+        return self._wait(entry, verdict._replace(message=f"{verdict.message} {ending}"))
 
-    def _choose(self, entry: QueuedPod, fit: Fit, rows: RowList, bonus: Ints | None = None) -> int:
+    # Proposing.
+
+    def _choose(
+        self, entry: QueuedPod, fit: Fit, rows: RowList, answer: NodeAnswer | None = None
+    ) -> int:
         row = self._nominated_row(entry)
         if row is not None and fit.feasible[row]:
             return row
-        return self._state.best_row(entry, rows, bonus)
+        return self._state.best_row(entry, rows, answer)
 
-    def _place(self, entry: QueuedPod, row: int) -> Placement:
+    def _refusal(
+        self,
+        entry: QueuedPod,
+        fit: Fit,
+        denial: Status | None,
+        *,
+        evicting: bool = True,
+        for_review: bool = False,
+    ) -> Proposal:
+        """`for_review` leaves the choice among the candidates to the extenders."""
+        state, result = self._state, PostFilterResult()
+        if not fit.tried.any() and not denial:
+            return Proposal((), UNSCHEDULABLE, NO_NODES, fit=fit)
+        message = fit.message()
+        if evicting:
+            result = state.post_filter(entry, fit, denial, wants_choice=for_review)
+            worthwhile = (
+                candidate
+                for candidate in result.candidates
+                if state.may_trade(entry.profile, [entry.pod], candidate.victims)
+            )
+            candidates = tuple(worthwhile if for_review else islice(worthwhile, _FALLBACKS))
+            result = replace(result, candidates=candidates)
+        proposal = Proposal((), UNSCHEDULABLE, f"{message} {result.message}".rstrip(), denial)
+        proposal.fit, proposal.result = fit, result
+        if denial and _tells_more(denial, fit):
+            proposal.reason, proposal.message = denial.reason, denial.message
+        if result.post_filter_writes:
+            proposal.post_filter_writes = {entry: result.post_filter_writes}
+        elif result.candidates and not for_review:
+            if (seat := self._seat_among(entry, result, result.candidates)) is None:
+                raise PodError("preemption found victims whose eviction would not make room")
+            proposal.seats = [seat]
+        return proposal
+
+    def _seat_among(
+        self, entry: QueuedPod, result: PostFilterResult, candidates: Sequence[Candidate]
+    ) -> Seat | None:
+        for candidate in candidates:
+            # Victims may have changed or gone while the extenders were asked.
+            victims = tuple(filter(None, (self._cluster.placed(v.uid) for v in candidate.victims)))
+            row = self._cluster.node_row(candidate.node)
+            if row is None or not victims or not result.allows(victims):
+                continue
+            if self._state.fits_without(entry, row, victims):
+                return Seat(entry, row, victims=victims, result=result)
+        return None
+
+    # Committing.
+
+    def _bind(self, entry: QueuedPod, row: int) -> Bind:
         state = self._state
         started = state.clock()
         with Plan(self._cluster) as plan:
             pre_bind_writes = plan.place(entry.pod, row, entry.profile)
             plan.commit()
         state.time("Reserve", entry, started)
-        return state.assume(entry, row, pre_bind_writes)
+        return Bind((state.assume(entry, row, pre_bind_writes),))
 
     def _reject(
         self, entry: QueuedPod, fit: Fit, denial: Status | None, *, shared: bool
     ) -> Decision:
         state, pod, profile = self._state, entry.pod, entry.profile
-        if not fit.tried.any() and not denial:
-            state.tracker.end_nomination(pod.uid)  # or autoscalers would think that it has a node
-            return self._park(entry, _Verdict(UNSCHEDULABLE, NO_NODES, frozenset()))
-        message, blamed = fit.message(), fit.refusers()
-        extenders = state.extenders
+        extenders, blamed = state.extenders, fit.refusers()
         reviewed = bool(extenders and (extenders.judge_victims(pod) or extenders.judge_nodes(pod)))
-        result = state.post_filter(entry, fit, denial, wants_choice=reviewed)
-        worthwhile = (c for c in result.candidates if state.may_trade(profile, [pod], c.victims))
-        result = replace(
-            result, candidates=tuple(worthwhile if reviewed else islice(worthwhile, _FALLBACKS))
-        )
+        tells_denial = denial and _tells_more(denial, fit)
+        proposal = self._refusal(entry, fit, denial, for_review=reviewed)
+        said, result = (proposal.reason, proposal.message), proposal.result
+        if result is None:  # there are no nodes
+            state.tracker.end_nomination(pod.uid)  # or autoscalers would think that it has one
+            return self._wait(entry, _Verdict(*said, frozenset()))
         # Who may be evicted depends on quotas, so they have a say in when to try again.
-        refusers = blamed | result.refusers | frozenset([*profile.admits, *profile.victim_guards])
-        verdict = _Verdict(UNSCHEDULABLE, f"{message} {result.message}".rstrip(), refusers, blamed)
-        if denial and (denial.reason != UNSCHEDULABLE or fit.feasible.any()):
-            verdict = _Verdict(denial.reason, denial.message, refusers, frozenset(profile.admits))
+        refusers = blamed | result.refusers | frozenset([*profile.admits, *profile.victim_filters])
+        verdict = _Verdict(*said, refusers, profile.deniers([pod]) if tells_denial else blamed)
         if not result.candidates and not denial and self._nomination_is_void(pod):
             state.tracker.end_nomination(pod.uid)
-        if result.post_filter_writes:
-            return Rejection(
-                pod, profile, *verdict[:2], post_filter_writes=result.post_filter_writes
-            )
-        if result.candidates and reviewed:
-            return VictimQuestion(pod, profile, result, *verdict[:2], self._nodes_with_room(entry))
+        if writes := result.post_filter_writes:
+            return Unschedulable([Rejection(pod, profile, *said, post_filter_writes=writes)])
+        if proposal.seats:
+            return self._preempt(proposal.seats[0], verdict)
         if result.candidates:
-            if rejection := self._preempt(entry, result, result.candidates, verdict):
-                return rejection
-            raise PodError("preemption found victims whose eviction would not make room")
+            room = self._nodes_with_room(entry)
+            return Ask(victims=VictimQuestion(pod, profile, result, *said, room))
         if result.gives_up:
             state.tracker.end_nomination(pod.uid)
         if shared:
             verdict = verdict._replace(cost=state.queue.cost_of(entry))
             self._current_verdicts()[pod.shape] = verdict
-        return self._park(entry, verdict)
+        return self._wait(entry, verdict)
 
-    def _nomination_is_void(self, pod: PodInfo) -> bool:
-        """An earlier leader may have made it for pre-bind work, so that no room is on its way."""
-        cluster, node = self._cluster, self._state.nominated_node(pod)
-        if not node or not cluster.features.on("NominatedNodeNameForExpectation"):
-            return False
-        row = cluster.node_row(node)
-        return row is None or not any(map(cluster.is_leaving, cluster.pods[row].values()))
-
-    def _preempt(
-        self,
-        entry: QueuedPod,
-        result: PostFilterResult,
-        candidates: Sequence[Candidate],
-        verdict: _Verdict,
-    ) -> Rejection | None:
-        current = map(self._as_of_now, candidates)
-        chosen = next((c for c in current if self.makes_room(entry, result, c)), None)
-        if chosen is None:
-            return None
-        if self._state.must_await_deletions(entry.pod, chosen.victims):
-            return self._park(entry, verdict)
-        nomination = self._state.nominations.nomination(
-            entry.pod, chosen.node, result.nomination_priority
-        )
-        victims = self._state.nominate(nomination, chosen.victims, result)
+    def _preempt(self, seat: Seat, verdict: _Verdict) -> Unschedulable:
+        state, entry, result = self._state, seat.entry, seat.result
+        assert result is not None
+        if state.must_await_deletions(entry.pod, seat.victims):
+            return self._wait(entry, verdict)
+        node, message = self._cluster.names[seat.row], verdict.message
+        nomination = state.nominations.published(entry.pod, node, result.nomination_priority)
+        victims = state.nominate(nomination, seat.victims, result)
         if not victims:
-            return self._park(entry, verdict)
-        message = verdict.message
-        if self._cluster.features.on("PreemptionNamesNode") and not entry.profile.of_jobs:
+            return self._wait(entry, verdict)
+        if self._cluster.features.on("PreemptionNamesNode") and not result.action:
             message += (
-                f" preemption: found a potential placement for pod on node {chosen.node}, "
+                f" preemption: found a potential placement for pod on node {node}, "
                 f"preempting {len(victims)} victims"
             )
-        return Rejection(entry.pod, entry.profile, verdict.reason, message, chosen.node, victims)
+        said = (verdict.reason, message, node, victims)
+        return Unschedulable([Rejection(entry.pod, entry.profile, *said, action=result.action)])
 
-    def _as_of_now(self, candidate: Candidate) -> Candidate:
-        """Victims may have changed or gone while advisers were asked."""
-        victims = (self._cluster.placed(victim.uid) for victim in candidate.victims)
-        return replace(candidate, victims=tuple(filter(None, victims)))
-
-    def makes_room(self, entry: QueuedPod, result: PostFilterResult, candidate: Candidate) -> bool:
-        """The last word before anything is evicted: really remove the victims, and filter."""
-        row = self._cluster.node_row(candidate.node)
-        if row is None or not candidate.victims or not result.allows(candidate.victims):
-            return False
-        with Plan(self._cluster) as plan:
-            for victim in candidate.victims:
-                plan.remove(victim)
-            return self._state.fits_on(entry, row)
-
-    def _park(self, entry: QueuedPod, verdict: _Verdict) -> Rejection:
+    def _wait(self, entry: QueuedPod, verdict: _Verdict) -> Unschedulable:
         nominated = self._state.nominated_node(entry.pod)
         self._state.queue.add_unschedulable(
             entry,
@@ -230,7 +255,16 @@ class PodAttempts:
             patient=bool(nominated),
             cost=verdict.cost,
         )
-        return Rejection(entry.pod, entry.profile, verdict.reason, verdict.message, nominated)
+        said = (verdict.reason, verdict.message, nominated)
+        return Unschedulable([Rejection(entry.pod, entry.profile, *said)])
+
+    def _nomination_is_void(self, pod: PodInfo) -> bool:
+        """An earlier leader may have written it before a binding, with no eviction to wait for."""
+        cluster, node = self._cluster, self._state.nominated_node(pod)
+        if not node or not cluster.features.on("NominatedNodeNameForExpectation"):
+            return False
+        row = cluster.node_row(node)
+        return row is None or not any(map(cluster.is_leaving, cluster.pods[row].values()))
 
     def _nominated_row(self, entry: QueuedPod) -> int | None:
         nomination = self._state.nominations.of(entry.pod.uid)
@@ -242,10 +276,14 @@ class PodAttempts:
         return int(np.count_nonzero(self._state.fit(entry).feasible))
 
     def _current_verdicts(self) -> dict[Shape, _Verdict]:
-        version = (
-            self._cluster.version + self._state.nominations.version + self._state.queue.timeouts
-        )
+        state = self._state
+        version = self._cluster.version + state.nominations.version + state.queue.timeouts
         if self._verdicts and version != self._verdicts_version:
             self._verdicts.clear()
         self._verdicts_version = version
         return self._verdicts
+
+
+def _tells_more(denial: Status, fit: Fit) -> bool:
+    """If the cluster is simply full, the filters' summary says so better."""
+    return denial.reason != UNSCHEDULABLE or bool(fit.feasible.any())

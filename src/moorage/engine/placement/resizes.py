@@ -1,7 +1,8 @@
 """Preemption for bound pods whose resize is deferred. They are never bound or nominated."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,13 +11,14 @@ from moorage.api.node import Node
 from moorage.api.pod import DEFERRED, INFEASIBLE, POD, RESIZE_PENDING, Pod, PodCondition
 from moorage.engine.cache.arrays import mask_of
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.decisions import ResizePreemption
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.decisions import Cause, Evict
+from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.post_filter import PostFilterResult
 from moorage.engine.framework.profile import Profile
+from moorage.engine.framework.status import PodError
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.state import EngineState
-from moorage.engine.queue.queue import Backoff, QueuedPod
+from moorage.engine.queue.queued_pod import Backoff, QueuedPod
 from moorage.heap import KeyedHeap
 
 # Any change may help a resize, so they are retried in rounds that take a small share of the time.
@@ -25,11 +27,12 @@ _QUIET_PER_SECOND_SPENT = 100
 _NOT_GRANTED = (PodCondition(RESIZE_PENDING, "True", INFEASIBLE),)
 
 
-@runtime_checkable
-class ResizeRule(Protocol):
+class ResizeRule(Plugin, ABC):
+    @abstractmethod
     def profile_for_resizes(self, profile: Profile) -> Profile | None:
         """The part of a profile that judges a resize, or None if none may preempt."""
 
+    @abstractmethod
     def may_preempt_on(self, node: Node) -> bool: ...
 
 
@@ -40,7 +43,7 @@ def resize_rules(profiles: Iterable[Profile]) -> Rules:
     return {
         profile.name: (plugin, part)
         for profile in profiles
-        for plugin in profile.observers
+        for plugin in profile.enabled
         if isinstance(plugin, ResizeRule) and (part := plugin.profile_for_resizes(profile))
     }
 
@@ -63,7 +66,7 @@ class Resizes:
         self._entries: dict[str, QueuedPod] = {}  # by UID
         self._ready: KeyedHeap[str] = KeyedHeap()  # highest priority first
         self._backing_off: KeyedHeap[str] = KeyedHeap()
-        self._parked: dict[str, None] = {}
+        self._unschedulable: dict[str, None] = {}
         self._has_news = False
         self._next_round = 0.0
 
@@ -82,20 +85,20 @@ class Resizes:
             if self._entries.pop(uid, None):
                 self._ready.discard(uid)
                 self._backing_off.discard(uid)
-                self._parked.pop(uid, None)
+                self._unschedulable.pop(uid, None)
         elif uid in self._entries:
             self._entries[uid].pod = pod
         else:
             self._entries[uid] = QueuedPod(pod, self._rules[profile.name][1])
             self._make_ready(uid)
 
-    def decide(self, *, yields: bool) -> ResizePreemption | None:
+    def decide(self, *, yields: bool) -> Evict | None:
         """If it `yields`, waiting pods of a higher priority go first."""
         state, now = self._state, self._state.clock()
         while self._backing_off and self._backing_off.first_rank() <= now:
             self._make_ready(self._backing_off.pop())
-        if self._has_news and self._parked and now >= self._next_round:
-            woken, self._parked, self._has_news = self._parked, {}, False
+        if self._has_news and self._unschedulable and now >= self._next_round:
+            woken, self._unschedulable, self._has_news = self._unschedulable, {}, False
             for uid in woken:
                 self._make_ready(uid)
         while self._ready and not (yields and state.queue.is_outranked(-self._ready.first_rank())):
@@ -103,7 +106,7 @@ class Resizes:
             try:
                 if decision := state.within_limit(1, self._attempt, entry):
                     return decision
-                self._parked[entry.pod.uid] = None
+                self._unschedulable[entry.pod.uid] = None
             except PodError:
                 self._back_off(entry)
             rest = (state.clock() - started) * _QUIET_PER_SECOND_SPENT
@@ -111,20 +114,20 @@ class Resizes:
             self._cluster.time_limit.check()
         return None
 
-    def decision_done(self, decision: ResizePreemption, *, failed: bool) -> None:
-        if (entry := self._entries.get(decision.pod.uid)) is None:
+    def decision_done(self, pod: PodInfo, *, failed: bool) -> None:
+        if (entry := self._entries.get(pod.uid)) is None:
             return
         if failed:
             self._back_off(entry)
         else:
             entry.errors = 0
-            self._parked[entry.pod.uid] = None
+            self._unschedulable[entry.pod.uid] = None
 
     def note_news(self) -> None:
         self._has_news = True
 
     def next_round(self) -> float | None:
-        return self._next_round if self._has_news and self._parked else None
+        return self._next_round if self._has_news and self._unschedulable else None
 
     def next_timer(self) -> float | None:
         return self._backing_off.first_rank() if self._backing_off else None
@@ -138,7 +141,7 @@ class Resizes:
             entry.pod.uid, self._state.clock() + self._backoff.after(entry.errors)
         )
 
-    def _attempt(self, entry: QueuedPod) -> ResizePreemption | None:
+    def _attempt(self, entry: QueuedPod) -> Evict | None:
         state, cluster, pod = self._state, self._cluster, entry.pod
         row = cluster.pod_rows[pod.uid]
         node, rule = cluster.nodes[row], self._rules[entry.profile.name][0]
@@ -154,7 +157,8 @@ class Resizes:
         victims = state.evict(filter(None, map(cluster.placed, found[1])))
         if found[0].on_eviction:
             found[0].on_eviction(victims)
-        return ResizePreemption(pod, entry.profile, node.key, victims)
+        why = "preempting to accommodate a higher priority pod"
+        return Evict(Cause.RESIZE, entry.profile, victims, why, preemptor=pod, node=node.key)
 
     def _show_as_kubelet_will(self, plan: Plan, pod: PodInfo, row: int) -> None:
         """Pods that are leaving will make room, and others' deferred growth takes none yet."""
@@ -172,7 +176,7 @@ class Resizes:
     ) -> tuple[PostFilterResult, list[str]] | None:
         """With their UIDs. The pod is off its node."""
         state, cluster, pod, profile = self._state, self._cluster, entry.pod, entry.profile
-        fit = state.nominations.fit(pod, profile, mask_of(row, cluster.size) & cluster.usable)
+        fit = state.nominated_pods.fit(pod, profile, mask_of(row, cluster.size) & cluster.usable)
         if fit.feasible[row]:
             return None
         result = state.post_filter(entry, fit, profile.admit([pod]))
@@ -180,12 +184,9 @@ class Resizes:
             victims = candidate.victims
             if not state.deleting.isdisjoint(victim.uid for victim in victims):
                 continue  # an earlier decision may yet spare them
-            if result.allows(victims) and state.may_trade(profile, [pod], victims):
-                with Plan(cluster) as plan:
-                    for victim in victims:
-                        plan.remove(victim)
-                    if state.fits_on(entry, row):
-                        return result, [victim.uid for victim in victims]
+            is_allowed = result.allows(victims) and state.may_trade(profile, [pod], victims)
+            if is_allowed and state.fits_without(entry, row, victims):
+                return result, [victim.uid for victim in victims]
         return None
 
 

@@ -1,30 +1,41 @@
 """The state that every kind of attempt works on, and the steps that they share."""
 
 import random
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from moorage.engine.cache.arrays import Ints, RowList, mask_of
+from moorage.engine.cache.arrays import Mask, RowList, mask_of
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import Nomination, Nominations
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.time_limit import OutOfTime, seconds_for
-from moorage.engine.decisions import SCHEDULER_ERROR, UNSCHEDULABLE, Extenders, Placement, Rejection
+from moorage.engine.decisions import Extenders, NodeAnswer, Placement, Rejection
 from moorage.engine.framework.fit import Fit
-from moorage.engine.framework.plugin import PodError, Status, TooSlow
+from moorage.engine.framework.nominated import NominatedPods
 from moorage.engine.framework.post_filter import (
     FitError,
     PostFilterResult,
     RemainingMembers,
     run_post_filters,
 )
-from moorage.engine.framework.profile import Profile, Ranking
+from moorage.engine.framework.profile import Profile
+from moorage.engine.framework.scoring import Ranking
+from moorage.engine.framework.status import (
+    SCHEDULER_ERROR,
+    UNSCHEDULABLE,
+    PodError,
+    Status,
+    TooSlow,
+)
 from moorage.engine.gangs.index import Gangs
+from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.extenders import ExtenderAnswers
+from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.tracker import Tracker
-from moorage.engine.queue.queue import QueuedPod, SchedulingQueue
+from moorage.engine.queue.queue import SchedulingQueue
+from moorage.engine.queue.queued_pod import QueuedPod
 
 T = TypeVar("T")
 
@@ -34,39 +45,44 @@ class EngineState:
     cluster: Cluster
     queue: SchedulingQueue
     nominations: Nominations
+    nominated_pods: NominatedPods
+    gangs: Gangs
     tracker: Tracker
     clock: Callable[[], float]
     random: random.Random
     extender: ExtenderAnswers
     may_evict: Callable[[str], bool]  # by the victim's scheduler name
-    keeps_gangs: bool
     extenders: Extenders | None = None
     # Told each stage's name, outcome, profile and duration.
     time_stage: Callable[[str, str, str, float], None] | None = None
     on_attempt: Callable[[Sequence[QueuedPod]], None] | None = None  # told before one starts
     post_filters: int = 0  # how often that stage has run
     deleting: set[str] = field(default_factory=set)  # victims whose deletion may yet be given up
-    awaiting_deletions: dict[str, None] = field(
-        default_factory=dict
-    )  # pods that would need their room
+    awaiting_deletions: dict[str, None] = field(default_factory=dict)  # pods that count on those
 
-    def fit(self, entry: QueuedPod) -> Fit:
-        return self.nominations.fit(entry.pod, entry.profile, self.cluster.usable)
+    def fit(self, entry: QueuedPod, nodes: Mask | None = None) -> Fit:
+        nodes = self.cluster.usable if nodes is None else nodes
+        return self.nominated_pods.fit(entry.pod, entry.profile, nodes)
 
     def fits_on(self, entry: QueuedPod, row: int) -> bool:
         """Whether the pod could go on this node once the pods that are leaving a quota have."""
-        pod, profile = entry.pod, entry.profile
-        fit = self.nominations.fit(
-            pod, profile, mask_of(row, self.cluster.size) & self.cluster.usable
-        )
-        return bool(fit.feasible[row]) and not profile.admit([pod], without_terminating=True)
+        fit = self.fit(entry, mask_of(row, self.cluster.size) & self.cluster.usable)
+        is_feasible = bool(fit.feasible[row])
+        return is_feasible and not entry.profile.admit([entry.pod], without_terminating=True)
 
-    def best_row(self, entry: QueuedPod, rows: RowList, bonus: Ints | None = None) -> int:
+    def fits_without(self, entry: QueuedPod, row: int, victims: Iterable[PodInfo]) -> bool:
+        """The last check before anything is evicted: really remove the victims, and filter."""
+        with Plan(self.cluster) as plan:
+            for victim in victims:
+                plan.remove(victim)
+            return self.fits_on(entry, row)
+
+    def best_row(self, entry: QueuedPod, rows: RowList, answer: NodeAnswer | None = None) -> int:
         if len(rows) == 1:
             return rows.item(0)
         ranking = self.rank(entry, rows)
-        if bonus is not None:
-            ranking.total += bonus
+        if answer and answer.scores:
+            ranking.total = ranking.total + self.extender.scores(answer, rows)
         choose = entry.profile.choose
         if choose and (row := choose(entry.pod, rows, ranking.total)) is not None:
             return row
@@ -89,11 +105,9 @@ class EngineState:
         remaining_members: RemainingMembers | None = None,
     ) -> PostFilterResult:
         started = self.clock()
-        rules = (self.may_evict, self.keeps_gangs, wants_choice)
-        fit_error = FitError(
-            fit, entry.profile, self.nominations, self.random, *rules, denial, remaining_members
-        )
-        result = run_post_filters(entry.pod, fit_error)
+        rules = (self.random, self.may_evict, wants_choice, remaining_members)
+        fit_error = FitError(fit, denial, entry.profile, *rules)
+        result = run_post_filters(entry.profile.post_filters, entry.pod, fit_error)
         self.post_filters += bool(entry.profile.post_filters)
         self.time("PostFilter", entry, started, found=bool(result.candidates))
         return result
@@ -102,7 +116,7 @@ class EngineState:
         self, profile: Profile, pods: Sequence[PodInfo], victims: Sequence[PodInfo]
     ) -> bool:
         """False if a waiting pod could then evict these pods in turn, so that nothing is gained."""
-        for plugin in profile.admits:
+        for plugin in profile.quota_sources:
             for rival in plugin.rivals(pods, victims, self._waiting()):
                 with suppress(PodError):
                     fit = self.fit(self.queue.entries[rival.uid])
@@ -112,15 +126,15 @@ class EngineState:
 
     def _waiting(self) -> Iterator[list[PodInfo]]:
         """What would be placed together: a pod of each shape, and what each gang is missing."""
-        gangs, alike = self.cluster.index(Gangs), dict[Hashable, list[PodInfo]]()
+        alike: dict[Gang | Shape, list[PodInfo]] = {}
         for uid, entry in self.queue.entries.items():
             if uid not in self.tracker.assumed and uid not in self.queue.gated:
-                shape = entry.pod.shape
-                key = shape.gang if entry.profile.gang_source else None
-                is_single = key is None or (gangs.missing(key) or 0) <= 0
-                alike.setdefault(shape if is_single else key, []).append(entry.pod)
-        for group, pods in alike.items():
-            need = (gangs.missing(group) or 0) if isinstance(group, tuple) else 1
+                gang = self.gangs.of(entry.pod)
+                alike.setdefault(gang if gang and gang.missing else entry.pod.shape, []).append(
+                    entry.pod
+                )
+        for each, pods in alike.items():
+            need = (each.missing or 0) if isinstance(each, Gang) else 1
             if len(pods) >= need:
                 yield pods[:need]
 
@@ -158,7 +172,7 @@ class EngineState:
     ) -> tuple[PodInfo, ...]:
         """Commit to evictions, and give the victims that no earlier decision is evicting.
 
-        Weaker holds on the node start over.
+        Pods with weaker nominations on the node lose them, and are tried again.
         """
         for other in self.nominations.on(nomination.node):
             if not self.nominations.binds(other.precedence, nomination.owner):

@@ -7,20 +7,23 @@ from typing import Any
 from moorage.api.meta import Kind
 from moorage.api.node import NODE, Node
 from moorage.api.pod import POD, Pod
-from moorage.api.pod_group import GroupKey, group_of, job_of
 from moorage.engine.cache.cluster import Cluster
-from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY, Nomination, Nominations
+from moorage.engine.cache.nominations import Nomination, Nominations
 from moorage.engine.cache.shape import PodInfo, Shape, Shapes
 from moorage.engine.decisions import Placement
 from moorage.engine.framework.profile import Profile
-from moorage.engine.queue.queue import QueuedPod, SchedulingQueue
+from moorage.engine.gangs.index import Gangs
+from moorage.engine.queue.queue import SchedulingQueue
+from moorage.engine.queue.queued_pod import QueuedPod
 
 
 class Tracker:
     def __init__(
         self, cluster: Cluster, queue: SchedulingQueue, profile_for: Callable[[str], Profile | None]
     ) -> None:
-        self.shapes = Shapes(cluster.features, cluster.shaping_annotations, self._gang_of)
+        self.shapes = Shapes(
+            cluster.features, cluster.shaping_annotations, cluster.index(Gangs).memberships_of
+        )
         self.assumed: dict[str, Placement] = {}  # by UID: placed here, not yet seen bound
         self._cluster = cluster
         self._queue = queue
@@ -74,10 +77,6 @@ class Tracker:
     def victims_remain(self, node: str) -> bool:
         row = self._cluster.rows.get(node)
         return row is not None and not self._cluster.evicting.isdisjoint(self._cluster.pods[row])
-
-    def _gang_of(self, pod: Pod) -> GroupKey | None:
-        profile = self._profile_for(pod.spec.scheduler_name)
-        return job_of(pod.metadata) if profile and profile.of_jobs else group_of(pod.metadata)
 
     def _filter_inputs(self, node: Node) -> object:
         meta, cluster = node.metadata, self._cluster
@@ -134,8 +133,8 @@ class Tracker:
 
     def _follow_status(self, pod: PodInfo, profile: Profile) -> None:
         if node := pod.pod.status.nominated_node_name:
-            level = HIGHEST_USER_PRIORITY if profile.of_jobs else None  # as its evictions had it
-            self.nominate(self._nominations.nomination(pod, node, level))
+            priorities = filter(None, (each.nomination_priority for each in profile.post_filters))
+            self.nominate(self._nominations.published(pod, node, max(priorities, default=None)))
         else:
             self.end_nomination(pod.uid)
 

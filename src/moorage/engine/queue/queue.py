@@ -1,11 +1,9 @@
 """The pods that wait for a node: ready, backing off, parked until something changes, or gated."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import chain
-from typing import Protocol
 
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
@@ -13,6 +11,8 @@ from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import add_count
 from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.profile import Profile
+from moorage.engine.queue.order import Order, PriorityOrder
+from moorage.engine.queue.queued_pod import Backoff, QueuedPod
 from moorage.engine.queue.throttle import Throttle
 from moorage.heap import KeyedHeap
 
@@ -34,37 +34,6 @@ _SWEEP_PERIOD = 30.0
 _LASTING_ERRORS = 10  # in a row
 
 
-@dataclass(frozen=True)
-class Backoff:
-    initial: float = 1.0
-    maximum: float = 10.0
-    max_unschedulable: float = 300.0  # a safety net: retry after this long even if nothing changed
-
-    def after(self, failures: int) -> float:
-        return min(self.initial * 2.0 ** min(failures - 1, 32), self.maximum)
-
-
-@dataclass(slots=True, eq=False)
-class QueuedPod:
-    """A pod's history, from when it is first seen until it is bound or gone."""
-
-    pod: PodInfo
-    profile: Profile
-    first_attempt: float = 0.0
-    last_attempt: float = 0.0
-    attempts: int = 0
-    rejections: int = 0
-    errors: int = 0  # in a row
-    retry_at: float = 0.0
-    patient: bool = False  # sits out its backoff even when nothing else is waiting
-
-    def begin_attempt(self, now: float) -> None:
-        if not self.attempts:
-            self.first_attempt = now
-        self.attempts += 1
-        self.last_attempt = now
-
-
 @dataclass(slots=True)
 class _Unschedulable:
     """Pods of one shape, which the same changes could help."""
@@ -75,57 +44,46 @@ class _Unschedulable:
     blamed: frozenset[Plugin] = frozenset()
 
 
-class Turns(Protocol):
-    """Keeps the ready pods of profiles of jobs, whose order changes with every placement."""
-
-    def __len__(self) -> int: ...
-
-    def __contains__(self, uid: str) -> bool: ...
-
-    def __iter__(self) -> Iterator[str]: ...
-
-    def add(self, entry: QueuedPod) -> None: ...
-
-    def discard(self, uid: str) -> None: ...
-
-    def pop(self) -> QueuedPod | None: ...
-
-    def is_held_back(self, pod: PodInfo) -> bool:
-        """Whether it would be told the same again, whatever room there is."""
-
-
 class SchedulingQueue:
     def __init__(self, cluster: Cluster, clock: Callable[[], float], backoff: Backoff) -> None:
         self.entries: dict[str, QueuedPod] = {}  # by UID, with those being attempted or bound
         self.gated: dict[str, str] = {}  # UID to reason
         self.events = ClusterEvents()
         self.incoming: Counter[tuple[str, str]] = Counter()  # by queue and event, for metrics
-        self.turns: Turns | None = None
         self.throttle = Throttle(clock)
         # Whether a gang's member goes before the pods of its priority and lower.
         self.goes_ahead: Callable[[QueuedPod], bool] = lambda _: False
         self.rounds = 0  # of wake-ups so far
         self.timeouts = 0  # how often time alone has woken pods
         self.longest_quiet = _LONGEST_QUIET
-        self._turns_go_first = False
         self._cluster = cluster
         self._clock = clock
         self._backoff = backoff
-        self._active: KeyedHeap[str] = KeyedHeap()
+        self._by_priority = PriorityOrder(self.entries)
+        self._orders: deque[Order] = deque([self._by_priority])  # the first had the last turn
+        self._order_of: dict[str, Order] = {}  # by the name of a profile that has another
         self._ahead: KeyedHeap[str] = KeyedHeap()  # highest priority first
-        self._ready_in: dict[str, int] = {}  # by namespace: pods in those two, or in `turns`
+        self._ready_in: dict[str, int] = {}  # by namespace: pods in that, or in an order
         self._backing_off: KeyedHeap[str] = KeyedHeap()
         self._patient: KeyedHeap[str] = KeyedHeap()
         self._unschedulable: dict[Shape, _Unschedulable] = {}
-        # Pods of jobs that a round has woken, with the group that each left, until their turn.
+        # Woken pods that keep their places, with the group that each left, until their turn.
         self._woken: dict[str, _Unschedulable] = {}
         self._woken_by = ClusterEvents()
         self._next_round = 0.0
         self._next_sweep = 0.0
 
+    def add_order(self, order: Order, profiles: Iterable[str]) -> None:
+        """It keeps the active pods of these profiles. The orders take turns, a pod at a time."""
+        self._orders.append(order)
+        self._order_of |= dict.fromkeys(profiles, order)
+
+    def order_of(self, entry: QueuedPod) -> Order:
+        return self._order_of.get(entry.profile.name, self._by_priority)
+
     def sizes(self) -> dict[str, int]:
         return {
-            "active": sum(map(len, (self._active, self._ahead, self.throttle, self.turns or ()))),
+            "active": sum(map(len, self._orders)) + len(self._ahead) + len(self.throttle),
             "backoff": len(self._backing_off) + len(self._patient),
             "unschedulable": sum(len(group.entries) for group in self._unschedulable.values()),
             "gated": len(self.gated),
@@ -134,7 +92,7 @@ class SchedulingQueue:
     def state_of(self, entry: QueuedPod) -> str:
         """One of the keys of `sizes`, or `busy` while something is being done for the pod."""
         uid, parked = entry.pod.uid, self._unschedulable.get(entry.pod.shape)
-        if self._is_ready(uid):
+        if self._is_ready(entry):
             return "active"
         if uid in self._backing_off or uid in self._patient:
             return "backoff"
@@ -194,16 +152,12 @@ class SchedulingQueue:
     def has_ready(self) -> bool:
         return bool(self._ready_in) or self.throttle.least_debt() == 0
 
-    def comes_next(self, shape: Shape) -> bool:
-        """Whether the first of the ready pods, those of jobs aside, has this shape."""
-        return bool(self._active) and self.entries[self._active.first()].pod.shape is shape
-
     def take(self, entry: QueuedPod) -> bool:
         """Pop one particular pod. False if it is gated, or in no queue."""
         uid = entry.pod.uid
         self._woken.pop(uid, None)
-        for ready in (self._active, self._ahead, self.turns):
-            if ready is not None and uid in ready:
+        for ready in (self.order_of(entry), self._ahead):
+            if uid in ready:
                 ready.discard(uid)
                 self._left_ready(entry)
                 return True
@@ -279,7 +233,7 @@ class SchedulingQueue:
         entry = self.entries[uid]
         self._woken.pop(uid, None)
         overtakes = uid not in self._ahead and self.goes_ahead(entry)
-        if (overtakes or not self._is_ready(uid)) and self.take(entry):
+        if (overtakes or not self._is_ready(entry)) and self.take(entry):
             self.requeue(entry)
 
     def next_round(self) -> float | None:
@@ -307,21 +261,24 @@ class SchedulingQueue:
                 times.append(max(group.until, self._next_sweep, self._next_round))
         return min(times, default=None)
 
-    def _is_ready(self, uid: str) -> bool:
-        if uid in self._active or uid in self._ahead or uid in self.throttle:
-            return True
-        return self.turns is not None and uid in self.turns
+    def _is_ready(self, entry: QueuedPod) -> bool:
+        uid = entry.pod.uid
+        return uid in self.order_of(entry) or uid in self._ahead or uid in self.throttle
 
     def _next(self) -> QueuedPod | None:
         if self._ahead and not self.is_outranked(-self._ahead.first_rank()):
             return self._left_ready(self.entries[self._ahead.pop()])
-        if self.turns is not None:
-            self._turns_go_first = not (self._turns_go_first and self._active)
-            while self._turns_go_first and (entry := self.turns.pop()):
-                if not self._woke_in_vain(self._left_ready(entry)):
+        orders = self._orders
+        if len(orders) > 1:
+            orders.rotate(-1)
+            if orders[0].is_idle:
+                orders.rotate(-1)
+        for order in orders:
+            while entry := order.pop():
+                self._left_ready(entry)
+                if not (self._woken and self._woke_in_vain(entry)):
                     return entry
-        ready = self._active or self._ahead
-        return self._left_ready(self.entries[ready.pop()]) if ready else None
+        return self._left_ready(self.entries[self._ahead.pop()]) if self._ahead else None
 
     def _left_ready(self, entry: QueuedPod) -> QueuedPod:
         add_count(self._ready_in, entry.pod.shape.namespace, -1)
@@ -329,7 +286,7 @@ class SchedulingQueue:
 
     def is_outranked(self, priority: int) -> bool:
         """Whether a pod of a higher priority is ready."""
-        uids = chain([self._active.first()] if self._active else (), self.turns or ())
+        uids = (uid for order in self._orders for uid in order.foremost())
         return any(self._cluster.priority_of(self.entries[uid].pod) > priority for uid in uids)
 
     def _admit(self, entry: QueuedPod, event: str) -> None:
@@ -344,23 +301,21 @@ class SchedulingQueue:
 
     def _yields(self, entry: QueuedPod) -> bool:
         """Whether it lets other pods go first for as long as its backoff lasts."""
-        return not entry.profile.of_jobs and not self.goes_ahead(entry)
+        return not self.order_of(entry).keeps_places and not self.goes_ahead(entry)
 
     def _end_backoffs(self, now: float) -> None:
         for heap in (self._backing_off, self._patient):
             while heap and heap.first_rank() <= now:
                 self._make_active(self.entries[heap.pop()], "BackoffComplete")
-        if not self._active:
+        if not self._by_priority:
             while self._backing_off:
                 self._make_active(self.entries[self._backing_off.pop()], "PopFromBackoffQ")
 
     def _make_active(self, entry: QueuedPod, event: str) -> None:
         if entry.pod.shape.gang and self.goes_ahead(entry):
             self._ahead.push(entry.pod.uid, -self._cluster.priority_of(entry.pod))
-        elif self.turns is not None and entry.profile.of_jobs:
-            self.turns.add(entry)
         else:
-            self._active.push(entry.pod.uid, entry.profile.queue_sort.sort_key(entry.pod))
+            self.order_of(entry).add(entry)
         add_count(self._ready_in, entry.pod.shape.namespace, 1)
         self.incoming["active", event] += 1
 
@@ -386,15 +341,15 @@ class SchedulingQueue:
         events, self.events = self.events, ClusterEvents()
         self.rounds += 1
         quiet = len(self._unschedulable) * _QUIET_PER_GROUP + self._review_gates(events)
-        if self.turns is not None:
-            self._woken_by = self._woken_by.together_with(events) if self._woken else events
+        self._woken_by = self._woken_by.together_with(events) if self._woken else events
         for shape, group in list(self._unschedulable.items()):
             self._cluster.time_limit.check()
-            if self._may_help(events, next(iter(group.entries.values())), group):
+            first = next(iter(group.entries.values()))
+            if self._may_help(events, first, group):
                 quiet += _QUIET_PER_WOKEN_GROUP + len(group.entries) * _QUIET_PER_WOKEN_POD
                 self._release(shape, "NodeUpdate" if events.nodes else "ClusterChange")
-                if turns := self.turns:
-                    self._woken |= {uid: group for uid in group.entries if uid in turns}
+                if (order := self.order_of(first)).keeps_places:
+                    self._woken |= {uid: group for uid in group.entries if uid in order}
         quiet = max(quiet, (self._clock() - now) * _QUIET_PER_SECOND_SPENT)
         self._next_round = now + min(quiet, self.longest_quiet)
 
@@ -406,9 +361,8 @@ class SchedulingQueue:
     def _may_help(self, events: ClusterEvents, entry: QueuedPod, group: _Unschedulable) -> bool:
         if events.nodes:
             return True
-        pod, profile, turns = entry.pod, entry.profile, self.turns
-        held_back = turns is not None and profile.of_jobs and turns.is_held_back(pod)
-        judges = profile.post_filters if held_back else group.refusers
+        pod, held_back = entry.pod, self.order_of(entry).is_held_back(entry.pod)
+        judges = entry.profile.post_filters if held_back else group.refusers
         return any(plugin.queueing_hint(pod, events) for plugin in judges)
 
     def _woke_in_vain(self, popped: QueuedPod) -> bool:
@@ -426,7 +380,7 @@ class SchedulingQueue:
 
     def _review_gates(self, events: ClusterEvents) -> float:
         """Returns the quiet time that this earned."""
-        if not events.kinds:
+        if not events.has_objects:
             return 0.0
         quiet = len(self.gated) * _QUIET_PER_WOKEN_POD
         for uid in list(self.gated):

@@ -1,24 +1,25 @@
 """Admits pods within their namespace's quota, and lets a quota take back what it has lent."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from moorage.api.access import Kinds
+from moorage.api.amounts import beyond, sum_of
 from moorage.api.elastic_quota import QUOTA_KINDS
-from moorage.api.quantity import format_amount
 from moorage.api.requests import Amounts
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import NoArgs, Plugin, Status
-from moorage.plugins.capacity_scheduling.ledger import Ledger, QuotaUsage, exceeds, total_charge
+from moorage.engine.cache.shape import GangKey, PodInfo
+from moorage.engine.framework.plugin import NoArgs
+from moorage.engine.framework.status import Status
+from moorage.engine.quotas.tree import Allowance, QuotaFigures, exceeds, overrun
+from moorage.plugins.capacity_scheduling.ledger import Ledger, borrows, total_charge
 from moorage.plugins.capacity_scheduling.reclaim import OutsideQuotas, Reclaim, WithinQuota
-from moorage.plugins.preemption.policy import VictimPolicy
+from moorage.plugins.preemption.policy import ReclaimingSource, VictimPolicy
 
 WAITING_FOR_QUOTA = "WaitingForQuota"
 
 
-class CapacityScheduling(Plugin):
+class CapacityScheduling(ReclaimingSource):
     reads = QUOTA_KINDS
 
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
@@ -33,7 +34,7 @@ class CapacityScheduling(Plugin):
         return self.cluster.index(Ledger)
 
     def rests_on(self, pod: PodInfo) -> Kinds:
-        """A stock role covers one era's API group, and upstream then heeds no other."""
+        """A stock role covers only one of the two API groups, so either will do."""
         cluster = self.cluster
         return QUOTA_KINDS if (cluster.forbidden | cluster.unserved).issuperset(QUOTA_KINDS) else ()
 
@@ -42,15 +43,38 @@ class CapacityScheduling(Plugin):
         usage = ledger and ledger.usage(pods, without_terminating=without_terminating)
         if not ledger or not usage:
             return None
-        ceiling, pool = usage.ceiling, {name: ledger.pool[name] for name in usage.wanted}
-        unresolvable = any(usage.wanted[name] > n for name, n in [*ceiling.items(), *pool.items()])
-        if over := _overrun(usage, usage.own, ceiling):
+        quota, wanted = usage.quota, dict(sorted(usage.wanted.items()))
+        pool = {name: ledger.root.guaranteed.get(name, 0) for name in wanted}
+        if over := overrun(usage.own, wanted, quota.limit):
             problem = f"is at its max: {over}"
-        elif over := _overrun(usage, usage.shared, pool):
+        elif over := overrun(usage.shared, wanted, pool):
             problem = f"has nothing left in the sum of all quotas' min: {over}"
         else:
             return None
-        return Status(WAITING_FOR_QUOTA, f"ElasticQuota {usage.quota.key} {problem}", unresolvable)
+        is_too_large = exceeds(wanted, quota.limit) or exceeds(wanted, pool)
+        return Status(WAITING_FOR_QUOTA, f"ElasticQuota {quota.name} {problem}", is_too_large)
+
+    def headroom(self, pod: PodInfo) -> Mapping[Allowance, int]:
+        ledger = self._ledger
+        usage = ledger and ledger.usage([pod], without_terminating=True)
+        if not ledger or not usage:
+            return {}
+        quota, root, left = usage.quota, ledger.root, {}
+        for name, amount in usage.wanted.items():
+            left[root, name] = root.guaranteed.get(name, 0) - usage.shared.get(name, 0) - amount
+            if name in quota.limit:
+                left[quota, name] = quota.limit[name] - usage.own.get(name, 0) - amount
+        return left
+
+    def charges(self, pod: PodInfo) -> Iterable[tuple[Allowance, int]]:
+        return self.cluster.index(Ledger).charges(pod)
+
+    def figures(self, namespace: str, gangs: Sequence[GangKey]) -> list[QuotaFigures]:
+        ledger = self._ledger
+        if ledger is None or (quota := ledger.quotas.get(namespace)) is None:
+            return []
+        amounts = (quota.allocated, quota.guaranteed, quota.limit)
+        return [QuotaFigures("ElasticQuota", quota.name, *amounts)]
 
     def is_entitled(self, pods: Sequence[PodInfo]) -> bool | None:
         ledger = self._ledger
@@ -68,13 +92,11 @@ class CapacityScheduling(Plugin):
         It would be reclaimed from, its own victim would then be entitled again, and so on for ever.
         """
         ledger, namespace = self._ledger, pods[0].shape.namespace
-        if ledger is None or namespace not in ledger.quotas:
+        if ledger is None or (quota := ledger.quotas.get(namespace)) is None:
             return ()
         own_victims = [victim for victim in victims if victim.shape.namespace == namespace]
-        growth, used = total_charge(pods) - total_charge(own_victims), ledger.used(namespace)
-        if not own_victims or not exceeds(
-            used + growth, ledger.quotas[namespace].limits.min, growth
-        ):
+        growth = beyond(total_charge(pods), total_charge(own_victims))
+        if not own_victims or not borrows(quota, sum_of([quota.allocated, growth]), growth):
             return ()
         others = (each for each in waiting if each[0].shape.namespace != namespace)
         return (each[0] for each in others if self.is_entitled(each))
@@ -83,15 +105,14 @@ class CapacityScheduling(Plugin):
         ledger = self._ledger
         if ledger is None:
             return None
-        own = ledger.usage([pod], without_terminating=True)
-        whole = ledger.usage([pod], without_terminating=True, more=rest) if rest else own
-        if own is None or whole is None:
+        whole = ledger.usage([pod], without_terminating=True, more=rest)
+        if whole is None:
             return [OutsideQuotas(pod, ledger)]
         # A gang that would end above its min must not reclaim: it could be reclaimed in turn.
-        policies: list[VictimPolicy] = [Reclaim(pod, ledger, own)] if whole.entitled else []
-        ends_at = whole.own + whole.wanted
-        if exceeds(ends_at, whole.quota.limits.min, ends_at):
-            policies.append(WithinQuota(pod, ledger, own))
+        policies: list[VictimPolicy] = [Reclaim(pod, ledger)] if whole.entitled else []
+        ends_at = sum_of([whole.own, whole.wanted])
+        if borrows(whole.quota, ends_at, ends_at):
+            policies.append(WithinQuota(pod))
         return policies
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
@@ -102,12 +123,3 @@ class CapacityScheduling(Plugin):
             return False
         # Placements count too: they can turn another quota into a borrower.
         return events.shapes is None or any(s.namespace in ledger.quotas for s in events.shapes)
-
-
-def _overrun(usage: QuotaUsage, used: Counter[str], limits: Amounts) -> str:
-    return "; ".join(
-        f"{name}: {format_amount(name, used[name])} in use + "
-        f"{format_amount(name, usage.wanted[name])} requested > {format_amount(name, limit)}"
-        for name, limit in sorted(limits.items())
-        if used[name] + usage.wanted[name] > limit
-    )

@@ -1,19 +1,15 @@
-"""Whom a pod may evict when quotas are in force."""
+"""Whom a pod may evict when ElasticQuotas are in force."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
+from moorage.api.amounts import beyond
+from moorage.api.requests import Amounts
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
 from moorage.engine.cache.shape import PodInfo
-from moorage.plugins.capacity_scheduling.ledger import (
-    Ledger,
-    QuotaUsage,
-    charge,
-    exceeds,
-    total_charge,
-)
-from moorage.plugins.preemption.policy import Allowance, Unit, VictimClass, VictimPolicy
-
-_OWN, _SHARED = "own", "shared"
+from moorage.engine.quotas.tree import Quota
+from moorage.plugins.capacity_scheduling.ledger import Ledger, borrows, total_charge
+from moorage.plugins.preemption.policy import Unit, VictimPolicy, without_broken_cores
+from moorage.plugins.preemption.victim_index import VictimClass
 
 
 class OutsideQuotas(VictimPolicy):
@@ -34,59 +30,41 @@ class WithinQuota(VictimPolicy):
 
     by_namespace = True
 
-    def __init__(self, pod: PodInfo, ledger: Ledger, usage: QuotaUsage) -> None:
-        super().__init__(pod)
-        self._ledger = ledger
-        self._usage = usage
-
     def covers(self, victim_class: VictimClass) -> bool:
         return super().covers(victim_class) and victim_class.namespace == self.pod.shape.namespace
 
-    def spare(self) -> dict[Allowance, int]:
-        usage, pool = self._usage, self._ledger.pool
-        own, shared = usage.own + usage.wanted, usage.shared + usage.wanted
-        spare = {(_OWN, name): n - own[name] for name, n in usage.ceiling.items()}
-        return spare | {(_SHARED, name): pool[name] - shared[name] for name in usage.wanted}
 
-    def draws(self, victim: PodInfo) -> Iterable[tuple[Allowance, int]]:
-        if self._ledger.cluster.is_leaving(victim):
-            return  # `spare` counts it as gone already
-        for resource, amount in victim.shape.derived(charge).items():
-            yield (_SHARED, resource), amount
-            if victim.shape.namespace == self.pod.shape.namespace:
-                yield (_OWN, resource), amount
-
-
-class Reclaim(WithinQuota):
+class Reclaim(VictimPolicy):
     """A pod within its guarantee may evict borrowers, whatever their priority."""
 
+    by_namespace = True
     # Or a victim's replacement of higher priority would take the room back, for ever.
     nomination_priority = HIGHEST_USER_PRIORITY
     needs_entitlement = True
 
-    def __init__(self, pod: PodInfo, ledger: Ledger, usage: QuotaUsage) -> None:
-        super().__init__(pod, ledger, usage)
-        self._staying = {
-            namespace: ledger.staying(namespace)
+    def __init__(self, pod: PodInfo, ledger: Ledger) -> None:
+        super().__init__(pod)
+        self._ledger = ledger
+        wanted = ledger.charge_of(pod.shape)
+        self._borrowers = {
+            namespace: quota
             for namespace, quota in ledger.quotas.items()
-            if namespace != pod.shape.namespace
-            and exceeds(ledger.used(namespace), quota.limits.min, usage.wanted)
+            if namespace != pod.shape.namespace and borrows(quota, quota.allocated, wanted)
         }
 
     def covers(self, victim_class: VictimClass) -> bool:
-        return victim_class.namespace in self._staying
+        return victim_class.namespace in self._borrowers
 
     def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
         """A quota gives its least important pods first, until it borrows nothing at stake."""
-        staying, allowed = dict(self._staying), []
+        staying: dict[Quota, Amounts] = {}
+        allowed = []
         for unit in reversed(units):
-            namespace, taken = unit.pods[0].shape.namespace, total_charge(unit.pods)
-            floor = self._ledger.quotas[namespace].limits.min
+            quota, taken = self._borrowers[unit.pods[0].shape.namespace], total_charge(unit.pods)
+            left = staying.setdefault(quota, quota.staying)
             if self._ledger.cluster.is_leaving(unit.pods[0]):
                 allowed.append(unit)
-            elif exceeds(staying[namespace], floor, taken.keys() & at_stake):
+            elif borrows(quota, left, taken.keys() & at_stake):
                 allowed.append(unit)
-                staying[namespace] = staying[namespace] - taken
-        # A core takes its surplus along, so every one of those must be allowed too.
-        held_back = {unit.core for unit in set(units).difference(allowed)}
-        return [unit for unit in reversed(allowed) if unit not in held_back]
+                staying[quota] = beyond(left, taken)
+        return without_broken_cores(units, allowed[::-1])

@@ -36,7 +36,7 @@ class Allocator:
         self._cluster = cluster
         self._steps = steps
         self._inventory = cluster.index(Inventory)
-        self._selections = cluster.index(Selections)
+        self._selections = cluster.shared(Selections)
         self._verdicts = Memo(self._inventory.log, np.int16)
         self._codes = {CANNOT_ALLOCATE: _CANNOT}  # by reason, of which there are few
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from moorage.api.requests import Amounts
 from moorage.engine.cache.arrays import Ints, Mask
-from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.resources import ResourceColumn
 from moorage.plugins.devices.counters import share_of, values_of
 from moorage.plugins.devices.demand import class_expressions
@@ -18,12 +18,12 @@ from moorage.plugins.devices.selections import YES, Selections
 _MOST_SHARES = 1000  # stands for the shares of a device that has no limit
 
 
-class DeviceCounts(Index):
+class DeviceCounts(Shared):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._served = cluster.index(ServedResources)
         self._inventory = cluster.index(Inventory)
-        self._selections = cluster.index(Selections)
+        self._selections = cluster.shared(Selections)
         self._totals: tuple[object, Amounts] = (None, {})
 
     def columns(self, names: Iterable[str]) -> dict[str, ResourceColumn]:

@@ -18,7 +18,7 @@ from moorage.api.devices import (
 )
 from moorage.api.limits import DEVICE_REQUESTS, POD_SELECTOR_STEPS, SELECTOR_STEPS, over_limit
 from moorage.engine.cache.time_limit import TimeLimit
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.plugins.devices.cel_runtime import CelError, CelUnavailable
 from moorage.plugins.devices.counters import Portions, portions_of
 from moorage.plugins.devices.selector import compiled

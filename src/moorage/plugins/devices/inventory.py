@@ -37,7 +37,7 @@ class Inventory(Index):
         self.log = RowLog()  # what a node could be given changed
         self.slot_log = RowLog()  # a slot went to another device
         self.version = 0  # rises when devices come or go
-        self._selection = cluster.index(NodeSelection)
+        self._selection = cluster.shared(NodeSelection)
         self._taints = cluster.index(Taints)
         self._declaring = ClusterCache(cluster.node_log, self._nodes_that_declare)
         self._slices: dict[_PoolKey, dict[str, ResourceSlice]] = {}

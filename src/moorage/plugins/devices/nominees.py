@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from moorage.api.devices import Allocation
-from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.nominations import Nomination, Nominations
 from moorage.engine.cache.shape import PodInfo
 from moorage.plugins.devices.inventory import Inventory, Use
@@ -13,7 +13,7 @@ from moorage.plugins.devices.ledger import uses_of
 Planner = Callable[[PodInfo, int, set[str]], dict[str, Allocation]]
 
 
-class NomineeDevices(Index):
+class NomineeDevices(Shared):
     """They count as taken in the inventory, until a pod is judged that need not respect them."""
 
     def __init__(self, cluster: Cluster) -> None:

@@ -22,8 +22,15 @@ from moorage.engine.cache.arrays import Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.framework.plugin import NodeStatus, Plugin, PodError, Veto
-from moorage.engine.framework.post_filter import FitError, PostFilterResult
+from moorage.engine.framework.plugin import (
+    Filter,
+    NormalizeScore,
+    PreEnqueue,
+    PreFilter,
+    Reserve,
+)
+from moorage.engine.framework.post_filter import FitError, PostFilter, PostFilterResult
+from moorage.engine.framework.status import NodeStatus, PodError, Status, unresolvable
 from moorage.plugins.devices.allocation import allocation_for
 from moorage.plugins.devices.allocator import CANNOT_ALLOCATE, Allocator, steps_for
 from moorage.plugins.devices.cel_runtime import CelError
@@ -63,7 +70,7 @@ class DynamicResourcesArgs(Settings, frozen=True):
             raise ValueError("bindingTimeout: must be at least 1s")
 
 
-class DynamicResources(Plugin):
+class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore, Reserve):
     Args = DynamicResourcesArgs
     reads = (DEVICE_CLASS, RESOURCE_SLICE, RESOURCE_CLAIM, *TAINT_RULES)
     is_quiet = False  # whether to leave the pod's message alone when there is nothing to free
@@ -74,10 +81,10 @@ class DynamicResources(Plugin):
         self._binding_timeout = seconds(args.binding_timeout)
         self._claims = PodClaims(cluster, self._binding_timeout)
         self._ledger = cluster.index(Ledger)
-        self._nominees = cluster.index(NomineeDevices)
+        self._nominees = cluster.shared(NomineeDevices)
         self._served = cluster.index(ServedResources)
         self._allocator = Allocator(cluster, steps_for(seconds(args.filter_timeout)))
-        cluster.free_devices = cluster.index(DeviceCounts).free
+        cluster.free_devices = cluster.shared(DeviceCounts).free
         self._scores = cluster.features.on("PrioritizedListScore")
 
     def is_batchable(self, pod: PodInfo) -> bool:
@@ -105,12 +112,12 @@ class DynamicResources(Plugin):
                 return str(reason)
         return None
 
-    def pre_filter(self, pod: PodInfo) -> Veto | None:
+    def pre_filter(self, pod: PodInfo) -> Status | None:
         if pod.shape.spec.resource_claims and not self._ledger.has_booked(pod.uid):
             try:
                 self._demand(_to_allocate(self._claims.usable(pod), None))
             except Unschedulable as reason:
-                return Veto(str(reason))
+                return unresolvable(str(reason))
         return None
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:

@@ -34,7 +34,7 @@ class PodClaims:
         self._claims = cluster.objects(RESOURCE_CLAIM)
         self._inventory = cluster.index(Inventory)
         self._ledger = cluster.index(Ledger)
-        self._selection = cluster.index(NodeSelection)
+        self._selection = cluster.shared(NodeSelection)
         self._served = cluster.index(ServedResources)
 
     def of(self, pod: PodInfo) -> list[ResourceClaim]:

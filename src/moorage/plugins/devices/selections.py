@@ -3,7 +3,7 @@
 import numpy as np
 
 from moorage.engine.cache.arrays import Mask
-from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.plugins.devices.cel_runtime import CelError
 from moorage.plugins.devices.inventory import Inventory
 from moorage.plugins.devices.memo import UNKNOWN, Codes, Memo
@@ -14,7 +14,7 @@ YES, NO, ERROR = 1, 2, 3
 _STEPS_PER_CHECK = 100_000
 
 
-class Selections(Index):
+class Selections(Shared):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._inventory = cluster.index(Inventory)

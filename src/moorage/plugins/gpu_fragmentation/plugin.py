@@ -10,7 +10,7 @@ from moorage.api.requests import is_extended
 from moorage.engine.cache.arrays import Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import Plugin
+from moorage.engine.framework.plugin import Score
 from moorage.plugins.gpu_fragmentation.stranding import Spare, Stranding
 
 _MOST_CARDS = 10**9  # keeps costs inside int64, whatever a node claims
@@ -44,7 +44,7 @@ class WholeCards(Stranding):
         return Spare(free, free, free[:, None], free[:, None])
 
 
-class GpuFragmentation(Plugin):
+class GpuFragmentation(Score):
     Args = GpuFragmentationArgs
 
     def __init__(self, args: GpuFragmentationArgs, cluster: Cluster) -> None:

@@ -12,7 +12,8 @@ from moorage.engine.cache.arrays import Mask, mask_of
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.cache.tally import Tally
-from moorage.engine.framework.plugin import NodeStatus, Plugin
+from moorage.engine.framework.plugin import Filter
+from moorage.engine.framework.status import NodeStatus
 
 
 class ReclaimedTaintsArgs(Settings, frozen=True):
@@ -41,7 +42,7 @@ class _Tainted(Index):
                 self.nodes.add(self._rows[item.key], sign)
 
 
-class ReclaimedTaints(Plugin):
+class ReclaimedTaints(Filter):
     Args = ReclaimedTaintsArgs
     reads = (CNR,)
 

@@ -10,7 +10,8 @@ from moorage.engine.cache.arrays import Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.node_selection import NodeSelection
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import MAX_SCORE, NodeStatus, Plugin
+from moorage.engine.framework.plugin import MAX_SCORE, Filter, Score
+from moorage.engine.framework.status import NodeStatus
 from moorage.plugins.legacy.label_keys import LabelKeyLists
 
 
@@ -30,14 +31,14 @@ class NodeLabelArgs(LabelKeyLists, frozen=True):
                 raise ValueError(f'"{min(both)}" is to be both present and absent; keep one')
 
 
-class NodeLabel(Plugin):
+class NodeLabel(Filter, Score):
     Args = NodeLabelArgs
 
     def __init__(self, args: NodeLabelArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._required = _selector(args.present_labels, args.absent_labels)
         self._preferred = _selector(args.present_labels_preference, args.absent_labels_preference)
-        self._selection = cluster.index(NodeSelection)
+        self._selection = cluster.shared(NodeSelection)
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if not self._required:

@@ -10,7 +10,7 @@ from moorage.engine.cache.arrays import Ints, RowList, mask_of
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.cache.tally import Tallies
-from moorage.engine.framework.plugin import MAX_SCORE, NoArgs, Plugin
+from moorage.engine.framework.plugin import MAX_SCORE, NoArgs, Score
 
 ANNOTATION = "scheduler.alpha.kubernetes.io/preferAvoidPods"
 _AVOIDABLE_KINDS = ("ReplicationController", "ReplicaSet")
@@ -46,7 +46,7 @@ class _Avoided(Index):
                 self.nodes.add((controller.kind, controller.uid), row, sign)
 
 
-class NodePreferAvoidPods(Plugin):
+class NodePreferAvoidPods(Score):
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._avoided = cluster.index(_Avoided).nodes

@@ -7,10 +7,10 @@ from moorage.api.quantity import INT64_MAX, nanos, scheduling_units
 from moorage.api.requests import CPU, MEMORY, Amounts
 from moorage.engine.cache.arrays import Ints, RowList
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.framework.plugin import Plugin
+from moorage.engine.framework.plugin import Score
 
 
-class NodeResourceLimits(Plugin):
+class NodeResourceLimits(Score):
     def score(self, pod: PodInfo, rows: RowList) -> Ints | int:
         """1, not 100, where either limit is covered: it is only meant to break ties."""
         limits = pod.shape.derived(_limits)

@@ -10,13 +10,13 @@ from moorage.engine.cache.labels import MISSING
 from moorage.engine.cache.pod_counts import PodCounts
 from moorage.engine.cache.pod_query import PodQuery
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import MAX_SCORE, NoArgs, Plugin
+from moorage.engine.framework.plugin import MAX_SCORE, NoArgs, Score
 from moorage.plugins.siblings import SIBLING_KINDS, Siblings
 
 _ZONE_SHARE = 2 / 3
 
 
-class SelectorSpread(Plugin):
+class SelectorSpread(Score):
     reads = SIBLING_KINDS
 
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:

@@ -17,7 +17,8 @@ from moorage.engine.cache.pod_counts import PodCounts
 from moorage.engine.cache.pod_query import PodQuery
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import Tally
-from moorage.engine.framework.plugin import MAX_SCORE, NodeStatus, Plugin
+from moorage.engine.framework.plugin import MAX_SCORE, Filter, Score
+from moorage.engine.framework.status import NodeStatus
 from moorage.plugins.legacy.label_keys import LabelKeyLists
 from moorage.plugins.siblings import Siblings
 
@@ -31,7 +32,7 @@ class ServiceAffinityArgs(LabelKeyLists, frozen=True):
     ] = ()
 
 
-class ServiceAffinity(Plugin):
+class ServiceAffinity(Filter, Score):
     Args = ServiceAffinityArgs
     reads = (SERVICE,)
 
@@ -41,7 +42,7 @@ class ServiceAffinity(Plugin):
         self._apart = args.anti_affinity_labels_preference
         self._siblings = cluster.index(Siblings)
         self._counts = cluster.index(PodCounts)
-        self._selection = cluster.index(NodeSelection)
+        self._selection = cluster.shared(NodeSelection)
 
     def rests_on(self, pod: PodInfo) -> Kinds:
         return self.reads if self._is_undecided(pod) else ()

@@ -6,10 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from moorage.api.pod import PodSpec
-from moorage.api.pod_group import GroupKey
 from moorage.engine.cache.arrays import Ints, RowList
 from moorage.engine.cache.cluster import Cluster
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.shape import GangKey, PodInfo
 
 _FAILED = 2**32  # in place of the budgets broken, which puts a node behind every other
 
@@ -18,7 +17,7 @@ class SearchHistory:
     """Evictions elsewhere can only make a node's victims cost more, so its last cost is a bound."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self.offers: Counter[GroupKey] = Counter()  # see `Grouper`
+        self.offers: Counter[GangKey] = Counter()  # see `Grouper`
         self._neighbours: tuple[PodSpec, Ints] | None = None
         self._log = cluster.row_log
         self._position = self._log.position

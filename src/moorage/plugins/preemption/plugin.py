@@ -16,13 +16,15 @@ from moorage.api.quantity import INT64_MAX
 from moorage.api.requests import PODS
 from moorage.engine.cache.arrays import Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.nominations import Nominations
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.fit import Fit, summarize
+from moorage.engine.framework.nominated import NominatedPods
 from moorage.engine.framework.plugin import Plugin
-from moorage.engine.framework.post_filter import Candidate, FitError, PostFilterResult
+from moorage.engine.framework.post_filter import Candidate, FitError, PostFilter, PostFilterResult
 from moorage.plugins.preemption.budgets import Budgets
 from moorage.plugins.preemption.history import SearchHistory
-from moorage.plugins.preemption.policy import HasVictimPolicy, VictimPolicy
+from moorage.plugins.preemption.policy import ReclaimingSource, VictimPolicy
 from moorage.plugins.preemption.victim_index import VictimIndex, VictimsByNamespace
 from moorage.plugins.preemption.victims import NO_VICTIMS, VictimFinder, best_first, cost, top_start
 
@@ -44,13 +46,15 @@ class DefaultPreemptionArgs(Settings, frozen=True):
             )
 
 
-class DefaultPreemption(Plugin):
+class DefaultPreemption(PostFilter):
     Args = DefaultPreemptionArgs
     reads = (DISRUPTION_BUDGET,)
 
     def __init__(self, args: DefaultPreemptionArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._args = args
+        self._nominations = cluster.index(Nominations)
+        self._nominated_pods = cluster.shared(NominatedPods)
         self._budgets = cluster.index(Budgets)
 
     def eviction_rests_on(self, victim: PodInfo) -> Kinds:
@@ -62,7 +66,7 @@ class DefaultPreemption(Plugin):
             return PostFilterResult("preemption: not eligible due to preemptionPolicy=Never.")
         fit, denial = fit_error.fit, fit_error.denial
         resolvable = fit.resolvable() | fit.feasible  # some are feasible only under a denial
-        if self._awaits_victims(pod, fit_error, resolvable):
+        if self._awaits_victims(pod, resolvable):
             return PostFilterResult(
                 "preemption: not eligible due to a terminating pod on the nominated node."
             )
@@ -78,8 +82,8 @@ class DefaultPreemption(Plugin):
                 break
         return result
 
-    def _awaits_victims(self, pod: PodInfo, fit_error: FitError, resolvable: Mask) -> bool:
-        nomination = fit_error.nominations.of(pod.uid)
+    def _awaits_victims(self, pod: PodInfo, resolvable: Mask) -> bool:
+        nomination = self._nominations.of(pod.uid)
         row = self.cluster.node_row(nomination.node) if nomination else None
         if row is None or not resolvable[row]:
             return False
@@ -104,14 +108,14 @@ class DefaultPreemption(Plugin):
                 (type(policy), pod.shape.priority, *sizes),
             )
             history = memory.get(key) or memory.setdefault(key, SearchHistory(cluster))
-        finder = VictimFinder(cluster, fit_error, policy, history)
+        finder = VictimFinder(self, fit_error, policy, history)
         evictable = index.covered_by(finder.covers)
         if history and not evictable:
             return PostFilterResult()  # a gang's message does not say why
         occupied = resolvable & (evictable.freeable(PODS) > 0)
         rows = occupied.nonzero()[0]
         freed = [(name, rows, evictable.freeable(name).take(rows)) for name, _ in needs]
-        with fit_error.nominations.in_force(pod, profile) as finder.neighbours:
+        with self._nominated_pods.in_force(pod, profile) as finder.neighbours:
             bounds = evictable.lower_bounds(needs, rows)
             with cluster.resources.supposing(freed):
                 relaxed = profile.fit(pod, occupied)
@@ -125,6 +129,7 @@ class DefaultPreemption(Plugin):
                 candidates=tuple(best_first(candidates)),
                 allows=finder.allows,
                 on_eviction=self._budgets.spend,
+                action=policy.action,
                 nomination_priority=policy.nomination_priority,
                 needs_entitlement=policy.needs_entitlement,
             )
@@ -191,8 +196,8 @@ def _cheapest_first(indexes: RowList, bounds: Ints) -> Iterator[tuple[int, tuple
 
 
 def _special_policies(pod: PodInfo, fit_error: FitError) -> list[VictimPolicy] | None:
-    for plugin in fit_error.profile.admits:
-        if isinstance(plugin, HasVictimPolicy):
+    for plugin in fit_error.profile.quota_sources:
+        if isinstance(plugin, ReclaimingSource):
             return plugin.victim_policies(
                 pod, fit_error.remaining_members.requests if fit_error.remaining_members else {}
             )

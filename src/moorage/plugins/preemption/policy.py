@@ -1,31 +1,13 @@
 """Whom a pod may evict."""
 
-from collections.abc import Collection, Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from moorage.api.requests import Amounts
 from moorage.engine.cache.shape import PodInfo, Shape
-
-if TYPE_CHECKING:
-    from moorage.plugins.preemption.victim_index import VictimIndex
-
-Allowance = tuple[str, str]  # whose limit, and on which resource
-
-
-class VictimClass(NamedTuple):
-    """All that a policy may ask of a pod before it looks at one node."""
-
-    priority: int
-    scheduler: str
-    namespace: str = ""
-    queue: str = ""
-    elastic: bool = False  # its gang has more members than it needs
-    leaving: bool = False
-
-
-def class_of(shape: Shape) -> VictimClass:
-    return VictimClass(shape.priority, shape.spec.scheduler_name, shape.namespace)
+from moorage.engine.framework.plugin import QuotaSource
+from moorage.plugins.preemption.victim_index import VictimClass, VictimIndex, class_of
 
 
 @dataclass(slots=True, eq=False)
@@ -38,13 +20,20 @@ class Unit:
     is_core: bool = False
 
 
+def without_broken_cores(offered: Sequence[Unit], allowed: Sequence[Unit]) -> list[Unit]:
+    """A core takes its gang's surplus along, so it may go only if all of that may."""
+    kept = {unit.core for unit in set(offered).difference(allowed)}
+    return [unit for unit in allowed if unit not in kept]
+
+
 class VictimPolicy:
     """By default, any pod of lower priority."""
 
-    by_namespace = False  # whether `covers` reads a tier's namespace
-    checks_ownership = True  # by a tier's scheduler
+    action = ""  # see `Evict.action`
+    by_namespace = False  # whether `covers` reads the class's namespace
+    checks_ownership = True  # whether other schedulers' pods must be left out for it
     takes_siblings = False  # members of the pod's own gang
-    index: "VictimIndex | None" = None  # if it sorts pods into tiers in its own way
+    index: VictimIndex | None = None  # if it sorts pods into classes in its own way
     nomination_priority: int | None = None
     needs_entitlement = False
 
@@ -60,23 +49,17 @@ class VictimPolicy:
     def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
         """Of one node's possible victims, most important first, those that may all go at once.
 
-        `at_stake` are the resources that the pod lacks, on that node or in an allowance.
+        `at_stake` are the resources that the pod lacks, on that node or in a quota.
         """
         return list(units)
 
-    def spare(self) -> dict[Allowance, int]:
-        """Allowances besides the node's own, less the pod's share. None may end below zero."""
-        return {}
 
-    def draws(self, victim: PodInfo) -> Iterable[tuple[Allowance, int]]:
-        """What a pod takes from those allowances."""
-        return ()
+class ReclaimingSource(QuotaSource, ABC):
+    """Quotas that have their own rules about who should make room."""
 
-
-@runtime_checkable
-class HasVictimPolicy(Protocol):
+    @abstractmethod
     def victim_policies(self, pod: PodInfo, rest: Amounts) -> list[VictimPolicy] | None:
-        """For an admission plugin that has its own ideas of who should make room, in order.
+        """Those to try, in order. None leaves it to priority.
 
         `rest` is what the members of its gang that are still to be placed request.
         """

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
-from moorage.api.pod_group import GroupKey
 from moorage.engine.cache.cluster import Cluster
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.shape import GangKey, PodInfo
 from moorage.engine.gangs.index import Gangs
-from moorage.engine.gangs.roles import is_essential, is_named_as_leader, role_of
+from moorage.engine.gangs.leaders import is_essential, is_named_as_leader
+from moorage.engine.gangs.model import Gang
 from moorage.plugins.preemption.policy import Unit
 
 _NOT_STARTED = "9999"  # sorts after any timestamp
@@ -28,21 +28,21 @@ def importance(pod: PodInfo) -> tuple[int, str]:
 class _RunningGang:
     """Its members are listed only when it might go whole."""
 
-    def __init__(self, index: Gangs, key: GroupKey, covers: Callable[[PodInfo], bool]) -> None:
-        self._index, self._key, self._covers = index, key, covers
-        self.size = index.size(key)
-        self._surplus = index.surplus(key)
-        self._spare_by_role = index.spare_by_role(key)
+    def __init__(self, gang: Gang, covers: Callable[[PodInfo], bool]) -> None:
+        self._gang, self._covers = gang, covers
+        self.size = gang.size
+        self._surplus = gang.surplus
+        self._spare_by_part = {name: part.spare for name, part in gang.children.items()}
 
     def can_spare(self, pods: Iterable[PodInfo]) -> list[PodInfo]:
         """Of these members, in this order, those that it could do without all at once."""
-        spare, left = [], dict(self._spare_by_role)
+        spare, left = [], dict(self._spare_by_part)
         for pod in pods:
-            role = role_of(pod.shape)
-            if left.get(role, 1) > 0 and not is_essential(pod):
+            part = pod.shape.part
+            if left.get(part, 1) > 0 and not is_essential(pod):
                 spare.append(pod)
-                if role in left:
-                    left[role] -= 1
+                if part in left:
+                    left[part] -= 1
         return spare[: self._surplus]
 
     def core(self, spare: Sequence[PodInfo]) -> Unit | None:
@@ -54,7 +54,7 @@ class _RunningGang:
 
     @cached_property
     def _members(self) -> list[PodInfo]:
-        return self._index.members(self._key)
+        return list(self._gang.members.values())
 
     @cached_property
     def _priority(self) -> int | None:
@@ -73,20 +73,18 @@ class Grouper:
         self,
         cluster: Cluster,
         covers: Callable[[PodInfo], bool],
-        offers: Counter[GroupKey],
-        *,
-        keeps_gangs: bool,
+        offers: Counter[GangKey],
     ) -> None:
         self._cluster = cluster
         self._covers = covers
         self._offers = offers
-        self._index = cluster.index(Gangs) if keeps_gangs else None
-        self._gangs: dict[GroupKey, _RunningGang | None] = {}
+        self._index = cluster.index(Gangs)
+        self._gangs: dict[GangKey, _RunningGang | None] = {}
 
     def units(self, pods: Sequence[PodInfo]) -> list[Unit]:
         """Most important first. A core comes before its own surplus."""
         singles: list[Unit] = []
-        by_gang: dict[GroupKey, list[PodInfo]] = {}
+        by_gang: dict[GangKey, list[PodInfo]] = {}
         for pod in sorted(pods, key=importance):
             key = pod.shape.gang
             if key and self._gang(key) and not self._cluster.is_leaving(pod):
@@ -115,7 +113,7 @@ class Grouper:
                 self._offers[key] += len(unit.pods)
 
     def keeps_gangs_useful(self, victims: Sequence[PodInfo]) -> bool:
-        by_gang: dict[GroupKey, list[PodInfo]] = {}
+        by_gang: dict[GangKey, list[PodInfo]] = {}
         for pod in victims:
             if pod.shape.gang and not self._cluster.is_leaving(pod):
                 by_gang.setdefault(pod.shape.gang, []).append(pod)
@@ -126,14 +124,13 @@ class Grouper:
             if (gang := self._gang(key))
         )
 
-    def are_surplus(self, key: GroupKey, pods: Sequence[PodInfo]) -> bool:
+    def are_surplus(self, key: GangKey, pods: Sequence[PodInfo]) -> bool:
         """Whether their gang could do without all of these members at once."""
         gang = self._gang(key)
         return gang is not None and len(gang.can_spare(pods)) == len(pods)
 
-    def _gang(self, key: GroupKey) -> _RunningGang | None:
+    def _gang(self, key: GangKey) -> _RunningGang | None:
         if key not in self._gangs:
-            index, self._gangs[key] = self._index, None
-            if index and index.group(key) and index.size(key):
-                self._gangs[key] = _RunningGang(index, key, self._covers)
+            gang = self._index[key]
+            self._gangs[key] = _RunningGang(gang, self._covers) if gang.spec and gang.size else None
         return self._gangs[key]

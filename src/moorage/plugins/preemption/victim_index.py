@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +13,26 @@ from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.resources import LARGEST_SHIFT
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import Tallies
-from moorage.plugins.preemption.policy import VictimClass, class_of
 
 # Makes every priority positive, so that one more victim always adds to a sum.
 PRIORITY_OFFSET = 2**31
 _UNSET = 2**32
 NO_PRIORITY = -(2**32)  # the top priority among no victims
+
+
+class VictimClass(NamedTuple):
+    """All that a policy may ask of a pod before it looks at a particular node."""
+
+    priority: int
+    scheduler: str
+    namespace: str = ""
+    queue: str = ""
+    elastic: bool = False  # its gang has more members than it needs
+    leaving: bool = False
+
+
+def class_of(shape: Shape) -> VictimClass:
+    return VictimClass(shape.priority, shape.spec.scheduler_name, shape.namespace)
 
 
 @dataclass(slots=True)

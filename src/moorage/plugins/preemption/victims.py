@@ -1,24 +1,24 @@
 """Choosing the victims on one node, and ranking one node's victims against another's."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 
-from moorage.api.pod_group import GroupKey
 from moorage.api.requests import PODS
 from moorage.engine.cache.arrays import Ints, mask_of
-from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import Nomination
 from moorage.engine.cache.pod_counts import PodCounts
-from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.shape import GangKey, PodInfo, Shape
 from moorage.engine.framework.fit import Fit
+from moorage.engine.framework.nominated import NominatedPods
 from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.post_filter import Candidate, FitError
+from moorage.engine.quotas.tree import Allowance
 from moorage.plugins.preemption.budgets import Budgets
 from moorage.plugins.preemption.history import SearchHistory
-from moorage.plugins.preemption.policy import Unit, VictimClass, VictimPolicy
+from moorage.plugins.preemption.policy import Unit, VictimPolicy
 from moorage.plugins.preemption.units import Grouper, importance, start_of
-from moorage.plugins.preemption.victim_index import NO_PRIORITY, PRIORITY_OFFSET
+from moorage.plugins.preemption.victim_index import NO_PRIORITY, PRIORITY_OFFSET, VictimClass
 
 NO_VICTIMS = "No preemption victims found for incoming pod"
 
@@ -47,7 +47,7 @@ class VictimFinder:
 
     def __init__(
         self,
-        cluster: Cluster,
+        plugin: Plugin,
         fit_error: FitError,
         policy: VictimPolicy,
         history: SearchHistory | None,
@@ -56,16 +56,20 @@ class VictimFinder:
         self.reasons: Counter[str] = Counter()  # why the nodes in `explained` are of no use
         self.explained: list[int] = []
         self.refusers: set[Plugin] = set()
-        self._cluster = cluster
+        self._plugin = plugin
+        self._cluster = cluster = plugin.cluster
         self._is_leaving = cluster.is_leaving
         self._pod = policy.pod
         self._fit_error = fit_error
         self._policy = policy
         self._needs = fit_error.profile.needs(policy.pod)
-        self._allowances = policy.spare()
+        # By source: what its limits have left with the pod in. None may end below zero.
+        sources = fit_error.profile.quota_sources
+        self._sources = {each: left for each in sources if (left := each.headroom(policy.pod))}
+        self._allowances = {k: n for left in self._sources.values() for k, n in left.items()}
         self._budgets = cluster.index(Budgets)
-        self._history, offers = history, history.offers if history else Counter[GroupKey]()
-        self._grouper = Grouper(cluster, self._may_take, offers, keeps_gangs=fit_error.keeps_gangs)
+        self._history, offers = history, history.offers if history else Counter[GangKey]()
+        self._grouper = Grouper(cluster, self._may_take, offers)
         self._seen: dict[Shape, bool] = {}
         self._covered: dict[Shape, bool] = {}
 
@@ -139,7 +143,7 @@ class VictimFinder:
                 spare[name] -= pod.shape.requests.get(name, 0)
         if self._allowances:
             spare.update(self._allowances.items())
-            for key, amount in (draw for pod in takeable for draw in self._policy.draws(pod)):
+            for key, amount in (draw for pod in takeable for draw in self._charges(pod)):
                 if key in spare:
                     spare[key] += amount
         return spare
@@ -186,10 +190,15 @@ class VictimFinder:
                 requests = pod.shape.requests
                 for name, _ in self._needs:
                     left[name] -= requests.get(name, 0)
-            for key, amount in self._policy.draws(pod) if self._allowances else ():
+            for key, amount in self._charges(pod) if self._allowances else ():
                 if key in left:
                     left[key] -= amount
         return left if min(left.values(), default=0) >= 0 else None
+
+    def _charges(self, victim: PodInfo) -> Iterator[tuple[Allowance, int]]:
+        """The allowances count a pod that is leaving as gone already."""
+        for source in () if self._is_leaving(victim) else self._sources:
+            yield from source.charges(victim)
 
     def _tolerates(self, unit: Unit, row: int, hidden: set[PodInfo]) -> bool:
         """Show a unit as neighbours again, if the filters still pass with it."""
@@ -209,27 +218,28 @@ class VictimFinder:
 
     def _fit(self, row: int) -> Fit:
         self._cluster.time_limit.check()
-        profile, nominations = self._fit_error.profile, self._fit_error.nominations
+        profile, nominated = self._fit_error.profile, self._cluster.shared(NominatedPods)
         fit = profile.fit(self._pod, mask_of(row, self._cluster.size))
         if self.neighbours and fit.feasible[row]:
-            nominations.show(self.neighbours, -1)
+            nominated.show(self.neighbours, -1)
             try:
                 profile.narrow(self._pod, fit)
             finally:
-                nominations.show(self.neighbours, 1)
+                nominated.show(self.neighbours, 1)
         return fit
 
     def _may_take(self, pod: PodInfo) -> bool:
-        spared = self._fit_error.keeps_gangs and not self._policy.takes_siblings
-        gang = self._pod.shape.gang if spared else None
+        gang = None if self._policy.takes_siblings else self._pod.shape.gang
         if not self._is_covered(pod.shape) or (gang is not None and pod.shape.gang == gang):
             return False
         profile = self._fit_error.profile
         is_in_doubt = self._cluster.forbidden and not self._is_leaving(pod)
-        if is_in_doubt and (kinds := profile.forbidden_to_evict(pod)):
+        if is_in_doubt and (
+            kinds := self._cluster.forbidden_among(self._plugin.eviction_rests_on(pod))
+        ):
             self._fit_error.forbidden.update(kinds)
             return False
-        unguarded = not profile.victim_guards or self._is_leaving(pod)
+        unguarded = not profile.victim_filters or self._is_leaving(pod)
         return unguarded or profile.may_evict(self._pod, pod)
 
     def _is_covered(self, shape: Shape) -> bool:

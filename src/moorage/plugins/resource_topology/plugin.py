@@ -14,7 +14,8 @@ from moorage.engine.cache.arrays import Ints, Mask, RowList, mask_of
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import Nominations
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.framework.plugin import MAX_SCORE, NodeStatus, Plugin
+from moorage.engine.framework.plugin import MAX_SCORE, Filter, Reserve, Score
+from moorage.engine.framework.status import NodeStatus
 from moorage.plugins.resource_topology.ledger import ZoneLedger
 from moorage.plugins.resource_topology.scores import by_allocation, by_fewest_zones
 from moorage.plugins.resource_topology.want import ZoneWant, zone_want
@@ -39,7 +40,7 @@ class NodeResourceTopologyMatchArgs(Settings, frozen=True):
     scoring_strategy: ZoneStrategy = ZoneStrategy()
 
 
-class NodeResourceTopologyMatch(Plugin):
+class NodeResourceTopologyMatch(Filter, Score, Reserve):
     Args = NodeResourceTopologyMatchArgs
     reads = RESOURCE_TOPOLOGIES
 

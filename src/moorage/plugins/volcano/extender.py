@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from moorage.api.urls import is_http_url
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.decisions import AWAITING_ANSWER, SCHEDULER_ERROR
-from moorage.engine.framework.plugin import Status
+from moorage.engine.framework.status import AWAITING_ANSWER, SCHEDULER_ERROR, Status
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.placement.gang.coordinator import WAITING_FOR_GANG
 from moorage.plugins.volcano.extender_answers import (
@@ -64,7 +63,7 @@ class Extender(JobPlugin):
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self.service = _service(args)
-        self._answers = cluster.index(Answers)
+        self._answers = cluster.shared(Answers)
 
     def serves(self, hook: str) -> bool:
         return _BY_HOOK.get(hook) in self.service.verbs
@@ -80,7 +79,7 @@ class Extender(JobPlugin):
 
     def ready(self, job: Job) -> Status | None:
         names, rows = self.cluster.names, self.cluster.pod_rows
-        members = self.cluster.index(Gangs).members(job.key)
+        members = list(self.cluster.index(Gangs)[job.key].members.values())
         query = Query(READY, job, seats={pod.uid: names[rows[pod.uid]] for pod in members})
         vote = self._vote(query, WAITING_FOR_GANG, "the extender does not find it ready")
         return vote if isinstance(vote, Status) else None

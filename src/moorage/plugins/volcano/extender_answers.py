@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorage.api.volcano import PENDING
-from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.gangs.index import Gangs
 from moorage.plugins.volcano.framework.handle import Handle
@@ -43,7 +43,7 @@ class Query:
         return self.hook, self.subject, group and group.metadata.uid
 
 
-class Answers(Index):
+class Answers(Shared):
     """An answer stands until the next replaces it, so a slow extender still lets pods through."""
 
     def __init__(self, cluster: Cluster) -> None:
@@ -51,7 +51,7 @@ class Answers(Index):
         self.on_query: Callable[[], None] | None = None  # None if nobody would ask the extender
         self.unasked: deque[Query] = deque()
         self._jobs = cluster.index(Jobs)
-        self._handle = cluster.index(Handle)
+        self._handle = cluster.shared(Handle)
         self._source: object = None
         self._keys: dict[Query, list[Hashable]] = {}
         self._by_key: dict[Hashable, list[Query]] = {}
@@ -114,8 +114,7 @@ class Answers(Index):
             return query.evictor.uid in subject.waiting and query.evictees.keys() <= present
         if query.hook == ENQUEUEABLE:
             return subject.phase == PENDING
-        missing = self.cluster.index(Gangs).missing(subject.key) or 0
-        return bool(subject.waiting) and missing > 0
+        return bool(subject.waiting and self.cluster.index(Gangs)[subject.gang].missing)
 
     def _wake(self, query: Query) -> None:
         subject = query.subject

@@ -13,7 +13,8 @@ from moorage.api.storage import CSI_NODE, SELECTED_NODE, Claim, PersistentVolume
 from moorage.engine.cache.arrays import Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import NodeStatus, Plugin, PodError, Veto
+from moorage.engine.framework.plugin import Filter, PreFilter, Reserve, Score
+from moorage.engine.framework.status import NodeStatus, PodError, Status, unresolvable
 from moorage.plugins.score_curve import EMPTIER_IS_BETTER, CurvePoint, check_curve, curve_table
 from moorage.plugins.volumes.claims import claim_keys, kinds_behind, not_found
 from moorage.plugins.volumes.matching import Match
@@ -45,10 +46,10 @@ class VolumeBindingArgs(Settings, frozen=True):
 class _Verdict:
     refusals: Sequence[NodeStatus]
     match: Match | None = None  # if the pod has delayed claims
-    veto: Veto | None = None
+    veto: Status | None = None
 
 
-class VolumeBinding(Plugin):
+class VolumeBinding(PreFilter, Filter, Score, Reserve):
     Args = VolumeBindingArgs
     reads = STORAGE_KINDS
 
@@ -71,7 +72,7 @@ class VolumeBinding(Plugin):
             if volume and migrated(volume.spec):
                 yield CSI_NODE
 
-    def pre_filter(self, pod: PodInfo) -> Veto | None:
+    def pre_filter(self, pod: PodInfo) -> Status | None:
         return self._verdict(pod).veto if pod.shape.spec.volumes else None
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
@@ -121,7 +122,7 @@ class VolumeBinding(Plugin):
         if objection := self._objection(pod):
             everywhere = np.ones(self.cluster.size, np.bool_)
             return _Verdict(
-                [NodeStatus(everywhere, objection, unresolvable=True)], veto=Veto(objection)
+                [NodeStatus(everywhere, objection, unresolvable=True)], veto=unresolvable(objection)
             )
         claims = [self._storage.claims[key] for key in claim_keys(pod)]
         refused = self._check_bound([claim for claim in claims if claim.is_bound])

@@ -21,13 +21,14 @@ from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import Nominations
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import Tally
-from moorage.engine.framework.plugin import NoArgs, NodeStatus, Plugin
+from moorage.engine.framework.plugin import Filter, NoArgs
+from moorage.engine.framework.status import NodeStatus
 from moorage.plugins.volumes.attached import Attached, Disk
 from moorage.plugins.volumes.by_node import CsiNodes
 from moorage.plugins.volumes.claims import kinds_behind
 
 
-class NodeVolumeLimits(Plugin):
+class NodeVolumeLimits(Filter):
     reads: tuple[Kind[Any], ...] = (
         CLAIM,
         PERSISTENT_VOLUME,

@@ -32,7 +32,7 @@ class Reaches(Index):
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self._selection = cluster.index(NodeSelection)
+        self._selection = cluster.shared(NodeSelection)
         self._by_selector: dict[NodeSelector | None, _Reach] = {}
         self._by_id: dict[int, _Reach] = {}
         self._by_anchor: dict[_Anchor, set[_Reach]] = {}

@@ -10,7 +10,8 @@ from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import KeySets, add_count
-from moorage.engine.framework.plugin import NoArgs, NodeStatus, Plugin, Veto
+from moorage.engine.framework.plugin import Filter, NoArgs, PreFilter
+from moorage.engine.framework.status import NodeStatus, Status, unresolvable
 from moorage.plugins.volumes.claims import claim_keys, not_found
 
 _CLAIM_IN_USE = (
@@ -57,7 +58,7 @@ class _InUse(Index):
                 add_count(self.claims, key, sign)
 
 
-class VolumeRestrictions(Plugin):
+class VolumeRestrictions(PreFilter, Filter):
     reads = (CLAIM,)
 
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
@@ -71,11 +72,11 @@ class VolumeRestrictions(Plugin):
     def rests_on(self, pod: PodInfo) -> Kinds:
         return self.reads if claim_keys(pod) else ()
 
-    def pre_filter(self, pod: PodInfo) -> Veto | None:
+    def pre_filter(self, pod: PodInfo) -> Status | None:
         if pod.shape.spec.volumes:
             for key, volume in claim_keys(pod).items():
                 if key not in self._claims and not volume.ephemeral:
-                    return Veto(not_found(key))
+                    return unresolvable(not_found(key))
         return None
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:

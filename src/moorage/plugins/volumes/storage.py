@@ -72,7 +72,7 @@ class Storage(Index):
         ] = {}  # by class, without promised volumes
         self.promises: dict[str, Promise] = {}  # by claim
         self.version = 0
-        self._selection = cluster.index(NodeSelection)
+        self._selection = cluster.shared(NodeSelection)
         self._reaches = cluster.index(Reaches)
         self._csi_nodes = cluster.index(CsiNodes)
         self._pools: dict[str, Pools] = {}  # by class

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from moorage.api.storage import Claim, PersistentVolume
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.plugins.volumes.storage import Destination, Promise, Storage
 
 

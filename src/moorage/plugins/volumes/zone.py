@@ -12,7 +12,8 @@ from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.node_selection import NodeSelection
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import NoArgs, NodeStatus, Plugin, Veto
+from moorage.engine.framework.plugin import Filter, NoArgs, PreFilter
+from moorage.engine.framework.status import NodeStatus, Status, unresolvable
 from moorage.plugins.volumes.claims import claim_keys, kinds_behind, not_found
 from moorage.plugins.volumes.migration import BETA_REGION_LABEL, BETA_ZONE_LABEL, REGION_LABEL
 
@@ -26,12 +27,12 @@ _LABELS = {
 _NO_TOPOLOGY = tuple(Requirement(key, "DoesNotExist") for key in _LABELS)
 
 
-class VolumeZone(Plugin):
+class VolumeZone(PreFilter, Filter):
     reads = (CLAIM, PERSISTENT_VOLUME, STORAGE_CLASS)
 
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
-        self._with_labels = cluster.index(NodeSelection).with_labels
+        self._with_labels = cluster.shared(NodeSelection).with_labels
 
     def is_batchable(self, pod: PodInfo) -> bool:
         return not pod.shape.spec.volumes
@@ -39,17 +40,17 @@ class VolumeZone(Plugin):
     def rests_on(self, pod: PodInfo) -> Kinds:
         return kinds_behind(pod, self.cluster)
 
-    def pre_filter(self, pod: PodInfo) -> Veto | None:
+    def pre_filter(self, pod: PodInfo) -> Status | None:
         if not pod.shape.spec.volumes:
             return None
         volumes = self._volumes(pod)
-        return volumes if isinstance(volumes, Veto) else None
+        return volumes if isinstance(volumes, Status) else None
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if not pod.shape.spec.volumes:
             return ()
         volumes = self._volumes(pod)
-        if isinstance(volumes, Veto):
+        if isinstance(volumes, Status):
             return [NodeStatus(np.ones_like(survivors), volumes.message, unresolvable=True)]
         demands = [
             self._inside(key, values)
@@ -66,28 +67,32 @@ class VolumeZone(Plugin):
         by_stand_in = (Requirement(key, "DoesNotExist"), Requirement(_LABELS[key], "In", values))
         return self._with_labels((Requirement(key, "In", values),)) | self._with_labels(by_stand_in)
 
-    def _volumes(self, pod: PodInfo) -> list[PersistentVolume] | Veto:
+    def _volumes(self, pod: PodInfo) -> list[PersistentVolume] | Status:
         volumes = []
         for key in claim_keys(pod):
             claim = self.cluster.objects(CLAIM).get(key)
             if claim is None:
-                return Veto(not_found(key))
+                return unresolvable(not_found(key))
             if name := claim.spec.volume_name:
                 volume = self.cluster.objects(PERSISTENT_VOLUME).get(name)
                 if volume is None:
-                    return Veto(f'persistentvolume "{name}" not found')
+                    return unresolvable(f'persistentvolume "{name}" not found')
                 volumes.append(volume)
             elif veto := self._unless_delayed(claim):
                 return veto
         return volumes
 
-    def _unless_delayed(self, claim: Claim) -> Veto | None:
+    def _unless_delayed(self, claim: Claim) -> Status | None:
         if not claim.class_name:
-            return Veto("PersistentVolumeClaim had no pv name and storageClass name")
+            return unresolvable("PersistentVolumeClaim had no pv name and storageClass name")
         storage_class = self.cluster.objects(STORAGE_CLASS).get(claim.class_name)
         if storage_class is None:
-            return Veto(f'storageclass.storage.k8s.io "{claim.class_name}" not found')
-        return None if storage_class.waits_for_consumer else Veto("PersistentVolume had no name")
+            return unresolvable(f'storageclass.storage.k8s.io "{claim.class_name}" not found')
+        return (
+            None
+            if storage_class.waits_for_consumer
+            else unresolvable("PersistentVolume had no name")
+        )
 
 
 def _split(label: str) -> tuple[str, ...]:

@@ -40,7 +40,7 @@ class ExplainRoute:
             async with self._one_at_a_time:
                 await asyncio.sleep(max(self._rests_until - time.monotonic(), 0))
                 answer = partial(self._answer, Subject(pod or group, is_gang=bool(group)))
-                return await self._engine.cluster.index(EngineLock).run(answer)
+                return await self._engine.cluster.shared(EngineLock).run(answer)
         finally:
             self._callers -= 1
 

@@ -9,23 +9,22 @@ from typing import Any, Protocol
 
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import (
+    Ask,
     Decision,
     Extenders,
-    GangQuestion,
     NodeAnswer,
     NodeQuestion,
-    Question,
 )
 from moorage.engine.engine import Engine
-from moorage.engine.framework.plugin import PodError
 from moorage.engine.framework.post_filter import Candidate
+from moorage.engine.framework.status import PodError
 from moorage.plugins.preemption.victims import best_first
 from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.extenders.client import ExtenderError
 
 _FEWEST_NODES = 100
 
-_Lane = asyncio.PriorityQueue[tuple[Any, int, Question]]
+_Lane = asyncio.PriorityQueue[tuple[Any, int, Ask]]
 
 
 class Panel(Extenders, Protocol):
@@ -62,7 +61,7 @@ class ExtenderQueues:
         act: Callable[[Decision | None, float], None],
     ) -> None:
         self._engine = engine
-        self._lock = engine.cluster.index(EngineLock)
+        self._lock = engine.cluster.shared(EngineLock)
         self._extenders = extenders
         self._percentages = percentages  # by profile
         self._act = act
@@ -70,13 +69,14 @@ class ExtenderQueues:
         self._unserved: asyncio.Queue[_Lane] = asyncio.Queue()
         self._arrival = count()
 
-    def submit(self, question: Question) -> None:
+    def submit(self, ask: Ask) -> None:
+        question = ask.first
         concerned = self._extenders.concerned(question.pod)
         if concerned not in self._lanes:
             self._lanes[concerned] = asyncio.PriorityQueue()
             self._unserved.put_nowait(self._lanes[concerned])
         rank = question.profile.queue_sort.sort_key(question.pod)
-        self._lanes[concerned].put_nowait((rank, next(self._arrival), question))
+        self._lanes[concerned].put_nowait((rank, next(self._arrival), ask))
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -85,28 +85,28 @@ class ExtenderQueues:
 
     async def _serve(self, lane: _Lane) -> None:
         while True:
-            _, _, question = await lane.get()
+            _, _, ask = await lane.get()
             started = time.monotonic()
             try:
-                go_on = await self._ask(question)
+                go_on = await self._ask(ask)
             except (ExtenderError, PodError) as error:
-                go_on = partial(self._engine.question_failed, question, str(error))
+                go_on = partial(self._engine.question_failed, ask, str(error))
             await self._lock.run(partial(self._conclude, go_on, started))
             await asyncio.sleep(0)
 
     def _conclude(self, go_on: Callable[[], Decision | None], started: float) -> None:
         self._act(go_on(), time.monotonic() - started)
 
-    async def _ask(self, question: Question) -> Callable[[], Decision | None]:
+    async def _ask(self, ask: Ask) -> Callable[[], Decision | None]:
         """Gives the way to tell the engine of the answer."""
-        engine, pod = self._engine, question.pod
+        engine, question, pod = self._engine, ask.first, ask.first.pod
+        if ask.gang:
+            return partial(engine.answer_nodes, ask, await self._ask_for_gang(ask.nodes))
         if isinstance(question, NodeQuestion):
             percentage = self._percentages.get(question.profile.name, 0)
             batch = batch_size(engine.cluster.node_count, percentage)
             answer = await self._extenders.ask_nodes(pod, await self._nodes_for(question), batch)
-            return partial(engine.answer_nodes, question, answer)
-        if isinstance(question, GangQuestion):
-            return partial(engine.answer_gang, question, await self._ask_for_gang(question))
+            return partial(engine.answer_nodes, ask, [answer])
         await self._lock.free()
         candidates = question.result.candidates
         # A copy, since the reply may come while a decision has lifted some of them.
@@ -114,12 +114,12 @@ class ExtenderQueues:
         accepted = await self._extenders.ask_victims(
             pod, candidates, lambda node, uid: pods.get(node, {}).get(uid)
         )
-        return partial(engine.answer_victims, question, best_first(accepted))
+        return partial(engine.answer_victims, ask, best_first(accepted))
 
-    async def _ask_for_gang(self, question: GangQuestion) -> list[NodeAnswer]:
+    async def _ask_for_gang(self, members: Sequence[NodeQuestion]) -> list[NodeAnswer]:
         """A gang may need many nodes, so every member is asked about all of them."""
         answers: list[NodeAnswer] = []
-        for member in question.members:
+        for member in members:
             nodes, member.nodes = await self._nodes_for(member), []
             answer = await self._extenders.ask_nodes(member.pod, nodes, max(len(nodes), 1))
             answers.append(answers[-1] if answers and answers[-1] == answer else answer)

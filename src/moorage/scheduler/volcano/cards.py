@@ -5,7 +5,7 @@ from functools import partial
 
 from moorage.api.pod import POD, Pod
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers

@@ -24,7 +24,7 @@ log = structlog.get_logger()
 
 
 def dump_on_signals(jobs: Jobs, folder: Path) -> None:
-    loop, deferring = asyncio.get_running_loop(), jobs.cluster.index(EngineLock).deferring
+    loop, deferring = asyncio.get_running_loop(), jobs.cluster.shared(EngineLock).deferring
     loop.add_signal_handler(signal.SIGUSR1, deferring(_write_dump), jobs, folder)
     loop.add_signal_handler(signal.SIGUSR2, deferring(_log_dump), jobs)
 

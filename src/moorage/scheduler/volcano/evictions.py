@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 from moorage.api.pod_group import PodGroup
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.decisions import GangOverdue, Rejection, ResizePreemption, Shuffle
+from moorage.engine.decisions import Evict, Rejection
 from moorage.engine.engine import Engine
+from moorage.plugins.volcano.framework.ledger import Jobs
 
 EVICT = "Evict"
-
-Cause = Rejection | GangOverdue | Shuffle | ResizePreemption  # of one pod's eviction
 
 
 class Eviction(NamedTuple):
@@ -22,15 +21,9 @@ class Eviction(NamedTuple):
         return f"Pod is evicted, because of {self.cause}"
 
 
-def eviction_of(victim: PodInfo, decision: Cause, engine: Engine) -> Eviction | None:
-    """None if the decision is not a job's."""
-    if engine.cycles is None or not decision.profile.of_jobs:
+def eviction_of(victim: PodInfo, decision: Rejection | Evict, engine: Engine) -> Eviction | None:
+    """None unless one of Volcano's actions evicts it."""
+    if not decision.action:
         return None
-    jobs, cause = engine.cycles.jobs, "evict"
-    job = jobs.of(victim)
-    if isinstance(decision, Rejection):
-        claimant = jobs.of(decision.pod)
-        cause = "reclaim" if job and claimant and job.queue is not claimant.queue else "preempt"
-    elif isinstance(decision, Shuffle) and decision.action == "shuffle":
-        cause = "shuffle"
-    return Eviction(cause, decision.profile.name, job.group if job else None)
+    job = engine.cluster.index(Jobs).of(victim)
+    return Eviction(decision.action, decision.profile.name, job.group if job else None)

@@ -19,7 +19,7 @@ from moorage.kube.informer import Informer, Informers
 from moorage.plugins.volcano.extender import PREDICATE, PRIORITIZE, Extender, Service
 from moorage.plugins.volcano.extender_answers import Answers, Query
 from moorage.plugins.volcano.framework.handle import Handle
-from moorage.plugins.volcano.framework.job import Job
+from moorage.plugins.volcano.framework.job import Job, job_key
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.scheduler.extenders.group import Extenders
 from moorage.scheduler.volcano.extender_nodes import NodeVerbs
@@ -40,9 +40,9 @@ class VolcanoExtender:
         self._engine = engine
         self._others = others
         self._wake = wake
-        self._handle = engine.cluster.index(Handle)
+        self._handle = engine.cluster.shared(Handle)
         self._jobs = engine.cluster.index(Jobs)
-        self._answers = engine.cluster.index(Answers)
+        self._answers = engine.cluster.shared(Answers)
         self._tiers: object = None
         self._service: Service | None = None
         self._has_queries = asyncio.Event()
@@ -108,8 +108,7 @@ class VolcanoExtender:
             self._refused.add(job)
 
     def _is_ours(self, pod: PodInfo) -> bool:
-        profile = self._engine.profile_for(pod.shape.spec.scheduler_name)
-        return profile is not None and profile.of_jobs
+        return job_key(pod.shape) is not None
 
     def _is_in_use(self, _: object) -> bool:
         return self._in_force() is not None

@@ -34,7 +34,7 @@ _SLICE_SECONDS = 0.01
 class Wire:
     def __init__(self, engine: Engine, raw_pod: RawLookup, raw_node: RawLookup) -> None:
         self._engine = engine
-        self.lock = engine.cluster.index(EngineLock)  # to be free before anything is described
+        self.lock = engine.cluster.shared(EngineLock)  # to be free before anything is described
         self._cluster = engine.cluster
         self._jobs = engine.cluster.index(Jobs)
         self._raw_pod = raw_pod
@@ -46,7 +46,7 @@ class Wire:
         raw, requests = self._raw_pod(pod.key), _resource(shape.requests)
         return {
             "UID": pod.uid,
-            "Job": shape.gang[1] if shape.gang and self._jobs.of(pod) else "",
+            "Job": job.name if (job := self._jobs.of(pod)) else "",
             "Name": meta.name,
             "Namespace": meta.namespace,
             "Resreq": requests,
@@ -89,7 +89,7 @@ class Wire:
             return None
         meta, entries, seats = group.metadata, self._engine.queue.entries, seats or {}
         pods = [entries[uid].pod for uid in job.waiting if uid in entries]
-        pods += self._cluster.index(Gangs).members(job.key)
+        pods += self._cluster.index(Gangs)[job.key].members.values()
         tasks = {pod.uid: self.task(pod, seats.get(pod.uid, "")) for pod in pods}
         by_status: dict[int, Json] = {}
         for uid, task in tasks.items():

@@ -64,7 +64,7 @@ class GroupStatus:
         return verdict
 
     async def _write(self, key: GroupKey) -> None:
-        await self._jobs.cluster.index(EngineLock).free()
+        await self._jobs.cluster.shared(EngineLock).free()
         job, document = self._jobs.jobs.get(key), self._updater.current(key[1])
         if job is None or job.group is None or job.is_foreign or document is None:
             return

@@ -163,19 +163,19 @@ class VolcanoMetrics(Collector):
         sums = {"allocated": queue.allocated, "request": queue.requested}
         if judge := shares_in(self._cycles.tiers):
             sums = {
-                "allocated": judge.sum(queue, "allocated"),
-                "request": judge.sum(queue, "requested"),
+                "allocated": queue.allocated,
+                "request": queue.requested,
                 "deserved": _deserved(judge, queue),
                 "real_capacity": judge.share(queue).ceiling,
             }
         nothing = dict.fromkeys([*_UNITS, *self._jobs.total], 0)
         sums = {name: nothing | amounts for name, amounts in sums.items()}
-        return sums | {"capacity": queue.capability}  # no limit is not a limit of 0
+        return sums | {"capacity": queue.limit}  # no limit is not a limit of 0
 
     def _of_queue(self, queue: JobQueue) -> Iterator[tuple[str, float]]:
         if judge := shares_in(self._cycles.tiers):
             deserved = _deserved(judge, queue)
-            share = dominant_share(judge.sum(queue, "allocated"), deserved)
+            share = dominant_share(queue.allocated, deserved)
             if judge.borrows and not deserved:
                 share = 1  # as in the order of queues
             yield "share", share

@@ -11,7 +11,7 @@ import structlog
 
 from moorage.api.meta import format_micro_time, parse_time
 from moorage.api.node import NODE, Node
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers

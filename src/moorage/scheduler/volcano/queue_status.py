@@ -9,7 +9,7 @@ from moorage.api.volcano import QUEUE, ROOT_QUEUE
 from moorage.kube.updates import Updater
 from moorage.plugins.volcano.framework.job import JobQueue
 from moorage.plugins.volcano.framework.ledger import Jobs
-from moorage.plugins.volcano.shares.queue_tree import QueueTree
+from moorage.plugins.volcano.framework.queue_tree import QueueTree
 from moorage.runtime.controller import Controller, own_key
 from moorage.runtime.manager import Manager
 from moorage.scheduler.volcano.deferred import Deferred
@@ -38,8 +38,9 @@ class QueueAllocated:
         if self._tree[0] != jobs.queues_version:
             self._tree = (jobs.queues_version, QueueTree(jobs.queues))
         is_root = queue.name == ROOT_QUEUE
-        below = jobs.queues.values() if is_root else self._tree[1].below.get(queue, [queue])
-        return sum_of(each.running for each in below)
+        below = jobs.queues.values() if is_root else self._tree[1].below(queue)
+        # Where the conf nests queues, a parent's sums include its children's already.
+        return sum_of(each.running for each in below if each is queue or each.parent is None)
 
     async def _write(self, name: str) -> None:
         item, queue = self._queues.get(name), self._jobs.queues.get(name)

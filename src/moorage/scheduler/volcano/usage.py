@@ -31,7 +31,7 @@ class UsageCollector:
         self._client = client
         self._metrics = metrics
         self._wake = wake
-        self._handle = cluster.index(Handle)
+        self._handle = cluster.shared(Handle)
         self._usage = cluster.index(NodeUsage)
 
     async def lead(self, stopping: asyncio.Event) -> None:
@@ -79,7 +79,7 @@ class UsageCollector:
         await self._record(found)
 
     async def _record(self, found: Mapping[float, Mapping[str, Reading]]) -> None:
-        await self._cluster.index(EngineLock).free()
+        await self._cluster.shared(EngineLock).free()
         self._usage.record(found)
         for reader in self._readers():
             reader.review()

@@ -7,7 +7,7 @@ from moorage.api.quantity import format_amount
 from moorage.api.requests import Amounts
 from moorage.plugins.volcano.framework.cycles import Cycles
 from moorage.plugins.volcano.framework.job import Job, JobQueue
-from moorage.plugins.volcano.shares.base import Shares, shares_in
+from moorage.plugins.volcano.framework.tiers import Tiers
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,8 @@ class Standings:
 
 def standings(cycles: Cycles) -> Standings:
     """The default queue is left out while it is neither given nor used."""
-    shares = shares_in(cycles.tiers)
     queues = {
-        name: _of_queue(queue, shares)
+        name: _of_queue(queue, cycles.tiers)
         for name, queue in sorted(cycles.jobs.queues.items())
         if queue.item and (queue.jobs or queue.item.metadata.uid)
     }
@@ -68,12 +67,9 @@ def standings(cycles: Cycles) -> Standings:
     return Standings(queues, groups)
 
 
-def _of_queue(queue: JobQueue, shares: Shares | None) -> QueueStanding:
-    if shares is None:
-        return QueueStanding(dict(queue.allocated), {}, beyond(queue.requested, queue.allocated))
-    allocated, requested = (shares.sum(queue, part) for part in ("allocated", "requested"))
-    deserved = dict(shares.share(queue).deserved)
-    return QueueStanding(dict(allocated), deserved, beyond(requested, allocated))
+def _of_queue(queue: JobQueue, tiers: Tiers) -> QueueStanding:
+    pending = beyond(queue.requested, queue.allocated)
+    return QueueStanding(dict(queue.allocated), dict(tiers.deserved(queue)), pending)
 
 
 def _of_job(job: Job, queue: JobQueue) -> GroupStanding:

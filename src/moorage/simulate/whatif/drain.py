@@ -9,7 +9,8 @@ from moorage.api.node import NODE, Node
 from moorage.engine.cache.arrays import Mask, mask_of
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import BatchablePlugin, NoArgs, NodeStatus
+from moorage.engine.framework.plugin import BatchablePlugin, Filter, NoArgs
+from moorage.engine.framework.status import NodeStatus
 from moorage.plugins.node_unschedulable import CORDON
 from moorage.simulate.answers import Blocked
 from moorage.simulate.budgets import Budget, is_exempt
@@ -18,7 +19,7 @@ from moorage.simulate.lifecycle import belongs_to_its_node
 from moorage.simulate.simulation import Simulation
 
 
-class Drained(BatchablePlugin):
+class Drained(BatchablePlugin, Filter):
     """Keeps pods off the nodes, whatever they tolerate and whichever plugins are enabled."""
 
     def __init__(self, nodes: Sequence[Node], cluster: Cluster) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from moorage.api.pod import Pod
 from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.errors import UserError
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.simulate.answers import Added
 from moorage.simulate.measure import measure
 from moorage.simulate.outcome import Outcome
@@ -118,8 +119,8 @@ def _take_stock(simulation: Simulation) -> None:
         if key in outcome.unschedulable:
             outcome.unschedulable[key] = f"its nodeName is {node}; {outcome.unschedulable[key]}"
     outcome.answers.failed_jobs = simulation.jobs.failures()
-    if engine.cycles is not None:
-        outcome.standings = standings(engine.cycles)
+    if (cycles := cycles_of(engine)) is not None:
+        outcome.standings = standings(cycles)
 
 
 def _fate_of(added: Iterable[str], outcome: Outcome) -> Added:

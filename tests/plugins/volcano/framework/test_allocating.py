@@ -1,6 +1,7 @@
 import pytest
 
 from moorage.engine.decisions import Placement
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import GPU, node, pod, pod_group
 from tests.support.volcano import JobWorld, conf, group, job, plugin, priority_class, queue, task
 
@@ -231,7 +232,7 @@ def test_an_idle_cycle_looks_at_no_pod_and_no_node(monkeypatch):
     world = JobWorld(*nodes(2), *job("runs", 4), *job("waits", 9), *job("huge", 0, 1, queue="none"))
     world.decisions()
     cycles, looks = [], []
-    world.engine.cycles.on_cycle = cycles.append
+    cycles_of(world.engine).on_cycle = cycles.append
     monkeypatch.setattr(type(world.profile), "fit", looks.append)
     monkeypatch.setattr("moorage.plugins.volcano.framework.cycles.enqueue", looks.append)
     for _ in range(3):

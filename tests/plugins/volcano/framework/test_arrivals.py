@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import node, pod
 from tests.support.volcano import JobWorld, group, job, priority_class, task
 
@@ -12,7 +13,7 @@ PAUSE = 0.1
 
 def watching(*manifests):
     world = JobWorld(node("n", "3"), *manifests)
-    world.engine.cycles.arrivals.pause = PAUSE
+    cycles_of(world.engine).arrivals.pause = PAUSE
     world.decisions()
     return world
 
@@ -87,7 +88,7 @@ def test_pods_that_lose_their_gates_one_by_one_keep_their_order():
 
 def test_pods_that_were_there_at_the_start_do_not_wait():
     world = JobWorld(node("n", "3"))
-    world.engine.cycles.arrivals.pause = PAUSE
+    cycles_of(world.engine).arrivals.pause = PAUSE
     world.apply(group("j", 2), *members())
     assert world.placed() == {"j": 3}
 

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import pytest
 
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.random_jobs import (
     CONFS,
     RESOURCES,
@@ -115,4 +116,4 @@ def test_nothing_is_left_once_everything_is_deleted(seed):
         ["default"],
     )
     assert not any(ledger.queues["default"].sums())
-    assert not len(world.engine.cycles)
+    assert not len(cycles_of(world.engine))

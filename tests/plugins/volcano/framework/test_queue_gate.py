@@ -5,6 +5,7 @@ import pytest
 from moorage.api.pod_group import GROUP_ANNOTATION
 from moorage.api.volcano import QUEUE_GATE
 from moorage.engine.decisions import Ungate
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.simulate.command import outcome
 from tests.support.builders import node
 from tests.support.volcano import JobWorld, conf, job, plugin, priority_class, queue
@@ -85,7 +86,7 @@ def test_a_pod_that_is_too_large_keeps_no_other_gated():
 def test_none_is_lifted_while_better_pods_may_be_coming():
     manifest, *pods = gated("j", 3, 1)
     world = JobWorld(node("n"), team(1), manifest)
-    world.engine.cycles.arrivals.pause = 0.1
+    cycles_of(world.engine).arrivals.pause = 0.1
     world.decisions()
     for each in reversed(pods):
         world.apply(each)

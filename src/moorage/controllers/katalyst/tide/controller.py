@@ -59,7 +59,7 @@ class Tide:
         self._context, self._client = context, manager.client
         self._holds = seconds(args.min_online_time), seconds(args.min_offline_time)
         engine = context.new_engine()
-        self._what_if, self._lock = WhatIf(engine, time.time), engine.cluster.index(EngineLock)
+        self._what_if, self._lock = WhatIf(engine, time.time), engine.cluster.shared(EngineLock)
         self._observe = self._lock.deferring(self._tell_engine)
         self._needs = Needs(context)
         self._pools = self._needs.informer(TIDE_NODE_POOL)

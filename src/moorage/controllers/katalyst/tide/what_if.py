@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 from weakref import WeakSet
 
 import numpy as np
@@ -20,11 +20,11 @@ from moorage.api.requests import CPU, MEMORY, PODS
 from moorage.controllers.katalyst.tide.evictions import Evictions
 from moorage.engine.cache.arrays import Mask, mask_of
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.decisions import UNSCHEDULABLE
 from moorage.engine.engine import Engine
 from moorage.engine.framework.fit import Fit
-from moorage.engine.framework.plugin import Plugin, PodError, TooSlow
+from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.profile import Profile
+from moorage.engine.framework.status import UNSCHEDULABLE, PodError, TooSlow
 from moorage.engine.placement.plan import Plan
 
 Waiting = Literal["untried", "unschedulable"]
@@ -41,6 +41,9 @@ def waiting(pod: Pod | None) -> Waiting | None:
     mark = pod.status.condition("PodScheduled")
     refused = mark is not None and (mark.status, mark.reason) == ("False", UNSCHEDULABLE)
     return "unschedulable" if refused else "untried"
+
+
+P = TypeVar("P", bound=Plugin)
 
 
 class WhatIf:
@@ -103,7 +106,7 @@ class WhatIf:
         if pod.shape not in self._too_slow:
             state = self._engine.state
             try:
-                return state.within_limit(1, state.nominations.fit, pod, profile, nodes)
+                return state.within_limit(1, state.nominated_pods.fit, pod, profile, nodes)
             except TooSlow:
                 self._too_slow.add(pod.shape)
             except PodError:
@@ -113,7 +116,7 @@ class WhatIf:
     def could_fit(self, pod: PodInfo, nodes: Mask) -> Mask:
         """Where it fits, or might if other pods left, by the rules that can be judged."""
 
-        def able(plugins: Iterable[Plugin]) -> list[Plugin]:
+        def able(plugins: Iterable[P]) -> list[P]:
             return [p for p in plugins if not self._cluster.forbidden_among(p.rests_on(pod))]
 
         profile = self._profile

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from random import Random
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.labels import MISSING
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.fit import Fit
-from moorage.engine.framework.plugin import DomainPlugin, Plugin
+from moorage.engine.framework.plugin import DomainPlugin, Score
 from moorage.engine.framework.profile import Profile
 from moorage.engine.placement.batching.node_groups import NodeGroups
 
@@ -38,12 +39,12 @@ class Shortlist:
         self._open = profile.fit(pod, nodes, without=unbatchable).feasible
         by_load = profile.by_load(pod)
         self._by_load = np.zeros(cluster.size, np.int64) if by_load is None else by_load
-        self._scores: list[tuple[Plugin, int]] = []  # those that may tell the groups apart
+        self._scores: list[tuple[Score, int]] = []  # those that may tell the groups apart
         self._groups: NodeGroups | None = None
         if not len(rows := self._open.nonzero()[0]):
             return
         counted = [pair for plugin in unbatchable for pair in plugin.counted(pod)]
-        traits = list(self._domains(dict.fromkeys(key for key, _ in counted), rows))
+        traits: list[Any] = list(self._domains(dict.fromkeys(key for key, _ in counted), rows))
         for plugin, weight in profile.other_scores:
             if plugin in unbatchable:
                 self._scores.append((plugin, weight))

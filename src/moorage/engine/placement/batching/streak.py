@@ -9,7 +9,7 @@ from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.plugin import DomainPlugin
 from moorage.engine.placement.batching.shortlist import Shortlist
 from moorage.engine.placement.state import EngineState
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 
 
 class Streak:
@@ -21,6 +21,7 @@ class Streak:
     def __init__(self, state: EngineState, entry: QueuedPod, rows: RowList, tried: Mask) -> None:
         self._state = state
         self._profile = entry.profile
+        self._order = state.queue.order_of(entry)
         self._rows = rows
         self._tried = tried
         self._shortlist: Shortlist | None = None
@@ -37,12 +38,7 @@ class Streak:
     @classmethod
     def start(cls, state: EngineState, entry: QueuedPod, rows: RowList, tried: Mask) -> Self | None:
         """Choose among all the rows that the pod fits, unless no other pod could go by that."""
-        if (
-            state.nominations
-            or entry.profile.has_fractions
-            or entry.profile.choose
-            or len(rows) < 2
-        ):
+        if state.nominations or not entry.profile.may_batch or len(rows) < 2:
             return None
         return cls(state, entry, rows, tried)
 
@@ -71,7 +67,7 @@ class Streak:
         if unbatchable := self._profile.unbatchable(pod):
             plugins = [plugin for plugin in unbatchable if isinstance(plugin, DomainPlugin)]
             # A shortlist costs more to make than it saves on one pod.
-            more_follow = pod.shape.gang is not None or self._state.queue.comes_next(pod.shape)
+            more_follow = pod.shape.gang is not None or self._order.comes_next(pod.shape)
             if more_follow and len(plugins) == len(unbatchable):
                 cluster = self._state.cluster
                 self._shortlist = Shortlist(cluster, self._profile, pod, self._tried, plugins)

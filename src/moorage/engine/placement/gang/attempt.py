@@ -1,272 +1,235 @@
-"""One attempt to place a gang that has enough members."""
+"""One attempt to place a gang that has enough members: first propose, then commit."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
 
 from moorage.api.disruption import is_being_preempted
-from moorage.api.pod_group import PodGroup
 from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.nominations import Nomination, Precedence
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.decisions import UNSCHEDULABLE, NodeAnswer, Placement
-from moorage.engine.framework.plugin import Status
-from moorage.engine.gangs.index import Gangs
+from moorage.engine.decisions import NodeAnswer, Placement
+from moorage.engine.framework.fit import NO_NODES
+from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.placement.gang import sizing
-from moorage.engine.placement.gang.planner import GangPlanner, Seat
+from moorage.engine.placement.gang.planner import GangPlanner
 from moorage.engine.placement.gang.queued import QueuedGang
 from moorage.engine.placement.gang.waiting_room import nodes_to_hold
 from moorage.engine.placement.plan import Plan
-from moorage.engine.placement.pod import NO_NODES
+from moorage.engine.placement.proposal import Proposal, Seat
 from moorage.engine.placement.state import EngineState
-from moorage.engine.queue.queue import QueuedPod
-
-
-@dataclass
-class Setback:
-    reason: str
-    message: str
-    victims: dict[QueuedPod, tuple[PodInfo, ...]] = field(default_factory=dict)
-    post_filter_writes: dict[QueuedPod, tuple[object, ...]] = field(default_factory=dict)
-    holding: bool = False  # room is now held for it as it frees up
+from moorage.engine.queue.queued_pod import QueuedPod
 
 
 class GangAttempt:
+    """`propose` may raise `PodError`."""
+
     def __init__(
         self,
         state: EngineState,
-        gang: QueuedGang,
-        group: PodGroup,
+        queued: QueuedGang,
         members: list[QueuedPod],
-        need: int,
         answers: Mapping[str, NodeAnswer],
+        need: int = 0,
     ) -> None:
+        """`answers` are the extenders', by UID. `need` is by default what the gang is missing."""
+        assert queued.gang.spec is not None
+        self.unpublished: list[Nomination] = []  # the room that it proposes to keep as it frees up
         self._state = state
         self._cluster = state.cluster
-        self._gang = gang
-        self._group = group
+        self._queued = queued
+        self._gang = queued.gang
+        self._spec = queued.gang.spec
+        self._rules = queued.current_rules()
         self._members = members
-        self._need = need
+        self._need = need or queued.gang.missing or 0
         self._answers = answers
-        self._half_bound = gang.half_bound_since is not None and not gang.overdue
-        self._old_nominations: list[Nomination] = []
+        self._is_half_bound = queued.half_bound_since is not None and not queued.overdue
+        self._pod_sets: list[sizing.PodSet] = []
+        self._old: list[Nomination] = []  # its members' nominations before this attempt
+        self._awaited: set[str] | None = None  # if it keeps those: the victims yet to go
         self._lacking = ""
         self._objection: Status | None = None
 
-    def run(self, may_hold: bool) -> list[Placement] | Setback:
-        """Raises `PodError`."""
+    def propose(self, plan: Plan, *, evicting: bool = True, may_hold: bool = False) -> Proposal:
+        """If it fits, the plan is left with its members seated."""
         uids = [entry.pod.uid for entry in self._members]
-        with self._state.nominations.set_aside(uids, restore=False) as self._old_nominations:
-            try:
-                return self._decide(may_hold)
-            finally:
-                for old in self._old_nominations:
-                    self._settle(old)
+        with self._state.nominations.set_aside(uids) as self._old:
+            return self._propose(plan, evicting=evicting, may_hold=may_hold)
 
-    def _decide(self, may_hold: bool) -> list[Placement] | Setback:
-        state, need = self._state, self._need
-        pod_sets = sizing.pod_sets_of(state, self._members)
+    def commit(self, plan: Plan, proposal: Proposal) -> list[Placement]:
+        """Afterwards each seat has only the victims that no earlier decision is evicting."""
+        state, placements = self._state, []
+        self._queued.victims = self._awaited or set()
+        if self._awaited is not None:
+            return []
+        if proposal.seats and state.must_await_deletions(self._members[0].pod, proposal.victims):
+            proposal.seats = ()
+            return []
+        for old in self._old:
+            # If others stood in for a nominated member, it still gets the room that it freed.
+            if not (proposal.fits and old.published):
+                state.nominations.drop(old.owner.uid)
+        if proposal.fits:
+            plan.commit()
+            placements = [state.assume(s.entry, s.row, s.pre_bind_writes) for s in proposal.seats]
+        else:
+            self._nominate(proposal.seats)
+        for nomination in self.unpublished:
+            state.nominations.add(nomination)
+        for old in self._old:
+            self._note_if_given_up(old)
+        return placements
+
+    def _propose(self, plan: Plan, *, evicting: bool, may_hold: bool) -> Proposal:
+        state, need, profile = self._state, self._need, self._queued.profile
+        self._pod_sets = pod_sets = sizing.pod_sets_of(state, self._members)
         order = sizing.hardest_first(pod_sets, need)
-        quorum = [entry.pod for entry in order[:need]]
-        previous = {nomination.owner.uid: nomination.node for nomination in self._old_nominations}
-        floors = self._cluster.index(Gangs).missing_roles(self._gang.key)
+        previous = {old.owner.uid: old.node for old in self._old}
+        floors = self._gang.missing_by_part
         planner = GangPlanner(state, pod_sets, need, previous, self._answers, floors)
-        denial = self._gang.profile.admit(quorum)
+        denial = profile.admit([entry.pod for entry in order[:need]])
         room = sizing.most_that_fit(pod_sets)
-        # A nominee need not mind every hold, so it may have more room than was counted.
+        # A nominated member may use some room that is kept for others, which `room` leaves out.
         if (room >= need or self._was_nominated) and not (denial and len(order) == need):
-            with Plan(self._cluster) as plan:
-                if (
-                    seats := planner.seat(plan, self._domains(pod_sets, now=True))
-                ) and self._is_viable():
-                    return self._take(plan, seats)
+            seats = planner.seat(plan, self._domains(now=True))
+            if seats and self._is_viable():
+                return Proposal(seats)
+            plan.roll_back()
         if denial is None and isinstance(planner.obstacle, Status):
             denial = planner.obstacle
         denial = denial or self._objection
-        setback = self._explain(denial, planner, pod_sets, room)
-        if self._awaits_victims(pod_sets):
-            self._keep_nominations()
-            return setback
-        self._gang.victims.clear()
-        if (denial and denial.unresolvable) or not sizing.could_ever_fit(
-            self._cluster, pod_sets, need
-        ):
-            return setback
-        if self._lacking or self._objection:
-            return setback
-        if not self._preempt(planner, pod_sets, setback) and (may_hold or self._half_bound):
-            setback.holding = self._hold(order, pod_sets, previous, quorum)
-        return setback
+        proposal = Proposal((), *self._explain(denial, planner, room), denial)
+        proposal.tightest = sizing.tightest(pod_sets).members
+        if (awaited := self._victims_to_await()) is not None:
+            self._awaited = awaited
+            return proposal
+        proposal.could_ever_fit = sizing.could_ever_fit(self._cluster, pod_sets, need)
+        is_futile = (denial and denial.unresolvable) or self._lacking or self._objection
+        if is_futile or not proposal.could_ever_fit:
+            return proposal
+        if evicting and self._spec.may_preempt:
+            self._add_evictions(planner, proposal)
+        if not proposal.seats and may_hold:
+            self.unpublished = self._room_to_keep(order, previous)
+        return proposal
 
     @property
     def _was_nominated(self) -> bool:
-        return any(nomination.published for nomination in self._old_nominations)
+        return any(old.published for old in self._old)
 
-    def _take(self, plan: Plan, seats: list[Seat]) -> list[Placement]:
-        plan.commit()
-        self._gang.victims.clear()
-        placements = [self._state.assume(s.entry, s.row, s.pre_bind_writes) for s in seats]
-        for (
-            nomination
-        ) in self._old_nominations:  # if others stood in for a nominee, it still gets its room
-            if nomination.published and nomination.owner.uid not in self._state.tracker.assumed:
-                self._state.nominations.add(nomination)
-        return placements
-
-    def _keep_nominations(self) -> None:
-        for nomination in self._old_nominations:
-            self._state.nominations.add(nomination)
-
-    def _domains(self, pod_sets: list[sizing.PodSet], *, now: bool) -> Iterable[Mask]:
-        """Those in which it holds room already come first, or that room would never drain."""
-        cluster, find = self._cluster, self._gang.rules.domains
+    def _domains(self, *, now: bool) -> Iterable[Mask]:
+        """Those in which it keeps room already come first, or that room would never drain."""
+        cluster, topology = self._cluster, self._queued.profile.topology
+        find = topology.domains(self._members[0].pod) if topology else None
         if find is None:
             return [cluster.usable]
-        domains = find(sizing.demand_of(cluster, pod_sets, self._need, now=now))
-        held = [
-            row
-            for nomination in self._old_nominations
-            if (row := cluster.node_row(nomination.node)) is not None
-        ]
-        if held and not now:
-            domains = sorted(domains, key=lambda nodes: not nodes[held].all())
+        domains = find(sizing.demand_of(cluster, self._pod_sets, self._need, now=now))
+        kept = [row for old in self._old if (row := cluster.node_row(old.node)) is not None]
+        if kept and not now:
+            domains = sorted(domains, key=lambda nodes: not nodes[kept].all())
         return (cluster.usable if nodes.all() else nodes & cluster.usable for nodes in domains)
 
-    def _explain(
-        self, denial: Status | None, planner: GangPlanner, pod_sets: list[sizing.PodSet], room: int
-    ) -> Setback:
-        subject = f"gang {self._gang.name}"
+    def _explain(self, denial: Status | None, planner: GangPlanner, room: int) -> tuple[str, str]:
+        """The reason and the message for a gang that does not fit now."""
+        subject, topology = f"gang {self._gang.name}", self._queued.profile.topology
         if denial and (denial.reason != UNSCHEDULABLE or room >= self._need):
-            return Setback(denial.reason, f"{subject}: {denial.message}")
+            return denial.reason, f"{subject}: {denial.message}"
         if self._lacking:
-            return Setback(UNSCHEDULABLE, f"{subject}: {self._lacking}")
+            return UNSCHEDULABLE, f"{subject}: {self._lacking}"
         if not self._cluster.usable.any():
             why = NO_NODES
         elif planner.most_seated >= 0:
             room, why = planner.most_seated, str(planner.obstacle)
-        elif room >= self._need and self._gang.rules.domains:
+        elif room >= self._need and topology and topology.domains(self._members[0].pod):
             together = f"needs {self._need} pod(s) placed together in one network domain"
-            return Setback(UNSCHEDULABLE, f"{subject} {together}, and none has room for them")
+            return UNSCHEDULABLE, f"{subject} {together}, and none has room for them"
         else:
-            why = sizing.why_no_more(self._state, pod_sets)
-        more = " more" if self._cluster.index(Gangs).size(self._gang.key) else ""
+            why = sizing.why_no_more(self._state, self._pod_sets)
+        more = " more" if self._gang.size else ""
         need = f"needs {self._need}{more} pod(s) placed together, and there is room for {room}"
-        return Setback(UNSCHEDULABLE, f"{subject} {need}: {why}")
+        return UNSCHEDULABLE, f"{subject} {need}: {why}"
 
     def _is_viable(self) -> bool:
-        """Call with the seats in the plan."""
-        self._objection = self._gang.rules.objection()
-        return self._objection is None and self._has_min_resources()
+        """Call with the seats in the plan. A gang that has begun need not find `min_resources`."""
+        self._objection = self._rules.permit()
+        if self._objection is None and self._spec.min_resources and self._gang.size <= self._need:
+            placed = self._gang.members.values()
+            self._lacking = sizing.lacking_resources(
+                self._cluster, self._spec.min_resources, placed
+            )
+        return not (self._objection or self._lacking)
 
-    def _has_min_resources(self) -> bool:
-        """A gang that has begun must finish regardless."""
-        if not self._group.spec.min_resources or not self._gang.rules.needs_min_resources:
-            return True
-        placed = self._cluster.index(Gangs).members(self._gang.key)
-        begun = len(placed) > self._need
-        self._lacking = (
-            "" if begun else sizing.lacking_resources(self._cluster, self._group, placed)
-        )
-        return not self._lacking
-
-    def _awaits_victims(self, pod_sets: list[sizing.PodSet]) -> bool:
-        cluster, gang = self._cluster, self._gang
-        gang.victims = {
-            uid
-            for uid in gang.victims & cluster.evicting
-            if not cluster.is_down(cluster.pod_rows[uid])
+    def _victims_to_await(self) -> set[str] | None:
+        """None unless an earlier preemption is still under way, and would still seat the gang."""
+        cluster = self._cluster
+        nominated = {
+            old.owner.uid: cluster.node_row(old.node) for old in self._old if old.published
         }
-        held = {h.owner.uid: cluster.node_row(h.node) for h in self._old_nominations if h.published}
-        seats = {uid: row for uid, row in held.items() if row is not None}
-        # A plan that has lost a seat is not worth a wait.
-        if len(seats) < self._need or not all(
-            self._are_open(pod_set, seats) for pod_set in pod_sets
-        ):
-            return False
-        return bool(gang.victims) or any(
+        seats = {uid: row for uid, row in nominated.items() if row is not None}
+        if len(seats) < self._need or not all(self._are_open(s, seats) for s in self._pod_sets):
+            return None
+        victims = self._queued.victims & cluster.evicting
+        victims = {uid for uid in victims if not cluster.is_down(cluster.pod_rows[uid])}
+        is_under_way = victims or any(
             pod.uid in cluster.evicting or is_being_preempted(pod.pod)
             for row in set(seats.values())
             for pod in cluster.pods[row].values()
         )
+        return victims if is_under_way else None
 
     def _are_open(self, pod_set: sizing.PodSet, seats: Mapping[str, int]) -> bool:
-        """Whether the nodes themselves, as by a taint, would still take these members."""
+        """Whether the nodes themselves would still take these members, and have no new taint."""
         rows = [seats[e.pod.uid] for e in pod_set.members if e.pod.uid in seats]
+        if not rows:
+            return True
         entry = pod_set.members[0]
-        return not rows or bool(
-            self._state.fit(entry)
-            .without(
-                lambda p: (
-                    bool(p.reads)
-                    or p in entry.profile.resource_filters
-                    or p.depends_on_pods(entry.pod)
-                )
-            )[rows]
-            .all()
+        by_room = entry.profile.resource_filters
+        nodes = self._state.fit(entry).without(
+            lambda p: bool(p.reads) or p in by_room or p.depends_on_pods(entry.pod)
         )
+        return bool(nodes[rows].all())
 
-    def _preempt(
-        self, planner: GangPlanner, pod_sets: list[sizing.PodSet], setback: Setback
-    ) -> bool:
-        state = self._state
+    def _add_evictions(self, planner: GangPlanner, proposal: Proposal) -> None:
+        state, profile = self._state, self._queued.profile
         if state.extenders and any(state.extenders.judge_victims(e.pod) for e in self._members):
-            setback.message += " preemption: not for a gang whose victims an extender must review."
-            return False
-        with Plan(self._cluster) as plan:
-            seats = planner.seat(plan, self._domains(pod_sets, now=False), evicting=True)
-            works = seats is not None and self._is_viable()
-        seats = seats if seats and works else []
-        pods, victims = [s.entry.pod for s in seats], [v for s in seats for v in s.victims]
-        # With no victims, it only waits for pods to leave a quota. Room freed for it stays its own.
-        has_room = bool(seats) and self._was_nominated and bool(self._gang.profile.admit(pods))
-        if not (state.may_trade(self._gang.profile, pods, victims) if victims else has_room):
-            setback.message += planner.missing_right
-            if planner.post_filter_writes:
-                setback.post_filter_writes = dict([planner.post_filter_writes])
-            return False
-        self._nominate(seats)
-        setback.victims = {seat.entry: tuple(seat.victims) for seat in seats if seat.victims}
-        return True
-
-    def _nominate(self, seats: list[Seat]) -> None:
-        victims = [victim for seat in seats for victim in seat.victims]
-        if self._state.must_await_deletions(seats[0].entry.pod, victims):
-            self._keep_nominations()
-            for seat in seats:
-                seat.victims = []
+            proposal.message += " preemption: not for a gang whose victims an extender must review."
             return
-        levels = [
-            s.result.nomination_priority for s in seats if s.result and s.result.nomination_priority
-        ]
-        # The gang needs all its seats, so each is as safe as the best protected.
-        level = max([self._gang.priority(self._cluster), *levels])
-        for seat in seats:
-            nomination = self._state.nominations.nomination(
-                seat.entry.pod, self._cluster.names[seat.row], level
-            )
-            self._gang.victims.update(victim.uid for victim in seat.victims)
-            seat.victims = list(self._state.nominate(nomination, seat.victims, seat.result))
+        with Plan(self._cluster) as plan:
+            seats = planner.seat(plan, self._domains(now=False), evicting=True)
+            seats = seats if seats and self._is_viable() else []
+        pods, victims = [s.entry.pod for s in seats], [v for s in seats for v in s.victims]
+        # With no victims, it only waits for pods to leave its quota, and keeps the room it freed.
+        has_room = bool(seats) and self._was_nominated and bool(profile.admit(pods))
+        if state.may_trade(profile, pods, victims) if victims else has_room:
+            proposal.seats = seats
+        else:
+            proposal.message += planner.missing_right
+            proposal.post_filter_writes = planner.post_filter_writes
 
-    def _hold(
-        self,
-        order: list[QueuedPod],
-        pod_sets: list[sizing.PodSet],
-        previous: dict[str, str],
-        quorum: list[PodInfo],
-    ) -> bool:
-        borrows = not self._half_bound and self._gang.profile.is_entitled(quorum) is False
-        precedence = Precedence(self._gang.priority(self._cluster), borrowed=borrows)
-        placed = self._cluster.index(Gangs).members(self._gang.key)
+    def _room_to_keep(
+        self, order: list[QueuedPod], previous: Mapping[str, str]
+    ) -> list[Nomination]:
+        quorum, queued = [entry.pod for entry in order[: self._need]], self._queued
+        borrows = not self._is_half_bound and queued.profile.is_entitled(quorum) is False
+        precedence = Precedence(queued.priority(self._cluster), borrowed=borrows)
+        placed = list(self._gang.members.values())
         choices = (
             nodes_to_hold(self._state, order, self._need, previous, placed, nodes)
-            for nodes in self._domains(pod_sets, now=False)
+            for nodes in self._domains(now=False)
         )
-        with self._state.nominations.for_a_gang():
+        with self._state.nominated_pods.for_a_gang():
             chosen = next(filter(None, choices), {})
-        for entry, node in chosen.items():
-            self._state.nominations.add(Nomination(entry.pod, node, precedence))
-        return bool(chosen)
+        return [Nomination(entry.pod, node, precedence) for entry, node in chosen.items()]
 
-    def _settle(self, old: Nomination) -> None:
+    def _nominate(self, seats: Sequence[Seat]) -> None:
+        state, names = self._state, self._cluster.names
+        asked = filter(None, (seat.result.nomination_priority for seat in seats if seat.result))
+        # The gang needs all its seats, so each is as safe as the best protected.
+        priority = max([self._queued.priority(self._cluster), *asked])
+        for seat in seats:
+            nomination = state.nominations.published(seat.entry.pod, names[seat.row], priority)
+            self._queued.victims.update(victim.uid for victim in seat.victims)
+            seat.victims = state.nominate(nomination, seat.victims, seat.result)
+
+    def _note_if_given_up(self, old: Nomination) -> None:
         """Wake other pods only for room that this attempt really gave up."""
         uid = old.owner.uid
         new, placement = self._state.nominations.of(uid), self._state.tracker.assumed.get(uid)

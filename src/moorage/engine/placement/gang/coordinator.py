@@ -1,31 +1,35 @@
 """Takes a gang's members off the queue together when it is their turn, and returns them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from moorage.api.meta import Kind
 from moorage.api.pod import POD
-from moorage.api.pod_group import GroupKey, PodGroup, no_such_group
 from moorage.engine.cache.nominations import Nomination, Precedence
+from moorage.engine.cache.shape import GangKey
 from moorage.engine.decisions import (
+    Ask,
+    Bind,
     Decision,
-    GangOverdue,
-    GangPlacement,
-    GangQuestion,
-    GangRejection,
+    Evict,
     NodeAnswer,
     NodeQuestion,
+    Placement,
+    Unschedulable,
 )
-from moorage.engine.framework.plugin import PodError
 from moorage.engine.framework.profile import Profile
-from moorage.engine.gangs.index import Gangs
-from moorage.engine.placement.gang.attempt import GangAttempt, Setback
+from moorage.engine.framework.status import PodError
+from moorage.engine.gangs.model import Gang
+from moorage.engine.placement.gang.attempt import GangAttempt
 from moorage.engine.placement.gang.queued import QueuedGang
 from moorage.engine.placement.gang.reports import Reports
 from moorage.engine.placement.gang.roster import Roster
 from moorage.engine.placement.gang.timers import GangTimers
+from moorage.engine.placement.plan import Plan
+from moorage.engine.placement.proposal import Proposal
 from moorage.engine.placement.state import EngineState
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 
 WAITING_FOR_GANG = "WaitingForGang"
 
@@ -34,43 +38,38 @@ _REST_PER_SECOND_SPENT = 10  # so that retrying one gang takes at most a tenth o
 
 
 class GangCoordinator:
-    """Members wait in the ordinary queue. Whichever comes up first brings the others."""
-
     def __init__(self, state: EngineState) -> None:
         self._state = state
         self._queue = state.queue
-        self._index = state.cluster.index(Gangs)
+        self._gangs = state.gangs
         self._timers = GangTimers(state)
         self._reports = Reports(state)
         self._roster = Roster(state, self._ended)
         self._changed: dict[QueuedGang, None] = {}
-        self._preemptor_of: dict[str, set[GroupKey]] = {}  # by the UID of a victim that remains
+        self._preemptor_of: dict[str, set[GangKey]] = {}  # by the UID of a victim that remains
         self._queue.goes_ahead = self._goes_ahead
 
     def observe(self, kind: Kind[Any], old: Any, new: Any) -> None:
         """Call after the tracker has."""
-        keys: list[GroupKey | None] = []
+        gangs: Iterable[Gang]
         if kind is POD:
-            uid, gang_of = (new or old).metadata.uid, self._state.tracker.shapes.gang_of
-            key = new and gang_of(new)
-            self._index.runs.observe_pod(uid, new, key)
-            self._roster.sort_out(uid)
+            uid = (new or old).metadata.uid
+            gangs = self._gangs.observe_pod(uid, new)
+            if gangs:
+                self._roster.sort_out(uid)
             if uid in self._preemptor_of and uid not in self._state.cluster.evicting:
                 self._victim_gone(uid)
-            if self._roster.gangs:
-                keys = [old and gang_of(old), key]
-        elif kind.model is PodGroup:
-            keys = [key := (kind, (new or old).key)]
-            self._index.runs.review(key)
-        for key in keys:
-            if key is not None and (gang := self._roster.gangs.get(key)):
-                self._changed[gang] = None
-                self._roster.end_if_done(gang)
+        else:
+            gangs = self._gangs.of_group(kind, (new or old).key)
+        for gang in gangs:
+            if queued := self._roster.gangs.get(gang.key):
+                self._changed[queued] = None
+                self._roster.end_if_done(queued)
 
     def follow(self, profiles: Mapping[str, Profile]) -> None:
         """The profiles were replaced."""
-        for gang in self._roster.gangs.values():
-            gang.profile, self._changed[gang] = profiles[gang.profile.name], None
+        for queued in self._roster.gangs.values():
+            queued.profile, self._changed[queued] = profiles[queued.profile.name], None
 
     def next_report(self) -> float | None:
         return self._reports.due.first_rank() if self._reports.due else None
@@ -79,53 +78,51 @@ class GangCoordinator:
         return self._timers.alarms.first_rank() if self._timers.alarms else None
 
     def waits_for_gang(self, entry: QueuedPod) -> bool:
-        gang = self._roster.gang_of.get(entry.pod.uid)
-        if gang is None:
-            return False
-        missing = self._index.missing(gang.key)
-        # Members whose pre-bind work may yet fail are no company.
-        return missing is None or missing > 0 or isinstance(gang.in_flight, GangPlacement)
+        """False for a pod that is placed on its own: it is in no gang, or in one that runs."""
+        queued = self._roster.gang_of.get(entry.pod.uid)
+        # Members count only once their pre-bind writes have succeeded.
+        return bool(queued and (queued.gang.missing != 0 or isinstance(queued.in_flight, Bind)))
 
-    def gang(self, key: GroupKey) -> QueuedGang | None:
+    def queued(self, key: GangKey) -> QueuedGang | None:
         """None once it has nothing left to wait for."""
         return self._roster.gangs.get(key)
 
     def most_waiting(self) -> int:
-        return max((len(gang.waiting) for gang in self._roster.gangs.values()), default=1)
+        return max((len(queued.waiting) for queued in self._roster.gangs.values()), default=1)
 
-    def ungated(self, gang: QueuedGang) -> list[QueuedPod]:
-        return [entry for uid, entry in gang.waiting.items() if uid not in self._queue.gated]
+    def ungated(self, queued: QueuedGang) -> list[QueuedPod]:
+        return [entry for uid, entry in queued.waiting.items() if uid not in self._queue.gated]
 
-    def why_incomplete(self, gang: QueuedGang) -> str:
+    def why_incomplete(self, queued: QueuedGang) -> str:
         """Empty if it has the members for an attempt."""
-        group, missing = self._index.group(gang.key), self._index.missing(gang.key)
-        if group is None or missing is None:
-            return no_such_group(gang.key, self._state.cluster.forbidden)
-        if self._roster.ready(gang) >= missing:
+        gang, missing = queued.gang, queued.gang.missing
+        if gang.spec is None or missing is None:
+            return gang.problem
+        if self._roster.ready(queued) >= missing:
             return ""
-        ready = len(self.ungated(gang))
+        ready = len(self.ungated(queued))
         if ready >= missing:
-            absent = sorted(self._roster.absent_roles(gang).items())
+            absent = sorted(self._roster.absent_roles(queued).items())
             roles = " and ".join(f'{count} of the role "{role}"' for role, count in absent)
             return f"gang {gang.name} still needs {roles}"
-        wanted, gated = group.spec.min_member, len(gang.waiting) - ready
+        wanted, gated = gang.spec.min_count, len(queued.waiting) - ready
         has = f"gang {gang.name} has {wanted - missing + ready} of the {wanted} members"
         return f"{has} that it needs" + (f", and {gated} more are gated" if gated else "")
 
     def urgent_decision(self) -> Decision | None:
-        """What goes ahead of the queue: timers."""
+        """What a timer calls for. It goes ahead of the queue."""
         if not self._roster.gangs:
             return None
         while self._changed:
             self._review(self._changed.popitem()[0])
         now, alarms, reports = self._state.clock(), self._timers.alarms, self._reports.due
         while alarms and alarms.first_rank() <= now:
-            gang = self._roster.gangs[alarms.pop()]
-            if self._timers.awaits_victims(gang):
+            queued = self._roster.gangs[alarms.pop()]
+            if self._timers.awaits_victims(queued):
                 continue
-            overdue = self._timers.ring(gang)
-            if not gang.binding:  # a timeout that was put off would ring again after each attempt
-                self._roster.activate(gang)
+            overdue = self._timers.ring(queued)
+            if not queued.binding:  # a timeout that was put off would ring after each attempt
+                self._roster.activate(queued)
             if overdue:
                 return overdue
         while reports and reports.first_rank() <= now:
@@ -134,13 +131,13 @@ class GangCoordinator:
         return None
 
     def attempt(self, popped: QueuedPod) -> Decision | None:
-        gang = self._roster.gang_of[popped.pod.uid]
-        if gang.in_flight:
-            gang.taken.append(popped)
-        elif gang.retry_at > self._state.clock():
-            self._queue.postpone(popped, gang.retry_at)
+        queued = self._roster.gang_of[popped.pod.uid]
+        if queued.in_flight:
+            queued.taken.append(popped)
+        elif queued.retry_at > self._state.clock():
+            self._queue.postpone(popped, queued.retry_at)
         else:
-            return self._gather(gang, popped)
+            return self._gather(queued, popped)
         return None
 
     def placed_alone(self, entry: QueuedPod) -> None:
@@ -148,229 +145,243 @@ class GangCoordinator:
 
     def binding_failed(self, entry: QueuedPod, node: str) -> None:
         uid = entry.pod.uid
-        gang = self._roster.gang_of.get(uid)
-        if gang is None:
+        queued = self._roster.gang_of.get(uid)
+        if queued is None:
             return
-        self._changed[gang] = None
+        self._changed[queued] = None
         self._roster.sort_out(uid)
-        if uid in gang.waiting and self.waits_for_gang(entry):
-            gang.told.pop(uid, None)
-            gang.retry_at = max(gang.retry_at, entry.retry_at)
-            self._timers.half_bound(gang, is_half_bound=True)
-            if not gang.overdue:
+        if uid in queued.waiting and self.waits_for_gang(entry):
+            queued.told.pop(uid, None)
+            queued.retry_at = max(queued.retry_at, entry.retry_at)
+            self._timers.half_bound(queued, is_half_bound=True)
+            if not queued.overdue:
                 precedence = Precedence(self._state.cluster.priority_of(entry.pod))
                 self._state.tracker.nominate(Nomination(entry.pod, node, precedence))
 
-    def decision_done(self, decision: GangRejection | GangOverdue, *, failed: bool) -> None:
-        gang = self._roster.gangs.get(decision.gang)
-        if gang is None:
+    def decision_done(self, key: GangKey, decision: Unschedulable | Evict, *, failed: bool) -> None:
+        queued = self._roster.gangs.get(key)
+        if queued is None:
             return
-        if isinstance(decision, GangOverdue):
-            self._timers.released(gang, some_stay=failed)
-            gang.last_review, self._changed[gang] = None, None
+        if isinstance(decision, Evict):
+            self._timers.released(queued, some_stay=failed)
+            queued.last_review, self._changed[queued] = None, None
             return
-        if gang.in_flight is not decision:  # it was for an earlier gang of this name
+        if queued.in_flight is not decision:  # it was for an earlier gang of this name
             return
-        members = self._take_back(gang)
-        gang.victims &= self._state.cluster.evicting
+        members = self._take_back(queued)
+        queued.victims &= self._state.cluster.evicting
         if failed or any(rejection.post_filter_writes for rejection in decision.rejections):
             for entry in members:
                 self._queue.back_off(entry)
-                gang.retry_at = max(gang.retry_at, entry.retry_at)
-        elif gang.victims:
-            self._park(gang, members)
+                queued.retry_at = max(queued.retry_at, entry.retry_at)
+        elif queued.victims:
+            self._wait(queued, members)
         else:
             for entry in members:
                 self._queue.requeue(entry)
 
-    def resume(self, question: GangQuestion, answers: Sequence[NodeAnswer]) -> Decision | None:
-        gang = self._roster.gangs.get(question.gang)
-        if gang is None or gang.in_flight is not question:
+    def resume(self, key: GangKey, ask: Ask, answers: Sequence[NodeAnswer]) -> Decision | None:
+        queued = self._roster.gangs.get(key)
+        if queued is None or queued.in_flight is not ask:
             return None
-        members = self._take_back(gang)
-        asked = {each.pod: answer for each, answer in zip(question.members, answers, strict=True)}
-        if any(e.pod not in asked for e in self._for_extenders(members)):
+        members = self._take_back(queued)
+        asked = {each.pod: answer for each, answer in zip(ask.nodes, answers, strict=True)}
+        if any(entry.pod not in asked for entry in self._for_extenders(members)):
             for entry in members:
                 self._queue.requeue(entry)
             return None
-        stale = question.version != self._state.cluster.version
-        decision = self._decide(gang, members, {pod.uid: answer for pod, answer in asked.items()})
-        if stale and members and self._queue.take(members[0]):
+        is_stale = ask.version != self._state.cluster.version
+        decision = self._decide(queued, members, {pod.uid: each for pod, each in asked.items()})
+        if is_stale and members and self._queue.take(members[0]):
             self._queue.back_off(members[0])  # nodes may have opened that nobody was asked about
         return decision
 
-    def question_failed(self, question: GangQuestion, message: str) -> GangRejection | None:
-        gang = self._roster.gangs.get(question.gang)
-        if gang is None or gang.in_flight is not question:
+    def question_failed(self, key: GangKey, ask: Ask, message: str) -> Unschedulable | None:
+        queued = self._roster.gangs.get(key)
+        if queued is None or queued.in_flight is not ask:
             return None
-        return self._fail(gang, self._take_back(gang), message)
+        return self._fail(queued, self._take_back(queued), message)
 
     def _goes_ahead(self, entry: QueuedPod) -> bool:
-        key = entry.pod.shape.gang
-        return bool(key and entry.profile.gang_source and self._index.is_half_bound(key))
+        gang = self._gangs.of(entry.pod)
+        return gang is not None and gang.is_half_bound
 
-    def _ended(self, gang: QueuedGang) -> None:
-        self._changed.pop(gang, None)
-        self._timers.half_bound(gang, is_half_bound=False)
-        self._timers.unstuck(gang)
-        self._reports.due.discard(gang.key)
+    def _ended(self, queued: QueuedGang) -> None:
+        self._changed.pop(queued, None)
+        self._timers.half_bound(queued, is_half_bound=False)
+        self._timers.unstuck(queued)
+        self._reports.due.discard(queued.key)
 
     def _victim_gone(self, uid: str) -> None:
-        """The last may leave from a node that no member is nominated for."""
+        """The last victim may leave from a node that no member is nominated for."""
         for key in self._preemptor_of.pop(uid):
-            gang = self._roster.gangs.get(key)
-            if gang is not None:
-                gang.victims.discard(uid)
-                if not gang.victims:
-                    self._roster.activate(gang)
+            queued = self._roster.gangs.get(key)
+            if queued is not None:
+                queued.victims.discard(uid)
+                if not queued.victims:
+                    self._roster.activate(queued)
 
-    def _review(self, gang: QueuedGang) -> None:
-        group, missing = self._index.group(gang.key), self._index.missing(gang.key)
-        size = self._index.size(gang.key)
-        if isinstance(gang.in_flight, GangPlacement) and not gang.binding:
-            for entry in self._take_back(gang):
+    def _review(self, queued: QueuedGang) -> None:
+        """Act on a change of its group or members."""
+        gang, missing = queued.gang, queued.gang.missing
+        if isinstance(queued.in_flight, Bind) and not queued.binding:
+            for entry in self._take_back(queued):
                 self._queue.requeue(entry)
-        if size > len(gang.binding):
-            self._timers.member_bound(gang)
-        if gang.half_bound_since is not None and not gang.binding:
-            failing = any(entry.errors for entry in gang.waiting.values())
-            if missing is None or missing <= 0 or not (size or failing):
-                self._timers.half_bound(gang, is_half_bound=False)
-        if not gang.binding and self._index.is_half_bound(gang.key):
-            self._index.runs.judge_start(gang.key)
-            if self._index.runs.never_started(gang.key):  # even if it now lacks members
-                self._timers.half_bound(gang, is_half_bound=True)
-        summary = (group and group.spec, missing, self._roster.ready(gang))
-        if summary == gang.last_review or gang.in_flight:
+        if gang.size > len(queued.binding):
+            self._timers.member_bound(queued)
+        if queued.half_bound_since is not None and not queued.binding:
+            failing = any(entry.errors for entry in queued.waiting.values())
+            if not missing or not (gang.size or failing):
+                self._timers.half_bound(queued, is_half_bound=False)
+        if not queued.binding and gang.is_half_bound:
+            gang.run.judge_start(gang.spec, self._state.cluster.now())
+            if gang.run.never_started:  # even if it now lacks members
+                self._timers.half_bound(queued, is_half_bound=True)
+        summary = self._summary(queued)
+        if summary == queued.last_review or queued.in_flight:
             return
-        gang.last_review = summary
-        if missing is not None and missing <= 0:
-            self._disband(gang)
-        elif missing is None or self._roster.ready(gang) < missing:
-            self._reports.later(gang)
-        elif gang.parked or (size and not any(e.errors for e in gang.waiting.values())):
-            self._roster.activate(gang)
-
-    def _disband(self, gang: QueuedGang) -> None:
-        """Enough members are placed, so each of the others is on its own."""
-        if gang.parked:
-            gang.parked, gang.reported, gang.told = False, ("", ""), {}
-            self._timers.drop_nominations(gang)
-            for uid in gang.waiting:
-                self._queue.activate(uid)
-        self._timers.unstuck(gang)
-        self._reports.due.discard(gang.key)
-
-    def _gather(self, gang: QueuedGang, popped: QueuedPod) -> Decision | None:
-        missing, members = self._index.missing(gang.key), [popped]
-        if missing is not None and self._roster.ready(gang) >= missing:
-            members = [e for e in gang.waiting.values() if e is popped or self._queue.take(e)]
-        if (
-            (for_extenders := self._for_extenders(members))
-            and missing is not None
-            and len(members) >= missing
+        queued.last_review = summary
+        if missing == 0:
+            self._disband(queued)
+        elif not self._has_members(queued):
+            self._reports.later(queued)
+        elif queued.is_unschedulable or (
+            gang.size and not any(entry.errors for entry in queued.waiting.values())
         ):
-            questions = [
-                NodeQuestion(entry.pod, entry.profile, in_gang=True) for entry in for_extenders
-            ]
-            question = GangQuestion(gang.key, questions, self._state.cluster.version)
-            gang.in_flight, gang.taken = question, members
-            return question
-        return self._decide(gang, members, {})
+            self._roster.activate(queued)
+
+    def _summary(self, queued: QueuedGang) -> object:
+        return queued.terms, queued.gang.missing, self._roster.ready(queued)
+
+    def _has_members(self, queued: QueuedGang) -> bool:
+        missing = queued.gang.missing
+        return missing is not None and self._roster.ready(queued) >= missing
+
+    def _disband(self, queued: QueuedGang) -> None:
+        """Enough members are placed, so each of the others is on its own."""
+        if queued.is_unschedulable:
+            queued.is_unschedulable, queued.reported, queued.told = False, ("", ""), {}
+            self._timers.drop_nominations(queued)
+            for uid in queued.waiting:
+                self._queue.activate(uid)
+        self._timers.unstuck(queued)
+        self._reports.due.discard(queued.key)
+
+    def _gather(self, queued: QueuedGang, popped: QueuedPod) -> Decision | None:
+        missing, members = queued.gang.missing, [popped]
+        if self._has_members(queued):
+            members = [e for e in queued.waiting.values() if e is popped or self._queue.take(e)]
+        asked = self._for_extenders(members)
+        if asked and missing is not None and len(members) >= missing:
+            questions = [NodeQuestion(entry.pod, entry.profile, in_gang=True) for entry in asked]
+            ask = Ask(questions, gang=queued.key, version=self._state.cluster.version)
+            queued.in_flight, queued.taken = ask, members
+            return ask
+        return self._decide(queued, members, {})
 
     def _for_extenders(self, members: list[QueuedPod]) -> list[QueuedPod]:
         extenders = self._state.extenders
         return [entry for entry in members if extenders.judge_nodes(entry.pod)] if extenders else []
 
     def _decide(
-        self, gang: QueuedGang, members: list[QueuedPod], answers: Mapping[str, NodeAnswer]
+        self, queued: QueuedGang, members: list[QueuedPod], answers: Mapping[str, NodeAnswer]
     ) -> Decision | None:
-        group, missing = self._index.group(gang.key), self._index.missing(gang.key)
-        complete = not self._roster.absent_roles(gang)
-        if group is None or missing is None or not (complete and 0 < missing <= len(members)):
-            gang.parked, gang.last_review = True, None
-            for entry in members:
-                self._queue.add_unschedulable(entry, frozenset())
-            if missing is not None and missing <= 0:
-                self._disband(gang)
-            elif missing is None or self._roster.ready(gang) < missing:
-                self._reports.later(gang)  # not if a member is only out, and will be back
+        state, missing = self._state, queued.gang.missing
+        if not missing or missing > len(members) or self._roster.absent_roles(queued):
+            self._wait_for_members(queued, members)
             return None
-        if self._state.on_attempt:
-            self._state.on_attempt(members)
-        started = self._state.clock()
+        if state.on_attempt:
+            state.on_attempt(members)
+        started = state.clock()
         for entry in members:
             entry.begin_attempt(started)
-        if self._index.size(gang.key):
-            self._timers.half_bound(gang, is_half_bound=True)
-        attempt = GangAttempt(self._state, gang, group, members, missing, answers)
-        try:
-            gang.rules = gang.profile.gang_source.gang_rules(gang.key)
-            outcome = self._state.within_limit(
-                len(members), attempt.run, self._timers.may_hold(gang)
-            )
-        except PodError as error:
-            return self._fail(gang, members, error)
-        gang.last_review = (group.spec, missing, self._roster.ready(gang))
-        if isinstance(outcome, Setback):
-            return self._set_back(gang, members, outcome, self._state.clock() - started)
-        for placement in outcome:
+        if queued.gang.size:
+            self._timers.half_bound(queued, is_half_bound=True)
+        with Plan(state.cluster) as plan:
+            try:
+                queued.rules = queued.current_rules()
+                attempt = GangAttempt(state, queued, members, answers)
+                propose = partial(attempt.propose, plan, may_hold=self._timers.may_hold(queued))
+                proposal = state.within_limit(len(members), propose)
+            except PodError as error:
+                plan.roll_back()
+                return self._fail(queued, members, error)
+            placements = attempt.commit(plan, proposal)
+        queued.last_review = (queued.terms, missing, self._roster.ready(queued))
+        if proposal.fits:
+            return self._bind(queued, members, placements)
+        self._timers.stuck(queued, holding=bool(attempt.unpublished))
+        return self._reject(queued, members, proposal, state.clock() - started)
+
+    def _wait_for_members(self, queued: QueuedGang, members: list[QueuedPod]) -> None:
+        queued.is_unschedulable, queued.last_review = True, None
+        for entry in members:
+            self._queue.add_unschedulable(entry, frozenset())
+        if queued.gang.missing == 0:
+            self._disband(queued)
+        elif not self._has_members(queued):  # else one is only out of the queue, and will be back
+            self._reports.later(queued)
+
+    def _bind(
+        self, queued: QueuedGang, members: list[QueuedPod], placements: list[Placement]
+    ) -> Bind:
+        for placement in placements:
             self._roster.sort_out(placement.pod.uid)
         for entry in members:
-            if entry.pod.uid in gang.waiting:
+            if entry.pod.uid in queued.waiting:
                 self._queue.requeue(entry)
-        self._disband(gang)
-        decision = GangPlacement(outcome)
-        if any(placement.pre_bind_writes for placement in outcome):
-            gang.in_flight = decision
+        self._disband(queued)
+        decision = Bind(placements, queued.key)
+        if any(placement.pre_bind_writes for placement in placements):
+            queued.in_flight = decision
         return decision
 
-    def _set_back(
-        self, gang: QueuedGang, members: list[QueuedPod], setback: Setback, spent: float
-    ) -> GangRejection | None:
-        self._timers.stuck(gang, holding=setback.holding)
-        rejection = self._reports.tell(gang, members, setback)
-        if setback.victims or setback.post_filter_writes:
-            gang.in_flight, gang.taken, gang.parked = rejection, members, True
+    def _reject(
+        self, queued: QueuedGang, members: list[QueuedPod], proposal: Proposal, spent: float
+    ) -> Unschedulable | None:
+        decision = self._reports.tell(queued, members, proposal)
+        if proposal.victims or proposal.post_filter_writes:
+            queued.in_flight, queued.taken, queued.is_unschedulable = decision, members, True
         else:
             rest = spent * _REST_PER_SECOND_SPENT if spent > _COSTLY_SECONDS else 0
-            self._park(gang, members, rest=max(rest, gang.rules.backoff))
-        return rejection
+            self._wait(queued, members, rest=max(rest, queued.rules.backoff))
+        return decision
 
-    def _park(self, gang: QueuedGang, members: list[QueuedPod], *, rest: float = 0) -> None:
-        gang.parked, patient = True, bool(gang.victims)
-        for uid in gang.victims:
-            self._preemptor_of.setdefault(uid, set()).add(gang.key)
-        refusers = frozenset(gang.profile.plugins)
+    def _wait(self, queued: QueuedGang, members: list[QueuedPod], *, rest: float = 0) -> None:
+        queued.is_unschedulable, patient = True, bool(queued.victims)
+        for uid in queued.victims:
+            self._preemptor_of.setdefault(uid, set()).add(queued.key)
+        refusers = frozenset(queued.profile.plugins)
         if self._for_extenders(members):
             refusers |= {self._state.extender}
-        blamed = frozenset([gang.profile.gang_source])
+        blamed = frozenset([queued.source])
         for entry in members:
             self._queue.add_unschedulable(
                 entry, refusers, blamed=blamed, patient=patient, rest=rest
             )
 
     def _fail(
-        self, gang: QueuedGang, members: list[QueuedPod], error: PodError | str
-    ) -> GangRejection:
-        gang.reported, gang.told = ("", ""), {}
-        self._timers.step_down(gang)  # its holds end here, so another gang may have a turn
+        self, queued: QueuedGang, members: list[QueuedPod], error: PodError | str
+    ) -> Unschedulable:
+        queued.reported, queued.told = ("", ""), {}
+        self._timers.step_down(queued)  # it keeps no more room, so another gang may
         rejections = [self._state.fail(entry, error) for entry in members]
-        gang.retry_at = max((entry.retry_at for entry in members), default=0.0)
-        return GangRejection(gang.key, rejections)
+        queued.retry_at = max((entry.retry_at for entry in members), default=0.0)
+        return Unschedulable(rejections, queued.key)
 
-    def _take_back(self, gang: QueuedGang) -> list[QueuedPod]:
-        members, gang.taken, gang.in_flight = gang.taken, [], None
-        gang.last_review, self._changed[gang] = None, None
-        return [entry for entry in members if entry.pod.uid in gang.waiting]
+    def _take_back(self, queued: QueuedGang) -> list[QueuedPod]:
+        members, queued.taken, queued.in_flight = queued.taken, [], None
+        queued.last_review, self._changed[queued] = None, None
+        return [entry for entry in members if entry.pod.uid in queued.waiting]
 
-    def _report_late(self, gang: QueuedGang) -> GangRejection | None:
-        message = "" if gang.in_flight else self.why_incomplete(gang)
-        if not message or self._index.runs.resume(gang.key):
-            self._review(gang)
-            self._roster.activate(gang)
+    def _report_late(self, queued: QueuedGang) -> Unschedulable | None:
+        message = "" if queued.in_flight else self.why_incomplete(queued)
+        if not message or self._gangs.resume(queued.gang):
+            self._review(queued)
+            self._roster.activate(queued)
             return None
-        gang.parked = True
-        self._timers.unstuck(gang)
-        self._timers.drop_nominations(gang, published_too=True)
-        return self._reports.tell(gang, self.ungated(gang), Setback(WAITING_FOR_GANG, message))
+        queued.is_unschedulable = True
+        self._timers.unstuck(queued)
+        self._timers.drop_nominations(queued, published_too=True)
+        proposal = Proposal((), WAITING_FOR_GANG, message)
+        return self._reports.tell(queued, self.ungated(queued), proposal)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from itertools import accumulate, chain
 from typing import Any
@@ -13,27 +12,17 @@ from moorage.engine.cache.arrays import Mask, RowList, mask_of
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.decisions import NodeAnswer
 from moorage.engine.framework.fit import Fit
-from moorage.engine.framework.plugin import Status
-from moorage.engine.framework.post_filter import PostFilterResult, RemainingMembers
-from moorage.engine.gangs.index import Gangs
-from moorage.engine.gangs.roles import role_of
+from moorage.engine.framework.post_filter import RemainingMembers
+from moorage.engine.framework.status import Status
 from moorage.engine.placement.batching.streak import Streak
 from moorage.engine.placement.gang.sizing import PodSet, hardest_first, smallest_quorum
 from moorage.engine.placement.plan import Plan
+from moorage.engine.placement.proposal import Seat
 from moorage.engine.placement.state import EngineState
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 
 _MOST_DOMAINS_TRIED = 32
 _MOST_RETRIES = 3
-
-
-@dataclass(slots=True, eq=False)
-class Seat:
-    entry: QueuedPod
-    row: int
-    pre_bind_writes: tuple[object, ...] = ()
-    victims: list[PodInfo] = field(default_factory=list)
-    result: PostFilterResult | None = None
 
 
 class _Line:
@@ -75,7 +64,7 @@ class GangPlanner:
         self.most_seated = -1
         self.obstacle: Status | str = ""  # what stopped the try that got furthest
         self.missing_right = ""  # see `PostFilterResult`
-        self.post_filter_writes: tuple[QueuedPod, tuple[object, ...]] | None = None
+        self.post_filter_writes: dict[QueuedPod, tuple[object, ...]] = {}
         self._state = state
         self._cluster = state.cluster
         self._pod_sets = pod_sets
@@ -94,7 +83,7 @@ class GangPlanner:
         self, plan: Plan, domains: Iterable[Mask], *, evicting: bool = False
     ) -> list[Seat] | None:
         """On success the plan holds the seats, all in one domain, and has removed their victims."""
-        with self._state.nominations.for_a_gang():
+        with self._state.nominated_pods.for_a_gang():
             for self._within in domains:
                 if seats := self._seat(plan, evicting):
                     return seats
@@ -143,7 +132,7 @@ class GangPlanner:
             line = _Line(order if evicting else [], memory)
             for position, entry in enumerate(order):
                 self._cluster.time_limit.check()
-                role = role_of(entry.pod.shape) if floors else ""
+                role = entry.pod.shape.part if floors else ""
                 spoken_for = floors and not floors[role] and floors.total() >= self._left(seats)
                 if spoken_for or entry.pod.shape in stuck:
                     left.append(entry)
@@ -191,7 +180,7 @@ class GangPlanner:
         if answer and evicting:  # nobody goes from a node that an extender would refuse anyway
             allowed = [cluster.rows[name] for name in answer.allowed if name in cluster.rows]
             nodes = nodes & mask_of(allowed, cluster.size)
-        fit = self._state.nominations.fit(pod, profile, nodes)
+        fit = self._state.nominated_pods.fit(pod, profile, nodes)
         if answer:
             self._state.extender.apply(answer, fit)
         return fit, profile.admit([pod], without_terminating=evicting)
@@ -209,10 +198,7 @@ class GangPlanner:
             self._streak = Streak.start(self._state, entry, rows, fit.tried)
             if self._streak:
                 return Seat(entry, self._streak.row)
-        bonus = None
-        if (answer := self._answers.get(entry.pod.uid)) and answer.scores:
-            bonus = self._state.extender.bonus(answer, rows, entry.profile)
-        return Seat(entry, self._state.best_row(entry, rows, bonus))
+        return Seat(entry, self._state.best_row(entry, rows, self._answers.get(entry.pod.uid)))
 
     def _fullest(self, entry: QueuedPod, rows: RowList) -> int:
         left = np.zeros(len(rows))
@@ -233,7 +219,7 @@ class GangPlanner:
         result = self._state.post_filter(entry, fit, denial, remaining_members=others)
         self.missing_right = result.missing_right or self.missing_right
         if result.post_filter_writes:
-            self.post_filter_writes = (entry, result.post_filter_writes)
+            self.post_filter_writes = {entry: result.post_filter_writes}
         if not result.candidates:
             return None
         candidate, before = result.candidates[0], plan.checkpoint()
@@ -244,7 +230,7 @@ class GangPlanner:
             plan.remove(victim)
         row = cluster.rows[candidate.node]
         if self._state.fits_on(entry, row):
-            return Seat(entry, row, victims=list(candidate.victims), result=result)
+            return Seat(entry, row, victims=candidate.victims, result=result)
         plan.roll_back(before)
         return None
 
@@ -298,13 +284,12 @@ class GangPlanner:
 
     def _victim_groups(self, seats: list[Seat]) -> list[list[PodInfo]]:
         """Most important first. A gang that would go whole can only come back whole."""
-        gangs = self._cluster.index(Gangs)
         groups: dict[object, list[PodInfo]] = {}
         victims = [v for seat in seats for v in seat.victims if not self._cluster.is_leaving(v)]
         for victim in sorted(victims, key=lambda pod: -pod.shape.priority):
-            key = victim.shape.gang
-            whole = key is not None and gangs.group(key) is not None and not gangs.size(key)
-            groups.setdefault(key if whole else victim, []).append(victim)
+            gang = self._state.gangs.of(victim)
+            goes_whole = gang and gang.goes_whole
+            groups.setdefault(victim.shape.gang if goes_whole else victim, []).append(victim)
         return list(groups.values())
 
     def _still_fits(self, seat: Seat) -> bool:

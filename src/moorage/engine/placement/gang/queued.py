@@ -1,36 +1,37 @@
-"""What is remembered about a gang between attempts."""
+"""What is remembered about a waiting gang between its attempts."""
 
 from dataclasses import dataclass, field
 
-from moorage.api.pod_group import GroupKey
 from moorage.engine.cache.cluster import Cluster
-from moorage.engine.decisions import GangPlacement, GangQuestion, GangRejection
+from moorage.engine.cache.shape import GangKey
+from moorage.engine.decisions import Ask, Bind, Unschedulable
+from moorage.engine.framework.plugin import GangRules, GangSource
 from moorage.engine.framework.profile import Profile
-from moorage.engine.gangs.index import GangRules
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.gangs.model import Gang
+from moorage.engine.queue.queued_pod import QueuedPod
 
 
 @dataclass(eq=False)
 class QueuedGang:
     """It exists while some member is not seen bound, or too few ever were.
 
-    Times are the engine clock's.
+    Times are by the engine's clock.
     """
 
-    key: GroupKey
+    gang: Gang
     profile: Profile
-    rules: GangRules
+    rules: GangRules = field(init=False)  # as of its last attempt
     waiting: dict[str, QueuedPod] = field(default_factory=dict)  # by UID, gated ones included
     binding: set[str] = field(default_factory=set)
-    # Evictions, a question or pre-bind work, whose end the `taken` members await out of the queue.
-    in_flight: GangRejection | GangQuestion | GangPlacement | None = None
+    # Evictions, a question or pre-bind writes. The `taken` members stay out of the queue meanwhile.
+    in_flight: Unschedulable | Ask | Bind | None = None
     taken: list[QueuedPod] = field(default_factory=list)
     retry_at: float = 0.0  # after an error; no member may bring the others sooner
     victims: set[str] = field(default_factory=set)
     last_review: object = None
-    parked: bool = False  # some member waits for the gang's sake, not for its own
+    is_unschedulable: bool = False  # some member waits for the gang's sake, not for its own
 
-    stuck_since: float | None = None  # complete, but with no room
+    stuck_since: float | None = None  # it has its members, but no room
     holding_since: float | None = None
     half_bound_since: float | None = None
     releases: int = 0  # how often its bound members have been evicted for that
@@ -38,13 +39,30 @@ class QueuedGang:
     overdue: bool = False
     overdue_with_none_bound: bool = False
 
-    reported: tuple[str, str] = ("", "")
-    told: dict[str, str] = field(default_factory=dict)  # UID to the nomination reported
+    reported: tuple[str, str] = ("", "")  # the reason and the message
+    told: dict[str, str] = field(default_factory=dict)  # UID to the nominated node reported
     quiet_until: float = 0.0
 
+    def __post_init__(self) -> None:
+        self.rules = self.current_rules()
+
     @property
-    def name(self) -> str:
-        return self.key[1]
+    def key(self) -> GangKey:
+        return self.gang.key
+
+    @property
+    def source(self) -> GangSource:
+        source = self.profile.gang_source(self.key)
+        assert source is not None
+        return source
+
+    @property
+    def terms(self) -> object:
+        """All that its group says, but its status."""
+        return self.gang.spec, getattr(self.gang.group, "spec", None)
+
+    def current_rules(self) -> GangRules:
+        return self.source.gang_rules(self.key)
 
     def priority(self, cluster: Cluster) -> int:
         return max((cluster.priority_of(entry.pod) for entry in self.waiting.values()), default=0)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from moorage.api.pod_group import GroupKey
-from moorage.engine.decisions import GangRejection, Rejection
-from moorage.engine.placement.gang.attempt import Setback
+from moorage.engine.cache.shape import GangKey
+from moorage.engine.decisions import Rejection, Unschedulable
 from moorage.engine.placement.gang.queued import QueuedGang
+from moorage.engine.placement.proposal import Proposal
 from moorage.engine.placement.state import EngineState
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.heap import KeyedHeap
 
 # New numbers in a message cost a write for every member, so larger gangs hear less often.
@@ -17,33 +17,35 @@ _QUIET_PER_MEMBER = 0.05
 
 class Reports:
     def __init__(self, state: EngineState) -> None:
-        self.due: KeyedHeap[GroupKey] = KeyedHeap()
+        self.due: KeyedHeap[GangKey] = KeyedHeap()
         self._state = state
 
-    def later(self, gang: QueuedGang) -> None:
+    def later(self, queued: QueuedGang) -> None:
         """Members are created moments apart, so an incomplete gang is no news at first."""
-        if gang.key not in self.due:
-            self.due.push(gang.key, max(self._state.clock() + _QUIET_SECONDS, gang.quiet_until))
+        if queued.key not in self.due:
+            self.due.push(queued.key, max(self._state.clock() + _QUIET_SECONDS, queued.quiet_until))
 
     def tell(
-        self, gang: QueuedGang, members: Sequence[QueuedPod], setback: Setback
-    ) -> GangRejection | None:
-        now, news = self._state.clock(), (setback.reason, setback.message)
-        urgent = setback.victims or setback.post_filter_writes or setback.reason != gang.reported[0]
-        if urgent or (news != gang.reported and now >= gang.quiet_until):
-            gang.reported, gang.told = news, {}
-            gang.quiet_until = now + max(_QUIET_SECONDS, _QUIET_PER_MEMBER * len(members))
-        if news == gang.reported:
-            self.due.discard(gang.key)
+        self, queued: QueuedGang, members: Sequence[QueuedPod], proposal: Proposal
+    ) -> Unschedulable | None:
+        now, news = self._state.clock(), (proposal.reason, proposal.message)
+        evicting = {seat.entry: seat for seat in proposal.seats if seat.victims}
+        urgent = evicting or proposal.post_filter_writes or proposal.reason != queued.reported[0]
+        if urgent or (news != queued.reported and now >= queued.quiet_until):
+            queued.reported, queued.told = news, {}
+            queued.quiet_until = now + max(_QUIET_SECONDS, _QUIET_PER_MEMBER * len(members))
+        if news == queued.reported:
+            self.due.discard(queued.key)
         else:
-            self.due.push(gang.key, gang.quiet_until)
+            self.due.push(queued.key, queued.quiet_until)
         rejections = []
         for entry in members:
             nominated = self._state.nominated_node(entry.pod)
-            if gang.told.get(entry.pod.uid) != nominated:
-                gang.told[entry.pod.uid] = nominated
-                result = (setback.victims.get(entry, ()), setback.post_filter_writes.get(entry, ()))
-                rejections.append(
-                    Rejection(entry.pod, entry.profile, *gang.reported, nominated, *result)
-                )
-        return GangRejection(gang.key, rejections) if rejections else None
+            if queued.told.get(entry.pod.uid) != nominated:
+                queued.told[entry.pod.uid] = nominated
+                rejection = Rejection(entry.pod, entry.profile, *queued.reported, nominated)
+                rejection.post_filter_writes = proposal.post_filter_writes.get(entry, ())
+                if (seat := evicting.get(entry)) and seat.result:
+                    rejection.victims, rejection.action = tuple(seat.victims), seat.result.action
+                rejections.append(rejection)
+        return Unschedulable(rejections, queued.key) if rejections else None

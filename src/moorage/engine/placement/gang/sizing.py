@@ -1,23 +1,21 @@
 """Quick array estimates about a gang: how many members could fit, and which are hardest."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from moorage.api.limits import too_many_resources
-from moorage.api.pod_group import PodGroup
-from moorage.api.quantity import INT64_MAX, QuantityError, format_amount
+from moorage.api.quantity import INT64_MAX, QuantityError, ResourceList, format_amount
 from moorage.api.requests import PODS, allocatable_amounts
 from moorage.engine.cache.arrays import Ints, Mask
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.node_selection import node_demand
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.gangs.index import Demand
-from moorage.engine.gangs.roles import is_essential, is_named_as_leader
+from moorage.engine.gangs.leaders import is_essential, is_named_as_leader
+from moorage.engine.gangs.model import Demand
 from moorage.engine.placement.state import EngineState
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 
 
 @dataclass(slots=True)
@@ -50,13 +48,11 @@ def _pod_set(state: EngineState, members: list[QueuedPod]) -> PodSet:
     cluster, pod, profile = state.cluster, members[0].pod, members[0].profile
     cluster.time_limit.check()
     nodes, needs = cluster.usable, profile.needs(pod)
-    with state.nominations.in_force(pod, profile):
+    with state.nominated_pods.in_force(pod, profile):
         # Claims differ by member.
         has_claims = pod.shape.spec.volumes or pod.shape.spec.resource_claims
         if not (has_claims or any(e.pod.uid in cluster.singled_out for e in members)):
-            nodes = profile.fit(pod, nodes).without(
-                lambda plugin: plugin in profile.resource_filters or plugin.depends_on_pods(pod)
-            )
+            nodes = profile.lasting_fit(pod, profile.fit(pod, nodes))
         free = {name: cluster.resources[name].free for name, _ in needs}
         copies = copies_that_fit(nodes, needs, free, len(members))
     shares = (size / cluster.resources[name].divisor.max(initial=1) for name, size in needs)
@@ -99,12 +95,6 @@ def demand_of(cluster: Cluster, pod_sets: Sequence[PodSet], need: int, *, now: b
     )
 
 
-def _precedence(entry: QueuedPod) -> Any:
-    """Lower goes first, when only some members are needed."""
-    pod, profile = entry.pod, entry.profile
-    return profile.queue_sort.sort_key(pod) if profile.of_jobs else -pod.shape.priority
-
-
 def _dispensability(entry: QueuedPod) -> tuple[bool, bool]:
     return not is_essential(entry.pod), not is_named_as_leader(entry.pod)
 
@@ -119,7 +109,8 @@ def hardest_first(
         ease.update(dict.fromkeys(pod_set.members, rank))
     members = list(ease)
     if len(members) > need:
-        members.sort(key=lambda e: (_dispensability(e), _precedence(e), e.errors, ease[e]))
+        sort_key = members[0].profile.queue_sort.sort_key
+        members.sort(key=lambda e: (_dispensability(e), sort_key(e.pod), e.errors, ease[e]))
     return sorted(members[:need], key=ease.__getitem__) + members[need:]
 
 
@@ -144,16 +135,16 @@ def why_no_more(state: EngineState, pod_sets: Sequence[PodSet]) -> str:
         return state.fit(entry).message()
 
 
-def lacking_resources(cluster: Cluster, group: PodGroup, placed: Sequence[PodInfo]) -> str:
+def lacking_resources(cluster: Cluster, wanted: ResourceList, placed: Collection[PodInfo]) -> str:
     """How the cluster falls short of `minResources`, counting the gang's own pods as free."""
-    if problem := too_many_resources("spec.minResources", len(group.spec.min_resources)):
+    if problem := too_many_resources("spec.minResources", len(wanted)):
         return problem
     try:
-        wanted = allocatable_amounts(group.spec.min_resources)
+        amounts = allocatable_amounts(wanted)
     except QuantityError as error:
         return f"spec.minResources cannot be read: {error}"
-    wanted.pop(PODS, None)
-    for resource, amount in wanted.items():
+    amounts.pop(PODS, None)
+    for resource, amount in amounts.items():
         free = cluster.resources.free_on(resource, cluster.usable)
         free += cluster.free_devices(resource, cluster.usable)
         free += sum(pod.shape.requests.get(resource, 0) for pod in placed)

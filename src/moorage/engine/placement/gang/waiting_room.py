@@ -13,7 +13,7 @@ from moorage.engine.cache.shape import PodInfo
 from moorage.engine.cache.tally import Tallies, Tally
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.state import EngineState
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 
 _PERMANENT_OWNERS = ("DaemonSet", "Node")
 _LASTING_OWNERS = (*_PERMANENT_OWNERS, "ReplicaSet", "StatefulSet", "ReplicationController")
@@ -157,7 +157,7 @@ def _shortfalls(
     cluster, pod, profile = state.cluster, entry.pod, entry.profile
     cluster.time_limit.check()
     shortfall = np.zeros(cluster.size)
-    with state.nominations.in_force(pod, profile):
+    with state.nominated_pods.in_force(pod, profile):
         nodes = profile.fit(pod, within).without(profile.resource_filters.__contains__)
         for resource, request in profile.needs(pod):
             nodes &= attainable[resource] >= request

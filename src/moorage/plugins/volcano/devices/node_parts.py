@@ -12,7 +12,7 @@ from moorage.engine.cache.nominations import Nominations
 from moorage.engine.cache.row_caches import RowCache, RowLog
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import add_count
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.status import PodError
 from moorage.plugins.volcano.framework.handle import Handle
 
 # A verdict on a node is one of these, or else a rating of what the pod would get there.
@@ -52,7 +52,7 @@ class PartLedger(Index, Generic[Want, Grant, R]):
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self.handle = cluster.index(Handle)
+        self.handle = cluster.shared(Handle)
         self.fittings: dict[int, R] = {}  # by row: the room with no pod in it
         self.given: dict[str, Given[Grant]] = {}  # by UID
         self._nominations = cluster.index(Nominations)

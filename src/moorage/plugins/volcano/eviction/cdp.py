@@ -20,7 +20,7 @@ class Cdp(WithAlarms):
         self.guards = switched_on(args, "preemptable")
 
     def preemptable(self, request: QuotaRequest, candidates: Sequence[Victim]) -> Iterator[Victim]:
-        now = self.handle.now()
+        now = self.cluster.now()
         for victim in candidates:
             until = max(self._protected_until(info.pod) for info in victim.pods)
             if until <= now:

@@ -1,7 +1,7 @@
 """The actions gangpreempt and gangreclaim, in which no tier votes: only guards keep a victim."""
 
 from moorage.api.volcano import is_preemptable
-from moorage.plugins.preemption.policy import VictimClass
+from moorage.plugins.preemption.victim_index import VictimClass
 from moorage.plugins.volcano.eviction.policies import ByVote, Preempt, Reclaim
 from moorage.plugins.volcano.framework.job import Victim
 from moorage.plugins.volcano.framework.tiers import Policy
@@ -26,7 +26,7 @@ class _ForGang(ByVote):
 
 
 class _PreemptSurplus(_ForGang, Preempt):
-    action = "gangpreempt"
+    conf_action = "gangpreempt"
     takes_siblings = False
 
     def covers(self, victim_class: VictimClass) -> bool:
@@ -43,7 +43,7 @@ class _PreemptGangs(_PreemptSurplus):
 
 
 class _ReclaimSurplus(_ForGang, Reclaim):
-    action = "gangreclaim"
+    conf_action = "gangreclaim"
 
     @property
     def applies(self) -> bool:
@@ -63,4 +63,4 @@ def gang_policies(action: str, policy: Policy) -> list[type[ByVote]]:
     """In the order that they are tried: a gang goes only if no node has enough surplus."""
     kinds = (_PreemptSurplus, _PreemptGangs, _ReclaimSurplus, _ReclaimGangs)
     whole = action not in policy.surplus_only
-    return [kind for kind in kinds if kind.action == action and (whole or not kind.ends_gangs)]
+    return [kind for kind in kinds if kind.conf_action == action and (whole or not kind.ends_gangs)]

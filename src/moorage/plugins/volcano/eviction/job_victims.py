@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable
 
-from moorage.api.pod_group import VOLCANO_GROUP, GroupKey
+from moorage.api.pod_group import GroupKey
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.plugins.preemption.policy import VictimClass
-from moorage.plugins.preemption.victim_index import PRIORITY_OFFSET, VictimIndex
-from moorage.plugins.volcano.framework.job import Job, may_be_victim
+from moorage.plugins.preemption.victim_index import PRIORITY_OFFSET, VictimClass, VictimIndex
+from moorage.plugins.volcano.framework.job import Job, job_key, may_be_victim
 from moorage.plugins.volcano.framework.ledger import Jobs
 
 _OUT_OF_REACH = VictimClass(0, "")
@@ -40,12 +39,13 @@ class JobVictims(VictimIndex):
     def class_of(self, shape: Shape) -> VictimClass:
         if shape.terminating:
             return _LEAVING
-        victim_class = self._classes_of.get(shape.gang) if shape.gang else None
+        key = shape.derived(job_key)
+        victim_class = self._classes_of.get(key) if key else None
         return victim_class if victim_class and shape.derived(may_be_victim) else _OUT_OF_REACH
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
-        key = pod.shape.gang
-        if key is None or key[0] is not VOLCANO_GROUP or pod.shape.terminating:
+        key = pod.shape.derived(job_key)
+        if key is None or pod.shape.terminating:
             super().account_pod(pod, row, sign)
         elif sign > 0:
             if key not in self._pods:

@@ -7,9 +7,11 @@ from moorage.api.access import Kinds
 from moorage.api.amounts import sum_of
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import PodError
+from moorage.engine.framework.plugin import ResourceFilter
 from moorage.engine.framework.post_filter import FitError, PostFilterResult
+from moorage.engine.framework.status import PodError
 from moorage.plugins.preemption.plugin import DefaultPreemption, DefaultPreemptionArgs
 from moorage.plugins.volcano.eviction.gang_policies import gang_policies
 from moorage.plugins.volcano.eviction.job_victims import JobVictims
@@ -18,17 +20,19 @@ from moorage.plugins.volcano.eviction.releases import Releases
 from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.rules import JobRules, is_news
 
-_POLICIES = {policy.action: [policy] for policy in (Preempt, Reclaim)}
+_POLICIES = {policy.conf_action: [policy] for policy in (Preempt, Reclaim)}
 
 
 class JobEviction(DefaultPreemption):
     """Part of every profile of jobs."""
 
-    def __init__(self, rules: JobRules, cluster: Cluster) -> None:
+    nomination_priority = HIGHEST_USER_PRIORITY
+
+    def __init__(self, rules: JobRules, fit: ResourceFilter, cluster: Cluster) -> None:
         super().__init__(DefaultPreemptionArgs(), cluster)
         self._rules = rules
-        self._handle = cluster.index(Handle)
-        self._releases = Releases(cluster)
+        self._handle = cluster.shared(Handle)
+        self._releases = Releases(cluster, fit)
         policy = rules.tiers.policy
         self._evicting = [
             kind for a in policy.actions for kind in _POLICIES.get(a) or gang_policies(a, policy)
@@ -79,7 +83,7 @@ class JobEviction(DefaultPreemption):
                 own, pods=[pod, *rest.pods], amounts=sum_of([own.amounts, rest.requests])
             )
         resolvable = fit.resolvable() | fit.feasible
-        if self._awaits_victims(pod, fit_error, resolvable):
+        if self._awaits_victims(pod, resolvable):
             return PostFilterResult()
         if fit.feasible.any() and not rules.admit([pod], without_terminating=True):
             return PostFilterResult()  # the pods that are leaving will free enough of its share
@@ -90,8 +94,8 @@ class JobEviction(DefaultPreemption):
             if not resolvable.any() or not policy.applies:
                 continue
             found = self._search(policy, fit_error, resolvable)
-            if kind is not WaitForReleasing:
-                self._handle.charge(policy.action, started)
+            if kind is not WaitForReleasing and not self.cluster.is_dry_run:
+                self._handle.charge(policy.conf_action, started)
                 self._handle.preemption_attempts += issubclass(kind, Preempt)
             if found.candidates:
                 return found

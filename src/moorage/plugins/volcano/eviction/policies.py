@@ -1,14 +1,14 @@
 """Whose room a job's pod may have: that of pods that are leaving, or by preempt or reclaim."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
 from moorage.api.amounts import sum_of
 from moorage.api.requests import Amounts
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
-from moorage.engine.cache.shape import PodInfo
-from moorage.plugins.preemption.policy import Allowance, Unit, VictimClass, VictimPolicy
+from moorage.plugins.preemption.policy import Unit, VictimPolicy, without_broken_cores
+from moorage.plugins.preemption.victim_index import VictimClass
 from moorage.plugins.volcano.eviction.job_victims import JobVictims
 from moorage.plugins.volcano.framework.job import (
     Job,
@@ -26,7 +26,8 @@ from moorage.plugins.volcano.ordering.priority import outranks, task_priority
 class WaitForReleasing(VictimPolicy):
     """Evicts nobody: the pod is only nominated for room that is being released."""
 
-    action = "allocate"
+    action = "preempt"
+    conf_action = "allocate"  # which its time is counted under
     checks_ownership = False  # only jobs' pods have a queue
     index: JobVictims
 
@@ -42,25 +43,14 @@ class WaitForReleasing(VictimPolicy):
         self._jobs = index.cluster.index(Jobs)
         self._own = own
 
-    @cached_property
-    def _headroom(self) -> dict[Allowance, int]:
-        return self._tiers.headroom(self._own)
-
     @property
     def applies(self) -> bool:
-        return self.index.has_terminating and min(self._headroom.values(), default=0) >= 0
+        if not self.index.has_terminating:
+            return False
+        return min(self._tiers.headroom(self._own).values(), default=0) >= 0
 
     def covers(self, victim_class: VictimClass) -> bool:
         return victim_class.leaving
-
-    def spare(self) -> dict[Allowance, int]:
-        return self._headroom
-
-    def draws(self, victim: PodInfo) -> Iterable[tuple[Allowance, int]]:
-        job = self._jobs.of(victim)
-        if job and job.queue and not self._cluster.is_leaving(victim):
-            for queue in self._tiers.lineage(job.queue):
-                yield from (((queue.name, r), n) for r, n in victim.shape.requests.items())
 
 
 class ByVote(WaitForReleasing):
@@ -83,9 +73,7 @@ class ByVote(WaitForReleasing):
         candidates = sorted(unit_of, key=self._importance, reverse=True)
         chosen = self._choose(candidates) if candidates else []
         allowed = [unit_of[victim] for victim in reversed(self._settling(chosen))]
-        # A core takes its surplus along, so every one of those must be allowed too.
-        held_back = {unit.core for unit in units if unit.core and unit not in allowed}
-        return [unit for unit in allowed if unit not in held_back] + leaving
+        return without_broken_cores(units, allowed) + leaving
 
     def _choose(self, candidates: list[Victim]) -> list[Victim]:
         return self._tiers.choose(self.hook, self._request, candidates)
@@ -114,7 +102,7 @@ class ByVote(WaitForReleasing):
 
 
 class Preempt(ByVote):
-    action, hook = "preempt", "preemptable"
+    conf_action, hook = "preempt", "preemptable"
 
     @property
     def applies(self) -> bool:
@@ -161,7 +149,7 @@ class Preempt(ByVote):
 
 
 class Reclaim(ByVote):
-    action, hook = "reclaim", "reclaimable"
+    action, conf_action, hook = "reclaim", "reclaim", "reclaimable"
 
     @property
     def applies(self) -> bool:
@@ -186,5 +174,5 @@ class Reclaim(ByVote):
     def _queue_rank(self, victim: Victim) -> tuple[Any, ...]:
         """Near relations give first."""
         tiers = self._tiers
-        kin = set(tiers.lineage(self._request.queue)).intersection(tiers.lineage(victim.queue))
+        kin = set(self._request.queue.path).intersection(victim.queue.path)
         return len(kin), tiers.queue_rank(victim.queue)

@@ -6,10 +6,12 @@ from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.nominations import Nominations
 from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import ResourceFilter
 
 
 class Releases:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, fit: ResourceFilter) -> None:
+        self._fit = fit
         self._cluster = cluster
         self._nominations = cluster.index(Nominations)
         self._version: object = None
@@ -26,7 +28,7 @@ class Releases:
             self._coming[priority] = [(row, more) for row, more in rows if more is not None]
         if not self._coming[priority]:
             return False
-        needs = tuple(cluster.waiting[pod.uid].profile.needs(pod))
+        needs = tuple(self._fit.needs(pod))
         if (priority, needs) not in self._answers:
             self._answers[priority, needs] = any(
                 all(cluster.resources[r].free.item(row) + more.get(r, 0) >= n for r, n in needs)

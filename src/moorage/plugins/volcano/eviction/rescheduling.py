@@ -12,10 +12,12 @@ from moorage.api import selectors
 from moorage.api.requests import CPU, MEMORY
 from moorage.api.workloads import is_made_again
 from moorage.engine.cache.arrays import Floats, Mask, RowList, mask_of
-from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import MAX_SCORE, PodError
+from moorage.engine.framework.plugin import MAX_SCORE, Score
 from moorage.engine.framework.profile import Profile
+from moorage.engine.framework.status import PodError
+from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.plan import Plan
 from moorage.plugins.preemption.units import Grouper
 from moorage.plugins.volcano.eviction.rescheduling_arguments import (
@@ -37,13 +39,13 @@ _OUTVOTING = 1000.0 * MAX_SCORE  # more than the other scores come to
 _Load = dict[str, float]  # by resource
 
 
-class LastPass(Index):
+class LastPass(Shared):
     at = -math.inf
     readings = 0  # their version
     destinations: Mapping[Job, Collection[str]] = {}  # for each job's replacements
 
 
-class Rescheduling(UsageReader):
+class Rescheduling(UsageReader, Score):
     profile: Profile  # the rules that will place the replacements
 
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
@@ -56,7 +58,7 @@ class Rescheduling(UsageReader):
         self._bounds = bounds_of(args)
         self._queues = queues_of(args)
         self._selector = selector_of(args)
-        self._last = cluster.index(LastPass)
+        self._last = cluster.shared(LastPass)
 
     def victims(self, *, shuffling: bool) -> Iterable[PodInfo]:
         """Readings are acted on once, since they do not show the evictions that they caused."""
@@ -86,7 +88,7 @@ class Rescheduling(UsageReader):
 
     def _relieve(self, bounds: Bounds, trial: Plan) -> Iterator[tuple[PodInfo, Job, str]]:
         busy, quiet, room = self._survey(bounds)
-        gangs = Grouper(self.cluster, lambda _: False, Counter(), keeps_gangs=True)
+        gangs = Grouper(self.cluster, lambda _: False, Counter())
         going: defaultdict[Job, list[PodInfo]] = defaultdict(list)
         for row, excess in busy:
             if min(room.values()) <= 0:
@@ -98,7 +100,8 @@ class Rescheduling(UsageReader):
                 if job is None or any(size.get(name, 0) > left for name, left in room.items()):
                     continue
                 may_go = self._may_take(pod, job) and (
-                    _is_of_one(job) or gangs.are_surplus(job.key, [*going[job], pod])
+                    _is_of_one(job, self.jobs.gang_of(job))
+                    or gangs.are_surplus(job.gang, [*going[job], pod])
                 )
                 if may_go and (node := self._book(trial, pod, quiet)):
                     going[job].append(pod)
@@ -124,7 +127,7 @@ class Rescheduling(UsageReader):
 
     def _survey(self, bounds: Bounds) -> tuple[list[tuple[int, _Load]], Mask, _Load]:
         """Busy rows, busiest first, each with its excess; the quiet nodes; and their room."""
-        cluster, now = self.cluster, self.handle.now()
+        cluster, now = self.cluster, self.cluster.now()
         busy: list[tuple[float, int, _Load]] = []
         quiet, room = mask_of([], cluster.size), {CPU: 0.0, MEMORY: 0.0}
         for name, reading in self.usage.over(self.window).items():
@@ -160,8 +163,8 @@ class Rescheduling(UsageReader):
         )
 
 
-def _is_of_one(job: Job) -> bool:
-    return job.size == 1 and job.min_member <= 1 and not job.waiting
+def _is_of_one(job: Job, gang: Gang) -> bool:
+    return gang.size == 1 and bool(gang.spec and gang.spec.min_count <= 1) and not job.waiting
 
 
 def _worth(pod: PodInfo) -> tuple[int, int, str]:

@@ -23,7 +23,7 @@ class WithAlarms(JobPlugin):
         return self._alarms.first_rank() if self._alarms else None
 
     def cycle_started(self) -> None:
-        while self._alarms and self._alarms.first_rank() <= self.handle.now():
+        while self._alarms and self._alarms.first_rank() <= self.cluster.now():
             job = self._alarms.pop()
             del self._times[job]
             self.handle.wake(job)

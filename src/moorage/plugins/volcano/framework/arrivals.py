@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from moorage.api.pod_group import AUTOMATIC_PREFIX
 from moorage.engine.cache.cluster import Cluster
-from moorage.engine.gangs.roles import role_of
 from moorage.plugins.volcano.framework.job import Job
 
 _LONGEST_WAIT = 1.0  # seconds; Volcano's pods wait as long for its next cycle
@@ -59,7 +58,7 @@ class Arrivals:
 
     def _lacks_a_role(self, job: Job) -> bool:
         entries = filter(None, map(self._cluster.waiting.get, job.waiting))
-        present = Counter(role_of(entry.pod.shape) for entry in entries)
+        present = Counter(entry.pod.shape.part for entry in entries)
         expected = job.group.spec.min_task_member if job.group else {}
         return any(present[role] < count for role, count in expected.items())
 

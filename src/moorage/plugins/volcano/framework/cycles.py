@@ -1,26 +1,29 @@
 """Runs cycles: each admits what it can, and lets the pods that are ready join the order."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
+from typing import Any
 
 from moorage.api.pod import Pod
-from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, role_minimums
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import (
-    AWAITING_ANSWER,
+    Bind,
+    Cause,
     Decision,
-    GangPlacement,
-    GangRejection,
+    Evict,
     Placement,
     Rejection,
-    Shuffle,
     Ungate,
+    Unschedulable,
 )
+from moorage.engine.engine import Engine
 from moorage.engine.framework.profile import Profile
-from moorage.engine.gangs.index import Gangs, Quorum
+from moorage.engine.framework.status import AWAITING_ANSWER
 from moorage.engine.placement.state import EngineState
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.order import TimedOrder
+from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.plugins.volcano.framework.arrivals import Arrivals
 from moorage.plugins.volcano.framework.enqueue import enqueue
 from moorage.plugins.volcano.framework.handle import Handle
@@ -29,7 +32,7 @@ from moorage.plugins.volcano.framework.lane import Lane
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.members import member_of
 from moorage.plugins.volcano.framework.queue_gate import QueueGate
-from moorage.plugins.volcano.framework.rules import DEMAND, action_for
+from moorage.plugins.volcano.framework.rules import JobRules, action_for
 from moorage.plugins.volcano.framework.tiers import Tiers
 
 _PLACING = ("allocate", "backfill")
@@ -46,50 +49,53 @@ class CycleReport:
     closing: Mapping[str, int]
 
 
-class Cycles:
+class Cycles(TimedOrder):
     """Pods wait and are woken in the engine's one queue. This orders those that are ready.
 
     A cycle lasts until none is ready or the next begins; those that remain carry over.
     """
 
-    def __init__(self, state: EngineState, profile: Profile) -> None:
+    keeps_places = True
+
+    def __init__(self, state: EngineState, profile: Profile, rules: JobRules) -> None:
         self.jobs = state.cluster.index(Jobs)
-        self.handle = state.cluster.index(Handle)
+        self.handle = state.cluster.shared(Handle)
         self.on_cycle: Callable[[CycleReport], None] = lambda _: None
         self.arrivals = Arrivals(state.cluster)
         self._gate = QueueGate(self.jobs)
         self._state = state
         self._ready: dict[str, QueuedPod] = {}  # they join the lanes when the next cycle starts
         self._lanes: dict[str, Lane] = {}
-        self._due: list[Shuffle | Ungate] = []  # decided as a cycle started
+        self._due: list[Evict | Ungate] = []  # decided as a cycle started
         self._opening: dict[str, int] | None = None  # None between cycles
         self._started = self._not_before = self._rested_at = state.clock()
         self._seen_round = self._seen_version = self._seen_demand = self._seen_queues = -1
         self._seen_total: object = None
         self._turn: tuple[str, float] | None = None  # the present decision's action and start
         self.handle.clock = state.clock
-        state.queue.turns = self
         state.cluster.priority_of = self.jobs.priority_of
-        state.cluster.index(Gangs).quorums[VOLCANO_GROUP] = self._quorum
         self.jobs.watchers.append(self._job_changed)
         self.jobs.on_drop.append(self._job_dropped)
-        self.follow(profile)
+        self.follow(profile, rules)
 
-    def follow(self, profile: Profile) -> None:
+    @property
+    def scheduler_names(self) -> Sequence[str]:
+        return self.jobs.pool.scheduler_names
+
+    def follow(self, profile: Profile, rules: JobRules) -> None:
         """Take up a profile's tiers, and give every job another look."""
         if self._opening is not None:
             self._end()
         for lane in self._lanes.values():
             self._ready |= {uid: entry for uid, (entry, _) in lane.entries.items()}
-        self._profile = profile
-        self.tiers: Tiers = profile.gang_source.tiers
+        self._profile, self._rules = profile, rules
+        self.tiers: Tiers = rules.tiers
+        self.jobs.nest_queues(nests=self.tiers.nests_queues)
         self.handle.tiers, policy = self.tiers, self.tiers.policy
         # A pod whose action is absent needs a turn too, to be told so.
         placing = dict.fromkeys([*policy.actions, *_PLACING])
         self._lanes = {
-            a: Lane(self.jobs, self.tiers, profile.gang_source.borrows)
-            for a in placing
-            if a in _PLACING
+            a: Lane(self.jobs, self.tiers, rules.borrows) for a in placing if a in _PLACING
         }
         self._state.queue.longest_quiet = policy.period
         for job in self.jobs.jobs.values():
@@ -152,7 +158,7 @@ class Cycles:
     def next_deadline(self) -> float | None:
         """When a plugin wants a cycle."""
         alarms = [at for p in self.tiers.all("next_alarm") if (at := p.next_alarm()) is not None]
-        ahead = self._state.clock() - self.handle.now()
+        ahead = self._state.clock() - self._state.cluster.now()
         return max(min(alarms) + ahead, self._not_before) if alarms else None
 
     def __len__(self) -> int:
@@ -161,7 +167,7 @@ class Cycles:
     def __contains__(self, uid: str) -> bool:
         return uid in self._ready or any(uid in lane.entries for lane in self._lanes.values())
 
-    def __iter__(self) -> Iterator[str]:
+    def foremost(self) -> Iterable[str]:
         return chain(self._ready, *(lane.entries for lane in self._lanes.values()))
 
     def add(self, entry: QueuedPod) -> None:
@@ -183,8 +189,20 @@ class Cycles:
         return None
 
     def is_held_back(self, pod: PodInfo) -> bool:
-        held_back: bool = self._profile.gang_source.is_held_back(pod)
-        return held_back
+        return self._rules.is_held_back(pod)
+
+    @property
+    def is_idle(self) -> bool:
+        return False  # a cycle may be due
+
+    def ranker(self) -> Callable[[QueuedPod], Any]:
+        tiers = self.tiers
+
+        @cache
+        def of_job(job: Job | None) -> tuple[Any, ...]:
+            return (tiers.queue_rank(job.queue), tiers.job_rank(job)) if job and job.queue else ()
+
+        return lambda e: (action_for(e.pod), of_job(self.jobs.of(e.pod)), tiers.task_rank(e.pod))
 
     def _has_work(self) -> bool:
         jobs, review = self.jobs, self.arrivals.next_review
@@ -215,7 +233,7 @@ class Cycles:
                 lane.rerank_all()
         if jobs.demand_version != self._seen_demand:
             self._seen_demand = jobs.demand_version
-            queue.events.kinds.add(DEMAND)
+            queue.events.demand = True
         if handle.all_woken or jobs.queues_version != self._seen_queues:
             self._seen_queues, handle.all_woken = jobs.queues_version, False
             queue.events.nodes = True
@@ -288,7 +306,9 @@ class Cycles:
     def _shuffle(self, action: str) -> None:
         started = self._state.clock()
         for pod in self.tiers.shuffled(self._may_shuffle, shuffling=action == "shuffle"):
-            self._due.append(Shuffle(self._profile, self._state.evict([pod]), action))
+            why, name = "evicting to rebalance or drain nodes", action.replace("preempt", "evict")
+            victims = self._state.evict([pod])
+            self._due.append(Evict(Cause.REBALANCE, self._profile, victims, why, name))
         self.handle.charge(action, started)
 
     def _may_shuffle(self, pod: PodInfo) -> bool:
@@ -303,31 +323,20 @@ class Cycles:
                 queue.activate(uid)
 
     def _hear(self, decision: Decision | None) -> None:
-        outcome: Placement | Rejection | None = None
-        if isinstance(decision, Placement | Rejection):
-            outcome = decision
-        elif isinstance(decision, GangPlacement | GangRejection):
-            parts = (
-                decision.placements if isinstance(decision, GangPlacement) else decision.rejections
-            )
-            outcome = parts[0] if parts else None
-        job = self.jobs.of(outcome.pod) if outcome else None
-        if job is None:
-            return
-        if not isinstance(outcome, Rejection):
-            job.obstacle = ""
-        elif outcome.reason != AWAITING_ANSWER:
-            job.obstacle, job.told_reason = outcome.message, outcome.reason
-        self.jobs.touch(job)
-
-    def _quorum(self, key: GroupKey) -> Quorum:
-        job = self.jobs.jobs.get(key)
-        if job is None or job.group is None:
-            return Quorum(0)
-        if not self.tiers.keeps_gangs:
-            return Quorum(min(job.min_member, 1))
-        roles = role_minimums(job.group.spec) if job.group.spec.min_task_member else {}
-        return Quorum(job.min_member, roles)
+        """Note on their jobs what pods were told."""
+        outcomes: Sequence[Placement | Rejection] = ()
+        if isinstance(decision, Bind | Unschedulable):
+            outcomes = decision.placements if isinstance(decision, Bind) else decision.rejections
+        for outcome in outcomes:
+            if (job := self.jobs.of(outcome.pod)) is None:
+                continue
+            if isinstance(outcome, Placement):
+                job.obstacle = ""
+            elif outcome.reason != AWAITING_ANSWER:
+                job.obstacle, job.told_reason = outcome.message, outcome.reason
+            self.jobs.touch(job)
+            if job.gang == job.key:  # the others are of this job too
+                break
 
     def _job_changed(self, job: Job) -> None:
         job.denied &= bool(job.waiting)
@@ -340,3 +349,8 @@ class Cycles:
         self.handle.woken.pop(job, None)
         for plugin in self.tiers.all("job_changed"):
             plugin.job_changed(job)
+
+
+def cycles_of(engine: Engine) -> Cycles | None:
+    """None unless the configuration has `scheduler.volcano`."""
+    return next((order for order in engine.orders if isinstance(order, Cycles)), None)

@@ -1,8 +1,7 @@
 """The enqueue action, which takes jobs out of Pending."""
 
 from moorage.api.volcano import PENDING
-from moorage.engine.decisions import SCHEDULER_ERROR
-from moorage.engine.framework.plugin import PodError, Status
+from moorage.engine.framework.status import SCHEDULER_ERROR, PodError, Status
 from moorage.plugins.volcano.framework.job import WAITING_FOR_QUEUE, Job, JobQueue
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.tiers import Tiers
@@ -20,7 +19,7 @@ def impediment(job: Job, tiers: Tiers) -> Status | None:
         fix = "add the plugin network-topology-aware to the conf, with enablePredicate on"
         message = f"PodGroup {job.name} has a hard network topology, which nothing enforces; {fix}"
         return Status(INVALID, message, unresolvable=True)
-    for queue in tiers.lineage(job.queue):
+    for queue in job.queue.path:
         if queue.problem:
             return Status(WAITING_FOR_QUEUE, queue.problem, unresolvable=True)
         if queue.item and not queue.is_open and not job.half_bound:

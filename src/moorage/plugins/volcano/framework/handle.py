@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from moorage.api.limits import MESSAGE_LENGTH, brief
-from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.plugins.volcano.framework.job import Job
 
 if TYPE_CHECKING:
@@ -14,13 +14,12 @@ if TYPE_CHECKING:
 _MOST_NOTICES = 1000
 
 
-class Handle(Index):
+class Handle(Shared):
     tiers: "Tiers"  # those in force
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.clock: Callable[[], float] = lambda: 0.0  # the engine's
-        self.now: Callable[[], float] = lambda: 0.0  # Unix time
         self.on_notice: Callable[[str], None] = lambda _: None
         self.cycle = 0  # how many have started
         self.preemption_attempts = 0

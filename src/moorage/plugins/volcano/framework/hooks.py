@@ -11,8 +11,10 @@ from moorage.api.requests import Amounts
 from moorage.engine.cache.arrays import Floats, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import Plugin, Status
-from moorage.engine.gangs.index import Demand
+from moorage.engine.framework.plugin import Plugin
+from moorage.engine.framework.status import Status
+from moorage.engine.gangs.model import Demand
+from moorage.engine.quotas.tree import Allowance
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.job import Job, JobQueue, QuotaRequest, Victim
@@ -33,6 +35,8 @@ class JobPlugin(Plugin):
     guards: tuple[str, ...] = ()
     guards_from_gangs = False  # in gangpreempt and gangreclaim, whatever its switches say
     orders_queues_jointly = False  # a queue's place depends on other queues' allocations
+    nests_queues = False  # it goes by each Queue's `spec.parent`
+    has_fractions = True  # if it has a `Score`
     keeps_gangs = False  # minMember is honoured while it has `enableJobReady`
     keeps_close = False  # a hard networkTopology is honoured while it has `enablePredicate`
     accounts_for: tuple[str, ...] = ()  # extended resources that it checks in the nodes' stead
@@ -44,7 +48,7 @@ class JobPlugin(Plugin):
         super().__init__(args, cluster)
         self.args = args
         self.jobs = cluster.index(Jobs)
-        self.handle = cluster.index(Handle)
+        self.handle = cluster.shared(Handle)
 
     def serves(self, hook: str) -> bool:
         return getattr(type(self), hook) is not getattr(JobPlugin, hook)
@@ -109,13 +113,13 @@ class JobPlugin(Plugin):
 
     # Shares.
 
-    def headroom(self, request: QuotaRequest) -> dict[tuple[str, str], int]:
+    def headroom(self, request: QuotaRequest) -> dict[Allowance, int]:
         """By queue and resource, what `allocatable` would have left after the claim."""
         return {}
 
-    def lineage(self, queue: JobQueue) -> Sequence[JobQueue] | None:
-        """The queue and those above it, nearest first. None if it knows of none."""
-        return None
+    def deserved(self, queue: JobQueue) -> Amounts:
+        """For people: its share, as of now."""
+        return {}
 
     def within_share(self, queue: JobQueue, amounts: Amounts) -> bool | None:
         """Whether the queue would deserve this much, however little it asks for now."""

@@ -5,13 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from moorage.api.amounts import beyond
 from moorage.api.network_topology import Closeness
 from moorage.api.pod_group import GroupKey, PodGroup
 from moorage.api.requests import Amounts
 from moorage.api.volcano import PENDING, Queue, is_preemptable
-from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.framework.plugin import Status
+from moorage.engine.cache.shape import GangKey, Membership, PodInfo, Shape
+from moorage.engine.framework.status import Status
+from moorage.engine.quotas.tree import Quota, Usage
 
 WAITING_FOR_QUEUE = "WaitingForQueue"
 
@@ -29,42 +29,30 @@ class State(StrEnum):
     FOREIGN = "Foreign"  # it names another scheduler
 
 
-@dataclass(eq=False)
-class Account:
-    """A queue's sums are those of its own jobs, without those of the queues below it."""
+@dataclass(frozen=True, slots=True)
+class Task(Membership):
+    """The membership of a pod that the tiers schedule. Other pods may name a PodGroup too."""
 
-    requested: Amounts = field(default_factory=dict)  # by pods that wait or are placed
-    allocated: Amounts = field(default_factory=dict)  # by placed pods, an open plan's included
-    releasing: Amounts = field(
-        default_factory=dict
-    )  # the part of that which is about to be evicted
+
+@dataclass(eq=False)
+class Account(Usage):
+    """Terminating pods count in none of these sums."""
+
+    requested: Amounts = field(default_factory=dict)  # by tasks that wait or are placed
     running: Amounts = field(default_factory=dict)
     promised: Amounts = field(default_factory=dict)  # minResources admitted but not taken up
     elastic: Amounts = field(default_factory=dict)  # allocated beyond minResources
 
-    @property
-    def staying(self) -> Amounts:
-        return beyond(self.allocated, self.releasing)
-
     def sums(self) -> tuple[Amounts, ...]:
-        return (
-            self.requested,
-            self.allocated,
-            self.releasing,
-            self.running,
-            self.promised,
-            self.elastic,
-        )
+        return *super().sums(), self.requested, self.running, self.promised, self.elastic
 
 
 @dataclass(eq=False)
-class JobQueue(Account):
-    name: str = ""
+class JobQueue(Account, Quota):
+    """Its `limit` is the Queue's capability. It has a `parent` only if the conf nests queues."""
+
     item: Queue | None = None  # None while jobs name a queue that does not exist
     problem: str = ""
-    weight: int = 1
-    capability: Amounts = field(default_factory=dict)  # an absent resource is unlimited
-    guarantee: Amounts = field(default_factory=dict)
     deserved: Amounts = field(default_factory=dict)  # as its spec says
     jobs: dict["Job", None] = field(default_factory=dict)
     version: int = 0  # rises when its allocation changes
@@ -87,6 +75,7 @@ class Job(Account):
     """A PodGroup and its pods. It exists for as long as either does."""
 
     key: GroupKey
+    gang: GangKey  # that its pods are placed with: its own, unless that is only automatic
     group: PodGroup | None = None
     queue: JobQueue | None = None  # None without a group
     problem: str = ""
@@ -162,6 +151,11 @@ class Victim:
     pods: Sequence[PodInfo]
     amounts: Amounts
     is_core: bool  # nothing useful would be left of the job
+
+
+def job_key(shape: Shape) -> GroupKey | None:
+    """None unless the tiers schedule the pod."""
+    return next((each.gang for each in shape.memberships if isinstance(each, Task)), None)
 
 
 def is_best_effort(shape: Shape) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.queue.queue import QueuedPod
+from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.heap import KeyedHeap
 from moorage.plugins.volcano.framework.job import Job, JobQueue
 from moorage.plugins.volcano.framework.ledger import Jobs

@@ -9,13 +9,23 @@ from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, PodGroup
 from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.requests import Amounts
 from moorage.api.volcano import INQUEUE, PENDING, QUEUE, Queue
-from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.shape import GangKey, PodInfo, Shape
 from moorage.engine.gangs.index import Gangs
+from moorage.engine.gangs.model import Gang
+from moorage.engine.quotas.tree import QuotaTree
 from moorage.plugins.volcano.framework import phases as phases
-from moorage.plugins.volcano.framework.job import Job, JobQueue, State, may_be_victim
+from moorage.plugins.volcano.framework.job import (
+    Job,
+    JobQueue,
+    QuotaRequest,
+    State,
+    job_key,
+    may_be_victim,
+)
 from moorage.plugins.volcano.framework.pool import Pool
+from moorage.plugins.volcano.framework.queue_tree import QueueTree
 from moorage.plugins.volcano.framework.reading import read_group, read_queue
 
 _ASKING = (State.WAITING, State.BOUND, State.RUNNING)
@@ -25,9 +35,10 @@ class Member(NamedTuple):
     job: GroupKey
     state: State
     requests: Amounts
+    gang: GangKey | None = None  # that it is placed with
 
 
-class Jobs(Index):
+class Jobs(QuotaTree):
     """Sums are always current. What follows from them is current after `settle`."""
 
     def __init__(self, cluster: Cluster) -> None:
@@ -45,8 +56,10 @@ class Jobs(Index):
         self.version = 0  # rises with any change of allocation too
         self.watchers: list[Callable[[Job], None]] = []  # told of each job that may have changed
         self.on_drop: list[Callable[[Job], None]] = []  # told of each job that is no more
-        self._runs = cluster.index(Gangs).runs
-        self._runs.on_resume = self._resumed
+        self._gangs = cluster.index(Gangs)
+        self._gangs.on_resume = self._resumed
+        self._nests = False
+        self._hierarchy = (-1, QueueTree({}))
         self._default_queue = ""
         self._members: dict[str, Member] = {}
         self._dirty: dict[Job, None] = {}
@@ -59,7 +72,38 @@ class Jobs(Index):
         self._set_queue(name, self.cluster.objects(QUEUE).get(name))
 
     def of(self, pod: PodInfo) -> Job | None:
-        return self.jobs.get(pod.shape.gang) if pod.shape.gang else None
+        key = pod.shape.derived(job_key)
+        return self.jobs.get(key) if key else None
+
+    def gang_of(self, job: Job) -> Gang:
+        return self._gangs[job.gang]
+
+    def quota_of(self, shape: Shape) -> JobQueue | None:
+        key = shape.derived(job_key)
+        return job.queue if key and (job := self.jobs.get(key)) else None
+
+    def taken_for(self, queue: JobQueue, request: QuotaRequest) -> Amounts:
+        return self.taken(queue, request.pods, without_terminating=request.without_terminating)
+
+    def nest_queues(self, *, nests: bool) -> None:
+        """Whether `spec.parent` counts."""
+        if nests != self._nests:
+            self._nests = nests
+            self.queues_version += 1
+            self._demand_changed()
+
+    def hierarchy(self) -> QueueTree:
+        """Empty unless queues nest. It brings their `parent` up to date, as `settle` does."""
+        if self._hierarchy[0] != self.queues_version:
+            old, tree = self._hierarchy[1], QueueTree(self.queues if self._nests else {})
+            self._hierarchy = (self.queues_version, tree)
+            moved = [q for q in old.parents | tree.parents if q.parent is not tree.parents.get(q)]
+            for queue in moved:  # in two steps, or there could be a loop in between
+                queue.move_under(None)
+            for queue in moved:
+                queue.move_under(tree.parents.get(queue))
+            self.recount_nominations()
+        return self._hierarchy[1]
 
     def priority_of(self, pod: PodInfo) -> int:
         """Its job's, if that is higher: operators often set only the PodGroup's."""
@@ -77,6 +121,7 @@ class Jobs(Index):
     def settle(self, *, deciding: bool = True) -> None:
         """Call this only while no plan is open."""
         self._deciding |= deciding
+        self.hierarchy()
         if self.total != self.pool.total:
             self.total = dict(self.pool.total)
             self._demand_changed()
@@ -112,9 +157,9 @@ class Jobs(Index):
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         shape = pod.shape
-        if shape.gang is None or shape.gang[0] is not VOLCANO_GROUP or shape.terminating:
+        if shape.terminating or (key := shape.derived(job_key)) is None:
             return
-        job = self._job(shape.gang)
+        job = self._job(key)
         job.size += sign
         job.pinned += 0 if shape.derived(may_be_victim) else sign
         self._add(job, "allocated", shape.requests, sign)
@@ -141,7 +186,7 @@ class Jobs(Index):
             self._demand_changed()
 
     def _settle(self, job: Job) -> None:
-        job.succeeded = self._runs.succeeded(job.key).total()
+        job.succeeded = self._gangs[job.key].succeeded.total()
         if job.group is not None and not job.is_foreign:
             job.phase = phases.phase_of(job)
         if job.group is not None and job.phase == PENDING and not job.is_foreign:
@@ -151,8 +196,8 @@ class Jobs(Index):
         else:
             self.pending.pop(job, None)
             job.refusal = None
-        job.half_bound = job.size > 0 and job.ready < job.min_member
-        job.has_surplus = job.size > max(job.min_member - job.succeeded, 1)
+        gang = self.gang_of(job)
+        job.half_bound, job.has_surplus = gang.is_half_bound, gang.surplus > 0
         wanted = (("promised", phases.promised_to(job)), ("elastic", phases.elastic_part(job)))
         for name, amounts in wanted:
             if amounts != (old := getattr(job, name)):
@@ -169,6 +214,8 @@ class Jobs(Index):
     def _count_member(self, member: Member, sign: int) -> None:
         job, state = self._job(member.job), member.state
         job.counts[state] += sign
+        if sign > 0 and member.gang:
+            job.gang = member.gang
         if state in _ASKING:
             self._add(job, "requested", member.requests, sign)
         if state is State.RUNNING:
@@ -181,8 +228,10 @@ class Jobs(Index):
         add_to(getattr(job, name), amounts, sign)
         if name == "promised":
             add_to(self.promised, amounts, sign)
-        if job.queue:
-            add_to(getattr(job.queue, name), amounts, sign)
+        queue = job.queue
+        while queue is not None:
+            add_to(getattr(queue, name), amounts, sign)
+            queue = queue.parent
 
     def _set_group(self, job: Job, group: PodGroup | None) -> None:
         old, self._dirty[job] = job.group, None
@@ -209,8 +258,9 @@ class Jobs(Index):
         for each, sign in ((old, -1), (queue, 1)):
             if each is not None:
                 each.version += 1
-                for total, part in zip(each.sums(), job.sums(), strict=True):
-                    add_to(total, part, sign)
+                for above in each.path:
+                    above.add(job, sign)
+        self.recount_nominations()
         if queue is not None:
             queue.jobs[job] = None
         if old is not None:
@@ -238,7 +288,7 @@ class Jobs(Index):
     def _job(self, key: GroupKey) -> Job:
         job = self.jobs.get(key)
         if job is None:
-            job = self.jobs[key] = Job(key=key)
+            job = self.jobs[key] = Job(key=key, gang=key)
         return job
 
     def _queue(self, name: str) -> JobQueue:

@@ -7,11 +7,12 @@ import numpy as np
 from moorage.api import selectors
 from moorage.api.amounts import add_to, sum_of
 from moorage.api.node import Node
-from moorage.api.pod_group import GROUP_ANNOTATION, VOLCANO_GROUP
+from moorage.api.pod_group import GROUP_ANNOTATION
 from moorage.api.requests import Amounts
 from moorage.engine.cache.arrays import Mask, grown
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.shape import PodInfo
+from moorage.plugins.volcano.framework.job import job_key
 
 
 class Pool(Index):
@@ -56,7 +57,7 @@ class Pool(Index):
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         shape = pod.shape
-        is_job = shape.gang is not None and shape.gang[0] is VOLCANO_GROUP
+        is_job = shape.derived(job_key) is not None
         # A simulation takes other schedulers' pods for jobs too, but gives them no group.
         is_own = shape.spec.scheduler_name in self.scheduler_names
         if not (is_job and (is_own or GROUP_ANNOTATION in pod.pod.metadata.annotations)):

@@ -11,16 +11,15 @@ from moorage.api.amounts import sum_of
 from moorage.api.pod import Pod
 from moorage.api.volcano import PENDING, asks_for_queue_gate, is_at_queue_gate
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import PodError
-from moorage.engine.gangs.index import Gangs
-from moorage.engine.gangs.roles import role_of
+from moorage.engine.framework.status import PodError
+from moorage.engine.quotas.tree import Allowance
 from moorage.plugins.volcano.framework.arrivals import Arrivals
 from moorage.plugins.volcano.framework.enqueue import impediment
 from moorage.plugins.volcano.framework.job import Job, QuotaRequest
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.tiers import Tiers
 
-_Taken = Counter[tuple[str, str]]  # by queue and resource
+_Taken = Counter[Allowance]
 
 
 class QueueGate:
@@ -84,23 +83,23 @@ class QueueGate:
 
     def _missing_members(self, job: Job, gated: list[PodInfo]) -> list[PodInfo] | None:
         """The first of these that complete the gang and its roles, or None if they cannot."""
-        gangs = self._jobs.cluster.index(Gangs)
+        gang = self._jobs.gang_of(job)
         ungated = self._by_job(uid for uid in job.waiting if uid not in self.gated).get(job, [])
-        roles = Counter(gangs.missing_roles(job.key)) - Counter(role_of(p.shape) for p in ungated)
+        roles = gang.missing_by_part - Counter(p.shape.part for p in ungated)
         members = []
         for pod in gated:
-            if roles[role := role_of(pod.shape)] > 0:
+            if roles[role := pod.shape.part] > 0:
                 roles[role] -= 1
                 members.append(pod)
-        more = max((gangs.missing(job.key) or 0) - len(ungated) - len(members), 0)
+        more = max((gang.missing or 0) - len(ungated) - len(members), 0)
         others = _without(gated, members)
         return None if roles.total() or more > len(others) else members + others[:more]
 
     def _take(self, job: Job, pods: Sequence[PodInfo], taken: _Taken, tiers: Tiers) -> None:
         assert job.queue is not None
         amounts = sum_of(pod.shape.requests for pod in pods)
-        for queue in tiers.lineage(job.queue):
-            taken.update({(queue.name, name): amount for name, amount in amounts.items()})
+        for queue in job.queue.path:
+            taken.update({(queue, name): amount for name, amount in amounts.items()})
 
 
 def _without(pods: list[PodInfo], some: list[PodInfo]) -> list[PodInfo]:

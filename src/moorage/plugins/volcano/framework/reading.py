@@ -29,7 +29,7 @@ def read_group(job: Job, group: PodGroup | None) -> None:
 
 def read_queue(queue: JobQueue, item: Queue | None) -> None:
     queue.item, queue.problem, queue.weight = item, "", 1
-    queue.capability, queue.guarantee, queue.deserved = {}, {}, {}
+    queue.limit, queue.guaranteed, queue.deserved = {}, {}, {}
     if item is None:
         queue.problem = f'there is no Queue "{queue.name}"; create it, or correct spec.queue'
         return
@@ -51,6 +51,6 @@ def read_queue(queue: JobQueue, item: Queue | None) -> None:
     if spec.weight < 0:
         queue.problem = f"Queue {queue.name}: spec.weight is negative; make it 1 or more"
         return
-    capability, queue.guarantee, queue.deserved = read
-    queue.capability = {r: n for r, n in capability.items() if n or r not in (CPU, MEMORY)}
+    capability, queue.guaranteed, queue.deserved = read
+    queue.limit = {r: n for r, n in capability.items() if n or r not in (CPU, MEMORY)}
     queue.weight = spec.weight or 1

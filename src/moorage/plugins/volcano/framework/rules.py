@@ -1,50 +1,64 @@
 """Presents the tiers to the rest of the engine, as the one plugin that orders, admits and gangs."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from moorage.api.access import Kinds
 from moorage.api.amounts import beyond, sum_of
-from moorage.api.meta import Kind, Object
-from moorage.api.pod_group import VOLCANO_GROUP, GroupKey
+from moorage.api.pod import Pod
+from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.requests import PODS
 from moorage.api.volcano import PENDING, QUEUE, QUEUE_GATE, is_at_queue_gate
+from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.nominations import Nominations
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import NoArgs, Plugin, PodError, Status
-from moorage.engine.gangs.index import GangRules, Gangs
+from moorage.engine.cache.shape import GangKey, Membership, PodInfo
+from moorage.engine.framework.plugin import (
+    GangRules,
+    PreEnqueue,
+    QueueSort,
+    QuotaSource,
+    Topology,
+)
+from moorage.engine.framework.status import PodError, Status
+from moorage.engine.gangs.model import Demand
+from moorage.engine.quotas.tree import Allowance, QuotaFigures
+from moorage.plugins.coscheduling_args import CoschedulingArgs
 from moorage.plugins.volcano.framework.enqueue import impediment
+from moorage.plugins.volcano.framework.gang_source import VolcanoGangs
 from moorage.plugins.volcano.framework.job import (
     WAITING_FOR_QUEUE,
     Job,
     QuotaRequest,
+    Task,
     is_best_effort,
 )
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.tiers import Tiers
-from moorage.plugins.volcano.framework.usage import Usage
-
-# Never watched. It stands in `ClusterEvents.kinds` for a change in what queues deserve or have left.
-DEMAND = Kind("", "Demand", "demand", Object)
 
 _NO_ACTION = "NoSuchAction"
 
 
-class JobRules(Plugin):
-    def __init__(self, cluster: Cluster, tiers: Tiers, gangs: GangRules) -> None:
-        super().__init__(NoArgs(), cluster)
+class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource, Topology):
+    requires = (QUEUE, VOLCANO_GROUP)
+
+    def __init__(self, gangs: CoschedulingArgs, cluster: Cluster, tiers: Tiers) -> None:
+        super().__init__(gangs, cluster)
         self.tiers = tiers
-        self._jobs = cluster.index(Jobs)
-        self._usage = cluster.index(Usage)
-        self._nominations = cluster.index(Nominations)
-        self._gang_index = cluster.index(Gangs)
-        self._gangs = replace(gangs, needs_min_resources=False)
+        self.starts_whole = tiers.keeps_gangs
         self.outdated_after = min((p.outdated_after for p in tiers.plugins), default=math.inf)
+        self._rules = replace(self._rules, release_action="evict")
+        self._jobs = cluster.index(Jobs)
+        self._nominations = cluster.index(Nominations)
+
+    def membership(self, pod: Pod, *, is_own: bool) -> Membership | None:
+        """A pod of its own that names no PodGroup is in the one that will be made for it."""
+        return self._place_of(pod, Task) if is_own else super().membership(pod, is_own=False)
 
     def sort_key(self, pod: PodInfo) -> Any:
         return self.tiers.task_rank(pod)
@@ -53,16 +67,16 @@ class JobRules(Plugin):
         job = self._jobs.of(pod)
         return (PRIORITY_CLASS,) if job and job.group and job.group.spec.priority_class_name else ()
 
-    def gang_rules(self, key: GroupKey) -> GangRules:
+    def gang_rules(self, key: GangKey) -> GangRules:
         job, tiers = self._jobs.jobs.get(key), self.tiers
         if job is None or job.group is None:
-            return self._gangs
-        return replace(
-            self._gangs,
-            holds_at_once=tiers.holds_at_once(job),
-            domains=tiers.domains(job),
-            objection=lambda: tiers.denial("ready", job),
-        )
+            return self._rules
+        permit = partial(tiers.denial, "ready", job)
+        return replace(self._rules, holds_at_once=tiers.holds_at_once(job), permit=permit)
+
+    def domains(self, member: PodInfo) -> Callable[[Demand], Iterable[Mask]] | None:
+        job = self._jobs.of(member)
+        return self.tiers.domains(job) if job and job.group else None
 
     def request(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> QuotaRequest | None:
         job = self._jobs.of(pods[0])
@@ -70,7 +84,7 @@ class JobRules(Plugin):
             return None
         one = len(pods) == 1
         amounts = pods[0].shape.requests if one else sum_of(pod.shape.requests for pod in pods)
-        is_nominated = any(self._nominations.is_nominated(pod.uid) for pod in pods)
+        is_nominated = self._jobs.is_nominated(pods)
         return QuotaRequest(job, job.queue, pods, amounts, without_terminating, is_nominated)
 
     def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> Status | None:
@@ -78,14 +92,28 @@ class JobRules(Plugin):
         if request is None:
             return Status(WAITING_FOR_QUEUE, "the pod has no PodGroup", unresolvable=True)
         denial = self._denial(request)
-        request.job.denied |= denial is not None
+        request.job.denied |= denial is not None and not self.cluster.is_dry_run
         return denial
+
+    def headroom(self, pod: PodInfo) -> Mapping[Allowance, int]:
+        request = self.request([pod], without_terminating=True)
+        return self.tiers.headroom(request) if request else {}
+
+    def charges(self, pod: PodInfo) -> Iterable[tuple[Allowance, int]]:
+        return self._jobs.charges(pod)
+
+    def figures(self, namespace: str, gangs: Sequence[GangKey]) -> list[QuotaFigures]:
+        job = next(filter(None, map(self._jobs.jobs.get, gangs)), None)
+        return [
+            QuotaFigures("Queue", each.name, each.allocated, self.tiers.deserved(each), each.limit)
+            for each in (job.queue.path if job and job.queue else ())
+        ]
 
     def is_entitled(self, pods: Sequence[PodInfo]) -> bool | None:
         request = self.request(pods, without_terminating=True)
         if request is None:
             return None
-        wanted = sum_of([self._usage.taken(request.queue, request), request.amounts])
+        wanted = sum_of([self._jobs.taken_for(request.queue, request), request.amounts])
         return self.tiers.within_share(request.queue, {r: wanted[r] for r in request.amounts})
 
     def borrows(self, pod: PodInfo) -> bool:
@@ -164,7 +192,7 @@ class JobRules(Plugin):
         None if only an attempt can tell: a gang's holds count against it until then.
         """
         job, pods = self._jobs.of(pod), [pod]
-        missing = self._gang_index.missing(job.key) if job else None
+        missing = self._jobs.gang_of(job).missing if job else None
         if job and missing is not None and missing > 0:
             if self._nominations and any(map(self._nominations.of, job.waiting)):
                 return None
@@ -204,8 +232,9 @@ def is_news(events: ClusterEvents) -> bool:
 
 
 def _may_free_shares(events: ClusterEvents) -> bool:
-    # Statuses of groups and queues change all the time, and what matters shows as DEMAND.
-    return bool(events.freed or events.kinds - {VOLCANO_GROUP, QUEUE})
+    # Statuses of groups and queues change all the time, and what matters shows as `demand`.
+    other_kinds = events.kinds - {VOLCANO_GROUP, QUEUE}
+    return bool(events.freed or events.demand or events.external or other_kinds)
 
 
 def action_for(pod: PodInfo) -> str:

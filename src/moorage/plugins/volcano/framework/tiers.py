@@ -7,9 +7,9 @@ from typing import Any
 from moorage.api.requests import Amounts
 from moorage.engine.cache.arrays import Floats, Mask, RowList
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.decisions import UNSCHEDULABLE
-from moorage.engine.framework.plugin import Status
-from moorage.engine.gangs.index import Demand
+from moorage.engine.framework.status import UNSCHEDULABLE, Status
+from moorage.engine.gangs.model import Demand
+from moorage.engine.quotas.tree import Allowance
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.hooks import JobPlugin, Undecided
 from moorage.plugins.volcano.framework.job import Job, JobQueue, QuotaRequest, Victim
@@ -94,6 +94,7 @@ class Tiers:
         self.keeps_close = any(
             plugin.keeps_close and plugin.args.switch("enablePredicate") for plugin in self.plugins
         )
+        self.nests_queues = any(plugin.nests_queues for plugin in self.plugins)
         self._tiers = tiers
         self._voters: dict[str, list[JobPlugin]] = {}
         self._by_tier: dict[str, list[list[JobPlugin]]] = {}
@@ -149,15 +150,15 @@ class Tiers:
                 return denial
         return None
 
-    def headroom(self, request: QuotaRequest) -> dict[tuple[str, str], int]:
-        left: dict[tuple[str, str], int] = {}
+    def headroom(self, request: QuotaRequest) -> dict[Allowance, int]:
+        left: dict[Allowance, int] = {}
         for plugin in self.all("headroom"):
             for key, amount in plugin.headroom(request).items():
                 left[key] = min(amount, left.get(key, amount))
         return left
 
-    def lineage(self, queue: JobQueue) -> Sequence[JobQueue]:
-        return next(filter(None, (p.lineage(queue) for p in self.all("lineage"))), (queue,))
+    def deserved(self, queue: JobQueue) -> Amounts:
+        return next((plugin.deserved(queue) for plugin in self.all("deserved")), {})
 
     def within_share(self, queue: JobQueue, amounts: Amounts) -> bool | None:
         answers = (plugin.within_share(queue, amounts) for plugin in self.all("within_share"))

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from moorage.engine.cache.arrays import Floats, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import Plugin
+from moorage.engine.framework.plugin import Plugin, Score
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.hooks import JobPlugin
 from moorage.plugins.volcano.nodes.fullness import fullness, of_nodes, packing_weights
 
 
-class Binpack(JobPlugin):
+class Binpack(JobPlugin, Score):
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._weight = args.integer("binpack.weight", 1)

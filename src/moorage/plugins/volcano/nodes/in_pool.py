@@ -9,11 +9,12 @@ from moorage.api.requests import CPU, MEMORY, Amounts
 from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import BatchablePlugin, NoArgs, NodeStatus
+from moorage.engine.framework.plugin import BatchablePlugin, Filter, NoArgs
+from moorage.engine.framework.status import NodeStatus
 from moorage.plugins.volcano.framework.pool import Pool
 
 
-class InPool(BatchablePlugin):
+class InPool(BatchablePlugin, Filter):
     """Part of every profile of jobs."""
 
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:

@@ -10,7 +10,8 @@ from moorage.engine.cache.arrays import Floats, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.row_caches import ClusterCache
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import MAX_SCORE, NodeStatus
+from moorage.engine.framework.plugin import MAX_SCORE, Filter, Score
+from moorage.engine.framework.status import NodeStatus
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.hooks import JobPlugin
 
@@ -23,7 +24,7 @@ _ALL_BARRED = (
 )
 
 
-class NodeGroup(JobPlugin):
+class NodeGroup(JobPlugin, Filter, Score):
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._strict = args.flag("strict", default=True)

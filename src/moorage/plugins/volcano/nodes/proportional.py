@@ -6,7 +6,8 @@ from moorage.api.requests import CPU, MEMORY
 from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import NodeStatus
+from moorage.engine.framework.plugin import Filter
+from moorage.engine.framework.status import NodeStatus
 from moorage.plugins.volcano.framework.hooks import JobPlugin
 
 _UNITS = {CPU: 1000, MEMORY: 10**9}
@@ -26,7 +27,7 @@ def reserves_of(scarce: Iterable[str], ratio: Callable[[str], float]) -> Reserve
     }
 
 
-class WithReserves(JobPlugin):
+class WithReserves(JobPlugin, Filter):
     reserves: Reserves
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:

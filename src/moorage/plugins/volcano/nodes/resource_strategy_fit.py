@@ -10,7 +10,7 @@ from moorage.api.requests import CPU, MEMORY
 from moorage.engine.cache.arrays import Floats, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.framework.plugin import MAX_SCORE, Plugin
+from moorage.engine.framework.plugin import MAX_SCORE, Plugin, Score
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.nodes.fullness import fullness, of_nodes
 from moorage.plugins.volcano.nodes.proportional import WithReserves, reserves_of
@@ -26,7 +26,7 @@ class _Strategy(NamedTuple):
     weight: int = 1
 
 
-class ResourceStrategyFit(WithReserves):
+class ResourceStrategyFit(WithReserves, Score):
     pod_annotations = (_TYPE, _WEIGHTS)
 
     def __init__(self, args: Arguments, cluster: Cluster) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 from moorage.engine.cache.arrays import Floats, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import MAX_SCORE, NodeStatus
+from moorage.engine.framework.plugin import MAX_SCORE, Filter, Score
+from moorage.engine.framework.status import NodeStatus
 from moorage.errors import suggest
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.nodes.node_usage import SHELF_LIFE, UsageReader, is_percentage
@@ -16,7 +17,7 @@ from moorage.plugins.volcano.nodes.node_usage import SHELF_LIFE, UsageReader, is
 _DEFAULT_THRESHOLDS = {"cpu": 80.0, "mem": 80.0}
 
 
-class Usage(UsageReader):
+class Usage(UsageReader, Filter, Score):
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._weight = _weight(args, "usage.weight", 5)
@@ -29,7 +30,7 @@ class Usage(UsageReader):
 
     def review(self) -> None:
         """Waiting pods are retried only if some node's verdict has changed."""
-        now = self.handle.now()
+        now = self.cluster.now()
         if self._reviewed == self.usage.version and now < self._next_expiry:
             return
         refused = {
@@ -67,7 +68,7 @@ class Usage(UsageReader):
         return np.where(self._fresh(taken), (MAX_SCORE - used) * self._weight, 0.0)
 
     def _fresh(self, taken: Floats) -> Mask:
-        return taken > max(self.handle.now() - SHELF_LIFE, 0)
+        return taken > max(self.cluster.now() - SHELF_LIFE, 0)
 
 
 def _weight(args: Arguments, key: str, default: int) -> int:

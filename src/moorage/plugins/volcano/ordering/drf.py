@@ -10,7 +10,6 @@ from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.hooks import JobPlugin
 from moorage.plugins.volcano.framework.job import Job, JobQueue, QuotaRequest, Victim
 from moorage.plugins.volcano.framework.tiers import switched_on
-from moorage.plugins.volcano.framework.usage import Usage
 from moorage.plugins.volcano.ordering.hierarchy.balance import Balance, is_due
 from moorage.plugins.volcano.ordering.hierarchy.order import Order
 from moorage.plugins.volcano.ordering.hierarchy.tree import Paths, paths_of
@@ -40,7 +39,6 @@ class Drf(JobPlugin):
         self._nested = self.orders_queues_jointly = args.switch("enableHierarchy")
         self.guards = switched_on(args, "reclaimable") if self._nested else ()
         self._order = Order()
-        self._usage = cluster.index(Usage)
         self._known_paths: tuple[int, Paths] = (-1, {})
         self._known_balance: tuple[int, Balance] | None = None
 
@@ -85,5 +83,5 @@ class Drf(JobPlugin):
     def _balance(self) -> Balance:
         jobs = self.jobs
         if self._known_balance is None or self._known_balance[0] != jobs.version:
-            self._known_balance = (jobs.version, Balance(self._paths, jobs.total, self._usage))
+            self._known_balance = (jobs.version, Balance(self._paths, jobs))
         return self._known_balance[1]

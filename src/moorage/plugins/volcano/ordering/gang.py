@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from moorage.engine.gangs.index import Gangs
 from moorage.plugins.volcano.framework.hooks import JobPlugin
 from moorage.plugins.volcano.framework.job import Job, QuotaRequest, Victim
 
@@ -17,7 +16,7 @@ class Gang(JobPlugin):
         return False
 
     def starving(self, job: Job) -> bool:
-        return (self.cluster.index(Gangs).missing(job.key) or 0) > 0
+        return bool(self.jobs.gang_of(job).missing)
 
     def preemptable(self, request: QuotaRequest, candidates: Sequence[Victim]) -> Iterable[Victim]:
         return [victim for victim in candidates if not (victim.is_core and victim.job.min_member)]

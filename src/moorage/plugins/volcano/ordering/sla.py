@@ -29,11 +29,11 @@ class Sla(WithAlarms):
         return True if self.pipelined(job) else None
 
     def pipelined(self, job: Job) -> bool | None:
-        return self._deadline(job) <= self.handle.now() or None
+        return self._deadline(job) <= self.cluster.now() or None
 
     def job_changed(self, job: Job) -> None:
         super().job_changed(job)
-        if self.handle.now() < (deadline := self._deadline(job)) < math.inf:
+        if self.cluster.now() < (deadline := self._deadline(job)) < math.inf:
             self.wake_by(job, deadline)
 
     def _deadline(self, job: Job) -> float:

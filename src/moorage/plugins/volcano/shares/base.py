@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from moorage.api.amounts import add_to, dominant_share, sum_of
-from moorage.api.quantity import format_amount
 from moorage.api.requests import Amounts
 from moorage.engine.cache.cluster import Cluster
-from moorage.engine.decisions import UNSCHEDULABLE
-from moorage.engine.framework.plugin import Status
+from moorage.engine.framework.status import UNSCHEDULABLE, Status
+from moorage.engine.quotas.tree import Allowance, exceeds, overrun
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.hooks import JobPlugin, Vote
 from moorage.plugins.volcano.framework.job import (
@@ -20,7 +19,6 @@ from moorage.plugins.volcano.framework.job import (
     Victim,
 )
 from moorage.plugins.volcano.framework.tiers import Tiers
-from moorage.plugins.volcano.framework.usage import Usage
 from moorage.plugins.volcano.shares.device_limits import uncounted_limit
 from moorage.plugins.volcano.shares.preemptible import Preemptible
 
@@ -54,8 +52,7 @@ class Shares(JobPlugin):
 
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
-        self._usage = cluster.index(Usage)
-        self._preemptible = cluster.index(Preemptible)
+        self._preemptible = cluster.shared(Preemptible)
         self._shares: dict[JobQueue, Share] = {}
         self._version = -1
 
@@ -63,38 +60,29 @@ class Shares(JobPlugin):
         """Work out the share of every queue."""
         raise NotImplementedError
 
-    def path(self, queue: JobQueue) -> Sequence[JobQueue]:
-        return (queue,)
-
-    def below(self, queue: JobQueue) -> Sequence[JobQueue]:
-        """The queues whose jobs count against this one."""
-        return (queue,)
-
     def share(self, queue: JobQueue) -> Share:
         if self._version != self.jobs.demand_version:
             self._version, self._shares = self.jobs.demand_version, self.divide()
         return self._shares.get(queue) or Share({}, {}, {}, {})
 
     def used_share(self, queue: JobQueue) -> float:
-        return dominant_share(self.sum(queue, "allocated"), self.share(queue).deserved)
+        return dominant_share(queue.allocated, self.share(queue).deserved)
 
-    def sum(self, queue: JobQueue, name: str) -> Amounts:
-        queues = self.below(queue)
-        own: Amounts = getattr(queue, name)
-        return own if len(queues) == 1 else sum_of(getattr(each, name) for each in queues)
+    def deserved(self, queue: JobQueue) -> Amounts:
+        return self.share(queue).deserved
 
     def ceilings(self, queues: Sequence[JobQueue], whole: Amounts) -> dict[JobQueue, Amounts]:
         """For siblings: the whole less the others' guarantees, up to each one's capability."""
-        kept = sum_of(queue.guarantee for queue in queues)
+        kept = sum_of(queue.guaranteed for queue in queues)
         for resource, amount in kept.items():
             if 0 < whole.get(resource, 0) < amount:
-                names = ", ".join(sorted(q.name for q in queues if resource in q.guarantee))
+                names = ", ".join(sorted(q.name for q in queues if resource in q.guaranteed))
                 self.handle.notice(f"the queues {names} are guaranteed more {resource} than exists")
         return {
             queue: {
                 name: min(
-                    max(amount - kept.get(name, 0), 0) + queue.guarantee.get(name, 0),
-                    queue.capability.get(name, amount),
+                    max(amount - kept.get(name, 0), 0) + queue.guaranteed.get(name, 0),
+                    queue.limit.get(name, amount),
                     amount,
                 )
                 for name, amount in whole.items()
@@ -105,52 +93,52 @@ class Shares(JobPlugin):
     def enqueueable(self, job: Job) -> Vote:
         assert job.queue is not None
         short, taken = None, {}
-        for queue in self.path(job.queue):
-            taken[queue] = sum_of([self.sum(queue, "allocated"), self.sum(queue, "promised")])
-            add_to(taken[queue], self.sum(queue, "elastic"), -1)
+        for queue in job.queue.path:
+            taken[queue] = sum_of([queue.allocated, queue.promised])
+            add_to(taken[queue], queue.elastic, -1)
             add_to(taken[queue], self._preemptible.for_job(job).beyond_elastic, -1)
             # What its own queue deserves, it could take back from the siblings that borrow it.
             if queue is not job.queue and self._could_reclaim(job, taken[job.queue]):
                 break
             lead = f"queue resource quota insufficient: Queue {queue.name}"
-            if over := _overrun(taken[queue], job.min_resources, queue.capability):
+            if over := overrun(taken[queue], job.min_resources, queue.limit):
                 return Status(WAITING_FOR_QUEUE, f"{lead} would pass its capability: {over}")
-            if over := _overrun(taken[queue], job.min_resources, self.share(queue).bound):
+            if over := overrun(taken[queue], job.min_resources, self.share(queue).bound):
                 return Status(WAITING_FOR_QUEUE, f"{lead} would pass {_LEFT_BY_PARENT}: {over}")
-            if over := _overrun(taken[queue], job.min_resources, self.share(queue).ceiling):
+            if over := overrun(taken[queue], job.min_resources, self.share(queue).ceiling):
                 short = Status(UNSCHEDULABLE, f"{lead} would pass what the cluster has: {over}")
         return short or True
 
     def allocatable(self, request: QuotaRequest) -> Status | None:
         wanted, short = request.amounts, None
-        path, capacities = self.path(request.queue), self.limits_device_capacities
+        path, capacities = request.queue.path, self.limits_device_capacities
         if self.limits_devices and (
             denial := uncounted_limit(request, path, capacities=capacities)
         ):
             return denial
         for queue in path:
-            taken = self._taken(queue, request)
+            taken = self.jobs.taken_for(queue, request)
             limits, bound = self._limits(queue, request), self.share(queue).bound
             # By any limit, since which is met first depends on what others hold.
-            never = partial(_can_never, wanted, queue.capability, limits, bound if limits else {})
-            if over := _overrun(taken, wanted, queue.capability):
+            never = partial(_can_never, wanted, queue.limit, limits, bound if limits else {})
+            if over := overrun(taken, wanted, queue.limit):
                 message = f"Queue {queue.name} is at its capability: {over}"
                 return Status(WAITING_FOR_QUEUE, message, never())
-            if limits and (over := _overrun(taken, wanted, bound)):
+            if limits and (over := overrun(taken, wanted, bound)):
                 message = f"Queue {queue.name} has {_LEFT_BY_PARENT}: {over}"
                 return Status(WAITING_FOR_QUEUE, message, never())
-            if short is None and (over := _overrun(taken, wanted, limits)):
+            if short is None and (over := overrun(taken, wanted, limits)):
                 message = f"Queue {queue.name} has its whole share of the cluster: {over}"
                 short = Status(UNSCHEDULABLE, message, never())
         return short
 
-    def headroom(self, request: QuotaRequest) -> dict[tuple[str, str], int]:
-        left = {}
-        for queue in self.path(request.queue):
-            taken, limits = self._taken(queue, request), self._limits(queue, request)
+    def headroom(self, request: QuotaRequest) -> dict[Allowance, int]:
+        left: dict[Allowance, int] = {}
+        for queue in request.queue.path:
+            taken, limits = self.jobs.taken_for(queue, request), self._limits(queue, request)
             for name, amount in request.amounts.items():
-                if bounds := [each[name] for each in (queue.capability, limits) if name in each]:
-                    left[queue.name, name] = min(bounds) - taken.get(name, 0) - amount
+                if bounds := [each[name] for each in (queue.limit, limits) if name in each]:
+                    left[queue, name] = min(bounds) - taken.get(name, 0) - amount
         return left
 
     def within_share(self, queue: JobQueue, amounts: Amounts) -> bool:
@@ -169,15 +157,15 @@ class Shares(JobPlugin):
     def reclaimable(self, request: QuotaRequest, candidates: Sequence[Victim]) -> Iterator[Victim]:
         """A queue gives until it is within its share, which its last victim may overshoot."""
         has: dict[JobQueue, Amounts] = {}
-        own_path = self.path(request.queue)
+        own_path = request.queue.path
         for victim in candidates:
-            path = self.path(victim.queue)
+            path = victim.queue.path
             theirs = [queue for queue in path if queue not in own_path]
             ours = [queue for queue in own_path if queue not in path]
             if self.reclaim_levels is not None:
                 theirs, ours = theirs[: self.reclaim_levels + 1], ours[:1]
             for queue in theirs:
-                has.setdefault(queue, dict(self.sum(queue, "staying")))
+                has.setdefault(queue, dict(queue.staying))
             if (
                 theirs
                 and all(self._may_give(queue, has[queue], victim, request) for queue in theirs)
@@ -196,24 +184,18 @@ class Shares(JobPlugin):
             return False
         return not self.borrows or all(
             has.get(name, 0) - victim.amounts[name] >= amount
-            for name, amount in queue.guarantee.items()
+            for name, amount in queue.guaranteed.items()
             if name in victim.amounts
         )
 
     def _deserves(self, queue: JobQueue, request: QuotaRequest) -> bool:
-        wanted = sum_of([self._taken(queue, request), request.amounts])
+        wanted = sum_of([self.jobs.taken_for(queue, request), request.amounts])
         return is_within(wanted, self.share(queue).deserved, request.amounts)
 
     def _could_reclaim(self, job: Job, taken: Amounts) -> bool:
         assert job.queue is not None
         wanted = {name: taken.get(name, 0) + n for name, n in job.min_resources.items()}
         return self.handle.tiers.policy.reclaims and self.within_share(job.queue, wanted)
-
-    def _taken(self, queue: JobQueue, request: QuotaRequest) -> Amounts:
-        queues = self.below(queue)
-        if len(queues) == 1:
-            return self._usage.taken(queue, request)
-        return sum_of(self._usage.taken(each, request) for each in queues)
 
     def _limits(self, queue: JobQueue, request: QuotaRequest) -> Amounts:
         """Those that come from the cluster's size."""
@@ -225,15 +207,5 @@ def shares_in(tiers: Tiers) -> Shares | None:
     return next((plugin for plugin in tiers.plugins if isinstance(plugin, Shares)), None)
 
 
-def _overrun(taken: Amounts, wanted: Amounts, limits: Amounts) -> str:
-    """Only the resources that are wanted are tested."""
-    return "; ".join(
-        f"{name}: {format_amount(name, max(taken.get(name, 0), 0))} in use + "
-        f"{format_amount(name, amount)} requested > {format_amount(name, limits[name])}"
-        for name, amount in wanted.items()
-        if name in limits and max(taken.get(name, 0), 0) + amount > limits[name]
-    )
-
-
 def _can_never(wanted: Amounts, *limits: Amounts) -> bool:
-    return any(n > limit.get(name, n) for limit in limits for name, n in wanted.items())
+    return any(exceeds(wanted, limit) for limit in limits)

@@ -1,14 +1,11 @@
 """Each queue says what it deserves, borrows idle room beyond that, and gives it back on demand."""
 
-from collections.abc import Sequence
-
 from moorage.api.requests import Amounts
 from moorage.engine.cache.cluster import Cluster
-from moorage.engine.framework.plugin import Status
+from moorage.engine.framework.status import Status
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.job import WAITING_FOR_QUEUE, Job, JobQueue
 from moorage.plugins.volcano.shares.base import Share, Shares
-from moorage.plugins.volcano.shares.queue_tree import QueueTree
 
 _UNSET = 2**31  # more than any argument can be
 
@@ -18,37 +15,21 @@ class Capacity(Shares):
 
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
-        self._nested = self.orders_queues_jointly = args.switch("enableHierarchy")
+        self.nests_queues = self.orders_queues_jointly = args.switch("enableHierarchy")
         if (levels := args.integer("ancestorReclaimLevel", _UNSET)) != _UNSET:
             self.reclaim_levels = max(levels, 0)
         self.limits_devices = args.flag("capacity.DynamicResourceAllocationEnable", default=True)
         self.limits_device_capacities = args.flag(
             "capacity.DRAConsumableCapacityEnable", default=True
         )
-        self._known_tree = (-1, QueueTree({}))
-
-    @property
-    def _tree(self) -> QueueTree:
-        if self._nested and self._known_tree[0] != self.jobs.queues_version:
-            self._known_tree = (self.jobs.queues_version, QueueTree(self.jobs.queues))
-        return self._known_tree[1]
-
-    def path(self, queue: JobQueue) -> Sequence[JobQueue]:
-        return self._tree.paths.get(queue) or (queue,)
-
-    def below(self, queue: JobQueue) -> Sequence[JobQueue]:
-        return self._tree.below.get(queue) or (queue,)
-
-    def lineage(self, queue: JobQueue) -> Sequence[JobQueue] | None:
-        return self._tree.paths.get(queue)
 
     def valid(self, job: Job) -> Status | None:
-        problem = self._tree.problems.get(job.queue) if job.queue else None
+        problem = self.jobs.hierarchy().problems.get(job.queue) if job.queue else None
         return Status(WAITING_FOR_QUEUE, problem, unresolvable=True) if problem else None
 
     def divide(self) -> dict[JobQueue, Share]:
-        children, shares = self._tree.children, {}
-        top = children.get(None, []) if self._nested else list(self.jobs.queues.values())
+        children, shares = self.jobs.hierarchy().children, {}
+        top = children.get(None, []) if self.nests_queues else list(self.jobs.queues.values())
         families: list[tuple[list[JobQueue], Amounts, Amounts]] = [(top, self.jobs.total, {})]
         for siblings, whole, capability in families:
             bounds = self.ceilings(siblings, capability)
@@ -58,19 +39,19 @@ class Capacity(Shares):
                 narrowed = {name: n for name, n in bound.items() if n < capability[name]}
                 shares[queue] = self._share(queue, ceiling, narrowed)
                 if queue in children:
-                    families.append((children[queue], ceiling, queue.capability | bound))
+                    families.append((children[queue], ceiling, queue.limit | bound))
         return shares
 
     def queue_order(self, queue: JobQueue) -> tuple[float, ...]:
         """From the top down. A queue that deserves nothing counts as having all that it does."""
-        path = reversed(self.path(queue))
+        path = reversed(queue.path)
         return tuple(self.used_share(each) if self.share(each).due else 1.0 for each in path)
 
     def _share(self, queue: JobQueue, ceiling: Amounts, bound: Amounts) -> Share:
-        requested, due, deserved = self.sum(queue, "requested"), {}, {}
-        for name in queue.deserved | queue.guarantee:
+        requested, due, deserved = queue.requested, {}, {}
+        for name in queue.deserved | queue.guaranteed:
             most = ceiling.get(name, 0)
-            least = min(queue.guarantee.get(name, 0), most)
+            least = min(queue.guaranteed.get(name, 0), most)
             due[name] = max(least, min(queue.deserved.get(name, 0), most))
             deserved[name] = max(least, min(due[name], requested.get(name, 0)))
         return Share(ceiling, ceiling, deserved, due, bound)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from moorage.api.limits import brief
-from moorage.engine.framework.plugin import Status
+from moorage.engine.framework.status import Status
 from moorage.plugins.volcano.framework.job import WAITING_FOR_QUEUE, JobQueue, QuotaRequest
 
 
@@ -14,7 +14,7 @@ def uncounted_limit(
     if not any(pod.shape.spec.resource_claims for pod in request.pods):
         return None
     for queue in path:
-        for key in queue.capability:
+        for key in queue.limit:
             if key.startswith("deviceclass/") or (capacities and ".deviceclass/" in key):
                 message = (
                     f"Queue {queue.name} limits {brief(key)}, which this version of moorage cannot "

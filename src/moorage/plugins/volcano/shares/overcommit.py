@@ -2,8 +2,7 @@
 
 from moorage.api.quantity import format_amount
 from moorage.engine.cache.cluster import Cluster
-from moorage.engine.decisions import UNSCHEDULABLE
-from moorage.engine.framework.plugin import Status
+from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.hooks import JobPlugin, Vote
 from moorage.plugins.volcano.framework.job import Job
@@ -19,7 +18,7 @@ class Overcommit(JobPlugin):
         if self._factor < 1:
             args.warn(f"overcommit-factor is below 1, so {_DEFAULT_FACTOR} is used")
             self._factor = _DEFAULT_FACTOR
-        self._preemptible = cluster.index(Preemptible)
+        self._preemptible = cluster.shared(Preemptible)
 
     def enqueueable(self, job: Job) -> Vote:
         jobs, takeable = self.jobs, self._preemptible.for_job(job).whole

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from moorage.api.amounts import add_to, beyond
 from moorage.api.requests import Amounts
-from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.job import Job, JobQueue
 from moorage.plugins.volcano.framework.ledger import Jobs
@@ -20,11 +20,11 @@ class Takings(NamedTuple):
 _NOTHING = Takings({}, {})
 
 
-class Preemptible(Index):
+class Preemptible(Shared):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._jobs = cluster.index(Jobs)
-        self._handle = cluster.index(Handle)
+        self._handle = cluster.shared(Handle)
         self._known: dict[tuple[JobQueue, int], Takings] = {}
         self._version: object = None
 

@@ -1,8 +1,7 @@
 """Queues divide the cluster by weight. What one does not ask for goes to the others."""
 
 from moorage.api.requests import Amounts
-from moorage.engine.decisions import UNSCHEDULABLE
-from moorage.engine.framework.plugin import Status
+from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.quotas.water_filling import Taker, filled, water_level
 from moorage.plugins.volcano.framework.job import JobQueue
 from moorage.plugins.volcano.shares.base import Share, Shares, is_within
@@ -49,7 +48,7 @@ class Proportion(Shares):
         return {
             queue: _taker(queue, share, resource, queue.requested.get(resource, 0))
             for queue, share in shares.items()
-            if resource in queue.requested or resource in queue.guarantee
+            if resource in queue.requested or resource in queue.guaranteed
         }
 
 
@@ -59,5 +58,5 @@ def _divided(whole: int, takers: dict[JobQueue, Taker]) -> dict[JobQueue, int]:
 
 
 def _taker(queue: JobQueue, share: Share, resource: str, request: int) -> Taker:
-    least = min(queue.guarantee.get(resource, 0), share.ceiling[resource])
+    least = min(queue.guaranteed.get(resource, 0), share.ceiling[resource])
     return Taker(queue.weight, least, max(least, min(request, share.ceiling[resource])))

@@ -10,7 +10,7 @@ from moorage.api.requests import CPU, PODS, Amounts, is_counted
 from moorage.api.resource_quota import RESOURCE_QUOTA, ResourceQuota
 from moorage.api.volcano import INQUEUE
 from moorage.engine.cache.cluster import Cluster, Index
-from moorage.engine.framework.plugin import Status
+from moorage.engine.framework.status import Status
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.hooks import JobPlugin, Vote
 from moorage.plugins.volcano.framework.job import WAITING_FOR_QUEUE, Job

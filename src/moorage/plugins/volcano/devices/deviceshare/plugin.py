@@ -10,7 +10,8 @@ from moorage.api import gpu_cards
 from moorage.engine.cache.arrays import Ints, Mask, RowList, mask_of
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.framework.plugin import NodeStatus, Plugin, Veto
+from moorage.engine.framework.plugin import Filter, Plugin, PreFilter, Reserve, Score
+from moorage.engine.framework.status import NodeStatus, Status, unresolvable
 from moorage.plugins.volcano.devices.deviceshare.cards import (
     BINPACK,
     SPREAD,
@@ -56,7 +57,7 @@ class Packer(Protocol):
 PACKERS: dict[str, Callable[[CardLedger], Packer]] = {"fragmentation": SharedCards}
 
 
-class DeviceShare(JobPlugin):
+class DeviceShare(JobPlugin, PreFilter, Filter, Score, Reserve):
     pod_annotations = (
         gpu_cards.USE_TYPES,
         gpu_cards.AVOID_TYPES,
@@ -102,11 +103,11 @@ class DeviceShare(JobPlugin):
         scores = self._packer or self._rate is not no_rating
         return ((self, self._weight),) if self._weight and scores else ()
 
-    def pre_filter(self, pod: PodInfo) -> Veto | None:
+    def pre_filter(self, pod: PodInfo) -> Status | None:
         mode = pod.shape.annotations.get(gpu_cards.MODE, gpu_cards.HAMI_CORE)
         if mode == gpu_cards.HAMI_CORE or self._mode != _VIRTUAL or not self._want(pod.shape):
             return None
-        return Veto(
+        return unresolvable(
             f"moorage cannot honour the pod's annotation {gpu_cards.MODE}; "
             f'remove it, or make it "{gpu_cards.HAMI_CORE}"'
         )

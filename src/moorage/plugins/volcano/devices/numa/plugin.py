@@ -9,7 +9,8 @@ from moorage.api.numatopology import NUMATOPOLOGY, POLICY_ANNOTATION
 from moorage.engine.cache.arrays import Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.framework.plugin import MAX_SCORE, NodeStatus, Plugin
+from moorage.engine.framework.plugin import MAX_SCORE, Filter, Plugin, Reserve, Score
+from moorage.engine.framework.status import NodeStatus
 from moorage.plugins.volcano.devices.node_parts import TAKEN, TOO_SMALL, UNSUITED
 from moorage.plugins.volcano.devices.numa.alignment import cells_used
 from moorage.plugins.volcano.devices.numa.ledger import CpuLedger
@@ -17,7 +18,7 @@ from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.hooks import JobPlugin
 
 
-class NumaAware(JobPlugin):
+class NumaAware(JobPlugin, Filter, Score, Reserve):
     reads = (NUMATOPOLOGY,)
     pod_annotations = (POLICY_ANNOTATION,)
 

@@ -68,7 +68,7 @@ class _NodePatterns:
 class Network(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self._handle = cluster.index(Handle)
+        self._handle = cluster.shared(Handle)
         self._specs: dict[str, HyperNodeSpec] = {}
         self._labels: dict[int, Mapping[str, str]] = {}  # by row, for each node
         self._matches: dict[str, _Match] = {}  # by pattern

@@ -16,13 +16,14 @@ from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import Tallies, Tally
-from moorage.engine.framework.plugin import MAX_SCORE, NodeStatus, Status
-from moorage.engine.gangs.index import Demand
+from moorage.engine.framework.plugin import MAX_SCORE, Filter, Score
+from moorage.engine.framework.status import NodeStatus, Status
+from moorage.engine.gangs.model import Demand
 from moorage.errors import suggest
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.enqueue import INVALID
 from moorage.plugins.volcano.framework.hooks import JobPlugin
-from moorage.plugins.volcano.framework.job import WAITING_FOR_QUEUE, Job
+from moorage.plugins.volcano.framework.job import WAITING_FOR_QUEUE, Job, job_key
 from moorage.plugins.volcano.nodes.network.fabric import Fabric
 from moorage.plugins.volcano.nodes.network.hypernodes import Network
 from moorage.plugins.volcano.nodes.network.packing import Packing
@@ -39,15 +40,15 @@ class _Whereabouts(Index):
         self._gangs: Tallies[GroupKey] = Tallies()
 
     def count_pod(self, pod: PodInfo, row: int, sign: int) -> None:
-        if pod.shape.gang and not pod.shape.terminating:
-            self._gangs.add(pod.shape.gang, row, sign)
+        if not pod.shape.terminating and (key := pod.shape.derived(job_key)):
+            self._gangs.add(key, row, sign)
 
     def of(self, job: Job) -> Ints:
         """Pods on a node that is gone tie the others to nothing."""
         return self._gangs.get(job.key, Tally()).dense(self.cluster.size) * self.cluster.usable
 
 
-class NetworkTopologyAware(JobPlugin):
+class NetworkTopologyAware(JobPlugin, Filter, Score):
     reads = (HYPER_NODE,)
     keeps_close = True
 
@@ -112,7 +113,7 @@ class NetworkTopologyAware(JobPlugin):
         return job is not None and self._is_hard(job)
 
     def depends_on_pod(self, pod: PodInfo, other: Shape) -> bool:
-        return other.gang == pod.shape.gang and self.depends_on_pods(pod)
+        return job_key(other) == job_key(pod.shape) and self.depends_on_pods(pod)
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         """A HyperNode's status does not matter, and a change of its spec wakes every job."""

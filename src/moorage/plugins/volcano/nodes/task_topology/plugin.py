@@ -9,16 +9,15 @@ from moorage.api.quantity import INT64_MAX
 from moorage.engine.cache.arrays import Floats, Ints, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import MAX_SCORE
+from moorage.engine.framework.plugin import MAX_SCORE, Score
 from moorage.engine.gangs.index import Gangs
-from moorage.engine.gangs.roles import role_of
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.hooks import JobPlugin
 from moorage.plugins.volcano.framework.job import Job
 from moorage.plugins.volcano.nodes.task_topology.buckets import Buckets, Rules, Task, texts_of
 
 
-class TaskTopology(JobPlugin):
+class TaskTopology(JobPlugin, Score):
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._weight = args.integer("task-topology.weight", 1)
@@ -72,7 +71,7 @@ class TaskTopology(JobPlugin):
         if job is None or job not in self._rules or pod.uid not in job.waiting:
             return None
         rules = self._rules[job]
-        if role_of(pod.shape) not in rules.ranks:
+        if pod.shape.part not in rules.ranks:
             return None
         if job not in self._buckets or pod.uid not in self._buckets[job].places:
             tasks = [task for task in self._tasks(job) if task.role in rules.ranks]
@@ -81,12 +80,12 @@ class TaskTopology(JobPlugin):
 
     def _tasks(self, job: Job) -> Iterator[Task]:
         rows, total = self.cluster.pod_rows, self.jobs.total
-        for pod in self._gangs.members(job.key):
+        for pod in self._gangs[job.key].members.values():
             requests = pod.shape.requests
             size = dominant_share(requests, total)
-            yield Task(pod.uid, role_of(pod.shape), requests, size, rows[pod.uid])
+            yield Task(pod.uid, pod.shape.part, requests, size, rows[pod.uid])
         for uid in job.waiting:
             if uid not in rows:
                 shape = self.cluster.waiting[uid].pod.shape
-                requests, role = shape.requests, role_of(shape)
+                requests, role = shape.requests, shape.part
                 yield Task(uid, role, requests, dominant_share(requests, total), None)

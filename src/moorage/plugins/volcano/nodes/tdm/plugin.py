@@ -9,7 +9,8 @@ from moorage.engine.cache.arrays import Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.row_caches import ClusterCache
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.framework.plugin import MAX_SCORE, NodeStatus
+from moorage.engine.framework.plugin import MAX_SCORE, Filter, Score
+from moorage.engine.framework.status import NodeStatus
 from moorage.engine.gangs.index import Gangs
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.hooks import JobPlugin
@@ -30,7 +31,7 @@ def _is_running(pod: PodInfo) -> bool:
     return pod.pod.status.phase == "Running"
 
 
-class Tdm(JobPlugin):
+class Tdm(JobPlugin, Filter, Score):
     pod_annotations = (ZONE, PREEMPTABLE)
 
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
@@ -102,7 +103,7 @@ class Tdm(JobPlugin):
                 self.handle.wake(asker)
 
     def victims(self, *, shuffling: bool) -> Iterable[PodInfo]:
-        guests, now, opened = self._guests, self.handle.now(), self._open_zones()
+        guests, now, opened = self._guests, self.cluster.now(), self._open_zones()
         closed = [zone for zone in guests.by_zone if zone in self._windows and zone not in opened]
         if not closed or 0 <= now - guests.last_swept < self._period:
             return ()
@@ -121,7 +122,7 @@ class Tdm(JobPlugin):
         """Whether these pods run and the job can lose them. If so, they are taken off `left`."""
         if job not in left:
             try:
-                left[job] = allowance(job, self._gangs.size(job.key))
+                left[job] = allowance(job, self._gangs[job.key].size)
             except ValueError as error:
                 self.handle.notice(f"PodGroup {job.name}: {error}; it loses one pod at a time")
                 left[job] = 1
@@ -131,7 +132,7 @@ class Tdm(JobPlugin):
         return True
 
     def _open_zones(self) -> tuple[str, ...]:
-        now = self.handle.now()
+        now = self.cluster.now()
         if not self._next_minute - 60 <= now < self._next_minute:
             local = datetime.fromtimestamp(now, UTC).astimezone()
             minute, self._next_minute = local.hour * 60 + local.minute, (now // 60 + 1) * 60

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from moorage.api.node import Node
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.shape import PodInfo
-from moorage.plugins.volcano.framework.job import may_be_victim
+from moorage.plugins.volcano.framework.job import job_key, may_be_victim
 
 ZONE = "volcano.sh/revocable-zone"  # a label of nodes, and an annotation of pods
 
@@ -52,7 +52,7 @@ class Guests(Index):
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         zone, shape = self.zone_of.get(row), pod.shape
-        if zone is None or shape.gang is None or shape.terminating or not may_be_victim(shape):
+        if zone is None or shape.terminating or not (job_key(shape) and may_be_victim(shape)):
             return
         guests = self.by_zone.setdefault(zone, {})
         if sign > 0:

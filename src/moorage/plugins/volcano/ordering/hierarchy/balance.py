@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from moorage.api.amounts import add_to, beyond, dominant_share, sum_of
 from moorage.api.requests import Amounts
 from moorage.plugins.volcano.framework.job import JobQueue, QuotaRequest, Victim
-from moorage.plugins.volcano.framework.usage import Usage
+from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.ordering.hierarchy.tree import Branch, Paths
 
 _TOLERANCE = 1e-9
@@ -18,10 +18,11 @@ _TOLERANCE = 1e-9
 class Balance:
     """Good until any allocation changes. A branch's level is its share for its weight."""
 
-    def __init__(self, paths: Paths, total: Amounts, usage: Usage) -> None:
+    def __init__(self, paths: Paths, jobs: Jobs) -> None:
+        total = jobs.total
         self._paths = paths
         self._total = total
-        self._usage = usage
+        self._jobs = jobs
         self._has: dict[Branch, Amounts] = {}
         wanting: set[Branch] = set()
         for queue, path in paths.items():
@@ -94,7 +95,7 @@ class Balance:
         if self._last is None or self._last[0] is not request:
             takers = {}
             for branch in self._paths.get(request.queue, ()):
-                taken = [self._usage.taken(queue, request) for queue in branch.queues]
+                taken = [self._jobs.taken_for(queue, request) for queue in branch.queues]
                 takers[branch.parent] = (
                     branch,
                     self._level(branch, sum_of([*taken, request.amounts])),

@@ -1,8 +1,11 @@
-"""What a member is to its gang."""
+"""Finds the member that the rest of a gang is useless without, such as a driver or a master."""
 
-from moorage.api.pod_group import ESSENTIAL_ANNOTATION, ROLE_ANNOTATION
 from moorage.engine.cache.shape import PodInfo, Shape
 
+# On a member, "true" or "false". It overrules the marks below.
+ESSENTIAL_ANNOTATION = "moorage.gang/essential"
+
+_TASK = "volcano.sh/task-spec"  # as a label or as an annotation
 _LEADERS = frozenset({"driver", "head", "launcher", "master", "chief", "leader"})
 
 # The labels by which operators mark the member that the others are useless without.
@@ -11,15 +14,11 @@ _ESSENTIAL_BY_LABEL = {
     "ray.io/node-type": {"head"},
     "training.kubeflow.org/job-role": _LEADERS,
     "training.kubeflow.org/replica-type": _LEADERS,
+    _TASK: _LEADERS,
     "mpi-job-role": {"launcher"},
     "jobset.sigs.k8s.io/replicatedjob-name": _LEADERS,
     "leaderworkerset.sigs.k8s.io/worker-index": {"0"},
 }
-
-
-def role_of(shape: Shape) -> str:
-    """Volcano's, for which a group may have a minimum."""
-    return shape.annotations.get(ROLE_ANNOTATION) or shape.labels.get(ROLE_ANNOTATION, "")
 
 
 def is_essential(pod: PodInfo) -> bool:
@@ -27,8 +26,7 @@ def is_essential(pod: PodInfo) -> bool:
     annotations = pod.pod.metadata.annotations
     if (said := annotations.get(ESSENTIAL_ANNOTATION, "").lower()) in ("true", "false"):
         return said == "true"
-    is_volcano_leader = annotations.get(ROLE_ANNOTATION, "").lower() in _LEADERS
-    return is_volcano_leader or pod.shape.derived(_has_leading_label)
+    return annotations.get(_TASK, "").lower() in _LEADERS or pod.shape.derived(_has_leading_label)
 
 
 def is_named_as_leader(pod: PodInfo) -> bool:
@@ -40,6 +38,4 @@ def is_named_as_leader(pod: PodInfo) -> bool:
 
 def _has_leading_label(shape: Shape) -> bool:
     labels = shape.labels
-    return labels.get(ROLE_ANNOTATION, "").lower() in _LEADERS or any(
-        labels.get(key, "").lower() in values for key, values in _ESSENTIAL_BY_LABEL.items()
-    )
+    return any(labels.get(key, "").lower() in values for key, values in _ESSENTIAL_BY_LABEL.items())

@@ -10,9 +10,8 @@ class QueueTree:
     """The queue "root" is the whole cluster, whatever it says and whether or not it exists."""
 
     def __init__(self, queues: Mapping[str, JobQueue]) -> None:
-        self.paths: dict[JobQueue, list[JobQueue]] = {}  # each queue and those above it
-        self.children: dict[JobQueue | None, list[JobQueue]] = {}  # None is the root
-        self.below: dict[JobQueue, list[JobQueue]] = {}  # each queue and those under it
+        self.parents: dict[JobQueue, JobQueue | None] = {}  # None is the root
+        self.children: dict[JobQueue | None, list[JobQueue]] = {}
         self.problems: dict[JobQueue, str] = {}
         for queue in queues.values():
             if queue.name == ROOT_QUEUE:
@@ -33,7 +32,12 @@ class QueueTree:
                 self.problems[queue] = f'Queue {path[-1].name}: its spec.parent "{name}" {fault}'
                 return
             path.append(parent)
-        self.paths[queue] = path
-        self.children.setdefault(path[1] if len(path) > 1 else None, []).append(queue)
-        for above in path:
-            self.below.setdefault(above, []).append(queue)
+        self.parents[queue] = path[1] if len(path) > 1 else None
+        self.children.setdefault(self.parents[queue], []).append(queue)
+
+    def below(self, queue: JobQueue) -> list[JobQueue]:
+        """The queue and all that are under it."""
+        found = [queue]
+        for each in found:
+            found += self.children.get(each, ())
+        return found

@@ -1,0 +1,128 @@
+"""Runs the filters as if nominated pods were on their nodes already. Scores ignore those pods."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import msgspec
+
+from moorage.engine.cache.arrays import Mask
+from moorage.engine.cache.cluster import Cluster, Shared
+from moorage.engine.cache.nominations import Alike, Nomination, Nominations, Precedence
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.framework.filtering import Filtering
+from moorage.engine.framework.fit import Fit
+
+
+@dataclass
+class _Shown:
+    """The nominated pods that stay visible as neighbours from one member of a gang to the next."""
+
+    key: object = None
+    nominations: list[Nomination] = field(default_factory=list)
+    could_need: dict[object, bool] = field(default_factory=dict)  # by a member's `_own_rules`
+
+
+def _own_rules(shape: Shape) -> object:
+    spec = shape.spec
+    rules = (shape.namespace, shape.controller, spec.affinity, spec.topology_spread_constraints)
+    keys = (key for each in spec.topology_spread_constraints for key in each.match_label_keys)
+    return msgspec.msgpack.encode((rules, [shape.labels.get(key) for key in keys]))
+
+
+class NominatedPods(Shared):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._nominations = cluster.index(Nominations)
+        self._shown: _Shown | None = None
+
+    def fit(self, pod: PodInfo, profile: Filtering, nodes: Mask) -> Fit:
+        """A node must pass both with the nominated pods and without, since they may never come."""
+        self.cluster.time_limit.check()
+        if not self._nominations.alike:
+            return profile.fit(pod, nodes)
+        with self.in_force(pod, profile) as neighbours:
+            fit = profile.fit(pod, nodes)
+        if neighbours and fit.feasible.any():
+            profile.narrow(pod, fit)
+        return fit
+
+    def binding(self, pod: PodInfo, profile: Filtering) -> set[Precedence]:
+        """Of the nominations whose room this pod must leave alone."""
+        binding = self._nominations.binding(pod)
+        if any(precedence.borrowed for precedence in binding) and profile.is_entitled([pod]):
+            binding = {precedence for precedence in binding if not precedence.borrowed}
+        return binding
+
+    @contextmanager
+    def in_force(self, pod: PodInfo, profile: Filtering) -> Iterator[list[Nomination]]:
+        """Count the nominations that bind this pod. Gives those that its filters depend on.
+
+        Inside, free resources read lower. Pods may be hidden as neighbours but not removed.
+        """
+        nominations, binding = self._nominations, self.binding(pod, profile)
+        waived = nominations.waived_for(pod)
+        looks = any(plugin.looks_at_neighbours(pod) for plugin in profile.filters)
+        alike = nominations.alike if looks else nominations.repelling
+        if self._keep_showing(pod, profile, alike, binding):
+            neighbours, sign = [], -1
+            shown = [
+                each
+                for each in waived.values()
+                if each.precedence in binding and (each.owner.shape, each.precedence) in alike
+            ]
+        else:
+            seen = _seen(pod, profile, alike, binding)
+            shown = neighbours = [each for each in seen if each.owner.uid not in waived]
+            sign = 1
+        shifts = nominations.shifts(pod, binding, waived.values())
+        self.show(shown, sign)
+        try:
+            with self.cluster.resources.supposing(shifts):
+                yield neighbours
+        finally:
+            self.show(shown, -sign)
+
+    @contextmanager
+    def for_a_gang(self) -> Iterator[None]:
+        """Saves showing and hiding them for each member. Inside, no nomination may change."""
+        self._shown = shown = _Shown()
+        try:
+            yield
+        finally:
+            self._shown = None
+            self.show(shown.nominations, -1)
+
+    def show(self, nominations: Iterable[Nomination], sign: int) -> None:
+        """Show (1) or hide (-1) their owners as neighbours on their nodes."""
+        for nomination in nominations:
+            if (row := self.cluster.node_row(nomination.node)) is not None:
+                self.cluster.count_in_indexes(nomination.owner, row, sign)
+
+    def _keep_showing(
+        self, pod: PodInfo, profile: Filtering, alike: Alike, binding: set[Precedence]
+    ) -> bool:
+        """Show all of these from now on, unless the pod must be judged without them as well."""
+        if (shown := self._shown) is None:
+            return False
+        could_need = any(plugin.may_need_neighbours(pod) for plugin in profile.filters)
+        if could_need:
+            if (rules := pod.shape.derived(_own_rules)) not in shown.could_need:
+                shown.could_need[rules] = any(_seen(pod, profile, alike, binding))
+            could_need = shown.could_need[rules]
+        key = None if could_need else (alike is self._nominations.alike, binding)
+        if key != shown.key:
+            self.show(shown.nominations, -1)
+            groups = (group for (_, of), group in alike.items() if key and of in binding)
+            shown.key = key
+            shown.nominations = [each for group in groups for each in group.values()]
+            self.show(shown.nominations, 1)
+        return not could_need
+
+
+def _seen(
+    pod: PodInfo, profile: Filtering, alike: Alike, binding: set[Precedence]
+) -> Iterator[Nomination]:
+    for (shape, precedence), nominations in alike.items():
+        if precedence in binding and profile.depends_on_pod(pod, shape):
+            yield from nominations.values()

@@ -1,0 +1,58 @@
+"""What any API must say about its gangs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from moorage.api.meta import Kind
+from moorage.api.pod import Pod
+from moorage.api.quantity import ResourceList
+from moorage.engine.cache.shape import GangKey, Membership
+
+
+class Disruption(Enum):
+    """Which of a running gang's members may be evicted without the others."""
+
+    SURPLUS = auto()  # those beyond its minimum
+    SINGLE = auto()  # any
+    ALL = auto()  # none
+
+
+@dataclass(frozen=True, slots=True)
+class GangSpec:
+    min_count: int  # how many members must be on nodes at once
+    children: Mapping[str, int] = field(default_factory=dict)  # the same for each of its parts
+    starts_whole: bool = True  # if not, its members are placed one by one all the same
+    min_resources: ResourceList = field(default_factory=dict)  # to be free when it starts
+    timeout: float = 0  # seconds for which it may be half-bound; 0 leaves that to the profile
+    disruption: Disruption = Disruption.SURPLUS
+    priority: int | None = None  # its own, if it has one besides its members'
+    may_preempt: bool = True
+    problem: str = ""  # why it cannot be honoured; its members wait, and are told this
+    # What its status says, for a time of which the watch showed nothing.
+    has_run: bool = field(default=False, compare=False)
+    succeeded: int = field(default=0, compare=False)
+
+
+class GangApi(ABC):
+    """Reads gangs from the objects, called groups, of one API."""
+
+    group_kinds: tuple[Kind[Any], ...] = ()
+
+    @abstractmethod
+    def membership(self, pod: Pod, *, is_own: bool) -> Membership | None:
+        """The gang that a pod names. `is_own`: its scheduler name is this source's profile's."""
+
+    @abstractmethod
+    def spec_of(self, key: GangKey, group: Any) -> GangSpec:
+        """Called whenever the group changes. It must not raise: give a bad group a `problem`."""
+
+    @abstractmethod
+    def why_absent(self, key: GangKey) -> str:
+        """What to tell the pods of a gang whose group is not in sight."""
+
+    def group_name(self, key: GangKey) -> str:
+        """The `namespace/name` of its group, for an API in which one group has several gangs."""
+        return key[1]

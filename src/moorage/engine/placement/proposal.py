@@ -1,0 +1,46 @@
+"""What an attempt would do, before any of it is done."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.fit import Fit
+from moorage.engine.framework.post_filter import PostFilterResult
+from moorage.engine.framework.status import Status
+from moorage.engine.queue.queued_pod import QueuedPod
+
+
+@dataclass(slots=True, eq=False)
+class Seat:
+    """A node for one pod, and the pods that must be evicted first."""
+
+    entry: QueuedPod
+    row: int
+    pre_bind_writes: tuple[object, ...] = ()
+    victims: Sequence[PodInfo] = ()
+    result: PostFilterResult | None = None  # that named the victims
+
+
+@dataclass(slots=True, eq=False)
+class Proposal:
+    """Good only until the cluster next changes."""
+
+    seats: Sequence[Seat] = ()  # to be taken at once if it `fits`, and else after the evictions
+    reason: str = ""  # this and the message say why the pods must wait
+    message: str = ""
+    denial: Status | None = None  # from the Admit stage
+    post_filter_writes: Mapping[QueuedPod, tuple[object, ...]] = field(default_factory=dict)
+    # For a single pod:
+    fit: Fit | None = None
+    result: PostFilterResult | None = None
+    # For a gang that must wait:
+    tightest: Sequence[QueuedPod] = ()  # the members that are alike and have the least room
+    could_ever_fit: bool = True  # false if even an empty cluster would be too small
+
+    @property
+    def fits(self) -> bool:
+        return not self.reason
+
+    @property
+    def victims(self) -> list[PodInfo]:
+        return [victim for seat in self.seats for victim in seat.victims]

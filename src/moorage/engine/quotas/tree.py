@@ -1,0 +1,166 @@
+"""A quota, its place in a tree, and what placed and nominated pods take of it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from moorage.api.amounts import add_to, add_under, beyond
+from moorage.api.quantity import format_amount
+from moorage.api.requests import Amounts
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.nominations import Nomination, Nominations, Precedence
+from moorage.engine.cache.shape import PodInfo, Shape
+
+
+@dataclass(eq=False)
+class Usage:
+    allocated: Amounts = field(default_factory=dict)  # by placed pods, an open plan's included
+    releasing: Amounts = field(default_factory=dict)  # the part of that which is on its way out
+
+    @property
+    def staying(self) -> Amounts:
+        return beyond(self.allocated, self.releasing) if self.releasing else self.allocated
+
+    def sums(self) -> tuple[Amounts, ...]:
+        return self.allocated, self.releasing
+
+    def add(self, other: "Usage", sign: int) -> None:
+        for total, part in zip(self.sums(), other.sums(), strict=True):
+            add_to(total, part, sign)
+
+
+@dataclass(eq=False)
+class Quota(Usage):
+    """Its usage includes that of the quotas below it."""
+
+    name: str = ""
+    guaranteed: Amounts = field(default_factory=dict)
+    limit: Amounts = field(default_factory=dict)  # an absent resource is unlimited
+    weight: int = 1
+    parent: Self | None = None  # set it with `move_under`
+
+    @property
+    def path(self) -> list[Self]:
+        """Itself and those above it, nearest first."""
+        path = [self]
+        while (parent := path[-1].parent) is not None:
+            path.append(parent)
+        return path
+
+    def move_under(self, parent: Self | None) -> None:
+        for above, sign in ((self.parent, -1), (parent, 1)):
+            for each in above.path if above else ():
+                each.add(self, sign)
+        self.parent = parent
+
+
+Allowance = tuple[Quota, str]  # whose limit, and on which resource
+
+
+class QuotaFigures(NamedTuple):
+    kind: str  # of the object that defines it
+    name: str
+    used: Amounts
+    deserved: Amounts
+    limit: Amounts
+
+
+class QuotaTree(Index, ABC):
+    """The quotas of one API. A subclass makes them, and charges placed pods to them.
+
+    Nominated pods count as well. Otherwise a victim's replacement would take, on another node, the
+    quota that was freed for them.
+    """
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._nominations = cluster.index(Nominations)
+        self._nominations.watchers.append(self._count_nomination)
+        self._nominated: dict[Quota, dict[Precedence, Amounts]] = {}
+        self._published: dict[Quota, Amounts] = {}
+        self._unpublished: dict[Quota, Amounts] = {}  # without those of the quotas below
+        self._is_stale = True
+
+    @abstractmethod
+    def quota_of(self, shape: Shape) -> Quota | None:
+        """Call `recount_nominations` when this, or a quota's path, has a new answer."""
+
+    def charge_of(self, shape: Shape) -> Amounts:
+        return shape.requests
+
+    def recount_nominations(self) -> None:
+        self._is_stale = True
+
+    def charges(self, pod: PodInfo) -> Iterator[tuple[Allowance, int]]:
+        quota = self.quota_of(pod.shape)
+        for each in quota.path if quota else ():
+            for resource, amount in self.charge_of(pod.shape).items():
+                yield (each, resource), amount
+
+    def taken(self, quota: Quota, pods: Sequence[PodInfo], *, without_terminating: bool) -> Amounts:
+        """What these pods find taken, by placed and nominated ones. Do not change the result."""
+        taken = quota.staying if without_terminating else quota.allocated
+        nominations = self._nominations
+        if not nominations.alike or not (kept := self._current()._nominated.get(quota)):
+            return taken
+        first = max(pods, key=self.cluster.priority_of)
+        binding = {each for each in kept if nominations.binds(each, first)}
+        if self.is_nominated(pods):  # what was freed for them is not lost to a gang that only waits
+            binding = {each for each in binding if each.published}
+        taken = dict(taken)
+        for precedence in binding:
+            add_to(taken, kept[precedence])
+        own_quota = self.quota_of(first.shape)
+        for pod in pods if own_quota and quota in own_quota.path else ():
+            if (own := nominations.of(pod.uid)) and own.precedence in binding:
+                add_to(taken, self.charge_of(own.owner.shape), -1)
+        return taken
+
+    def is_nominated(self, pods: Iterable[PodInfo]) -> bool:
+        return any(self._nominations.is_nominated(pod.uid) for pod in pods)
+
+    def published(self, quota: Quota) -> Amounts:
+        """What the pods that have preempted will take."""
+        return self._current()._published.get(quota, {})
+
+    def unpublished(self) -> Mapping[Quota, Amounts]:
+        """What is kept for starving or half-bound gangs, by the quota that they are directly in."""
+        return self._current()._unpublished
+
+    def _current(self) -> Self:
+        if self._is_stale:
+            self._nominated, self._published, self._unpublished = {}, {}, {}
+            self._is_stale = False
+            for nomination in self._nominations:
+                self._count_nomination(nomination, 1)
+        return self
+
+    def _count_nomination(self, nomination: Nomination, sign: int) -> None:
+        shape = nomination.owner.shape
+        if self._is_stale or (quota := self.quota_of(shape)) is None:
+            return
+        charge = self.charge_of(shape)
+        if not nomination.published:
+            add_under(self._unpublished, quota, charge, sign)
+        for each in quota.path:
+            if nomination.published:
+                add_under(self._published, each, charge, sign)
+            add_under(self._nominated.setdefault(each, {}), nomination.precedence, charge, sign)
+            if not self._nominated[each]:
+                del self._nominated[each]
+
+
+def overrun(taken: Mapping[str, int], wanted: Mapping[str, int], limits: Mapping[str, int]) -> str:
+    """Says which of the wanted resources would pass their limits. Empty if none would."""
+    return "; ".join(
+        f"{name}: {format_amount(name, max(taken.get(name, 0), 0))} in use + "
+        f"{format_amount(name, amount)} requested > {format_amount(name, limits[name])}"
+        for name, amount in wanted.items()
+        if name in limits and max(taken.get(name, 0), 0) + amount > limits[name]
+    )
+
+
+def exceeds(amounts: Mapping[str, int], limits: Mapping[str, int]) -> bool:
+    """In any resource that has a limit."""
+    return any(amount > limits.get(name, amount) for name, amount in amounts.items())
