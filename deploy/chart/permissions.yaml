@@ -47,8 +47,12 @@ queues:
   - {verbs: list watch, group: resource.k8s.io, resource: resourceclaims}
   - {verbs: list watch, group: resource.k8s.io, resource: resourceslices}
   - {verbs: list watch, group: scheduling.k8s.io, resource: priorityclasses}
+  - {verbs: list watch, group: scheduling.sigs.k8s.io, resource: elasticquotas}
+  - {verbs: list watch, group: scheduling.sigs.k8s.io, resource: podgroups}
   - {verbs: list watch, group: scheduling.volcano.sh, resource: podgroups}
   - {verbs: list watch, group: scheduling.volcano.sh, resource: queues}
+  - {verbs: list watch, group: scheduling.x-k8s.io, resource: elasticquotas}
+  - {verbs: list watch, group: scheduling.x-k8s.io, resource: podgroups}
   - {verbs: list watch, group: storage.k8s.io, resource: csidrivers}
   - {verbs: list watch, group: storage.k8s.io, resource: csinodes}
   - {verbs: list watch, group: storage.k8s.io, resource: csistoragecapacities}
@@ -73,7 +77,7 @@ queues:
   - {verbs: update, group: scheduling.volcano.sh, resource: podgroups}
   - {verbs: create, group: scheduling.volcano.sh, resource: queues}
   - {verbs: update, group: scheduling.volcano.sh, resource: queues/status}
-defaultPlugins: [VolumeRestrictions, NodeVolumeLimits, VolumeBinding, VolumeZone, PodTopologySpread, InterPodAffinity, DynamicResources, DefaultPreemption, Coscheduling, CapacityScheduling]
+defaultPlugins: [VolumeRestrictions, NodeVolumeLimits, VolumeBinding, VolumeZone, PodTopologySpread, InterPodAffinity, DynamicResources, DefaultPreemption, Coscheduling, CapacityScheduling, VolcanoJobs]
 plugins:
   VolumeRestrictions:
   - rules:
@@ -141,6 +145,14 @@ plugins:
   - rules:
     - {verbs: list watch, group: scheduling.sigs.k8s.io, resource: elasticquotas}
     - {verbs: list watch, group: scheduling.x-k8s.io, resource: elasticquotas}
+  VolcanoJobs:
+  - rules:
+    - {verbs: list watch, group: scheduling.volcano.sh, resource: podgroups}
+    - {verbs: list watch, group: scheduling.volcano.sh, resource: queues}
+  - unless: [shadow.enabled=true]
+    rules:
+    - {verbs: delete, resource: pods}
+    - {verbs: get, group: batch, resource: jobs}
   NodeOvercommit:
   - rules:
     - {verbs: list watch, group: node.katalyst.kubewharf.io, resource: customnoderesources}

@@ -13,6 +13,7 @@ QUEUE_ANNOTATION = "scheduling.volcano.sh/queue-name"
 PREEMPTABLE = "volcano.sh/preemptable"
 TASK_PRIORITY = "volcano.sh/task-priority"
 ROOT_QUEUE = "root"
+DEFAULT_QUEUE = "default"
 # A scheduling gate, and the annotation by which a pod asks Volcano's webhook for it.
 QUEUE_GATE = "scheduling.volcano.sh/queue-allocation-gate"
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,6 @@ from moorage.engine.framework.plugin import (
     Admit,
     Filter,
     GangSource,
-    NoArgs,
     Plugin,
     PreEnqueue,
     PreFilter,
@@ -36,6 +36,8 @@ from moorage.engine.framework.plugin import (
 )
 from moorage.engine.framework.post_filter import PostFilter
 from moorage.engine.framework.profile import Profile
+from moorage.plugins.capacity_scheduling.ledger import Enforcement
+from moorage.plugins.capacity_scheduling.plugin import CapacityScheduling
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
 from moorage.plugins.unsupported import Unsupported
@@ -122,12 +124,18 @@ def build_engine(
         adopt_all=adopt_all,
         evict_foreign_pods=settings.evict_foreign_pods,
     )
+    cluster.shared(Enforcement).covers = partial(_enforces_quotas, engine)
     if settings.volcano is not None:
         engine.job_profiles, engine.conf = job_profiles, conf
         engine.conf_warnings = warnings
         cycles = Cycles(engine.state, built.profiles[0], built.rules)
         engine.add_order(cycles, settings.volcano.scheduler_names)
     return engine
+
+
+def _enforces_quotas(engine: Engine, scheduler_name: str) -> bool:
+    profile = engine.profile_for(scheduler_name)
+    return bool(profile and any(isinstance(p, CapacityScheduling) for p in profile.quota_sources))
 
 
 def _build_profile(profile: ResolvedProfile, cluster: Cluster, ignored: tuple[str, ...]) -> Profile:
@@ -160,15 +168,17 @@ def _build_profile(profile: ResolvedProfile, cluster: Cluster, ignored: tuple[st
     for plugin in filters:
         if isinstance(plugin, NodeResourcesFit):
             plugin.has_devices = allocates
+    gang_sources = [p for p in others if isinstance(p, GangSource)]
+    unsupported = Unsupported(cluster, gang_sources)
     pre_filters = [p for p in at("preFilter") if isinstance(p, PreFilter)]
     return Profile(
         name=profile.name,
         cluster=cluster,
         queue_sort=next(p for p in at("queueSort") if isinstance(p, QueueSort)),
         gates=[p for p in at("preEnqueue") if isinstance(p, PreEnqueue)],
-        gang_sources=[p for p in others if isinstance(p, GangSource)],
-        admits=[p for p in others if isinstance(p, Admit)],
-        pre_filters=[Unsupported(NoArgs(), cluster), *pre_filters],
+        gang_sources=gang_sources,
+        admits=[unsupported, *(p for p in others if isinstance(p, Admit))],
+        pre_filters=[unsupported, *pre_filters],
         filters=filters,
         post_filters=[p for p in at("postFilter") if isinstance(p, PostFilter)],
         scores=[(p, profile.plugins[p.name].weight) for p in at("score") if isinstance(p, Score)],

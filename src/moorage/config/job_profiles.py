@@ -16,7 +16,9 @@ from moorage.custom.job_stages import job_plugin
 from moorage.custom.stages import declare_inputs
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.framework.plugin import (
+    Admit,
     Filter,
+    GangSource,
     NoArgs,
     Plugin,
     PreEnqueue,
@@ -31,6 +33,8 @@ from moorage.plugins.devices.counts import DeviceCounts
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.node_declared_features import NodeDeclaredFeatures
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
+from moorage.plugins.preemption.policy import ReclaimingSource
+from moorage.plugins.registry import PLUGINS
 from moorage.plugins.scheduling_gates import SchedulingGates
 from moorage.plugins.unsupported import Unsupported
 from moorage.plugins.volcano.eviction.plugin import JobEviction
@@ -93,7 +97,7 @@ class JobProfiles:
         period = seconds(settings.schedule_period)
         surplus_only = read_configurations(conf, source, warnings)
         policy = Policy(conf.actions, period, settings.admit_for_scale_up, surplus_only)
-        tiers = Tiers(policy, plugins)
+        tiers = Tiers(cluster.index(Jobs), policy, plugins)
         _check_company(plugins, source)
         rules = JobRules(settings.gangs, cluster, tiers)
         rules.reads = self._kinds()
@@ -111,18 +115,21 @@ class JobProfiles:
         parts = [InPool(NoArgs(), cluster), *lasting, fit, *volumes, devices, *costly]
         scores = [s for p in tiers.plugins if p.args.switch("enableNodeOrder") for s in p.scorers()]
         gates = [rules, SchedulingGates(NoArgs(), cluster), *volumes, devices, *tiers.plugins]
-        parts.insert(0, Unsupported(NoArgs(), cluster))
+        others = [self._other_source(name) for name in settings.other_sources]
+        gang_sources = [rules, *(p for p in others if isinstance(p, GangSource))]
+        quotas = [p for p in others if isinstance(p, ReclaimingSource)]
+        unsupported = Unsupported(cluster, gang_sources)
         profile = Profile(
             name="",
             cluster=cluster,
             queue_sort=rules,
             gates=[p for p in gates if isinstance(p, PreEnqueue)],
-            gang_sources=[rules],
+            gang_sources=gang_sources,
             topology=rules,
-            admits=[rules],
-            pre_filters=[p for p in parts if isinstance(p, PreFilter)],
+            admits=[unsupported, *(p for p in others if isinstance(p, Admit)), rules],
+            pre_filters=[unsupported, *(p for p in parts if isinstance(p, PreFilter))],
             filters=[p for p in parts if isinstance(p, Filter)],
-            post_filters=[devices, JobEviction(rules, fit, cluster)],
+            post_filters=[devices, JobEviction(rules, fit, quotas)],
             victim_filters=[p for p in tiers.plugins if isinstance(p, VictimFilter)],
             scores=[(p, weight) for p, weight in scores if isinstance(p, Score)],
             reserves=[p for p in parts if isinstance(p, Reserve)],
@@ -148,6 +155,11 @@ class JobProfiles:
         plugin.name = name
         warnings += [f"{where}: {name}: {warning}" for warning in args.warnings()]
         return plugin
+
+    def _other_source(self, name: str) -> Plugin:
+        plugin = PLUGINS[name]
+        args = self._settings.gangs if issubclass(plugin, GangSource) else plugin.Args()
+        return plugin(args, self._cluster)
 
     def _claim_rules(self, tiers: Tiers) -> tuple[list[Plugin], DynamicResources]:
         """No conf leaves these out, or a pod could be bound where its claims cannot follow."""

@@ -1,18 +1,21 @@
 """The settings of scheduling by queue and job. A Volcano conf file is a part of them."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, field
 
 from moorage.api import selectors
 from moorage.api.duration import seconds
 from moorage.api.meta import IS_PATH, Settings
+from moorage.api.volcano import DEFAULT_QUEUE
 from moorage.errors import suggest
 from moorage.plugins.coscheduling_args import CoschedulingArgs
 from moorage.plugins.volcano.framework.tiers import ACTIONS, SWITCHES
 from moorage.scheduler.volcano.usage_settings import usage_settings
 
 LOCAL_PROVISIONERS = ("rancher.io/local-path", "hostpath.csi.k8s.io")  # they attach nothing
+
+OtherSource = Literal["Coscheduling", "CapacityScheduling"]
 
 
 class TierPlugin(Settings, frozen=True):
@@ -84,7 +87,7 @@ class VolcanoSettings(Settings, frozen=True):
     ] = ""
     default_queue: Annotated[
         str, Meta(min_length=1, description="For a PodGroup that names no queue.")
-    ] = "default"
+    ] = DEFAULT_QUEUE
     schedule_period: Annotated[
         str, Meta(description="The longest wait for a cycle. A change starts one sooner.")
     ] = "1s"
@@ -104,6 +107,10 @@ class VolcanoSettings(Settings, frozen=True):
         tuple[str, ...], Meta(description="CSI drivers whose limit in CSINode is not enforced.")
     ] = LOCAL_PROVISIONERS
     gangs: CoschedulingArgs = CoschedulingArgs()
+    other_sources: Annotated[
+        tuple[OtherSource, ...],
+        Meta(description="The plugins by which other APIs' gangs and quotas hold for these pods."),
+    ] = get_args(OtherSource)
 
     def __post_init__(self) -> None:
         if self.conf_file and self.conf != Conf():

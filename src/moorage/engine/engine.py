@@ -31,11 +31,11 @@ from moorage.engine.decisions import (
 from moorage.engine.framework.nominated import NominatedPods
 from moorage.engine.framework.post_filter import Candidate
 from moorage.engine.framework.profile import Profile
-from moorage.engine.framework.status import PodError, TooSlow
+from moorage.engine.framework.status import WAITING_FOR_GANG, PodError, TooSlow
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.placement.extenders import ExtenderAnswers
 from moorage.engine.placement.gang.attempt import GangAttempt
-from moorage.engine.placement.gang.coordinator import WAITING_FOR_GANG, GangCoordinator
+from moorage.engine.placement.gang.coordinator import GangCoordinator
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.pod import PodAttempts
 from moorage.engine.placement.proposal import Proposal

@@ -32,6 +32,7 @@ from moorage.plugins.resource_topology.plugin import NodeResourceTopologyMatch
 from moorage.plugins.scheduling_gates import SchedulingGates
 from moorage.plugins.taint_toleration import TaintToleration
 from moorage.plugins.topology_spread import PodTopologySpread
+from moorage.plugins.volcano.outside_tiers import VolcanoJobs
 from moorage.plugins.volumes.binding import VolumeBinding
 from moorage.plugins.volumes.limits import NodeVolumeLimits
 from moorage.plugins.volumes.restrictions import VolumeRestrictions
@@ -61,6 +62,7 @@ _DEFAULTS: dict[type[Plugin], int] = {
     DeferredPodScheduling: 1,
     Coscheduling: 1,
     CapacityScheduling: 1,
+    VolcanoJobs: 1,
 }
 
 _OFF_BY_DEFAULT: tuple[type[Plugin], ...] = (

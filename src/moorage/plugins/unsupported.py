@@ -1,23 +1,72 @@
-"""Never guess: a pod with a constraint that moorage cannot evaluate waits, and is told so."""
+"""Never guess: a pod that asks for what its profile cannot honour waits, and is told so."""
 
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import BatchablePlugin, PreFilter
-from moorage.engine.framework.status import Status, unresolvable
+from collections.abc import Iterator, Sequence
+
+from moorage.api.pod_group import GROUP_ANNOTATION, GROUP_LABELS, VOLCANO_GROUP
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.framework.plugin import Admit, BatchablePlugin, GangSource, NoArgs, PreFilter
+from moorage.engine.framework.status import WAITING_FOR_GANG, Status, unresolvable
+from moorage.engine.gangs.index import Gangs
 
 
-class Unsupported(BatchablePlugin, PreFilter):
+class Unsupported(BatchablePlugin, PreFilter, Admit):
     """Part of every profile."""
+
+    def __init__(self, cluster: Cluster, gang_sources: Sequence[GangSource]) -> None:
+        super().__init__(NoArgs(), cluster)
+        self._gangs = cluster.index(Gangs)
+        if not any(VOLCANO_GROUP in source.group_kinds for source in gang_sources):
+            cluster.shaping_annotations.add(GROUP_ANNOTATION)
 
     def pre_filter(self, pod: PodInfo) -> Status | None:
         if pod.shape.excess:
             return unresolvable(f"the pod is too large to schedule: {pod.shape.excess}")
-        spec = pod.shape.spec
-        if spec.workload_ref is not None:
-            return _cannot_evaluate("spec.workloadRef")
-        if spec.scheduling_group is not None:
-            return _cannot_evaluate("spec.schedulingGroup")
+        return None
+
+    def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> Status | None:
+        shape = pods[0].shape
+        if len(shape.memberships) > 1:
+            return self._second_gang(shape) or shape.derived(_unread_gang)
+        return shape.derived(_unread_gang)
+
+    def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
+        return any(each.gang[0] in events.kinds for each in pod.shape.memberships[1:])
+
+    def _second_gang(self, shape: Shape) -> Status | None:
+        """A pod is placed with its first gang, which must then be enough for the others."""
+        first, *others = (self._gangs[each.gang] for each in shape.memberships)
+        for other in others:
+            if first.spec and other.spec and other.spec.min_count > max(first.spec.min_count, 1):
+                message = (
+                    f"the pod is in two gangs, {first.name} in {first.key[0].group} and the larger "
+                    f"{other.name} in {other.key[0].group}; take it out of one"
+                )
+                return Status(WAITING_FOR_GANG, message, unresolvable=True)
         return None
 
 
-def _cannot_evaluate(what: str) -> Status:
-    return unresolvable(f"this version of moorage cannot evaluate the pod's {what}")
+def _unread_gang(shape: Shape) -> Status | None:
+    """A pod may name its gang in several ways, to suit several schedulers. One is enough."""
+    if any(not each.is_automatic for each in shape.memberships):
+        return None
+    for mark, plugin in _marks(shape):
+        message = (
+            f"the pod's {mark} puts it in a gang, which its scheduler is not set up to read; "
+            f"enable the plugin {plugin}, or remove that"
+        )
+        return Status(WAITING_FOR_GANG, message, unresolvable=True)
+    return None
+
+
+def _marks(shape: Shape) -> Iterator[tuple[str, str]]:
+    """Each way in which the pod names a gang, with the plugin that reads such gangs."""
+    if shape.spec.workload_ref is not None:
+        yield "spec.workloadRef", "GangScheduling"
+    if shape.spec.scheduling_group is not None:
+        yield "spec.schedulingGroup", "GangScheduling"
+    for label in filter(shape.labels.get, GROUP_LABELS.values()):
+        yield f"label {label}", "Coscheduling"
+    if shape.annotations.get(GROUP_ANNOTATION) and not shape.memberships:
+        yield f"annotation {GROUP_ANNOTATION}", "VolcanoJobs"

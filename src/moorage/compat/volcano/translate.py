@@ -76,6 +76,7 @@ def translate(flags: Flags, environment: Mapping[str, str], warn: Warn) -> Confi
         nodeSelectors=[_selector(entry) for entry in flags["node-selector"]],
         ignoredProvisioners=[*LOCAL_PROVISIONERS, *flags["ignored-provisioners"]],
         oversubscription=True,
+        otherSources=[],  # Volcano's role may not read their kinds
         gangs=build(CoschedulingArgs, from_flags(flags, GANG_FLAGS)),
     )
     configuration = Configuration(

@@ -9,6 +9,7 @@ from moorage.engine.cache.arrays import Ints, Mask
 # Reasons of the PodScheduled condition.
 UNSCHEDULABLE = "Unschedulable"  # autoscalers add nodes for this one alone
 SCHEDULER_ERROR = "SchedulerError"
+WAITING_FOR_GANG = "WaitingForGang"
 AWAITING_ANSWER = "AwaitingAnswer"  # an extender's is due any moment, so this is never written
 
 

@@ -1,17 +1,17 @@
 """ElasticQuotas as a tree of two levels: one quota a namespace, under the sum of their `min`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from moorage.api.amounts import add_to, beyond, sum_of
+from moorage.api.amounts import add_to, add_under, beyond, sum_of
 from moorage.api.elastic_quota import QUOTA_KINDS, ElasticQuota, in_force, limits_of
 from moorage.api.meta import Kind
 from moorage.api.node import Node
 from moorage.api.requests import PODS, Amounts
-from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.quotas.tree import Quota, QuotaTree
+from moorage.engine.quotas.tree import Allowance, Quota, QuotaTree
 
 
 def charge(shape: Shape) -> Amounts:
@@ -38,6 +38,14 @@ class QuotaUsage:
     entitled: bool  # their quota would stay within its min in all that they want
 
 
+class Enforcement(Shared):
+    """Says, by scheduler name, whose pods are held to their ElasticQuotas."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self.covers: Callable[[str], bool] = lambda _: True
+
+
 class Ledger(QuotaTree):
     """Usage is kept for every namespace, so a quota that is created late counts existing pods."""
 
@@ -49,6 +57,8 @@ class Ledger(QuotaTree):
         self._objects: dict[str, dict[tuple[Kind[Any], str], ElasticQuota]] = {}
         self._terminating: dict[int, dict[str, PodInfo]] = {}  # by row
         self._down: set[int] = set()  # rows
+        self._is_enforced = cluster.shared(Enforcement).covers
+        self._unenforced: dict[Quota, Amounts] = {}  # the part of `allocated` that no quota stops
         self._nominations.tenant_of = lambda s: s.namespace if s.namespace in self.quotas else ""
 
     def quota_of(self, shape: Shape) -> Quota | None:
@@ -56,6 +66,10 @@ class Ledger(QuotaTree):
 
     def charge_of(self, shape: Shape) -> Amounts:
         return shape.derived(charge)
+
+    def charges(self, pod: PodInfo) -> Iterator[tuple[Allowance, int]]:
+        is_enforced = self._is_enforced(pod.shape.spec.scheduler_name)
+        return (each for each in super().charges(pod) if is_enforced or each[0][0] is not self.root)
 
     def usage(
         self, pods: Sequence[PodInfo], *, without_terminating: bool, more: Amounts | None = None
@@ -80,6 +94,12 @@ class Ledger(QuotaTree):
                 # A gang that waits to borrow cannot keep a quota from its own guarantee.
                 borrowed = beyond(kept, beyond(other.guaranteed, placed(other))) if entitled else {}
                 add_to(shared, beyond(kept, borrowed))
+        # Whatever such pods have borrowed, evicting them would not bring it back: their
+        # replacements would take it again. So it does not count against a guarantee.
+        for other, amounts in self._unenforced.items() if entitled else ():
+            if other.parent is not None and other is not quota:
+                over = beyond(placed(other), other.guaranteed)
+                add_to(shared, {name: min(n, over.get(name, 0)) for name, n in amounts.items()}, -1)
         return QuotaUsage(quota, wanted, own, shared, entitled)
 
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
@@ -134,6 +154,8 @@ class Ledger(QuotaTree):
 
     def _count_pod(self, shape: Shape, sign: int) -> None:
         amounts = self.charge_of(shape)
+        if not self._is_enforced(shape.spec.scheduler_name):
+            add_under(self._unenforced, self._of_namespace(shape.namespace), amounts, sign)
         for quota in self._of_namespace(shape.namespace).path:
             add_to(quota.allocated, amounts, sign)
             if shape.terminating:

@@ -13,8 +13,13 @@ from moorage.engine.framework.plugin import NoArgs
 from moorage.engine.framework.status import Status
 from moorage.engine.quotas.tree import Allowance, QuotaFigures, exceeds, overrun
 from moorage.plugins.capacity_scheduling.ledger import Ledger, borrows, total_charge
-from moorage.plugins.capacity_scheduling.reclaim import OutsideQuotas, Reclaim, WithinQuota
-from moorage.plugins.preemption.policy import ReclaimingSource, VictimPolicy
+from moorage.plugins.capacity_scheduling.reclaim import (
+    OutsideQuotas,
+    Reclaim,
+    WithinQuota,
+    borrowed,
+)
+from moorage.plugins.preemption.policy import ReclaimingSource, Unit, VictimPolicy
 
 WAITING_FOR_QUOTA = "WaitingForQuota"
 
@@ -114,6 +119,10 @@ class CapacityScheduling(ReclaimingSource):
         if borrows(whole.quota, ends_at, ends_at):
             policies.append(WithinQuota(pod))
         return policies
+
+    def unprotected(self, pod: PodInfo, units: Sequence[Unit]) -> list[Unit]:
+        ledger = self._ledger
+        return borrowed(ledger, pod, units) if ledger else list(units)
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         if not events.kinds.isdisjoint(QUOTA_KINDS):

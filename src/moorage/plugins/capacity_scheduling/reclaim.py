@@ -56,15 +56,22 @@ class Reclaim(VictimPolicy):
         return victim_class.namespace in self._borrowers
 
     def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
-        """A quota gives its least important pods first, until it borrows nothing at stake."""
-        staying: dict[Quota, Amounts] = {}
-        allowed = []
-        for unit in reversed(units):
-            quota, taken = self._borrowers[unit.pods[0].shape.namespace], total_charge(unit.pods)
-            left = staying.setdefault(quota, quota.staying)
-            if self._ledger.cluster.is_leaving(unit.pods[0]):
-                allowed.append(unit)
-            elif borrows(quota, left, taken.keys() & at_stake):
-                allowed.append(unit)
-                staying[quota] = beyond(left, taken)
-        return without_broken_cores(units, allowed[::-1])
+        return borrowed(self._ledger, self.pod, units, at_stake)
+
+
+def borrowed(
+    ledger: Ledger, pod: PodInfo, units: Sequence[Unit], at_stake: Collection[str] | None = None
+) -> list[Unit]:
+    """Each other quota gives its least important pods first, until it borrows nothing at stake."""
+    staying: dict[Quota, Amounts] = {}
+    allowed, own = [], ledger.quota_of(pod.shape)
+    for unit in reversed(units):
+        quota, taken = ledger.quota_of(unit.pods[0].shape), total_charge(unit.pods)
+        if quota is None or quota is own or ledger.cluster.is_leaving(unit.pods[0]):
+            allowed.append(unit)
+            continue
+        left = staying.get(quota, quota.staying)
+        if borrows(quota, left, taken if at_stake is None else taken.keys() & at_stake):
+            allowed.append(unit)
+            staying[quota] = beyond(left, taken)
+    return without_broken_cores(units, allowed[::-1])

@@ -63,3 +63,10 @@ class ReclaimingSource(QuotaSource, ABC):
 
         `rest` is what the members of its gang that are still to be placed request.
         """
+
+    @abstractmethod
+    def unprotected(self, pod: PodInfo, units: Sequence[Unit]) -> list[Unit]:
+        """Of the victims that another plugin would take for the pod, those that may all go.
+
+        The others are within their guarantee, so their replacements would reclaim in turn.
+        """

@@ -6,9 +6,13 @@ from dataclasses import dataclass, field
 from moorage.api.urls import is_http_url
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.status import AWAITING_ANSWER, SCHEDULER_ERROR, Status
+from moorage.engine.framework.status import (
+    AWAITING_ANSWER,
+    SCHEDULER_ERROR,
+    WAITING_FOR_GANG,
+    Status,
+)
 from moorage.engine.gangs.index import Gangs
-from moorage.engine.placement.gang.coordinator import WAITING_FOR_GANG
 from moorage.plugins.volcano.extender_answers import (
     ENQUEUEABLE,
     OVERUSED,

@@ -19,7 +19,7 @@ from moorage.engine.decisions import (
     Unschedulable,
 )
 from moorage.engine.framework.profile import Profile
-from moorage.engine.framework.status import PodError
+from moorage.engine.framework.status import WAITING_FOR_GANG, PodError
 from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.gang.attempt import GangAttempt
 from moorage.engine.placement.gang.queued import QueuedGang
@@ -30,8 +30,6 @@ from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.proposal import Proposal
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.queued_pod import QueuedPod
-
-WAITING_FOR_GANG = "WaitingForGang"
 
 _COSTLY_SECONDS = 0.01
 _REST_PER_SECOND_SPENT = 10  # so that retrying one gang takes at most a tenth of the time

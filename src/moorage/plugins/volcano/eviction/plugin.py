@@ -1,11 +1,10 @@
 """The preempt and reclaim actions, tried for a pod that found no idle room."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from moorage.api.access import Kinds
-from moorage.api.amounts import sum_of
-from moorage.engine.cache.cluster import Cluster
+from moorage.api.amounts import beyond, sum_of
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
 from moorage.engine.cache.shape import PodInfo
@@ -13,14 +12,18 @@ from moorage.engine.framework.plugin import ResourceFilter
 from moorage.engine.framework.post_filter import FitError, PostFilterResult
 from moorage.engine.framework.status import PodError
 from moorage.plugins.preemption.plugin import DefaultPreemption, DefaultPreemptionArgs
+from moorage.plugins.preemption.policy import ReclaimingSource, VictimPolicy
 from moorage.plugins.volcano.eviction.gang_policies import gang_policies
 from moorage.plugins.volcano.eviction.job_victims import JobVictims
-from moorage.plugins.volcano.eviction.policies import Preempt, Reclaim, WaitForReleasing
+from moorage.plugins.volcano.eviction.policies import ByVote, Preempt, Reclaim, WaitForReleasing
 from moorage.plugins.volcano.eviction.releases import Releases
 from moorage.plugins.volcano.framework.handle import Handle
+from moorage.plugins.volcano.framework.job import QuotaRequest
 from moorage.plugins.volcano.framework.rules import JobRules, is_news
 
-_POLICIES = {policy.conf_action: [policy] for policy in (Preempt, Reclaim)}
+_POLICIES: dict[str, list[type[ByVote]]] = {
+    policy.conf_action: [policy] for policy in (Preempt, Reclaim)
+}
 
 
 class JobEviction(DefaultPreemption):
@@ -28,9 +31,14 @@ class JobEviction(DefaultPreemption):
 
     nomination_priority = HIGHEST_USER_PRIORITY
 
-    def __init__(self, rules: JobRules, fit: ResourceFilter, cluster: Cluster) -> None:
+    def __init__(
+        self, rules: JobRules, fit: ResourceFilter, quotas: Sequence[ReclaimingSource]
+    ) -> None:
+        """`quotas` are the profile's others, besides its queues."""
+        cluster = rules.cluster
         super().__init__(DefaultPreemptionArgs(), cluster)
         self._rules = rules
+        self._quotas = quotas
         self._handle = cluster.shared(Handle)
         self._releases = Releases(cluster, fit)
         policy = rules.tiers.policy
@@ -59,7 +67,7 @@ class JobEviction(DefaultPreemption):
         try:
             if released and not rules.admit(request.pods, without_terminating=True):
                 return True
-            policies = (kind(request, request, rules.tiers, index) for kind in kinds)
+            policies = (kind(request, request, rules.tiers, index, self._quotas) for kind in kinds)
             return any(p.applies and index.has_staying(p.covers) for p in policies)
         except PodError:
             return True  # so that it is told
@@ -69,7 +77,7 @@ class JobEviction(DefaultPreemption):
         index.refresh()
         return index
 
-    def _policies(self, pod: PodInfo) -> Sequence[type[WaitForReleasing]]:
+    def _policies(self, pod: PodInfo) -> Sequence[type[ByVote]]:
         return () if pod.shape.spec.preemption_policy == "Never" else self._evicting
 
     def _post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
@@ -85,19 +93,33 @@ class JobEviction(DefaultPreemption):
         resolvable = fit.resolvable() | fit.feasible
         if self._awaits_victims(pod, resolvable):
             return PostFilterResult()
-        if fit.feasible.any() and not rules.admit([pod], without_terminating=True):
+        if fit.feasible.any() and not fit_error.profile.admit([pod], without_terminating=True):
             return PostFilterResult()  # the pods that are leaving will free enough of its share
-        index, result = self._victims_index(), PostFilterResult(gives_up=True)
-        kinds: list[type[WaitForReleasing]] = [WaitForReleasing, *self._policies(pod)]
-        for kind in kinds:
-            started, policy = self._handle.clock(), kind(request, own, rules.tiers, index)
-            if not resolvable.any() or not policy.applies:
-                continue
+        result = PostFilterResult(gives_up=True)
+        for action, policy in self._applicable(request, own) if resolvable.any() else ():
+            started = self._handle.clock()
             found = self._search(policy, fit_error, resolvable)
-            if kind is not WaitForReleasing and not self.cluster.is_dry_run:
-                self._handle.charge(policy.conf_action, started)
-                self._handle.preemption_attempts += issubclass(kind, Preempt)
+            if action and not self.cluster.is_dry_run:
+                self._handle.charge(action, started)
+                self._handle.preemption_attempts += isinstance(policy, Preempt)
             if found.candidates:
                 return found
             result = PostFilterResult(gives_up=True, refusers=result.refusers | found.refusers)
         return result
+
+    def _applicable(
+        self, request: QuotaRequest, own: QuotaRequest
+    ) -> Iterator[tuple[str, VictimPolicy]]:
+        """In the order to try, each with the conf's action that its time counts under."""
+        pod, tiers, index = own.pods[0], self._rules.tiers, self._victims_index()
+        if (waiting := WaitForReleasing(request, own, tiers, index)).applies:
+            yield "", waiting
+        if pod.shape.spec.preemption_policy == "Never":
+            return
+        # An ElasticQuota's guarantee holds whatever the conf's actions are.
+        for quotas in self._quotas:
+            policies = quotas.victim_policies(pod, beyond(request.amounts, own.amounts)) or ()
+            yield from (("", policy) for policy in policies if policy.needs_entitlement)
+        for kind in self._evicting:
+            if (policy := kind(request, own, tiers, index, self._quotas)).applies:
+                yield policy.conf_action, policy

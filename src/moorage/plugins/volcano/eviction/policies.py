@@ -7,7 +7,12 @@ from typing import Any
 from moorage.api.amounts import sum_of
 from moorage.api.requests import Amounts
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
-from moorage.plugins.preemption.policy import Unit, VictimPolicy, without_broken_cores
+from moorage.plugins.preemption.policy import (
+    ReclaimingSource,
+    Unit,
+    VictimPolicy,
+    without_broken_cores,
+)
 from moorage.plugins.preemption.victim_index import VictimClass
 from moorage.plugins.volcano.eviction.job_victims import JobVictims
 from moorage.plugins.volcano.framework.job import (
@@ -27,7 +32,6 @@ class WaitForReleasing(VictimPolicy):
     """Evicts nobody: the pod is only nominated for room that is being released."""
 
     action = "preempt"
-    conf_action = "allocate"  # which its time is counted under
     checks_ownership = False  # only jobs' pods have a queue
     index: JobVictims
 
@@ -55,14 +59,21 @@ class WaitForReleasing(VictimPolicy):
 
 class ByVote(WaitForReleasing):
     hook: str
+    conf_action: str  # the conf's name for it
     nomination_priority = (
         HIGHEST_USER_PRIORITY  # a pod's own priority says nothing of its job or queue
     )
 
     def __init__(
-        self, request: QuotaRequest, own: QuotaRequest, tiers: Tiers, index: JobVictims
+        self,
+        request: QuotaRequest,
+        own: QuotaRequest,
+        tiers: Tiers,
+        index: JobVictims,
+        quotas: Sequence[ReclaimingSource],
     ) -> None:
         super().__init__(request, own, tiers, index)
+        self._quotas = quotas
         self._ranks: dict[Job, tuple[Any, ...]] = {}
 
     def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
@@ -73,6 +84,8 @@ class ByVote(WaitForReleasing):
         candidates = sorted(unit_of, key=self._importance, reverse=True)
         chosen = self._choose(candidates) if candidates else []
         allowed = [unit_of[victim] for victim in reversed(self._settling(chosen))]
+        for quotas in self._quotas:
+            allowed = quotas.unprotected(self.pod, allowed)
         return without_broken_cores(units, allowed) + leaving
 
     def _choose(self, candidates: list[Victim]) -> list[Victim]:

@@ -2,30 +2,17 @@
 
 from moorage.api.volcano import PENDING
 from moorage.engine.framework.status import SCHEDULER_ERROR, PodError, Status
-from moorage.plugins.volcano.framework.job import WAITING_FOR_QUEUE, Job, JobQueue
+from moorage.plugins.volcano.framework.job import Job, JobQueue
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.tiers import Tiers
-
-INVALID = "InvalidPodGroup"
+from moorage.plugins.volcano.framework.validity import problem_of
 
 
 def impediment(job: Job, tiers: Tiers) -> Status | None:
-    """What stops a job whatever the shares are. A half-bound gang may finish in a closed queue."""
-    if job.problem:
-        return Status(INVALID, job.problem, unresolvable=True)
-    if job.queue is None:
-        return Status(INVALID, f"there is no PodGroup {job.name}", unresolvable=True)
-    if job.closeness and job.closeness.is_hard and not tiers.keeps_close:
-        fix = "add the plugin network-topology-aware to the conf, with enablePredicate on"
-        message = f"PodGroup {job.name} has a hard network topology, which nothing enforces; {fix}"
-        return Status(INVALID, message, unresolvable=True)
-    for queue in job.queue.path:
-        if queue.problem:
-            return Status(WAITING_FOR_QUEUE, queue.problem, unresolvable=True)
-        if queue.item and not queue.is_open and not job.half_bound:
-            state = queue.item.status.state
-            return Status(WAITING_FOR_QUEUE, f"Queue {queue.name} is {state}", unresolvable=True)
-    return tiers.denial("valid", job)
+    """What stops a job whatever the shares are."""
+    hierarchy, keeps_close = tiers.jobs.hierarchy(), tiers.keeps_close
+    problem = problem_of(job, hierarchy, keeps_close=keeps_close, is_half_bound=job.half_bound)
+    return problem or tiers.denial("valid", job)
 
 
 def enqueue(jobs: Jobs, tiers: Tiers) -> list[Job]:

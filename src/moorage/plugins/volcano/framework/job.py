@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from moorage.api.network_topology import Closeness
-from moorage.api.pod_group import GroupKey, PodGroup
+from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, PodGroup
 from moorage.api.requests import Amounts
 from moorage.api.volcano import PENDING, Queue, is_preemptable
 from moorage.engine.cache.shape import GangKey, Membership, PodInfo, Shape
@@ -42,9 +42,11 @@ class Account(Usage):
     running: Amounts = field(default_factory=dict)
     promised: Amounts = field(default_factory=dict)  # minResources admitted but not taken up
     elastic: Amounts = field(default_factory=dict)  # allocated beyond minResources
+    foreign: Amounts = field(default_factory=dict)  # by placed pods that are no tasks
 
     def sums(self) -> tuple[Amounts, ...]:
-        return *super().sums(), self.requested, self.running, self.promised, self.elastic
+        more = self.requested, self.running, self.promised, self.elastic, self.foreign
+        return super().sums() + more
 
 
 @dataclass(eq=False)
@@ -151,6 +153,11 @@ class Victim:
     pods: Sequence[PodInfo]
     amounts: Amounts
     is_core: bool  # nothing useful would be left of the job
+
+
+def group_key(shape: Shape) -> GroupKey | None:
+    """Its PodGroup of Volcano's, whoever schedules it."""
+    return next((each.gang for each in shape.memberships if each.gang[0] is VOLCANO_GROUP), None)
 
 
 def job_key(shape: Shape) -> GroupKey | None:

@@ -8,7 +8,7 @@ from moorage.api.meta import Kind, ObjectMeta
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, PodGroup
 from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.requests import Amounts
-from moorage.api.volcano import INQUEUE, PENDING, QUEUE, Queue
+from moorage.api.volcano import DEFAULT_QUEUE, INQUEUE, PENDING, QUEUE, Queue
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
 from moorage.engine.cache.shape import GangKey, PodInfo, Shape
@@ -21,6 +21,7 @@ from moorage.plugins.volcano.framework.job import (
     JobQueue,
     QuotaRequest,
     State,
+    group_key,
     job_key,
     may_be_victim,
 )
@@ -58,18 +59,20 @@ class Jobs(QuotaTree):
         self.on_drop: list[Callable[[Job], None]] = []  # told of each job that is no more
         self._gangs = cluster.index(Gangs)
         self._gangs.on_resume = self._resumed
-        self._nests = False
+        self._nests = True
         self._hierarchy = (-1, QueueTree({}))
-        self._default_queue = ""
+        self._default_queue = DEFAULT_QUEUE
         self._members: dict[str, Member] = {}
         self._dirty: dict[Job, None] = {}
         self._classes_changed = False
         self._deciding = False  # until then this is a standby, and follows what the leader writes
+        self._set_queue(DEFAULT_QUEUE, None)
 
     def set_default_queue(self, name: str) -> None:
         """It counts as existing before anyone has created it."""
-        self._default_queue = name
-        self._set_queue(name, self.cluster.objects(QUEUE).get(name))
+        before, self._default_queue = self._default_queue, name
+        for each in (before, name):
+            self._set_queue(each, self.cluster.objects(QUEUE).get(each))
 
     def of(self, pod: PodInfo) -> Job | None:
         key = pod.shape.derived(job_key)
@@ -79,7 +82,7 @@ class Jobs(QuotaTree):
         return self._gangs[job.gang]
 
     def quota_of(self, shape: Shape) -> JobQueue | None:
-        key = shape.derived(job_key)
+        key = shape.derived(group_key)
         return job.queue if key and (job := self.jobs.get(key)) else None
 
     def taken_for(self, queue: JobQueue, request: QuotaRequest) -> Amounts:
@@ -157,7 +160,10 @@ class Jobs(QuotaTree):
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         shape = pod.shape
-        if shape.terminating or (key := shape.derived(job_key)) is None:
+        if shape.terminating:
+            return
+        if (key := shape.derived(job_key)) is None:
+            self._count_foreign(shape, sign)
             return
         job = self._job(key)
         job.size += sign
@@ -172,6 +178,8 @@ class Jobs(QuotaTree):
         if not pod.shape.terminating and (job := self.of(pod)):
             self._add(job, "releasing", pod.shape.requests, sign)
             self.version += 1
+        elif not pod.shape.terminating:
+            self._count_foreign(pod.shape, -sign)
 
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
         current = self.cluster.objects(kind).get(item.key)
@@ -206,6 +214,12 @@ class Jobs(QuotaTree):
                 self.cluster.note_change()  # a pending job may be admitted now
         for watcher in self.watchers:
             watcher(job)
+
+    def _count_foreign(self, shape: Shape, sign: int) -> None:
+        if key := shape.derived(group_key):
+            job = self._job(key)
+            self._add(job, "foreign", shape.requests, sign)
+            self._drop_if_empty(job)
 
     def _resumed(self, key: GroupKey) -> None:
         if job := self.jobs.get(key):
@@ -299,7 +313,7 @@ class Jobs(QuotaTree):
         return queue
 
     def _drop_if_empty(self, job: Job) -> None:
-        if job.group is None and not job.size and not job.counts.total():
+        if job.group is None and not (job.size or job.foreign or job.counts.total()):
             del self.jobs[job.key]
             add_to(self.promised, job.promised, -1)
             self._dirty.pop(job, None)

@@ -34,7 +34,12 @@ def _has_run(job: Job) -> bool:
 
 
 def promised_to(job: Job) -> Amounts:
-    """Gated pods may wait for ever, so nothing is kept for them."""
+    """Gated pods may wait for ever, so nothing is kept for them.
+
+    Nor is anything for a part of another gang, or two such gangs could each get half of a queue.
+    """
+    if job.gang != job.key:
+        return {}
     was_whole = job.phase == RUNNING or (job.phase == UNKNOWN and job.counts[State.LEAVING])
     winding_down = was_whole and job.size < job.min_member
     if not job.min_resources or job.phase in (PENDING, COMPLETED) or winding_down or job.is_foreign:

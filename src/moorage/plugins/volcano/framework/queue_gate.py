@@ -12,6 +12,7 @@ from moorage.api.pod import Pod
 from moorage.api.volcano import PENDING, asks_for_queue_gate, is_at_queue_gate
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.status import PodError
+from moorage.engine.gangs.index import Gangs
 from moorage.engine.quotas.tree import Allowance
 from moorage.plugins.volcano.framework.arrivals import Arrivals
 from moorage.plugins.volcano.framework.enqueue import impediment
@@ -83,7 +84,7 @@ class QueueGate:
 
     def _missing_members(self, job: Job, gated: list[PodInfo]) -> list[PodInfo] | None:
         """The first of these that complete the gang and its roles, or None if they cannot."""
-        gang = self._jobs.gang_of(job)
+        gang = self._jobs.cluster.index(Gangs)[job.key]
         ungated = self._by_job(uid for uid in job.waiting if uid not in self.gated).get(job, [])
         roles = gang.missing_by_part - Counter(p.shape.part for p in ungated)
         members = []

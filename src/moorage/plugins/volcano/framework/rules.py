@@ -34,9 +34,11 @@ from moorage.plugins.volcano.framework.gang_source import VolcanoGangs
 from moorage.plugins.volcano.framework.job import (
     WAITING_FOR_QUEUE,
     Job,
+    JobQueue,
     QuotaRequest,
     Task,
     is_best_effort,
+    job_key,
 )
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.tiers import Tiers
@@ -88,11 +90,25 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource, Topology):
         return QuotaRequest(job, job.queue, pods, amounts, without_terminating, is_nominated)
 
     def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> Status | None:
-        request = self.request(pods, without_terminating=without_terminating)
-        if request is None:
-            return Status(WAITING_FOR_QUEUE, "the pod has no PodGroup", unresolvable=True)
-        denial = self._denial(request)
-        request.job.denied |= denial is not None and not self.cluster.is_dry_run
+        """Another API's gang may be spread over several jobs, and even over several queues."""
+        by_job: dict[GangKey | None, list[PodInfo]] = {}
+        for pod in pods:
+            by_job.setdefault(pod.shape.derived(job_key), []).append(pod)
+        by_queue: dict[JobQueue, list[PodInfo]] = {}
+        denial, jobs = None, []
+        for key, own in by_job.items():
+            job = self._jobs.jobs.get(key) if key else None
+            if job is None or job.queue is None:
+                why = self.why_absent(key) if key else "the pod has no PodGroup"
+                return Status(WAITING_FOR_QUEUE, why, unresolvable=True)
+            jobs.append(job)
+            by_queue.setdefault(job.queue, []).extend(own)
+            denial = denial or self._not_started(job, own)
+        for own in () if denial else by_queue.values():
+            request = self.request(own, without_terminating=without_terminating)
+            denial = denial or (self._over_share(request) if request else None)
+        for job in jobs if denial and not self.cluster.is_dry_run else ():
+            job.denied = True
         return denial
 
     def headroom(self, pod: PodInfo) -> Mapping[Allowance, int]:

@@ -13,6 +13,7 @@ from moorage.engine.quotas.tree import Allowance
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.hooks import JobPlugin, Undecided
 from moorage.plugins.volcano.framework.job import Job, JobQueue, QuotaRequest, Victim
+from moorage.plugins.volcano.framework.ledger import Jobs
 
 ACTIONS = (
     "enqueue",
@@ -85,7 +86,8 @@ class Policy:
 
 
 class Tiers:
-    def __init__(self, policy: Policy, tiers: Sequence[Sequence[JobPlugin]]) -> None:
+    def __init__(self, jobs: Jobs, policy: Policy, tiers: Sequence[Sequence[JobPlugin]]) -> None:
+        self.jobs = jobs
         self.policy = policy
         self.plugins = [plugin for tier in tiers for plugin in tier]
         self.keeps_gangs = any(

@@ -2,9 +2,8 @@
 
 from moorage.api.requests import Amounts
 from moorage.engine.cache.cluster import Cluster
-from moorage.engine.framework.status import Status
 from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.job import WAITING_FOR_QUEUE, Job, JobQueue
+from moorage.plugins.volcano.framework.job import JobQueue
 from moorage.plugins.volcano.shares.base import Share, Shares
 
 _UNSET = 2**31  # more than any argument can be
@@ -22,10 +21,6 @@ class Capacity(Shares):
         self.limits_device_capacities = args.flag(
             "capacity.DRAConsumableCapacityEnable", default=True
         )
-
-    def valid(self, job: Job) -> Status | None:
-        problem = self.jobs.hierarchy().problems.get(job.queue) if job.queue else None
-        return Status(WAITING_FOR_QUEUE, problem, unresolvable=True) if problem else None
 
     def divide(self) -> dict[JobQueue, Share]:
         children, shares = self.jobs.hierarchy().children, {}

@@ -21,9 +21,9 @@ from moorage.engine.framework.status import NodeStatus, Status
 from moorage.engine.gangs.model import Demand
 from moorage.errors import suggest
 from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.enqueue import INVALID
 from moorage.plugins.volcano.framework.hooks import JobPlugin
 from moorage.plugins.volcano.framework.job import WAITING_FOR_QUEUE, Job, job_key
+from moorage.plugins.volcano.framework.validity import INVALID
 from moorage.plugins.volcano.nodes.network.fabric import Fabric
 from moorage.plugins.volcano.nodes.network.hypernodes import Network
 from moorage.plugins.volcano.nodes.network.packing import Packing
