@@ -8,8 +8,8 @@ from moorage.engine.cache.arrays import Ints, RowList
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.plugin import MAX_SCORE
 from moorage.plugins.volcano.devices.deviceshare.cards import IDLE, CardRoom, CardWant
+from moorage.plugins.volcano.devices.deviceshare.columns import WHOLE, CardColumns, room_on
 from moorage.plugins.volcano.devices.deviceshare.ledger import CardLedger
-from moorage.plugins.volcano.devices.gpu_fragmentation.columns import WHOLE, CardColumns, room_on
 
 
 class BestFit:

@@ -70,7 +70,7 @@ def array(answer: Any, length: int, kinds: str, wanted: str) -> Floats:
 
 
 def among(answer: Any, offered: dict[Any, Any]) -> list[Any]:
-    """What stands behind the views that a hook picked from those it was given."""
+    """The objects behind the views that a hook picked from those it was given."""
     try:
         return [offered[view] for view in answer]
     except (KeyError, TypeError):

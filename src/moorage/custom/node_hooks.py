@@ -1,5 +1,6 @@
-"""Asks a filter or a score about nodes, and only about those whose answer is not known."""
+"""Calls a user's filter or score, but only for the nodes whose answer is not cached."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
@@ -21,7 +22,7 @@ _MOST_REASONS = 64  # a pod's message lists them all
 _RENUMBER_SECONDS = 60.0
 
 
-class _NodeHook:
+class _NodeHook(ABC):
     stage: str
 
     def __init__(self, runner: Runner, cluster: Cluster) -> None:
@@ -67,11 +68,13 @@ class _NodeHook:
                 raise
         return self._all(np.array(given), len(rows))
 
+    @abstractmethod
     def _one(self, answer: Any) -> float:
-        raise NotImplementedError
+        """One node's answer, as a number."""
 
+    @abstractmethod
     def _all(self, answer: Any, count: int) -> Floats:
-        raise NotImplementedError
+        """Check the answers for all the nodes that were asked about."""
 
     def _unknown(self, key: Hashable, rows: Rows) -> Any:
         return np.full(self._cluster.size, np.nan) if rows is ALL_ROWS else np.nan

@@ -64,17 +64,17 @@ class Objects:
         await self._client.create(kind, dict(obj), obj["metadata"].get("namespace", "default"))
 
     async def patch(
-        self, obj: Mapping[str, Any], events: Mapping[str, Any], subresource: str = ""
+        self, obj: Mapping[str, Any], changes: Mapping[str, Any], subresource: str = ""
     ) -> None:
-        """The UID spares another object that has taken this one's name."""
+        """It names the UID, so that a newer object of the same name is not patched."""
         kind, meta = await self.kind(obj["apiVersion"], obj["kind"]), obj["metadata"]
         identity = {"uid": meta["uid"]} if "uid" in meta else {}
-        body = {**events, "metadata": {**events.get("metadata", {}), **identity}}
+        body = {**changes, "metadata": {**changes.get("metadata", {}), **identity}}
         await self._client.patch(
             kind, meta["name"], body, meta.get("namespace", ""), subresource=subresource
         )
 
-    async def patch_status(self, obj: Mapping[str, Any], events: Mapping[str, Any]) -> None:
+    async def patch_status(self, obj: Mapping[str, Any], changes: Mapping[str, Any]) -> None:
         kind = await self.kind(obj["apiVersion"], obj["kind"])
         is_apart = await is_served(self._client, kind, "status")
-        await self.patch(obj, {"status": dict(events)}, "status" if is_apart else "")
+        await self.patch(obj, {"status": dict(changes)}, "status" if is_apart else "")

@@ -28,7 +28,7 @@ class Runners(Shared):
         super().__init__(cluster)
         self.now: Callable[[], float] = time.time
         self.deadline = 1.0
-        # Told each call's plugin, stage, outcome and duration.
+        # Called with each call's plugin, stage, outcome and duration.
         self.on_call: Callable[[str, str, str, float], None] = lambda *_: None
         self.on_set_aside: Callable[[Runner], None] = lambda _: None
         self._runners: WeakValueDictionary[tuple[str, bytes], Runner] = WeakValueDictionary()
@@ -83,7 +83,7 @@ class Runner:
         spent = 0.0
 
         def task() -> T:
-            """Changing threads is not its fault, and one step may order a whole backlog."""
+            """Timed on the worker, so that switching threads is not charged to the plugin."""
             nonlocal spent
             begun = time.perf_counter()
             try:
@@ -119,7 +119,7 @@ class Runner:
         return result
 
     async def fetch(self) -> bool:
-        """Whether there is news. After a failure the last data stays in use."""
+        """Returns whether the data changed. After a failure the last data stays in use."""
         try:
             data = await self.call_aside("fetch")
         except PodError as error:

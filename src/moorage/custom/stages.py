@@ -57,7 +57,7 @@ class Custom(Plugin):
     def attach(self, args: Any) -> None:
         self.runner = self.cluster.shared(Runners).of(self.source, args)
         marks = [hook.mark for hook in self.source.hooks.values()]
-        # Anything that its refusals rest on may have changed by then.
+        # A hook may read the time or fetched data, so its refusals are retried this often.
         refusing = [mark.every for mark in marks if mark.stage in _REFUSING]
         self.outdated_after = min(refusing, default=math.inf)
         declare_inputs(self.source, self.cluster)
@@ -66,7 +66,7 @@ class Custom(Plugin):
         return events.external
 
     def ask(self, stage: str, use: Callable[[Callable[..., Any]], Any]) -> Any:
-        """For the stages whose failures the engine does not put the plugin's name to."""
+        """Call a hook, and name the plugin in a failure, for stages where the engine does not."""
         try:
             return self.runner.call(stage, use)
         except PodError as error:
@@ -98,7 +98,7 @@ class Filters(Custom, Filter):
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         inputs = self.source.hooks["filter"].mark.inputs
-        # An undeclared one is too costly to ask again for every pod that is placed.
+        # A filter that declares no `reads` is too costly to ask again after every placement.
         moved = events.freed if inputs is None else inputs.load and events.shapes != set()
         return bool(moved) or super().queueing_hint(pod, events)
 
@@ -121,7 +121,7 @@ class Scores(Custom, Score):
 
 
 class Orders(Custom, PreFilter):
-    """A pod that it fails on goes last, and is told when its turn comes."""
+    """A pod whose `order` hook fails goes last, and its attempt then reports the failure."""
 
     @cached_property
     def _unordered(self) -> set[str]:

@@ -45,7 +45,7 @@ _own = threading.local()
 
 
 def run_within(seconds: float, task: Callable[[], T]) -> T:
-    """The caller does nothing meanwhile, so the task may read what the caller owns."""
+    """The caller blocks meanwhile, so the task may safely read the caller's state."""
     worker = _own.worker = getattr(_own, "worker", None) or _Worker()
     worker.tasks.put(task)
     try:
@@ -63,7 +63,7 @@ def run_within(seconds: float, task: Callable[[], T]) -> T:
 
 
 async def run_aside(seconds: float, task: Callable[[], Any]) -> Any:
-    """For a hook that does I/O. It has a loop of its own, so even a blocking call harms nobody."""
+    """For a hook that does I/O. It gets its own thread and loop, so it may even block."""
     outcome: Future[Any] = Future()
     outcome.set_running_or_notify_cancel()
 
@@ -86,7 +86,7 @@ async def run_aside(seconds: float, task: Callable[[], Any]) -> Any:
 
 
 def _interrupt(thread: threading.Thread) -> None:
-    """It stops at its next Python instruction. Left alone, a loop would take half the time."""
+    """Stop it at its next Python instruction, or an endless loop would compete for the GIL."""
     if thread.ident is not None and thread.is_alive():
         ident, stop = ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit)
         ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, stop)

@@ -69,7 +69,7 @@ class NodeResourcesBalancedAllocation(ResourceScore):
         self, requests: ScoredRequests, rows: Rows, columns: Columns, factors: Floats
     ) -> Any:
         weights, amounts = requests
-        if len(amounts) == 2:  # a formula of its own, whose rounding differs from the general one's
+        if len(amounts) == 2:  # kube-scheduler has a shortcut for two, which rounds differently
             score = columns[weights[0][0]].share_taken(amounts[0], rows)
             score -= columns[weights[1][0]].share_taken(amounts[1], rows)
             score = abs(score)
@@ -85,6 +85,7 @@ class NodeResourcesBalancedAllocation(ResourceScore):
         return whole(score)
 
     def _factors_of(self, weights: Weights, columns: Columns) -> Floats:
+        """The shortcut's factor: zero on a node that lacks a resource, which counts as balanced."""
         has_all = np.logical_and.reduce([columns[name].offered for name, _ in weights])
         return np.where(has_all, -0.5, 0.0)
 

@@ -12,7 +12,7 @@ class DeferredPodScheduling(ResizeRule):
     def profile_for_resizes(self, profile: Profile) -> Profile | None:
         if not self.cluster.features.on("InPlacePodVerticalScalingSchedulerPreemption"):
             return None
-        # The pod is already there, so only room matters, and no remedy but preemption can help.
+        # The pod is already on its node, so only resources matter, and only preemption can help.
         return replace(
             profile,
             pre_filters=(),

@@ -1,4 +1,4 @@
-"""Prefer nodes that already hold the pod's images."""
+"""Prefer nodes that have already pulled the pod's images."""
 
 from collections import Counter
 from itertools import islice
@@ -17,7 +17,7 @@ from moorage.engine.framework.plugin import MAX_SCORE, BatchablePlugin, NoArgs, 
 _WORTH_NOTHING = 23 << 20
 _WORTH_MOST_PER_IMAGE = 1000 << 20
 
-_Wanted = tuple[tuple[str, ...], int]  # a pod's images, and how many of them raise the ceiling
+_Wanted = tuple[tuple[str, ...], int]  # a pod's images, and how many count for the maximum size
 
 
 class _Images(Index):
@@ -27,8 +27,8 @@ class _Images(Index):
         self.sizes: dict[str, int] = {}  # as first reported
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
-        held = ((name, image.size_bytes) for image in node.status.images for name in image.names)
-        for name, size in islice(held, IMAGE_NAMES):
+        pulled = ((name, image.size_bytes) for image in node.status.images for name in image.names)
+        for name, size in islice(pulled, IMAGE_NAMES):
             self.sizes.setdefault(name, size)
             self.nodes.add(name, row, sign)
             if name not in self.nodes:
@@ -59,11 +59,11 @@ class ImageLocality(BatchablePlugin, Score):
 
     def _score_nodes(self, wanted: _Wanted) -> Ints:
         most = _WORTH_MOST_PER_IMAGE * wanted[1]
-        held = np.zeros(self.cluster.size, np.int64)
+        present = np.zeros(self.cluster.size, np.int64)
         for name, uses in Counter(wanted[0]).items():
             if nodes := self._images.nodes.get(name):
                 # A rare image counts for less, or its few nodes would draw every pod.
                 share = len(nodes) / self.cluster.node_count
-                held[nodes.rows] += min(uses * int(self._images.sizes[name] * share), most)
-        above_floor: Ints = held.clip(_WORTH_NOTHING, most) - _WORTH_NOTHING
+                present[nodes.rows] += min(uses * int(self._images.sizes[name] * share), most)
+        above_floor: Ints = present.clip(_WORTH_NOTHING, most) - _WORTH_NOTHING
         return MAX_SCORE * above_floor // (most - _WORTH_NOTHING)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Annotated
 
+import msgspec
 import numpy as np
 from msgspec import Meta
 
-from moorage.api import affinity
+from moorage.api import affinity, selectors
 from moorage.api.meta import Settings
 from moorage.api.selectors import NodeSelector, SelectorError
 from moorage.engine.cache.arrays import Ints, Mask, RowList, mask_of
@@ -16,8 +17,38 @@ from moorage.engine.cache.row_caches import ClusterCache
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.framework.plugin import BatchablePlugin, Filter, NormalizeScore, PreFilter
 from moorage.engine.framework.status import NodeStatus, PodError, Status, unresolvable
-from moorage.plugins.added_affinity import AddedAffinity
 from moorage.plugins.normalize import share_of_best
+
+
+# `addedAffinity` has the form of a pod's node affinity. It is a setting, though, so these copies of
+# the API's types refuse unknown keys.
+class AddedRequirement(selectors.Requirement, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class AddedTerm(selectors.NodeSelectorTerm, frozen=True, forbid_unknown_fields=True):
+    match_expressions: tuple[AddedRequirement, ...] = ()
+    match_fields: tuple[AddedRequirement, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.check()
+
+
+class AddedSelector(selectors.NodeSelector, frozen=True, forbid_unknown_fields=True):
+    node_selector_terms: tuple[AddedTerm, ...] = ()
+
+
+class AddedPreference(affinity.PreferredNodeTerm, frozen=True, forbid_unknown_fields=True):
+    preference: AddedTerm = AddedTerm()
+
+
+class AddedAffinity(affinity.NodeAffinity, frozen=True, forbid_unknown_fields=True):
+    required: AddedSelector | None = msgspec.field(
+        default=None, name="requiredDuringSchedulingIgnoredDuringExecution"
+    )
+    preferred: tuple[AddedPreference, ...] = msgspec.field(
+        default=(), name="preferredDuringSchedulingIgnoredDuringExecution"
+    )
 
 
 class NodeAffinityArgs(Settings, frozen=True):

@@ -10,7 +10,7 @@ from moorage.engine.framework.plugin import Filter, NoArgs
 from moorage.engine.framework.status import NodeStatus
 
 _EVERY_ADDRESS = "0.0.0.0"
-_SOME_ADDRESS = " some"
+_SOME_ADDRESS = " some"  # indexed beside each specific address, so that one look-up finds them all
 
 _Port = tuple[str, int, str]  # protocol, number and address
 _NO_PORTS: frozenset[_Port] = frozenset()
@@ -31,7 +31,7 @@ def _host_ports(shape: Shape) -> frozenset[_Port]:
 
 
 def _clashing(shape: Shape) -> frozenset[_Port]:
-    """A port on one address clashes with the same, and with the port on every address."""
+    """A port on one address conflicts with that on the same address, and on 0.0.0.0."""
     return frozenset(
         (kind, number, theirs)
         for kind, number, ours in shape.derived(_host_ports)

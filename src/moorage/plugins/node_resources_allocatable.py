@@ -52,7 +52,7 @@ class NodeResourcesAllocatable(BatchablePlugin, NormalizeScore):
         return (raw - least) * MAX_SCORE // max(highest(raw) - least, 1)
 
     def _by_size(self, _: None, rows: Rows) -> Ints:
-        """In Python's integers, since weights have no bound."""
+        """The weighted mean of allocatable, in Python's integers, since it could overflow int64."""
         total = np.zeros(self.cluster.size, object)[rows]
         for name in filter(is_counted, self._weights):
             sizes = np.asarray(self.cluster.resources[name].allocatable[rows])

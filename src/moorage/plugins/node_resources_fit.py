@@ -65,8 +65,9 @@ class NodeResourcesFitArgs(Settings, frozen=True):
 
 class NodeResourcesFit(ResourceScore, ResourceFilter):
     Args = NodeResourcesFitArgs
-    wakes_to_evict = True  # off where the plugin that evicts says so itself
-    has_devices = False  # its profile allocates them, so they can serve extended resources
+    # Whether its queueing hint retries a pod that could preempt. Off if the PostFilter has its own.
+    wakes_to_evict = True
+    has_devices = False  # whether its profile allocates DRA devices for extended resources
     unscored = 0
 
     def __init__(self, args: NodeResourcesFitArgs, cluster: Cluster) -> None:

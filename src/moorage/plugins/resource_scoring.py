@@ -1,5 +1,6 @@
 """What the two resource scores share: which resources count for a pod, and the caching."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -29,7 +30,7 @@ Weights = tuple[tuple[str, int], ...]  # by resource
 ScoredRequests = tuple[Weights, tuple[int, ...]]
 
 
-class ResourceScore(BatchablePlugin, LoadScore):
+class ResourceScore(BatchablePlugin, LoadScore, ABC):
     unscored: int | None = None  # what `score` says if no resource counts
 
     def __init__(self, args: Any, cluster: Cluster, resources: Sequence[WeightedResource]) -> None:
@@ -75,20 +76,22 @@ class ResourceScore(BatchablePlugin, LoadScore):
         return self._factors_of(weights, self.cluster.resources)
 
     def _counted(self, requests: Amounts) -> ScoredRequests | None:
-        """A pod that needs no GPU is neither drawn to nor kept from nodes by their GPUs."""
+        """An extended resource counts only for a pod that requests it."""
         weights = self._weights
         if not self._all_basic:
             weights = tuple(w for w in weights if w[0] in BASIC_RESOURCES or requests.get(w[0]))
         return (weights, tuple([requests.get(name, 0) for name, _ in weights])) if weights else None
 
+    @abstractmethod
     def _scored(self, shape: Shape) -> ScoredRequests | None:
-        raise NotImplementedError
+        """The pod's requests that count. None if there is nothing to score."""
 
+    @abstractmethod
     def _factors_of(self, weights: Weights, columns: Columns) -> Floats:
         """The part of the formula that depends only on which resources each node has."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _score_rows(
         self, requests: ScoredRequests, rows: Rows, columns: Columns, factors: Floats
     ) -> Any:
-        raise NotImplementedError
+        """The score on these rows, or on one. `factors` come from `_factors_of`."""

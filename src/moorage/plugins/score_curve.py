@@ -1,4 +1,4 @@
-"""A broken line from utilisation to score."""
+"""A piecewise linear function from utilisation to score, as in RequestedToCapacityRatio."""
 
 from collections.abc import Sequence
 from itertools import pairwise

@@ -15,7 +15,7 @@ _CONTROLLERS = {(kind.api_version, kind.name): kind for kind in SIBLING_KINDS[1:
 
 
 def kinds_of_siblings(pod: Shape) -> Kinds:
-    """Those that say which pods belong with this one."""
+    """The kinds of object that decide which pods are this one's siblings."""
     owner = pod.controller
     kind = owner and _CONTROLLERS.get((owner.api_version, owner.kind))
     return (SERVICE, kind) if kind else (SERVICE,)
@@ -51,7 +51,7 @@ class Siblings(Index):
         return pod.controller is not None or pod.namespace in self._services
 
     def selector(self, pod: Shape) -> Selector:
-        """Empty if the pod belongs to nothing."""
+        """Selects the pod's siblings. Empty if it has no Service and no controller."""
         return combine(self._controller_selector(pod), *self.service_selectors(pod))
 
     def _controller_selector(self, pod: Shape) -> Selector:

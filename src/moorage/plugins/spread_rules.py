@@ -115,7 +115,7 @@ class SpreadRules:
         if defaulted.version != self._siblings.version:
             selector = self._siblings.selector(shape)
             pairs = [(constraint, selector) for constraint in self._defaults if selector]
-            # The built-in defaults must not shun nodes that have no zone.
+            # Under the built-in defaults, a node with no zone label is still scored.
             defaulted.rules = _compile(shape, pairs, keys_required=not self._system)
             defaulted.version = self._siblings.version
         return defaulted.rules

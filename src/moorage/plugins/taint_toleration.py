@@ -29,7 +29,7 @@ _HARD, _SOFT = ("NoSchedule", "NoExecute"), ("PreferNoSchedule",)
 
 
 def _intolerance(tolerations: Tolerations) -> Callable[[Taint], bool]:
-    """A test that tries only the tolerations of a taint's key, and those of every key."""
+    """A test for untolerated taints. It tries only tolerations of the taint's key or of none."""
     by_key: dict[str, set[Toleration]] = {}
     for each in tolerations:
         lasting = msgspec.structs.replace(each, toleration_seconds=None)
@@ -42,11 +42,13 @@ def _intolerance(tolerations: Tolerations) -> Callable[[Taint], bool]:
 
 @lru_cache(maxsize=256)
 def _count_untolerated(taints: frozenset[Taint], tolerations: Tolerations) -> int:
-    """Remembered, since a change to any node has every pod ask again."""
+    """Cached, since a change to any node makes every waiting pod ask again."""
     return sum(map(_intolerance(tolerations), taints))
 
 
 class Taints(Index):
+    """By tolerations, `barring` masks the closed nodes and `discouraging` counts soft taints."""
+
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.hard: KeySets[Taint] = KeySets()

@@ -136,6 +136,7 @@ class PodTopologySpread(DomainPlugin, NormalizeScore):
         return rules
 
     def _still_skewed(self, rule: SpreadRule, excess: Ints, evictable: Ints) -> Mask:
+        """The nodes that would exceed maxSkew even with all their evictable pods gone."""
         leaving = np.minimum(self._matching(rule).dense(self.cluster.size), evictable)
         return excess.take(self.cluster.labels[rule.scope.key].ids) > leaving
 

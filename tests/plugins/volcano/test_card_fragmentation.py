@@ -5,10 +5,9 @@ import pytest
 
 from moorage.api.gpu_cards import GPU_INDEX, USE_TYPES, VGPU_IDS, Card
 from moorage.plugins.volcano.devices.deviceshare.cards import Ask, CardWant, Load
+from moorage.plugins.volcano.devices.deviceshare.columns import NEVER, need_on, room_on
+from moorage.plugins.volcano.devices.deviceshare.fragmentation import SharedCards, worth_by_room
 from moorage.plugins.volcano.devices.deviceshare.virtual import VirtualCards
-from moorage.plugins.volcano.devices.gpu_fragmentation.columns import NEVER, need_on, room_on
-from moorage.plugins.volcano.devices.gpu_fragmentation.shared import SharedCards
-from moorage.plugins.volcano.devices.gpu_fragmentation.worth import worth_by_room
 from tests.support.builders import container
 from tests.support.hardware import NUMBER, SHARING, VGPU, CardWorld, gpu_node, limits, vgpu_node
 from tests.support.volcano import conf, group, plugin, queue, task

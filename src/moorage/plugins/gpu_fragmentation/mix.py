@@ -32,7 +32,7 @@ def size_of(shape: Shape, gpus_of: GpusOf) -> Size:
 
 
 def sample_of(counts: Counter[Size]) -> Sample:
-    """Evenly spaced picks from the sorted pods, so that many rare sizes still have their say."""
+    """Evenly spaced picks from the sorted pods, so that many rare sizes are still represented."""
     total, passed, picked, sample = counts.total(), 0, 0, {}
     for size in sorted(counts):
         passed += counts[size]
@@ -61,9 +61,9 @@ class Mix:
             self._changes += 1
 
     def sample(self) -> Sample:
-        """The very same object, for as long as it is equal."""
+        """Returns the same object until the sample changes, so callers can compare by identity."""
         queued = len(self._cluster.waiting)
-        # Its change is weighed against the queue too, since sampling reads all of it.
+        # Sampling reads the whole queue, so a longer queue must change by more first.
         drift = abs(queued - self._queued) - self._queued * _STALE_SHARE
         if max(self._changes, drift) > self._sampled * _STALE_SHARE:
             counts = self._placed + self._waiting()

@@ -1,5 +1,6 @@
 """How much of a node's free GPUs the mix of pods is likely to use. All amounts are in cards."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -19,15 +20,15 @@ _HALF_SCORE_AT = _UNITS // 10
 
 
 class Spare(NamedTuple):
-    """What some nodes' cards have left. The last two have a column a size, or one for all."""
+    """What some nodes' cards have left. The last two have a column for each size, or just one."""
 
     free: Floats
-    worth: Floats  # what of it pods would fill, were there CPU and memory enough
+    worth: Floats  # how much of it pods would fill, given enough CPU and memory
     cards: Floats  # that have room for the size's piece of a card
     pieces: Floats  # how many such pieces that room amounts to
 
 
-class Stranding:
+class Stranding(ABC):
     """The cached score. Subclasses know the cards."""
 
     def __init__(self, cluster: Cluster, way: Hashable, gpus_of: GpusOf) -> None:
@@ -36,16 +37,17 @@ class Stranding:
         self._gpus_of = gpus_of
         self._mix = cluster.index(Mixes).of(way, gpus_of)
 
+    @abstractmethod
     def cards_in(self, gpus: Any) -> int:
         """How many cards a pod spans."""
-        raise NotImplementedError
 
+    @abstractmethod
     def has_spare(self, rows: RowList) -> Any:
-        raise NotImplementedError
+        """For each row, whether any of its cards has room."""
 
+    @abstractmethod
     def spare(self, rows: RowList, gpus: Any) -> Spare:
         """What would be left after a pod that asks for these, if any."""
-        raise NotImplementedError
 
     def catch_up(self) -> None:
         """While there is no GPU pod at all, the last sample stays."""
@@ -60,7 +62,7 @@ class Stranding:
         self._stranded: RowCache[Size | None] = RowCache(self.cluster.row_log, self._stranded_after)
 
     def score(self, pod: PodInfo, rows: RowList) -> Ints | None:
-        """100 for the nodes where the least more is stranded, and only for those."""
+        """100 where the pod would add the least stranded capacity, and less everywhere else."""
         self.catch_up()
         if not self.sample:
             return None
@@ -70,7 +72,7 @@ class Stranding:
         return scores
 
     def _stranded_after(self, size: Size | None, rows: Rows) -> Any:
-        """With a pod of this size on each node, or as they are."""
+        """What is stranded with a pod of this size added to each node, or with none."""
         chosen = np.atleast_1d(np.arange(self.cluster.size)[rows])
         stranded = np.zeros(len(chosen), np.int64)
         live = self.has_spare(chosen).nonzero()[0]
@@ -81,7 +83,7 @@ class Stranding:
         return stranded[0] if isinstance(rows, int) else stranded
 
     def _fed(self, rows: RowList, size: Size | None) -> Floats:
-        """For each size in the mix, how many such pods the nodes' CPU and memory could feed."""
+        """For each size in the mix, how many such pods the nodes have CPU and memory for."""
         fed = np.full((len(rows), len(self.shares)), np.inf)
         taken = (size.cpu, size.memory) if size else (0.0, 0.0)
         for name, amount, needs in zip((CPU, MEMORY), taken, self._needs, strict=True):
@@ -93,7 +95,7 @@ class Stranding:
     def _reach(self, spare: Spare, fed: Floats) -> Floats:
         """How well each node can host the pods that some card of it has room for, from 0 to 1."""
         fits = (fed >= 1) & (spare.cards >= self._spans)
-        # Half of a size's say is that one pod fits, and half that enough do to fill the cards.
+        # A size earns half of its share if one pod fits, and all if enough fit to fill the cards.
         filled = np.minimum(fed * self._spans / np.maximum(spare.pieces, 1), 1)
         hosted = (fits * (1 + filled)) @ self.shares / 2
         concerned = ((spare.cards > 0) * self.shares).sum(axis=1)

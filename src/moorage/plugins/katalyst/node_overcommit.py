@@ -1,4 +1,4 @@
-"""A node offers more than it has, by its overcommit ratios, where no webhook has seen to that."""
+"""Scales a node's allocatable by its overcommit ratios, unless Katalyst's webhook has done so."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A node may ask, by annotation, to be spared the pods of some controllers."""
+"""A node's annotation can list controllers whose pods should go elsewhere."""
 
 import msgspec
 import numpy as np

@@ -82,7 +82,7 @@ class ServiceAffinity(Filter, Score):
         return any(key not in pod.shape.spec.node_selector for key in self._together)
 
     def _labels_near_peers(self, pod: PodInfo) -> dict[str, str]:
-        """Peers agree unless something else placed them, so any one of their nodes will do."""
+        """The labels of one peer's node. Any will do, since this rule has made them agree."""
         if not self.depends_on_pods(pod):
             return {}
         rows = np.sort(self._counts.matching(pod.shape.derived(_peers)).rows)

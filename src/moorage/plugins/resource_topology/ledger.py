@@ -1,4 +1,4 @@
-"""What is left in each zone of each node, from its report and from the pods that are on it now."""
+"""What is free in each zone of each node: its report, corrected for pods that came or went."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ _RECHECK_EVERY = 30
 
 @dataclass(eq=False)
 class Stack:
-    """The nodes of one layout."""
+    """The zones of all nodes of one layout, as arrays by node, zone and resource."""
 
     layout: Layout
     rows: RowList
@@ -35,7 +35,7 @@ class Stack:
 
 
 class ZoneLedger(ReportedLedger[ZoneWant, Ints, ZoneRoom]):
-    """A pod's grant is what it has beyond the report. It has none while its zone is in doubt."""
+    """A pod's grant is what it uses beyond the report. It has none while its zone is unknown."""
 
     kinds = RESOURCE_TOPOLOGIES
 
@@ -43,11 +43,11 @@ class ZoneLedger(ReportedLedger[ZoneWant, Ints, ZoneRoom]):
         super().__init__(cluster)
         # All by row. `stacks` brings the sets up to date.
         self.faults: dict[int, str] = {}  # why its report cannot be read
-        self.lagging: set[int] = set()  # its report shows more than its pods have
+        self.lagging: set[int] = set()  # its report still includes pods that have gone
         self._doubted: dict[int, dict[ZoneWant, bool]] = {}  # with the answers of `fitting_anyway`
         self._readings: dict[int, Reading] = {}
-        self._former: dict[int, Reading | None] = {}  # until a new reading is shared out
-        self._stale: set[int] = set()  # in the stacks
+        self._former: dict[int, Reading | None] = {}  # the last reading, until `share_out`
+        self._stale: set[int] = set()  # out of date in the stacks
         self._stacks: dict[Layout, Stack] | None = None
         self._next_recheck = 0.0
         self._placed: set[str] = set()  # UIDs of the pods that this scheduler placed
@@ -56,12 +56,12 @@ class ZoneLedger(ReportedLedger[ZoneWant, Ints, ZoneRoom]):
         return shape.derived(zone_want)
 
     def stacks(self) -> Iterable[Stack]:
-        """Callers must not change them. Where zones are in doubt, `free` is the least it can be."""
+        """Callers must not change them. Where pods' zones are unknown, `free` is the worst case."""
         self._recheck_the_unshown()
         if self._stacks is None:
             self._stacks, self._stale = self._new_stacks(), set(self.fittings)
         limit = self.cluster.time_limit
-        with limit.excused():  # the pod that happens to ask is not to blame for the reports
+        with limit.excused():  # this work is not charged to the pod that happens to ask
             while self._stale:
                 limit.check()
                 row = self._stale.pop()
@@ -72,7 +72,7 @@ class ZoneLedger(ReportedLedger[ZoneWant, Ints, ZoneRoom]):
         return limit.each(self._stacks.values())
 
     def fitting_anyway(self, want: ZoneWant, rows: RowList) -> list[int]:
-        """Of rows that `stacks` has no room on, those with room wherever the absent pods were."""
+        """Of the rows full in `stacks`, those where the pod fits in every possible case."""
         doubted = self._doubted.keys() & rows.tolist() if self._doubted else ()
         for row in self.cluster.time_limit.each(doubted):
             if want not in self._doubted[row]:
@@ -81,7 +81,7 @@ class ZoneLedger(ReportedLedger[ZoneWant, Ints, ZoneRoom]):
         return [row for row in doubted if self._doubted[row][want]]
 
     def take(self, pod: PodInfo, want: ZoneWant, row: int) -> None:
-        """The kubelet chooses the zone, and knows nothing of the pods that hold room."""
+        """Predict the kubelet's choice of zone. It knows nothing of nominated pods."""
         self.settle(row)
         self._placed.add(pod.uid)
         if not self._is_in_doubt(row):
@@ -130,7 +130,7 @@ class ZoneLedger(ReportedLedger[ZoneWant, Ints, ZoneRoom]):
             is_running, is_overdue = pod.pod.status.phase == "Running", self._is_overdue(pod)
             reading.find(pod.uid, wants[pod], is_running=is_running, is_overdue=is_overdue)
         uids = {pod.uid for pod in wants}
-        if former and not former.ownerless.any():  # so any that is ownerless now has departed
+        if former and not former.ownerless.any():  # so what is ownerless now was a departed pod's
             for uid, share in former.shown.items():
                 if uid not in uids and reading.ownerless.any():
                     reading.find(uid, share.want, is_running=False, is_overdue=False)
@@ -158,7 +158,7 @@ class ZoneLedger(ReportedLedger[ZoneWant, Ints, ZoneRoom]):
         return uid not in self.cluster.pods[row] and uid not in self.cluster.lifted
 
     def _absent(self, row: int) -> tuple[list[str], list[str]]:
-        """The pods in the report that have departed, and those that a what-if takes away."""
+        """The pods in the report that have departed, and those that only a trial has removed."""
         present = {pod.uid for pod in self.present(row)}
         absent = [uid for uid in self._readings[row].shown if uid not in present]
         departed = [uid for uid in absent if self._has_left(uid, row)]
@@ -185,7 +185,7 @@ class ZoneLedger(ReportedLedger[ZoneWant, Ints, ZoneRoom]):
             failed, kept = align(layout, free, other)
             free -= kept * (failed == FITS)[:, None, None]
             if layout.is_single_zone:
-                free[failed != FITS] = 0  # it must wait, and has first call
+                free[failed != FITS] = 0  # that pod is waiting, and gets any room first
         return free
 
     def _refresh(self, row: int) -> Ints:
@@ -213,7 +213,7 @@ class ZoneLedger(ReportedLedger[ZoneWant, Ints, ZoneRoom]):
             return status.phase == "Running"
 
     def _recheck_the_unshown(self) -> None:
-        """Nothing announces that a pod has become overdue."""
+        """Look for pods that have become overdue, since no event announces that."""
         if (now := self.cluster.now()) < self._next_recheck or self.cluster.lifted:
             return
         self._next_recheck = now + _RECHECK_EVERY

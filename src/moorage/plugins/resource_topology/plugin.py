@@ -1,4 +1,4 @@
-"""Keeps pods off the nodes whose kubelet would refuse them for want of room in one NUMA zone."""
+"""Keeps pods off the nodes whose kubelet would reject them, since no NUMA zone has the room."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -115,7 +115,7 @@ class NodeResourceTopologyMatch(Filter, Score, Reserve):
             self._ledger.take_back(pod)
 
     def _unaligned(self, want: ZoneWant, *, empty: bool) -> Iterator[tuple[str, RowList]]:
-        """By name, each part that finds no zone, with some of the nodes where it does not."""
+        """Each container or pod that fits no zone, by name, with nodes where it does not."""
         for stack in self._ledger.stacks():
             if stack.layout.is_single_zone:
                 failed, _ = align(stack.layout, stack.empty if empty else stack.free, want)
@@ -123,7 +123,7 @@ class NodeResourceTopologyMatch(Filter, Score, Reserve):
                     yield stack.layout.parts(want)[number].name, stack.rows[failed == number]
 
     def _not_by_evicting(self, pod: PodInfo, want: ZoneWant) -> Mask:
-        """No zone is large enough, or the next report may open one without victims."""
+        """Where not to preempt: no zone is large enough, or the next report may show room."""
         nodes = np.zeros(self.cluster.size, np.bool_)
         for _, rows in self._unaligned(want, empty=True):
             nodes[rows] = True

@@ -1,4 +1,4 @@
-"""Which pods a report shows, in which zones they could be, and so what their going frees."""
+"""Which pods a report includes, which zones they could be in, and so what their removal frees."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -12,8 +12,8 @@ from moorage.engine.cache.arrays import Ints, RowList
 from moorage.plugins.resource_topology.want import ZoneWant
 from moorage.plugins.resource_topology.zones import read_zones
 
-_MOST_OUTCOMES = 256  # a container that would make more frees nothing
-_MOST_CPUS = 10_000  # to search for sums among
+_MOST_OUTCOMES = 256  # a container that would add more cases is assumed to free nothing
+_MOST_CPUS = 10_000  # on a larger node, `_that_add_up` is skipped
 
 
 class Share(NamedTuple):
@@ -34,14 +34,17 @@ class Reading:
         self.layout = layout = self.left.layout
         self.shown: dict[str, Share] = {}
         self._taken = self.empty.free - self.left.free
-        self.ownerless = self._taken.sum(axis=0)
-        self._unplaced = self._taken.copy()  # less what is surely some pod's
+        self.ownerless = self._taken.sum(axis=0)  # taken, but matched to no pod yet
+        self._unplaced = self._taken.copy()  # taken, but by no pod whose zone is certain
         self._is_cpu = np.array([r == CPU for r in layout.resources], np.int64)
         # A kubelet with no memory manager hands out no memory, so a report may never show any.
         self._is_proof = np.array([r == CPU or "/" in r for r in layout.resources], np.bool_)
 
     def find(self, uid: str, want: ZoneWant, *, is_running: bool, is_overdue: bool) -> None:
-        """Add a pod to `shown` if it is. One that is overdue has no more than the report shows."""
+        """Add a pod to `shown` if the report includes it.
+
+        An overdue pod always counts as included, with as much of its request as the report shows.
+        """
         whole = self.layout.vector(want.kept)
         proof = whole * self._is_proof
         if not proof.any() and not is_running:
@@ -95,7 +98,11 @@ class Reading:
         return outcomes
 
     def _worth_evicting(self, victims: list[str], asked: Ints, lacking: Ints) -> list[str]:
-        """The largest, and only one more than the node's totals need: doubt may cost no more."""
+        """Of victims whose zones are unknown, the ones to count on, largest first.
+
+        It takes one more than the node's totals need and no others, so that not knowing the zones
+        costs at most one extra eviction.
+        """
         if not victims:
             return []
         sizes, units = np.array([self.shown[uid].whole for uid in victims]), np.maximum(asked, 1)
@@ -115,10 +122,10 @@ class Reading:
         return int(amounts @ self._is_cpu) // 1000
 
     def _that_add_up(self, freed: Ints, rest: Counter[int]) -> Ints:
-        """The ways that leave in each zone as many CPUs as some of the other containers have."""
+        """Keep the cases in which the remaining containers could account for each zone's CPUs."""
         if self.ownerless @ self._is_cpu or self._cpus(self._taken.sum(axis=0)) > _MOST_CPUS:
             return freed
-        sums = 1  # a bit for each
+        sums = 1  # bit n is set if some of those containers have n CPUs in all
         for cpus in rest.elements():
             sums |= sums << cpus
         remaining = ((self._unplaced - freed) @ self._is_cpu // 1000).tolist()
@@ -126,7 +133,7 @@ class Reading:
         return freed[adds_up] if any(adds_up) else freed
 
     def _beyond_the_rest(self, departed: Collection[str]) -> Ints:
-        """What the other pods could not fill. It holds however many have departed."""
+        """By zone, what departed pods surely freed, since the others could not be using it."""
         beyond: Ints = self._unplaced - self.ownerless
         for uid in self.shown.keys() - departed if departed else ():
             for amounts, zones in self.shown[uid].in_doubt:

@@ -20,7 +20,7 @@ _UNFIT = np.iinfo(np.int64).max
 def by_allocation(
     strategy: str, weights: Mapping[str, int], layout: Layout, free: Ints, want: ZoneWant
 ) -> Ints:
-    """The kubelet chooses the zone, so a part counts with the worst that scores at all."""
+    """The kubelet chooses the zone, so each part gets the lowest score of the zones it fits."""
     parts, total = layout.parts(want), np.zeros(len(free), np.int64)
     for part in parts:
         by_zone = _zone_scores(strategy, weights, layout, free, part)
@@ -52,7 +52,10 @@ def _zone_scores(
 
 
 def by_fewest_zones(layout: Layout, free: Ints, want: ZoneWant, limit: TimeLimit) -> Ints:
-    """A step off for each zone that the widest part spans; half of one back if they are nearest."""
+    """100, less a step for each zone that the widest part spans.
+
+    Half a step is given back if those zones are as close together as any could be.
+    """
     left, widest = free.copy(), np.zeros(len(free), np.int64)
     fits, is_nearest = np.ones((2, len(free)), np.bool_)
     for part in layout.parts(want):

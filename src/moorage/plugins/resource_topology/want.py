@@ -14,11 +14,11 @@ from moorage.plugins.volcano.devices.numa.alignment import is_guaranteed
 
 
 class Part(NamedTuple):
-    """What must come from one zone."""
+    """A container, or the whole pod: what must come from one zone."""
 
-    name: str  # as a refusal has it
+    name: str  # for the message, such as "init container"
     asked: Amounts
-    kept: Amounts  # of that, what no other pod can then have
+    kept: Amounts  # the part of it that is exclusive to this pod
     lasts: bool = True  # false for an init container that ends before the next starts
 
 

@@ -1,4 +1,4 @@
-"""Gives an outside HTTP service a vote. The calls are made elsewhere; this reads the answers."""
+"""Volcano's extender, an HTTP service that votes. The scheduler calls it; this reads answers."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -105,7 +105,7 @@ class Extender(JobPlugin):
         return self._answers.look_up(query)
 
     def _vote(self, query: Query, reason: str, message: str) -> Vote:
-        """Refusals are hopeless, since no eviction is known to change the extender's mind."""
+        """Refusals are unresolvable, since no eviction is known to change the extender's answer."""
         answer = self._answer(query)
         if answer is None:
             return Status(AWAITING_ANSWER, "the extender is being asked", unresolvable=True)

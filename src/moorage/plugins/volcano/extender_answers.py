@@ -1,4 +1,4 @@
-"""What an extender has been asked and has answered, so that no hook waits for it."""
+"""A cache of the extender's answers, and a queue of questions, so that no hook has to wait."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -36,7 +36,7 @@ class Query:
 
     @property
     def topic(self) -> Hashable:
-        """Pods of one shape share their answers on victims."""
+        """What its answer is filed under. Pods of one shape share their answers on victims."""
         if self.evictor:
             return self.hook, self.evictor.shape
         group = self.subject.group if isinstance(self.subject, Job) else None
@@ -44,7 +44,7 @@ class Query:
 
 
 class Answers(Shared):
-    """An answer stands until the next replaces it, so a slow extender still lets pods through."""
+    """An answer is used until the next replaces it, so a slow extender still lets pods through."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
@@ -68,9 +68,9 @@ class Answers(Shared):
                 self._drop(query)
 
     def look_up(self, query: Query) -> Answer | None:
-        """None if there is none yet; then the query is recorded."""
+        """None if there is no answer yet. The query is then queued, unless too many are open."""
         topic, uids = query.topic, query.evictees.keys()
-        # What may all go at once may also go in part, so a wider query will do.
+        # If a set of pods may be evicted, so may any subset, so a wider query's answer will do.
         for known in self._by_key.get((topic, next(iter(uids), "")), ()):
             if uids <= known.evictees.keys():
                 known.seats = query.seats
@@ -86,7 +86,7 @@ class Answers(Shared):
         topic = self._topics[query]
         self._open[topic] -= query.answer is None
         query.answer = answer
-        if self._open[topic]:  # one search for victims serves a whole round
+        if self._open[topic]:  # wait for the whole round, so that victims are sought only once
             return False
         self._wake(query)
         return True

@@ -23,7 +23,7 @@ _HOMES = {
     "resourcequota": "shares.resourcequota:ResourceQuotas",
     "binpack": "nodes.binpack:Binpack",
     "resource-strategy-fit": "nodes.resource_strategy_fit:ResourceStrategyFit",
-    "gpu-fragmentation": "devices.gpu_fragmentation.plugin:GpuFragmentationInTier",
+    "gpu-fragmentation": "devices.gpu_fragmentation:GpuFragmentationInTier",
     "nodegroup": "nodes.nodegroup:NodeGroup",
     "task-topology": "nodes.task_topology.plugin:TaskTopology",
     "tdm": "nodes.tdm.plugin:Tdm",

@@ -1,4 +1,4 @@
-"""Which disks are on which nodes: for pods, or left attached after them."""
+"""Which disks are on which nodes: in use by pods, or still attached after their pods left."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -50,7 +50,7 @@ class Attached(ByNode):
         self.attachments: dict[Disk, dict[int, int]] = {}
         self._uses: dict[_Name, _Use] = {}
         self._readers: SetMap[_Name, _Name] = SetMap()
-        self._supposed_gone: dict[str, tuple[PodInfo, int]] = {}
+        self._supposed_gone: dict[str, tuple[PodInfo, int]] = {}  # removed only in a trial
 
     def disks(self, pod: PodInfo) -> set[Disk]:
         found = {self._resolve((CLAIM, key), []) for key in claim_keys(pod)}
@@ -61,7 +61,7 @@ class Attached(ByNode):
         return row in self.attachments.get(disk, ()) and row not in self.users.get(disk, ())
 
     def would_detach(self) -> set[tuple[Disk, int]]:
-        """The disks that are idle only because a what-if has taken their pods away."""
+        """The disks that are idle only because a trial, such as preemption, removed their pods."""
         self._supposed_gone = {
             uid: place for uid, place in self._supposed_gone.items() if self._is_only_hidden(uid)
         }

@@ -1,4 +1,4 @@
-"""One class's free volumes and reported capacities, as columns."""
+"""One StorageClass's available volumes and CSIStorageCapacities, as arrays."""
 
 from collections.abc import Sequence
 from typing import Generic, TypeVar
@@ -20,7 +20,7 @@ NO_SLOT = -1
 
 
 class _Slots(Generic[T]):
-    """Objects that each offer some bytes to some nodes."""
+    """Objects that each offer some bytes to some nodes. Each has a slot: its array index."""
 
     def __init__(self, reaches: Reaches) -> None:
         self.items: dict[int, T] = {}
@@ -84,9 +84,11 @@ class AvailableVolumes(_Slots[PersistentVolume]):
         return self._by_size[suits.take(self._by_size)]
 
     def smallest_by_node(self, claim: Claim, taken: Sequence[Ints], after: Ints | None) -> Ints:
-        """Each row's best slot or `NO_SLOT`, passing over what earlier claims take on that row.
+        """For each row, the slot of the smallest volume that suits, or `NO_SLOT`.
 
-        `after` is the answer for one of them that has the same traits and is no larger, if any.
+        `taken` has the same answer for each of the pod's earlier claims, whose volumes are skipped.
+        `after` is one of those, for a claim with the same traits and no larger, if there is one.
+        The search then starts from there.
         """
         pair_ids, rows = self._reaches.pairs()
         slots = self.suiting(claim)
@@ -99,7 +101,8 @@ class AvailableVolumes(_Slots[PersistentVolume]):
             np.minimum.at(first, reach_ids, ranks)
             np.minimum.at(best, rows, first.take(pair_ids))
             return slots.take(best)
-        # Every selector's volumes, smallest first. Each pair steps on while its offer is taken.
+        # `line` lists each selector's volumes, smallest first. Every (selector, row) pair moves
+        # along it until it finds a volume that no earlier claim took on that row.
         line = np.append(np.sort(reach_ids * (none + 1) + ranks), INT64_MAX)
         starts = pair_ids * (none + 1)
         passed = 0 if after is None else self._passed(slots, after).take(rows)
@@ -114,7 +117,7 @@ class AvailableVolumes(_Slots[PersistentVolume]):
 
     def _passed(self, slots: RowList, chosen: Ints) -> Ints:
         """By row, how many of the slots are at or before the chosen one. The last is `NO_SLOT`."""
-        passed = np.zeros(len(self.sizes) + 1, np.int64)  # one that is too small passes none
+        passed = np.zeros(len(self.sizes) + 1, np.int64)  # zero for a volume that is too small
         passed[slots] = np.minimum(np.arange(1, len(slots) + 1), len(slots) - 1)
         return passed.take(chosen)
 
@@ -151,7 +154,7 @@ class Pools(_Slots[StorageCapacity]):
         return self._reaches.largest(self._reach_ids.take(slots), self._totals.take(slots))
 
     def roomiest(self, size: int, row: int) -> StorageCapacity | None:
-        """The pool that `room_by_node` speaks of."""
+        """The pool whose capacity `room_by_node` gives for this row."""
         pair_ids, rows = self._reaches.pairs()
         slots = self._able(size)
         slots = slots[np.isin(self._reach_ids.take(slots), pair_ids[rows == row])]

@@ -46,7 +46,7 @@ class VolumeBindingArgs(Settings, frozen=True):
 class _Verdict:
     refusals: Sequence[NodeStatus]
     match: Match | None = None  # if the pod has delayed claims
-    veto: Status | None = None
+    status: Status | None = None
 
 
 class VolumeBinding(PreFilter, Filter, Score, Reserve):
@@ -60,7 +60,7 @@ class VolumeBinding(PreFilter, Filter, Score, Reserve):
         shape = args.shape or usual
         self._curve = curve_table(shape) if shape else None
         self._storage = cluster.index(Storage)
-        self._latest: tuple[object, _Verdict] | None = None  # an attempt asks at every stage
+        self._latest: tuple[object, _Verdict] | None = None  # every stage asks for the same one
 
     def is_batchable(self, pod: PodInfo) -> bool:
         return not pod.shape.spec.volumes
@@ -73,7 +73,7 @@ class VolumeBinding(PreFilter, Filter, Score, Reserve):
                 yield CSI_NODE
 
     def pre_filter(self, pod: PodInfo) -> Status | None:
-        return self._verdict(pod).veto if pod.shape.spec.volumes else None
+        return self._verdict(pod).status if pod.shape.spec.volumes else None
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         return self._verdict(pod).refusals if pod.shape.spec.volumes else ()
@@ -122,7 +122,8 @@ class VolumeBinding(PreFilter, Filter, Score, Reserve):
         if objection := self._objection(pod):
             everywhere = np.ones(self.cluster.size, np.bool_)
             return _Verdict(
-                [NodeStatus(everywhere, objection, unresolvable=True)], veto=unresolvable(objection)
+                [NodeStatus(everywhere, objection, unresolvable=True)],
+                status=unresolvable(objection),
             )
         claims = [self._storage.claims[key] for key in claim_keys(pod)]
         refused = self._check_bound([claim for claim in claims if claim.is_bound])
@@ -151,7 +152,7 @@ class VolumeBinding(PreFilter, Filter, Score, Reserve):
         return {_OUT_OF_REACH: ~reached}
 
     def _objection(self, pod: PodInfo) -> str | None:
-        """Why no node could do."""
+        """What is wrong with the pod's claims, whichever node it would go to."""
         objection = None
         for key, volume in claim_keys(pod).items():
             claim, name = self._storage.claims.get(key), key.partition("/")[2]

@@ -1,5 +1,6 @@
-"""Objects that name a node, which count on its row for as long as it exists."""
+"""Indexes of objects that name a node. An object counts only while that node exists."""
 
+from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 from moorage.api.meta import Kind
@@ -10,7 +11,7 @@ from moorage.engine.cache.tally import Tallies
 from moorage.plugins.volumes.migration import migrated_plugins
 
 
-class ByNode(Index):
+class ByNode(Index, ABC):
     kind: ClassVar[Kind[Any]]
 
     def __init__(self, cluster: Cluster) -> None:
@@ -18,11 +19,12 @@ class ByNode(Index):
         self._rows: dict[str, int] = {}
         self._items: dict[str, dict[str, Any]] = {}  # by node, then key
 
-    def node_name(self, item: Any) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def node_name(self, item: Any) -> str: ...
 
+    @abstractmethod
     def count_on_row(self, item: Any, row: int, sign: int) -> None:
-        raise NotImplementedError
+        """The item began (sign 1) or ceased (-1) to count on this row."""
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
         if sign > 0:
@@ -52,7 +54,7 @@ class CsiNodes(ByNode):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.installed: Tallies[str] = Tallies()  # by driver
-        self.too_many: Tallies[str] = Tallies()  # by driver: one more volume than a node takes
+        self.too_many: Tallies[str] = Tallies()  # by driver: the limit plus one, or 0 for none
         self.migrated: Tallies[str] = Tallies()  # by in-tree plugin: nodes that use its driver
 
     def node_name(self, item: CsiNode) -> str:

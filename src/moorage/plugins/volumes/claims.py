@@ -9,7 +9,8 @@ from moorage.api.volume import Volume
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
 
-# A volume's other traits are matched as labels are. The space keeps them apart from real ones.
+# A volume's traits are its labels, plus its modes and attributes class in the form of labels, so
+# that one selector matches them all. No real label key has a space.
 _MODE, _ATTRIBUTES, _ACCESS = " mode", " attributes", " access "
 _NOTHING: Selector = (Requirement(_MODE, "DoesNotExist"),)
 
@@ -30,7 +31,7 @@ def claim_keys(pod: PodInfo) -> dict[str, Volume]:
 
 
 def kinds_behind(pod: PodInfo, cluster: Cluster) -> Kinds:
-    """Those that say where its claims' volumes are, or could be."""
+    """The kinds of object needed to tell where the pod's volumes are, or could be."""
     for key in claim_keys(pod):
         yield CLAIM
         if claim := cluster.objects(CLAIM).get(key):

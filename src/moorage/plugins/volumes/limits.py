@@ -53,7 +53,7 @@ class NodeVolumeLimits(Filter):
         return not pod.shape.spec.volumes
 
     def rests_on(self, pod: PodInfo) -> Kinds:
-        """Not on VolumeAttachments, which kube-scheduler counts only since 1.32."""
+        """VolumeAttachments are optional, since kube-scheduler counts them only from 1.32."""
         yield from kinds_behind(pod, self.cluster)
         if self._attached.disks(pod):
             yield CSI_NODE
@@ -107,7 +107,7 @@ class NodeVolumeLimits(Filter):
         return by_driver
 
     def _idle(self, pod: PodInfo, driver: str, own: set[Disk]) -> Ints | int:
-        """The attachments without a pod that stand in this pod's way."""
+        """By row, the attached disks that no pod uses and that count against this pod."""
         attached = self._attached
         if driver not in attached.idle:
             return 0
@@ -116,7 +116,8 @@ class NodeVolumeLimits(Filter):
         for disk, row in reused | attached.would_detach():
             if disk.driver == driver and attached.is_idle(disk, row):
                 idle[row] -= 1
-        # Its victims' disks take a while to detach, and meanwhile it must not evict more pods.
+        # On its nominated node, they are probably its victims' and will detach. Counting them
+        # would make it preempt again.
         nomination = self._nominations.of(pod.uid)
         if nomination and (nominated := self.cluster.node_row(nomination.node)) is not None:
             idle[nominated] = 0

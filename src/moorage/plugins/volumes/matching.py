@@ -15,17 +15,17 @@ from moorage.plugins.volumes.storage import Destination, Storage
 
 
 class Match:
-    """Good only until the storage or a node next changes."""
+    """Valid only until a storage object or a node next changes."""
 
     def __init__(self, storage: Storage, claims: Sequence[Claim]) -> None:
         self._storage = storage
         self._size = size = storage.cluster.size
         self.unserved: Mask = np.zeros(size, np.bool_)
         self.short_of_room: Mask = np.zeros(size, np.bool_)
-        self.in_doubt: Mask = np.zeros(size, np.bool_)  # of the room, for want of `forbidden`
-        self.forbidden: list[Kind[Any]] = []
+        self.in_doubt: Mask = np.zeros(size, np.bool_)  # free storage is unknown there
+        self.forbidden: list[Kind[Any]] = []  # the kinds that would tell, but may not be read
         self._settled: list[tuple[Claim, Destination]] = []
-        self._chosen: list[tuple[Claim, Ints]] = []  # a slot on the class's shelf, by row
+        self._chosen: list[tuple[Claim, Ints]] = []  # by row, a slot of `AvailableVolumes`
         self._latest: dict[Hashable, Ints] = {}  # of those, by class and traits
         self._provisioned: list[tuple[Claim, Mask, Ints]] = []  # where, and the room there
         undecided = []

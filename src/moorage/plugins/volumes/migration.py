@@ -1,4 +1,4 @@
-"""In-tree disks as the CSI drivers that took them over see them."""
+"""CSI migration: how an in-tree volume appears to the CSI driver that replaced its plugin."""
 
 from typing import NamedTuple
 

@@ -1,6 +1,7 @@
 """Which nodes each of many node selectors covers, as two parallel arrays.
 
-Local storage has a selector for every node, so a mask for each would take nodes² of everything.
+Local volumes have a selector for every node, so a mask for each would cost nodes² in memory and
+time.
 """
 
 from dataclasses import dataclass
@@ -102,7 +103,7 @@ class Reaches(Index):
         return by_row
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
-        # Both halves of a change see the new node, so the second finds nothing left to do.
+        # An update calls this twice. Both calls see the new node, so the second does nothing.
         current = self.cluster.nodes[row]
         old = self._node_labels.pop(row, None)
         if current is not None:
@@ -133,7 +134,7 @@ class Reaches(Index):
         return {anchor for term in selector.node_selector_terms for anchor in self._rarest(term)}
 
     def _rarest(self, term: NodeSelectorTerm) -> list[_Anchor]:
-        """Prefer a host name to a zone, so that a change of one node outdates little."""
+        """The least shared anchors, such as a host name, so a node's change outdates little."""
         choices = [[(_NAME, v) for v in f.values] for f in term.match_fields if f.operator == "In"]
         choices += [
             [(r.key, v) for v in r.values] for r in term.match_expressions if r.operator == "In"

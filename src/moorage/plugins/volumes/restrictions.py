@@ -1,4 +1,4 @@
-"""Some disks serve one pod on a node, and some claims one pod in all."""
+"""Some disks allow only one pod on a node, and a ReadWriteOncePod claim one pod in the cluster."""
 
 from collections.abc import Sequence
 
@@ -82,8 +82,8 @@ class VolumeRestrictions(PreFilter, Filter):
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if not pod.shape.spec.volumes:
             return ()
-        if veto := self.pre_filter(pod):
-            return [NodeStatus(np.ones_like(survivors), veto.message, unresolvable=True)]
+        if status := self.pre_filter(pod):
+            return [NodeStatus(np.ones_like(survivors), status.message, unresolvable=True)]
         refusals = []
         if clashing := pod.shape.derived(_clashing):
             taken = self._in_use.mounts.rows_with_any(clashing, self.cluster.size)
@@ -113,7 +113,7 @@ class VolumeRestrictions(PreFilter, Filter):
 
 
 def _may_mount(shape: Shape, claim_key: str) -> bool:
-    """A shape lacks the pod's name, with which those of its ephemeral claims start."""
+    """An ephemeral claim's name starts with its pod's, which a shape lacks, so match its end."""
     namespace, _, name = claim_key.partition("/")
     if namespace != shape.namespace:
         return False
@@ -122,7 +122,7 @@ def _may_mount(shape: Shape, claim_key: str) -> bool:
 
 
 def _claim_names(shape: Shape) -> tuple[set[str], set[str]]:
-    """Those that are written out, and how the ephemeral ones end."""
+    """The names of the pod's claims, and the endings of the names of its ephemeral ones."""
     volumes = shape.spec.volumes
     return (
         {source.claim_name for volume in volumes if (source := volume.persistent_volume_claim)},

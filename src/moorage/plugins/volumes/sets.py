@@ -8,7 +8,7 @@ V = TypeVar("V", bound=Hashable)
 
 
 class SetMap(dict[K, set[V]]):
-    """An empty set takes no room."""
+    """A key is deleted when its set becomes empty."""
 
     def of(self, key: K) -> Set[V]:
         return self.get(key) or frozenset()

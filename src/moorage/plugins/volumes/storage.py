@@ -1,4 +1,4 @@
-"""Claims and volumes as the watch shows them, with the scheduler's own promises on top."""
+"""Claims and volumes as the watch shows them, plus the bindings that the scheduler has assumed."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -49,16 +49,16 @@ Destination = PersistentVolume | str
 
 @dataclass(slots=True, eq=False)
 class Promise:
-    """One write: to the volume if that is the destination, and otherwise to the claim.
+    """An assumed binding. It takes one write: to the chosen volume, or else to the claim.
 
-    The write names the version that was read. So any later version from the watch either shows it
-    or proves that it can never land, and ends the promise.
+    The write names the resourceVersion that was read. So any later version from the watch either
+    shows it or proves that it can never land, and ends the promise.
     """
 
     claim: Claim
     destination: Destination
     pods: set[str] = field(default_factory=set)  # the UIDs of those that rely on it
-    sends: int = 0  # that were not clearly refused
+    sends: int = 0  # how many requests for the write may have landed
 
 
 class Storage(Index):
@@ -67,9 +67,7 @@ class Storage(Index):
         self.claims = cluster.objects(CLAIM)
         self.volumes = cluster.objects(PERSISTENT_VOLUME)
         self.classes = cluster.objects(STORAGE_CLASS)
-        self.available_by_class: dict[
-            str, AvailableVolumes
-        ] = {}  # by class, without promised volumes
+        self.available_by_class: dict[str, AvailableVolumes] = {}  # without promised volumes
         self.promises: dict[str, Promise] = {}  # by claim
         self.version = 0
         self._selection = cluster.shared(NodeSelection)
@@ -78,11 +76,11 @@ class Storage(Index):
         self._pools: dict[str, Pools] = {}  # by class
         self._promised_volumes: dict[str, Promise] = {}
         self._naming: SetMap[str, str] = SetMap()  # by claim, the volumes that name it
-        # By claim or by node. Only the former have a slash.
+        # By claim key or node name. They cannot clash, since only the former have a slash.
         self._listeners: SetMap[str, Callable[[], None]] = SetMap()
 
     def destination(self, claim: Claim) -> Destination | None:
-        """What is already settled about a delayed claim."""
+        """Where a delayed claim is already headed, if anywhere."""
         if (node := claim.metadata.annotations.get(SELECTED_NODE)) is not None:
             return node
         if promise := self.promises.get(claim.key):
@@ -101,7 +99,7 @@ class Storage(Index):
         return self._pools.get(storage_class.key) or Pools(self._reaches)
 
     def forbidden_to_provision(self, storage_class: StorageClass) -> list[Kind[Any]]:
-        """The kinds for want of which there is no telling where a new volume has room."""
+        """The kinds that would tell where a new volume has room, but that may not be read."""
         if not self.cluster.forbidden or not is_driver_name(storage_class.provisioner):
             return []
         may_report = CSI_DRIVER in self.cluster.forbidden or self.pools(storage_class) is not None
@@ -117,11 +115,11 @@ class Storage(Index):
         nodes = self.nodes_in(affinity)
         if affinity is None or not (disk := migrated(volume.spec)) or not disk[0].zone_label:
             return nodes
-        moved_on = self._csi_nodes.migrated.get(disk[0].plugin)
-        if moved_on is None:
+        on_csi = self._csi_nodes.migrated.get(disk[0].plugin)
+        if on_csi is None:
             return nodes
         translated = self.nodes_in(in_driver_labels(affinity, disk[0]))
-        return np.where(mask_of(moved_on.rows, len(nodes)), translated, nodes)
+        return np.where(mask_of(on_csi.rows, len(nodes)), translated, nodes)
 
     def promise(self, claim: Claim, destination: Destination, pod_uid: str) -> Promise:
         """Make the claim's promise, or join the one that it has."""
@@ -130,7 +128,7 @@ class Storage(Index):
             promise = self.promises[claim.key] = Promise(claim, destination)
             if isinstance(destination, PersistentVolume):
                 self._promised_volumes[destination.key] = promise
-                self._unshelve(destination)
+                self._make_unavailable(destination)
             self.version += 1
         promise.pods.add(pod_uid)
         return promise
@@ -182,9 +180,9 @@ class Storage(Index):
         if promise and self.volumes.get(volume.key) != promise.destination:
             self._end(promise)
         if sign < 0:
-            self._unshelve(volume)
+            self._make_unavailable(volume)
         else:
-            self._shelve(volume)
+            self._make_available(volume)
 
     def _count_claim(self, claim: Claim) -> None:
         self._tell(claim.key)
@@ -199,7 +197,7 @@ class Storage(Index):
         if isinstance(promise.destination, str):
             self._end(promise)
         elif overtaken:
-            promise.pods.clear()  # they may be bound without it, and would never withdraw
+            promise.pods.clear()  # they may be bound all the same, and never unreserved
             self._end_if_unused(promise)
 
     def _count_pool(self, pool: StorageCapacity, sign: int) -> None:
@@ -218,7 +216,7 @@ class Storage(Index):
         self._end(promise)
         volume = promise.destination
         if isinstance(volume, PersistentVolume):
-            self._shelve(volume)
+            self._make_available(volume)
         return True
 
     def _end(self, promise: Promise) -> None:
@@ -228,13 +226,13 @@ class Storage(Index):
         self.version += 1
         self._tell(promise.claim.key)
 
-    def _shelve(self, volume: PersistentVolume) -> None:
+    def _make_available(self, volume: PersistentVolume) -> None:
         if volume.is_available and volume.key not in self._promised_volumes:
             if volume.class_name not in self.available_by_class:
                 self.available_by_class[volume.class_name] = AvailableVolumes(self._reaches)
             self.available_by_class[volume.class_name].add(volume)
 
-    def _unshelve(self, volume: PersistentVolume) -> None:
+    def _make_unavailable(self, volume: PersistentVolume) -> None:
         if available := self.available_by_class.get(volume.class_name):
             available.discard(volume.key)
             if not available:

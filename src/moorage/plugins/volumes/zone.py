@@ -78,8 +78,8 @@ class VolumeZone(PreFilter, Filter):
                 if volume is None:
                     return unresolvable(f'persistentvolume "{name}" not found')
                 volumes.append(volume)
-            elif veto := self._unless_delayed(claim):
-                return veto
+            elif status := self._unless_delayed(claim):
+                return status
         return volumes
 
     def _unless_delayed(self, claim: Claim) -> Status | None:

@@ -1,5 +1,10 @@
-"""Who has which parts of a node, such as cards or CPUs, through plans, what-ifs and holds."""
+"""Which pod has which parts of a node, such as cards or CPUs.
 
+A pod has a want. A node has a room, which is what is left of its parts, and a fitting, which is its
+room when empty. A grant is the parts that a room gives for a want.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, Self, TypeVar
@@ -47,8 +52,8 @@ class Given(Generic[Grant]):
     if_taken_back: list[Callable[[], None]] = field(default_factory=list)
 
 
-class PartLedger(Index, Generic[Want, Grant, R]):
-    """A node's room is worked out anew from its pods whenever they change, so it cannot drift."""
+class PartLedger(Index, ABC, Generic[Want, Grant, R]):
+    """A node's room is recomputed from its pods whenever they change, so it cannot drift."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
@@ -57,26 +62,27 @@ class PartLedger(Index, Generic[Want, Grant, R]):
         self.given: dict[str, Given[Grant]] = {}  # by UID
         self._nominations = cluster.index(Nominations)
         self._present: dict[int, dict[PodInfo, int]] = {}
-        self._away: set[str] = set()  # given parts, and off their nodes, perhaps not for good
+        self._away: set[str] = set()  # have parts, but were removed, perhaps only on trial
         self._rooms: dict[int, R | None] = {}
         self._answers: dict[int, dict[_Question, int]] = {}
-        self._log = RowLog()  # the cluster's misses pods that are shown or hidden
+        self._log = RowLog()  # the cluster's own log misses nominated and hidden pods
         self._columns: RowCache[_Question] = RowCache(self._log, self._column)
         self._size = cluster.size
 
+    @abstractmethod
     def want_of(self, shape: Shape) -> Want | None:
-        raise NotImplementedError
+        """What pods of this shape need. None if they need no parts."""
 
     def grant_of(self, pod: PodInfo, row: int) -> Grant | None:
         given = self.given.get(pod.uid)
         return given.grant if given and given.node == self.cluster.names[row] else None
 
     def present(self, row: int) -> Iterable[PodInfo]:
-        """The pods on a node, or shown there, that want parts."""
+        """The pods on a node that want parts, with nominated ones while a filter pass adds them."""
         return self._present.get(row, ())
 
     def vacant(self, row: int) -> R:
-        """The room that the pods on a fitted node share."""
+        """The room to share among the node's pods. The node must have a fitting."""
         return self.fittings[row]
 
     def occupied(self, room: R, grant: Grant, pod: PodInfo) -> R:
@@ -123,7 +129,7 @@ class PartLedger(Index, Generic[Want, Grant, R]):
         row: int,
         pick: Callable[[R, Want], Grant | None] = lambda room, want: room.grant(want),
     ) -> Given[Grant]:
-        """On a fitted node. If it can, it stays out of the way of the pods that hold room there."""
+        """Grant parts on a node that has a fitting, if possible not those nominated pods need."""
         self.touch(row)  # a bound pod's annotations can change unannounced
         node, room = self.cluster.names[row], self.room(row)
         waiting = [
@@ -160,7 +166,7 @@ class PartLedger(Index, Generic[Want, Grant, R]):
         return self._rooms[row]
 
     def _suppose(self, room: R, pods: Iterable[PodInfo], row: int) -> R | None:
-        """Give pods what they would get. None if one must wait, for then it has first call."""
+        """The room after these pods get their parts. None if one waits, since it goes first."""
         for pod in pods:
             want = self.want_of(pod.shape)
             if want is None:

@@ -1,4 +1,4 @@
-"""The actions gangpreempt and gangreclaim, in which no tier votes: only guards keep a victim."""
+"""The actions gangpreempt and gangreclaim. Tiers do not vote, but guards still protect pods."""
 
 from moorage.api.volcano import is_preemptable
 from moorage.plugins.preemption.victim_index import VictimClass
@@ -7,7 +7,7 @@ from moorage.plugins.volcano.framework.job import Victim
 from moorage.plugins.volcano.framework.tiers import Policy
 
 
-class _ForGang(ByVote):
+class _GangAction(ByVote):
     ends_gangs = False
 
     def _choose(self, candidates: list[Victim]) -> list[Victim]:
@@ -25,7 +25,7 @@ class _ForGang(ByVote):
         return self.ends_gangs or victim_class.elastic
 
 
-class _PreemptSurplus(_ForGang, Preempt):
+class _PreemptSurplus(_GangAction, Preempt):
     conf_action = "gangpreempt"
     takes_siblings = False
 
@@ -42,7 +42,7 @@ class _PreemptGangs(_PreemptSurplus):
     ends_gangs = True
 
 
-class _ReclaimSurplus(_ForGang, Reclaim):
+class _ReclaimSurplus(_GangAction, Reclaim):
     conf_action = "gangreclaim"
 
     @property
@@ -60,7 +60,7 @@ class _ReclaimGangs(_ReclaimSurplus):
 
 
 def gang_policies(action: str, policy: Policy) -> list[type[ByVote]]:
-    """In the order that they are tried: a gang goes only if no node has enough surplus."""
+    """In the order to try: a whole gang is evicted only if no node has enough surplus members."""
     kinds = (_PreemptSurplus, _PreemptGangs, _ReclaimSurplus, _ReclaimGangs)
     whole = action not in policy.surplus_only
     return [kind for kind in kinds if kind.conf_action == action and (whole or not kind.ends_gangs)]

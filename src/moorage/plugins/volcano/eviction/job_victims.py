@@ -1,4 +1,4 @@
-"""Sorts placed pods by their job's queue and priority, so that arrays can rule out most nodes."""
+"""Indexes placed pods by their job's queue and priority, so that arrays rule out most nodes."""
 
 from collections.abc import Callable, Iterable
 
@@ -14,7 +14,7 @@ _LEAVING = VictimClass(-PRIORITY_OFFSET, "", leaving=True)
 
 
 class JobVictims(VictimIndex):
-    """A job's pods stay in the tier that they were counted in until `refresh`."""
+    """When a job changes, its pods stay in their old class until `refresh`."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
@@ -70,9 +70,8 @@ class JobVictims(VictimIndex):
                 super().account_pod(pod, rows[pod.uid], 1)
 
     def _job_changed(self, job: Job) -> None:
-        if job.key in self._classes_of and self._classes_of[job.key] != self._present_class(
-            job.key
-        ):
+        counted = self._classes_of.get(job.key)
+        if counted is not None and counted != self._present_class(job.key):
             self._stale.add(job.key)
 
     def _present_class(self, key: GroupKey) -> VictimClass:

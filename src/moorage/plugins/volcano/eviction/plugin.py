@@ -27,14 +27,14 @@ _POLICIES: dict[str, list[type[ByVote]]] = {
 
 
 class JobEviction(DefaultPreemption):
-    """Part of every profile of jobs."""
+    """The PostFilter of every profile that has tiers."""
 
     nomination_priority = HIGHEST_USER_PRIORITY
 
     def __init__(
         self, rules: JobRules, fit: ResourceFilter, quotas: Sequence[ReclaimingSource]
     ) -> None:
-        """`quotas` are the profile's others, besides its queues."""
+        """`quotas` are the profile's other sources of quotas, such as ElasticQuotas."""
         cluster = rules.cluster
         super().__init__(DefaultPreemptionArgs(), cluster)
         self._rules = rules
@@ -54,7 +54,7 @@ class JobEviction(DefaultPreemption):
         return replace(result, refusers=result.refusers | {self})
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
-        """Whether there is anyone whose room it might have. A pod that is placed can be one."""
+        """Whether terminating pods now free enough room, or there is a pod that it might evict."""
         rules = self._rules
         if rules.admitted_job(pod) is None or not is_news(events):
             return False
@@ -70,7 +70,7 @@ class JobEviction(DefaultPreemption):
             policies = (kind(request, request, rules.tiers, index, self._quotas) for kind in kinds)
             return any(p.applies and index.has_staying(p.covers) for p in policies)
         except PodError:
-            return True  # so that it is told
+            return True  # an attempt will report the error
 
     def _victims_index(self) -> JobVictims:
         index = self.cluster.index(JobVictims)  # built on first use: it costs on every placement
@@ -110,7 +110,7 @@ class JobEviction(DefaultPreemption):
     def _applicable(
         self, request: QuotaRequest, own: QuotaRequest
     ) -> Iterator[tuple[str, VictimPolicy]]:
-        """In the order to try, each with the conf's action that its time counts under."""
+        """The policies to try, in order, each with the action that its time is charged to."""
         pod, tiers, index = own.pods[0], self._rules.tiers, self._victims_index()
         if (waiting := WaitForReleasing(request, own, tiers, index)).applies:
             yield "", waiting

@@ -1,4 +1,4 @@
-"""Whose room a job's pod may have: that of pods that are leaving, or by preempt or reclaim."""
+"""How a job's pod can get room that is taken: by waiting for it, by preempt or by reclaim."""
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -58,11 +58,12 @@ class WaitForReleasing(VictimPolicy):
 
 
 class ByVote(WaitForReleasing):
+    """Evicts the candidates that the tiers' vote allows."""
+
     hook: str
     conf_action: str  # the conf's name for it
-    nomination_priority = (
-        HIGHEST_USER_PRIORITY  # a pod's own priority says nothing of its job or queue
-    )
+    # A pod's own priority says nothing of its job or queue, so no other pod may take its room.
+    nomination_priority = HIGHEST_USER_PRIORITY
 
     def __init__(
         self,
@@ -92,7 +93,7 @@ class ByVote(WaitForReleasing):
         return self._tiers.choose(self.hook, self._request, candidates)
 
     def _settling(self, chosen: list[Victim]) -> list[Victim]:
-        """Those whose replacements could not do the same in return."""
+        """Keep only the victims whose replacements could not evict this pod in return."""
         return chosen
 
     def _victim(self, unit: Unit) -> Victim | None:
@@ -130,7 +131,7 @@ class Preempt(ByVote):
         if victim_class.queue != self._request.queue.name or victim_class.priority > job.priority:
             return victim_class.leaving
         lower = victim_class.priority < job.priority
-        if not lower and not victim_class.elastic and self._is_fair_game:
+        if not lower and not victim_class.elastic and self._is_preemptable:
             return False
         own = (
             not lower and victim_class.elastic and self.takes_siblings and self._outranks_a_sibling
@@ -138,7 +139,7 @@ class Preempt(ByVote):
         return own or self._tiers.may_preempt(lower=lower, elastic=victim_class.elastic)
 
     @cached_property
-    def _is_fair_game(self) -> bool:
+    def _is_preemptable(self) -> bool:
         return self.pod.shape.derived(may_be_victim)
 
     @cached_property
@@ -154,7 +155,7 @@ class Preempt(ByVote):
         request, job = self._request, self._request.job
         if victim.job is job:
             return outranks(request, victim) and not victim.is_core
-        if outranks(request, victim) or not self._is_fair_game:
+        if outranks(request, victim) or not self._is_preemptable:
             return True
         return not victim.is_core and (
             job.ready < job.min_member or fairer_without(request, victim, left, self._jobs.total)
@@ -175,7 +176,7 @@ class Reclaim(ByVote):
 
     @cached_property
     def _lenders(self) -> set[str]:
-        """With no plugin that says what a queue deserves, queues would take turns for ever."""
+        """The queues to reclaim from. None if no plugin sets shares, or they would take turns."""
         judges = [guard for guard in self._tiers.guards(self.hook) if guard.serves("lends")]
         return {
             name
@@ -185,7 +186,7 @@ class Reclaim(ByVote):
         }
 
     def _queue_rank(self, victim: Victim) -> tuple[Any, ...]:
-        """Near relations give first."""
+        """The queues that are nearest in the hierarchy lose pods first."""
         tiers = self._tiers
         kin = set(self._request.queue.path).intersection(victim.queue.path)
         return len(kin), tiers.queue_rank(victim.queue)

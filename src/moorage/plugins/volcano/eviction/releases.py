@@ -19,7 +19,7 @@ class Releases:
         self._answers: dict[object, bool] = {}
 
     def suffice(self, pod: PodInfo, events: ClusterEvents) -> bool:
-        """Whether one of the nodes that changed would take the pod, beside those nominated."""
+        """Whether the pod would fit on a node that changed, after those nominated to it."""
         cluster, priority = self._cluster, self._cluster.priority_of(pod)
         if self._version != (version := (events, cluster.version, self._nominations.version)):
             self._version, self._coming, self._answers = version, {}, {}

@@ -34,14 +34,14 @@ _FIVE_MINUTES = 300.0
 _SHORTEST_WINDOW = 60.0  # a shorter one may hold no sample
 _QOS_RANKS = {"BestEffort": 0, "Guaranteed": 2}
 _BURSTABLE = 1
-_OUTVOTING = 1000.0 * MAX_SCORE  # more than the other scores come to
+_OUTVOTING = 1000.0 * MAX_SCORE  # more than all other scores together
 
 _Load = dict[str, float]  # by resource
 
 
 class LastPass(Shared):
     at = -math.inf
-    readings = 0  # their version
+    readings = 0  # the version of those that it acted on
     destinations: Mapping[Job, Collection[str]] = {}  # for each job's replacements
 
 
@@ -75,7 +75,7 @@ class Rescheduling(UsageReader, Score):
         return [pod for pod, _, _ in moves]
 
     def score(self, pod: PodInfo, rows: RowList) -> Floats | None:
-        """By requests alone, the busy node that a pod has just left may well look the best."""
+        """Send a replacement to its planned node. By requests, its old node may look best."""
         last, job = self._last, self.jobs.of(pod)
         if (
             job is None
@@ -103,14 +103,14 @@ class Rescheduling(UsageReader, Score):
                     _is_of_one(job, self.jobs.gang_of(job))
                     or gangs.are_surplus(job.gang, [*going[job], pod])
                 )
-                if may_go and (node := self._book(trial, pod, quiet)):
+                if may_go and (node := self._try_move(trial, pod, quiet)):
                     going[job].append(pod)
                     for name in room:
                         room[name] -= size.get(name, 0)
                         excess[name] -= size.get(name, 0)
                     yield pod, job, node
 
-    def _book(self, trial: Plan, pod: PodInfo, quiet: Mask) -> str | None:
+    def _try_move(self, trial: Plan, pod: PodInfo, quiet: Mask) -> str | None:
         """Move the pod, on trial, to a quiet node that would take its replacement."""
         self.cluster.time_limit.check()
         unbound = replace(pod.pod, spec=replace(pod.pod.spec, node_name=""))
@@ -148,7 +148,7 @@ class Rescheduling(UsageReader, Score):
         return [(row, excess) for _, row, excess in sorted(busy)], quiet, room
 
     def _may_take(self, pod: PodInfo, job: Job) -> bool:
-        """Guards are asked here too, so that a protected pod does not count as relief."""
+        """Guards are asked here too, so that a protected pod is not counted as load removed."""
         return (
             pod.pod.status.phase == "Running"
             and is_made_again(pod.pod.metadata)

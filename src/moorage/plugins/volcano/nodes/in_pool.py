@@ -15,7 +15,7 @@ from moorage.plugins.volcano.framework.pool import Pool
 
 
 class InPool(BatchablePlugin, Filter):
-    """Part of every profile of jobs."""
+    """Part of every profile that has tiers."""
 
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)

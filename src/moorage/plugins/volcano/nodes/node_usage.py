@@ -1,4 +1,4 @@
-"""What nodes really use, as a metrics source last told it."""
+"""Nodes' actual CPU and memory usage, as a metrics source last reported it."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.hooks import JobPlugin
 
 USUAL_WINDOW = 600.0
-SHELF_LIFE = 300.0  # an older reading counts as none
+MAX_AGE = 300.0  # seconds; an older reading is ignored
 
 
 class Reading(NamedTuple):
@@ -23,7 +23,7 @@ class Reading(NamedTuple):
     taken: float  # Unix time
 
     def is_fresh(self, now: float) -> bool:
-        return now < self.taken + SHELF_LIFE
+        return now < self.taken + MAX_AGE
 
 
 _NONE = Reading(0.0, 0.0, 0.0)
@@ -75,7 +75,7 @@ class UsageReader(JobPlugin):
         self.usage = cluster.index(NodeUsage)
 
     def review(self) -> None:
-        """There may be new readings."""
+        """Called when there may be new readings."""
 
 
 def is_percentage(value: object) -> bool:

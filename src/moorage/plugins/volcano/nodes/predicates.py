@@ -70,7 +70,7 @@ class Predicates(WithReserves):
         return self._filters
 
     def rests_on(self, pod: PodInfo) -> Kinds:
-        return ()  # it reads only for its `filters`, and each speaks for itself
+        return ()  # `reads` is on behalf of its `filters`, which answer this themselves
 
     def scorers(self) -> Sequence[tuple[Plugin, int]]:
         return ((self.volumes, self._volume_weight),) if self._volume_weight else ()

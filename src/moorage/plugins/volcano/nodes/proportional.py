@@ -49,4 +49,5 @@ class WithReserves(JobPlugin, Filter):
         ]
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
-        return events.shapes is None or bool(events.shapes)  # a pod that comes can help too
+        # A new pod can help too, by taking the scarce resource.
+        return events.shapes is None or bool(events.shapes)

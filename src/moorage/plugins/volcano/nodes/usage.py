@@ -12,7 +12,7 @@ from moorage.engine.framework.plugin import MAX_SCORE, Filter, Score
 from moorage.engine.framework.status import NodeStatus
 from moorage.errors import suggest
 from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.nodes.node_usage import SHELF_LIFE, UsageReader, is_percentage
+from moorage.plugins.volcano.nodes.node_usage import MAX_AGE, UsageReader, is_percentage
 
 _DEFAULT_THRESHOLDS = {"cpu": 80.0, "mem": 80.0}
 
@@ -40,7 +40,7 @@ class Usage(UsageReader, Filter, Score):
             if reading.cpu > self._most_cpu or reading.memory > self._most_memory
         }
         self._reviewed = self.usage.version
-        self._next_expiry = min(refused.values(), default=math.inf) + SHELF_LIFE
+        self._next_expiry = min(refused.values(), default=math.inf) + MAX_AGE
         if refused.keys() != self._refused:
             self._refused = set(refused)
             self.handle.wake()
@@ -68,7 +68,7 @@ class Usage(UsageReader, Filter, Score):
         return np.where(self._fresh(taken), (MAX_SCORE - used) * self._weight, 0.0)
 
     def _fresh(self, taken: Floats) -> Mask:
-        return taken > max(self.cluster.now() - SHELF_LIFE, 0)
+        return taken > max(self.cluster.now() - MAX_AGE, 0)
 
 
 def _weight(args: Arguments, key: str, default: int) -> int:

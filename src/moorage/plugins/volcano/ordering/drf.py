@@ -21,7 +21,10 @@ _OF_HIERARCHY = ("job_changed", "queue_order", "within_share", "preemptive", "le
 def fairer_without(
     request: QuotaRequest, victim: Victim, left: dict[Job, Amounts], total: Amounts
 ) -> bool:
-    """Whether the victim's job would still have no less. If so, it is taken off `left`."""
+    """Whether the victim's job would keep a share at least as large as the preemptor's.
+
+    If so, the victim is subtracted from `left`, which has what each job would still hold.
+    """
     after = dict(left.setdefault(victim.job, victim.job.staying))
     add_to(after, victim.amounts, -1)
     own = dominant_share(sum_of([request.job.staying, request.amounts]), total)

@@ -1,4 +1,4 @@
-"""A job that has waited its longest is admitted, and may hold room."""
+"""A job that has waited for its `sla-waiting-time` is admitted, and may have room nominated."""
 
 import math
 from functools import lru_cache

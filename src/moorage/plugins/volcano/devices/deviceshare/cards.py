@@ -11,7 +11,7 @@ BINPACK, SPREAD = "binpack", "spread"
 
 
 class Ask(NamedTuple):
-    """One container's wish: so much of each of so many cards."""
+    """One container's request: a number of cards, and how much of each."""
 
     cards: int
     memory: int = 0

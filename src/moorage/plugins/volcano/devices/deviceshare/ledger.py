@@ -1,5 +1,6 @@
 """The cards of every node, and the pods that have them. Bound pods' annotations are the truth."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -20,20 +21,21 @@ class AssignCards:
     if_taken_back: list[Callable[[], None]]  # called if the pod is not bound there after all
 
 
-class CardLedger(PartLedger[CardWant, Slices, CardRoom]):
-    assigned_in: str  # the pod's annotation
-    lock: str
+class CardLedger(PartLedger[CardWant, Slices, CardRoom], ABC):
+    assigned_in: str  # the pod's annotation that lists its cards
+    lock: str  # the node's annotation that the device plugin clears
 
+    @abstractmethod
     def cards_of(self, node: Node) -> tuple[Card, ...]:
         """Raises `ValueError` with the annotation or field and the fix."""
-        raise NotImplementedError
 
+    @abstractmethod
     def read(self, assigned: str, want: CardWant) -> Slices:
         """Raises `ValueError` with the fix."""
-        raise NotImplementedError
 
+    @abstractmethod
     def annotations(self, node: str, grant: Slices, now_ns: int) -> dict[str, str]:
-        raise NotImplementedError
+        """What tells the device plugin of this grant."""
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
         if sign < 0 and self.cluster.nodes[row] is not None:
@@ -48,7 +50,7 @@ class CardLedger(PartLedger[CardWant, Slices, CardRoom]):
     def grant_of(self, pod: PodInfo, row: int) -> Slices | None:
         assigned = pod.pod.metadata.annotations.get(self.assigned_in)
         want = self.want_of(pod.shape)
-        if assigned and want and pod.pod.spec.node_name:  # unbound, it may be of a failed attempt
+        if assigned and want and pod.pod.spec.node_name:  # else a failed attempt may have left it
             try:
                 if any(grant := self.read(assigned, want)):
                     return grant

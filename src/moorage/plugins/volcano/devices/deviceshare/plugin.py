@@ -21,6 +21,7 @@ from moorage.plugins.volcano.devices.deviceshare.cards import (
     no_rating,
     spread_rating,
 )
+from moorage.plugins.volcano.devices.deviceshare.fragmentation import SharedCards
 from moorage.plugins.volcano.devices.deviceshare.ledger import AssignCards, CardLedger
 from moorage.plugins.volcano.devices.deviceshare.numbered import NumberedCards
 from moorage.plugins.volcano.devices.deviceshare.virtual import (
@@ -29,7 +30,6 @@ from moorage.plugins.volcano.devices.deviceshare.virtual import (
     Sharing,
     VirtualCards,
 )
-from moorage.plugins.volcano.devices.gpu_fragmentation.shared import SharedCards
 from moorage.plugins.volcano.devices.node_parts import TAKEN, TOO_SMALL, UNSUITED, Rate
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.hooks import JobPlugin

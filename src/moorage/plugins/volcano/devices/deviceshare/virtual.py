@@ -80,7 +80,7 @@ class VirtualCards(CardLedger):
         self._want = partial(_want, self._sharing)
 
     def follow(self, sharing: Sharing) -> None:
-        """The ledger outlasts a conf."""
+        """Adopt a conf's rules. The ledger outlasts a reload, so they can change."""
         if sharing is not self._sharing and sharing != self._sharing:
             self._sharing, self._want = sharing, partial(_want, sharing)
             for row in self.fittings:

@@ -49,7 +49,7 @@ class Machine:
         return sum(bool(cell & cpus) for cell in self.cells)
 
     def take_aligned(self, among: Cpus, count: int, *, tightly: bool = False) -> Cpus:
-        """From the fewest NUMA nodes: the lowest-numbered, or `tightly` those with least over."""
+        """From the fewest NUMA nodes: the lowest-numbered, or with `tightly` the best-fitting."""
         width = self.width(among, count)
         if width is None:
             return among
@@ -65,7 +65,7 @@ class Machine:
         return self.take(chosen, count)
 
     def take(self, among: Cpus, count: int) -> Cpus:
-        """Whole sockets, then whole cores, then threads, first of the cores that are broken."""
+        """Whole sockets, then whole cores, then single threads, from partly used cores first."""
         left = among
 
         def take_each(groups: Iterable[Cpus]) -> None:

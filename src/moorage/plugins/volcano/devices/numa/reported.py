@@ -4,6 +4,7 @@ A report says what is taken but not by whom, and it lags. So what it shows is sh
 bound pods, and each pod that it does not show yet is counted on what is free.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,20 +15,20 @@ from moorage.engine.cache.shape import PodInfo
 from moorage.plugins.volcano.devices.node_parts import Grant, PartLedger, R, Want
 
 
-class ReportedLedger(PartLedger[Want, Grant, R]):
+class ReportedLedger(PartLedger[Want, Grant, R], ABC):
     kinds: tuple[Kind[Any], ...]  # of the reports, which are named after nodes; the first counts
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.unsettled: set[int] = set()  # rows
 
+    @abstractmethod
     def follow_report(self, row: int, report: Any) -> None:
-        """It is None if there is none, and it may be the same as before."""
-        raise NotImplementedError
+        """Take in a node's report. It is None if there is none, and it may be unchanged."""
 
+    @abstractmethod
     def share_out(self, row: int, wants: dict[PodInfo, Want]) -> None:
-        """Give these pods, which are bound or have been given parts, what they now have."""
-        raise NotImplementedError
+        """Work out the grants of these pods, which are bound or have been given parts."""
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
         self._look_up_report(row)
@@ -45,7 +46,7 @@ class ReportedLedger(PartLedger[Want, Grant, R]):
         super().account_pod(pod, row, sign)
 
     def settle(self, row: int, leaving: Iterable[PodInfo] = ()) -> None:
-        """Put off until it matters, so that a node's pods are not gone over once for each."""
+        """Call `share_out` if it is due. It is lazy, so many changes to a node cost one pass."""
         if row not in self.unsettled:
             return
         self.unsettled.remove(row)

@@ -21,7 +21,7 @@ _MOST_FAULTS = 10  # logged for one HyperNode
 
 
 class _Budget:
-    """What the members of one HyperNode may cost. Members that name one thing are free."""
+    """Limits the work of matching one HyperNode's members. An exactMatch is free."""
 
     def __init__(self) -> None:
         self.spent = 0
@@ -38,11 +38,11 @@ class _Budget:
 @dataclass(frozen=True, slots=True)
 class _Match:
     rows: frozenset[int]
-    steps: int  # charged each time, so that no member gets in only because others are remembered
+    steps: int  # charged on every use, so that the limit does not depend on what is cached
 
 
 class _NodePatterns:
-    """The nodes that patterns match. One that is known is tried only on the nodes that changed."""
+    """The nodes that patterns match. A cached pattern is tried only on the nodes that changed."""
 
     def __init__(
         self, names: Mapping[int, str], changed: set[int], known: dict[str, _Match]
@@ -72,7 +72,7 @@ class Network(Index):
         self._specs: dict[str, HyperNodeSpec] = {}
         self._labels: dict[int, Mapping[str, str]] = {}  # by row, for each node
         self._matches: dict[str, _Match] = {}  # by pattern
-        self._changed: set[int] = set()  # the rows that those may be wrong about
+        self._changed: set[int] = set()  # the rows that changed since those were matched
         self._fabrics: dict[tuple[str, ...], Fabric] = {}
 
     def fabric(self, label_keys: tuple[str, ...]) -> Fabric:

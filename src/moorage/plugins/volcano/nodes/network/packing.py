@@ -32,7 +32,7 @@ class Packing:
         return [room, -scores] if self._has_weights else [-scores, room]
 
     def of_nodes(self, fabric: Fabric, requests: Amounts) -> Floats | None:
-        """For a pod that asks for no closeness. A node counts as full where it has no domain."""
+        """For a pod with no networkTopology. A node counts as full where it has no domain."""
         if not self._packs_pods or not fabric.levels:
             return None
         if (scores := self._fullness(fabric, requests)) is None:

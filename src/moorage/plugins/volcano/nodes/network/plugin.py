@@ -32,8 +32,8 @@ _LABELS = "topology.node-labels"
 _MOST_SOFT_TRIES = 16
 
 
-class _Whereabouts(Index):
-    """Each gang's pods by row. Those that hold room count while they are shown."""
+class _MemberRows(Index):
+    """Each gang's pods by row. Nominated pods count while a filter pass has them added."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
@@ -44,7 +44,7 @@ class _Whereabouts(Index):
             self._gangs.add(key, row, sign)
 
     def of(self, job: Job) -> Ints:
-        """Pods on a node that is gone tie the others to nothing."""
+        """Pods on a deleted node do not count, so that they do not pin the others to a domain."""
         return self._gangs.get(job.key, Tally()).dense(self.cluster.size) * self.cluster.usable
 
 
@@ -67,7 +67,7 @@ class NetworkTopologyAware(JobPlugin, Filter, Score):
         args.integer("hypernode.gradient.evict.max-hypernodes", 0)  # it bounds Volcano's search
         self._packing = Packing(args, cluster)
         self._network = cluster.index(Network)
-        self._whereabouts = cluster.index(_Whereabouts)
+        self._member_rows = cluster.index(_MemberRows)
 
     @property
     def _fabric(self) -> Fabric:
@@ -127,7 +127,7 @@ class NetworkTopologyAware(JobPlugin, Filter, Score):
             return None if scores is None else scores.take(rows) * self._weight
         if not job.size or not self._fabric.levels:
             return None
-        fabric, pods = self._fabric, self._whereabouts.of(job)
+        fabric, pods = self._fabric, self._member_rows.of(job)
         unit = MAX_SCORE * self._weight / (job.size * len(fabric.levels))
         return fabric.spread(fabric.sums(pods), self.cluster.size).take(rows) * unit
 
@@ -136,13 +136,13 @@ class NetworkTopologyAware(JobPlugin, Filter, Score):
             yield self._fabric.nodes_of(domain, self.cluster.size)
 
     def _soft(self, job: Job, demand: Demand) -> Iterator[Mask]:
-        """A mere wish is no reason to evict more, or to wait longer."""
+        """Domains are tried only for free room: a preference is no reason to evict or wait."""
         for domain in self._ranked(job, demand)[:_MOST_SOFT_TRIES] if demand.now else ():
             yield self._fabric.nodes_of(domain, self.cluster.size)
         yield np.ones(self.cluster.size, np.bool_)
 
     def _ranked(self, job: Job, demand: Demand) -> list[int]:
-        """Those that seat most members go first, then the lowest tier, then the tightest fit."""
+        """Domains that fit most members go first, then the lowest tier, then the tightest fit."""
         fabric = self._fabric
         rooms = [fabric.sums(copies) for copies in demand.free]
         seats = ever = _seats(rooms, demand)
@@ -158,7 +158,7 @@ class NetworkTopologyAware(JobPlugin, Filter, Score):
 
     def _open_to(self, job: Job) -> Mask:
         """The domains that are low enough, and have all its pods so far."""
-        fabric, pods = self._fabric, self._whereabouts.of(job)
+        fabric, pods = self._fabric, self._member_rows.of(job)
         domains: Mask = fabric.sums(pods) == pods.sum()
         if self._is_hard(job):
             tier = self._highest_tier(job)

@@ -29,7 +29,8 @@ class Rules:
         self.texts = texts
         self._near, self._apart = ([_names(part) for part in text.split(";")] for text in texts[:2])
         self._order = {role: place for place, role in enumerate(_names(texts[2]))}
-        # The hardest to please go first: apart from itself, near others, near itself, the rest.
+        # The most constrained roles go first: those with anti-affinity to themselves, then with
+        # affinity to others, then with affinity to themselves, then the rest.
         urgency = {role: 3 for roles in self._apart for role in roles}
         urgency |= {roles[0]: 2 for roles in self._near if len(roles) == 1}
         urgency |= {role: 1 for roles in self._near if len(roles) > 1 for role in roles}
@@ -76,7 +77,8 @@ class Buckets:
     def rivals(self, place: int) -> np.ndarray:
         """The tasks that repel this one, or whose bucket has one that repels any in its own.
 
-        A gang is not seated bucket by bucket, so the first of a bucket must choose for all.
+        A gang is not placed bucket by bucket, so a bucket's first pod must choose a node that suits
+        the rest.
         """
         own = self.bucket_of[place]
         clashing = self._counts @ (self._apart @ self._counts[own]) > 0

@@ -1,8 +1,10 @@
 """A zone's nodes take only revocable pods, only in its hours, and are drained outside them."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
+from moorage.api.limits import brief
 from moorage.api.selectors import Requirement
 from moorage.api.volcano import PREEMPTABLE, is_preemptable
 from moorage.engine.cache.arrays import Ints, Mask, RowList
@@ -15,10 +17,11 @@ from moorage.engine.gangs.index import Gangs
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.hooks import JobPlugin
 from moorage.plugins.volcano.framework.job import Job, QuotaRequest, State, Victim, may_be_victim
-from moorage.plugins.volcano.nodes.tdm.budget import allowance
 from moorage.plugins.volcano.nodes.tdm.zones import ZONE, Guests, Window
 
 _ZONE_ARGUMENT = "tdm.revocable-zone."
+MIN_AVAILABLE = "volcano.sh/jdb-min-available"
+MAX_UNAVAILABLE = "volcano.sh/jdb-max-unavailable"
 
 
 def _is_revocable(shape: Shape) -> bool:
@@ -46,14 +49,14 @@ class Tdm(JobPlugin, Filter, Score):
         self._nodes = ClusterCache(cluster.node_log, self._open_and_closed)
         self._open: tuple[str, ...] = ()
         self._next_minute = 0.0
-        # For a job that could not spare a pod: how it stood then, and the jobs that asked.
+        # For each job whose budget refused an eviction: its state then, and the jobs to wake.
         self._asked: dict[Job, tuple[object, set[Job]]] = {}
 
     def cycle_started(self) -> None:
         self._open_zones()
 
     def next_alarm(self) -> float | None:
-        """Each minute, which stays right when local time jumps."""
+        """Every minute, not at the next boundary, since local time may jump."""
         return self._next_minute if self._windows else None
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
@@ -122,7 +125,7 @@ class Tdm(JobPlugin, Filter, Score):
         """Whether these pods run and the job can lose them. If so, they are taken off `left`."""
         if job not in left:
             try:
-                left[job] = allowance(job, self._gangs[job.key].size)
+                left[job] = _disruptions_allowed(job, self._gangs[job.key].size)
             except ValueError as error:
                 self.handle.notice(f"PodGroup {job.name}: {error}; it loses one pod at a time")
                 left[job] = 1
@@ -153,3 +156,26 @@ class Tdm(JobPlugin, Filter, Score):
 def _health(job: Job) -> object:
     marks = job.group.metadata.annotations if job.group else None
     return job.counts[State.RUNNING], job.counts.total(), marks
+
+
+def _disruptions_allowed(job: Job, staying: int) -> int:
+    """How many running pods the job can lose at once. Raises `ValueError`.
+
+    `staying` counts its placed pods that are not about to be evicted.
+    """
+    marks, counts = job.group.metadata.annotations if job.group else {}, job.counts
+    releasing = max(counts[State.RUNNING] + counts[State.BOUND] - staying, 0)
+    running, pods = counts[State.RUNNING] - releasing, counts.total()
+    if MIN_AVAILABLE in marks:
+        return running - _count(marks[MIN_AVAILABLE], MIN_AVAILABLE, pods)
+    if MAX_UNAVAILABLE in marks:
+        unavailable = pods - counts[State.SUCCEEDED] - counts[State.FAILED] - running
+        return _count(marks[MAX_UNAVAILABLE], MAX_UNAVAILABLE, pods) - unavailable
+    return 1
+
+
+def _count(text: str, key: str, pods: int) -> int:
+    parts = re.fullmatch(r"\s*+([0-9]{1,9})\s*+(%?)\s*+", text)
+    if parts is None:
+        raise ValueError(f'the annotation {key} is "{brief(text)}"; write it like 2 or 25%')
+    return -(-int(parts[1]) * pods // 100) if parts[2] else int(parts[1])

@@ -34,7 +34,7 @@ class Window(NamedTuple):
 
 
 class Guests(Index):
-    """The preemptable pods of gangs that are on the nodes of each zone."""
+    """Jobs' preemptable pods on the nodes of each zone."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)

@@ -1,7 +1,7 @@
-"""Who may reclaim from whom, judged where their paths part.
+"""Which queue may reclaim from which. The two branches where their paths fork are compared.
 
-It goes by what branches really hold. The scaled shares that order them jump when a job is
-satisfied, so evictions that followed those could go round for ever.
+It uses real allocations. The scaled shares in `order.py` jump when a job is satisfied, so evictions
+that followed those could repeat for ever.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ _TOLERANCE = 1e-9
 
 
 class Balance:
-    """Good until any allocation changes. A branch's level is its share for its weight."""
+    """Valid until any allocation changes. A branch's level is its dominant share per weight."""
 
     def __init__(self, paths: Paths, jobs: Jobs) -> None:
         total = jobs.total
@@ -64,7 +64,7 @@ class Balance:
                 yield victim
 
     def _giver(self, request: QuotaRequest, queue: JobQueue) -> Branch | None:
-        """The queue's branch beside the claim's, if it is higher than that one would become."""
+        """The queue's branch at the fork, if its level is above what the taker's would become."""
         takers = self._takers(request)
         for branch in self._answerable(queue):
             if branch.parent in takers:
@@ -74,11 +74,14 @@ class Balance:
         return None
 
     def _contested(self, branch: Branch, request: QuotaRequest) -> Amounts:
-        """Plenty of what the claim has no use for is no reason to give."""
+        """What the branch has of the requested resources. Other resources are no reason to give."""
         return {name: n for name, n in self._has[branch].items() if name in request.amounts}
 
     def _answerable(self, queue: JobQueue) -> Iterator[Branch]:
-        """From its leaf up. A child with less than its part of a parent does not give for it."""
+        """The branches for whose excess the queue may be evicted, from its leaf up.
+
+        It stops at a branch that has less than its part of its parent.
+        """
         for branch in reversed(self._paths.get(queue, ())):
             level, parent = self._levels[branch], branch.parent
             if not level:
@@ -91,7 +94,7 @@ class Balance:
                 return
 
     def _takers(self, request: QuotaRequest) -> dict[Branch | None, tuple[Branch, float]]:
-        """By its parent, each branch of the claim, with the level that it would have."""
+        """Each branch above the requesting queue, by its parent, with the level it would reach."""
         if self._last is None or self._last[0] is not request:
             takers = {}
             for branch in self._paths.get(request.queue, ()):

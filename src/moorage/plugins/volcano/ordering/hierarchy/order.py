@@ -1,7 +1,7 @@
-"""Which branch goes next. A change of one job costs only the path above it.
+"""Which branch goes next. When one job changes, only the branches above it are recomputed.
 
-Children that still want more are scaled down to the poorest of them, so that one child's plenty
-does not starve its sibling (Bhattacharya et al., Hierarchical Scheduling, 2013).
+Children that still want more are scaled down to the smallest share among them, so that one child's
+large share does not starve its sibling (Bhattacharya et al., Hierarchical Scheduling, 2013).
 """
 
 from collections.abc import Iterable, Mapping
@@ -18,7 +18,7 @@ _FINE = 2**40  # directions are whole numbers of these parts, so that their sums
 _DIGITS = 9
 
 
-class _Standing(NamedTuple):
+class _Usage(NamedTuple):
     saturated: bool  # it wants no more, or only what has run out
     parts: Mapping[str, float]  # of the cluster, by resource
 
@@ -36,7 +36,7 @@ class _Record(NamedTuple):
 
 
 @dataclass
-class _Hungry:
+class _Unsatisfied:
     """A queue's jobs that lack the same resources, and so are saturated together."""
 
     jobs: int = 0
@@ -51,11 +51,11 @@ class Order:
         self._total: Amounts = {}
         self._records: dict[Job, _Record] = {}
         self._wanting: dict[Job, None] = {}
-        self._hungry: dict[JobQueue, dict[frozenset[str], _Hungry]] = {}
+        self._unsatisfied: dict[JobQueue, dict[frozenset[str], _Unsatisfied]] = {}
         self._allocated: Amounts = {}
         self._exhausted: set[str] = set()
-        self._standings: dict[Branch, _Standing] = {}
-        self._keys: dict[Branch, tuple[bool, float]] = {}  # as current as the standings
+        self._usages: dict[Branch, _Usage] = {}
+        self._keys: dict[Branch, tuple[bool, float]] = {}  # updated with `_usages`
         self._changed = False
 
     def job_changed(self, job: Job) -> None:
@@ -76,14 +76,14 @@ class Order:
             self._total = total
             for job in list(self._wanting):
                 self.job_changed(job)
-            self._standings.clear()
+            self._usages.clear()
         exhausted = {name for name, n in total.items() if self._allocated.get(name, 0) >= n}
         if paths is not self._paths or exhausted != self._exhausted:
             self._paths, self._exhausted, self._keys = paths, exhausted, {}
-            self._standings.clear()
+            self._usages.clear()
         for path in paths.values():
-            if path[0] not in self._standings:
-                self._standing(path[0])
+            if path[0] not in self._usages:
+                self._usage(path[0])
         self._changed = False
 
     def _record(self, job: Job, queue: JobQueue) -> _Record:
@@ -97,11 +97,11 @@ class Order:
         self._changed = True
         add_to(self._allocated, record.allocated, sign)
         for branch in self._paths.get(record.queue, ()):
-            self._standings.pop(branch, None)
+            self._usages.pop(branch, None)
         if not record.lacks:
             return
-        groups = self._hungry.setdefault(record.queue, {})
-        group = groups.setdefault(record.lacks, _Hungry())
+        groups = self._unsatisfied.setdefault(record.queue, {})
+        group = groups.setdefault(record.lacks, _Unsatisfied())
         group.jobs += sign
         add_to(group.allocated, record.allocated, sign)
         add_to(group.direction, record.direction, sign)
@@ -116,31 +116,35 @@ class Order:
         if not group.jobs:
             del groups[record.lacks]
         if not groups:
-            del self._hungry[record.queue]
+            del self._unsatisfied[record.queue]
 
-    def _standing(self, branch: Branch) -> _Standing:
-        if branch not in self._standings:
+    def _usage(self, branch: Branch) -> _Usage:
+        if branch not in self._usages:
             made = self._of_parent(branch) if branch.children else self._of_queue(branch.queues[0])
-            self._standings[branch] = made
+            self._usages[branch] = made
             self._keys[branch] = (made.saturated, round(made.share / branch.weight, _DIGITS))
-        return self._standings[branch]
+        return self._usages[branch]
 
-    def _of_queue(self, queue: JobQueue) -> _Standing:
-        groups = self._hungry.get(queue, {})
-        hungry = [group for lacks, group in groups.items() if lacks.isdisjoint(self._exhausted)]
-        least = min((group.shares.first_rank() for group in hungry if group.shares), default=0.0)
+    def _of_queue(self, queue: JobQueue) -> _Usage:
+        groups = self._unsatisfied.get(queue, {})
+        unsatisfied = [
+            group for lacks, group in groups.items() if lacks.isdisjoint(self._exhausted)
+        ]
+        least = min(
+            (group.shares.first_rank() for group in unsatisfied if group.shares), default=0.0
+        )
         settled = dict(queue.allocated)
-        for group in hungry:
+        for group in unsatisfied:
             add_to(settled, group.allocated, -1)
-        scaled = [(group.direction, least / _FINE) for group in hungry]
-        return _Standing(not hungry, _blend([(self._parts(settled), 1.0), *scaled]))
+        scaled = [(group.direction, least / _FINE) for group in unsatisfied]
+        return _Usage(not unsatisfied, _blend([(self._parts(settled), 1.0), *scaled]))
 
-    def _of_parent(self, branch: Branch) -> _Standing:
-        children = [(child.weight, self._standing(child)) for child in branch.children]
+    def _of_parent(self, branch: Branch) -> _Usage:
+        children = [(child.weight, self._usage(child)) for child in branch.children]
         holding = [(weight, each) for weight, each in children if each.share]
         least = min((each.share / w for w, each in holding if not each.saturated), default=0.0)
         scaled = [(s.parts, 1.0 if s.saturated else least * w / s.share) for w, s in holding]
-        return _Standing(all(each.saturated for _, each in children), _blend(scaled))
+        return _Usage(all(each.saturated for _, each in children), _blend(scaled))
 
     def _parts(self, amounts: Amounts) -> dict[str, float]:
         return {name: n / self._total[name] for name, n in amounts.items() if name in self._total}

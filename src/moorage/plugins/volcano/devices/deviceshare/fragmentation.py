@@ -1,4 +1,4 @@
-"""The score for shared cards, and the choice of cards that it counts on."""
+"""The policy `fragmentation`: chooses the node and the cards so as to strand the least."""
 
 import numpy as np
 
@@ -7,14 +7,33 @@ from moorage.engine.cache.arrays import Floats, Ints, Mask, RowList
 from moorage.plugins.gpu_fragmentation.mix import Sample
 from moorage.plugins.gpu_fragmentation.stranding import TIE_BREAK, Spare, Stranding
 from moorage.plugins.volcano.devices.deviceshare.cards import IDLE, Ask, CardRoom, CardWant
-from moorage.plugins.volcano.devices.deviceshare.ledger import CardLedger
-from moorage.plugins.volcano.devices.gpu_fragmentation.columns import (
+from moorage.plugins.volcano.devices.deviceshare.columns import (
     WHOLE,
     CardColumns,
     need_on,
     room_on,
 )
-from moorage.plugins.volcano.devices.gpu_fragmentation.worth import worth_by_room
+from moorage.plugins.volcano.devices.deviceshare.ledger import CardLedger
+
+# Room stays empty unless one of this many pods fits it. With no limit, one rare small size would
+# make every sliver look useful.
+_CHANCES = 10
+
+
+def worth_by_room(needs: Ints, shares: Floats) -> Floats:
+    """For each room from 0 to `WHOLE`, how much of it pods can be expected to fill.
+
+    The pods have these needs, and come in these shares.
+    """
+    worth, step = np.zeros(WHOLE + 1), int(needs.min())
+    for start in range(step, WHOLE + 1, step):  # no room depends on one less than a step below
+        rooms = np.arange(start, min(start + step, WHOLE + 1))
+        left = rooms[:, None] - needs
+        fitting = (left >= 0) * shares
+        chance = fitting.sum(axis=1)
+        filled = (fitting * (needs + worth[np.maximum(left, 0)])).sum(axis=1) / chance
+        worth[rooms] = filled * (1 - (1 - chance) ** _CHANCES)
+    return worth
 
 
 def _main_ask(want: CardWant) -> Ask:
