@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from moorage.api.disruption import is_being_preempted
 from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.nominations import Nomination, Precedence
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import NodeAnswer, Placement
 from moorage.engine.framework.fit import NO_NODES
+from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.placement.gang import sizing
 from moorage.engine.placement.gang.planner import GangPlanner
@@ -79,13 +81,13 @@ class GangAttempt:
         return placements
 
     def _propose(self, plan: Plan, *, evicting: bool, may_hold: bool) -> Proposal:
-        state, need, profile = self._state, self._need, self._queued.profile
+        state, need = self._state, self._need
         self._pod_sets = pod_sets = sizing.pod_sets_of(state, self._members)
         order = sizing.hardest_first(pod_sets, need)
         previous = {old.owner.uid: old.node for old in self._old}
         floors = self._gang.missing_by_part
         planner = GangPlanner(state, pod_sets, need, previous, self._answers, floors)
-        denial = profile.admit([entry.pod for entry in order[:need]])
+        denial = _denial_of(order[:need])
         room = sizing.most_that_fit(pod_sets)
         # A nominated member may use some room that is kept for others, which `room` leaves out.
         if (room >= need or self._was_nominated) and not (denial and len(order) == need):
@@ -197,7 +199,7 @@ class GangAttempt:
             seats = seats if seats and self._is_viable() else []
         pods, victims = [s.entry.pod for s in seats], [v for s in seats for v in s.victims]
         # With no victims, it only waits for pods to leave its quota, and keeps the room it freed.
-        has_room = bool(seats) and self._was_nominated and bool(profile.admit(pods))
+        has_room = bool(seats) and self._was_nominated and bool(_denial_of(s.entry for s in seats))
         if state.may_trade(profile, pods, victims) if victims else has_room:
             proposal.seats = seats
         else:
@@ -236,3 +238,11 @@ class GangAttempt:
         kept = new or placement
         if kept is None or kept.node != old.node or (new and new.precedence < old.precedence):
             self._state.queue.events.note_pod(old.owner.shape, self._cluster.rows.get(old.node))
+
+
+def _denial_of(members: Iterable[QueuedPod]) -> Status | None:
+    """Members may name different schedulers, and a profile can only judge its own pods."""
+    by_profile: dict[Profile, list[PodInfo]] = {}
+    for entry in members:
+        by_profile.setdefault(entry.profile, []).append(entry.pod)
+    return next(filter(None, (profile.admit(pods) for profile, pods in by_profile.items())), None)

@@ -349,7 +349,8 @@ class GangCoordinator:
         queued.is_unschedulable, patient = True, bool(queued.victims)
         for uid in queued.victims:
             self._preemptor_of.setdefault(uid, set()).add(queued.key)
-        refusers = frozenset(queued.profile.plugins)
+        profiles = {queued.profile, *(entry.profile for entry in members)}
+        refusers = frozenset(plugin for profile in profiles for plugin in profile.plugins)
         if self._for_extenders(members):
             refusers |= {self._state.extender}
         blamed = frozenset([queued.source])
