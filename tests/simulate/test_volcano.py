@@ -85,12 +85,29 @@ def test_what_another_scheduler_has_bound_is_in_no_queue(conf):
     assert outcome(objects, conf())["queues"]["default"]["allocated"]["cpu"] == "2"
 
 
-def test_a_native_configuration_is_taken_as_it_is(tmp_path):
-    path = tmp_path / "moorage.yaml"
-    path.write_text("{apiVersion: moorage/v1, kind: Configuration}")
-    result = run([node("n"), queue("q"), *job("a", 2, 3)], f"--config={path}")
-    assert "Queues have no effect until scheduler.volcano is set: q" in result.stderr
-    assert "Placed 2 of 2" in result.stdout
+def native(folder, scheduler="{}"):
+    path = folder / "moorage.yaml"
+    path.write_text(f"{{apiVersion: moorage/v1, kind: Configuration, scheduler: {scheduler}}}")
+    return f"--config={path}"
+
+
+def test_without_tiers_a_group_starts_whole_and_a_capability_holds(tmp_path):
+    objects = [node("n"), queue("q", capability={"cpu": 3}), *job("few", 2, 3), task("lost", "x")]
+    objects += [*job("a", 2, queue="q"), *job("b", 2, queue="q")]
+    result = run(objects, native(tmp_path), "-o", "json")
+    told = json.loads(result.stdout)
+    assert placed(told) == {"a-t-0", "a-t-1"}
+    assert "has 2 of the 3 members" in told["unschedulable"]["default/few-t-0"]
+    assert "Queue q is at its capability" in told["unschedulable"]["default/b-t-0"]
+    assert "are held to their queue's capability, but not its share" in result.stderr
+    assert "pods name PodGroups that the input lacks: default/x" in result.stderr
+
+
+def test_a_profile_that_reads_no_groups_places_no_pod_of_one(tmp_path):
+    config = native(tmp_path, "{profiles: [{plugins: {VolcanoJobs: {enabled: false}}}]}")
+    result = run([node("n"), queue("q"), *job("a", 2)], config)
+    assert "Queues have no effect until a profile enables VolcanoJobs" in result.stderr
+    assert "Placed 0 of 2" in result.stdout
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "ReplicaSet", "StatefulSet"])

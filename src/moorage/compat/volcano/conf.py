@@ -13,7 +13,8 @@ from moorage.engine.cache.cluster import Cluster
 
 
 def translate(document: Any, source: str, warn: Warn, plugins_dir: str = "") -> Configuration:
-    settings = VolcanoSettings(conf=decode_conf(document, source, warn), oversubscription=True)
+    conf = decode_conf(document, source, warn)
+    settings = VolcanoSettings(conf=conf, oversubscription=True, other_sources=())  # as the drop-in
     profiles = JobProfiles(settings, Cluster(), Catalogue(plugins_dir))
     for warning in profiles.build(settings.conf, source).warnings:
         warn(warning)

@@ -18,15 +18,19 @@ def note_idle_objects(
 ) -> None:
     note = world.findings.note
     if QUEUE not in engine_kinds:
+        fix = "a profile enables VolcanoJobs, or scheduler.volcano is set"
         for kind in (QUEUE, VOLCANO_GROUP):
             for key in world.given[kind]:
-                note(f"Volcano's {kind.name}s have no effect until scheduler.volcano is set", key)
+                note(f"Volcano's {kind.name}s have no effect until {fix}", key)
         return
+    why = "because their scheduler is not in scheduler.volcano.schedulerNames"
     for pod in pods:
         annotations = pod.metadata.annotations
         if pod.spec.node_name or not annotations.keys() & {GROUP_ANNOTATION, QUEUE_ANNOTATION}:
             continue
-        if not is_queued(pod):
-            note("pods bypass their queue, because their schedulerName is not Volcano's", pod.key)
+        if not (annotations.get(GROUP_ANNOTATION) or is_queued(pod)):
+            note(f"pods bypass their queue, {why}", pod.key)
         elif (key := job_of(pod.metadata)[1]) not in world.objects[VOLCANO_GROUP]:
             note("pods name PodGroups that the input lacks", key)
+        elif not is_queued(pod):
+            note(f"PodGroups are held to their queue's capability, but not its share, {why}", key)
