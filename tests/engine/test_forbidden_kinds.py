@@ -5,7 +5,10 @@ import pytest
 from moorage.api.access import Access
 from moorage.api.elastic_quota import QUOTA_KINDS
 from moorage.api.katalyst.qos import QOS_LEVEL
-from moorage.engine.engine import ESSENTIAL_KINDS
+from moorage.api.node import NODE
+from moorage.api.pod import POD
+from moorage.api.pod_group import VOLCANO_GROUP
+from moorage.api.volcano import QUEUE
 from tests.support import devices, storage, volcano
 from tests.support.builders import (
     HOST,
@@ -198,7 +201,9 @@ def test_a_pod_that_only_comes_close_is_bound(name, manifests):
 def test_a_plain_pod_needs_only_the_essential_kinds(of_jobs):
     more = ["pdb", "resourcequota", "numa-aware", "network-topology-aware"]
     world = JobWorld(conf=helm(*more)) if of_jobs else World()
-    for kind in set(world.engine.kinds).difference(ESSENTIAL_KINDS, QUOTA_KINDS):
+    essential = world.engine.essential_kinds
+    assert essential == {NODE, POD, *((VOLCANO_GROUP, QUEUE) if of_jobs else ())}
+    for kind in set(world.engine.kinds).difference(essential, QUOTA_KINDS):
         world.engine.observe_access(kind, Access.FORBIDDEN)
     world.apply(node("n"), *(volcano.job("j", 1) if of_jobs else [pod("p", "1")]))
     assert list(world.settle().values()) == ["n"]

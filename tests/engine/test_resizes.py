@@ -14,7 +14,7 @@ from tests.support.builders import (
     term,
 )
 from tests.support.resizes import RESIZE_GATE, growing
-from tests.support.world import World
+from tests.support.world import World, parts_of
 
 
 def low(name, cpu="1", priority=0, **spec):
@@ -157,5 +157,6 @@ def test_a_resize_that_is_over_is_forgotten():
 def test_a_waiting_pod_of_a_higher_priority_goes_first():
     urgent = pod("urgent", "1", priority=99, nodeSelector={HOST: "spare"})
     world = new_world(*FULL, GROWS, pod("lesser", "1"), urgent)
-    order = [world.engine.decide().pod.pod.metadata.name for _ in range(3)]
-    assert order == ["urgent", "p", "lesser"]
+    first, second, third = (world.engine.decide() for _ in range(3))
+    order = [parts_of(first)[0].pod, second.preemptor, parts_of(third)[0].pod]
+    assert [each.pod.metadata.name for each in order] == ["urgent", "p", "lesser"]

@@ -97,8 +97,10 @@ def test_taking_scores_for_whole_numbers_changes_no_decision_about_jobs(seed, mo
     whole, prepare = history_of_jobs(seed), Profile.__post_init__
 
     def with_fractions(profile):
-        profile.has_fractions = True
+        for score, _ in profile.scores:
+            score.has_fractions = True
         prepare(profile)
+        assert not (profile.scores and profile.may_batch)
 
     monkeypatch.setattr(Profile, "__post_init__", with_fractions)
     assert any(node for _, node in whole)

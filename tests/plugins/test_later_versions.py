@@ -255,4 +255,5 @@ def test_storage_is_scored_by_default(version, gates, expected):
 def test_the_message_of_a_preemption(version, ending):
     victims = (pod(name, "2", nodeName="a") for name in "xy")
     world = World(node("a"), *victims, pod("p", "3", priority=9), version=version)
-    assert world.engine.decide().message == f"0/1 nodes are available: 1 Insufficient cpu.{ending}"
+    [rejection] = world.engine.decide().rejections
+    assert rejection.message == f"0/1 nodes are available: 1 Insufficient cpu.{ending}"

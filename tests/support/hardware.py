@@ -4,7 +4,6 @@ import copy
 
 from moorage.api import gpu_cards
 from moorage.api.numatopology import NUMATOPOLOGY, POLICY_ANNOTATION
-from moorage.engine.decisions import Placement
 from tests.support.builders import container, node
 from tests.support.volcano import JobWorld, helm, plugin, task
 
@@ -66,8 +65,8 @@ class CardWorld(JobWorld):
     """Annotates a pod before it is bound, as the live scheduler does."""
 
     def act(self, decision, *, bind=True, evict=True):
-        for part in getattr(decision, "placements", [decision]):
-            for work in part.pre_bind_writes if isinstance(part, Placement) else ():
+        for part in getattr(decision, "placements", ()):
+            for work in part.pre_bind_writes:
                 self.apply(annotated(self.manifests["Pod", part.pod.key], work.annotations(10**9)))
         return super().act(decision, bind=bind, evict=evict)
 

@@ -12,8 +12,8 @@ from moorage.engine.decisions import (
     Bind,
     Evict,
     NodeAnswer,
-    NodeQuestion,
     Placement,
+    Unschedulable,
     VictimQuestion,
 )
 from tests.engine.gangs.arrivals import TEAMS, arrivals, cpu, key_of
@@ -70,16 +70,15 @@ class Chaos:
 
     def begin(self, decision):
         match decision:
-            case Placement() | Bind():
-                placements = getattr(decision, "placements", [decision])
+            case Bind(placements):
                 self.check_placed(placements[0])
                 self.under_way += placements
             case Evict():
                 assert self.members(decision.gang[1], bound=True) < decision.group.spec.min_member
                 self.under_way += [decision] if decision.victims else []
-            case NodeQuestion() | Ask() | VictimQuestion():
+            case Ask():
                 self.under_way.append(decision)
-            case _ if decision is not None and decision.has_writes:
+            case Unschedulable(has_writes=True):
                 self.under_way.append(decision)
 
     def finish_one(self):
@@ -94,14 +93,12 @@ class Chaos:
                     engine.binding_failed(decision, "denied")
                 else:
                     self.world.bind(decision.pod.key, decision.node)
-            case NodeQuestion() | Ask() | VictimQuestion() if self.fails():
+            case Ask() if self.fails():
                 self.begin(engine.question_failed(decision, "no answer"))
-            case NodeQuestion():
-                self.begin(engine.answer_nodes(decision, self.answer(decision)))
-            case VictimQuestion():
-                self.begin(engine.answer_victims(decision, decision.result.candidates))
+            case Ask(victims=VictimQuestion(result=result)):
+                self.begin(engine.answer_victims(decision, result.candidates))
             case Ask():
-                self.begin(engine.answer_nodes(decision, list(map(self.answer, decision.members))))
+                self.begin(engine.answer_nodes(decision, list(map(self.answer, decision.nodes))))
             case _:
                 self.evict(decision)
 
@@ -109,8 +106,7 @@ class Chaos:
         return NodeAnswer(set(self.engine.nodes_for(question)))
 
     def evict(self, decision):
-        parts = getattr(decision, "rejections", [decision])
-        victims = getattr(decision, "released", None) or [v for p in parts for v in p.victims]
+        victims = decision.victims
         spared = victims if self.fails() else []
         for victim in [] if spared else victims:
             if manifest := self.current(victim):
@@ -169,9 +165,9 @@ class Chaos:
                 world.now += rng.choice([1, 10, 70])
 
     def placed(self):
-        reserved = {each.pod.key: each.node for each in self.engine.tracker.assumed.values()}
+        assumed = {each.pod.key: each.node for each in self.engine.tracker.assumed.values()}
         for each in self.all("Pod"):
-            if where := each["spec"].get("nodeName") or reserved.get(key_of(each)):
+            if where := each["spec"].get("nodeName") or assumed.get(key_of(each)):
                 yield each, where
 
     def members(self, gang, *, bound=False):

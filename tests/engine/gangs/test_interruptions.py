@@ -3,7 +3,7 @@
 import copy
 from types import SimpleNamespace
 
-from moorage.engine.decisions import Ask, Bind, Evict, NodeAnswer
+from moorage.engine.decisions import Ask, Bind, Evict, NodeAnswer, Unschedulable
 from tests.support.builders import gang, member, node, pod, pod_group
 from tests.support.storage import claim, mounts, storage_class
 from tests.support.world import World
@@ -202,7 +202,7 @@ def test_a_timeout_that_falls_during_a_binding_waits_for_it():
 def test_a_nomination_ends_with_the_last_node():
     world = World(node("a"), pod("x", "4", nodeName="a"), pod("boss", "4", priority=1))
     [rejection] = world.decisions(evict=False)
-    world.engine.decision_done(rejection)
+    world.engine.decision_done(Unschedulable([rejection]))
     world.delete("Node", "a")
     world.now += 11
     world.settle()

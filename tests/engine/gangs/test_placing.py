@@ -191,9 +191,9 @@ def test_a_terminating_run_does_not_let_the_next_start_in_part():
     assert reasons(world.decisions()) == {("WaitingForGang", "")}
 
 
-def test_with_the_plugin_off_members_are_ordinary_pods():
+def test_with_the_plugin_off_members_wait_and_are_told_why():
     world = World(node("a"), member("job", "p"), plugins={"Coscheduling": {"enabled": False}})
-    assert world.settle() == {"p": "a"}
+    assert "enable the plugin Coscheduling" in world.settle()["p"]
 
 
 def test_a_large_gang_is_not_rewritten_for_every_change():

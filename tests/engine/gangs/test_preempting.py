@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from moorage.engine.decisions import NodeAnswer
+from moorage.engine.decisions import NodeAnswer, Unschedulable
 from tests.support.builders import (
     GROUP,
     HOST,
@@ -175,7 +175,7 @@ def test_a_gang_evicts_only_on_nodes_that_its_extenders_allow():
     world = World(node("a"), node("b"), *pods, *gang("job", 1, "4", priority=5))
     world.engine.state.extenders = SimpleNamespace(judge_nodes=bool, judge_victims=lambda _: False)
     question = world.engine.decide()
-    assert sorted(world.engine.nodes_for(question.members[0])) == ["a", "b"]
+    assert sorted(world.engine.nodes_for(question.nodes[0])) == ["a", "b"]
     world.act(world.engine.answer_nodes(question, [NodeAnswer({"b"})]))
     assert world.evicted == ["dear"]
 
@@ -202,7 +202,7 @@ def test_a_second_preemptor_takes_the_room_of_a_gang_that_is_leaving_anyway():
     on_a = {"nodeSelector": {"kubernetes.io/hostname": "a"}}
     world = World(*map(node, "abc"), *others, pod("first", "4", priority=5, **on_a))
     [first] = world.decisions(evict=False)
-    world.engine.decision_done(first)
+    world.engine.decision_done(Unschedulable([first]))
     world.apply(pod("second", "4", priority=5))
     [second] = world.decisions(evict=False)
     assert (second.nominated, second.victims) == ("b", ())

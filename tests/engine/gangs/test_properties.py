@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from moorage.engine.decisions import Bind, Placement
+from moorage.engine.decisions import Bind
 from tests.engine.gangs.arrivals import TEAMS, arrivals, cpu, key_of
 from tests.support.builders import GROUP, node, quota
 from tests.support.world import World
@@ -45,7 +45,7 @@ class Cluster:
 
     def act(self, decision):
         parts = self.world.act(decision, evict=False)
-        if not isinstance(decision, Placement | Bind) and decision.has_writes:
+        if not isinstance(decision, Bind) and decision.has_writes:
             self.preemptors.append([part.pod.key for part in parts if part.nominated])
             for key in {victim.key for part in parts for victim in part.victims} - {*self.leaving}:
                 victim = copy.deepcopy(self.world.manifests["Pod", key])

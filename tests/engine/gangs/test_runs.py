@@ -5,6 +5,7 @@ import copy
 import pytest
 
 from moorage.api.meta import format_time
+from moorage.engine.decisions import Evict
 from tests.support import volcano
 from tests.support.builders import member, node, owned, pod, pod_group
 from tests.support.world import EPOCH, World
@@ -150,7 +151,8 @@ def test_successes_outlast_their_pods_for_their_own_controller(kind, owner):
     assert ("again" in story.wait(2)) == (owner == "j")
     story.world.delete("Pod", "default/again")
     story.world.delete("PodGroup", "default/job")
-    assert story.world.engine.gangs._index.runs._histories == {}
+    gangs = story.world.engine.state.gangs
+    assert (gangs._gangs, gangs._by_group, gangs._of_pod) == ({}, {}, {})
 
 
 def test_deleted_successes_are_forgotten_once_their_controller_begins_again(kind):
@@ -273,7 +275,7 @@ def test_members_that_were_spared_hold_no_room_and_are_offered_again_later(kind)
     while world.now < 250:
         world.now += 10
         while decision := world.engine.decide():
-            if getattr(decision, "released", ()):
+            if isinstance(decision, Evict) and decision.victims:
                 offers.append(world.now)
                 world.engine.decision_done(decision, decision.victims)
     assert (len(offers), len(world.engine.nominations)) == (3, 0)

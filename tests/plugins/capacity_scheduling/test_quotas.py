@@ -1,5 +1,6 @@
 import pytest
 
+from moorage.engine.decisions import Unschedulable
 from tests.support.builders import GPU, gang, node, pod, quota, taint
 from tests.support.world import World
 
@@ -52,7 +53,7 @@ def test_reclaim_ignores_priority_and_keeps_the_room_from_the_replacement():
     world.delete("Pod", "a/a0")
     world.apply(*pods("a", 1, "4", start=1, priority=9))
     world.settle()
-    world.engine.decision_done(reclaim)
+    world.engine.decision_done(Unschedulable([reclaim]))
     world.settle()
     assert (list(world.bound()), world.evicted) == (["b0"], [])
 
@@ -202,7 +203,7 @@ def borrower_preempts():
     world = World(node("n"), *quotas, *pods("a", 1, "4", nodeName="n"))
     world.apply(*pods("a", 1, "4", start=1, priority=1))
     [rejection] = world.decisions(evict=False)
-    world.engine.decision_done(rejection)
+    world.engine.decision_done(Unschedulable([rejection]))
     return world
 
 

@@ -12,7 +12,7 @@ from moorage.simulate.devices import release_claims_of, write_claims
 from tests.support.builders import node
 from tests.support.devices import claimant, device_class
 from tests.support.volcano import JobWorld
-from tests.support.world import World
+from tests.support.world import World, parts_of
 
 CANNOT = "1 cannot allocate all claims."
 
@@ -41,7 +41,7 @@ def allocation(*manifests):
 
 class _Writing:
     def act(self, decision, *, bind=True, evict=True):
-        parts = getattr(decision, "placements", None) or getattr(decision, "rejections", [decision])
+        parts = parts_of(decision)
         for part in parts:
             work = part.post_filter_writes if isinstance(part, Rejection) else part.pre_bind_writes
             write_claims(self.engine, work, part.pod)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from moorage.api.decode import convert
 from moorage.api.devices import RESOURCE_CLAIM, ResourceClaim
-from moorage.engine.decisions import Bind, Placement
+from moorage.engine.decisions import Bind, Placement, Unschedulable
 from moorage.plugins.devices.extended import extended_owner
 from moorage.plugins.devices.inventory import Inventory
 from moorage.plugins.devices.ledger import Ledger
@@ -78,7 +78,7 @@ class History:
         world.now += 3
         if (decision := world.engine.decide()) is None:
             return
-        self.seen.update(gangs=isinstance(decision, Bind))
+        self.seen.update(gangs=isinstance(decision, Bind) and decision.gang is not None)
         for part in world.act(decision, bind=False):
             if isinstance(part, Placement):
                 self.writing.append(part)
@@ -89,7 +89,7 @@ class History:
                         self.server.remove(each.key)
         victims = getattr(decision, "victims", ())
         self.seen.update(evictions=len(victims))
-        if getattr(decision, "has_remedy", False) and not victims:
+        if isinstance(decision, Unschedulable) and decision.has_writes and not victims:
             world.engine.decision_done(decision)
 
     def write(self):

@@ -8,7 +8,7 @@ import pytest
 
 from moorage.api.decode import convert
 from moorage.api.devices import ClaimStatus, ResourceClaim
-from moorage.engine.decisions import Placement
+from moorage.engine.decisions import Bind
 from moorage.engine.placement.plan import Plan
 from moorage.plugins.devices.inventory import Inventory
 from moorage.plugins.devices.ledger import Ledger
@@ -170,7 +170,8 @@ def test_no_device_is_given_twice_and_none_is_lost(seed):
 
     def decide():
         world.now += 20
-        if isinstance(placement := engine.decide(), Placement):
+        if isinstance(decision := engine.decide(), Bind):
+            [placement] = decision.placements
             unsent.append((placement, placement.pre_bind_writes[0].bookings[0]))
 
     def send():

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from moorage.engine.decisions import Unschedulable
 from moorage.engine.framework.post_filter import FitError, run_post_filters
 from moorage.plugins.preemption.victims import VictimFinder, cost
 from tests.support.builders import HOST, ZONE, apart, container, near, node, pod, spread, term
@@ -168,7 +169,7 @@ def preempting(*more):
 
 def test_freed_room_is_held_against_equal_and_lower_priorities():
     world, rejection = preempting()
-    world.engine.decision_done(rejection)
+    world.engine.decision_done(Unschedulable([rejection]))
     world.delete("Pod", "default/x")
     assert world.feasible(pod("peer", "1", priority=100)) == set()
     assert world.feasible(pod("boss", "1", priority=101)) == {"a"}
@@ -179,7 +180,7 @@ def test_freed_room_is_held_against_equal_and_lower_priorities():
 
 def test_nobody_else_is_evicted_while_the_victims_leave():
     world, rejection = preempting()
-    world.engine.decision_done(rejection)
+    world.engine.decision_done(Unschedulable([rejection]))
     world.apply(node("b"), on("b", "z", "4"))
     world.now = 60
     [again] = world.decisions(evict=False)
@@ -192,13 +193,13 @@ def test_victims_that_vanish_during_the_evictions_release_the_preemptor():
     world.delete("Pod", "default/x")
     world.delete("Pod", "default/y")
     assert world.settle() == {}
-    world.engine.decision_done(rejection)
+    world.engine.decision_done(Unschedulable([rejection]))
     assert world.settle() == {"urgent": "a"}
 
 
 def test_a_failed_eviction_is_tried_again():
     world, rejection = preempting()
-    world.engine.decision_done(rejection, spared=rejection.victims)
+    world.engine.decision_done(Unschedulable([rejection]), spared=rejection.victims)
     world.now = 1
     assert world.settle() == {"urgent": "a"}
 
@@ -213,7 +214,7 @@ def test_a_nomination_in_the_status_holds_room_whichever_kind_arrives_first():
 
 def test_a_higher_priority_takes_over_a_nomination_and_its_victims():
     world, rejection = preempting()
-    world.engine.decision_done(rejection)
+    world.engine.decision_done(Unschedulable([rejection]))
     world.apply(urgent(name="boss", priority=200))
     boss, displaced = world.decisions(evict=False)
     assert (boss.nominated, boss.victims) == ("a", ())  # they are deleted once
@@ -250,10 +251,9 @@ def test_random_preemptions_are_minimal_and_the_bounds_hide_no_better_node(seed)
             continue
         pruned, every = (
             run_post_filters(
+                world.profile.post_filters,
                 world.info(manifest),
-                FitError(
-                    fit, world.profile, world.engine.nominations, rng, bool, wants_choice=choice
-                ),
+                FitError(fit, None, world.profile, rng, bool, wants_choice=choice),
             ).candidates
             for choice in (False, True)
         )

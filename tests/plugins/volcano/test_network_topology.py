@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from moorage.engine.decisions import Unschedulable
 from moorage.errors import UserError
 from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import HOST, ZONE, apart, node, pod, term
@@ -178,9 +179,9 @@ def test_pods_that_preempt_singly_do_so_in_one_domain(network):
     world = network(*filled(()), *job("j", 3, 0, priorityClassName="high", **within(1)))
     nominated = set()
     while evicting := [d for d in world.decisions(evict=False) if d.victims]:
-        for decision in evicting:
-            nominated.add(decision.nominated[:2])
-            world.engine.decision_done(decision)
+        for rejection in evicting:
+            nominated.add(rejection.nominated[:2])
+            world.engine.decision_done(Unschedulable([rejection]))
     assert len(nominated) == 1
     assert len(world.cluster.evicting) == 3
 

@@ -18,7 +18,7 @@ from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.api.storage import CLAIM, PERSISTENT_VOLUME, SELECTED_NODE, STORAGE_CLASS
 from moorage.api.volcano import PREEMPTABLE, QUEUE
-from moorage.engine.decisions import Shuffle
+from moorage.engine.decisions import Cause, Evict
 from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.runtime.election import LEASE
 from moorage.runtime.metrics import exposition
@@ -263,7 +263,9 @@ async def test_evictions(live, cause, home):
 def shuffle_all(scheduler, node_name):
     engine = scheduler.engine
     victims = tuple(engine.cluster.pods[engine.cluster.rows[node_name]].values())
-    scheduler._act(Shuffle(engine.profiles["volcano"], victims, "shuffle"), 0)
+    scheduler._act(
+        Evict(Cause.REBALANCE, engine.profiles["volcano"], victims, "", action="shuffle"), 0
+    )
 
 
 async def test_a_shuffle_spares_a_pod_that_is_leaving(live):

@@ -341,7 +341,7 @@ class SchedulingQueue:
         events, self.events = self.events, ClusterEvents()
         self.rounds += 1
         quiet = len(self._unschedulable) * _QUIET_PER_GROUP + self._review_gates(events)
-        self._woken_by = self._woken_by.together_with(events) if self._woken else events
+        woken_by = self._woken_by.together_with(events) if self._woken else events
         for shape, group in list(self._unschedulable.items()):
             self._cluster.time_limit.check()
             first = next(iter(group.entries.values()))
@@ -350,6 +350,7 @@ class SchedulingQueue:
                 self._release(shape, "NodeUpdate" if events.nodes else "ClusterChange")
                 if (order := self.order_of(first)).keeps_places:
                     self._woken |= {uid: group for uid in group.entries if uid in order}
+        self._woken_by = woken_by if self._woken else ClusterEvents()  # it keeps shapes alive
         quiet = max(quiet, (self._clock() - now) * _QUIET_PER_SECOND_SPENT)
         self._next_round = now + min(quiet, self.longest_quiet)
 

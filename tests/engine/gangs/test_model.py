@@ -1,0 +1,98 @@
+"""A gang's counts, from its spec and the members that are on nodes or have succeeded."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from moorage.api.decode import convert
+from moorage.api.pod import Pod
+from moorage.api.pod_group import POD_GROUP
+from moorage.engine.gangs.model import Gang
+from moorage.engine.gangs.spec import Disruption, GangSpec
+from tests.support.builders import pod
+
+ROLES = {"m": 1, "w": 2}
+
+
+def gang_of(spec, placed="", succeeded=""):
+    """Each letter is a member, and names its part."""
+    gang = Gang((POD_GROUP, "default/job"), SimpleNamespace(why_absent=lambda key: f"no {key[1]}"))
+    gang.spec = spec
+    for number, part in enumerate(placed):
+        gang.count_member(SimpleNamespace(uid=f"placed-{number}"), part, 1)
+    for number, part in enumerate(succeeded):
+        manifest = pod(f"done-{number}", nodeName="n") | {"status": {"phase": "Succeeded"}}
+        manifest["metadata"]["uid"] = f"done-{number}"
+        gang.run.observe_pod(convert(manifest, Pod), part, spec)
+    return gang
+
+
+@pytest.mark.parametrize(
+    ("spec", "placed", "succeeded", "missing", "is_half_bound"),
+    [
+        pytest.param(GangSpec(3), "", "", 3, False, id="none placed"),
+        pytest.param(GangSpec(3), "w", "", 2, True, id="some placed"),
+        pytest.param(GangSpec(3), "www", "", 0, False, id="the minimum"),
+        pytest.param(GangSpec(3), "wwww", "", 0, False, id="never negative"),
+        pytest.param(GangSpec(0), "", "", 0, False, id="no minimum"),
+        pytest.param(GangSpec(3), "w", "ww", 0, False, id="successes count"),
+        pytest.param(GangSpec(3), "", "ww", 1, False, id="successes are not bound"),
+        pytest.param(GangSpec(3, starts_whole=False), "", "", 1, False, id="one by one"),
+        pytest.param(GangSpec(3, starts_whole=False), "w", "", 0, False, id="one by one, begun"),
+        pytest.param(GangSpec(3, ROLES), "www", "", 1, True, id="a part lacks one"),
+        pytest.param(GangSpec(3, ROLES), "ww", "m", 0, False, id="a part has succeeded"),
+        pytest.param(GangSpec(5, ROLES), "mww", "", 2, True, id="the whole exceeds its parts"),
+        pytest.param(GangSpec(1, ROLES), "", "", 3, False, id="the parts exceed the whole"),
+        pytest.param(GangSpec(3, problem="bad"), "w", "", None, False, id="a bad group"),
+        pytest.param(None, "w", "", None, False, id="no group"),
+    ],
+)
+def test_what_is_missing(spec, placed, succeeded, missing, is_half_bound):
+    gang = gang_of(spec, placed, succeeded)
+    assert (gang.missing, gang.is_half_bound) == (missing, is_half_bound)
+
+
+@pytest.mark.parametrize(
+    ("spec", "placed", "succeeded", "surplus"),
+    [
+        pytest.param(GangSpec(2), "wwwww", "", 3, id="beyond the minimum"),
+        pytest.param(GangSpec(2), "ww", "", 0, id="the minimum"),
+        pytest.param(GangSpec(3), "w", "", 0, id="never negative"),
+        pytest.param(GangSpec(3), "www", "w", 1, id="successes count"),
+        pytest.param(GangSpec(2), "ww", "www", 1, id="the last is never surplus"),
+        pytest.param(GangSpec(2, disruption=Disruption.SINGLE), "ww", "", 2, id="any may go"),
+        pytest.param(GangSpec(1, disruption=Disruption.ALL), "www", "", 0, id="none may go"),
+        pytest.param(None, "ww", "", 2, id="no group"),
+    ],
+)
+def test_what_it_can_spare(spec, placed, succeeded, surplus):
+    assert gang_of(spec, placed, succeeded).surplus == surplus
+
+
+@pytest.mark.parametrize(
+    ("spec", "placed", "goes_whole"),
+    [
+        (GangSpec(2), "", True),
+        (GangSpec(2), "w", False),
+        (GangSpec(2, disruption=Disruption.ALL), "", True),
+        (GangSpec(2, disruption=Disruption.SINGLE), "", False),
+        (None, "", False),
+    ],
+)
+def test_whether_a_member_cannot_be_put_back_alone(spec, placed, goes_whole):
+    assert gang_of(spec, placed).goes_whole is goes_whole
+
+
+def test_parts_follow_members_that_come_and_go():
+    gang = gang_of(GangSpec(3, ROLES), "mww", "w")
+    assert {name: part.spare for name, part in gang.children.items()} == {"m": 0, "w": 1}
+    gang.count_member(SimpleNamespace(uid="placed-0"), "m", -1)
+    assert (gang.size, gang.missing_by_part) == (2, {"m": 1})
+
+
+@pytest.mark.parametrize(
+    ("spec", "problem"),
+    [(GangSpec(1), ""), (GangSpec(1, problem="bad"), "bad"), (None, "no default/job")],
+)
+def test_why_none_may_be_placed(spec, problem):
+    assert gang_of(spec).problem == problem
