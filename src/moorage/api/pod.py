@@ -1,6 +1,6 @@
 """Pods."""
 
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 from msgspec.structs import force_setattr
@@ -57,6 +57,16 @@ class PodResourceClaim(Model, frozen=True):
     resource_claim_template_name: str = ""
 
 
+class WorkloadReference(Model, frozen=True):
+    name: str = ""
+    pod_group: str = ""
+    pod_group_replica_key: str = ""
+
+
+class SchedulingGroup(Model, frozen=True):
+    pod_group_name: str = ""
+
+
 class PodSpec(Model, frozen=True):
     node_name: str = ""
     scheduler_name: str = "default-scheduler"
@@ -77,9 +87,8 @@ class PodSpec(Model, frozen=True):
     scheduling_gates: tuple[SchedulingGate, ...] = ()
     volumes: tuple[Volume, ...] = ()
     resource_claims: tuple[PodResourceClaim, ...] = ()
-    # Gang fields of newer clusters, read only so that such a pod is never placed on its own.
-    workload_ref: dict[str, Any] | None = None
-    scheduling_group: dict[str, Any] | None = None
+    scheduling_group: SchedulingGroup | None = None
+    workload_ref: WorkloadReference | None = None  # 1.35's form of that
 
 
 class PodCondition(Model, frozen=True):

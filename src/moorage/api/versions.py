@@ -62,14 +62,21 @@ GATES: Mapping[str, Version | None] = {
     "DRAOptionalNodeOperations": None,
     "DRAPartitionableDevices": V1_36,
     "DRAResourceClaimGranularStatusAuthorization": V1_36,
+    "DRAWorkloadResourceClaims": None,
+    "GangScheduling": None,
+    # Off upstream, but no pod names a group unless its cluster has turned it on.
+    "GenericWorkload": V1_35,
     "InPlacePodLevelResourcesVerticalScaling": V1_36,
     "InPlacePodVerticalScalingSchedulerPreemption": None,
     "NodeDeclaredFeatures": V1_36,
     "NominatedNodeNameForExpectation": V1_35,
+    "PodGroupPreemptionPolicy": None,
     "StorageCapacityScoring": V1_37,
     # Off upstream, but no pod has Lt or Gt unless its cluster has turned it on.
     "TaintTolerationComparisonOperators": V1_35,
     "VolumeLimitScaling": V1_37,
+    "WorkloadAwarePreemption": None,
+    "WorkloadWithJob": None,
 }
 
 # Changes that have no gate, under names of our own, each with the version that made it.
@@ -80,10 +87,13 @@ RULES: Mapping[str, Version] = {
     "InitContainersBorrowDevices": V1_35,  # of extended resources, from the containers after them
     "PrioritizedListScore": V1_35,
     "TaintRulesHaveOwnGate": V1_35,  # before, DRADeviceTaints turned them on
+    "Workloads": V1_35,  # Kubernetes' own gangs
     "BalanceAsChange": V1_36,
     "ImageVolumesInScore": V1_36,
+    "PodGroups": V1_36,  # objects of their own, and no longer parts of a Workload
     "ImageVolumesInCeiling": V1_37,
     "LargestOfThreeTotals": V1_37,  # requests during a resize
+    "PodGroupsInBeta": V1_37,
     "PreemptionNamesNode": V1_37,  # in the pod's message
 }
 

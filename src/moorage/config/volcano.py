@@ -15,7 +15,7 @@ from moorage.scheduler.volcano.usage_settings import usage_settings
 
 LOCAL_PROVISIONERS = ("rancher.io/local-path", "hostpath.csi.k8s.io")  # they attach nothing
 
-OtherSource = Literal["Coscheduling", "CapacityScheduling"]
+OtherSource = Literal["Coscheduling", "CapacityScheduling", "GangScheduling"]
 
 
 class TierPlugin(Settings, frozen=True):

@@ -9,6 +9,7 @@ from moorage.plugins.capacity_scheduling.plugin import CapacityScheduling
 from moorage.plugins.coscheduling import Coscheduling
 from moorage.plugins.deferred_pod_scheduling import DeferredPodScheduling
 from moorage.plugins.devices.plugin import DynamicResources
+from moorage.plugins.gang_scheduling import GangScheduling
 from moorage.plugins.gpu_fragmentation.plugin import GpuFragmentation
 from moorage.plugins.image_locality import ImageLocality
 from moorage.plugins.inter_pod_affinity import InterPodAffinity
@@ -63,6 +64,7 @@ _DEFAULTS: dict[type[Plugin], int] = {
     Coscheduling: 1,
     CapacityScheduling: 1,
     VolcanoJobs: 1,
+    GangScheduling: 1,
 }
 
 _OFF_BY_DEFAULT: tuple[type[Plugin], ...] = (

@@ -1,0 +1,179 @@
+"""Kubernetes' own gangs: a pod names a PodGroup in its spec, or in 1.35 a part of a Workload."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from moorage.api.access import Kinds, scheduler_lacks
+from moorage.api.pod import Pod
+from moorage.api.scheduling import (
+    ALPHA_NATIVE_GROUP,
+    NATIVE_GROUP,
+    WORKLOAD,
+    DisruptionMode,
+    Member,
+    NativeGroup,
+    SchedulingPolicy,
+    Workload,
+    native_kind,
+)
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.shape import GangKey, Membership, PodInfo
+from moorage.engine.framework.plugin import Admit, GangRules, GangSource
+from moorage.engine.framework.status import WAITING_FOR_GANG, PodError, Status
+from moorage.engine.gangs.index import Gangs
+from moorage.engine.gangs.model import Gang
+from moorage.engine.gangs.spec import Disruption, GangSpec
+from moorage.plugins.coscheduling import rules_from
+from moorage.plugins.coscheduling_args import CoschedulingArgs
+
+_DISRUPTIONS: dict[object, Disruption] = {
+    "Pod": Disruption.SINGLE,
+    "PodGroup": Disruption.ALL,
+    DisruptionMode(single=Member()): Disruption.SINGLE,
+    DisruptionMode(all=Member()): Disruption.ALL,
+}
+_MUST_AGREE = "all pods in a single pod group should have the same"
+
+
+class GangScheduling(GangSource, Admit):
+    """A gang of 1.35 is named `namespace/workload/group`, and then by its replica key, if any."""
+
+    Args = CoschedulingArgs
+
+    def __init__(self, args: CoschedulingArgs, cluster: Cluster) -> None:
+        super().__init__(args, cluster)
+        self._rules = rules_from(args)
+        self._gangs = cluster.index(Gangs)
+        served = native_kind(cluster.features)
+        self.reads = (served,) if served else ()
+        # A pod that names a kind which is not watched is still a member, so that it waits.
+        self._group_kind = ALPHA_NATIVE_GROUP if served is ALPHA_NATIVE_GROUP else NATIVE_GROUP
+        self.group_kinds = (self._group_kind, WORKLOAD)
+
+    def membership(self, pod: Pod, *, is_own: bool) -> Membership | None:
+        namespace = pod.metadata.namespace
+        if (group := pod.spec.scheduling_group) is not None:
+            return Membership((self._group_kind, f"{namespace}/{group.pod_group_name}"))
+        if (ref := pod.spec.workload_ref) is not None:
+            replica = f"/{ref.pod_group_replica_key}" if ref.pod_group_replica_key else ""
+            return Membership((WORKLOAD, f"{namespace}/{ref.name}/{ref.pod_group}{replica}"))
+        return None
+
+    def group_name(self, key: GangKey) -> str:
+        return "/".join(key[1].split("/")[:2])
+
+    def spec_of(self, key: GangKey, group: NativeGroup | Workload) -> GangSpec:
+        if isinstance(group, Workload):
+            return _spec_in_workload(key[1], group)
+        spec = _spec_of_policy(key[1], group.spec.scheduling_policy)
+        mode = group.spec.disruption_mode
+        if mode is None and key[0] is NATIVE_GROUP:  # in 1.36, none means that its gate is off
+            mode = DisruptionMode(single=Member())
+        return replace(
+            spec,
+            disruption=spec.disruption if mode is None else _DISRUPTIONS.get(mode, Disruption.ALL),
+            priority=group.spec.priority,
+            may_preempt=group.spec.preemption_policy != "Never",
+            problem=spec.problem or _unsupported(group),
+            has_run=group.was_scheduled,
+        )
+
+    def why_absent(self, key: GangKey) -> str:
+        kind, cluster = key[0], self.cluster
+        group = f"{kind.name} {self.group_name(key)}"
+        if not self.reads:
+            return (
+                f"the scheduler does not read the {group}; "
+                "turn on its feature gate GenericWorkload, which needs Kubernetes 1.35 or later"
+            )
+        if kind not in self.reads:
+            own, other = "spec.schedulingGroup", "spec.workloadRef"
+            own, other = (other, own) if kind is WORKLOAD else (own, other)
+            return f"Kubernetes {cluster.features.version} has no {own}; use {other}"
+        if kind in cluster.forbidden:
+            return f"{scheduler_lacks([kind])}, and so cannot read the {group}"
+        if kind in cluster.unserved:
+            return (
+                f"the cluster does not serve {kind.api_version}, which the {group} would be in; "
+                "add it to the API server's --runtime-config"
+            )
+        return f"there is no {group} in {kind.group}; create it"
+
+    def gang_rules(self, key: GangKey) -> GangRules:
+        return self._rules
+
+    def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> Status | None:
+        key = self._key_of(pods[0])
+        if key is None or pods[0].pod.spec.node_name:  # a bound pod is asked about for a resize
+            return None
+        gang = self._gangs[key]
+        if key != pods[0].shape.gang and (problem := gang.problem or _as_second_gang(gang)):
+            return Status(WAITING_FOR_GANG, problem, unresolvable=True)
+        # A pod that is placed on its own answers only for its own priority.
+        _check_members(gang, gang.run.pods.values() if len(pods) > 1 else [pods[0].pod])
+        return None
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        return self.reads if self._key_of(pod) else ()
+
+    def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
+        # The engine itself follows changes to the gang that a pod is placed with.
+        key = self._key_of(pod)
+        return key is not None and key != pod.shape.gang and key[0] in events.kinds
+
+    def _key_of(self, pod: PodInfo) -> GangKey | None:
+        for membership in pod.shape.memberships:
+            if membership.gang[0] in self.group_kinds:
+                return membership.gang
+        return None
+
+
+def _spec_of_policy(name: str, policy: SchedulingPolicy) -> GangSpec:
+    if policy.gang is not None:
+        return GangSpec(policy.gang.min_count)
+    if policy.basic is not None:
+        return GangSpec(0, disruption=Disruption.SINGLE)
+    return GangSpec(0, problem=f"the policy of {name} is not one that moorage knows; use gang")
+
+
+def _spec_in_workload(gang_name: str, workload: Workload) -> GangSpec:
+    name = gang_name.split("/")[2]
+    for group in workload.spec.pod_groups:
+        if group.name == name:
+            return _spec_of_policy(gang_name, group.policy)
+    fix = "correct the pod's spec.workloadRef.podGroup"
+    return GangSpec(0, problem=f'the Workload {workload.key} has no pod group "{name}"; {fix}')
+
+
+def _unsupported(group: NativeGroup) -> str:
+    if group.spec.scheduling_constraints.topology:
+        field = "spec.schedulingConstraints.topology"
+    elif group.spec.parent_composite_pod_group_name:
+        field = "spec.parentCompositePodGroupName"
+    else:
+        return ""
+    return f"moorage cannot honour {field} of the PodGroup {group.key}; create it without that"
+
+
+def _as_second_gang(gang: Gang) -> str:
+    """A pod is evicted with its first gang, which knows nothing of this one's mode."""
+    if gang.spec and gang.spec.disruption is Disruption.ALL:
+        return (
+            f"the pod is in two gangs, and the PodGroup {gang.name} in {gang.key[0].group} must be "
+            "evicted whole; take it out of one"
+        )
+    return ""
+
+
+def _check_members(gang: Gang, members: Iterable[Pod]) -> None:
+    if len(gang.run.scheduler_names) > 1:
+        names = " and ".join(f'"{name}"' for name in sorted(gang.run.scheduler_names)[:2])
+        raise PodError(f"{_MUST_AGREE} .spec.schedulerName, but {gang.name} has {names}")
+    priority = gang.spec.priority if gang.spec else None
+    for pod in members if priority is not None else ():
+        if pod.spec.priority != priority and not (pod.finished or pod.metadata.deletion_timestamp):
+            raise PodError(
+                f"{_MUST_AGREE} priority as the pod group, but {gang.name} has {priority} and "
+                f"{pod.key} has {pod.spec.priority}; give them one priorityClassName"
+            )
