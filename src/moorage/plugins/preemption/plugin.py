@@ -22,6 +22,7 @@ from moorage.engine.framework.fit import Fit, summarize
 from moorage.engine.framework.nominated import NominatedPods
 from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.post_filter import Candidate, FitError, PostFilter, PostFilterResult
+from moorage.engine.gangs.index import Gangs
 from moorage.plugins.preemption.budgets import Budgets
 from moorage.plugins.preemption.history import SearchHistory
 from moorage.plugins.preemption.policy import ReclaimingSource, VictimPolicy
@@ -56,13 +57,14 @@ class DefaultPreemption(PostFilter):
         self._nominations = cluster.index(Nominations)
         self._nominated_pods = cluster.shared(NominatedPods)
         self._budgets = cluster.index(Budgets)
+        self._gangs = cluster.index(Gangs)
 
     def eviction_rests_on(self, victim: PodInfo) -> Kinds:
         gang = victim.shape.gang
         return (DISRUPTION_BUDGET, gang[0]) if gang else (DISRUPTION_BUDGET,)
 
     def post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
-        if pod.shape.spec.preemption_policy == "Never":
+        if self._never_preempts(pod):
             return PostFilterResult("preemption: not eligible due to preemptionPolicy=Never.")
         fit, denial = fit_error.fit, fit_error.denial
         resolvable = fit.resolvable() | fit.feasible  # some are feasible only under a denial
@@ -81,6 +83,12 @@ class DefaultPreemption(PostFilter):
             if (result := self._search(policy, fit_error, resolvable)).candidates:
                 break
         return result
+
+    def _never_preempts(self, pod: PodInfo) -> bool:
+        """By its own policy, or by that of a group that it is in."""
+        specs = (self._gangs[each.gang].spec for each in pod.shape.memberships)
+        is_barred = any(spec and not spec.may_preempt for spec in specs)
+        return is_barred or pod.shape.spec.preemption_policy == "Never"
 
     def _awaits_victims(self, pod: PodInfo, resolvable: Mask) -> bool:
         nomination = self._nominations.of(pod.uid)

@@ -9,6 +9,7 @@ from moorage.engine.cache.shape import GangKey, PodInfo
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.leaders import is_essential, is_named_as_leader
 from moorage.engine.gangs.model import Gang
+from moorage.engine.gangs.spec import Disruption
 from moorage.plugins.preemption.policy import Unit
 
 _NOT_STARTED = "9999"  # sorts after any timestamp
@@ -36,6 +37,8 @@ class _RunningGang:
 
     def can_spare(self, pods: Iterable[PodInfo]) -> list[PodInfo]:
         """Of these members, in this order, those that it could do without all at once."""
+        if self._gang.spec and self._gang.spec.disruption is Disruption.SINGLE:
+            return list(pods)  # its owner has said so, even of a leader
         spare, left = [], dict(self._spare_by_part)
         for pod in pods:
             part = pod.shape.part

@@ -13,6 +13,7 @@ from moorage.engine.framework.fit import Fit
 from moorage.engine.framework.nominated import NominatedPods
 from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.post_filter import Candidate, FitError
+from moorage.engine.gangs.index import Gangs
 from moorage.engine.quotas.tree import Allowance
 from moorage.plugins.preemption.budgets import Budgets
 from moorage.plugins.preemption.history import SearchHistory
@@ -68,6 +69,7 @@ class VictimFinder:
         self._sources = {each: left for each in sources if (left := each.headroom(policy.pod))}
         self._allowances = {k: n for left in self._sources.values() for k, n in left.items()}
         self._budgets = cluster.index(Budgets)
+        self._gangs = cluster.index(Gangs)
         self._history, offers = history, history.offers if history else Counter[GangKey]()
         self._grouper = Grouper(cluster, self._may_take, offers)
         self._seen: dict[Shape, bool] = {}
@@ -232,6 +234,8 @@ class VictimFinder:
         gang = None if self._policy.takes_siblings else self._pod.shape.gang
         if not self._is_covered(pod.shape) or (gang is not None and pod.shape.gang == gang):
             return False
+        if pod.shape.gang and self._is_protected_by_group(pod):
+            return False
         profile = self._fit_error.profile
         is_in_doubt = self._cluster.forbidden and not self._is_leaving(pod)
         if is_in_doubt and (
@@ -247,6 +251,15 @@ class VictimFinder:
         if covered is None:
             covered = self._covered[shape] = self.covers(self._policy.class_of(shape))
         return covered
+
+    def _is_protected_by_group(self, pod: PodInfo) -> bool:
+        """A member is as safe as its group's priority makes it, where that is above its own."""
+        for membership in pod.shape.memberships:
+            spec = self._gangs[membership.gang].spec
+            if spec and spec.priority is not None and spec.priority > pod.shape.priority:
+                raised = self._policy.class_of(pod.shape)._replace(priority=spec.priority)
+                return not (self._is_leaving(pod) or self.covers(raised))
+        return False
 
     def _depends_on(self, shape: Shape) -> bool:
         seen = self._seen.get(shape)

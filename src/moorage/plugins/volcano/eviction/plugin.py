@@ -78,7 +78,7 @@ class JobEviction(DefaultPreemption):
         return index
 
     def _policies(self, pod: PodInfo) -> Sequence[type[ByVote]]:
-        return () if pod.shape.spec.preemption_policy == "Never" else self._evicting
+        return () if self._never_preempts(pod) else self._evicting
 
     def _post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
         fit, rules = fit_error.fit, self._rules
@@ -114,7 +114,7 @@ class JobEviction(DefaultPreemption):
         pod, tiers, index = own.pods[0], self._rules.tiers, self._victims_index()
         if (waiting := WaitForReleasing(request, own, tiers, index)).applies:
             yield "", waiting
-        if pod.shape.spec.preemption_policy == "Never":
+        if self._never_preempts(pod):
             return
         # An ElasticQuota's guarantee holds whatever the conf's actions are.
         for quotas in self._quotas:

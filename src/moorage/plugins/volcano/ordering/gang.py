@@ -16,7 +16,10 @@ class Gang(JobPlugin):
         return False
 
     def starving(self, job: Job) -> bool:
-        return bool(self.jobs.gang_of(job).missing)
+        gang = self.jobs.gang_of(job)
+        if job.gang != job.key and gang.spec and not gang.spec.min_count:
+            return job.ready < job.min_member  # another API's group that sets no minimum
+        return bool(gang.missing)
 
     def preemptable(self, request: QuotaRequest, candidates: Sequence[Victim]) -> Iterable[Victim]:
         return [victim for victim in candidates if not (victim.is_core and victim.job.min_member)]
