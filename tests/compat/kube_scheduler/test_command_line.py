@@ -17,6 +17,7 @@ def test_no_flags_mean_upstreams_defaults(load):
     assert settings == {
         "apiVersion": "moorage/v1",
         "kind": "Configuration",
+        "featureGates": {"GenericWorkload": False},
         "client": {"qps": 50},
         "leaderElection": {"leaseName": "kube-scheduler"},
         "serving": {
@@ -118,7 +119,7 @@ def test_gates_and_the_emulated_version_decide_the_rules(load):
         "--emulated-version=kube=1.36",
         "--min-compatibility-version=1.35",
     )
-    gates = {"StorageCapacityScoring": True, "DRADeviceTaints": False}
+    gates = {"StorageCapacityScoring": True, "DRADeviceTaints": False, "GenericWorkload": False}
     assert result.configuration.features(V1_37) == Features.of(V1_36, gates)
     assert [warning.rpartition(" ")[2] for warning in result.warnings] == ["OfNextYear"]
 
@@ -126,7 +127,7 @@ def test_gates_and_the_emulated_version_decide_the_rules(load):
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("--feature-gates=GenericWorkload=true", "GenericWorkload=true would change"),
+        ("--feature-gates=VolumeCapacityPriority=true", "VolumeCapacityPriority=true would change"),
         ("--feature-gates=PodLevelResources=false", "PodLevelResources=false would change"),
         ("--feature-gates=AllAlpha=true", "AllAlpha=true would change"),
         ("--feature-gates=AllBeta=false", "AllBeta=false would change"),

@@ -2,6 +2,9 @@
 
 import pytest
 
+from moorage.api.versions import V1_35, V1_36, V1_37
+from moorage.config.engine import build_engine
+from moorage.errors import UserError
 from tests.compat.kube_scheduler.inputs import (
     file_flag,
     plugin_set,
@@ -61,18 +64,72 @@ def test_new_plugins_can_be_weighed_and_turned_off(load):
 @pytest.mark.parametrize(
     "points",
     [
-        {"multiPoint": plugin_set("GangScheduling")},
-        {"permit": plugin_set("GangScheduling")},
         {"multiPoint": plugin_set("TopologyPlacementGenerator", PodGroupPodsCount=1)},
         {"placementScore": plugin_set(NodeResourcesFit=1)},
-        {"podGroupPostFilter": plugin_set("DefaultPreemption")},
     ],
 )
-def test_what_serves_native_groups_only_warns(load, points):
+def test_what_serves_the_topology_of_groups_only_warns(load, points):
     result = load(with_profile(**points))
     assert result.configuration == load(with_profile()).configuration
     assert result.warnings
-    assert all("native PodGroups are not scheduled" in each for each in result.warnings)
+    assert all("with a topology constraint wait" in each for each in result.warnings)
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        {"multiPoint": plugin_set("GangScheduling")},
+        {"preEnqueue": plugin_set("GangScheduling"), "permit": plugin_set("GangScheduling")},
+        {"podGroupPostFilter": plugin_set("DefaultPreemption", off=["*"])},
+    ],
+)
+def test_what_serves_groups_may_be_spelled_out(load, points):
+    result = load(with_profile(**points))
+    assert (result.configuration, result.warnings) == (load(with_profile()).configuration, [])
+
+
+def test_preemption_cannot_be_turned_off_for_groups_alone(load):
+    with pytest.raises(UserError, match=r"podGroupPostFilter.disabled: groups and lone pods share"):
+        load(with_profile(podGroupPostFilter=plugin_set(off=["DefaultPreemption"])))
+
+
+EVERY_GATE = (
+    "GangScheduling WorkloadAwarePreemption DRAWorkloadResourceClaims PodGroupPreemptionPolicy"
+)
+
+
+@pytest.mark.parametrize(
+    ("gates", "off", "version", "watched"),
+    [
+        ("", [], V1_37, []),
+        ("GangScheduling", [], V1_36, []),
+        ("GenericWorkload", [], V1_37, ["v1beta1"]),
+        (f"GenericWorkload {EVERY_GATE}", [], V1_36, ["v1alpha2"]),
+        ("GenericWorkload GangScheduling", [], V1_35, ["v1alpha1"]),
+        ("GenericWorkload", ["GangScheduling"], V1_37, []),
+    ],
+)
+def test_groups_are_watched_only_behind_their_gate(load, gates, off, version, watched):
+    flags = [f"--feature-gates={name}=true" for name in gates.split()]
+    result = load(with_profile(multiPoint=plugin_set(off=off)), *flags)
+    features = result.configuration.features(version)
+    kinds = build_engine(result.configuration.scheduler, clock=float, features=features).kinds
+    assert [k.api_version.split("/")[1] for k in kinds if k.group == "scheduling.k8s.io"] == watched
+    assert not result.warnings
+
+
+def test_gates_for_what_is_not_honoured_warn(load):
+    gates = "--feature-gates=CompositePodGroup=true,TopologyAwareWorkloadScheduling=true"
+    [warning] = load(with_profile(), gates).warnings
+    assert "CompositePodGroup or TopologyAwareWorkloadScheduling will wait" in warning
+
+
+@pytest.mark.parametrize("is_on", [True, False])
+def test_the_written_file_has_gang_scheduling_only_behind_its_gate(tmp_path, is_on):
+    flags = "--emulated-version=1.37", f"--feature-gates=GenericWorkload={str(is_on).lower()}"
+    document = write_ours(tmp_path / "ours.yaml", *flags)
+    assert ("GangScheduling" in multi_point(document)) == is_on
+    assert "GangSchedulingArgs" not in str(document)
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ def test_part_of_the_tls_flags_means_plain_http():
     ("line", "complaint"),
     [
         ("--node-selector=pool=batch", '--node-selector: "pool=batch" is no label'),
-        ("--feature-gates=GangScheduling=true", "GangScheduling=true would change where pods go"),
+        ("--feature-gates=PodOverhead=false", "PodOverhead=false would change where pods go"),
         ("--node-selector=a:b:c", "--node-selector"),
         ("--node-selector=a:=b", "--node-selector"),
         ("--lock-object-namespace=", "--lock-object-namespace"),

@@ -54,5 +54,6 @@ def configure(flags: Flags, warn: Warn) -> tuple[Configuration, SchedulerFile]:
         policy, source = find_policy(flags, configuration.client, warn)
         configuration = apply_policy(configuration, policy, source, warn)
     configuration = gates.apply_versions(apply_shadow_flags(configuration, flags), flags)
-    chosen = gates.read_gates(flags["feature-gates"])
+    # Its stock role may not read PodGroups until this gate is on.
+    chosen = {"GenericWorkload": False} | gates.read_gates(flags["feature-gates"])
     return gates.apply_gates(configuration, chosen, warn), file

@@ -105,7 +105,9 @@ def _profile(
     configs = [
         PluginConfig(name, _full_args(name, choice.args))
         for name, choice in sorted(resolved.plugins.items())
+        # Upstream's GangScheduling takes no arguments.
         if not isinstance(choice.args, NoArgs)
+        and (name != "GangScheduling" or without_defaults(choice.args))
     ]
     plugins = (
         merging.with_defaults(original.plugins, target)

@@ -7,6 +7,7 @@ from moorage.compat.kube_scheduler.model import PluginEntry, PluginSet, Point
 from moorage.compat.kube_scheduler.versions import (
     GROUP_PLUGINS,
     GROUP_POINTS,
+    GROUP_POST_FILTER,
     IN_TREE_LIMITS,
     POINTS,
     REMOVED,
@@ -45,17 +46,24 @@ def check_names(
             if name in own:
                 continue
             if point in GROUP_POINTS or name in GROUP_PLUGINS:
-                warn(f"{place} is ignored: pods in native PodGroups are not scheduled")
+                warn(f"{place} is ignored: the pods of a PodGroup with a topology constraint wait")
                 continue
             if name not in known:
                 raise UserError(f"{place}: {no_such_plugin(name, version)}")
-            if point != "multiPoint" and point not in known[name]:
+            served = "postFilter" if point == GROUP_POST_FILTER else point
+            if point != "multiPoint" and served not in known[name]:
                 raise UserError(
                     f"{place}: {name} does not run at {point}; "
                     f"move it to multiPoint or to one of: {', '.join(known[name])}"
                 )
             if name in names[:index]:
                 raise UserError(f'{place}: "{name}" is listed twice; keep one')
+        turns_off = any(entry.name in ("*", "DefaultPreemption") for entry in chosen.disabled)
+        if point == GROUP_POST_FILTER and turns_off and "DefaultPreemption" not in names:
+            raise UserError(
+                f"{where}.{point}.disabled: groups and lone pods share one preemption; "
+                "disable it at postFilter or multiPoint, or give the groups preemptionPolicy: Never"
+            )
         for index, entry in enumerate(chosen.disabled):
             if entry.name not in ("*", *known, *REMOVED, *own):
                 place = f"{where}.{point}.disabled[{index}]"

@@ -9,11 +9,16 @@ from moorage.compat.kube_scheduler.model import PluginEntry, Point
 from moorage.compat.minimal import stages_of
 from moorage.plugins.registry import PLUGINS
 
-# These serve native PodGroups, whose pods wait. A file may name them, to no effect.
-GROUP_POINTS: tuple[Point, ...] = ("placementGenerate", "placementScore", "podGroupPostFilter")
-GROUP_PLUGINS = ("GangScheduling", "TopologyPlacementGenerator", "PodGroupPodsCount")
+# These serve PodGroups' topology constraints, whose pods wait. A file may name them, to no effect.
+GROUP_POINTS: tuple[Point, ...] = ("placementGenerate", "placementScore")
+GROUP_PLUGINS = ("TopologyPlacementGenerator", "PodGroupPodsCount")
 
-POINTS: tuple[Point, ...] = tuple(p for p in get_args(Point)[1:] if p not in GROUP_POINTS)
+# A group gets its profile's postFilter plugins here, so this point has no list of its own.
+GROUP_POST_FILTER: Point = "podGroupPostFilter"
+
+POINTS: tuple[Point, ...] = tuple(
+    point for point in get_args(Point)[1:] if point not in (*GROUP_POINTS, GROUP_POST_FILTER)
+)
 
 _FILTER = "preFilter filter"
 _SCORE = "preScore score"
@@ -44,6 +49,7 @@ _OLDEST: Defaults = {
 # By the gate or rule that brings each.
 _LATER: dict[str, Defaults] = {
     "PrioritizedListScore": {"DynamicResources": (f"{_OLDEST['DynamicResources'][0]} score", 2)},
+    "GenericWorkload": {"GangScheduling": ("preEnqueue permit", 0)},
     "NodeDeclaredFeatures": {"NodeDeclaredFeatures": (_FILTER, 0)},
     "InPlacePodVerticalScalingSchedulerPreemption": {
         "DeferredPodScheduling": (f"{_FILTER} permit", 0)
