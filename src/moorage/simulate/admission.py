@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.quantity import nanos, scheduling_units
+from moorage.api.scheduling import ALPHA_NATIVE_GROUP
 from moorage.errors import suggest
 from moorage.files.strict import Fault
 from moorage.simulate.defaults import container_requests, containers, default_pod_spec
@@ -51,6 +52,12 @@ class Admission:
             *self._apply_runtime_class(spec),
             *_check_pod_level_covers_containers(spec),
         ]
+
+    def admit_group(self, group: Manifest) -> list[Fault]:
+        """The same for a PodGroup. In 1.36 it has a priority only behind a gate of its own."""
+        if group.kind is ALPHA_NATIVE_GROUP and "priorityClassName" not in group.spec:
+            return []
+        return list(self._apply_priority(group.spec))
 
     def _apply_limit_ranges(self, spec: Body, namespace: str) -> Iterator[Fault]:
         if not (items := self._container_limits.get(namespace)):

@@ -11,6 +11,7 @@ from moorage.api.node import NAMESPACE, NODE
 from moorage.api.pod import POD, Pod
 from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.priority_class import PRIORITY_CLASS
+from moorage.api.versions import NEWEST, Features
 from moorage.api.volcano import QUEUE
 from moorage.api.workloads import REPLICA_SET, REPLICATION_CONTROLLER, SERVICE, STATEFUL_SET
 from moorage.files.documents import Document
@@ -25,6 +26,7 @@ from moorage.simulate.kinds import (
 )
 from moorage.simulate.manifests import Body, Manifest, read_manifests
 from moorage.simulate.names import generated_names
+from moorage.simulate.native_groups import NATIVE_KINDS, as_served, note_missing_groups
 from moorage.simulate.sharing import PLUGIN_FOR, date_new_quotas, note_problems
 from moorage.simulate.shoots import GARDEN_KINDS, without_other_config_maps
 from moorage.simulate.snapshots import read_snapshots
@@ -64,6 +66,7 @@ KINDS: tuple[Kind[Any], ...] = (
     *PLUGIN_FOR,
 )
 _VOLCANO_KINDS = (QUEUE, VOLCANO_GROUP)
+_NEWEST = Features.of(NEWEST)
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ def load_scenario(
     findings: Findings,
     is_queued: Callable[[Pod], bool] = lambda _: False,
     *,
+    features: Features = _NEWEST,
     added: Iterable[Document] = (),
     more: Callable[[Sequence[Manifest]], Iterable[Manifest]] = lambda _: (),
 ) -> Scenario:
@@ -92,7 +96,7 @@ def load_scenario(
 
     `more` is shown the sound manifests, and gives others that need no check.
     """
-    kinds = dict.fromkeys([*engine_kinds, *KINDS, *_VOLCANO_KINDS, *GARDEN_KINDS])
+    kinds = dict.fromkeys([*engine_kinds, *KINDS, *_VOLCANO_KINDS, *NATIVE_KINDS, *GARDEN_KINDS])
     documents = list(documents)
     snapshots = read_snapshots(documents, [*engine_kinds, *KINDS], findings)
     written = (document for document in documents if not is_snapshot(document.value))
@@ -100,11 +104,12 @@ def load_scenario(
     own = read_manifests(written, kinds, findings, others.append)
     read = without_other_config_maps(own, findings)
     late = dict.fromkeys(read_manifests(added, kinds, findings, others.append))
-    accepted = _accepted([*snapshots.manifests, *read, *late], findings)
+    served = (as_served(each, features.version, findings) for each in (*read, *late))
+    accepted = _accepted([*snapshots.manifests, *served], findings)
     accepted += more(accepted)
     manifests = [manifest for manifest in accepted if manifest.kind not in GARDEN_KINDS]
     date_new_quotas(manifests)
-    world = World(manifests, engine_kinds, findings)
+    world = World(manifests, engine_kinds, findings, features)
     for namespace in dict.fromkeys(manifest.namespace for manifest in manifests):
         if namespace:
             world.add(Manifest(NAMESPACE, {"metadata": {"name": namespace}}, ""))
@@ -121,6 +126,7 @@ def load_scenario(
     fill_quota_statuses(world, pods)
     start = date_new_groups(world, pods) if QUEUE in engine_kinds else 0.0
     note_problems(world, pods, engine_kinds, findings)
+    note_missing_groups(world, pods)
     note_idle_objects(world, pods, engine_kinds, is_queued)
     nodes = world.objects[NODE]
     for pod in pods:

@@ -123,7 +123,8 @@ def simulate(
 ) -> Outcome:
     """`prepare` is called before the engine is shown the input, and `on_start` just after."""
     clock, documents = VirtualClock(), list(documents)
-    features = features_for(documents, configuration, findings)
+    everything = [*documents, *questions.added, *questions.how_many]
+    features = features_for(everything, configuration, findings)
     engine = build_engine(
         configuration.scheduler,
         clock=clock,
@@ -138,6 +139,7 @@ def simulate(
         engine.kinds,
         findings,
         is_queued,
+        features=features,
         added=questions.added,
         more=new_nodes.manifests,
     )

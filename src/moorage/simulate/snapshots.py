@@ -17,6 +17,7 @@ from moorage.errors import UserError
 from moorage.files.documents import Document
 from moorage.simulate.findings import Findings
 from moorage.simulate.manifests import Manifest
+from moorage.simulate.native_groups import version_written_for
 from moorage.simulate.validation.devices import quantities_in
 from moorage.snapshot.format import Snapshot, decode_snapshot, is_snapshot
 
@@ -28,15 +29,15 @@ class Snapshots:
 
 
 def features_for(
-    documents: Iterable[Document], configuration: Configuration, findings: Findings
+    documents: Collection[Document], configuration: Configuration, findings: Findings
 ) -> Features:
-    """The rules that are asked for, or else those of the newest cluster that a snapshot is of."""
+    """The rules that are asked for, or else the newest that a snapshot or a PodGroup calls for."""
     saved = (document.value for document in documents if is_snapshot(document.value))
     texts = (str(each.get("emulatedVersion") or each.get("kubernetes")) for each in saved)
     version = max((v for v in map(Version.parse, texts) if v and v.major), default=None)
     if version and version > NEWEST and not configuration.emulated_version:
         findings.note(f"the rules of {NEWEST} are used for a newer Kubernetes", str(version))
-    return configuration.features(version)
+    return configuration.features(version or version_written_for(documents))
 
 
 def read_snapshots(

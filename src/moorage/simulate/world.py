@@ -9,6 +9,8 @@ import msgspec
 
 from moorage.api.meta import Kind, ObjectMeta, OwnerReference
 from moorage.api.pod import POD, Pod, PodSpec
+from moorage.api.scheduling import NativeGroup
+from moorage.api.versions import Features
 from moorage.files.strict import Fault, find_faults
 from moorage.simulate.admission import Admission, folded_label_keys
 from moorage.simulate.defaults import apply_defaults, default_pod_spec
@@ -21,10 +23,15 @@ MAX_PODS = 2_000_000
 
 class World:
     def __init__(
-        self, manifests: Collection[Manifest], kinds: Collection[Kind[Any]], findings: Findings
+        self,
+        manifests: Collection[Manifest],
+        kinds: Collection[Kind[Any]],
+        findings: Findings,
+        features: Features,
     ) -> None:
         """Take manifests that have passed validation, and the kinds that the engine reads."""
         self.findings = findings
+        self.features = features
         self.admission = Admission(manifests)
         self.given: dict[Kind[Any], dict[str, Manifest]] = defaultdict(dict)
         self.objects: dict[Kind[Any], dict[str, Any]] = defaultdict(dict)
@@ -55,6 +62,8 @@ class World:
         if manifest.key not in self.objects[manifest.kind]:
             if not manifest.settled:
                 apply_defaults(manifest)
+                if manifest.kind.model is NativeGroup and not manifest.is_stored:
+                    self.report(manifest, "spec", self.admission.admit_group(manifest))
             manifest.metadata.setdefault("uid", manifest.uid)
             if converted := manifest.convert(manifest.kind.model, self.findings):
                 self.objects[manifest.kind][manifest.key] = converted

@@ -140,7 +140,7 @@ def _name_fault(name: str) -> str | None:
     return None
 
 
-_name = text_where(_name_fault)
+object_name = text_where(_name_fault)
 
 
 def _check_named(body: Body) -> Iterator[Fault]:
@@ -149,9 +149,9 @@ def _check_named(body: Body) -> Iterator[Fault]:
 
 
 _METADATA: dict[str, Rule] = {
-    "name": _name,
-    "generateName": _name,
-    "namespace": _name,
+    "name": object_name,
+    "generateName": object_name,
+    "namespace": object_name,
     "labels": labels,
     "annotations": map_of(anything, text),
     "ownerReferences": list_of(

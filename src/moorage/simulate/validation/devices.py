@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
 
 from msgspec.structs import astuple
 
@@ -17,15 +16,14 @@ from moorage.plugins.devices.selector import compiled
 from moorage.simulate.manifests import Body
 from moorage.simulate.validation.common import node_selector_term, quantity, template_metadata
 from moorage.simulate.validation.rules import (
-    Check,
-    Rule,
-    Verdict,
     anything,
     boolean,
+    exactly_one,
     fields,
     integer,
     list_of,
     map_of,
+    named_list,
     one_of,
     text,
     text_where,
@@ -50,28 +48,6 @@ def quantities_in(item: ResourceClaim | ResourceSlice) -> Iterator[Quantity]:
         policy = capacity.request_policy or RequestPolicy()
         bounds = astuple(policy.valid_range) if policy.valid_range else ()
         yield from filter(None, (capacity.value, policy.default, *policy.valid_values, *bounds))
-
-
-def _exactly_one(*keys: str) -> Check:
-    def check(body: Body) -> Iterator[Fault]:
-        if sum(body.get(key, "") not in ("", []) for key in keys) != 1:
-            yield "", f"needs exactly one of: {', '.join(keys)}"
-
-    return check
-
-
-def _named_list(entry: Rule) -> Rule:
-    def rule(value: Any, path: str, verdict: Verdict) -> None:
-        faults = len(verdict.faults)
-        list_of(entry)(value, path, verdict)
-        if len(verdict.faults) == faults:
-            seen = set()
-            for index, item in enumerate(value):
-                if item["name"] in seen:
-                    verdict.refuse(f"{path}[{index}].name", "is used twice; rename one")
-                seen.add(item["name"])
-
-    return rule
 
 
 def _expression_fault(expression: str) -> str | None:
@@ -115,7 +91,7 @@ def _check_toleration(toleration: Body) -> Iterator[Fault]:
 
 
 def _check_reach(of: Body, *keys: str) -> Iterator[Fault]:
-    yield from _exactly_one(*keys)({key: of[key] for key in keys if of.get(key)})
+    yield from exactly_one(*keys)({key: of[key] for key in keys if of.get(key)})
     if "nodeSelector" in of and len(of["nodeSelector"]["nodeSelectorTerms"]) > 1:
         yield "nodeSelector.nodeSelectorTerms", "takes exactly one term; use a slice for each"
 
@@ -172,12 +148,12 @@ _request = fields(
         "exactly": fields(
             _REQUEST | {"adminAccess": boolean}, required="deviceClassName", check=_check_count
         ),
-        "firstAvailable": _named_list(
+        "firstAvailable": named_list(
             fields(_REQUEST | {"name": text}, required="name deviceClassName", check=_check_count)
         ),
     },
     required="name",
-    check=_exactly_one("exactly", "firstAvailable"),
+    check=exactly_one("exactly", "firstAvailable"),
 )
 _attribute_name = text_where(
     lambda name: None if "/" in name else f'"{name}" has no domain; write it like example.com/numa'
@@ -188,7 +164,7 @@ _constraint = fields(
         "matchAttribute": _attribute_name,
         "distinctAttribute": _attribute_name,
     },
-    check=_exactly_one("matchAttribute", "distinctAttribute"),
+    check=exactly_one("matchAttribute", "distinctAttribute"),
 )
 _SCALARS = {
     "int": integer(-INT64_MAX - 1, INT64_MAX),
@@ -265,8 +241,8 @@ slice_spec = fields(
         ),
         **_NODES,
         "perDeviceNodeSelection": boolean,
-        "devices": _named_list(_device),
-        "sharedCounters": _named_list(
+        "devices": named_list(_device),
+        "sharedCounters": named_list(
             fields({"name": text, "counters": _counters}, required="name")
         ),
         "skipNodeOperations": list_of(text),
@@ -293,7 +269,7 @@ claim_spec = fields(
     {
         "devices": fields(
             {
-                "requests": _named_list(_request),
+                "requests": named_list(_request),
                 "constraints": list_of(_constraint),
                 "config": list_of(fields({"requests": list_of(text), "opaque": anything})),
             },
@@ -302,10 +278,10 @@ claim_spec = fields(
     }
 )
 template_spec = fields({"metadata": template_metadata, "spec": claim_spec}, required="spec")
-pod_claims = _named_list(
+pod_claims = named_list(
     fields(
         {"name": text, "resourceClaimName": text, "resourceClaimTemplateName": text},
         required="name",
-        check=_exactly_one("resourceClaimName", "resourceClaimTemplateName"),
+        check=exactly_one("resourceClaimName", "resourceClaimTemplateName"),
     )
 )

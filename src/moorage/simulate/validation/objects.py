@@ -38,6 +38,7 @@ from moorage.simulate.validation.common import (
     pod_resources,
     quantity,
 )
+from moorage.simulate.validation.native_groups import NATIVE_SPECS, job_scheduling
 from moorage.simulate.validation.rules import (
     Check,
     Rule,
@@ -144,6 +145,7 @@ _quota_amounts = map_of(text, quantity)
 _RULES: dict[Kind[Any], Rule] = {
     **{kind: _object(*parts) for kind, parts in STORAGE_FIELDS.items()},
     **{kind: _object({"spec": spec}) for kind, spec in SHARING_SPECS.items()},
+    **{kind: _object({"spec": spec}, required="spec") for kind, spec in NATIVE_SPECS.items()},
     POD: _object({"spec": pods.pod_spec, "status": pods.pod_status}, required="spec"),
     NODE: _object(
         {
@@ -190,6 +192,7 @@ _RULES: dict[Kind[Any], Rule] = {
             "completionMode": one_of("NonIndexed", "Indexed"),
             "suspend": boolean,
             "manualSelector": boolean,
+            "scheduling": job_scheduling,
             **disruption.JOB_FAILURE_FIELDS,
         },
         "activeDeadlineSeconds managedBy podReplacementPolicy successPolicy "

@@ -13,6 +13,7 @@ from moorage.simulate.validation.common import (
     label_selector,
     labels,
     node_selector_term,
+    object_name,
     optional_label_key,
     pod_resources,
     template_metadata,
@@ -229,13 +230,18 @@ pod_spec = fields(
         "hostUsers": boolean,
         "volumes": list_of(pod_volume),
         "resourceClaims": pod_claims,
+        "schedulingGroup": fields({"podGroupName": object_name}, required="podGroupName"),
+        "workloadRef": fields(
+            dict.fromkeys(("name", "podGroup", "podGroupReplicaKey"), object_name),
+            required="name podGroup",
+        ),
     },
     required="containers",
     unread="activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy "
     "enableServiceLinks evictionResponders hostAliases hostIPC hostPID hostname "
-    "hostnameOverride imagePullSecrets os readinessGates restartPolicy schedulingGroup "
+    "hostnameOverride imagePullSecrets os readinessGates restartPolicy "
     "securityContext serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace "
-    "subdomain terminationGracePeriodSeconds workloadRef",
+    "subdomain terminationGracePeriodSeconds",
     check=_check_spec,
 )
 

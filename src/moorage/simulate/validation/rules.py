@@ -15,7 +15,8 @@ _HOMES = {
     key: home
     for home, keys in {
         "the pod's spec": "affinity nodeSelector nodeName tolerations topologySpreadConstraints "
-        "priorityClassName runtimeClassName schedulingGates hostNetwork containers initContainers",
+        "priorityClassName runtimeClassName schedulingGates hostNetwork containers initContainers "
+        "schedulingGroup",
         "affinity": "nodeAffinity podAffinity podAntiAffinity",
         "nodeAffinity, podAffinity or podAntiAffinity": (
             "requiredDuringSchedulingIgnoredDuringExecution "
@@ -31,6 +32,10 @@ _HOMES = {
         "the spec of a Deployment, ReplicaSet or StatefulSet": "replicas",
         "a Job's spec": "backoffLimit backoffLimitPerIndex maxFailedIndexes podFailurePolicy",
         "a PodGroup's spec": "minMember minResources scheduleTimeoutSeconds",
+        "schedulingPolicy.gang": "minCount",
+        "the spec of a PodGroup of scheduling.k8s.io, or a Job's spec.scheduling": (
+            "schedulingPolicy disruptionMode schedulingConstraints"
+        ),
         "a Queue's spec": "capability deserved guarantee reclaimable",
         "the spec of an ElasticQuota, or a LimitRange's limits": "min max",
         "a Node's spec": "taints unschedulable",
@@ -149,5 +154,27 @@ def fields(
         if check and len(verdict.faults) == faults_before:
             for where, message in check(value):
                 verdict.refuse(join_path(path, where) if where else path, message)
+
+    return rule
+
+
+def exactly_one(*keys: str) -> Check:
+    def check(body: dict[str, Any]) -> Iterable[Fault]:
+        if sum(body.get(key, "") not in ("", []) for key in keys) != 1:
+            yield "", f"needs exactly one of: {', '.join(keys)}"
+
+    return check
+
+
+def named_list(entry: Rule) -> Rule:
+    def rule(value: Any, path: str, verdict: Verdict) -> None:
+        faults = len(verdict.faults)
+        list_of(entry)(value, path, verdict)
+        if len(verdict.faults) == faults:
+            seen = set()
+            for index, item in enumerate(value):
+                if item["name"] in seen:
+                    verdict.refuse(f"{path}[{index}].name", "is used twice; rename one")
+                seen.add(item["name"])
 
     return rule

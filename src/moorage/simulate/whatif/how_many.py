@@ -43,7 +43,10 @@ class Probe:
     ) -> None:
         self._simulation = simulation
         self._engine = engine = simulation.engine
-        model = load_scenario(documents, engine.kinds, Findings(), is_queued, more=self._borrow)
+        features = engine.cluster.features
+        model = load_scenario(
+            documents, engine.kinds, Findings(), is_queued, features=features, more=self._borrow
+        )
         if not model.pods:
             fix = "give it a Pod, or a workload other than a DaemonSet"
             problem = why_no_pods(model.not_simulated)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from moorage.api.job import count_indexes, index_ranges
 from moorage.simulate.manifests import Manifest
+from moorage.simulate.native_groups import group_for_job
 from moorage.simulate.workloads.ownership import owned_pods
 from moorage.simulate.world import PodMaker, World
 
@@ -15,7 +16,11 @@ _ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
 def expand_job(world: World, job: Manifest) -> None:
     active = owned_pods(world, job)
     missing = _wanted(job) - len(active)
-    maker = PodMaker(world, job)
+    template = job.spec["template"]
+    if missing > 0 and (group := group_for_job(world, job, active)):
+        spec = template["spec"] | {"schedulingGroup": {"podGroupName": group}}
+        template = template | {"spec": spec}
+    maker = PodMaker(world, job, template=template)
     if not job.spec.get("manualSelector"):
         for prefix in ("", "batch.kubernetes.io/"):
             maker.labels.setdefault(f"{prefix}job-name", job.name)
