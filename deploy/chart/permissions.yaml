@@ -46,7 +46,9 @@ queues:
   - {verbs: list watch, group: resource.k8s.io, resource: devicetaintrules}
   - {verbs: list watch, group: resource.k8s.io, resource: resourceclaims}
   - {verbs: list watch, group: resource.k8s.io, resource: resourceslices}
+  - {verbs: list watch, group: scheduling.k8s.io, resource: podgroups}
   - {verbs: list watch, group: scheduling.k8s.io, resource: priorityclasses}
+  - {verbs: list watch, group: scheduling.k8s.io, resource: workloads}
   - {verbs: list watch, group: scheduling.sigs.k8s.io, resource: elasticquotas}
   - {verbs: list watch, group: scheduling.sigs.k8s.io, resource: podgroups}
   - {verbs: list watch, group: scheduling.volcano.sh, resource: podgroups}
@@ -77,7 +79,8 @@ queues:
   - {verbs: update, group: scheduling.volcano.sh, resource: podgroups}
   - {verbs: create, group: scheduling.volcano.sh, resource: queues}
   - {verbs: update, group: scheduling.volcano.sh, resource: queues/status}
-defaultPlugins: [VolumeRestrictions, NodeVolumeLimits, VolumeBinding, VolumeZone, PodTopologySpread, InterPodAffinity, DynamicResources, DefaultPreemption, Coscheduling, CapacityScheduling, VolcanoJobs]
+defaultPlugins: [VolumeRestrictions, NodeVolumeLimits, VolumeBinding, VolumeZone, PodTopologySpread, InterPodAffinity, DynamicResources, DefaultPreemption, Coscheduling, CapacityScheduling, VolcanoJobs,
+  GangScheduling]
 plugins:
   VolumeRestrictions:
   - rules:
@@ -149,6 +152,14 @@ plugins:
   - rules:
     - {verbs: list watch, group: scheduling.volcano.sh, resource: podgroups}
     - {verbs: list watch, group: scheduling.volcano.sh, resource: queues}
+  - unless: [shadow.enabled=true]
+    rules:
+    - {verbs: delete, resource: pods}
+    - {verbs: get, group: batch, resource: jobs}
+  GangScheduling:
+  - rules:
+    - {verbs: list watch, group: scheduling.k8s.io, resource: podgroups}
+    - {verbs: list watch, group: scheduling.k8s.io, resource: workloads}
   - unless: [shadow.enabled=true]
     rules:
     - {verbs: delete, resource: pods}

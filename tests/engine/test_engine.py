@@ -97,7 +97,8 @@ def test_a_plugin_that_raises_fails_only_that_pod(monkeypatch):
 
 @pytest.mark.parametrize("field", ["workloadRef", "schedulingGroup"])
 def test_a_constraint_that_cannot_be_evaluated_is_never_guessed(field):
-    outcome = World(node("a"), pod("p", **{field: {"name": "gang"}})).settle()
+    off = {"GangScheduling": {"enabled": False}}
+    outcome = World(node("a"), pod("p", **{field: {"name": "gang"}}), plugins=off).settle()
     assert f"the pod's spec.{field} puts it in a gang" in outcome["p"]
 
 

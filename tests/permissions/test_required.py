@@ -5,6 +5,7 @@ import json
 import pytest
 
 from moorage import app
+from moorage.api.versions import NEWEST, V1_34, V1_35, V1_36
 from moorage.controllers.registry import CONTROLLERS
 from moorage.kube.informer import Informer
 from moorage.permissions import required_permissions
@@ -13,6 +14,7 @@ from tests.support.controllers import alone, configuration
 from tests.support.permissions import undeclared
 
 VOLUME_PLUGINS = ["VolumeBinding", "VolumeZone", "VolumeRestrictions", "NodeVolumeLimits"]
+SOURCES = ["Coscheduling", "CapacityScheduling", "VolcanoJobs", "GangScheduling"]
 PROMETHEUS = {"prometheus": {"address": "http://127.0.0.1:9090"}}
 
 
@@ -57,7 +59,7 @@ async def test_it_may_watch_just_what_the_components_do(setup, tmp_path, monkeyp
     manager = app.build_manager(settings)
     manager.features = settings.features(None)
     app.add_components(manager, settings)
-    permissions = [each for each in required_permissions(settings) if each.resource != "*"]
+    permissions = [each for each in required_permissions(settings, NEWEST) if each.resource != "*"]
     for verb in ("list", "watch"):
         assert {(p.group, p.resource) for p in permissions if p.verb == verb} == watched
 
@@ -66,8 +68,8 @@ async def test_it_may_watch_just_what_the_components_do(setup, tmp_path, monkeyp
     ("less", "more", "added"),
     [
         (
-            without("DefaultPreemption", "Coscheduling", "CapacityScheduling"),
-            without("Coscheduling", "CapacityScheduling"),
+            without("DefaultPreemption", *SOURCES),
+            without(*SOURCES),
             {"delete pods", *(f"{v} poddisruptionbudgets.policy" for v in ("list", "watch"))},
         ),
         (alone("vpa"), alone("vpa", resizePods=True), {"patch pods/resize"}),
@@ -104,6 +106,16 @@ async def test_it_may_watch_just_what_the_components_do(setup, tmp_path, monkeyp
 def test_a_feature_adds_only_its_own(less, more, added):
     assert needed(more) == needed(less) | added
     assert not needed(less) & added
+
+
+@pytest.mark.parametrize(
+    ("server", "read"),
+    [(V1_34, ""), (V1_35, "workloads"), (V1_36, "podgroups"), (None, "podgroups workloads")],
+)
+def test_a_role_for_an_unknown_version_reads_the_gangs_of_each(server, read):
+    permissions = required_permissions(configuration(), server)
+    found = {p.resource for p in permissions if (p.group, p.verb) == ("scheduling.k8s.io", "list")}
+    assert found == set(read.split())
 
 
 @pytest.mark.parametrize("mode", [{"dryRun": True}, {"shadow": {"enabled": True}}])

@@ -151,7 +151,8 @@ def _queues(document: Document) -> list[Permission]:
 
 def _scheduler(document: Document) -> list[Permission]:
     whole = configuration(document)
-    return for_scheduler(whole.scheduler, whole.features(None), shadow=whole.shadow.enabled)
+    features, shadow = whole.features(None), whole.shadow.enabled
+    return for_scheduler(whole.scheduler, features, shadow=shadow, any_version=True)
 
 
 QUEUES = Component(_queues, (_SHADOW, ADAPTOR))

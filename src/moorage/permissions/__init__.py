@@ -14,12 +14,13 @@ def required_permissions(
 ) -> list[Permission]:
     """One that several components need is listed for each, with its reason.
 
-    With no `server` version, they are for the newest. What a user's own controller reads and writes
-    is not known here, apart from its events.
+    With no `server` version, they are enough for any. What a user's own controller reads and
+    writes is not known here, apart from its events.
     """
     scheduler, shadow = configuration.scheduler, configuration.shadow.enabled
+    features = configuration.features(server)
     work = (
-        for_scheduler(scheduler, configuration.features(server), shadow=shadow)
+        for_scheduler(scheduler, features, shadow=shadow, any_version=server is None)
         if scheduler.enabled
         else []
     )

@@ -9,13 +9,14 @@ from moorage.api.node import NODE
 from moorage.api.numatopology import NUMATOPOLOGY
 from moorage.api.pod import POD
 from moorage.api.pod_group import VOLCANO_GROUP
+from moorage.api.scheduling import NATIVE_GROUP, WORKLOAD
 from moorage.api.storage import CLAIM, PERSISTENT_VOLUME
 from moorage.api.versions import Features
 from moorage.api.volcano import QUEUE
 from moorage.config.engine import ConfiguredEngine, build_engine
 from moorage.config.model import SchedulerSettings
 from moorage.permissions.process import for_events
-from moorage.permissions.rules import Permission, allow, or_else
+from moorage.permissions.rules import Permission, allow, or_else, watch_if_possible
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.volumes.binding import VolumeBinding
 from moorage.scheduler.volcano.usage_settings import ADAPTOR
@@ -23,13 +24,17 @@ from moorage.scheduler.volcano.usage_sources import ADAPTOR_METRICS
 
 
 def for_scheduler(
-    settings: SchedulerSettings, features: Features, *, shadow: bool
+    settings: SchedulerSettings, features: Features, *, shadow: bool, any_version: bool
 ) -> list[Permission]:
+    """`any_version`: the cluster may be older than `features` say."""
     engine = build_engine(settings, clock=time.monotonic, features=features)
+    inputs = list(_for_inputs(engine))
+    if any_version and NATIVE_GROUP in engine.kinds:
+        inputs += watch_if_possible([WORKLOAD], "scheduling gangs on 1.35")
     if shadow:
-        return list(_for_inputs(engine))
+        return inputs
     return [
-        *_for_inputs(engine),
+        *inputs,
         *allow("create", POD, "binding pods", "binding"),
         *allow("get", POD, "binding pods"),
         *or_else(allow("patch", POD, "saying why a pod waits", "status"), verb="update"),
