@@ -26,6 +26,9 @@ class KeyedHeap(Generic[K]):
         """In no particular order."""
         return iter(self._tickets)
 
+    def in_order(self) -> list[K]:
+        return [key for _, ticket, key in sorted(self._heap) if self._tickets.get(key) == ticket]
+
     def push(self, key: K, rank: Any) -> None:
         self._tickets[key] = ticket = next(self._next_ticket)
         heapq.heappush(self._heap, (rank, ticket, key))

@@ -117,7 +117,7 @@ class JobProfiles:
         gates = [rules, SchedulingGates(NoArgs(), cluster), *volumes, devices, *tiers.plugins]
         others = [self._other_source(name) for name in settings.other_sources]
         gang_sources = [rules, *(p for p in others if isinstance(p, GangSource))]
-        quotas = [p for p in others if isinstance(p, ReclaimingSource)]
+        tiers.other_quotas = quotas = [p for p in others if isinstance(p, ReclaimingSource)]
         unsupported = Unsupported(cluster, gang_sources)
         profile = Profile(
             name="",

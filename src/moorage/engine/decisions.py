@@ -56,6 +56,7 @@ class Unschedulable:
 
     rejections: Sequence[Rejection]  # of a gang, only the members that have news
     gang: GangKey | None = None  # if they were tried as one
+    could_ever_fit: bool = True  # false for a gang that would wait even in an empty cluster
 
     @property
     def victims(self) -> tuple[PodInfo, ...]:

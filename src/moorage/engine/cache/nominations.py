@@ -24,7 +24,7 @@ class Precedence(NamedTuple):
     """Which pods must leave a nomination's room alone."""
 
     priority: int  # those of this priority or lower
-    borrowed: bool = False  # except those that ask only for their guaranteed share
+    only_borrowers: bool = False  # and not those that stay within their guaranteed share
     published: bool = False
     tenant: str = ""  # if it is published: other tenants' pods too, whatever their priority
 
@@ -88,7 +88,7 @@ class Nominations(Index):
                 self.add(self.published(each.owner, each.node, each.precedence.priority))
 
     def binds(self, precedence: Precedence, pod: PodInfo) -> bool:
-        """Whether the pod must leave such room alone, unless that room is `borrowed`."""
+        """Whether the pod must leave such room alone, leaving `only_borrowers` aside."""
         priority = self.cluster.priority_of(pod)
         is_foreign = precedence.published and precedence.tenant != self.tenant_of(pod.shape)
         return priority <= precedence.priority or (is_foreign and priority <= HIGHEST_USER_PRIORITY)

@@ -50,8 +50,8 @@ class NominatedPods(Shared):
     def binding(self, pod: PodInfo, profile: Filtering) -> set[Precedence]:
         """Of the nominations whose room this pod must leave alone."""
         binding = self._nominations.binding(pod)
-        if any(precedence.borrowed for precedence in binding) and profile.is_entitled([pod]):
-            binding = {precedence for precedence in binding if not precedence.borrowed}
+        if any(precedence.only_borrowers for precedence in binding) and profile.is_entitled([pod]):
+            binding = {precedence for precedence in binding if not precedence.only_borrowers}
         return binding
 
     @contextmanager

@@ -114,6 +114,7 @@ class GangRules:
     longest_hold: float  # how long that room is then kept; 0 for no limit
     backoff: float  # the least time between a failed attempt and the next
     holds_at_once: bool = False  # it need not starve first
+    share_is_contested: bool = False  # others would borrow whatever room it does not keep
     release_action: str = ""  # see `Evict.action`
     permit: Callable[[], Status | None] = lambda: None  # the last word, with its members seated
 

@@ -36,9 +36,14 @@ class Profile(Filtering, Scoring):
     @property
     def plugins(self) -> list[Plugin]:
         """Those that run at some stage."""
-        stages = (self.gates, self.pre_filters, self.filters, self.post_filters, self.reserves)
         scores = (plugin for plugin, _ in self.scores)
-        return list(dict.fromkeys(chain(*stages, scores, self.admits, self.gang_sources)))
+        return list(dict.fromkeys(chain(self.refusing, scores)))
+
+    @property
+    def refusing(self) -> list[Plugin]:
+        """Those that could keep a pod waiting."""
+        stages = (self.gates, self.pre_filters, self.filters, self.post_filters, self.reserves)
+        return list(chain(*stages, self.admits, self.gang_sources))
 
     def gang_source(self, key: GangKey) -> GangSource | None:
         return next((source for source in self.gang_sources if key[0] in source.group_kinds), None)

@@ -25,6 +25,7 @@ class Tracker:
             cluster.features, cluster.shaping_annotations, cluster.index(Gangs).memberships_of
         )
         self.assumed: dict[str, Placement] = {}  # by UID: placed here, not yet seen bound
+        self.departures = 0  # how many pods have left their nodes
         self._cluster = cluster
         self._queue = queue
         cluster.waiting = queue.entries
@@ -186,6 +187,7 @@ class Tracker:
         self._queue.events.note_pod(pod.shape, freed_row=row)
         self._cluster.remove_pod(uid)
         self._cluster.evicting.discard(uid)
+        self.departures += 1
         if self._nominations and not self.victims_remain(node):
             self._activate_nominees(node)
 

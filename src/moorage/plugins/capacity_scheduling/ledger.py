@@ -89,14 +89,16 @@ class Ledger(QuotaTree):
         shared = sum_of([own, placed(self.root), self.published(self.root)])
         add_to(shared, placed(quota), -1)
         add_to(shared, self.published(quota), -1)
-        for other, kept in () if self.is_nominated(pods) else self.unpublished().items():
+        is_nominated = self.is_nominated(pods)
+        for other, kept in () if is_nominated else self.unpublished().items():
             if other is not quota:
                 # A gang that waits to borrow cannot keep a quota from its own guarantee.
                 borrowed = beyond(kept, beyond(other.guaranteed, placed(other))) if entitled else {}
                 add_to(shared, beyond(kept, borrowed))
         # Whatever such pods have borrowed, evicting them would not bring it back: their
-        # replacements would take it again. So it does not count against a guarantee.
-        for other, amounts in self._unenforced.items() if entitled else ():
+        # replacements would take it again. So it does not count against a guarantee, nor against
+        # a pod that has preempted, whose room would else go to those guarantees.
+        for other, amounts in self._unenforced.items() if entitled or is_nominated else ():
             if other.parent is not None and other is not quota:
                 over = beyond(placed(other), other.guaranteed)
                 add_to(shared, {name: min(n, over.get(name, 0)) for name, n in amounts.items()}, -1)

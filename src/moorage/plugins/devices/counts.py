@@ -24,7 +24,7 @@ class DeviceCounts(Shared):
         self._served = cluster.index(ServedResources)
         self._inventory = cluster.index(Inventory)
         self._selections = cluster.shared(Selections)
-        self._totals: tuple[object, Amounts] = (None, {})
+        self._totals: tuple[object, dict[bytes, Amounts]] = (None, {})  # then by the nodes
 
     def columns(self, names: Iterable[str]) -> dict[str, ResourceColumn]:
         """For scores. Where a node has none of a resource, the devices of its class stand in."""
@@ -48,7 +48,7 @@ class DeviceCounts(Shared):
         return counts
 
     def totals(self, nodes: Mask) -> Amounts:
-        """For queues. The nodes must stay the same for as long as no node changes."""
+        """For queues, which ask about the same few sets of nodes again and again."""
         inventory, cluster = self._inventory, self.cluster
         if not self._served.classes:
             return {}
@@ -56,9 +56,12 @@ class DeviceCounts(Shared):
             inventory.refresh()
             version = (inventory.version, cluster.node_log.position, self._served.classes)
             if self._totals[0] != version:
+                self._totals = (version, {})
+            known, key = self._totals[1], nodes.tobytes()
+            if key not in known:
                 totals = {name: self._total(name, nodes) for name in self._served.classes}
-                self._totals = (version, {name: n for name, n in totals.items() if n})
-        return self._totals[1]
+                known[key] = {name: n for name, n in totals.items() if n}
+        return known[key]
 
     def free(self, name: str, nodes: Mask) -> int:
         """At most how many more requests for the resource the nodes' devices could serve."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from moorage.api.amounts import dominant_share
+from moorage.api.amounts import beyond, dominant_share
 from moorage.api.meta import Object, parse_time
 from moorage.api.requests import CPU, MEMORY, PODS, Amounts
 from moorage.api.volcano import INQUEUE, PENDING, RUNNING, UNKNOWN
@@ -176,10 +176,11 @@ class VolcanoMetrics(Collector):
         if judge := shares_in(self._cycles.tiers):
             deserved = _deserved(judge, queue)
             share = dominant_share(queue.allocated, deserved)
-            if judge.borrows and not deserved:
+            if judge.states_deserved and not deserved:
                 share = 1  # as in the order of queues
             yield "share", share
-            yield "overused", share > 1 if judge.borrows else judge.overused(queue) is not None
+            has_all = bool(deserved) and not beyond(deserved, queue.allocated)
+            yield "overused", share > 1 if judge.states_deserved else has_all
         yield "weight", queue.weight
         phases = Counter(job.phase for job in queue.jobs)
         for phase in _PHASES:
@@ -189,7 +190,7 @@ class VolcanoMetrics(Collector):
 def _deserved(judge: Shares, queue: JobQueue) -> Amounts:
     """Under capacity, what the Queue says, however little it asks for."""
     share = judge.share(queue)
-    return share.due if judge.borrows else share.deserved
+    return share.due if judge.states_deserved else share.deserved
 
 
 def _age(item: Object, now: float) -> float:

@@ -314,13 +314,16 @@ def test_a_queue_that_has_all_but_other_schedulers_room_yields():
 def test_other_schedulers_pods_count_only_while_their_node_is_the_queues():
     world, sick = beside_an_agent("m"), node("m", "1")
     sick["status"]["conditions"] = [{"type": "Ready", "status": "False"}]
-    for manifest, cpu in ((sick, None), (node("m", "1"), 1000), (sick, None), (node("m"), 1000)):
-        world.apply(manifest)
+
+    def kept_from_queues():
         world.wait(1)
-        assert world.jobs.foreign.get("cpu") == cpu
+        return world.jobs.total["cpu"] - world.jobs.available["cpu"]
+
+    for manifest, cpu in ((sick, 0), (node("m", "1"), 1000), (sick, 0), (node("m"), 1000)):
+        world.apply(manifest)
+        assert kept_from_queues() == cpu
     world.delete("Pod", "default/agent")
-    world.wait(1)
-    assert world.jobs.foreign == {}
+    assert kept_from_queues() == 0
 
 
 @both_shares

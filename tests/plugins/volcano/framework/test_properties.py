@@ -51,6 +51,9 @@ def test_deserved_shares_are_water_filling(seed):
             name: int(spec.get("guarantee", {}).get("resource", {}).get(resource, 0)) * unit
             for name, spec in specs.items()
         }
+        for name, spec in specs.items():
+            capability = int(spec["capability"].get(resource, whole)) * unit
+            kept[name] = min(kept[name], capability) if kept[name] <= whole else 0
         takers = []
         for name, spec in specs.items():
             pods = [pod for group, *pods in jobs if group["spec"]["queue"] == name for pod in pods]

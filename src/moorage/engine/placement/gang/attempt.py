@@ -12,7 +12,7 @@ from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.placement.gang import sizing
 from moorage.engine.placement.gang.planner import GangPlanner
-from moorage.engine.placement.gang.queued import QueuedGang
+from moorage.engine.placement.gang.queued import KeepsRoom, QueuedGang
 from moorage.engine.placement.gang.waiting_room import nodes_to_hold
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.proposal import Proposal, Seat
@@ -50,11 +50,13 @@ class GangAttempt:
         self._lacking = ""
         self._objection: Status | None = None
 
-    def propose(self, plan: Plan, *, evicting: bool = True, may_hold: bool = False) -> Proposal:
+    def propose(
+        self, plan: Plan, *, evicting: bool = True, keeps_room: KeepsRoom = KeepsRoom.NO
+    ) -> Proposal:
         """If it fits, the plan is left with its members seated."""
         uids = [entry.pod.uid for entry in self._members]
         with self._state.nominations.set_aside(uids) as self._old:
-            return self._propose(plan, evicting=evicting, may_hold=may_hold)
+            return self._propose(plan, evicting=evicting, keeps_room=keeps_room)
 
     def commit(self, plan: Plan, proposal: Proposal) -> list[Placement]:
         """Afterwards each seat has only the victims that no earlier decision is evicting."""
@@ -80,7 +82,7 @@ class GangAttempt:
             self._note_if_given_up(old)
         return placements
 
-    def _propose(self, plan: Plan, *, evicting: bool, may_hold: bool) -> Proposal:
+    def _propose(self, plan: Plan, *, evicting: bool, keeps_room: KeepsRoom) -> Proposal:
         state, need = self._state, self._need
         self._pod_sets = pod_sets = sizing.pod_sets_of(state, self._members)
         order = sizing.hardest_first(pod_sets, need)
@@ -103,14 +105,16 @@ class GangAttempt:
         if (awaited := self._victims_to_await()) is not None:
             self._awaited = awaited
             return proposal
-        proposal.could_ever_fit = sizing.could_ever_fit(self._cluster, pod_sets, need)
-        is_futile = (denial and denial.unresolvable) or self._lacking or self._objection
-        if is_futile or not proposal.could_ever_fit:
+        is_refused = bool(denial and denial.unresolvable)
+        proposal.could_ever_fit = not is_refused and sizing.could_ever_fit(
+            self._cluster, pod_sets, need
+        )
+        if self._lacking or self._objection or not proposal.could_ever_fit:
             return proposal
         if evicting and self._spec.may_preempt:
             self._add_evictions(planner, proposal)
-        if not proposal.seats and may_hold:
-            self.unpublished = self._room_to_keep(order, previous)
+        if not proposal.seats and keeps_room is not KeepsRoom.NO:
+            self.unpublished = self._room_to_keep(order, previous, keeps_room)
         return proposal
 
     @property
@@ -207,11 +211,14 @@ class GangAttempt:
             proposal.post_filter_writes = planner.post_filter_writes
 
     def _room_to_keep(
-        self, order: list[QueuedPod], previous: Mapping[str, str]
+        self, order: list[QueuedPod], previous: Mapping[str, str], keeps_room: KeepsRoom
     ) -> list[Nomination]:
         quorum, queued = [entry.pod for entry in order[: self._need]], self._queued
         borrows = not self._is_half_bound and queued.profile.is_entitled(quorum) is False
-        precedence = Precedence(queued.priority(self._cluster), borrowed=borrows)
+        is_early = keeps_room is KeepsRoom.FROM_BORROWERS
+        if is_early and borrows:
+            return []
+        precedence = Precedence(queued.priority(self._cluster), only_borrowers=borrows or is_early)
         placed = list(self._gang.members.values())
         choices = (
             nodes_to_hold(self._state, order, self._need, previous, placed, nodes)

@@ -22,7 +22,7 @@ from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import WAITING_FOR_GANG, PodError
 from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.gang.attempt import GangAttempt
-from moorage.engine.placement.gang.queued import QueuedGang
+from moorage.engine.placement.gang.queued import KeepsRoom, QueuedGang
 from moorage.engine.placement.gang.reports import Reports
 from moorage.engine.placement.gang.roster import Roster
 from moorage.engine.placement.gang.timers import GangTimers
@@ -299,7 +299,8 @@ class GangCoordinator:
             try:
                 queued.rules = queued.current_rules()
                 attempt = GangAttempt(state, queued, members, answers)
-                propose = partial(attempt.propose, plan, may_hold=self._timers.may_hold(queued))
+                keeps_room = self._timers.keeps_room(queued)
+                propose = partial(attempt.propose, plan, keeps_room=keeps_room)
                 proposal = state.within_limit(len(members), propose)
             except PodError as error:
                 plan.roll_back()
@@ -308,7 +309,9 @@ class GangCoordinator:
         queued.last_review = (queued.terms, missing, self._roster.ready(queued))
         if proposal.fits:
             return self._bind(queued, members, placements)
-        self._timers.stuck(queued, holding=bool(attempt.unpublished))
+        self._timers.stuck(
+            queued, holding=keeps_room is KeepsRoom.YES and bool(attempt.unpublished)
+        )
         return self._reject(queued, members, proposal, state.clock() - started)
 
     def _wait_for_members(self, queued: QueuedGang, members: list[QueuedPod]) -> None:
@@ -350,7 +353,7 @@ class GangCoordinator:
         for uid in queued.victims:
             self._preemptor_of.setdefault(uid, set()).add(queued.key)
         profiles = {queued.profile, *(entry.profile for entry in members)}
-        refusers = frozenset(plugin for profile in profiles for plugin in profile.plugins)
+        refusers = frozenset(plugin for profile in profiles for plugin in profile.refusing)
         if self._for_extenders(members):
             refusers |= {self._state.extender}
         blamed = frozenset([queued.source])

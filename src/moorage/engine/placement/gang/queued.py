@@ -1,6 +1,7 @@
 """What is remembered about a waiting gang between its attempts."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import GangKey
@@ -9,6 +10,14 @@ from moorage.engine.framework.plugin import GangRules, GangSource
 from moorage.engine.framework.profile import Profile
 from moorage.engine.gangs.model import Gang
 from moorage.engine.queue.queued_pod import QueuedPod
+
+
+class KeepsRoom(Enum):
+    """Whether a gang that does not fit keeps room on some nodes as it frees up."""
+
+    NO = auto()
+    FROM_BORROWERS = auto()  # if it is within its share, and only from pods that are not
+    YES = auto()
 
 
 @dataclass(eq=False)
@@ -32,6 +41,8 @@ class QueuedGang:
     is_unschedulable: bool = False  # some member waits for the gang's sake, not for its own
 
     stuck_since: float | None = None  # it has its members, but no room
+    departures: int = 0  # the tracker's count, as of its last attempt
+    room_freed_at: float | None = None  # when it last saw that count rise while it was stuck
     holding_since: float | None = None
     half_bound_since: float | None = None
     releases: int = 0  # how often its bound members have been evicted for that

@@ -48,4 +48,6 @@ class Reports:
                 if (seat := evicting.get(entry)) and seat.result:
                     rejection.victims, rejection.action = tuple(seat.victims), seat.result.action
                 rejections.append(rejection)
-        return Unschedulable(rejections, queued.key) if rejections else None
+        return (
+            Unschedulable(rejections, queued.key, proposal.could_ever_fit) if rejections else None
+        )

@@ -3,7 +3,7 @@
 from moorage.api.workloads import is_made_again
 from moorage.engine.cache.shape import GangKey, PodInfo
 from moorage.engine.decisions import Cause, Evict
-from moorage.engine.placement.gang.queued import QueuedGang
+from moorage.engine.placement.gang.queued import KeepsRoom, QueuedGang
 from moorage.engine.placement.state import EngineState
 from moorage.heap import KeyedHeap
 
@@ -20,10 +20,26 @@ class GangTimers:
         )
         self._next_in_line: dict[QueuedGang, None] = {}
 
-    def may_hold(self, queued: QueuedGang) -> bool:
-        """Whether room may be kept for it as that frees up."""
-        has_turn = self._has_turn(queued)
-        return has_turn or (queued.half_bound_since is not None and not queued.overdue)
+    def keeps_room(self, queued: QueuedGang) -> KeepsRoom:
+        """Call this once, before each attempt."""
+        departures = self._state.tracker.departures
+        if queued.stuck_since is not None and departures != queued.departures:
+            queued.room_freed_at = self._state.clock()
+        queued.departures = departures
+        if self._has_turn(queued) or (queued.half_bound_since is not None and not queued.overdue):
+            return KeepsRoom.YES
+        end = self._end_of_early_hold(queued)
+        return KeepsRoom.NO if end is None else KeepsRoom.FROM_BORROWERS
+
+    def _end_of_early_hold(self, queued: QueuedGang) -> float | None:
+        """While pods keep ending, borrowers would take its share again bit by bit.
+
+        Where nothing ends, room that it cannot use yet would only idle.
+        """
+        if not queued.rules.share_is_contested or queued.room_freed_at is None:
+            return None
+        end = queued.room_freed_at + queued.rules.starvation
+        return end if end > self._state.clock() else None
 
     def _has_turn(self, queued: QueuedGang) -> bool:
         wait = queued.rules.starvation
@@ -55,7 +71,7 @@ class GangTimers:
 
     def unstuck(self, queued: QueuedGang) -> None:
         """It was placed, or no longer has enough members to be."""
-        queued.stuck_since = None
+        queued.stuck_since = queued.room_freed_at = None
         self._next_in_line.pop(queued, None)
         self.step_down(queued)
         self._set_alarm(queued)
@@ -180,7 +196,7 @@ class GangTimers:
         return queued.holding_since + queued.rules.longest_hold
 
     def _set_alarm(self, queued: QueuedGang) -> None:
-        times = [self._deadline(queued), self._end_of_hold(queued)]
+        times = [self._deadline(queued), self._end_of_hold(queued), self._end_of_early_hold(queued)]
         if queued.stuck_since is not None and queued.rules.starvation:
             starving_at = queued.stuck_since + queued.rules.starvation
             times.append(starving_at if starving_at > self._state.clock() else None)

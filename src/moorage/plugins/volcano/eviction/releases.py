@@ -42,6 +42,9 @@ class Releases:
         if not more:
             return None
         for nomination in self._nominations.on(self._cluster.names[row]):
-            if nomination.precedence.priority >= priority and not nomination.precedence.borrowed:
+            if (
+                nomination.precedence.priority >= priority
+                and not nomination.precedence.only_borrowers
+            ):
                 add_to(more, nomination.owner.shape.requests, -1)
         return more

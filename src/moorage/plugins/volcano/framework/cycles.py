@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from moorage.api.pod import Pod
+from moorage.api.volcano import PENDING
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import (
     Bind,
@@ -20,18 +21,19 @@ from moorage.engine.decisions import (
 )
 from moorage.engine.engine import Engine
 from moorage.engine.framework.profile import Profile
-from moorage.engine.framework.status import AWAITING_ANSWER
+from moorage.engine.framework.status import AWAITING_ANSWER, UNSCHEDULABLE
 from moorage.engine.placement.state import EngineState
+from moorage.engine.queue.fair_share_order import FairShareOrder
 from moorage.engine.queue.order import TimedOrder
 from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.plugins.volcano.framework.arrivals import Arrivals
 from moorage.plugins.volcano.framework.enqueue import enqueue
 from moorage.plugins.volcano.framework.handle import Handle
-from moorage.plugins.volcano.framework.job import Job, State
-from moorage.plugins.volcano.framework.lane import Lane
+from moorage.plugins.volcano.framework.job import Job, JobQueue, Outlook, State
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.members import member_of
 from moorage.plugins.volcano.framework.queue_gate import QueueGate
+from moorage.plugins.volcano.framework.ranks import TierRanks
 from moorage.plugins.volcano.framework.rules import JobRules, action_for
 from moorage.plugins.volcano.framework.tiers import Tiers
 
@@ -65,7 +67,7 @@ class Cycles(TimedOrder):
         self._gate = QueueGate(self.jobs)
         self._state = state
         self._ready: dict[str, QueuedPod] = {}  # they join the lanes when the next cycle starts
-        self._lanes: dict[str, Lane] = {}
+        self._by_action: dict[str, FairShareOrder[JobQueue, Job]] = {}  # by action
         self._due: list[Evict | Ungate] = []  # decided as a cycle started
         self._opening: dict[str, int] | None = None  # None between cycles
         self._started = self._not_before = self._rested_at = state.clock()
@@ -86,17 +88,16 @@ class Cycles(TimedOrder):
         """Take up a profile's tiers, and give every job another look."""
         if self._opening is not None:
             self._end()
-        for lane in self._lanes.values():
-            self._ready |= {uid: entry for uid, (entry, _) in lane.entries.items()}
+        for order in self._by_action.values():
+            self._ready |= {uid: entry for uid, (entry, _) in order.entries.items()}
         self._profile, self._rules = profile, rules
         self.tiers: Tiers = rules.tiers
         self.jobs.nest_queues(nests=self.tiers.nests_queues)
         self.handle.tiers, policy = self.tiers, self.tiers.policy
         # A pod whose action is absent needs a turn too, to be told so.
         placing = dict.fromkeys([*policy.actions, *_PLACING])
-        self._lanes = {
-            a: Lane(self.jobs, self.tiers, rules.borrows) for a in placing if a in _PLACING
-        }
+        ranks, priority_of = TierRanks(rules), self.jobs.priority_of
+        self._by_action = {a: FairShareOrder(ranks, priority_of) for a in placing if a in _PLACING}
         self._state.queue.longest_quiet = policy.period
         for job in self.jobs.jobs.values():
             self.jobs.touch(job)
@@ -141,7 +142,7 @@ class Cycles(TimedOrder):
                 self._end()
             self._started = now
             self.handle.cycle += 1
-            self.jobs.count_foreign_pods()
+            self.jobs.recount_available()
             self._opening = self._call("cycle_started")
             self.jobs.settle(deciding=False)
 
@@ -162,28 +163,28 @@ class Cycles(TimedOrder):
         return max(min(alarms) + ahead, self._not_before) if alarms else None
 
     def __len__(self) -> int:
-        return len(self._ready) + sum(len(lane.entries) for lane in self._lanes.values())
+        return len(self._ready) + sum(len(order.entries) for order in self._by_action.values())
 
     def __contains__(self, uid: str) -> bool:
-        return uid in self._ready or any(uid in lane.entries for lane in self._lanes.values())
+        return uid in self._ready or any(uid in order.entries for order in self._by_action.values())
 
     def foremost(self) -> Iterable[str]:
-        return chain(self._ready, *(lane.entries for lane in self._lanes.values()))
+        return chain(self._ready, *(order.entries for order in self._by_action.values()))
 
     def add(self, entry: QueuedPod) -> None:
         self._ready[entry.pod.uid] = entry
 
     def discard(self, uid: str) -> None:
         if self._ready.pop(uid, None) is None:
-            next(lane for lane in self._lanes.values() if uid in lane.entries).discard(uid)
+            next(order for order in self._by_action.values() if uid in order.entries).discard(uid)
 
     def pop(self) -> QueuedPod | None:
         if self._may_start():
             self._start()
-        for action, lane in self._lanes.items():
-            if lane.entries:
+        for action, order in self._by_action.items():
+            if order.entries:
                 self._turn = (action, self._state.clock())
-                return lane.pop()
+                return order.pop()
         if self._opening is not None:
             self._end()
         return None
@@ -210,7 +211,7 @@ class Cycles(TimedOrder):
             return review <= self._state.clock()
         if self._ready:
             return True
-        shares_changed = jobs.jobs and jobs.foreign != jobs.pool.foreign
+        shares_changed = jobs.jobs and jobs.is_available_outdated
         changed = self._state.cluster.version != self._seen_version
         return bool(changed and (jobs.pending or self._gate.gated or shares_changed))
 
@@ -229,11 +230,13 @@ class Cycles(TimedOrder):
         jobs.settle()
         if jobs.total is not self._seen_total:
             self._seen_total = jobs.total
-            for lane in self._lanes.values():
-                lane.rerank_all()
+            for order in self._by_action.values():
+                order.rerank_jobs()
         if jobs.demand_version != self._seen_demand:
             self._seen_demand = jobs.demand_version
             queue.events.demand = True
+            for order in self._by_action.values():
+                order.rerank_queues()
         if handle.all_woken or jobs.queues_version != self._seen_queues:
             self._seen_queues, handle.all_woken = jobs.queues_version, False
             queue.events.nodes = True
@@ -249,7 +252,7 @@ class Cycles(TimedOrder):
             self._end()
         self._started = state.clock()
         handle.cycle += 1
-        self.jobs.count_foreign_pods()
+        self.jobs.recount_available()
         self._opening = self._call("cycle_started")
         if self.arrivals.next_review is not None:
             self.arrivals.review(self._started)
@@ -283,7 +286,7 @@ class Cycles(TimedOrder):
             job = self.jobs.of(entry.pod)
             assert job is not None
             if (all_considered or job not in self.jobs.pending) and not self.arrivals.holds(job):
-                self._lanes[action_for(entry.pod)].add(entry, job)
+                self._by_action[action_for(entry.pod)].add(entry, job)
             else:
                 self._ready[uid] = entry
 
@@ -334,6 +337,7 @@ class Cycles(TimedOrder):
                 job.obstacle = ""
             elif outcome.reason != AWAITING_ANSWER:
                 job.obstacle, job.told_reason = outcome.message, outcome.reason
+            job.outlook = _outlook(decision, outcome) if job.phase != PENDING else Outlook.UNKNOWN
             self.jobs.touch(job)
             if job.gang == job.key:  # the others are of this job too
                 break
@@ -342,13 +346,24 @@ class Cycles(TimedOrder):
         job.denied &= bool(job.waiting)
         for plugin in self.tiers.all("job_changed"):
             plugin.job_changed(job)
-        for lane in self._lanes.values():
-            lane.rerank(job)
+        for order in self._by_action.values():
+            order.rerank(job)
+            if self.tiers.orders_queues_jointly:
+                order.rerank_queues()
 
     def _job_dropped(self, job: Job) -> None:
         self.handle.woken.pop(job, None)
         for plugin in self.tiers.all("job_changed"):
             plugin.job_changed(job)
+
+
+def _outlook(decision: Decision | None, outcome: Placement | Rejection) -> Outlook:
+    if not isinstance(decision, Unschedulable) or isinstance(outcome, Placement):
+        return Outlook.UNKNOWN
+    if not decision.could_ever_fit:
+        return Outlook.NEVER_FITS
+    has_no_room = outcome.reason == UNSCHEDULABLE and not outcome.nominated
+    return Outlook.NO_ROOM if has_no_room else Outlook.UNKNOWN
 
 
 def cycles_of(engine: Engine) -> Cycles | None:

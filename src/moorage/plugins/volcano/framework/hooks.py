@@ -35,6 +35,7 @@ class JobPlugin(Plugin):
     guards: tuple[str, ...] = ()
     guards_from_gangs = False  # in gangpreempt and gangreclaim, whatever its switches say
     orders_queues_jointly = False  # a queue's place depends on other queues' allocations
+    shares_outrank_priority = False  # a borrower waits even for a queue of lower priority
     nests_queues = False  # it goes by each Queue's `spec.parent`
     has_fractions = True  # if it has a `Score`
     keeps_gangs = False  # minMember is honoured while it has `enableJobReady`
@@ -80,6 +81,10 @@ class JobPlugin(Plugin):
 
     def queue_order(self, queue: JobQueue) -> Any:
         return 0
+
+    def sibling_order(self, queue: JobQueue) -> Any:
+        """The same among queues of one parent, where those above make no difference."""
+        return self.queue_order(queue)
 
     def job_order(self, job: Job) -> Any:
         return 0
@@ -153,6 +158,10 @@ class JobPlugin(Plugin):
         They are of `lower` priority or the same, and of jobs that have a surplus or not.
         """
         return None
+
+    def is_contested(self, job: Job) -> bool:
+        """Whether another queue asks for more than its share, and nothing refuses it that."""
+        return False
 
     def deserves(self, request: QuotaRequest) -> bool:
         """Whether its queue would still be within its share."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 from moorage.api.network_topology import Closeness
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, PodGroup
@@ -29,6 +29,14 @@ class State(StrEnum):
     FOREIGN = "Foreign"  # it names another scheduler
 
 
+class Outlook(Enum):
+    """What an admitted job's last attempt showed."""
+
+    UNKNOWN = auto()
+    NO_ROOM = auto()  # it cannot use the room that is idle now
+    NEVER_FITS = auto()  # nor that of an empty cluster
+
+
 @dataclass(frozen=True, slots=True)
 class Task(Membership):
     """The membership of a pod that the tiers schedule. Other pods may name a PodGroup too."""
@@ -41,12 +49,14 @@ class Account(Usage):
     requested: Amounts = field(default_factory=dict)  # by tasks that wait or are placed
     running: Amounts = field(default_factory=dict)
     promised: Amounts = field(default_factory=dict)  # minResources admitted but not taken up
+    stalled: Amounts = field(default_factory=dict)  # the part of that for jobs with `NO_ROOM`
+    stranded: Amounts = field(default_factory=dict)  # allocated on nodes that take no more pods
     elastic: Amounts = field(default_factory=dict)  # allocated beyond minResources
     foreign: Amounts = field(default_factory=dict)  # by placed pods that are no tasks
 
     def sums(self) -> tuple[Amounts, ...]:
-        more = self.requested, self.running, self.promised, self.elastic, self.foreign
-        return super().sums() + more
+        of_pods = self.requested, self.running, self.stranded, self.elastic, self.foreign
+        return *super().sums(), *of_pods, self.promised, self.stalled
 
 
 @dataclass(eq=False)
@@ -57,7 +67,6 @@ class JobQueue(Account, Quota):
     problem: str = ""
     deserved: Amounts = field(default_factory=dict)  # as its spec says
     jobs: dict["Job", None] = field(default_factory=dict)
-    version: int = 0  # rises when its allocation changes
 
     @property
     def priority(self) -> int:
@@ -99,6 +108,7 @@ class Job(Account):
     refusal: Status | None = None  # why it is still Pending
     obstacle: str = ""  # what its pods were last told
     told_reason: str = ""  # the reason that came with it
+    outlook: Outlook = Outlook.UNKNOWN
     denied: bool = False  # its queue has turned a pod away since none last waited
 
     @property

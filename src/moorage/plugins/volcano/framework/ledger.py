@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from moorage.api.amounts import add_to
+from moorage.api.amounts import add_to, beyond
 from moorage.api.meta import Kind, ObjectMeta
+from moorage.api.node import Node
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, PodGroup
 from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.requests import Amounts
@@ -17,8 +18,10 @@ from moorage.engine.gangs.model import Gang
 from moorage.engine.quotas.tree import QuotaTree
 from moorage.plugins.volcano.framework import phases as phases
 from moorage.plugins.volcano.framework.job import (
+    Account,
     Job,
     JobQueue,
+    Outlook,
     QuotaRequest,
     State,
     group_key,
@@ -50,8 +53,9 @@ class Jobs(QuotaTree):
         self.edited: dict[Job, None] = {}  # whose groups ask for something else than they did
         self.pool = cluster.index(Pool)
         self.total: Amounts = {}  # the pool's; replaced, not changed
-        self.foreign: Amounts = {}  # the pool's, as of this cycle
+        self.available: Amounts = {}  # the pool's, as of this cycle
         self.promised: Amounts = {}  # the sum over all queues
+        self.stalled: Amounts = {}  # likewise
         self.demand_version = 0  # rises with anything that shares are worked out from
         self.queues_version = 0  # rises when a Queue comes, goes or changes
         self.version = 0  # rises with any change of allocation too
@@ -62,6 +66,12 @@ class Jobs(QuotaTree):
         self._nests = True
         self._hierarchy = (-1, QueueTree({}))
         self._default_queue = DEFAULT_QUEUE
+        self._stranded: dict[
+            int, dict[str, PodInfo]
+        ] = {}  # by row: tasks on nodes that are not open
+        self._all_stranded: Amounts = {}
+        self._seen_available: Amounts = {}
+        self._seen_stranded: Amounts = {}
         self._members: dict[str, Member] = {}
         self._dirty: dict[Job, None] = {}
         self._classes_changed = False
@@ -113,11 +123,27 @@ class Jobs(QuotaTree):
         job, own = self.of(pod), pod.shape.priority
         return max(own, min(job.priority, HIGHEST_USER_PRIORITY)) if job else own
 
+    def promised_before(self, job: Job, account: "Account | Jobs") -> Amounts:
+        """The promises that count against a job's admission.
+
+        A PodGroup does not say which nodes it wants. So while admitted jobs cannot use the idle
+        room, one that it would hold is let in to try, or their backlog would keep that room idle.
+        """
+        if not self.stalled:
+            return account.promised
+        # A job whose pods exist costs nothing to let in, and is tried at once.
+        idle = beyond(self.total, self.pool.used())
+        if not job.waiting:
+            idle = beyond(idle, beyond(self.promised, self.stalled))
+        if beyond(job.min_resources, idle):
+            return account.promised
+        return {} if job.waiting else beyond(account.promised, account.stalled)
+
     def touch(self, job: Job) -> None:
         self._dirty[job] = None
 
     def admit(self, job: Job) -> None:
-        job.phase, job.refusal = INQUEUE, None
+        job.phase, job.refusal, job.outlook = INQUEUE, None, Outlook.UNKNOWN
         self._settle(job)
         self.cluster.note_change()
 
@@ -127,6 +153,11 @@ class Jobs(QuotaTree):
         self.hierarchy()
         if self.total != self.pool.total:
             self.total = dict(self.pool.total)
+            self.recount_available()
+            self._demand_changed()
+        if self._seen_stranded != self._all_stranded:
+            self._seen_stranded = dict(self._all_stranded)
+            self.recount_available()
             self._demand_changed()
         if self._classes_changed:
             self._classes_changed = False
@@ -135,11 +166,16 @@ class Jobs(QuotaTree):
         while self._dirty:
             self._settle(self._dirty.popitem()[0])
 
-    def count_foreign_pods(self) -> None:
-        """Once a cycle, since shares would else be worked out anew for each such pod."""
-        if self.foreign != self.pool.foreign:
-            self.foreign = dict(self.pool.foreign)
+    @property
+    def is_available_outdated(self) -> bool:
+        return self._seen_available != self.pool.available
+
+    def recount_available(self) -> None:
+        """Once a cycle, since shares would else be worked out anew for each other scheduler's pod."""
+        if self.is_available_outdated:
+            self._seen_available = dict(self.pool.available)
             self._demand_changed()
+        self.available = dict.fromkeys(self.total, 0) | self._seen_available
 
     def set_member(self, uid: str, member: Member | None) -> None:
         old = self._members.pop(uid, None)
@@ -171,8 +207,20 @@ class Jobs(QuotaTree):
         self._add(job, "allocated", shape.requests, sign)
         self._dirty[job] = None
         self.version += 1
-        if job.queue:
-            job.queue.version += 1
+        if (not self.pool.is_open(row)) if sign > 0 else pod.uid in self._stranded.get(row, ()):
+            self._count_stranded(pod, row, sign)
+
+    def count_node(self, node: Node, row: int, sign: int) -> None:
+        if sign < 0 and self.cluster.nodes[row] is not None:
+            return  # the new one follows
+        stranded = self._stranded.get(row, {})
+        if self.pool.is_open(row):
+            for pod in list(stranded.values()):
+                self._count_stranded(pod, row, -1)
+        else:
+            for pod in self.cluster.pods[row].values():
+                if pod.uid not in stranded and not pod.shape.terminating and self.of(pod):
+                    self._count_stranded(pod, row, 1)
 
     def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
         if not pod.shape.terminating and (job := self.of(pod)):
@@ -206,14 +254,27 @@ class Jobs(QuotaTree):
             job.refusal = None
         gang = self.gang_of(job)
         job.half_bound, job.has_surplus = gang.is_half_bound, gang.surplus > 0
-        wanted = (("promised", phases.promised_to(job)), ("elastic", phases.elastic_part(job)))
-        for name, amounts in wanted:
+        promised, elastic = phases.promised_to(job), phases.elastic_part(job)
+        stalled = promised if job.outlook is Outlook.NO_ROOM else {}
+        for name, amounts in (("promised", promised), ("stalled", stalled), ("elastic", elastic)):
             if amounts != (old := getattr(job, name)):
                 self._add(job, name, dict(old), -1)
                 self._add(job, name, amounts, 1)
                 self.cluster.note_change()  # a pending job may be admitted now
         for watcher in self.watchers:
             watcher(job)
+
+    def _count_stranded(self, pod: PodInfo, row: int, sign: int) -> None:
+        here, job = self._stranded.setdefault(row, {}), self.of(pod)
+        assert job is not None
+        if sign > 0:
+            here[pod.uid] = pod
+        else:
+            del here[pod.uid]
+            if not here:
+                del self._stranded[row]
+        self._add(job, "stranded", pod.shape.requests, sign)
+        add_to(self._all_stranded, pod.shape.requests, sign)
 
     def _count_foreign(self, shape: Shape, sign: int) -> None:
         if key := shape.derived(group_key):
@@ -240,8 +301,8 @@ class Jobs(QuotaTree):
 
     def _add(self, job: Job, name: str, amounts: Amounts, sign: int) -> None:
         add_to(getattr(job, name), amounts, sign)
-        if name == "promised":
-            add_to(self.promised, amounts, sign)
+        if name in ("promised", "stalled"):
+            add_to(getattr(self, name), amounts, sign)
         queue = job.queue
         while queue is not None:
             add_to(getattr(queue, name), amounts, sign)
@@ -271,7 +332,6 @@ class Jobs(QuotaTree):
             return
         for each, sign in ((old, -1), (queue, 1)):
             if each is not None:
-                each.version += 1
                 for above in each.path:
                     above.add(job, sign)
         self.recount_nominations()
@@ -316,6 +376,7 @@ class Jobs(QuotaTree):
         if job.group is None and not (job.size or job.foreign or job.counts.total()):
             del self.jobs[job.key]
             add_to(self.promised, job.promised, -1)
+            add_to(self.stalled, job.stalled, -1)
             self._dirty.pop(job, None)
             self.edited.pop(job, None)
             self.pending.pop(job, None)

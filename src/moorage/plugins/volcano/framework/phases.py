@@ -3,7 +3,7 @@
 from moorage.api.amounts import beyond
 from moorage.api.requests import Amounts
 from moorage.api.volcano import COMPLETED, INQUEUE, PENDING, RUNNING, UNKNOWN
-from moorage.plugins.volcano.framework.job import Job, State
+from moorage.plugins.volcano.framework.job import Job, Outlook, State
 
 
 def phase_of(job: Job) -> str:
@@ -36,9 +36,10 @@ def _has_run(job: Job) -> bool:
 def promised_to(job: Job) -> Amounts:
     """Gated pods may wait for ever, so nothing is kept for them.
 
-    Nor is anything for a part of another gang, or two such gangs could each get half of a queue.
+    Nor is anything for a job that can never fit, or for a part of another API's gang: two such
+    gangs could each be promised half of a queue.
     """
-    if job.gang != job.key:
+    if job.gang != job.key or job.outlook is Outlook.NEVER_FITS:
         return {}
     was_whole = job.phase == RUNNING or (job.phase == UNKNOWN and job.counts[State.LEAVING])
     winding_down = was_whole and job.size < job.min_member

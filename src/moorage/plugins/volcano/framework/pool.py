@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from moorage.api import selectors
-from moorage.api.amounts import add_to, sum_of
+from moorage.api.amounts import add_to, add_under, beyond, sum_of
 from moorage.api.node import Node
 from moorage.api.pod_group import GROUP_ANNOTATION
 from moorage.api.requests import Amounts
@@ -16,7 +16,7 @@ from moorage.plugins.volcano.framework.job import job_key
 
 
 class Pool(Index):
-    """Ready nodes that match any of the selectors. Cordoned and tainted ones count."""
+    """Ready nodes that match any of the selectors. Those that are not cordoned are open."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
@@ -24,24 +24,49 @@ class Pool(Index):
         self.scheduler_names: Sequence[str] = ()  # likewise
         # What devices add to some nodes' resources.
         self.count_devices: Callable[[Mask], Amounts] = lambda _: {}
-        self._offered: Amounts = {}
         self.unready = 0
-        self.foreign: Amounts = {}  # what pods that are in no queue request of these nodes
-        self._foreign_on: dict[int, Amounts] = {}
-        self._offers: dict[int, Amounts] = {}
+        self._offers: dict[int, Amounts] = {}  # by row, of nodes that match, even if not ready
+        self._offered: Amounts = {}  # by the ready ones
+        self._nominal: Amounts = {}  # by all
+        self._available: Amounts = {}  # by the open ones, beside the pods that are in no queue
+        self._available_on: dict[int, Amounts] = {}  # the same by row
+        self._changed: set[int] = set()  # rows for which those two are out of date
+        self._foreign_on: dict[int, Amounts] = {}  # by row: what pods in no queue request
         self._nodes: Mask = np.zeros(0, np.bool_)
+        self._open_nodes: Mask = np.zeros(0, np.bool_)
         self._used: tuple[int, Amounts] = (-1, {})
 
     @property
     def nodes(self) -> Mask:
         if len(self._nodes) < self.cluster.size:
             self._nodes = grown(self._nodes, self.cluster.size)
+            self._open_nodes = grown(self._open_nodes, self.cluster.size)
         return self._nodes
 
     @property
     def total(self) -> Amounts:
         devices = self.count_devices(self.nodes)
         return sum_of([self._offered, devices]) if devices else self._offered
+
+    @property
+    def available(self) -> Amounts:
+        """What queues can really have: the open nodes, less the pods that are in no queue."""
+        while self._changed:
+            row = self._changed.pop()
+            add_to(self._available, self._available_on.pop(row, {}), -1)
+            if self.is_open(row):
+                self._available_on[row] = beyond(self._offers[row], self._foreign_on.get(row, {}))
+                add_to(self._available, self._available_on[row])
+        devices = self.count_devices(self.nodes & self._open_nodes)
+        return sum_of([self._available, devices]) if devices else self._available
+
+    @property
+    def nominal(self) -> Amounts:
+        """The total if every node were ready."""
+        return sum_of([self._nominal, self.count_devices(self.nodes)])
+
+    def is_open(self, row: int) -> bool:
+        return row in self._offers and self._open_nodes.item(row)
 
     def used(self) -> Amounts:
         """What the pods of every scheduler take of these nodes. None gives more than it has."""
@@ -61,22 +86,28 @@ class Pool(Index):
         # A simulation takes other schedulers' pods for jobs too, but gives them no group.
         is_own = shape.spec.scheduler_name in self.scheduler_names
         if not (is_job and (is_own or GROUP_ANNOTATION in pod.pod.metadata.annotations)):
-            add_to(self._foreign_on.setdefault(row, {}), shape.requests, sign)
-            if row in self._offers:
-                add_to(self.foreign, shape.requests, sign)
+            add_under(self._foreign_on, row, shape.requests, sign)
+            self._changed.add(row)
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
         self.unready += sign * node.is_not_ready
         if row in self._offers:
-            add_to(self._offered, self._offers.pop(row), -1)
-            add_to(self.foreign, self._foreign_on.get(row, {}), -1)
-        self.nodes[row] = sign > 0 and self._takes(node, row)
-        if self.nodes[row]:
+            self._count_offer(row, -1)
+            del self._offers[row]
+        is_chosen = sign > 0 and self._takes(node, row)
+        self.nodes[row] = is_chosen and not node.is_not_ready
+        self._open_nodes[row] = self.nodes[row] and not node.spec.unschedulable
+        if is_chosen:
             self._offers[row] = self.cluster.offer_of(node)
-            add_to(self._offered, self._offers[row])
-            add_to(self.foreign, self._foreign_on.get(row, {}))
+            self._count_offer(row, 1)
+
+    def _count_offer(self, row: int, sign: int) -> None:
+        add_to(self._nominal, self._offers[row], sign)
+        if self._nodes[row]:
+            add_to(self._offered, self._offers[row], sign)
+        self._changed.add(row)
 
     def _takes(self, node: Node, row: int) -> bool:
         labels = node.metadata.labels
         chosen = not self.any_of or any(selectors.matches(each, labels) for each in self.any_of)
-        return chosen and bool(self.cluster.usable[row]) and not node.is_not_ready
+        return chosen and bool(self.cluster.usable[row])

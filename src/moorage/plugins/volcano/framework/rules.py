@@ -74,7 +74,13 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource, Topology):
         if job is None or job.group is None:
             return self._rules
         permit = partial(tiers.denial, "ready", job)
-        return replace(self._rules, holds_at_once=tiers.holds_at_once(job), permit=permit)
+        is_contested = any(plugin.is_contested(job) for plugin in tiers.all("is_contested"))
+        return replace(
+            self._rules,
+            holds_at_once=tiers.holds_at_once(job),
+            share_is_contested=is_contested,
+            permit=permit,
+        )
 
     def domains(self, member: PodInfo) -> Callable[[Demand], Iterable[Mask]] | None:
         job = self._jobs.of(member)

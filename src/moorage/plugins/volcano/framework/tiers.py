@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from moorage.api.requests import Amounts
+from moorage.api.requests import PODS, Amounts
 from moorage.engine.cache.arrays import Floats, Mask, RowList
 from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import QuotaSource
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.gangs.model import Demand
 from moorage.engine.quotas.tree import Allowance
@@ -88,6 +89,7 @@ class Policy:
 class Tiers:
     def __init__(self, jobs: Jobs, policy: Policy, tiers: Sequence[Sequence[JobPlugin]]) -> None:
         self.jobs = jobs
+        self.other_quotas: Sequence[QuotaSource] = ()  # the profile's, besides its queues
         self.policy = policy
         self.plugins = [plugin for tier in tiers for plugin in tier]
         self.keeps_gangs = any(
@@ -111,8 +113,9 @@ class Tiers:
     def guards(self, hook: str) -> list[JobPlugin]:
         return [plugin for plugin in self.plugins if hook in plugin.guards]
 
-    def queue_rank(self, queue: JobQueue) -> tuple[Any, ...]:
-        keys = [plugin.queue_order(queue) for plugin in self.all("queue_order")]
+    def queue_rank(self, queue: JobQueue, *, among_siblings: bool = False) -> tuple[Any, ...]:
+        plugins = self.all("queue_order")
+        keys = [p.sibling_order(queue) if among_siblings else p.queue_order(queue) for p in plugins]
         created = queue.item.metadata.creation_timestamp if queue.item else ""
         return -queue.priority, *keys, created, queue.name
 
@@ -132,12 +135,21 @@ class Tiers:
             refusals = [vote for vote in votes if isinstance(vote, Status)]
             # More nodes are no cure while any other refusal stands.
             refusals.sort(key=lambda refusal: refusal.reason == UNSCHEDULABLE)
-            waived = self.policy.admits_for_scale_up
-            if refusals and (refusals[0].reason != UNSCHEDULABLE or not waived):
+            if refusals and (refusals[0].reason != UNSCHEDULABLE or not self._may_find_room(job)):
                 return refusals[0]
             if True in votes:
                 break
         return None
+
+    def _may_find_room(self, job: Job) -> bool:
+        """Though the cluster is full: on new nodes, or by what another quota guarantees it."""
+        namespace = job.name.partition("/")[0]
+        return self.policy.admits_for_scale_up or any(
+            all(quota.used.get(r, 0) + n <= quota.deserved.get(r, 0) for r, n in wanted.items())
+            for source in self.other_quotas
+            for quota in source.figures(namespace, ())
+            if (wanted := {r: n for r, n in job.min_resources.items() if r != PODS})
+        )
 
     def holds_at_once(self, job: Job) -> bool:
         for tier in self._grouped("pipelined"):

@@ -1,15 +1,21 @@
-"""What proportion and capacity have in common: limits, admission and the test for reclaim."""
+"""What proportion and capacity have in common: limits, admission and the test for reclaim.
 
+A share says who goes first and who gives room back. Only a capability, or room that another
+queue's guarantee keeps empty, refuses a pod that fits.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
-from moorage.api.amounts import add_to, dominant_share, sum_of
+from moorage.api.amounts import add_to, beyond, dominant_share, sum_of
+from moorage.api.quantity import format_amount
 from moorage.api.requests import Amounts
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.quotas.tree import Allowance, exceeds, overrun
 from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.capability import capability_left, over_capability
 from moorage.plugins.volcano.framework.hooks import JobPlugin, Vote
 from moorage.plugins.volcano.framework.job import (
     WAITING_FOR_QUEUE,
@@ -29,11 +35,12 @@ _LEFT_BY_PARENT = "what the capability above it leaves beside others' guarantees
 class Share:
     """A queue is judged only on the resources that `deserved` lists."""
 
-    ceiling: Amounts  # the most that it could ever have, of what the cluster offers
-    allowed: Amounts  # what it may take of idle room
-    deserved: Amounts  # what it may reclaim, and is safe from reclaim within
-    due: Amounts  # what it would deserve if it asked for all there is
-    bound: Amounts = field(default_factory=dict)  # its ceiling, however large the cluster grew
+    guaranteed: Amounts = field(default_factory=dict)  # as far as that can be honoured
+    ceiling: Amounts = field(default_factory=dict)  # the most that it is admitted for
+    allowed: Amounts = field(default_factory=dict)  # only where others' guarantees limit it
+    bound: Amounts = field(default_factory=dict)  # the same, however large the cluster grew
+    deserved: Amounts = field(default_factory=dict)  # it may reclaim up to this, and is safe within
+    due: Amounts = field(default_factory=dict)  # what it would deserve if it asked for everything
 
 
 def is_within(amounts: Mapping[str, int], limits: Amounts, resources: Iterable[str]) -> bool:
@@ -42,11 +49,24 @@ def is_within(amounts: Mapping[str, int], limits: Amounts, resources: Iterable[s
     return bool(judged) and all(amounts.get(name, 0) <= limits[name] for name in judged)
 
 
-class Shares(JobPlugin):
+def left_by_guarantees(whole: Amounts, kept: Amounts, own: Amounts) -> Amounts:
+    """Of the resources in which its siblings have guarantees. `kept` is the sum with its own."""
+    return {
+        name: min(max(whole[name] - amount, 0) + own.get(name, 0), whole[name])
+        for name, amount in kept.items()
+        if name in whole and amount > own.get(name, 0)
+    }
+
+
+def capped(amounts: Amounts, limits: Amounts) -> Amounts:
+    return {name: min(n, limits.get(name, n)) for name, n in amounts.items()} if limits else amounts
+
+
+class Shares(JobPlugin, ABC):
     """With a hierarchy, every limit above a queue holds for it too."""
 
     guards = ("reclaimable",)
-    borrows = False  # a queue may take idle room beyond what it deserves
+    states_deserved = False  # each Queue says what it deserves, instead of having a weight
     limits_devices = limits_device_capacities = True
     reclaim_levels: int | None = None  # of the queues above a victim's, how many count; or all
 
@@ -56,14 +76,14 @@ class Shares(JobPlugin):
         self._shares: dict[JobQueue, Share] = {}
         self._version = -1
 
+    @abstractmethod
     def divide(self) -> dict[JobQueue, Share]:
         """Work out the share of every queue."""
-        raise NotImplementedError
 
     def share(self, queue: JobQueue) -> Share:
         if self._version != self.jobs.demand_version:
             self._version, self._shares = self.jobs.demand_version, self.divide()
-        return self._shares.get(queue) or Share({}, {}, {}, {})
+        return self._shares.get(queue) or Share()
 
     def used_share(self, queue: JobQueue) -> float:
         return dominant_share(queue.allocated, self.share(queue).deserved)
@@ -71,74 +91,81 @@ class Shares(JobPlugin):
     def deserved(self, queue: JobQueue) -> Amounts:
         return self.share(queue).deserved
 
-    def ceilings(self, queues: Sequence[JobQueue], whole: Amounts) -> dict[JobQueue, Amounts]:
-        """For siblings: the whole less the others' guarantees, up to each one's capability."""
-        kept = sum_of(queue.guaranteed for queue in queues)
-        for resource, amount in kept.items():
-            if 0 < whole.get(resource, 0) < amount:
-                names = ", ".join(sorted(q.name for q in queues if resource in q.guaranteed))
-                self.handle.notice(f"the queues {names} are guaranteed more {resource} than exists")
-        return {
-            queue: {
-                name: min(
-                    max(amount - kept.get(name, 0), 0) + queue.guaranteed.get(name, 0),
-                    queue.limit.get(name, amount),
-                    amount,
+    def guarantees(self, siblings: Sequence[JobQueue], most: Amounts) -> dict[JobQueue, Amounts]:
+        """One that is more than there could be is a mistake, which must not stop the others."""
+        found: dict[JobQueue, Amounts] = {}
+        for queue in siblings:
+            found[queue] = {r: n for r, n in queue.guaranteed.items() if n <= most.get(r, 0)}
+            for name in (queue.guaranteed.keys() - found[queue].keys()) & most.keys():
+                asked, there = (format_amount(name, n[name]) for n in (queue.guaranteed, most))
+                self.handle.notice(
+                    f"Queue {queue.name} is guaranteed {asked} {name}, but could have {there} at "
+                    "most, so that guarantee is ignored; correct spec.guarantee.resource"
                 )
-                for name, amount in whole.items()
-            }
-            for queue in queues
-        }
+            found[queue] = capped(found[queue], queue.limit)
+        for name in beyond(sum_of(found.values()), most):
+            names = ", ".join(sorted(queue.name for queue in siblings if name in found[queue]))
+            self.handle.notice(f"the queues {names} are guaranteed more {name} than exists")
+        return found
+
+    def allowed(self, queue: JobQueue, request: QuotaRequest) -> Amounts:
+        """The most that it may have, in the resources that others' guarantees keep empty."""
+        return self.share(queue).allowed
 
     def enqueueable(self, job: Job) -> Vote:
         assert job.queue is not None
-        short, taken = None, {}
+        short, taken, wanted = None, {}, job.min_resources
         for queue in job.queue.path:
-            taken[queue] = sum_of([queue.allocated, queue.promised])
+            taken[queue] = sum_of([queue.allocated, self.jobs.promised_before(job, queue)])
             add_to(taken[queue], queue.elastic, -1)
             add_to(taken[queue], self._preemptible.for_job(job).beyond_elastic, -1)
             # What its own queue deserves, it could take back from the siblings that borrow it.
             if queue is not job.queue and self._could_reclaim(job, taken[job.queue]):
                 break
             lead = f"queue resource quota insufficient: Queue {queue.name}"
-            if over := overrun(taken[queue], job.min_resources, queue.limit):
+            share = self.share(queue)
+            if over := overrun(sum_of([taken[queue], queue.foreign]), wanted, queue.limit):
                 return Status(WAITING_FOR_QUEUE, f"{lead} would pass its capability: {over}")
-            if over := overrun(taken[queue], job.min_resources, self.share(queue).bound):
+            if over := overrun(taken[queue], wanted, share.bound):
                 return Status(WAITING_FOR_QUEUE, f"{lead} would pass {_LEFT_BY_PARENT}: {over}")
-            if over := overrun(taken[queue], job.min_resources, self.share(queue).ceiling):
+            if over := overrun(beyond(taken[queue], queue.stranded), wanted, share.ceiling):
                 short = Status(UNSCHEDULABLE, f"{lead} would pass what the cluster has: {over}")
         return short or True
 
     def allocatable(self, request: QuotaRequest) -> Status | None:
-        wanted, short = request.amounts, None
         path, capacities = request.queue.path, self.limits_device_capacities
         if self.limits_devices and (
             denial := uncounted_limit(request, path, capacities=capacities)
         ):
             return denial
-        for queue in path:
+        denial, wanted = over_capability(self.jobs, request), request.amounts
+        if request.keeps_its_share:
+            return denial
+        is_too_large = False  # by any limit, since which is met first depends on what others have
+        for queue in request.queue.path:
+            share, allowed = self.share(queue), self.allowed(queue, request)
+            if not (allowed or share.bound):
+                continue
+            is_too_large |= exceeds(wanted, share.bound) or exceeds(wanted, share.allowed)
             taken = self.jobs.taken_for(queue, request)
-            limits, bound = self._limits(queue, request), self.share(queue).bound
-            # By any limit, since which is met first depends on what others hold.
-            never = partial(_can_never, wanted, queue.limit, limits, bound if limits else {})
-            if over := overrun(taken, wanted, queue.limit):
-                message = f"Queue {queue.name} is at its capability: {over}"
-                return Status(WAITING_FOR_QUEUE, message, never())
-            if limits and (over := overrun(taken, wanted, bound)):
-                message = f"Queue {queue.name} has {_LEFT_BY_PARENT}: {over}"
-                return Status(WAITING_FOR_QUEUE, message, never())
-            if short is None and (over := overrun(taken, wanted, limits)):
-                message = f"Queue {queue.name} has its whole share of the cluster: {over}"
-                short = Status(UNSCHEDULABLE, message, never())
-        return short
+            is_open = denial is None or denial.reason == UNSCHEDULABLE
+            if is_open and (over := overrun(taken, wanted, share.bound)):
+                denial = Status(
+                    WAITING_FOR_QUEUE, f"Queue {queue.name} has {_LEFT_BY_PARENT}: {over}"
+                )
+            elif denial is None and (over := overrun(taken, wanted, allowed)):
+                message = f"Queue {queue.name} has all that others' guarantees leave: {over}"
+                denial = Status(UNSCHEDULABLE, message)
+        return Status(denial.reason, denial.message, True) if denial and is_too_large else denial
 
     def headroom(self, request: QuotaRequest) -> dict[Allowance, int]:
-        left: dict[Allowance, int] = {}
-        for queue in request.queue.path:
-            taken, limits = self.jobs.taken_for(queue, request), self._limits(queue, request)
-            for name, amount in request.amounts.items():
-                if bounds := [each[name] for each in (queue.limit, limits) if name in each]:
-                    left[queue, name] = min(bounds) - taken.get(name, 0) - amount
+        left = capability_left(self.jobs, request)
+        for queue in () if request.keeps_its_share else request.queue.path:
+            for limits in filter(None, (self.share(queue).bound, self.allowed(queue, request))):
+                taken = self.jobs.taken_for(queue, request)
+                for name in limits.keys() & request.amounts.keys():
+                    rest = limits[name] - taken.get(name, 0) - request.amounts[name]
+                    left[queue, name] = min(rest, left.get((queue, name), rest))
         return left
 
     def within_share(self, queue: JobQueue, amounts: Amounts) -> bool:
@@ -148,6 +175,7 @@ class Shares(JobPlugin):
         return self._deserves(request.queue, request)
 
     def preemptive(self, request: QuotaRequest) -> bool:
+        """Unlike `deserves`, the conf can switch this off."""
         return self.deserves(request)
 
     def lends(self, queue: JobQueue) -> bool:
@@ -178,13 +206,12 @@ class Shares(JobPlugin):
     def _may_give(
         self, queue: JobQueue, has: Amounts, victim: Victim, request: QuotaRequest
     ) -> bool:
-        deserved = self.share(queue).deserved
-        at_stake = victim.amounts.keys() & request.at_stake
-        if is_within(has, deserved, victim.amounts) or is_within(has, deserved, at_stake):
+        share, at_stake = self.share(queue), victim.amounts.keys() & request.at_stake
+        if any(is_within(has, share.deserved, names) for names in (victim.amounts, at_stake)):
             return False
-        return not self.borrows or all(
+        return not self.states_deserved or all(
             has.get(name, 0) - victim.amounts[name] >= amount
-            for name, amount in queue.guaranteed.items()
+            for name, amount in share.guaranteed.items()
             if name in victim.amounts
         )
 
@@ -197,15 +224,12 @@ class Shares(JobPlugin):
         wanted = {name: taken.get(name, 0) + n for name, n in job.min_resources.items()}
         return self.handle.tiers.policy.reclaims and self.within_share(job.queue, wanted)
 
-    def _limits(self, queue: JobQueue, request: QuotaRequest) -> Amounts:
-        """Those that come from the cluster's size."""
-        return {} if request.keeps_its_share else self.share(queue).allowed
+
+def with_stranded(limits: Amounts, queue: JobQueue) -> Amounts:
+    """Its pods on nodes that take no more are outside what is shared, so they come on top."""
+    return {name: amount + queue.stranded.get(name, 0) for name, amount in limits.items()}
 
 
 def shares_in(tiers: Tiers) -> Shares | None:
     """The plugin whose figures are reported, if the conf has one."""
     return next((plugin for plugin in tiers.plugins if isinstance(plugin, Shares)), None)
-
-
-def _can_never(wanted: Amounts, *limits: Amounts) -> bool:
-    return any(exceeds(wanted, limit) for limit in limits)

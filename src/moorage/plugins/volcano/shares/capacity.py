@@ -1,20 +1,39 @@
 """Each queue says what it deserves, borrows idle room beyond that, and gives it back on demand."""
 
+from typing import NamedTuple
+
+from moorage.api.amounts import sum_of
 from moorage.api.requests import Amounts
 from moorage.engine.cache.cluster import Cluster
 from moorage.plugins.volcano.framework.arguments import Arguments
 from moorage.plugins.volcano.framework.job import JobQueue
-from moorage.plugins.volcano.shares.base import Share, Shares
+from moorage.plugins.volcano.shares.base import (
+    Share,
+    Shares,
+    capped,
+    left_by_guarantees,
+    with_stranded,
+)
 
 _UNSET = 2**31  # more than any argument can be
 
 
+class _Family(NamedTuple):
+    """Queues of one parent, and what they have between them."""
+
+    siblings: list[JobQueue]
+    total: Amounts  # this and the next two are the pool's, cut to what the parent may have
+    available: Amounts
+    nominal: Amounts
+    capability: Amounts  # the tightest of those above them
+
+
 class Capacity(Shares):
-    borrows = True
+    states_deserved = True
 
     def __init__(self, args: Arguments, cluster: Cluster) -> None:
         super().__init__(args, cluster)
-        self.nests_queues = self.orders_queues_jointly = args.switch("enableHierarchy")
+        self.nests_queues = args.switch("enableHierarchy")
         if (levels := args.integer("ancestorReclaimLevel", _UNSET)) != _UNSET:
             self.reclaim_levels = max(levels, 0)
         self.limits_devices = args.flag("capacity.DynamicResourceAllocationEnable", default=True)
@@ -23,30 +42,44 @@ class Capacity(Shares):
         )
 
     def divide(self) -> dict[JobQueue, Share]:
-        children, shares = self.jobs.hierarchy().children, {}
-        top = children.get(None, []) if self.nests_queues else list(self.jobs.queues.values())
-        families: list[tuple[list[JobQueue], Amounts, Amounts]] = [(top, self.jobs.total, {})]
-        for siblings, whole, capability in families:
-            bounds = self.ceilings(siblings, capability)
-            for queue, ceiling in self.ceilings(siblings, whole).items():
-                bound = bounds[queue]
-                # Where no guarantee narrows it, the capability above speaks for itself.
-                narrowed = {name: n for name, n in bound.items() if n < capability[name]}
-                shares[queue] = self._share(queue, ceiling, narrowed)
+        jobs, shares = self.jobs, {}
+        children = jobs.hierarchy().children
+        top = children.get(None, []) if self.nests_queues else list(jobs.queues.values())
+        families = [_Family(top, jobs.total, jobs.available, jobs.pool.nominal, {})]
+        for family in families:
+            guarantees = self.guarantees(family.siblings, family.nominal)
+            kept = sum_of(guarantees.values())
+            for queue, own in guarantees.items():
+                total = family.total | left_by_guarantees(family.total, kept, own)
+                allowed = left_by_guarantees(family.available, kept, own)
+                bound = left_by_guarantees(family.capability, kept, own)
+                ceiling = capped(total, queue.limit)
+                shares[queue] = _share(
+                    queue, Share(own, ceiling, with_stranded(allowed, queue), bound)
+                )
                 if queue in children:
-                    families.append((children[queue], ceiling, queue.limit | bound))
+                    available = capped(family.available | allowed, queue.limit)
+                    capability = queue.limit | capped(family.capability | bound, queue.limit)
+                    nominal = capped(family.nominal, queue.limit)
+                    families.append(
+                        _Family(children[queue], ceiling, available, nominal, capability)
+                    )
         return shares
 
     def queue_order(self, queue: JobQueue) -> tuple[float, ...]:
-        """From the top down. A queue that deserves nothing counts as having all that it does."""
-        path = reversed(queue.path)
-        return tuple(self.used_share(each) if self.share(each).due else 1.0 for each in path)
+        """From the top down."""
+        return tuple(map(self.sibling_order, reversed(queue.path)))
 
-    def _share(self, queue: JobQueue, ceiling: Amounts, bound: Amounts) -> Share:
-        requested, due, deserved = queue.requested, {}, {}
-        for name in queue.deserved | queue.guaranteed:
-            most = ceiling.get(name, 0)
-            least = min(queue.guaranteed.get(name, 0), most)
-            due[name] = max(least, min(queue.deserved.get(name, 0), most))
-            deserved[name] = max(least, min(due[name], requested.get(name, 0)))
-        return Share(ceiling, ceiling, deserved, due, bound)
+    def sibling_order(self, queue: JobQueue) -> float:
+        """A queue that deserves nothing counts as having all that it does."""
+        return self.used_share(queue) if self.share(queue).due else 1.0
+
+
+def _share(queue: JobQueue, share: Share) -> Share:
+    """With what the queue deserves filled in."""
+    for name in queue.deserved | share.guaranteed:
+        most = share.ceiling.get(name, 0)
+        least = min(share.guaranteed.get(name, 0), most)
+        share.due[name] = max(least, min(queue.deserved.get(name, 0), most))
+        share.deserved[name] = max(least, min(share.due[name], queue.requested.get(name, 0)))
+    return share

@@ -22,10 +22,10 @@ class Overcommit(JobPlugin):
 
     def enqueueable(self, job: Job) -> Vote:
         jobs, takeable = self.jobs, self._preemptible.for_job(job).whole
-        used = jobs.pool.used()
+        used, promised = jobs.pool.used(), jobs.promised_before(job, jobs)
         for name, wanted in job.min_resources.items():
             limit = int(jobs.total.get(name, 0) * self._factor)
-            taken = used.get(name, 0) + jobs.promised.get(name, 0) - takeable.get(name, 0)
+            taken = used.get(name, 0) + promised.get(name, 0) - takeable.get(name, 0)
             if taken + wanted > limit and not self._could_reclaim(job):
                 in_use, asked, most = (format_amount(name, n) for n in (taken, wanted, limit))
                 figures = f"{name}: {in_use} in use or admitted + {asked} requested > {most}"

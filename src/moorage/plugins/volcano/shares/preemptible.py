@@ -1,4 +1,4 @@
-"""What a job could take from the lower priorities of its queue, which its admission counts on."""
+"""What a job could preempt in its own queue, which its admission counts on."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from moorage.plugins.volcano.framework.ledger import Jobs
 
 
 class Takings(NamedTuple):
-    """Both include what was promised to those jobs, since this one would go ahead of them."""
+    """Both include what was promised to lower priorities, since it would go ahead of them."""
 
     whole: Amounts
     beyond_elastic: Amounts
@@ -43,15 +43,20 @@ class Preemptible(Shared):
     def _add_up(self, queue: JobQueue, priority: int) -> Takings:
         tiers, takings = self._handle.tiers, Takings({}, {})
         cores_go = tiers.takes_from_lower(elastic=False)
-        if not cores_go and not tiers.takes_from_lower(elastic=True):
-            return takings
-        for job in (job for job in queue.jobs if job.priority < priority):
-            spare = job.size - (
-                0 if cores_go and not job.pinned else max(job.min_member, job.pinned)
-            )
+        takes_lower = cores_go or tiers.takes_from_lower(elastic=True)
+        takes_equal = "preempt" in tiers.policy.actions and tiers.may_preempt(
+            lower=False, elastic=True
+        )
+        for job in queue.jobs if takes_lower or takes_equal else ():
+            is_lower = takes_lower and job.priority < priority
+            if not (is_lower or (takes_equal and job.priority == priority and job.has_surplus)):
+                continue
+            spare = job.size - job.pinned
+            if job.min_member and not (is_lower and cores_go and not job.pinned):
+                spare = min(spare, self._jobs.gang_of(job).surplus)
             part = {r: n * spare // job.size for r, n in job.allocated.items()} if spare > 0 else {}
             add_to(takings.whole, part)
             add_to(takings.beyond_elastic, beyond(part, job.elastic))
-            for total in takings:
+            for total in takings if is_lower else ():
                 add_to(total, job.promised)
         return takings

@@ -1,0 +1,168 @@
+"""Active pods in fair order: the best queue's best job's best pod.
+
+A share refuses nobody. It counts here instead: pods within their queue's share get their turn
+before any that would borrow, so borrowers take only the room that those have left.
+"""
+
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, Protocol, TypeVar
+
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.queue.queued_pod import QueuedPod
+from moorage.engine.quotas.tree import Quota
+from moorage.heap import KeyedHeap
+
+Q = TypeVar("Q", bound=Quota)
+J = TypeVar("J", bound=Hashable)
+J_contra = TypeVar("J_contra", bound=Hashable, contravariant=True)
+
+
+class Ranks(Protocol[Q, J_contra]):
+    """Lower ranks go first."""
+
+    def queue_of(self, job: J_contra) -> Q | None: ...
+
+    def queue_rank(self, queue: Q, *, borrows: bool, among_siblings: bool) -> Any:
+        """`borrows` is of its first pod. Among siblings, only its own usage may matter."""
+
+    def job_rank(self, job: J_contra) -> Any: ...
+
+    def pod_rank(self, pod: PodInfo) -> Any: ...
+
+    def borrows(self, pod: PodInfo) -> bool:
+        """Whether the pod, with the rest of its gang, would take its queue past its share."""
+
+
+class FairShareOrder(Generic[Q, J]):
+    """Jobs that have no queue go first, since all that they get is an explanation."""
+
+    def __init__(self, ranks: Ranks[Q, J], priority_of: Callable[[PodInfo], int]) -> None:
+        self.entries: dict[str, tuple[QueuedPod, J]] = {}  # by UID
+        self._ranks = ranks
+        self._priority_of = priority_of
+        self._pods: dict[J, KeyedHeap[str]] = {}
+        self._jobs: dict[Q | None, KeyedHeap[J]] = {}
+        self._queue_of: dict[J, Q | None] = {}  # where each is filed
+        self._siblings: dict[Q | None, KeyedHeap[Q]] = {}  # by parent
+        self._borrows: dict[Q, bool] = {}  # of each queue that is among those
+        self._stale: dict[Q, None] = {}  # queues to rank again
+        # For the queues that may have an entitled job behind a borrower: the jobs yet to be
+        # looked at, the best last. None if they have yet to be listed.
+        self._behind: dict[Q, list[J] | None] = {}
+
+    def add(self, entry: QueuedPod, job: J) -> None:
+        self.entries[entry.pod.uid] = (entry, job)
+        if job not in self._pods:
+            self._pods[job] = KeyedHeap()
+            self._file(job)
+        self._pods[job].push(entry.pod.uid, self._ranks.pod_rank(entry.pod))
+        if (queue := self._queue_of[job]) is not None:
+            self._stale[queue] = self._behind[queue] = None
+
+    def discard(self, uid: str) -> None:
+        _, job = self.entries.pop(uid)
+        self._pods[job].discard(uid)
+        self._outdate(self._queue_of[job])
+        if not self._pods[job]:
+            del self._pods[job]
+            self._unfile(job)
+
+    def pop(self) -> QueuedPod:
+        if len(self._jobs) == 1 or None in self._jobs:
+            entry = self._first_in(None if None in self._jobs else next(iter(self._jobs)))
+        else:
+            best = self._best_queue()
+            entitled = self._entitled_outside(best) if self._borrows[best] else None
+            entry = entitled or self._first_in(best)
+        self.discard(entry.pod.uid)
+        return entry
+
+    def rerank(self, job: J) -> None:
+        """Call when a job has changed, even one with no pod here: its queue's usage has too."""
+        queue = self._ranks.queue_of(job)
+        if job in self._pods:
+            if self._queue_of[job] is not queue:
+                self._unfile(job)
+            self._file(job)
+        self._outdate(queue)
+
+    def rerank_jobs(self) -> None:
+        for job in self._pods:
+            self.rerank(job)
+
+    def rerank_queues(self) -> None:
+        """Call when shares, or the tree of queues, have changed."""
+        self._siblings, self._borrows = {}, {}
+        self._stale = dict.fromkeys(filter(None, self._jobs))
+        self._behind = dict.fromkeys(self._stale)
+
+    def _best_queue(self) -> Q:
+        ranks = self._ranks
+        while self._stale:
+            queue, _ = self._stale.popitem()
+            borrows = self._borrows[queue] = ranks.borrows(self._first_in(queue).pod)
+            rank = ranks.queue_rank(queue, borrows=borrows, among_siblings=True)
+            self._siblings.setdefault(queue.parent, KeyedHeap()).push(queue, rank)
+        firsts = [siblings.first() for siblings in self._siblings.values() if siblings]
+        if len(firsts) == 1:
+            return firsts[0]
+        return min(
+            firsts,
+            key=lambda q: ranks.queue_rank(q, borrows=self._borrows[q], among_siblings=False),
+        )
+
+    def _entitled_outside(self, borrower: Q) -> QueuedPod | None:
+        """A pod of another queue that is within its share, though that queue's first is not."""
+        while queue := next(
+            (each for each in reversed(self._behind) if each is not borrower), None
+        ):
+            if entry := self._entitled_in(queue):
+                first = self._first_in(queue)
+                # If it went ahead of a higher priority, it might be preempted at once.
+                is_outranked = self._priority_of(first.pod) > self._priority_of(entry.pod)
+                return first if is_outranked else entry
+            del self._behind[queue]
+        return None
+
+    def _entitled_in(self, queue: Q) -> QueuedPod | None:
+        """Placements only use shares up, so a job that borrows need not be asked about again."""
+        jobs = self._behind[queue]
+        if jobs is None:
+            jobs = self._behind[queue] = self._jobs[queue].in_order()[::-1]
+        while jobs:
+            if jobs[-1] in self._pods:
+                entry = self._first_of(jobs[-1])
+                if not self._ranks.borrows(entry.pod):
+                    return entry
+            jobs.pop()
+        return None
+
+    def _first_in(self, queue: Q | None) -> QueuedPod:
+        return self._first_of(self._jobs[queue].first())
+
+    def _first_of(self, job: J) -> QueuedPod:
+        return self.entries[self._pods[job].first()][0]
+
+    def _outdate(self, queue: Q | None) -> None:
+        if queue is not None and queue in self._jobs:
+            self._stale[queue] = None
+
+    def _file(self, job: J) -> None:
+        queue = self._queue_of[job] = self._ranks.queue_of(job)
+        rank = self._ranks.job_rank(job) if queue else ()
+        self._jobs.setdefault(queue, KeyedHeap()).push(job, rank)
+
+    def _unfile(self, job: J) -> None:
+        queue = self._queue_of.pop(job)
+        self._jobs[queue].discard(job)
+        self._outdate(queue)
+        if not self._jobs[queue]:
+            del self._jobs[queue]
+            if queue is not None:
+                self._forget(queue)
+
+    def _forget(self, queue: Q) -> None:
+        self._stale.pop(queue, None)
+        self._behind.pop(queue, None)
+        if self._borrows.pop(queue, None) is not None and queue.parent in self._siblings:
+            self._siblings[queue.parent].discard(queue)
