@@ -1,28 +1,69 @@
 """`make chaos`: the same as the test, for thousands of seeds."""
 
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tests.settling.checks import outcome
+from moorage.files.writer import dump_yaml, dump_yaml_documents
+from tests.settling.checks import check, outcome
+from tests.settling.cluster import Cluster
+from tests.settling.families import BASIC, FAMILIES, scenario
 
 
 def main(
     seeds: Annotated[int, typer.Option(min=1, help="How many.")] = 3000,
     first: Annotated[int, typer.Option(help="With --seeds 1, this repeats one.")] = 0,
+    family: Annotated[
+        str | None,
+        typer.Option(help=f"One of {', '.join(FAMILIES)}. Else {BASIC}, and a tenth of the rest."),
+    ] = None,
+    dump: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Play the first seed alone, and write how it ended."),
+    ] = None,
 ) -> None:
+    if family not in (None, *FAMILIES):
+        raise typer.BadParameter(f"--family is one of {', '.join(FAMILIES)}")
+    if dump:
+        _dump(family or BASIC, first, dump)
+        return
+    counts = {family: seeds} if family else dict.fromkeys(FAMILIES, seeds // 10) | {BASIC: seeds}
+    failures = [_play(name, range(first, first + count)) for name, count in counts.items() if count]
+    raise typer.Exit(any(failures))
+
+
+def _play(family, seeds):
     evictions = failures = 0
-    chosen = range(first, first + seeds)
     with ProcessPoolExecutor() as pool:
-        for seed, result in zip(chosen, pool.map(outcome, chosen, chunksize=20), strict=True):
+        results = pool.map(outcome, [family] * len(seeds), seeds, chunksize=20)
+        for seed, result in zip(seeds, results, strict=True):
             if isinstance(result, int):
                 evictions += result
             else:
                 failures += 1
-                print(f"Seed {seed}: {result}", flush=True)
-    print(f"{seeds - failures:,} of {seeds:,} clusters settled, after {evictions:,} evictions.")
-    raise typer.Exit(bool(failures))
+                print(f"{family}, seed {seed}: {result}", flush=True)
+    passed = f"{len(seeds) - failures:,} of {len(seeds):,}"
+    print(f"{family}: {passed} clusters settled, after {evictions:,} evictions.", flush=True)
+    return failures
+
+
+def _dump(family, seed, folder):
+    """In the form that `moorage simulate` and `moorage explain` take."""
+    cluster = Cluster(scenario(family, seed), seed)
+    try:
+        check(cluster)
+    except AssertionError as error:
+        print(f"At {cluster.now:.1f}s: {error}")
+    for key, message in cluster.told.items():
+        if (life := cluster.lives[key]).bound is None and life.deleted is None:
+            print(f"{key}: {message}")
+    kind = {"apiVersion": "moorage/v1", "kind": "Configuration"}
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "moorage.yaml").write_text(dump_yaml(kind | {"scheduler": cluster.scenario.settings}))
+    (folder / "cluster.yaml").write_text(dump_yaml_documents(list(cluster.manifests.values())))
+    print(f"Wrote cluster.yaml and moorage.yaml in {folder}")
 
 
 if __name__ == "__main__":

@@ -1,20 +1,28 @@
-"""What must hold of a scenario once its last workload has come and its last mishap is past."""
+"""What must hold of each decision, and of a scenario once its last workload and mishap are past."""
 
 import traceback
 from functools import partial
 
+from tests.settling.checker import Checker
 from tests.settling.cluster import Cluster
-from tests.settling.scenarios import scenario
+from tests.settling.families import scenario
 
 _HOUR = 3600
 _LATEST_START = 15  # seconds after the last victim has gone
 _MOST_WAKE_UPS = 12  # in an hour, for each gang that waits: its holds begin and end
 
 
-def play(seed):
+def play(family, seed):
     """Raises `AssertionError`."""
-    cluster = Cluster(scenario(seed), seed)
-    cluster.on_preemption = partial(check_reclaim, cluster)
+    cluster = Cluster(scenario(family, seed), seed)
+    check(cluster)
+    return cluster
+
+
+def check(cluster):
+    cluster.on_placement = partial(check_minimum, cluster)
+    cluster.on_binding = partial(check_limits, cluster)
+    cluster.on_preemption = partial(check_victims, cluster, set())
     settle(cluster)
     check_that_it_sleeps(cluster)
     for workload in cluster.scenario.workloads:
@@ -25,17 +33,41 @@ def play(seed):
             f"at {eviction.at:.1f}s, {[life.key for life in eviction.victims]} went in vain "
             f"for {[life.key for life in eviction.nominees]}"
         )
-    return cluster
+    idle = Checker(cluster.manifests.values()).idle_room(holds_room=cluster.scenario.holds_room)
+    assert not idle, f"idle room: {'; '.join(idle)}"
 
 
-def outcome(seed):
+def outcome(family, seed):
     """How often pods were evicted, or else what went wrong."""
     try:
-        return len(play(seed).evictions)
+        return len(play(family, seed).evictions)
     except AssertionError as error:
         return str(error)
     except Exception:
         return traceback.format_exc()
+
+
+def check_minimum(cluster, workload):
+    members = cluster.members(workload)
+    placed = [life.key for life in members if life.placed is not None and life.deleted is None]
+    assert len(placed) >= workload.min_member, f"placed short of {workload.min_member}: {placed}"
+
+
+def check_limits(cluster, pod):
+    passed = Checker(cluster.manifests.values()).overrun(pod)
+    assert not passed, f"past a limit: {pod['metadata']['name']} passes {passed}"
+
+
+def check_victims(cluster, chosen, rejections):
+    """`chosen` gathers every victim so far, since a deletion takes a moment."""
+    victims = {victim.key for each in rejections for victim in each.victims}
+    assert victims <= cluster.lives.keys(), f"another scheduler's pod is among {victims}"
+    chosen |= victims
+    for workload in {cluster.lives[key].workload for key in victims}:
+        left = [m.key for m in cluster.members(workload) if m.is_running and m.key not in chosen]
+        assert not (workload.goes_whole and left), f"broken up: {left} stay without the others"
+    if not _has(cluster, "Queue"):  # a queue's share is a claim too
+        check_reclaim(cluster, rejections)
 
 
 def check_reclaim(cluster, rejections):
@@ -117,8 +149,15 @@ def _was_deleted(life):
     return life.deleted is not None
 
 
+def _has(cluster, kind):
+    return any(each["kind"] == kind for each in cluster.scenario.limits)
+
+
 def _tenant(cluster, workload):
-    named = {e["metadata"].get("namespace", e["metadata"]["name"]) for e in cluster.scenario.limits}
+    """Within one, priority decides. With both quotas and queues, it may decide anywhere."""
+    if _has(cluster, "Queue"):
+        return None if _has(cluster, "ElasticQuota") else workload.queue
+    named = {each["metadata"]["namespace"] for each in cluster.scenario.limits}
     return workload.team if workload.team in named else None
 
 

@@ -9,9 +9,9 @@ from itertools import count
 
 from moorage.api.meta import format_time
 from moorage.engine.decisions import Bind, Evict, Unschedulable
+from tests.settling.manifests import groups_of, pod_of
 from tests.settling.scenarios import Workload
-from tests.support import volcano
-from tests.support.builders import GPU, GROUP, ZONE, pod, pod_group, taint
+from tests.support.builders import ZONE, taint
 from tests.support.world import EPOCH, World
 
 UNREACHABLE = "node.kubernetes.io/unreachable"
@@ -45,6 +45,16 @@ class Eviction:
     nominees: dict[Life, str] = field(default_factory=dict)  # none if a gang was released
 
 
+class _Replica(World):
+    """As on a cluster, it hears nothing of a kind that it does not watch."""
+
+    def apply(self, *manifests):
+        watched = {(kind.api_version, kind.name) for kind in self.engine.kinds}
+        super().apply(
+            *(each for each in manifests if (each["apiVersion"], each["kind"]) in watched)
+        )
+
+
 class Cluster:
     def __init__(self, scenario, seed):
         self.scenario, self.now, self.rng = scenario, 0.0, random.Random(seed)
@@ -53,11 +63,14 @@ class Cluster:
         self.upsets: list[tuple[float, str]] = []  # when, and to which node or the leader
         self.started: dict[Workload, bool] = {}  # whether a gang's present run had its minimum
         self.wake_ups = 0
+        self.told: dict[str, str] = {}  # each pod's last message
+        self.on_placement = lambda workload: None
+        self.on_binding = lambda manifest: None
         self.on_preemption = lambda rejections: None
         self._events, self._order, self._dead, self._seed = [], count(), set(), seed
-        self._manifests = {}
+        self.manifests = {}
         self.leader, self._standby = self._replica(), self._replica()
-        for manifest in [*scenario.nodes, *scenario.limits]:
+        for manifest in [*scenario.nodes, *scenario.limits, *scenario.strangers]:
             self._write(manifest)
         for workload in scenario.workloads:
             self._after(workload.arrival, self._submit, workload)
@@ -91,12 +104,9 @@ class Cluster:
         return [life for life in self.lives.values() if life.workload is workload]
 
     def _replica(self):
-        manifests, mode = self._manifests.values(), self.scenario.mode
-        version = ("1.34", "1.37")[self._seed % 2]
-        if self.scenario.has_queues:
-            conf = volcano.helm("pdb", shares=mode)
-            return volcano.JobWorld(*manifests, conf=conf, seed=self._seed, version=version)
-        return World(*manifests, seed=self._seed, version=version)
+        scenario = self.scenario
+        options = {"seed": self._seed, "version": scenario.version, "gates": scenario.gates}
+        return _Replica(*self.manifests.values(), **options, **scenario.settings)
 
     def _after(self, seconds, step, *args):
         heapq.heappush(self._events, (self.now + seconds, next(self._order), partial(step, *args)))
@@ -104,15 +114,15 @@ class Cluster:
     def _write(self, manifest):
         meta = manifest["metadata"]
         key = "/".join(filter(None, [meta.get("namespace"), meta["name"]]))
-        self._manifests[manifest["kind"], key] = manifest
+        self.manifests[manifest["kind"], key] = manifest
         for replica in (self.leader, self._standby):
             replica.apply(manifest)
 
     def _read(self, kind, key):
-        return json.loads(json.dumps(self._manifests[kind, key]))
+        return json.loads(json.dumps(self.manifests[kind, key]))
 
     def _remove(self, kind, key):
-        del self._manifests[kind, key]
+        del self.manifests[kind, key]
         for replica in (self.leader, self._standby):
             replica.delete(kind, key)
 
@@ -125,6 +135,7 @@ class Cluster:
                 for placement in decision.placements:
                     self.lives[placement.pod.key].placed = self.now
                     send(self._bind, placement)
+                self.on_placement(self.lives[placement.pod.key].workload)
             case Unschedulable():
                 parts = decision.rejections
                 for part in parts:
@@ -139,6 +150,7 @@ class Cluster:
         self._after(self.rng.uniform(0, 0.1), lambda: sender is self.leader and request(*args))
 
     def _nominate(self, rejection):
+        self.told[rejection.pod.key] = rejection.message
         manifest = self._read("Pod", rejection.pod.key)
         if manifest["status"].get("nominatedNodeName", "") != rejection.nominated:
             manifest["status"]["nominatedNodeName"] = rejection.nominated
@@ -154,6 +166,7 @@ class Cluster:
         manifest["spec"]["nodeName"] = life.node
         manifest["status"] = {"phase": "Running", "startTime": now}
         self._write(manifest)
+        self.on_binding(manifest)
         self._count_members(life.workload)
         if duration := life.workload.durations[life.index]:
             self._after(duration, self._succeed, life)
@@ -180,11 +193,8 @@ class Cluster:
 
     def _submit(self, workload):
         name, team = workload.name, workload.team
-        if self.scenario.has_queues:
-            spec = {"queue": team, "priorityClassName": f"p{workload.priority}"}
-            self._write(volcano.group(name, workload.min_member or 1, namespace=team, **spec))
-        elif workload.min_member:
-            self._write(pod_group(name, workload.min_member, namespace=team))
+        for group in groups_of(workload):
+            self._write(group)
         if workload.budget is not None:
             kind = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget"}
             metadata = {"name": name, "namespace": team}
@@ -198,15 +208,8 @@ class Cluster:
             self._create(workload, index)
 
     def _create(self, workload, index):
-        name, cpu = f"{workload.name}-{index}-{next(self._order)}", str(workload.cpus[index])
-        labels = {"app": workload.name}
-        more = {GPU: str(workload.gpus)} if workload.gpus else None
-        fields = {"namespace": workload.team, "priority": workload.priority, **workload.spec}
-        if self.scenario.has_queues:
-            manifest = volcano.task(name, workload.name, cpu, labels=labels, more=more, **fields)
-        else:
-            labels |= {GROUP: workload.name} if workload.min_member else {}
-            manifest = pod(name, cpu, labels=labels, more=more, **fields)
+        name = f"{workload.name}-{index}-{next(self._order)}"
+        manifest = pod_of(workload, name, index)
         owner = {"kind": "Job", "name": workload.name, "uid": workload.name, "controller": True}
         created = format_time(EPOCH + self.now)
         manifest["metadata"] |= {"ownerReferences": [owner], "creationTimestamp": created}
@@ -253,7 +256,7 @@ class Cluster:
     # Mishaps.
 
     def _change_node(self, name, change):
-        if ("Node", name) in self._manifests:
+        if ("Node", name) in self.manifests:
             self.upsets.append((self.now, name))
             change(manifest := self._read("Node", name))
             self._write(manifest)
@@ -280,7 +283,7 @@ class Cluster:
             self._after(400, self._remove_node, name)
 
     def _remove_node(self, name):
-        if ("Node", name) in self._manifests:
+        if ("Node", name) in self.manifests:
             self._remove("Node", name)
             self._dead.discard(name)
             for life in list(self.lives.values()):

@@ -70,3 +70,14 @@ def controlled(manifest):
     """The pod, as one that a controller would make again."""
     owner = {"apiVersion": "v1", "kind": "Owner", "name": "o", "uid": "o", "controller": True}
     return manifest | {"metadata": manifest["metadata"] | {"ownerReferences": [owner]}}
+
+
+def native_group(name, min_count, *, namespace="default", **spec):
+    """Kubernetes' own PodGroup. With a `min_count` of 0, its policy is `basic`."""
+    policy = {"gang": {"minCount": min_count}} if min_count else {"basic": {}}
+    return {
+        "apiVersion": "scheduling.k8s.io/v1beta1",
+        "kind": "PodGroup",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": {"schedulingPolicy": policy, **spec},
+    }
