@@ -18,6 +18,7 @@ from moorage.config.controllers import chosen_controllers
 from moorage.config.engine import build_engine
 from moorage.config.load import load_configuration, resolve_profiles
 from moorage.errors import UserError
+from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import node, pod
 
 NATIVE = {"apiVersion": "moorage/v1", "kind": "Configuration"}
@@ -235,7 +236,7 @@ def test_volcanos_command_takes_python_and_refuses_go(folder, saved, tmp_path):
         flags = volcano.FLAGS.parse([f"--plugins-dir={home}", f"--scheduler-conf={saved(CONF)}"])
         return build_engine(translate(flags, {}, pytest.fail).scheduler, clock=lambda: 0.0)
 
-    [plugin] = engine(folder(mine=ONLY_B)).cycles.tiers.plugins
+    [plugin] = cycles_of(engine(folder(mine=ONLY_B))).tiers.plugins
     assert plugin.source.file == str(tmp_path / "mine.py")
     (tmp_path / "go").mkdir()
     (tmp_path / "go" / "mine.so").write_bytes(b"\x7fELF")

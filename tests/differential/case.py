@@ -42,9 +42,9 @@ class Case:
         """The node that kube-scheduler took must be one that moorage could have taken."""
         node = self.attempt.node
         if ours.victims:
-            candidates = self.mirror.remedy(pod, every_candidate=True).candidates
+            candidates = self.mirror.post_filter(pod, every_candidate=True).candidates
             theirs = next(candidate for candidate in candidates if candidate.node == node)
-            chosen = self.mirror.remedy(pod).candidates[0]
+            chosen = self.mirror.post_filter(pod).candidates[0]
             if criteria(chosen) != criteria(theirs):
                 yield f"moorage evicts on {chosen.node}: {criteria(chosen)}"
                 yield f"kube-scheduler evicts on {node}: {criteria(theirs)}"

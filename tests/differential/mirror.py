@@ -58,9 +58,9 @@ class Mirror:
     def is_vetoed(self, pod):
         return not self.judge(pod).error and self._fit(*self.subject(pod)).veto is not None
 
-    def remedy(self, pod, *, every_candidate=False):
+    def post_filter(self, pod, *, every_candidate=False):
         info, profile = self.subject(pod)
-        return self._remedy(info, profile, self._fit(info, profile), every_candidate)
+        return self._post_filter(info, profile, self._fit(info, profile), every_candidate)
 
     def subject(self, pod):
         decoded = convert(pod, POD.model)
@@ -68,12 +68,12 @@ class Mirror:
         return info, self.engine.profiles[decoded.spec.scheduler_name]
 
     def place(self, pod, node):
-        """Reserve a node for the pod, as if the engine had chosen it."""
+        """Assume the pod on a node, as if the engine had chosen it."""
         entry = self.engine.queue.entries[pod["metadata"]["uid"]]
         with Plan(self.cluster) as plan:
             pre_bind_writes = plan.place(entry.pod, self.cluster.rows[node], entry.profile)
             plan.commit()
-        return self.engine.state.reserve(entry, self.cluster.rows[node], pre_bind_writes)
+        return self.engine.state.assume(entry, self.cluster.rows[node], pre_bind_writes)
 
     def drop_nomination(self, pod):
         self.engine.tracker.end_nomination(pod["metadata"]["uid"])
@@ -100,17 +100,19 @@ class Mirror:
     def supposing_nominees(self, *edits):
         """Edit the pods that hold a nomination, for a while."""
         engine, pods = self.engine, self._manifests[POD.name]
-        holds = [hold for uid in pods if edits and (hold := engine.nominations.of(uid))]
-        for hold in holds:
-            owner, _ = self.subject(edited(pods[hold.owner.uid], *edits))
+        nominations = [
+            nomination for uid in pods if edits and (nomination := engine.nominations.of(uid))
+        ]
+        for nomination in nominations:
+            owner, _ = self.subject(edited(pods[nomination.owner.uid], *edits))
             engine.tracker.end_nomination(owner.uid)
             if node := owner.pod.status.nominated_node_name:
                 engine.tracker.nominate(engine.nominations.published(owner, node))
         try:
             yield
         finally:
-            for hold in holds:
-                engine.tracker.nominate(hold)
+            for nomination in nominations:
+                engine.tracker.nominate(nomination)
 
     def _observe(self, kind, old, new):
         self.engine.observe(kind, *(each and convert(each, kind.model) for each in (old, new)))
@@ -118,7 +120,7 @@ class Mirror:
     def _fit(self, info, profile):
         return self.engine.state.nominated_pods.fit(info, profile, self.cluster.usable)
 
-    def _remedy(self, info, profile, fit, every_candidate):
+    def _post_filter(self, info, profile, fit, every_candidate):
         entry = QueuedPod(info, profile)
         return self.engine.state.post_filter(entry, fit, None, wants_choice=every_candidate)
 
@@ -128,12 +130,12 @@ class Mirror:
         names = [self.cluster.names[row] for row in rows]
         if not names:
             message = fit.message()
-            remedy = self._remedy(info, profile, fit, every_candidate=True)
-            victims = {c.node: {victim.key for victim in c.victims} for c in remedy.candidates}
-            return Outcome(message=f"{message} {remedy.message}".rstrip(), victims=victims)
-        hold = self.engine.nominations.of(info.uid)
-        if hold and hold.node in names:
-            names = [hold.node]
+            result = self._post_filter(info, profile, fit, every_candidate=True)
+            victims = {c.node: {victim.key for victim in c.victims} for c in result.candidates}
+            return Outcome(message=f"{message} {result.message}".rstrip(), victims=victims)
+        nomination = self.engine.nominations.of(info.uid)
+        if nomination and nomination.node in names:
+            names = [nomination.node]
         if len(names) == 1:
             return Outcome(set(names))
         scores = self._scores(info, profile, rows)

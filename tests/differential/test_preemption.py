@@ -86,7 +86,9 @@ def _node_chosen_by(criterion):
     """The two best nodes tie on every earlier criterion, but not on this one."""
 
     def decided(case):
-        best = [criteria(c) for c in case.mirror.remedy(case.pod, every_candidate=True).candidates]
+        best = [
+            criteria(c) for c in case.mirror.post_filter(case.pod, every_candidate=True).candidates
+        ]
         firsts = (next((k for k in other if other[k] != best[0][k]), None) for other in best[1:])
         return criterion in firsts
 

@@ -197,15 +197,15 @@ def test_a_pod_that_only_comes_close_is_bound(name, manifests):
     assert world.settle()["p"] == "n"
 
 
-@pytest.mark.parametrize("of_jobs", [False, True])
-def test_a_plain_pod_needs_only_the_essential_kinds(of_jobs):
+@pytest.mark.parametrize("is_queued", [False, True])
+def test_a_plain_pod_needs_only_the_essential_kinds(is_queued):
     more = ["pdb", "resourcequota", "numa-aware", "network-topology-aware"]
-    world = JobWorld(conf=helm(*more)) if of_jobs else World()
+    world = JobWorld(conf=helm(*more)) if is_queued else World()
     essential = world.engine.essential_kinds
-    assert essential == {NODE, POD, *((VOLCANO_GROUP, QUEUE) if of_jobs else ())}
+    assert essential == {NODE, POD, *((VOLCANO_GROUP, QUEUE) if is_queued else ())}
     for kind in set(world.engine.kinds).difference(essential, QUOTA_KINDS):
         world.engine.observe_access(kind, Access.FORBIDDEN)
-    world.apply(node("n"), *(volcano.job("j", 1) if of_jobs else [pod("p", "1")]))
+    world.apply(node("n"), *(volcano.job("j", 1) if is_queued else [pod("p", "1")]))
     assert list(world.settle().values()) == ["n"]
 
 

@@ -28,7 +28,7 @@ def test_a_woken_pod_yields_to_new_ones_during_its_backoff():
     assert list(world.settle()) == ["new", "old"]
 
 
-def test_a_parked_pod_is_retried_after_the_longest_wait():
+def test_an_unschedulable_pod_is_retried_after_the_longest_wait():
     world = World(node("a"), pod("p", "9"))
     world.settle()
     world.now = 299
@@ -139,5 +139,5 @@ def test_a_heap_that_is_never_popped_does_not_grow():
 def test_a_waiting_pod_counts_only_under_the_plugins_that_refused_it(manifests, counts):
     world = World(node("a"), *manifests)
     world.settle()
-    parked = world.engine.queue.unschedulable_by_plugin()
-    assert {plugin: count for (plugin, _), count in parked.items()} == counts
+    blamed = world.engine.queue.unschedulable_by_plugin()
+    assert {plugin: count for (plugin, _), count in blamed.items()} == counts

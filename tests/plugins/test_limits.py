@@ -111,12 +111,14 @@ LIMITS = [
 
 
 @pytest.mark.parametrize(("text", "limit", "fields"), LIMITS, ids=[row[0] for row in LIMITS])
-@pytest.mark.parametrize("of_jobs", [False, True])
-def test_a_pod_is_refused_only_past_a_limit(text, limit, fields, of_jobs):
+@pytest.mark.parametrize("is_queued", [False, True])
+def test_a_pod_is_refused_only_past_a_limit(text, limit, fields, is_queued):
     def make(name, **more):
-        return task(name, name, None, **more) if of_jobs else pod(name, **more)
+        return task(name, name, None, **more) if is_queued else pod(name, **more)
 
-    world = JobWorld(*nodes(), *map(group, ("at", "past", "plain"))) if of_jobs else World(*nodes())
+    world = (
+        JobWorld(*nodes(), *map(group, ("at", "past", "plain"))) if is_queued else World(*nodes())
+    )
     world.apply(make("at", **fields(limit)), make("past", **fields(limit + 1)), make("plain"))
     outcome = world.settle()
     assert TOO_LARGE + text.format(f"{limit + 1:,}") in outcome["past"]

@@ -125,7 +125,7 @@ class Chaos:
         again["metadata"]["name"] = f"again{self.serial}"
         return again
 
-    def leavers(self):
+    def terminating(self):
         return [each for each in self.all("Pod") if "deletionTimestamp" in each["metadata"]]
 
     def disturb(self):
@@ -159,8 +159,8 @@ class Chaos:
             case 8 if "nodeName" not in one["spec"] and "deletionTimestamp" not in one["metadata"]:
                 if one["metadata"]["namespace"] not in self.ceiling:
                     world.bind(key_of(one), "elsewhere")
-            case 9 if self.leavers():
-                world.apply(self.replace(rng.choice(self.leavers())))
+            case 9 if self.terminating():
+                world.apply(self.replace(rng.choice(self.terminating())))
             case _:
                 world.now += rng.choice([1, 10, 70])
 
@@ -200,8 +200,8 @@ class Chaos:
             self.decide()
             if self.under_way:
                 self.finish_one()
-            elif self.leavers():
-                self.world.apply(self.replace(self.leavers()[0]))
+            elif self.terminating():
+                self.world.apply(self.replace(self.terminating()[0]))
             elif quiet == 3:
                 return
             else:

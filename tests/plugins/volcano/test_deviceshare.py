@@ -58,7 +58,7 @@ def test_sharing_takes_the_lowest_card_with_room_and_never_joins_two():
     assert world.settle()["p3"] == "n"
 
 
-def test_a_request_beyond_one_card_is_hopeless():
+def test_a_request_beyond_one_card_is_unresolvable():
     world = world_of(SHARING, gpu_node("n"))
     assert "too few or too small" in cards_for(world, asking("p", gpu_memory=17))
     assert not world.fit(asking("q", gpu_memory=17)).resolvable().any()
