@@ -1,5 +1,7 @@
 """Pods whose gangs their profile cannot honour."""
 
+import re
+
 import pytest
 
 from moorage.api.pod_group import GROUP_ANNOTATION, GROUP_LABELS
@@ -16,10 +18,11 @@ NATIVE = ({"schedulingGroup": {"podGroupName": "g"}}, "spec.schedulingGroup")
 ANNOTATED = ({"annotations": {GROUP_ANNOTATION: "g"}}, f"annotation {GROUP_ANNOTATION}")
 
 
-def waits(world, mark):
+def waits(world, mark, fix):
     [rejection] = [each for each in world.decisions() if each.pod.key == "default/p"]
     assert rejection.reason == "WaitingForGang"
     assert f"the pod's {mark} puts it in a gang" in rejection.message
+    assert re.search(f"enable the plugin {fix}, or remove that$", rejection.message)
     return world.bound()
 
 
@@ -27,7 +30,7 @@ def waits(world, mark):
 def test_kube_schedulers_drop_in_does_not_bind_an_unread_gang_pod_by_pod(fields, mark):
     ours = {"schedulerName": "default-scheduler"}
     world = translated().world(node("n"), pod("p", **ours, **fields), pod("plain", **ours))
-    assert waits(world, mark) == {"plain": "n"}
+    assert waits(world, mark, r"\w+") == {"plain": "n"}
     world.apply(pod("p", **ours))
     assert world.settle() == {"p": "n"}
 
@@ -39,7 +42,7 @@ def test_volcanos_drop_in_does_not_bind_an_unread_gang_pod_by_pod(fields, mark):
     groups = [group(f"podgroup-uid-default-{name}") for name in ("p", "plain")]
     world = World(node("n"), *groups, *pods, **settings)
     assert not GROUP_LABELS.keys() & world.engine.kinds
-    assert waits(world, mark) == {"plain": "n"}
+    assert waits(world, mark, r"\w+ in scheduler.volcano.otherSources") == {"plain": "n"}
 
 
 def in_both(count, **fields):

@@ -105,7 +105,7 @@ def test_kube_schedulers_files_have_no_gangs_by_default_and_a_note_says_so(confi
     members = [member(name, "g", cpu="3") for name in "ab"]
     objects = [node("n"), custom(POD_GROUP, "g", minMember=2), *members]
     names, notes = placed(objects, "--config", path)
-    assert names == {"a"}
+    assert not names
     assert "PodGroups have no effect until a profile enables Coscheduling: default/g" in notes
 
 

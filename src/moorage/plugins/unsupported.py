@@ -9,6 +9,7 @@ from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.framework.plugin import Admit, BatchablePlugin, GangSource, NoArgs, PreFilter
 from moorage.engine.framework.status import WAITING_FOR_GANG, Status, unresolvable
 from moorage.engine.gangs.index import Gangs
+from moorage.plugins.volcano.framework.job import job_key
 
 
 class Unsupported(BatchablePlugin, PreFilter, Admit):
@@ -52,9 +53,10 @@ def _unread_gang(shape: Shape) -> Status | None:
     if any(not each.is_automatic for each in shape.memberships):
         return None
     for mark, plugin in _marks(shape):
+        where = " in scheduler.volcano.otherSources" if job_key(shape) else ""
         message = (
             f"the pod's {mark} puts it in a gang, which its scheduler is not set up to read; "
-            f"enable the plugin {plugin}, or remove that"
+            f"enable the plugin {plugin}{where}, or remove that"
         )
         return Status(WAITING_FOR_GANG, message, unresolvable=True)
     return None

@@ -7,6 +7,8 @@ from structlog.testing import capture_logs
 
 from moorage.compat.any_config import load_any_config
 from moorage.compat.minimal import without_defaults
+from moorage.compat.volcano.flags import FLAGS
+from moorage.compat.volcano.translate import translate
 from moorage.config.engine import build_engine
 from moorage.config.load import parse_configuration
 from moorage.errors import UserError
@@ -33,6 +35,16 @@ def read(file, text):
 def native(**volcano):
     header = {"apiVersion": "moorage/v1", "kind": "Configuration"}
     return parse_configuration(header | {"scheduler": {"volcano": volcano}}, "native")
+
+
+def test_a_conf_reads_no_kind_that_the_drop_in_would_not(file):
+    file.write_text(GANG)
+    drop_in = translate(FLAGS.parse([f"--scheduler-conf={file}"]), {}, print)
+    engines = (
+        build_engine(c.scheduler, clock=time.monotonic) for c in (load_any_config(file), drop_in)
+    )
+    converted, expected = (engine.kinds for engine in engines)
+    assert converted == expected
 
 
 def test_volcanos_own_confs_convert_without_loss(upstream):
