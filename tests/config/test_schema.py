@@ -61,3 +61,19 @@ def test_the_schema_agrees_with_the_loader(plugins, complaint):
     else:
         with pytest.raises(UserError, match=complaint):
             parse_configuration(document, "test")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_right"),
+    [
+        ({"binpack.weight": 5, "binpack.resources.nvidia.com/gpu": 2}, True),
+        ({"binpack.weight": "5"}, False),
+        ({"binpack.resources.nvidia.com/gpu": -1}, False),
+    ],
+)
+def test_a_tiers_arguments_are_described_but_never_refused(arguments, is_right):
+    schema, entry = json_schema(), {"name": "binpack", "arguments": arguments}
+    document = {"apiVersion": "moorage/v1", "kind": "Configuration"}
+    document["scheduler"] = {"volcano": {"conf": {"tiers": [{"plugins": [entry]}]}}}
+    assert Draft202012Validator(schema).is_valid(document)
+    assert Draft202012Validator(schema["$defs"]["BinpackArgs"]).is_valid(arguments) == is_right

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
+
 from moorage.api import selectors
 from moorage.api.duration import seconds
 from moorage.api.meta import Kind
@@ -39,11 +41,11 @@ from moorage.plugins.scheduling_gates import SchedulingGates
 from moorage.plugins.unsupported import Unsupported
 from moorage.plugins.volcano.eviction.plugin import JobEviction
 from moorage.plugins.volcano.eviction.rescheduling import Rescheduling
-from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.hooks import FairShare, JobPlugin
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.pool import Pool
 from moorage.plugins.volcano.framework.rules import JobRules
+from moorage.plugins.volcano.framework.switches import Switches
 from moorage.plugins.volcano.framework.tiers import Policy, Tiers
 from moorage.plugins.volcano.nodes.in_pool import InPool, oversubscribed
 from moorage.plugins.volcano.nodes.predicates import Predicates
@@ -61,7 +63,7 @@ class Built:
 
 
 class JobProfiles:
-    """Prepares a cluster, before any node comes, for every conf that may follow."""
+    """Prepares a cluster, before it has any node, for every conf that may be loaded later."""
 
     def __init__(
         self,
@@ -98,22 +100,20 @@ class JobProfiles:
         surplus_only = read_configurations(conf, source, warnings)
         policy = Policy(conf.actions, period, settings.admit_for_scale_up, surplus_only)
         tiers = Tiers(cluster.index(Jobs), policy, plugins)
-        _check_company(plugins, source)
+        _check_conflicts(plugins, source)
         rules = JobRules(settings.gangs, cluster, tiers)
         rules.reads = self._kinds()
-        predicates = [
-            part for p in tiers.plugins if p.args.switch("enablePredicate") for part in p.filters()
-        ]
+        predicates = [part for p in tiers.plugins if p.switches.filters for part in p.filters()]
         unchecked = tuple(name for plugin in tiers.plugins for name in plugin.accounts_for)
         fit = NodeResourcesFit(NodeResourcesFitArgs(ignored_resources=unchecked), cluster)
         fit.wakes_to_evict, fit.has_devices = False, True
         volumes, devices = self._claim_rules(tiers)
-        # A node reports its first refusal, and one that no eviction could cure tells most.
+        # A node reports only its first refusal, so those that no eviction could cure come first.
         lasting = [self._configured(part) for part in predicates if not isinstance(part, JobPlugin)]
         costly = [part for part in predicates if isinstance(part, JobPlugin)]
         lasting.append(NodeDeclaredFeatures(NoArgs(), cluster))  # or the kubelet would fail the pod
         parts = [InPool(NoArgs(), cluster), *lasting, fit, *volumes, devices, *costly]
-        scores = [s for p in tiers.plugins if p.args.switch("enableNodeOrder") for s in p.scorers()]
+        scores = [s for p in tiers.plugins if p.switches.scorers for s in p.scorers()]
         gates = [rules, SchedulingGates(NoArgs(), cluster), *volumes, devices, *tiers.plugins]
         others = [self._other_source(name) for name in settings.other_sources]
         gang_sources = [rules, *(p for p in others if isinstance(p, GangSource))]
@@ -134,7 +134,7 @@ class JobProfiles:
             scores=[(p, weight) for p, weight in scores if isinstance(p, Score)],
             reserves=[p for p in parts if isinstance(p, Reserve)],
             enabled=tiers.plugins,
-            choose=tiers.best_node if tiers.all("best_node") else None,
+            choose=tiers.best_node if tiers.node_choosers else None,
         )
         for plugin in tiers.plugins:
             if isinstance(plugin, Rescheduling):
@@ -143,17 +143,18 @@ class JobProfiles:
         return Built([replace(profile, name=name) for name in names], rules, warnings)
 
     def _make(self, entry: TierPlugin, where: str, warnings: list[str]) -> JobPlugin:
-        name, args = entry.name, Arguments(entry.arguments, entry.switches)
+        name, switches = entry.name, msgspec.convert(entry.switches, Switches)
         if name not in self._types and (installed := self._catalogue.find(name)):
             self._types[name] = job_plugin(installed)
         if name not in self._types:
             raise UserError(f'{where}: there is no plugin "{name}"; {suggest(name, self._types)}')
+        kind, found = self._types[name].variant(switches), list[str]()
         try:
-            plugin = self._types[name](args, self._cluster)
+            plugin = kind(kind.read_args(entry.arguments, found.append), switches, self._cluster)
         except ValueError as error:
             raise UserError(f"{where}: {name}: {error}") from None
         plugin.name = name
-        warnings += [f"{where}: {name}: {warning}" for warning in args.warnings()]
+        warnings += [f"{where}: {name}: {warning}" for warning in (*plugin.warnings, *found)]
         return plugin
 
     def _other_source(self, name: str) -> Plugin:
@@ -183,15 +184,15 @@ class JobProfiles:
         return tuple(dict.fromkeys([QUEUE, VOLCANO_GROUP, *classes, *read]))
 
 
-def _check_company(tiers: list[list[JobPlugin]], source: str) -> None:
+def _check_conflicts(tiers: list[list[JobPlugin]], source: str) -> None:
     names = [plugin.name for tier in tiers for plugin in tier]
     for name in names:
         if names.count(name) > 1:
             raise UserError(f'{source}: tiers: "{name}" is listed twice; keep one')
-    judges = [[plugin.name for plugin in tier if plugin.serves("lends")] for tier in tiers]
-    # As upstream, hierarchical drf may join another judge, except proportion in its own tier.
-    rivals = [name for tier in judges for name in tier if name != "drf"]
-    if any({"drf", "proportion"}.issubset(tier) for tier in judges):
+    sharers = [[plugin.name for plugin in tier if isinstance(plugin, FairShare)] for tier in tiers]
+    # As in Volcano, hierarchical drf may run beside another, except proportion in its own tier.
+    rivals = [name for tier in sharers for name in tier if name != "drf"]
+    if any({"drf", "proportion"}.issubset(tier) for tier in sharers):
         rivals = ["drf with enableHierarchy", "proportion"]
     if len(rivals) > 1:
         raise UserError(

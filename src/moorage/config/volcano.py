@@ -10,7 +10,8 @@ from moorage.api.meta import IS_PATH, Settings
 from moorage.api.volcano import DEFAULT_QUEUE
 from moorage.errors import suggest
 from moorage.plugins.coscheduling_args import CoschedulingArgs
-from moorage.plugins.volcano.framework.tiers import ACTIONS, SWITCHES
+from moorage.plugins.volcano.framework.switches import SWITCHES
+from moorage.plugins.volcano.framework.tiers import ACTIONS
 from moorage.scheduler.volcano.usage_settings import usage_settings
 
 LOCAL_PROVISIONERS = ("rancher.io/local-path", "hostpath.csi.k8s.io")  # they attach nothing

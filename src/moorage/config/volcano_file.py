@@ -11,7 +11,7 @@ from moorage.config.volcano import Conf, VolcanoSettings
 from moorage.errors import UserError, suggest
 from moorage.files.documents import read_document
 from moorage.files.strict import decode_settings, unknown_keys
-from moorage.plugins.volcano.framework.tiers import SWITCHES
+from moorage.plugins.volcano.framework.switches import SWITCHES
 
 KIND = "Volcano conf"
 NATIVE_PATH = "scheduler.volcano.conf"

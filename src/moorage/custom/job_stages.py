@@ -1,126 +1,48 @@
-"""A user's hooks as the votes of a plugin in a Volcano tier."""
+"""A user's hooks as those of a plugin in a Volcano tier, with a class for each, as in `stages`."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, cached_property
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from moorage.custom import answers
 from moorage.custom.failures import WrongAnswer
 from moorage.custom.source import Source
-from moorage.custom.stages import LAST, SHARED_STAGES, Custom, Judges, Orders
+from moorage.custom.stages import LAST, SHARED_STAGES, Custom, Judges, Orders, compose
 from moorage.custom.viewing import job_view, pod_view, queue_view
 from moorage.engine.cache.arrays import Floats, RowList
-from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.status import PodError, Status
 from moorage.engine.gangs.index import Gangs
 from moorage.errors import UserError
-from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework import hooks
+from moorage.plugins.volcano.framework.arguments import Warn
 from moorage.plugins.volcano.framework.hooks import JobPlugin, Vote
 from moorage.plugins.volcano.framework.job import Job, JobQueue, QuotaRequest, Victim
 
-# The tier's hooks that go by another name in a user's file.
-_STAGE_OF = {"task_order": "order", "allocatable": "admit"}
-_ASKED_OUT_OF_TURN = ("queue_order", "job_order", "pipelined")
+T = TypeVar("T")
+
 _SHUFFLE_SECONDS = 60.0  # its `victims` is given every running pod, so not in every cycle
 
 
-class CustomJobPlugin(Judges, JobPlugin):
-    has_fractions = True
-
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        JobPlugin.__init__(self, args, cluster)
-        if not self.source.serves_tiers:
+class CustomJobPlugin(JobPlugin, Custom):
+    @classmethod
+    def read_args(cls, values: Mapping[str, Any], warn: Warn) -> object:
+        """Unlike a built-in plugin's, they are strict."""
+        if not cls.source.serves_tiers:
             raise ValueError("it is a controller; name it under controllers.run instead")
-        values = {key: args.get(key) for key in args.keys_under("")}
         try:
-            self.attach(self.source.read_args(values, "arguments"))
+            return cls.source.read_args(values, "arguments")
         except UserError as error:
             raise ValueError(str(error)) from None
-        self._failed: WeakKeyDictionary[Job | JobQueue, str] = WeakKeyDictionary()
-        self._next_shuffle = 0.0
 
-    def serves(self, hook: str) -> bool:
-        hooks = self.source.hooks
-        tells_failures = hook == "valid" and any(name in hooks for name in _ASKED_OUT_OF_TURN)
-        return tells_failures or _STAGE_OF.get(hook, hook) in hooks
+    def _check(self, stage: str, job: Job) -> Status | None:
+        default = f"it is not {stage}"
+        reason = self.ask(stage, lambda hook: answers.reason(hook(job_view(job)), default))
+        return self.refusal(reason)
 
-    def cycle_started(self) -> None:
-        self._for_nobody("cycle_started", lambda hook: hook())
-
-    def cycle_ended(self) -> None:
-        self._for_nobody("cycle_ended", lambda hook: hook())
-
-    def queue_order(self, queue: JobQueue) -> Any:
-        return self._out_of_turn("queue_order", queue, LAST)
-
-    def job_order(self, job: Job) -> Any:
-        return self._out_of_turn("job_order", job, LAST)
-
-    def pipelined(self, job: Job) -> bool | None:
-        vote: bool | None = self._out_of_turn("pipelined", job, None)
-        return vote
-
-    def enqueueable(self, job: Job) -> Vote:
-        def vote(hook: Callable[..., Any]) -> str | None:
-            answer = hook(job_view(job))
-            return None if answer is None else answers.reason(answer, "it is refused")
-
-        reason = self.ask("enqueueable", vote)
-        return self.denial_for(reason) if reason else None if reason is None else True
-
-    def valid(self, job: Job) -> Status | None:
-        for subject in (job, job.queue):
-            if subject is not None and (stage := self._failed.get(subject)):
-                self._ask_about(stage, subject)
-                del self._failed[subject]
-        return self._refusal("valid", partial(job_view, job))
-
-    def overused(self, queue: JobQueue) -> Status | None:
-        return self._refusal("overused", partial(queue_view, queue), refuses_with=True)
-
-    def allocatable(self, request: QuotaRequest) -> Status | None:
-        return self.denial(request.pods)
-
-    def ready(self, job: Job) -> Status | None:
-        return self._refusal("ready", partial(job_view, job))
-
-    def starving(self, job: Job) -> bool:
-        return bool(self.ask("starving", lambda hook: answers.yes_or_no(hook(job_view(job)))))
-
-    def preemptive(self, request: QuotaRequest) -> bool:
-        job = request.job
-        return bool(self.ask("preemptive", lambda hook: answers.yes_or_no(hook(job_view(job)))))
-
-    def preemptable(
-        self, request: QuotaRequest, candidates: Sequence[Victim]
-    ) -> Iterable[Victim] | None:
-        return self._victims_among("preemptable", request, candidates)
-
-    def reclaimable(
-        self, request: QuotaRequest, candidates: Sequence[Victim]
-    ) -> Iterable[Victim] | None:
-        return self._victims_among("reclaimable", request, candidates)
-
-    def victims(self, *, shuffling: bool) -> Iterable[PodInfo]:
-        if not shuffling or self.handle.cluster.now() < self._next_shuffle:
-            return ()
-        self._next_shuffle = self.handle.cluster.now() + _SHUFFLE_SECONDS
-        gangs = self.cluster.index(Gangs)
-        pods = {pod_view(pod): pod for key in self.jobs.jobs for pod in gangs[key].members.values()}
-        return self._for_nobody("victims", lambda hook: answers.among(hook(list(pods)), pods)) or ()
-
-    def best_node(self, pod: PodInfo, rows: RowList, scores: Floats) -> int | None:
-        def choose(hook: Callable[..., Any]) -> int | None:
-            row_of = {self.cluster.names[row]: row for row in rows.tolist()}
-            name = hook(pod_view(pod), dict(zip(row_of, scores.tolist(), strict=True)))
-            if name is not None and (not isinstance(name, str) or name not in row_of):
-                raise WrongAnswer(f"returned {name!r:.80}; return None, or one of the nodes' names")
-            return None if name is None else row_of[name]
-
-        row: int | None = self.ask("best_node", choose)
-        return row
+    def _agrees(self, stage: str, job: Job) -> bool:
+        return self.ask(stage, lambda hook: answers.yes_or_no(hook(job_view(job))))
 
     def _victims_among(
         self, stage: str, request: QuotaRequest, candidates: Sequence[Victim]
@@ -133,17 +55,45 @@ class CustomJobPlugin(Judges, JobPlugin):
         chosen = self.ask(stage, choose)
         return None if chosen is None else [v for v in candidates if chosen.issuperset(v.pods)]
 
-    def _refusal(
-        self, stage: str, view: Callable[[], Any], *, refuses_with: bool = False
-    ) -> Status | None:
-        def judge(hook: Callable[..., Any]) -> str:
-            answer = hook(view())
-            if refuses_with:
-                return f"its queue is {stage}" if answers.yes_or_no(answer) else ""
-            return answers.reason(answer, f"it is not {stage}")
+    def _ask_or_log(self, stage: str, use: Callable[[Callable[..., Any]], T]) -> T | None:
+        """For a hook that concerns no single job, so that its failure can only be logged."""
+        try:
+            return self.ask(stage, use)
+        except PodError as error:
+            self.handle.notice(str(error))
+            return None
 
-        reason = self.ask(stage, judge) if stage in self.source.hooks else ""
-        return self.denial_for(reason) if reason else None
+
+class _CycleStart(CustomJobPlugin, hooks.CycleStart):
+    def cycle_started(self) -> None:
+        self._ask_or_log("cycle_started", lambda hook: hook())
+
+
+class _CycleEnd(CustomJobPlugin, hooks.CycleEnd):
+    def cycle_ended(self) -> None:
+        self._ask_or_log("cycle_ended", lambda hook: hook())
+
+
+class _JobValid(CustomJobPlugin, hooks.JobValid):
+    """It also reports the failures of hooks that are called while no pod is being attempted."""
+
+    @cached_property
+    def _failed(self) -> WeakKeyDictionary[Job | JobQueue, str]:
+        return WeakKeyDictionary()
+
+    def valid(self, job: Job) -> Status | None:
+        for subject in (job, job.queue):
+            if subject is not None and (stage := self._failed.get(subject)):
+                self._ask_about(stage, subject)  # it raises if the hook still fails
+                del self._failed[subject]
+        return self._check("valid", job) if "valid" in self.source.hooks else None
+
+    def _ask_or_defer(self, stage: str, subject: Job | JobQueue, fallback: Any) -> Any:
+        try:
+            return self._ask_about(stage, subject)
+        except PodError:
+            self._failed[subject] = stage
+            return fallback
 
     def _ask_about(self, stage: str, subject: Job | JobQueue) -> Any:
         def answer(hook: Callable[..., Any]) -> Any:
@@ -154,30 +104,124 @@ class CustomJobPlugin(Judges, JobPlugin):
 
         return self.ask(stage, answer)
 
-    def _out_of_turn(self, stage: str, subject: Job | JobQueue, fallback: Any) -> Any:
-        """No pod is being decided, so a failure is kept for `valid` to tell."""
-        try:
-            return self._ask_about(stage, subject)
-        except PodError:
-            self._failed[subject] = stage
-            return fallback
 
-    def _for_nobody(self, stage: str, use: Callable[[Callable[..., Any]], Any]) -> Any:
-        try:
-            return self.ask(stage, use)
-        except PodError as error:
-            self.handle.notice(str(error))
-            return None
+class _QueueOrder(_JobValid, hooks.QueueOrder):
+    def queue_order(self, queue: JobQueue) -> Any:
+        return self._ask_or_defer("queue_order", queue, LAST)
 
 
-class _OrdersTasks(Orders):
+class _JobOrder(_JobValid, hooks.JobOrder):
+    def job_order(self, job: Job) -> Any:
+        return self._ask_or_defer("job_order", job, LAST)
+
+
+class _JobPipelined(_JobValid, hooks.JobPipelined):
+    def pipelined(self, job: Job) -> bool | None:
+        vote: bool | None = self._ask_or_defer("pipelined", job, None)
+        return vote
+
+
+class _TaskOrder(Orders, CustomJobPlugin, hooks.TaskOrder):
     def task_order(self, pod: PodInfo) -> Any:
         return self.own_key(pod)
 
 
+class _JobEnqueueable(CustomJobPlugin, hooks.JobEnqueueable):
+    def enqueueable(self, job: Job) -> Vote:
+        def vote(hook: Callable[..., Any]) -> str | None:
+            answer = hook(job_view(job))
+            return None if answer is None else answers.reason(answer, "it is refused")
+
+        reason = self.ask("enqueueable", vote)
+        return None if reason is None else self.refusal(reason) or True
+
+
+class _Overused(CustomJobPlugin, hooks.Overused):
+    def overused(self, queue: JobQueue) -> Status | None:
+        is_over = self.ask("overused", lambda hook: answers.yes_or_no(hook(queue_view(queue))))
+        return self.refusal("its queue is overused") if is_over else None
+
+
+class _Allocatable(Judges, CustomJobPlugin, hooks.Allocatable):
+    def allocatable(self, request: QuotaRequest) -> Status | None:
+        return self.denial(request.pods)
+
+
+class _JobReady(CustomJobPlugin, hooks.JobReady):
+    def ready(self, job: Job) -> Status | None:
+        return self._check("ready", job)
+
+
+class _BestNode(CustomJobPlugin, hooks.BestNode):
+    def best_node(self, pod: PodInfo, rows: RowList, scores: Floats) -> int | None:
+        def choose(hook: Callable[..., Any]) -> int | None:
+            row_of = {self.cluster.names[row]: row for row in rows.tolist()}
+            name = hook(pod_view(pod), dict(zip(row_of, scores.tolist(), strict=True)))
+            if name is not None and (not isinstance(name, str) or name not in row_of):
+                raise WrongAnswer(f"returned {name!r:.80}; return None, or one of the nodes' names")
+            return None if name is None else row_of[name]
+
+        return self.ask("best_node", choose)
+
+
+class _JobStarving(CustomJobPlugin, hooks.JobStarving):
+    def starving(self, job: Job) -> bool:
+        return self._agrees("starving", job)
+
+
+class _Preemptive(CustomJobPlugin, hooks.Preemptive):
+    def preemptive(self, request: QuotaRequest) -> bool:
+        return self._agrees("preemptive", request.job)
+
+
+class _Preemptable(CustomJobPlugin, hooks.Preemptable):
+    def preemptable(
+        self, request: QuotaRequest, candidates: Sequence[Victim]
+    ) -> Iterable[Victim] | None:
+        return self._victims_among("preemptable", request, candidates)
+
+
+class _Reclaimable(CustomJobPlugin, hooks.Reclaimable):
+    def reclaimable(
+        self, request: QuotaRequest, candidates: Sequence[Victim]
+    ) -> Iterable[Victim] | None:
+        return self._victims_among("reclaimable", request, candidates)
+
+
+class _VictimTasks(CustomJobPlugin, hooks.VictimTasks):
+    _next_shuffle = 0.0
+
+    def victims(self, *, shuffling: bool) -> Iterable[PodInfo]:
+        if not shuffling or self.cluster.now() < self._next_shuffle:
+            return ()
+        self._next_shuffle = self.cluster.now() + _SHUFFLE_SECONDS
+        gangs = self.cluster.index(Gangs)
+        pods = {pod_view(pod): pod for key in self.jobs.jobs for pod in gangs[key].members.values()}
+        return self._ask_or_log("victims", lambda hook: answers.among(hook(list(pods)), pods)) or ()
+
+
+# By the hook's name in a user's file. A class comes before any that it inherits.
+_STAGES: dict[str, type[Custom]] = SHARED_STAGES | {
+    "cycle_started": _CycleStart,
+    "cycle_ended": _CycleEnd,
+    "queue_order": _QueueOrder,
+    "job_order": _JobOrder,
+    "pipelined": _JobPipelined,
+    "valid": _JobValid,
+    "order": _TaskOrder,
+    "enqueueable": _JobEnqueueable,
+    "overused": _Overused,
+    "admit": _Allocatable,
+    "ready": _JobReady,
+    "best_node": _BestNode,
+    "starving": _JobStarving,
+    "preemptive": _Preemptive,
+    "preemptable": _Preemptable,
+    "reclaimable": _Reclaimable,
+    "victims": _VictimTasks,
+}
+
+
 @cache
 def job_plugin(source: Source) -> type[JobPlugin]:
-    stages: dict[str, type[Custom]] = SHARED_STAGES | {"order": _OrdersTasks}
-    bases = [stage for name, stage in stages.items() if name in source.hooks]
-    members = {"source": source, "__init__": CustomJobPlugin.__init__, "has_fractions": True}
-    return type(source.name, (*bases, CustomJobPlugin), members)
+    return compose(source, CustomJobPlugin, _STAGES, has_fractions=True)

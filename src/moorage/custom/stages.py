@@ -1,10 +1,10 @@
 """A user's hooks as the engine's stages. A plugin's class is made of those that it has."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,8 @@ from moorage.engine.framework.plugin import (
 from moorage.engine.framework.status import NodeStatus, PodError, Status
 from moorage.policy import views
 
+T = TypeVar("T")
+
 REFUSED_BY_PLUGIN = "RefusedByPlugin"
 LAST = (math.inf,)
 
@@ -52,9 +54,6 @@ class Custom(Plugin):
 
     def __init__(self, args: Any, cluster: Cluster) -> None:
         super().__init__(args, cluster)
-        self.attach(args)
-
-    def attach(self, args: Any) -> None:
         self.runner = self.cluster.shared(Runners).of(self.source, args)
         marks = [hook.mark for hook in self.source.hooks.values()]
         # A hook may read the time or fetched data, so its refusals are retried this often.
@@ -65,12 +64,17 @@ class Custom(Plugin):
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         return events.external
 
-    def ask(self, stage: str, use: Callable[[Callable[..., Any]], Any]) -> Any:
+    def ask(self, stage: str, use: Callable[[Callable[..., Any]], T]) -> T:
         """Call a hook, and name the plugin in a failure, for stages where the engine does not."""
         try:
             return self.runner.call(stage, use)
         except PodError as error:
             raise PodError(f'running plugin "{self.name}": {error}') from None
+
+    def refusal(self, reason: str) -> Status | None:
+        """None for an empty reason."""
+        message = f'plugin "{self.name}": {reason}'
+        return Status(REFUSED_BY_PLUGIN, message, unresolvable=True) if reason else None
 
 
 def declare_inputs(source: Source, cluster: Cluster) -> None:
@@ -155,11 +159,7 @@ class Judges(Custom):
             reasons = (answers.reason(hook(pod_view(pod)), "it is refused") for pod in pods)
             return next(filter(None, reasons), "")
 
-        reason = self.ask("admit", first_reason)
-        return self.denial_for(reason) if reason else None
-
-    def denial_for(self, reason: str) -> Status:
-        return Status(REFUSED_BY_PLUGIN, f'plugin "{self.name}": {reason}', unresolvable=True)
+        return self.refusal(self.ask("admit", first_reason))
 
 
 class Admits(Judges, Admit):
@@ -200,7 +200,14 @@ SHARED_STAGES: dict[str, type[Custom]] = {
 _POD_STAGES = SHARED_STAGES | {"order": SortsQueue, "admit": Admits}
 
 
+def compose(
+    source: Source, base: type[T], stages: Mapping[str, type[Custom]], **members: Any
+) -> type[T]:
+    """A class that inherits, of these stages, just those for which the source has a hook."""
+    bases = [stage for name, stage in stages.items() if name in source.hooks]
+    return type(source.name, (*bases, base), {"source": source, **members})
+
+
 @cache
 def pod_plugin(source: Source) -> type[Plugin]:
-    bases = [stage for name, stage in _POD_STAGES.items() if name in source.hooks]
-    return type(source.name, (*bases, Custom), {"source": source, "Args": source.args_type})
+    return compose(source, Custom, _POD_STAGES, Args=source.args_type)

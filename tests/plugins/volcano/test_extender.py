@@ -5,7 +5,6 @@ import pytest
 from moorage.engine.framework.status import AWAITING_ANSWER, SCHEDULER_ERROR
 from moorage.errors import UserError
 from moorage.plugins.volcano.extender_answers import Answer, Answers
-from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import node
 from tests.support.volcano import EVICTING, JobWorld, conf, job, plugin, priority_class, queue
 
@@ -140,9 +139,9 @@ def test_a_gang_evicts_once_every_seat_has_its_answer():
 
 
 def test_unset_verbs_are_no_voters():
-    tiers = cycles_of(JobWorld(conf=conf([extender("jobReady", "predicate")])).engine).tiers
-    hooks = ("enqueueable", "overused", "ready", "preemptable", "reclaimable", "victims")
-    assert [hook for hook in hooks if tiers.all(hook)] == ["ready"]
+    on = JobWorld(conf=conf([extender("jobReady", "predicate")])).plugin("extender").switches
+    assert on.ready
+    assert not any([on.enqueueable, on.overused, on.preemptable, on.reclaimable])
 
 
 def test_a_bad_url_is_refused_without_being_quoted():

@@ -2,7 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Annotated
 
+from msgspec.structs import replace
+
+from moorage.api.duration import seconds
 from moorage.api.urls import is_http_url
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
@@ -23,8 +27,16 @@ from moorage.plugins.volcano.extender_answers import (
     Answers,
     Query,
 )
-from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.hooks import JobPlugin, Undecided, Vote
+from moorage.plugins.volcano.framework.arguments import Duration, TierArgs, Warn, argument, like
+from moorage.plugins.volcano.framework.hooks import (
+    JobEnqueueable,
+    JobReady,
+    Overused,
+    Preemptable,
+    Reclaimable,
+    Undecided,
+    Vote,
+)
 from moorage.plugins.volcano.framework.job import (
     WAITING_FOR_QUEUE,
     Job,
@@ -32,18 +44,12 @@ from moorage.plugins.volcano.framework.job import (
     QuotaRequest,
     Victim,
 )
+from moorage.plugins.volcano.framework.switches import Switches
 
 OPEN, CLOSE, PREDICATE, PRIORITIZE = "onSessionOpen", "onSessionClose", "predicate", "prioritize"
 
-_BY_HOOK = {
-    "enqueueable": ENQUEUEABLE,
-    "overused": OVERUSED,
-    "ready": READY,
-    "preemptable": PREEMPTABLE,
-    "reclaimable": RECLAIMABLE,
-}
-_SWITCHES = {PREDICATE: "enablePredicate", PRIORITIZE: "enableNodeOrder"}
-_DEFAULT_TIMEOUT = 1.0
+_ALLOCATE, _DEALLOCATE = "extender.allocateFuncVerb", "extender.deallocateFuncVerb"
+_DEFAULT_TIMEOUT = "1s"
 
 
 @dataclass(frozen=True)
@@ -63,14 +69,47 @@ class Service:
         return any(self.managed.intersection([*r.requests, *(r.limits or ())]) for r in asked)
 
 
-class Extender(JobPlugin):
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self.service = _service(args)
-        self._answers = cluster.shared(Answers)
+class ExtenderArgs(TierArgs, frozen=True):
+    url_prefix: str = argument("extender.urlPrefix", "")
+    timeout: Duration = argument("extender.httpTimeout", _DEFAULT_TIMEOUT)
+    ignorable: bool = argument("extender.ignorable", False)
+    insecure: bool = argument("extender.insecure", False)
+    managed: Annotated[frozenset[str], like("[nvidia.com/gpu]")] = argument(
+        "extender.managedResources", frozenset()
+    )
+    open: str = argument("extender.onSessionOpenVerb", "")
+    close: str = argument("extender.onSessionCloseVerb", "")
+    predicate: str = argument("extender.predicateVerb", "")
+    prioritize: str = argument("extender.prioritizeVerb", "")
+    enqueueable: str = argument("extender.jobEnqueueableVerb", "")
+    overused: str = argument("extender.queueOverusedVerb", "")
+    ready: str = argument("extender.jobReadyVerb", "")
+    preemptable: str = argument("extender.preemptableVerb", "")
+    reclaimable: str = argument("extender.reclaimableVerb", "")
+    allocate: str = argument(_ALLOCATE, "")
+    deallocate: str = argument(_DEALLOCATE, "")
 
-    def serves(self, hook: str) -> bool:
-        return _BY_HOOK.get(hook) in self.service.verbs
+    def __repr__(self) -> str:
+        """The URL may hold a login."""
+        return "ExtenderArgs(...)"
+
+
+class Extender(JobEnqueueable, Overused, JobReady, Preemptable, Reclaimable):
+    Args = ExtenderArgs
+
+    def __init__(self, args: ExtenderArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        self.service = _service(args, switches, self.warnings.append)
+        # A hook that has no verb is off.
+        self.switches = replace(
+            switches,
+            enqueueable=switches.enqueueable and bool(args.enqueueable),
+            overused=switches.overused and bool(args.overused),
+            ready=switches.ready and bool(args.ready),
+            preemptable=switches.preemptable and bool(args.preemptable),
+            reclaimable=switches.reclaimable and bool(args.reclaimable),
+        )
+        self._answers = cluster.shared(Answers)
 
     def enqueueable(self, job: Job) -> Vote:
         query = Query(ENQUEUEABLE, job)
@@ -129,29 +168,36 @@ class Extender(JobPlugin):
         return [each for each in candidates if all(pod.uid in answer.victims for pod in each.pods)]
 
 
-def _service(args: Arguments) -> Service:
-    for key in ("extender.allocateFuncVerb", "extender.deallocateFuncVerb"):
-        if args.text(key):
-            raise ValueError(
-                f"{key}: moorage does not tell an extender of each trial placement; "
-                "remove the argument, and judge nodes with extender.predicateVerb"
-            )
-    managed = args.structured("extender.managedResources", frozenset[str], "[nvidia.com/gpu]")
-    names = (OPEN, CLOSE, PREDICATE, PRIORITIZE, *_BY_HOOK.values())
-    verbs = {name: verb for name in names if (verb := args.text(f"extender.{name}Verb"))}
-    url_prefix = args.text("extender.urlPrefix")
-    if not verbs:
-        args.warn("it does nothing until it has a verb, such as extender.predicateVerb")
-    elif not is_http_url(url_prefix):
+def _service(args: ExtenderArgs, switches: Switches, warn: Warn) -> Service:
+    if args.allocate or args.deallocate:
+        raise ValueError(
+            f"{_ALLOCATE if args.allocate else _DEALLOCATE}: moorage does not tell an extender of "
+            "each trial placement; remove the argument, and judge nodes with extender.predicateVerb"
+        )
+    verbs = {
+        OPEN: args.open,
+        CLOSE: args.close,
+        PREDICATE: args.predicate,
+        PRIORITIZE: args.prioritize,
+        ENQUEUEABLE: args.enqueueable,
+        OVERUSED: args.overused,
+        READY: args.ready,
+        PREEMPTABLE: args.preemptable,
+        RECLAIMABLE: args.reclaimable,
+    }
+    if not any(verbs.values()):
+        warn("it does nothing until it has a verb, such as extender.predicateVerb")
+    elif not is_http_url(args.url_prefix):
         raise ValueError(
             "extender.urlPrefix must be a URL, like http://127.0.0.1:8713, "
             "with any password percent-encoded"
         )
+    is_on = {PREDICATE: switches.filters, PRIORITIZE: switches.scorers}
     return Service(
-        url_prefix,
-        args.duration("extender.httpTimeout", _DEFAULT_TIMEOUT) or _DEFAULT_TIMEOUT,
-        args.flag("extender.ignorable", default=False),
-        args.flag("extender.insecure", default=False),
-        {name: verb for name, verb in verbs.items() if args.switch(_SWITCHES.get(name, ""))},
-        managed or frozenset(),
+        args.url_prefix,
+        seconds(args.timeout) or seconds(_DEFAULT_TIMEOUT),
+        args.ignorable,
+        args.insecure,
+        {name: verb for name, verb in verbs.items() if verb and is_on.get(name, True)},
+        args.managed,
     )

@@ -21,6 +21,7 @@ from moorage.plugins.volcano.extender_answers import Answers, Query
 from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.job import Job, job_key
 from moorage.plugins.volcano.framework.ledger import Jobs
+from moorage.plugins.volcano.framework.tiers import ActiveTiers
 from moorage.scheduler.extenders.group import Extenders
 from moorage.scheduler.volcano.extender_nodes import NodeVerbs
 from moorage.scheduler.volcano.extender_sessions import Sessions
@@ -41,6 +42,7 @@ class VolcanoExtender:
         self._others = others
         self._wake = wake
         self._handle = engine.cluster.shared(Handle)
+        self._active = engine.cluster.shared(ActiveTiers)
         self._jobs = engine.cluster.index(Jobs)
         self._answers = engine.cluster.shared(Answers)
         self._tiers: object = None
@@ -114,7 +116,7 @@ class VolcanoExtender:
         return self._in_force() is not None
 
     def _in_force(self) -> Service | None:
-        if self._tiers is not (tiers := self._handle.tiers):
+        if self._tiers is not (tiers := self._active.tiers):
             services = (each.service for each in tiers.plugins if isinstance(each, Extender))
             self._tiers, self._service = tiers, next(services, None)
             self._answers.follow(self._service)
@@ -125,7 +127,7 @@ class VolcanoExtender:
         while True:
             started = time.monotonic()
             await work()
-            await asyncio.sleep(max(self._handle.tiers.policy.period, time.monotonic() - started))
+            await asyncio.sleep(max(self._active.tiers.policy.period, time.monotonic() - started))
 
     async def _ask_new(self) -> None:
         while True:
@@ -141,7 +143,7 @@ class VolcanoExtender:
         """The extender may change its mind while nothing changes in the cluster."""
         await self._wire.lock.free()
         service = self._in_force()
-        if time.monotonic() >= self._nodes.last_call + self._handle.tiers.policy.period:
+        if time.monotonic() >= self._nodes.last_call + self._active.tiers.policy.period:
             refused, self._refused = self._refused, set()
             for job in (job for job in refused if job.waiting):
                 self._handle.wake(job)

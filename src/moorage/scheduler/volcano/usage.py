@@ -9,7 +9,7 @@ import structlog
 
 from moorage.engine.cache.cluster import Cluster
 from moorage.kube.client import Client
-from moorage.plugins.volcano.framework.handle import Handle
+from moorage.plugins.volcano.framework.tiers import ActiveTiers
 from moorage.plugins.volcano.nodes.node_usage import NodeUsage, Reading, UsageReader
 from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.volcano.usage_settings import UsageSettings, usage_settings
@@ -31,7 +31,7 @@ class UsageCollector:
         self._client = client
         self._metrics = metrics
         self._wake = wake
-        self._handle = cluster.shared(Handle)
+        self._active = cluster.shared(ActiveTiers)
         self._usage = cluster.index(NodeUsage)
 
     async def lead(self, stopping: asyncio.Event) -> None:
@@ -42,12 +42,12 @@ class UsageCollector:
                 collecting = tasks.create_task(self._follow(usage_settings(wanted[0]), wanted[1]))
                 while self._wanted() == wanted and not stopping.is_set():
                     with suppress(TimeoutError):
-                        period = self._handle.tiers.policy.period
+                        period = self._active.tiers.policy.period
                         await asyncio.wait_for(stopping.wait(), min(period, 1.0))
                 collecting.cancel()
 
     def _readers(self) -> list[UsageReader]:
-        return [plugin for plugin in self._handle.tiers.plugins if isinstance(plugin, UsageReader)]
+        return [plugin for plugin in self._active.tiers.plugins if isinstance(plugin, UsageReader)]
 
     def _wanted(self) -> tuple[Mapping[str, str], set[float]]:
         return self._metrics(), {reader.window for reader in self._readers()}

@@ -7,17 +7,18 @@ from moorage.api.meta import parse_time
 from moorage.api.pod import Pod
 from moorage.engine.cache.cluster import Cluster
 from moorage.plugins.volcano.framework.alarms import WithAlarms
-from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.arguments import TierArgs
+from moorage.plugins.volcano.framework.hooks import Preemptable
 from moorage.plugins.volcano.framework.job import QuotaRequest, Victim
-from moorage.plugins.volcano.framework.tiers import switched_on
+from moorage.plugins.volcano.framework.switches import Switches
 
 COOLDOWN = "volcano.sh/cooldown-time"
 
 
-class Cdp(WithAlarms):
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self.guards = switched_on(args, "preemptable")
+class Cdp(WithAlarms, Preemptable):
+    def __init__(self, args: TierArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        self.guards_preempt = switches.preemptable
 
     def preemptable(self, request: QuotaRequest, candidates: Sequence[Victim]) -> Iterator[Victim]:
         now = self.cluster.now()

@@ -12,7 +12,7 @@ class _GangAction(ByVote):
 
     def _choose(self, candidates: list[Victim]) -> list[Victim]:
         offered = list(filter(self._may_go, candidates))
-        return self._tiers.unguarded(self.hook, self._request, offered, for_gang=True)
+        return self._vote.choose_for_gang(self._request, offered)
 
     def _may_go(self, victim: Victim) -> bool:
         job = victim.job

@@ -6,18 +6,18 @@ from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
 from moorage.plugins.preemption.budgets import Budgets
-from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.arguments import TierArgs
+from moorage.plugins.volcano.framework.hooks import Preemptable, Reclaimable, ShuffleGuard
 from moorage.plugins.volcano.framework.job import QuotaRequest, Victim
-from moorage.plugins.volcano.framework.tiers import switched_on
+from moorage.plugins.volcano.framework.switches import Switches
 
 
-class Pdb(JobPlugin):
+class Pdb(Preemptable, Reclaimable, ShuffleGuard):
     reads = (DISRUPTION_BUDGET,)
 
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self.guards = switched_on(args, "preemptable", "reclaimable")
+    def __init__(self, args: TierArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        self.guards_preempt, self.guards_reclaim = switches.preemptable, switches.reclaimable
         self._budgets = cluster.index(Budgets)
 
     def preemptable(self, request: QuotaRequest, candidates: Sequence[Victim]) -> Iterable[Victim]:

@@ -1,5 +1,6 @@
 """How a job's pod can get room that is taken: by waiting for it, by preempt or by reclaim."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
@@ -24,6 +25,7 @@ from moorage.plugins.volcano.framework.job import (
 )
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.tiers import Tiers
+from moorage.plugins.volcano.framework.victim_vote import VictimVote
 from moorage.plugins.volcano.ordering.drf import fairer_without
 from moorage.plugins.volcano.ordering.priority import outranks, task_priority
 
@@ -57,10 +59,9 @@ class WaitForReleasing(VictimPolicy):
         return victim_class.leaving
 
 
-class ByVote(WaitForReleasing):
+class ByVote(WaitForReleasing, ABC):
     """Evicts the candidates that the tiers' vote allows."""
 
-    hook: str
     conf_action: str  # the conf's name for it
     # A pod's own priority says nothing of its job or queue, so no other pod may take its room.
     nomination_priority = HIGHEST_USER_PRIORITY
@@ -77,6 +78,10 @@ class ByVote(WaitForReleasing):
         self._quotas = quotas
         self._ranks: dict[Job, tuple[Any, ...]] = {}
 
+    @property
+    @abstractmethod
+    def _vote(self) -> VictimVote: ...
+
     def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
         self._request.at_stake = at_stake
         leaving = [unit for unit in units if self._cluster.is_leaving(unit.pods[0])]
@@ -90,7 +95,7 @@ class ByVote(WaitForReleasing):
         return without_broken_cores(units, allowed) + leaving
 
     def _choose(self, candidates: list[Victim]) -> list[Victim]:
-        return self._tiers.choose(self.hook, self._request, candidates)
+        return self._vote.choose(self._request, candidates)
 
     def _settling(self, chosen: list[Victim]) -> list[Victim]:
         """Keep only the victims whose replacements could not evict this pod in return."""
@@ -116,7 +121,11 @@ class ByVote(WaitForReleasing):
 
 
 class Preempt(ByVote):
-    conf_action, hook = "preempt", "preemptable"
+    conf_action = "preempt"
+
+    @property
+    def _vote(self) -> VictimVote:
+        return self._tiers.preempt
 
     @property
     def applies(self) -> bool:
@@ -163,12 +172,15 @@ class Preempt(ByVote):
 
 
 class Reclaim(ByVote):
-    action, conf_action, hook = "reclaim", "reclaim", "reclaimable"
+    action = conf_action = "reclaim"
+
+    @property
+    def _vote(self) -> VictimVote:
+        return self._tiers.reclaim
 
     @property
     def applies(self) -> bool:
-        tiers = self._tiers
-        willing = all(plugin.preemptive(self._request) for plugin in tiers.all("preemptive"))
+        willing = self._tiers.may_reclaim(self._request)
         return willing and not is_best_effort(self.pod.shape) and bool(self._lenders)
 
     def covers(self, victim_class: VictimClass) -> bool:
@@ -176,13 +188,12 @@ class Reclaim(ByVote):
 
     @cached_property
     def _lenders(self) -> set[str]:
-        """The queues to reclaim from. None if no plugin sets shares, or they would take turns."""
-        judges = [guard for guard in self._tiers.guards(self.hook) if guard.serves("lends")]
+        """The names of the queues to reclaim from."""
         return {
             name
             for name, queue in self._jobs.queues.items()
             if queue is not self._request.queue and queue.item and queue.item.spec.reclaimable
-            if judges and all(judge.lends(queue) for judge in judges)
+            if self._tiers.lends(queue)
         }
 
     def _queue_rank(self, victim: Victim) -> tuple[Any, ...]:

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from moorage.api import selectors
+from moorage.api.duration import seconds
 from moorage.api.requests import CPU, MEMORY
 from moorage.api.workloads import is_made_again
 from moorage.engine.cache.arrays import Floats, Mask, RowList, mask_of
@@ -21,16 +22,16 @@ from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.plan import Plan
 from moorage.plugins.preemption.units import Grouper
 from moorage.plugins.volcano.eviction.rescheduling_arguments import (
+    STRATEGY,
     Bounds,
-    bounds_of,
-    queues_of,
-    selector_of,
+    ReschedulingArgs,
 )
-from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.hooks import VictimTasks
 from moorage.plugins.volcano.framework.job import Job, may_be_victim
+from moorage.plugins.volcano.framework.switches import Switches
+from moorage.plugins.volcano.framework.tiers import ActiveTiers
 from moorage.plugins.volcano.nodes.node_usage import UsageReader
 
-_FIVE_MINUTES = 300.0
 _SHORTEST_WINDOW = 60.0  # a shorter one may hold no sample
 _QOS_RANKS = {"BestEffort": 0, "Guaranteed": 2}
 _BURSTABLE = 1
@@ -45,19 +46,22 @@ class LastPass(Shared):
     destinations: Mapping[Job, Collection[str]] = {}  # for each job's replacements
 
 
-class Rescheduling(UsageReader, Score):
+class Rescheduling(UsageReader, VictimTasks, Score):
+    Args = ReschedulingArgs
     profile: Profile  # the rules that will place the replacements
 
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self.window = args.duration("metricsPeriod", _FIVE_MINUTES)
+    def __init__(self, args: ReschedulingArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        self.window = seconds(args.metrics_period)
         if self.window < _SHORTEST_WINDOW:
-            args.warn("metricsPeriod is below 1m, so 1m is used")
+            self.warnings.append("metricsPeriod is below 1m, so 1m is used")
             self.window = _SHORTEST_WINDOW
-        self._interval = args.duration("interval", _FIVE_MINUTES)
-        self._bounds = bounds_of(args)
-        self._queues = queues_of(args)
-        self._selector = selector_of(args)
+        self._interval = seconds(args.interval)
+        self._bounds = args.strategies[-1].params if args.strategies else None
+        if self._bounds is None:
+            self.warnings.append(f"it evicts nothing until strategies lists {STRATEGY}")
+        self._queues = args.queue_selector
+        self._selector = selectors.from_labels(args.label_selector or {})
         self._last = cluster.shared(LastPass)
 
     def victims(self, *, shuffling: bool) -> Iterable[PodInfo]:
@@ -157,9 +161,7 @@ class Rescheduling(UsageReader, Score):
             and job.queue is not None
             and (not self._queues or job.queue.name in self._queues)
             and selectors.matches(self._selector, pod.shape.labels)
-            and all(
-                pod in guard.may_shuffle([pod]) for guard in self.handle.tiers.all("may_shuffle")
-            )
+            and pod in self.cluster.shared(ActiveTiers).tiers.may_shuffle([pod])
         )
 
 

@@ -2,19 +2,20 @@
 
 from moorage.engine.cache.cluster import Cluster
 from moorage.heap import KeyedHeap
-from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.arguments import TierArgs
+from moorage.plugins.volcano.framework.hooks import CycleStart, JobWatcher
 from moorage.plugins.volcano.framework.job import Job
+from moorage.plugins.volcano.framework.switches import Switches
 
 
-class WithAlarms(JobPlugin):
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
+class WithAlarms(CycleStart, JobWatcher):
+    def __init__(self, args: TierArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
         self._alarms: KeyedHeap[Job] = KeyedHeap()
         self._times: dict[Job, float] = {}
 
     def wake_by(self, job: Job, time: float) -> None:
-        """Give the job another look at this Unix time, unless it is to have one sooner."""
+        """Retry the job at this Unix time, unless it is already to be retried sooner."""
         if job not in self._times or time < self._times[job]:
             self._times[job] = time
             self._alarms.push(job, time)

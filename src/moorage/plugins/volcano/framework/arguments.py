@@ -1,126 +1,206 @@
-"""A plugin's entry in a tier: its switches, and its loosely typed arguments."""
+"""Decodes a plugin's or an action's arguments into a struct, as leniently as Volcano reads them.
 
-import math
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+A wrong value gives a warning and keeps the default, and so does an unknown key. A field is read
+according to its type, unless it is annotated with a `Reader` or with `Each`. A reader may raise
+`ValueError` to refuse the conf.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 
 from moorage.api.booleans import BOOLEANS
 from moorage.api.duration import seconds
+from moorage.api.meta import Settings
 from moorage.errors import suggest
 
 T = TypeVar("T")
+A = TypeVar("A", bound="TierArgs")
+Warn = Callable[[str], None]
 
-_OFF_BY_DEFAULT = ("enableHierarchy", "EnabledClusterOrder")
+
+class TierArgs(
+    Settings, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=False
+):
+    given: frozenset[str] = frozenset()  # no argument itself: the keys that the conf has
 
 
-class Arguments:
-    """A value of the wrong type is ignored with a warning. Raise `ValueError` to refuse a conf."""
+def argument(key: str, default: T) -> T:
+    """A field under Volcano's key. For a key that ends in `*`, see `Each`."""
+    return msgspec.field(name=key, default=default)
 
-    def __init__(
-        self, values: Mapping[str, Any] | None = None, switches: Mapping[str, bool] | None = None
-    ) -> None:
-        self._values = values or {}
-        self._switches = switches or {}
-        self._asked: set[str] = set()
-        self._warnings: list[str] = []
-        self._nested: list[Arguments] = []
-        self._path = ""  # of nested arguments: the keys above them, each with its dot
-        self._any_case = False
 
-    def switch(self, name: str) -> bool:
-        return self._switches.get(name, name not in _OFF_BY_DEFAULT)
+def names(text: str) -> list[str]:
+    """A list with commas."""
+    return [name for part in text.split(",") if (name := part.strip())]
 
-    def get(self, key: str, default: Any = None) -> Any:
-        if self._any_case:
-            key = next((each for each in self._values if each.lower() == key.lower()), key)
-        self._asked.add(key)
-        value = self._values.get(key)
-        return default if value is None else value
 
-    def under(self, key: str, *, any_case: bool = False) -> "Arguments":
-        """A map of further arguments. Volcano reads the names of fixed fields in `any_case`."""
-        values = self._typed(key, {}, "a map", dict)
-        nested = Arguments({str(name): value for name, value in values.items()})
-        nested._path, nested._any_case = f"{self._path}{key}.", any_case
-        self._nested.append(nested)
-        return nested
+def ignored(key: str, fix: str) -> str:
+    return f'the argument "{key}" is ignored; {fix}'
 
-    def integer(self, key: str, default: int) -> int:
-        return int(self._typed(key, default, "a whole number with no quotes", int))
 
-    def weight(self, key: str, default: int) -> int:
-        if (weight := self.integer(key, default)) >= 0:
-            return weight
-        self.warn(f'the argument "{self._path}{key}" is negative, so {default} is used')
-        return default
+@dataclass(frozen=True)
+class Argument:
+    """The field that a reader is to fill."""
 
-    def number(self, key: str, default: float) -> float:
-        return float(self._typed(key, default, "a number with no quotes", int, float))
+    key: str  # with the keys above it
+    type: Any
+    default: Any
+    warn: Warn
 
-    def flag(self, key: str, *, default: bool) -> bool:
-        if isinstance(value := self.get(key), str) and value in BOOLEANS:
-            return BOOLEANS[value]
-        return bool(self._typed(key, default, "true or false", bool))
+    def ignore(self, fix: str) -> Any:
+        self.warn(ignored(self.key, fix))
+        return self.default
 
-    def text(self, key: str, default: str = "") -> str:
-        return str(self._typed(key, default, "text", str))
 
-    def choice(self, key: str, choices: Sequence[str], *, default: str) -> str:
-        if (text := self.text(key) or default) in (default, *choices):
-            return text
-        self.ignore(key, f"write {', '.join(choices[:-1])} or {choices[-1]}")
-        return default
+Reader = Callable[[Any, Argument], Any]
 
-    def names(self, key: str) -> list[str]:
-        """A list with commas."""
-        return [name for part in self.text(key).split(",") if (name := part.strip())]
 
-    def structured(self, key: str, model: type[T], example: str) -> T | None:
-        """A list or a map that counts whole or not at all."""
-        if (value := self.get(key)) is None:
-            return None
+@dataclass(frozen=True)
+class Each:
+    """Marks a dict: a nested map, or with a key such as `a.*`, the arguments that start with `a.`.
+
+    With `listed_in`, its keys are those that `keys` makes of that earlier field, and no others.
+    """
+
+    default: Any  # of one entry
+    listed_in: str = ""
+    keys: Callable[[str], Iterable[str]] = names
+
+
+def decode_arguments(model: type[A], values: Mapping[str, Any], warn: Warn) -> A:
+    return _Map(values, "", warn).struct(model)
+
+
+class _Map:
+    def __init__(self, values: Mapping[Any, Any], path: str, warn: Warn) -> None:
+        self._values = {str(key): value for key, value in values.items()}
+        self._path = path  # the keys above it, each with its dot
+        self._warn = warn
+        self._known: set[str] = set()
+
+    def struct(self, model: type[A]) -> A:
+        if self._path:  # Volcano reads the fields of a nested struct in any case
+            spelt = {key.lower(): key for key in model.__struct_encode_fields__}
+            self._values = {spelt.get(k.lower(), k): value for k, value in self._values.items()}
+        hints, fields = get_type_hints(model, include_extras=True), dict[str, Any]()
+        for field in msgspec.structs.fields(model):
+            key, hint = field.encode_name, hints[field.name]
+            if each := next((mark for mark in get_args(hint) if isinstance(mark, Each)), None):
+                keys = each.keys(fields[each.listed_in]) if each.listed_in else None
+                fields[field.name] = self._entries(key, keys, get_args(hint.__origin__)[1], each)
+            elif field.name != "given":
+                fields[field.name] = self._value(key, hint, field.default)
+        self._warn_of_unknown()
+        given = frozenset(key for key, value in self._values.items() if value is not None)
+        return model(**fields, given=given)
+
+    def _value(self, key: str, hint: Any, default: Any) -> Any:
+        self._known.add(key)
+        if (value := self._values.get(key)) is None:
+            return default
+        kind, *marks = get_args(hint) if get_origin(hint) is Annotated else (hint,)
+        if read := next(filter(callable, marks), _BY_TYPE.get(kind)):
+            return read(value, Argument(self._path + key, kind, default, self._warn))
+        return self._nested(key).struct(kind)
+
+    def _entries(
+        self, key: str, keys: Iterable[str] | None, hint: Any, each: Each
+    ) -> dict[str, Any]:
+        source, prefix = (self, key[:-1]) if key.endswith("*") else (self._nested(key), "")
+        if keys is None:
+            keys = [name[len(prefix) :] for name in source._values if name.startswith(prefix)]
+        entries = {name: source._value(prefix + name, hint, each.default) for name in keys}
+        if source is not self:
+            source._warn_of_unknown()
+        return entries
+
+    def _nested(self, key: str) -> "_Map":
+        values = self._value(key, dict, {})
+        return _Map(values, f"{self._path}{key}.", self._warn)
+
+    def _warn_of_unknown(self) -> None:
+        for key in self._values:
+            if key not in self._known:
+                fix = suggest(key, self._known)
+                self._warn(f'the argument "{self._path}{key}" is unknown and ignored; {fix}')
+
+
+def _of_type(wanted: str, *types: type) -> Reader:
+    def read(value: Any, field: Argument) -> Any:
+        if type(value) in types and (isinstance(value, str | dict) or abs(value) < 2**31):
+            return types[0](value)
+        return field.ignore(f"write it as {wanted}")
+
+    return read
+
+
+whole_number = _of_type("a whole number with no quotes", int)
+_text = _of_type("text", str)
+
+
+def _flag(value: Any, field: Argument) -> Any:
+    flag = BOOLEANS.get(value) if isinstance(value, str) else value
+    return flag if isinstance(flag, bool) else field.ignore("write it as true or false")
+
+
+_BY_TYPE: dict[Any, Reader] = {
+    bool: _flag,
+    int: whole_number,
+    float: _of_type("a number with no quotes", float, int),
+    str: _text,
+    dict: _of_type("a map", dict),
+}
+
+
+def _weight(value: Any, field: Argument) -> Any:
+    if (weight := whole_number(value, field)) >= 0:
+        return weight
+    field.warn(f'the argument "{field.key}" is negative, so {field.default} is used')
+    return field.default
+
+
+def _duration(value: Any, field: Argument) -> Any:
+    text = _text(value, field) or field.default
+    try:
+        seconds(text, field.key)
+    except ValueError as error:
+        field.warn(f"{error}; it is ignored")
+        return field.default
+    return text
+
+
+Weight = Annotated[int, msgspec.Meta(ge=0), _weight]
+Duration = Annotated[str, _duration]
+
+
+def one_of(choices: Sequence[str], value: Any, field: Argument) -> Any:
+    if (text := _text(value, field) or field.default) in (field.default, *choices):
+        return text
+    return field.ignore(f"write {', '.join(choices[:-1])} or {choices[-1]}")
+
+
+def like(example: str) -> Reader:
+    """For a list or a map that counts whole or not at all."""
+
+    def read(value: Any, field: Argument) -> Any:
         try:
-            return msgspec.convert(value, model)
+            return msgspec.convert(value, field.type)
         except msgspec.ValidationError:
-            self.ignore(key, f"write it like {example}")
-            return None
+            return field.ignore(f"write it like {example}")
 
-    def duration(self, key: str, default: float) -> float:
+    return read
+
+
+def required(rule: str) -> Reader:
+    """The same, where going on without the value would be unsafe."""
+
+    def read(value: Any, field: Argument) -> Any:
         try:
-            return seconds(text, key) if (text := self.text(key)) else default
-        except ValueError as error:
-            self.warn(f"{error}; it is ignored")
-            return default
+            return msgspec.convert(value, field.type)
+        except msgspec.ValidationError:
+            raise ValueError(f"{field.key} must {rule}") from None
 
-    def keys_under(self, prefix: str) -> list[str]:
-        return [key for key in self._values if key.startswith(prefix)]
-
-    def warn(self, message: str) -> None:
-        self._warnings.append(message)
-
-    def ignore(self, key: str, fix: str) -> None:
-        self.warn(f'the argument "{self._path}{key}" is ignored; {fix}')
-
-    def warnings(self) -> list[str]:
-        """Call this once the plugin has read all that it wants."""
-        unread = [key for key in self._values if key not in self._asked]
-        unknown = [
-            f'the argument "{self._path}{key}" is unknown and ignored; {suggest(key, self._asked)}'
-            for key in unread
-        ]
-        return [*self._warnings, *unknown, *(w for each in self._nested for w in each.warnings())]
-
-    def _typed(self, key: str, default: Any, wanted: str, *types: type) -> Any:
-        value = self.get(key)
-        if value is None:
-            return default
-        if type(value) in types and (isinstance(value, str | dict) or _is_moderate(value)):
-            return value
-        self.ignore(key, f"write it as {wanted}")
-        return default
-
-
-def _is_moderate(number: float) -> bool:
-    return abs(number) < 2**31 and math.isfinite(number)
+    return read

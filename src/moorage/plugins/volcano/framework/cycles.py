@@ -35,7 +35,7 @@ from moorage.plugins.volcano.framework.members import member_of
 from moorage.plugins.volcano.framework.queue_gate import QueueGate
 from moorage.plugins.volcano.framework.ranks import TierRanks
 from moorage.plugins.volcano.framework.rules import JobRules, action_for
-from moorage.plugins.volcano.framework.tiers import Tiers
+from moorage.plugins.volcano.framework.tiers import ActiveTiers, Tiers
 
 _PLACING = ("allocate", "backfill")
 _REST_PER_SECOND_SPENT = 10  # so that starting cycles takes at most a tenth of the time
@@ -93,7 +93,8 @@ class Cycles(TimedOrder):
         self._profile, self._rules = profile, rules
         self.tiers: Tiers = rules.tiers
         self.jobs.nest_queues(nests=self.tiers.nests_queues)
-        self.handle.tiers, policy = self.tiers, self.tiers.policy
+        self.jobs.cluster.shared(ActiveTiers).tiers = self.tiers
+        policy = self.tiers.policy
         # A pod whose action is absent needs a turn too, to be told so.
         placing = dict.fromkeys([*policy.actions, *_PLACING])
         ranks, priority_of = TierRanks(rules), self.jobs.priority_of
@@ -143,7 +144,7 @@ class Cycles(TimedOrder):
             self._started = now
             self.handle.cycle += 1
             self.jobs.recount_available()
-            self._opening = self._call("cycle_started")
+            self._opening = self._start_plugins()
             self.jobs.settle(deciding=False)
 
     def next_due(self) -> float | None:
@@ -158,7 +159,7 @@ class Cycles(TimedOrder):
 
     def next_deadline(self) -> float | None:
         """When a plugin wants a cycle."""
-        alarms = [at for p in self.tiers.all("next_alarm") if (at := p.next_alarm()) is not None]
+        alarms = [at for p in self.tiers.cycle_starts if (at := p.next_alarm()) is not None]
         ahead = self._state.clock() - self._state.cluster.now()
         return max(min(alarms) + ahead, self._not_before) if alarms else None
 
@@ -253,7 +254,7 @@ class Cycles(TimedOrder):
         self._started = state.clock()
         handle.cycle += 1
         self.jobs.recount_available()
-        self._opening = self._call("cycle_started")
+        self._opening = self._start_plugins()
         if self.arrivals.next_review is not None:
             self.arrivals.review(self._started)
             state.cluster.note_change()  # gates may be lifted now
@@ -291,19 +292,26 @@ class Cycles(TimedOrder):
                 self._ready[uid] = entry
 
     def _end(self) -> None:
-        opening, closing = self._opening or {}, self._call("cycle_ended")
+        opening, closing = self._opening or {}, self._end_plugins()
         spent, self._opening = self.handle.spent, None
         actions = {action: spent[action] for action in self.tiers.policy.actions}
         spent.clear()
         duration = round((self._state.clock() - self._started) * 1e6)
         self.on_cycle(CycleReport(duration, actions, opening, closing))
 
-    def _call(self, hook: str) -> dict[str, int]:
+    def _start_plugins(self) -> dict[str, int]:
+        return self._timed({p.name: p.cycle_started for p in self.tiers.cycle_starts})
+
+    def _end_plugins(self) -> dict[str, int]:
+        return self._timed({p.name: p.cycle_ended for p in self.tiers.cycle_ends})
+
+    def _timed(self, calls: dict[str, Callable[[], None]]) -> dict[str, int]:
+        """Make the calls, and give the microseconds that each plugin took."""
         took = dict.fromkeys((plugin.name for plugin in self.tiers.plugins), 0)
-        for plugin in self.tiers.all(hook):
+        for name, call in calls.items():
             started = self._state.clock()
-            getattr(plugin, hook)()
-            took[plugin.name] = round((self._state.clock() - started) * 1e6)
+            call()
+            took[name] = round((self._state.clock() - started) * 1e6)
         return took
 
     def _shuffle(self, action: str) -> None:
@@ -344,7 +352,7 @@ class Cycles(TimedOrder):
 
     def _job_changed(self, job: Job) -> None:
         job.denied &= bool(job.waiting)
-        for plugin in self.tiers.all("job_changed"):
+        for plugin in self.tiers.job_watchers:
             plugin.job_changed(job)
         for order in self._by_action.values():
             order.rerank(job)
@@ -353,7 +361,7 @@ class Cycles(TimedOrder):
 
     def _job_dropped(self, job: Job) -> None:
         self.handle.woken.pop(job, None)
-        for plugin in self.tiers.all("job_changed"):
+        for plugin in self.tiers.job_watchers:
             plugin.job_changed(job)
 
 

@@ -12,7 +12,7 @@ def impediment(job: Job, tiers: Tiers) -> Status | None:
     """What stops a job whatever the shares are."""
     hierarchy, keeps_close = tiers.jobs.hierarchy(), tiers.keeps_close
     problem = problem_of(job, hierarchy, keeps_close=keeps_close, is_half_bound=job.half_bound)
-    return problem or tiers.denial("valid", job)
+    return problem or tiers.valid(job)
 
 
 def enqueue(jobs: Jobs, tiers: Tiers) -> list[Job]:

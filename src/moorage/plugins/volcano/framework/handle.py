@@ -2,21 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from moorage.api.limits import MESSAGE_LENGTH, brief
 from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.plugins.volcano.framework.job import Job
 
-if TYPE_CHECKING:
-    from moorage.plugins.volcano.framework.tiers import Tiers
-
 _MOST_NOTICES = 1000
 
 
 class Handle(Shared):
-    tiers: "Tiers"  # those in force
-
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.clock: Callable[[], float] = lambda: 0.0  # the engine's
@@ -29,7 +23,7 @@ class Handle(Shared):
         self._noticed: dict[str, None] = {}
 
     def wake(self, job: Job | None = None) -> None:
-        """Something that the engine cannot see has changed for a job, or for all of them."""
+        """Retry a job's pods, or all jobs', after a change that the engine cannot see."""
         if job is None:
             self.all_woken = True
         else:
@@ -37,7 +31,7 @@ class Handle(Shared):
         self.cluster.note_change()
 
     def notice(self, message: str) -> None:
-        """Tell the operator, once, of something wrong that is no single pod's problem."""
+        """Log, once, a problem that belongs to no single pod."""
         message = brief(message, MESSAGE_LENGTH)
         if message not in self._noticed:
             if len(self._noticed) == _MOST_NOTICES:

@@ -1,11 +1,12 @@
-"""What a plugin in a tier looks like. It overrides the hooks that it has an opinion on.
+"""A plugin in a tier is a `JobPlugin` that inherits each hook that it serves.
 
-For nodes it may also have the `filter`, `pre_filter`, `score` and `reserve` stages of any plugin.
-No hook may wait or do I/O.
+For nodes it may also inherit the engine's stages, such as `Filter`, `Score` and `Reserve`. No hook
+may wait or do I/O. `tiers.py` says how the answers combine.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Literal
 
 from moorage.api.requests import Amounts
 from moorage.engine.cache.arrays import Floats, Mask, RowList
@@ -15,10 +16,11 @@ from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.status import Status
 from moorage.engine.gangs.model import Demand
 from moorage.engine.quotas.tree import Allowance
-from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.arguments import TierArgs, Warn, decode_arguments
 from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.job import Job, JobQueue, QuotaRequest, Victim
 from moorage.plugins.volcano.framework.ledger import Jobs
+from moorage.plugins.volcano.framework.switches import Switches
 
 # True permits, None abstains.
 Vote = Status | Literal[True] | None
@@ -31,28 +33,33 @@ class Undecided(Exception):
 class JobPlugin(Plugin):
     """A new conf makes new plugins, so what must outlast one belongs in an `Index`."""
 
-    # The hooks on victims in which no other tier may overrule it.
-    guards: tuple[str, ...] = ()
-    guards_from_gangs = False  # in gangpreempt and gangreclaim, whatever its switches say
-    orders_queues_jointly = False  # a queue's place depends on other queues' allocations
+    Args: ClassVar[type[TierArgs]] = TierArgs
     shares_outrank_priority = False  # a borrower waits even for a queue of lower priority
     nests_queues = False  # it goes by each Queue's `spec.parent`
     has_fractions = True  # if it has a `Score`
     keeps_gangs = False  # minMember is honoured while it has `enableJobReady`
     keeps_close = False  # a hard networkTopology is honoured while it has `enablePredicate`
-    accounts_for: tuple[str, ...] = ()  # extended resources that it checks in the nodes' stead
+    accounts_for: tuple[str, ...] = ()  # extended resources that it checks per device
     # The annotations that it reads: of pods, in `Shape.annotations`, and of nodes, to filter.
     pod_annotations: tuple[str, ...] = ()
     node_annotations: tuple[str, ...] = ()
 
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
+    def __init__(self, args: Any, switches: Switches, cluster: Cluster) -> None:
+        """Raises `ValueError` to refuse the conf."""
         super().__init__(args, cluster)
-        self.args = args
+        self.switches = switches
+        self.warnings: list[str] = []  # about its arguments, for whoever loads the conf
         self.jobs = cluster.index(Jobs)
         self.handle = cluster.shared(Handle)
 
-    def serves(self, hook: str) -> bool:
-        return getattr(type(self), hook) is not getattr(JobPlugin, hook)
+    @classmethod
+    def variant(cls, switches: Switches) -> "type[JobPlugin]":
+        """The class to make, for a plugin to which a switch adds hooks."""
+        return cls
+
+    @classmethod
+    def read_args(cls, values: Mapping[str, Any], warn: Warn) -> object:
+        return decode_arguments(cls.Args, values, warn)
 
     def filters(self) -> Sequence[Plugin]:
         """What runs before and at placement, while it has `enablePredicate`."""
@@ -62,95 +69,131 @@ class JobPlugin(Plugin):
         """What scores, with weights, while it has `enableNodeOrder`."""
         return ((self, 1),)
 
-    # Cycles. They are frequent, so these must be cheap.
 
-    def cycle_started(self) -> None:
-        pass
+# Cycles. They are frequent, so these must be cheap.
 
-    def cycle_ended(self) -> None:
-        pass
+
+class CycleStart(JobPlugin, ABC):
+    @abstractmethod
+    def cycle_started(self) -> None: ...
 
     def next_alarm(self) -> float | None:
         """The Unix time by which a cycle should start."""
         return None
 
+
+class CycleEnd(JobPlugin, ABC):
+    @abstractmethod
+    def cycle_ended(self) -> None: ...
+
+
+class JobWatcher(JobPlugin, ABC):
+    @abstractmethod
     def job_changed(self, job: Job) -> None:
         """Its group, its phase or its pods may have changed. If it has no group, forget it."""
 
-    # Order. Lower keys go first, and the first plugin to see a difference decides.
 
-    def queue_order(self, queue: JobQueue) -> Any:
-        return 0
+# Order. Lower keys go first, and the first plugin whose keys differ decides.
+
+
+class QueueOrder(JobPlugin, ABC):
+    orders_queues_jointly = False  # a queue's key depends on other queues' allocations
+
+    @abstractmethod
+    def queue_order(self, queue: JobQueue) -> Any: ...
 
     def sibling_order(self, queue: JobQueue) -> Any:
         """The same among queues of one parent, where those above make no difference."""
         return self.queue_order(queue)
 
-    def job_order(self, job: Job) -> Any:
-        return 0
 
-    def task_order(self, pod: PodInfo) -> Any:
-        return 0
+class JobOrder(JobPlugin, ABC):
+    @abstractmethod
+    def job_order(self, job: Job) -> Any: ...
 
-    # Admission.
 
+class TaskOrder(JobPlugin, ABC):
+    @abstractmethod
+    def task_order(self, pod: PodInfo) -> Any: ...
+
+
+# Admission.
+
+
+class JobEnqueueable(JobPlugin, ABC):
+    @abstractmethod
     def enqueueable(self, job: Job) -> Vote:
         """Whether a job that has minResources may leave Pending."""
-        return None
 
+
+class JobValid(JobPlugin, ABC):
+    @abstractmethod
     def valid(self, job: Job) -> Status | None:
-        """Asked before every placement, as are the next two."""
-        return None
+        """What is wrong with the job itself. Asked before admission and every placement."""
 
+
+class Overused(JobPlugin, ABC):
+    @abstractmethod
     def overused(self, queue: JobQueue) -> Status | None:
-        return None
+        """Why the queue may take no more idle room. Not asked for a pod that evicts."""
 
+
+class Allocatable(JobPlugin, ABC):
+    @abstractmethod
     def allocatable(self, request: QuotaRequest) -> Status | None:
-        return None
-
-    def ready(self, job: Job) -> Status | None:
-        """The last word on a gang, with its members seated."""
-        return None
-
-    def pipelined(self, job: Job) -> bool | None:
-        """Whether a gang that does not fit may hold room at once. None abstains."""
-        return None
-
-    # Shares.
+        """Why the queue may not have these pods. Asked before every placement."""
 
     def headroom(self, request: QuotaRequest) -> dict[Allowance, int]:
-        """By queue and resource, what `allocatable` would have left after the claim."""
+        """By queue and resource, what `allocatable` would have left after the request."""
         return {}
 
-    def deserved(self, queue: JobQueue) -> Amounts:
-        """For people: its share, as of now."""
-        return {}
 
-    def within_share(self, queue: JobQueue, amounts: Amounts) -> bool | None:
-        """Whether the queue would deserve this much, however little it asks for now."""
-        return None
+class JobReady(JobPlugin, ABC):
+    @abstractmethod
+    def ready(self, job: Job) -> Status | None:
+        """The last check of a gang, with its members placed on trial."""
 
-    # Nodes.
 
+class JobPipelined(JobPlugin, ABC):
+    @abstractmethod
+    def pipelined(self, job: Job) -> bool | None:
+        """Whether a gang that does not fit may have room nominated at once. None abstains."""
+
+
+# Nodes.
+
+
+class JobTopology(JobPlugin, ABC):
+    @abstractmethod
     def domains(self, job: Job) -> Callable[[Demand], Iterable[Mask]] | None:
-        """For a gang that must stay together: how to list the places, best first."""
-        return None
+        """For a gang that must stay within one set of nodes: a way to list them, best first."""
 
+
+class BestNode(JobPlugin, ABC):
+    @abstractmethod
     def best_node(self, pod: PodInfo, rows: RowList, scores: Floats) -> int | None:
-        """One of the rows, to take whatever its score."""
-        return None
+        """One of the rows, to take whatever its score. None abstains."""
 
-    # Evictions. Candidates come least important first, and all that are returned may go at once.
 
+# Evictions. Candidates come least important first, and all that are returned may go at once.
+# A guard is a plugin whose refusal of a victim no other tier can overrule.
+
+
+class JobStarving(JobPlugin, ABC):
+    @abstractmethod
     def starving(self, job: Job) -> bool:
         """Whether the job may preempt."""
-        return True
 
+
+class Preemptable(JobPlugin, ABC):
+    guards_preempt = False
+    guards_gang_preempt = False  # in that action, whatever its switches say
+
+    @abstractmethod
     def preemptable(
         self, request: QuotaRequest, candidates: Sequence[Victim]
     ) -> Iterable[Victim] | None:
-        """None abstains."""
-        return None
+        """The candidates from the request's own queue that may go. None abstains."""
 
     def forecast(self, *, lower: bool, elastic: bool) -> bool | None:
         """Whether `preemptable` returns all (True) or none (False) of such pods of other jobs.
@@ -159,34 +202,58 @@ class JobPlugin(Plugin):
         """
         return None
 
+
+class Preemptive(JobPlugin, ABC):
+    @abstractmethod
+    def preemptive(self, request: QuotaRequest) -> bool:
+        """Whether these pods may reclaim."""
+
+
+class Reclaimable(JobPlugin, ABC):
+    guards_reclaim = False
+    guards_gang_reclaim = False  # in that action, whatever its switches say
+
+    @abstractmethod
+    def reclaimable(
+        self, request: QuotaRequest, candidates: Sequence[Victim]
+    ) -> Iterable[Victim] | None:
+        """The candidates from other queues that may go. None abstains."""
+
+
+class FairShare(Preemptive, Reclaimable, ABC):
+    """Decides what each queue deserves. Without one that is a guard, nothing is reclaimed."""
+
+    @abstractmethod
+    def within_share(self, queue: JobQueue, amounts: Amounts) -> bool:
+        """Whether the queue would deserve this much, however little it asks for now."""
+
+    @abstractmethod
+    def lends(self, queue: JobQueue) -> bool:
+        """False if `reclaimable` would return nothing of this queue."""
+
+    def deserved(self, queue: JobQueue) -> Amounts:
+        """For people: its share as of now, if that is an amount."""
+        return {}
+
     def is_contested(self, job: Job) -> bool:
         """Whether another queue asks for more than its share, and nothing refuses it that."""
         return False
 
     def deserves(self, request: QuotaRequest) -> bool:
-        """Whether its queue would still be within its share."""
+        """Whether its queue would still be within that amount."""
         return True
 
-    def preemptive(self, request: QuotaRequest) -> bool:
-        """Whether these pods may reclaim."""
-        return True
 
-    def lends(self, queue: JobQueue) -> bool:
-        """False if `reclaimable` would return nothing of this queue. Only guards are asked."""
-        return True
-
-    def reclaimable(
-        self, request: QuotaRequest, candidates: Sequence[Victim]
-    ) -> Iterable[Victim] | None:
-        return None
-
+class VictimTasks(JobPlugin, ABC):
+    @abstractmethod
     def victims(self, *, shuffling: bool) -> Iterable[PodInfo]:
         """Pods to evict for no other pod's sake. Asked if the conf has preempt or shuffle."""
-        return ()
 
+
+class ShuffleGuard(JobPlugin, ABC):
+    @abstractmethod
     def may_shuffle(self, pods: Sequence[PodInfo]) -> Iterable[PodInfo]:
         """Of the pods that any plugin's `victims` named, those that may all go."""
-        return pods
 
     def shuffled(self, pods: Sequence[PodInfo]) -> None:
         """These are about to be evicted."""

@@ -18,13 +18,7 @@ from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.nominations import Nominations
 from moorage.engine.cache.shape import GangKey, Membership, PodInfo
-from moorage.engine.framework.plugin import (
-    GangRules,
-    PreEnqueue,
-    QueueSort,
-    QuotaSource,
-    Topology,
-)
+from moorage.engine.framework.plugin import GangRules, PreEnqueue, QueueSort, QuotaSource, Topology
 from moorage.engine.framework.status import PodError, Status
 from moorage.engine.gangs.model import Demand
 from moorage.engine.quotas.tree import Allowance, QuotaFigures
@@ -73,8 +67,8 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource, Topology):
         job, tiers = self._jobs.jobs.get(key), self.tiers
         if job is None or job.group is None:
             return self._rules
-        permit = partial(tiers.denial, "ready", job)
-        is_contested = any(plugin.is_contested(job) for plugin in tiers.all("is_contested"))
+        permit = partial(tiers.ready, job)
+        is_contested = any(plugin.is_contested(job) for plugin in tiers.fair_shares)
         return replace(
             self._rules,
             holds_at_once=tiers.holds_at_once(job),
@@ -141,9 +135,7 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource, Topology):
     def borrows(self, pod: PodInfo) -> bool:
         """Whether it would take its queue past what that deserves."""
         request = self.least_request(pod, without_terminating=False)
-        return request is not None and not all(
-            p.deserves(request) for p in self.tiers.all("deserves")
-        )
+        return request is not None and not all(p.deserves(request) for p in self.tiers.fair_shares)
 
     def gate(self, pod: PodInfo) -> str | None:
         if not is_at_queue_gate(pod.pod):
@@ -241,12 +233,12 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource, Topology):
         return None
 
     def _over_share(self, request: QuotaRequest) -> Status | None:
-        if denial := self.tiers.denial("allocatable", request):
+        if denial := self.tiers.allocatable(request):
             return denial
         # Whoever evicts is not held back by what the evictions would cure.
         if request.without_terminating or request.keeps_its_share:
             return None
-        return self.tiers.denial("overused", request.queue)
+        return self.tiers.overused(request.queue)
 
 
 def is_news(events: ClusterEvents) -> bool:

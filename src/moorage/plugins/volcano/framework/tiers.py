@@ -1,20 +1,22 @@
 """How the votes of plugins in tiers combine."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from moorage.api.requests import PODS, Amounts
 from moorage.engine.cache.arrays import Floats, Mask, RowList
+from moorage.engine.cache.cluster import Shared
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.plugin import QuotaSource
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.gangs.model import Demand
 from moorage.engine.quotas.tree import Allowance
-from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.hooks import JobPlugin, Undecided
-from moorage.plugins.volcano.framework.job import Job, JobQueue, QuotaRequest, Victim
+from moorage.plugins.volcano.framework import hooks
+from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.job import Job, JobQueue, QuotaRequest
 from moorage.plugins.volcano.framework.ledger import Jobs
+from moorage.plugins.volcano.framework.victim_vote import VictimVote
 
 ACTIONS = (
     "enqueue",
@@ -27,45 +29,9 @@ ACTIONS = (
     "gangreclaim",
 )
 
-# The switch that turns each hook off. Other hooks have none.
-_SWITCHES = {
-    "queue_order": "enableQueueOrder",
-    "job_order": "enableJobOrder",
-    "task_order": "enableTaskOrder",
-    "enqueueable": "enableJobEnqueued",
-    "overused": "enabledOverused",
-    "allocatable": "enabledAllocatable",
-    "headroom": "enabledAllocatable",
-    "ready": "enableJobReady",
-    "pipelined": "enableJobPipelined",
-    "best_node": "enableBestNode",
-    "starving": "enableJobStarving",
-    "preemptable": "enablePreemptable",
-    "preemptive": "enablePreemptive",
-    "reclaimable": "enableReclaimable",
-    "victims": "enabledVictim",
-}
-_READ_BY_PLUGINS = (
-    "enablePredicate",
-    "enableNodeOrder",
-    "enableHierarchy",
-    "enabledHyperNodeOrder",
-    "enabledHyperNodeGradient",
-)
-_IDLE_SWITCHES = (
-    "enableTargetJob",
-    "enableReservedNodes",
-    "EnabledClusterOrder",
-    "enabledSubJobReady",
-    "enabledSubJobPipelined",
-    "enabledSubJobOrder",
-)
-SWITCHES = frozenset([*_SWITCHES.values(), *_READ_BY_PLUGINS, *_IDLE_SWITCHES])
 _UNNUMBERED = 2**63
 
-
-def switched_on(args: Arguments, *hooks: str) -> tuple[str, ...]:
-    return tuple(hook for hook in hooks if args.switch(_SWITCHES.get(hook, "")))
+P = TypeVar("P", bound=JobPlugin)
 
 
 @dataclass(frozen=True)
@@ -91,49 +57,94 @@ class Tiers:
         self.jobs = jobs
         self.other_quotas: Sequence[QuotaSource] = ()  # the profile's, besides its queues
         self.policy = policy
-        self.plugins = [plugin for tier in tiers for plugin in tier]
-        self.keeps_gangs = any(
-            plugin.keeps_gangs and plugin.args.switch("enableJobReady") for plugin in self.plugins
-        )
-        self.keeps_close = any(
-            plugin.keeps_close and plugin.args.switch("enablePredicate") for plugin in self.plugins
-        )
-        self.nests_queues = any(plugin.nests_queues for plugin in self.plugins)
+        self.plugins = plugins = [plugin for tier in tiers for plugin in tier]
         self._tiers = tiers
-        self._voters: dict[str, list[JobPlugin]] = {}
-        self._by_tier: dict[str, list[list[JobPlugin]]] = {}
-        self.orders_queues_jointly = any(p.orders_queues_jointly for p in self.all("queue_order"))
+        self.keeps_gangs = any(p.keeps_gangs and p.switches.ready for p in plugins)
+        self.keeps_close = any(p.keeps_close and p.switches.filters for p in plugins)
+        self.nests_queues = any(p.nests_queues for p in plugins)
 
-    def all(self, hook: str) -> list[JobPlugin]:
-        """The plugins that serve a hook and have it switched on, in the file's order."""
-        if hook not in self._voters:
-            self._voters[hook] = [plugin for tier in self._grouped(hook) for plugin in tier]
-        return self._voters[hook]
+        # For each hook, the plugins that serve it and have it switched on, in the conf's order.
+        self.cycle_starts = [p for p in plugins if isinstance(p, hooks.CycleStart)]
+        self.cycle_ends = [p for p in plugins if isinstance(p, hooks.CycleEnd)]
+        self.job_watchers = [p for p in plugins if isinstance(p, hooks.JobWatcher)]
+        self.fair_shares = [p for p in plugins if isinstance(p, hooks.FairShare)]
+        self.node_choosers = [
+            p for p in plugins if isinstance(p, hooks.BestNode) and p.switches.best_node
+        ]
+        self._queue_orders = [
+            p for p in plugins if isinstance(p, hooks.QueueOrder) and p.switches.queue_order
+        ]
+        self._job_orders = [
+            p for p in plugins if isinstance(p, hooks.JobOrder) and p.switches.job_order
+        ]
+        self._task_orders = [
+            p for p in plugins if isinstance(p, hooks.TaskOrder) and p.switches.task_order
+        ]
+        self._valid = [p for p in plugins if isinstance(p, hooks.JobValid)]
+        self._overused = [
+            p for p in plugins if isinstance(p, hooks.Overused) and p.switches.overused
+        ]
+        self._allocatable = [
+            p for p in plugins if isinstance(p, hooks.Allocatable) and p.switches.allocatable
+        ]
+        self._ready = [p for p in plugins if isinstance(p, hooks.JobReady) and p.switches.ready]
+        self._topologies = [p for p in plugins if isinstance(p, hooks.JobTopology)]
+        self._preemptive = [
+            p for p in plugins if isinstance(p, hooks.Preemptive) and p.switches.preemptive
+        ]
+        self._shuffle_guards = [p for p in plugins if isinstance(p, hooks.ShuffleGuard)]
+        self.orders_queues_jointly = any(p.orders_queues_jointly for p in self._queue_orders)
 
-    def guards(self, hook: str) -> list[JobPlugin]:
-        return [plugin for plugin in self.plugins if hook in plugin.guards]
+        # The same by tier, for the hooks on which an earlier tier can decide alone.
+        self._enqueueable = self._by_tier(
+            p for p in plugins if isinstance(p, hooks.JobEnqueueable) and p.switches.enqueueable
+        )
+        self._pipelined = self._by_tier(
+            p for p in plugins if isinstance(p, hooks.JobPipelined) and p.switches.pipelined
+        )
+        self._starving = self._by_tier(
+            p for p in plugins if isinstance(p, hooks.JobStarving) and p.switches.starving
+        )
+        self._victim_tasks = self._by_tier(
+            p for p in plugins if isinstance(p, hooks.VictimTasks) and p.switches.victims
+        )
+        preempting = [p for p in plugins if isinstance(p, hooks.Preemptable)]
+        self._preemptable = self._by_tier(p for p in preempting if p.switches.preemptable)
+        self.preempt = VictimVote(
+            [[p.preemptable for p in tier] for tier in self._preemptable],
+            [p.preemptable for p in preempting if p.guards_preempt],
+            [p.preemptable for p in preempting if p.guards_preempt or p.guards_gang_preempt],
+        )
+        reclaiming = [p for p in plugins if isinstance(p, hooks.Reclaimable)]
+        reclaimable = self._by_tier(p for p in reclaiming if p.switches.reclaimable)
+        self.reclaim = VictimVote(
+            [[p.reclaimable for p in tier] for tier in reclaimable],
+            [p.reclaimable for p in reclaiming if p.guards_reclaim],
+            [p.reclaimable for p in reclaiming if p.guards_reclaim or p.guards_gang_reclaim],
+        )
+        self._share_guards = [p for p in self.fair_shares if p.guards_reclaim]
 
     def queue_rank(self, queue: JobQueue, *, among_siblings: bool = False) -> tuple[Any, ...]:
-        plugins = self.all("queue_order")
+        plugins = self._queue_orders
         keys = [p.sibling_order(queue) if among_siblings else p.queue_order(queue) for p in plugins]
         created = queue.item.metadata.creation_timestamp if queue.item else ""
         return -queue.priority, *keys, created, queue.name
 
     def job_rank(self, job: Job) -> tuple[Any, ...]:
-        keys = [plugin.job_order(job) for plugin in self.all("job_order")]
+        keys = [plugin.job_order(job) for plugin in self._job_orders]
         return *keys, job.group.metadata.creation_timestamp if job.group else "", job.name
 
     def task_rank(self, pod: PodInfo) -> tuple[Any, ...]:
-        keys, meta = [p.task_order(pod) for p in self.all("task_order")], pod.pod.metadata
+        keys, meta = [p.task_order(pod) for p in self._task_orders], pod.pod.metadata
         parts = meta.name.rsplit("-", 2)
         number = int(parts[2]) if len(parts) == 3 and parts[2].isdecimal() else _UNNUMBERED
         return *keys, number, meta.creation_timestamp
 
     def enqueue_refusal(self, job: Job) -> Status | None:
-        for tier in self._grouped("enqueueable"):
+        for tier in self._enqueueable:
             votes = [plugin.enqueueable(job) for plugin in tier]
             refusals = [vote for vote in votes if isinstance(vote, Status)]
-            # More nodes are no cure while any other refusal stands.
+            # A lack of nodes is reported last, since more nodes would not lift the other refusals.
             refusals.sort(key=lambda refusal: refusal.reason == UNSCHEDULABLE)
             if refusals and (refusals[0].reason != UNSCHEDULABLE or not self._may_find_room(job)):
                 return refusals[0]
@@ -152,46 +163,51 @@ class Tiers:
         )
 
     def holds_at_once(self, job: Job) -> bool:
-        for tier in self._grouped("pipelined"):
+        for tier in self._pipelined:
             if votes := [v for plugin in tier if (v := plugin.pipelined(job)) is not None]:
                 return all(votes)
         return True
 
-    def denial(self, hook: str, subject: Job | JobQueue | QuotaRequest) -> Status | None:
-        for plugin in self.all(hook):
-            denial: Status | None = getattr(plugin, hook)(subject)
-            if denial:
-                return denial
-        return None
+    def valid(self, job: Job) -> Status | None:
+        return _first_refusal(plugin.valid(job) for plugin in self._valid)
+
+    def overused(self, queue: JobQueue) -> Status | None:
+        return _first_refusal(plugin.overused(queue) for plugin in self._overused)
+
+    def allocatable(self, request: QuotaRequest) -> Status | None:
+        return _first_refusal(plugin.allocatable(request) for plugin in self._allocatable)
+
+    def ready(self, job: Job) -> Status | None:
+        return _first_refusal(plugin.ready(job) for plugin in self._ready)
 
     def headroom(self, request: QuotaRequest) -> dict[Allowance, int]:
         left: dict[Allowance, int] = {}
-        for plugin in self.all("headroom"):
+        for plugin in self._allocatable:
             for key, amount in plugin.headroom(request).items():
                 left[key] = min(amount, left.get(key, amount))
         return left
 
     def deserved(self, queue: JobQueue) -> Amounts:
-        return next((plugin.deserved(queue) for plugin in self.all("deserved")), {})
+        return next(filter(None, (plugin.deserved(queue) for plugin in self.fair_shares)), {})
 
     def within_share(self, queue: JobQueue, amounts: Amounts) -> bool | None:
-        answers = (plugin.within_share(queue, amounts) for plugin in self.all("within_share"))
-        return next((answer for answer in answers if answer is not None), None)
+        """None if no plugin sets shares."""
+        return self.fair_shares[0].within_share(queue, amounts) if self.fair_shares else None
 
     def domains(self, job: Job) -> Callable[[Demand], Iterable[Mask]] | None:
-        return next(filter(None, (plugin.domains(job) for plugin in self.all("domains"))), None)
+        return next(filter(None, (plugin.domains(job) for plugin in self._topologies)), None)
 
     def best_node(self, pod: PodInfo, rows: RowList, scores: Floats) -> int | None:
-        answers = (plugin.best_node(pod, rows, scores) for plugin in self.all("best_node"))
+        answers = (plugin.best_node(pod, rows, scores) for plugin in self.node_choosers)
         return next((row for row in answers if row is not None), None)
 
     def is_starving(self, job: Job) -> bool:
-        first = next(iter(self._grouped("starving")), [])
+        first = next(iter(self._starving), [])
         return bool(first) and all(plugin.starving(job) for plugin in first)
 
     def may_preempt(self, *, lower: bool, elastic: bool) -> bool:
         """False if the vote would take no such pod, so that no node need be searched for one."""
-        for tier in self._grouped("preemptable"):
+        for tier in self._preemptable:
             forecasts = [plugin.forecast(lower=lower, elastic=elastic) for plugin in tier]
             if False not in forecasts:
                 return True
@@ -206,67 +222,40 @@ class Tiers:
             return True
         return "preempt" in actions and self.may_preempt(lower=True, elastic=elastic)
 
-    def choose(self, hook: str, request: QuotaRequest, candidates: list[Victim]) -> list[Victim]:
-        """The vote on `preemptable` or `reclaimable`, less whatever a guard protects."""
-        try:
-            chosen = self._vote(hook, request, candidates)
-        except Undecided:
-            return []
-        return self.unguarded(hook, request, chosen)
+    def may_reclaim(self, request: QuotaRequest) -> bool:
+        return all(plugin.preemptive(request) for plugin in self._preemptive)
 
-    def unguarded(
-        self, hook: str, request: QuotaRequest, victims: list[Victim], *, for_gang: bool = False
-    ) -> list[Victim]:
-        for plugin in self.plugins if victims else ():
-            if hook in plugin.guards or (for_gang and plugin.guards_from_gangs):
-                allowed = getattr(plugin, hook)(request, victims)
-                victims = victims if allowed is None else _among(victims, allowed)
-        return victims
+    def lends(self, queue: JobQueue) -> bool:
+        """With no guard that says what a queue deserves, queues would take turns for ever."""
+        return bool(self._share_guards) and all(p.lends(queue) for p in self._share_guards)
+
+    def may_shuffle(self, pods: list[PodInfo]) -> list[PodInfo]:
+        for plugin in self._shuffle_guards if pods else ():
+            pods = list(plugin.may_shuffle(pods))
+        return pods
 
     def shuffled(self, may_go: Callable[[PodInfo], bool], *, shuffling: bool) -> list[PodInfo]:
-        named = (dict.fromkeys(self._named(tier, shuffling)) for tier in self._grouped("victims"))
-        pods = list(filter(may_go, next(filter(None, named), ())))
-        for plugin in self.all("may_shuffle") if pods else ():
-            pods = list(plugin.may_shuffle(pods))
-        for plugin in self.all("shuffled") if pods else ():
+        """The pods to evict now: those of the first tier that names any, less protected ones."""
+        named = (
+            dict.fromkeys(pod for plugin in tier for pod in plugin.victims(shuffling=shuffling))
+            for tier in self._victim_tasks
+        )
+        pods = self.may_shuffle(list(filter(may_go, next(filter(None, named), ()))))
+        for plugin in self._shuffle_guards if pods else ():
             plugin.shuffled(pods)
         return pods
 
-    def _named(self, tier: list[JobPlugin], shuffling: bool) -> Iterator[PodInfo]:
-        for plugin in tier:
-            yield from plugin.victims(shuffling=shuffling)
-
-    def _vote(self, hook: str, request: QuotaRequest, candidates: list[Victim]) -> list[Victim]:
-        for tier in self._grouped(hook):
-            chosen = None
-            for plugin in tier:
-                offered = getattr(plugin, hook)(request, candidates)
-                if offered is None:
-                    continue
-                first, chosen = chosen is None, _among(chosen or candidates, offered)
-                if not chosen:
-                    if first:
-                        break  # the next tier decides alone
-                    return []
-            if chosen:
-                return chosen
-        return []
-
-    def _grouped(self, hook: str) -> list[list[JobPlugin]]:
-        if hook not in self._by_tier:
-            tiers = (
-                [
-                    plugin
-                    for plugin in tier
-                    if plugin.serves(hook) and switched_on(plugin.args, hook)
-                ]
-                for tier in self._tiers
-            )
-            self._by_tier[hook] = [tier for tier in tiers if tier]
-        return self._by_tier[hook]
+    def _by_tier(self, plugins: Iterable[P]) -> list[list[P]]:
+        """Without the tiers that have none of them."""
+        listed = list(plugins)
+        return [own for tier in self._tiers if (own := [p for p in listed if p in tier])]
 
 
-def _among(victims: list[Victim], allowed: Iterable[Victim]) -> list[Victim]:
-    """It keeps their order, and no plugin can add to them."""
-    wanted = set(allowed)
-    return [victim for victim in victims if victim in wanted]
+class ActiveTiers(Shared):
+    """Those of the conf in force, for plugins and tasks that need the combined answer."""
+
+    tiers: Tiers
+
+
+def _first_refusal(answers: Iterable[Status | None]) -> Status | None:
+    return next(filter(None, answers), None)

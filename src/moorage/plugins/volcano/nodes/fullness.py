@@ -1,23 +1,25 @@
 """How full, or how empty, pods would leave nodes or network domains."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from typing import Annotated, Any
 
 from moorage.api.quantity import INT64_MAX
 from moorage.api.requests import CPU, MEMORY, Amounts
 from moorage.engine.cache.arrays import Floats, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.framework.plugin import MAX_SCORE
-from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.arguments import Each, Weight, names
 
 # For a resource: how much of it each place has, and how much of that is free.
 Measure = Callable[[str], tuple[Any, Any]]
 
 
-def packing_weights(args: Arguments, prefix: str) -> dict[str, int]:
-    keys = {name: f"{prefix}.resources.{name}" for name in args.names(f"{prefix}.resources")}
-    keys |= {CPU: f"{prefix}.cpu", MEMORY: f"{prefix}.memory"}
-    return {name: args.weight(key, 1) for name, key in keys.items()}
+def _other_resources(listed: str) -> list[str]:
+    return [name for name in names(listed) if name not in (CPU, MEMORY)]
+
+
+# One for each name in the argument `resources`. CPU and memory have arguments of their own.
+ResourceWeights = Annotated[dict[str, Weight], Each(1, "resources", _other_resources)]
 
 
 def of_nodes(cluster: Cluster, rows: RowList) -> Measure:

@@ -8,8 +8,9 @@ import numpy as np
 from moorage.api.node import Node
 from moorage.engine.cache.arrays import Floats, grown
 from moorage.engine.cache.cluster import Cluster, Index
-from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.arguments import TierArgs
 from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.switches import Switches
 
 USUAL_WINDOW = 600.0
 MAX_AGE = 300.0  # seconds; an older reading is ignored
@@ -70,8 +71,8 @@ class UsageReader(JobPlugin):
 
     window = USUAL_WINDOW  # the seconds that its readings are averaged over
 
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
+    def __init__(self, args: TierArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
         self.usage = cluster.index(NodeUsage)
 
     def review(self) -> None:

@@ -12,8 +12,9 @@ from moorage.engine.cache.row_caches import ClusterCache
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.plugin import MAX_SCORE, Filter, Score
 from moorage.engine.framework.status import NodeStatus
-from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.arguments import TierArgs
 from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.switches import Switches
 
 GROUP_LABEL = "volcano.sh/nodegroup-name"
 _NO_RULES = QueueAffinity()
@@ -24,12 +25,19 @@ _ALL_BARRED = (
 )
 
 
+class NodeGroupArgs(TierArgs, frozen=True):
+    strict: bool = True
+    enable_preferred_order: bool = False
+
+
 class NodeGroup(JobPlugin, Filter, Score):
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self._strict = args.flag("strict", default=True)
-        self._by_order = args.flag("enablePreferredOrder", default=False)
-        self._inherits = args.switch("enableHierarchy")
+    Args = NodeGroupArgs
+
+    def __init__(self, args: NodeGroupArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        self._strict = args.strict
+        self._by_order = args.enable_preferred_order
+        self._inherits = switches.hierarchy
         self._verdicts = ClusterCache(cluster.node_log, self._judge)
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:

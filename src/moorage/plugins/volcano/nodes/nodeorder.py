@@ -1,6 +1,7 @@
 """Kubernetes' own scores, with Volcano's weights."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal
 
 from moorage.engine.cache.cluster import Cluster
@@ -20,8 +21,9 @@ from moorage.plugins.node_resources_fit import (
 from moorage.plugins.resource_scoring import CPU_AND_MEMORY, WeightedResource
 from moorage.plugins.taint_toleration import TaintToleration
 from moorage.plugins.topology_spread import PodTopologySpread
-from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.arguments import TierArgs, argument
 from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.switches import Switches
 
 _BALANCED = BalancedAllocationArgs((*CPU_AND_MEMORY, WeightedResource("nvidia.com/gpu")))
 
@@ -35,27 +37,40 @@ def _fit(strategy: Literal["LeastAllocated", "MostAllocated"]) -> Callable[[Clus
     return lambda c: NodeResourcesFit(NodeResourcesFitArgs(ScoringStrategy(strategy)), c)
 
 
-# By the first part of its argument's name: the default weight, and how to make it.
-_SCORES: dict[str, tuple[int, Callable[[Cluster], Plugin]]] = {
-    "leastrequested": (1, _fit("LeastAllocated")),
-    "mostrequested": (0, _fit("MostAllocated")),
-    "balancedresource": (1, _balance),
-    "nodeaffinity": (2, lambda c: NodeAffinity(NodeAffinityArgs(), c)),
-    "podaffinity": (2, lambda c: InterPodAffinity(InterPodAffinityArgs(0), c)),
-    "tainttoleration": (3, lambda c: TaintToleration(NoArgs(), c)),
-    "imagelocality": (1, lambda c: ImageLocality(NoArgs(), c)),
-    "podtopologyspread": (2, lambda c: PodTopologySpread(PodTopologySpread.Args(), c)),
-}
+class NodeOrderArgs(TierArgs, frozen=True):
+    least: int = argument("leastrequested.weight", 1)
+    most: int = argument("mostrequested.weight", 0)
+    balanced: int = argument("balancedresource.weight", 1)
+    nodes: int = argument("nodeaffinity.weight", 2)
+    pods: int = argument("podaffinity.weight", 2)
+    taints: int = argument("tainttoleration.weight", 3)
+    images: int = argument("imagelocality.weight", 1)
+    spread: int = argument("podtopologyspread.weight", 2)
+
+
+def _scores(args: NodeOrderArgs) -> dict[str, tuple[int, Callable[[Cluster], Plugin]]]:
+    """By the name that users see: the weight, and how to make the plugin."""
+    return {
+        "leastrequested": (args.least, _fit("LeastAllocated")),
+        "mostrequested": (args.most, _fit("MostAllocated")),
+        "balancedresource": (args.balanced, _balance),
+        "nodeaffinity": (args.nodes, partial(NodeAffinity, NodeAffinityArgs())),
+        "podaffinity": (args.pods, partial(InterPodAffinity, InterPodAffinityArgs(0))),
+        "tainttoleration": (args.taints, partial(TaintToleration, NoArgs())),
+        "imagelocality": (args.images, partial(ImageLocality, NoArgs())),
+        "podtopologyspread": (args.spread, partial(PodTopologySpread, PodTopologySpread.Args())),
+    }
 
 
 class NodeOrder(JobPlugin):
+    Args = NodeOrderArgs
     reads = (*InterPodAffinity.reads, *PodTopologySpread.reads)
 
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
+    def __init__(self, args: NodeOrderArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
         self._scorers = []
-        for name, (default, make) in _SCORES.items():
-            if weight := args.integer(f"{name}.weight", default):
+        for name, (weight, make) in _scores(args).items():
+            if weight:
                 self._scorers.append((make(cluster), weight))
                 self._scorers[-1][0].name = name
 

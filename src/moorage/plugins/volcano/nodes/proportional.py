@@ -1,6 +1,7 @@
 """Keeps CPU and memory idle beside idle scarce resources, for the pods that will need both."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Annotated
 
 from moorage.api.requests import CPU, MEMORY
 from moorage.engine.cache.arrays import Mask
@@ -8,6 +9,7 @@ from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.plugin import Filter
 from moorage.engine.framework.status import NodeStatus
+from moorage.plugins.volcano.framework.arguments import Each, names
 from moorage.plugins.volcano.framework.hooks import JobPlugin
 
 _UNITS = {CPU: 1000, MEMORY: 10**9}
@@ -16,15 +18,20 @@ _UNITS = {CPU: 1000, MEMORY: 10**9}
 Reserves = dict[str, dict[str, float]]
 
 
-def reserves_of(scarce: Iterable[str], ratio: Callable[[str], float]) -> Reserves:
-    """`ratio` is asked for keys such as `nvidia.com/gpu.cpu`."""
-    return {
-        name: {
-            resource: unit * (1 if (n := ratio(f"{name}.{resource}")) < 0 else n)
-            for resource, unit in _UNITS.items()
-        }
-        for name in scarce
-    }
+def _ratio_keys(scarce: str) -> list[str]:
+    return [f"{name}.{resource}" for name in names(scarce) for resource in _UNITS]
+
+
+# By keys such as `nvidia.com/gpu.cpu`, for each name in the argument `resources`.
+Ratios = Annotated[dict[str, float], Each(1.0, "resources", _ratio_keys)]
+
+
+def reserves_of(ratios: Mapping[str, float]) -> Reserves:
+    reserves: Reserves = {}
+    for key, ratio in ratios.items():
+        scarce, _, resource = key.rpartition(".")
+        reserves.setdefault(scarce, {})[resource] = _UNITS[resource] * (1 if ratio < 0 else ratio)
+    return reserves
 
 
 class WithReserves(JobPlugin, Filter):

@@ -1,7 +1,8 @@
 """Packs some resources and spreads others, and keeps pods off nodes that have scarce ones."""
 
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from functools import partial
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -11,9 +12,18 @@ from moorage.engine.cache.arrays import Floats, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.framework.plugin import MAX_SCORE, Plugin, Score
-from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.arguments import (
+    Each,
+    TierArgs,
+    Warn,
+    Weight,
+    argument,
+    ignored,
+    one_of,
+)
+from moorage.plugins.volcano.framework.switches import Switches
 from moorage.plugins.volcano.nodes.fullness import fullness, of_nodes
-from moorage.plugins.volcano.nodes.proportional import WithReserves, reserves_of
+from moorage.plugins.volcano.nodes.proportional import Ratios, WithReserves, reserves_of
 
 _TYPE = "volcano.sh/resource-strategy-scoring-type"
 _WEIGHTS = "volcano.sh/resource-strategy-weight"
@@ -21,28 +31,45 @@ _LEAST, _MOST = "LeastAllocated", "MostAllocated"
 _POD_WEIGHTS = msgspec.json.Decoder(dict[str, Annotated[int, msgspec.Meta(ge=0, lt=2**31)]])
 
 
-class _Strategy(NamedTuple):
-    type: str = _LEAST
-    weight: int = 1
+class ResourceStrategy(TierArgs, frozen=True):
+    type: Annotated[
+        str, msgspec.Meta(examples=[_LEAST, _MOST]), partial(one_of, (_LEAST, _MOST))
+    ] = _LEAST
+    weight: Weight = 1
+
+
+class ScarceResourceArgs(TierArgs, frozen=True):
+    enable: bool = False
+    weight: Weight = 0
+    resources: str = ""
+    resource_weight: Annotated[dict[str, Weight], Each(1, "resources")] = {}
+
+
+class ProportionalArgs(TierArgs, frozen=True):
+    enable: bool = False
+    resources: str = ""
+    resource_proportion: Ratios = {}
+
+
+class ResourceStrategyFitArgs(TierArgs, frozen=True):
+    weight: Weight = argument("resourceStrategyFitWeight", 10)
+    resources: Annotated[dict[str, ResourceStrategy], Each(ResourceStrategy())] = {}
+    sra: ScarceResourceArgs = ScarceResourceArgs()
+    proportional: ProportionalArgs = ProportionalArgs()
 
 
 class ResourceStrategyFit(WithReserves, Score):
+    Args = ResourceStrategyFitArgs
     pod_annotations = (_TYPE, _WEIGHTS)
 
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self._weight = args.weight("resourceStrategyFitWeight", 10)
-        self._strategies = _strategies(args.under("resources"))
-
-        sra = args.under("sra", any_case=True)
-        weights, weight = sra.under("resourceWeight"), sra.weight("weight", 0)
-        self._scarce = {name: weights.weight(name, 1) for name in sra.names("resources")}
-        self._sra_weight = weight if sra.flag("enable", default=False) else 0
-
-        proportional = args.under("proportional", any_case=True)
-        ratios = proportional.under("resourceProportion")
-        reserves = reserves_of(proportional.names("resources"), lambda key: ratios.number(key, 1))
-        self.reserves = reserves if proportional.flag("enable", default=False) else {}
+    def __init__(self, args: ResourceStrategyFitArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        self._weight = args.weight
+        self._strategies = _strategies(args.resources, self.warnings.append)
+        self._scarce = args.sra.resource_weight
+        self._sra_weight = args.sra.weight if args.sra.enable else 0
+        proportional = args.proportional
+        self.reserves = reserves_of(proportional.resource_proportion) if proportional.enable else {}
 
     def filters(self) -> Sequence[Plugin]:
         return (self,) if self.reserves else ()
@@ -66,7 +93,7 @@ class ResourceStrategyFit(WithReserves, Score):
         emptiest = {name for name, each in strategies.items() if each.type == _LEAST}
         return fullness(requests, of_nodes(self.cluster, rows), weights, emptiest)
 
-    def _strategy_for(self, resource: str) -> _Strategy | None:
+    def _strategy_for(self, resource: str) -> ResourceStrategy | None:
         if resource in self._strategies:
             return self._strategies[resource]
         patterns = (p for p in self._strategies if p[-1:] == "*" and resource.startswith(p[:-1]))
@@ -82,20 +109,18 @@ class ResourceStrategyFit(WithReserves, Score):
         return lacking * MAX_SCORE / whole
 
 
-def _strategies(resources: Arguments) -> dict[str, _Strategy]:
-    names, strategies = resources.keys_under(""), {}
-    for name in names:
-        entry = resources.under(name, any_case=True)
-        kind = entry.choice("type", (_LEAST, _MOST), default=_LEAST)
-        weight = entry.weight("weight", 1) or 1
+def _strategies(listed: dict[str, ResourceStrategy], warn: Warn) -> dict[str, ResourceStrategy]:
+    strategies = {}
+    for name, entry in listed.items():
         if name == "*" or "*" in name[:-1]:
-            resources.ignore(name, 'put one "*" after the start of a name, as in "nvidia.com/*"')
+            fix = 'put one "*" after the start of a name, as in "nvidia.com/*"'
+            warn(ignored(f"resources.{name}", fix))
         else:
-            strategies[name] = _Strategy(kind, weight)
-    return strategies if names else {CPU: _Strategy(), MEMORY: _Strategy()}
+            strategies[name] = ResourceStrategy(entry.type, entry.weight or 1)
+    return strategies if listed else dict.fromkeys((CPU, MEMORY), ResourceStrategy())
 
 
-def _own_strategies(shape: Shape) -> dict[str, _Strategy] | str | None:
+def _own_strategies(shape: Shape) -> dict[str, ResourceStrategy] | str | None:
     """What the pod's annotations put in place of the conf's, or else what is wrong with them."""
     if not (kind := shape.annotations.get(_TYPE)):
         return None
@@ -105,4 +130,6 @@ def _own_strategies(shape: Shape) -> dict[str, _Strategy] | str | None:
         weights = _POD_WEIGHTS.decode(shape.annotations.get(_WEIGHTS, ""))
     except msgspec.DecodeError:
         return f'annotation {_WEIGHTS}: write weights as JSON, such as {{"cpu": 2, "memory": 1}}'
-    return {name: _Strategy(kind, weights[name]) for name in shape.requests if name in weights}
+    return {
+        name: ResourceStrategy(kind, weights[name]) for name in shape.requests if name in weights
+    }

@@ -2,28 +2,66 @@
 
 import math
 from collections.abc import Sequence
+from typing import Annotated, Any
 
 import numpy as np
 
+from moorage.api.meta import Settings
 from moorage.engine.cache.arrays import Floats, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.plugin import MAX_SCORE, Filter, Score
 from moorage.engine.framework.status import NodeStatus
 from moorage.errors import suggest
-from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.arguments import Argument, TierArgs, argument, whole_number
+from moorage.plugins.volcano.framework.hooks import CycleStart
+from moorage.plugins.volcano.framework.switches import Switches
 from moorage.plugins.volcano.nodes.node_usage import MAX_AGE, UsageReader, is_percentage
 
-_DEFAULT_THRESHOLDS = {"cpu": 80.0, "mem": 80.0}
+
+class UsageThresholds(Settings, frozen=True):
+    cpu: float = 80.0
+    mem: float = 80.0
 
 
-class Usage(UsageReader, Filter, Score):
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self._weight = _weight(args, "usage.weight", 5)
-        self._cpu_weight = _weight(args, "cpu.weight", 1)
-        self._memory_weight = _weight(args, "memory.weight", 1)
-        self._most_cpu, self._most_memory = _thresholds(args)
+def _thresholds(given: Any, field: Argument) -> UsageThresholds:
+    keys, limits = UsageThresholds.__struct_fields__, {}
+    if not isinstance(given, dict):
+        field.warn("thresholds is ignored; write it like {cpu: 80, mem: 80}")
+        given = {}
+    for key, value in given.items():
+        if key not in keys:
+            field.warn(f"thresholds.{key} is unknown and ignored; {suggest(str(key), keys)}")
+        elif is_percentage(value):
+            limits[key] = value
+        else:
+            field.warn(f"thresholds.{key} is ignored; write a number from 0 to 100 with no quotes")
+    return UsageThresholds(**limits)
+
+
+def _weight(value: Any, field: Argument) -> Any:
+    if (weight := whole_number(value, field)) >= 0:
+        return weight
+    field.warn(f"{field.key} is negative, so {field.default} is used")
+    return field.default
+
+
+class UsageArgs(TierArgs, frozen=True):
+    weight: Annotated[int, _weight] = argument("usage.weight", 5)
+    cpu_weight: Annotated[int, _weight] = argument("cpu.weight", 1)
+    memory_weight: Annotated[int, _weight] = argument("memory.weight", 1)
+    thresholds: Annotated[UsageThresholds, _thresholds] = UsageThresholds()
+
+
+class Usage(UsageReader, CycleStart, Filter, Score):
+    Args = UsageArgs
+
+    def __init__(self, args: UsageArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        self._weight = args.weight
+        self._cpu_weight = args.cpu_weight
+        self._memory_weight = args.memory_weight
+        self._most_cpu, self._most_memory = args.thresholds.cpu, args.thresholds.mem
         self._refused: set[str] = set()
         self._reviewed = -1
         self._next_expiry = math.inf
@@ -69,25 +107,3 @@ class Usage(UsageReader, Filter, Score):
 
     def _fresh(self, taken: Floats) -> Mask:
         return taken > max(self.cluster.now() - MAX_AGE, 0)
-
-
-def _weight(args: Arguments, key: str, default: int) -> int:
-    if (weight := args.integer(key, default)) >= 0:
-        return weight
-    args.warn(f"{key} is negative, so {default} is used")
-    return default
-
-
-def _thresholds(args: Arguments) -> tuple[float, float]:
-    given, limits = args.get("thresholds", {}), dict(_DEFAULT_THRESHOLDS)
-    if not isinstance(given, dict):
-        args.warn("thresholds is ignored; write it like {cpu: 80, mem: 80}")
-        given = {}
-    for key, value in given.items():
-        if key not in limits:
-            args.warn(f"thresholds.{key} is unknown and ignored; {suggest(str(key), limits)}")
-        elif is_percentage(value):
-            limits[key] = value
-        else:
-            args.warn(f"thresholds.{key} is ignored; write a number from 0 to 100 with no quotes")
-    return limits["cpu"], limits["mem"]

@@ -6,16 +6,22 @@ from typing import Any
 from moorage.api.amounts import add_to, dominant_share, sum_of
 from moorage.api.requests import Amounts
 from moorage.engine.cache.cluster import Cluster
-from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.arguments import TierArgs
+from moorage.plugins.volcano.framework.hooks import (
+    FairShare,
+    JobOrder,
+    JobPlugin,
+    JobWatcher,
+    Preemptable,
+    QueueOrder,
+)
 from moorage.plugins.volcano.framework.job import Job, JobQueue, QuotaRequest, Victim
-from moorage.plugins.volcano.framework.tiers import switched_on
+from moorage.plugins.volcano.framework.switches import Switches
 from moorage.plugins.volcano.ordering.hierarchy.balance import Balance, is_due
 from moorage.plugins.volcano.ordering.hierarchy.order import Order
 from moorage.plugins.volcano.ordering.hierarchy.tree import Paths, paths_of
 
 _TOLERANCE = 1e-6
-_OF_HIERARCHY = ("job_changed", "queue_order", "within_share", "preemptive", "lends", "reclaimable")
 
 
 def fairer_without(
@@ -34,19 +40,10 @@ def fairer_without(
     return True
 
 
-class Drf(JobPlugin):
-    """With `enableHierarchy` it also shares the cluster out among queues."""
-
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self._nested = self.orders_queues_jointly = args.switch("enableHierarchy")
-        self.guards = switched_on(args, "reclaimable") if self._nested else ()
-        self._order = Order()
-        self._known_paths: tuple[int, Paths] = (-1, {})
-        self._known_balance: tuple[int, Balance] | None = None
-
-    def serves(self, hook: str) -> bool:
-        return super().serves(hook) and (self._nested or hook not in _OF_HIERARCHY)
+class Drf(JobOrder, Preemptable):
+    @classmethod
+    def variant(cls, switches: Switches) -> type[JobPlugin]:
+        return HierarchicalDrf if switches.hierarchy else Drf
 
     def job_order(self, job: Job) -> float:
         return dominant_share(job.allocated, self.jobs.total)
@@ -58,6 +55,19 @@ class Drf(JobPlugin):
     def forecast(self, *, lower: bool, elastic: bool) -> bool | None:
         return None if elastic else False
 
+
+class HierarchicalDrf(Drf, JobWatcher, QueueOrder, FairShare):
+    """With `enableHierarchy`, drf also shares the cluster out among queues."""
+
+    orders_queues_jointly = True
+
+    def __init__(self, args: TierArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        self.guards_reclaim = switches.reclaimable
+        self._order = Order()
+        self._known_paths: tuple[int, Paths] = (-1, {})
+        self._known_balance: tuple[int, Balance] | None = None
+
     def job_changed(self, job: Job) -> None:
         self._order.job_changed(job)
 
@@ -68,7 +78,7 @@ class Drf(JobPlugin):
         return is_due(self._paths.get(queue, ()), amounts, self.jobs.total)
 
     def preemptive(self, request: QuotaRequest) -> bool:
-        return not self.guards or self._balance.has_lender(request)
+        return not self.guards_reclaim or self._balance.has_lender(request)
 
     def lends(self, queue: JobQueue) -> bool:
         return self._balance.lends(queue)

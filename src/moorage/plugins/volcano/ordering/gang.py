@@ -2,11 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 
-from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.hooks import (
+    JobOrder,
+    JobPipelined,
+    JobStarving,
+    Preemptable,
+    Reclaimable,
+)
 from moorage.plugins.volcano.framework.job import Job, QuotaRequest, Victim
 
 
-class Gang(JobPlugin):
+class Gang(JobOrder, JobPipelined, JobStarving, Preemptable, Reclaimable):
     keeps_gangs = True
 
     def job_order(self, job: Job) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from moorage.api.volcano import TASK_PRIORITY
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.hooks import JobOrder, JobStarving, Preemptable, TaskOrder
 from moorage.plugins.volcano.framework.job import Job, QuotaRequest, Victim
 
 
@@ -21,7 +21,7 @@ def outranks(request: QuotaRequest, victim: Victim) -> bool:
     return all(task_priority(pod.shape) < own for pod in victim.pods)
 
 
-class Priority(JobPlugin):
+class Priority(JobOrder, TaskOrder, JobStarving, Preemptable):
     def job_order(self, job: Job) -> int:
         return -job.priority
 

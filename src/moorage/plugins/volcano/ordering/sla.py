@@ -7,9 +7,10 @@ from moorage.api.duration import seconds
 from moorage.api.meta import parse_time
 from moorage.engine.cache.cluster import Cluster
 from moorage.plugins.volcano.framework.alarms import WithAlarms
-from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.hooks import Vote
+from moorage.plugins.volcano.framework.arguments import Duration, TierArgs, argument
+from moorage.plugins.volcano.framework.hooks import JobEnqueueable, JobOrder, JobPipelined, Vote
 from moorage.plugins.volcano.framework.job import Job
+from moorage.plugins.volcano.framework.switches import Switches
 
 _WAIT = "sla-waiting-time"
 _ANNOTATIONS = (f"volcano.sh/{_WAIT}", _WAIT)
@@ -17,10 +18,16 @@ _ANNOTATIONS = (f"volcano.sh/{_WAIT}", _WAIT)
 _seconds = lru_cache(maxsize=256)(seconds)
 
 
-class Sla(WithAlarms):
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self._usual_wait = args.duration(_WAIT, 0) or math.inf
+class SlaArgs(TierArgs, frozen=True):
+    waiting_time: Duration = argument(_WAIT, "0")
+
+
+class Sla(WithAlarms, JobOrder, JobEnqueueable, JobPipelined):
+    Args = SlaArgs
+
+    def __init__(self, args: SlaArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        self._usual_wait = seconds(args.waiting_time) or math.inf
 
     def job_order(self, job: Job) -> float:
         return self._deadline(job)

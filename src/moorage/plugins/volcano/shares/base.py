@@ -14,9 +14,15 @@ from moorage.api.requests import Amounts
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.quotas.tree import Allowance, exceeds, overrun
-from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.arguments import TierArgs
 from moorage.plugins.volcano.framework.capability import capability_left, over_capability
-from moorage.plugins.volcano.framework.hooks import JobPlugin, Vote
+from moorage.plugins.volcano.framework.hooks import (
+    Allocatable,
+    FairShare,
+    JobEnqueueable,
+    QueueOrder,
+    Vote,
+)
 from moorage.plugins.volcano.framework.job import (
     WAITING_FOR_QUEUE,
     Job,
@@ -24,7 +30,8 @@ from moorage.plugins.volcano.framework.job import (
     QuotaRequest,
     Victim,
 )
-from moorage.plugins.volcano.framework.tiers import Tiers
+from moorage.plugins.volcano.framework.switches import Switches
+from moorage.plugins.volcano.framework.tiers import ActiveTiers, Tiers
 from moorage.plugins.volcano.shares.device_limits import uncounted_limit
 from moorage.plugins.volcano.shares.preemptible import Preemptible
 
@@ -62,16 +69,16 @@ def capped(amounts: Amounts, limits: Amounts) -> Amounts:
     return {name: min(n, limits.get(name, n)) for name, n in amounts.items()} if limits else amounts
 
 
-class Shares(JobPlugin, ABC):
+class Shares(FairShare, JobEnqueueable, Allocatable, QueueOrder, ABC):
     """With a hierarchy, every limit above a queue holds for it too."""
 
-    guards = ("reclaimable",)
+    guards_reclaim = True  # whatever its switches say
     states_deserved = False  # each Queue says what it deserves, instead of having a weight
     limits_devices = limits_device_capacities = True
     reclaim_levels: int | None = None  # of the queues above a victim's, how many count; or all
 
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
+    def __init__(self, args: TierArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
         self._preemptible = cluster.shared(Preemptible)
         self._shares: dict[JobQueue, Share] = {}
         self._version = -1
@@ -222,7 +229,8 @@ class Shares(JobPlugin, ABC):
     def _could_reclaim(self, job: Job, taken: Amounts) -> bool:
         assert job.queue is not None
         wanted = {name: taken.get(name, 0) + n for name, n in job.min_resources.items()}
-        return self.handle.tiers.policy.reclaims and self.within_share(job.queue, wanted)
+        policy = self.cluster.shared(ActiveTiers).tiers.policy
+        return policy.reclaims and self.within_share(job.queue, wanted)
 
 
 def with_stranded(limits: Amounts, queue: JobQueue) -> Amounts:

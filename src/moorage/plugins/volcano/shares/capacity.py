@@ -1,12 +1,13 @@
 """Each queue says what it deserves, borrows idle room beyond that, and gives it back on demand."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from moorage.api.amounts import sum_of
 from moorage.api.requests import Amounts
 from moorage.engine.cache.cluster import Cluster
-from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.arguments import TierArgs, argument, whole_number
 from moorage.plugins.volcano.framework.job import JobQueue
+from moorage.plugins.volcano.framework.switches import Switches
 from moorage.plugins.volcano.shares.base import (
     Share,
     Shares,
@@ -14,8 +15,6 @@ from moorage.plugins.volcano.shares.base import (
     left_by_guarantees,
     with_stranded,
 )
-
-_UNSET = 2**31  # more than any argument can be
 
 
 class _Family(NamedTuple):
@@ -28,18 +27,23 @@ class _Family(NamedTuple):
     capability: Amounts  # the tightest of those above them
 
 
+class CapacityArgs(TierArgs, frozen=True):
+    ancestor_reclaim_level: Annotated[int | None, whole_number] = None
+    limits_devices: bool = argument("capacity.DynamicResourceAllocationEnable", True)
+    limits_device_capacities: bool = argument("capacity.DRAConsumableCapacityEnable", True)
+
+
 class Capacity(Shares):
+    Args = CapacityArgs
     states_deserved = True
 
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self.nests_queues = args.switch("enableHierarchy")
-        if (levels := args.integer("ancestorReclaimLevel", _UNSET)) != _UNSET:
+    def __init__(self, args: CapacityArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        self.nests_queues = switches.hierarchy
+        if (levels := args.ancestor_reclaim_level) is not None:
             self.reclaim_levels = max(levels, 0)
-        self.limits_devices = args.flag("capacity.DynamicResourceAllocationEnable", default=True)
-        self.limits_device_capacities = args.flag(
-            "capacity.DRAConsumableCapacityEnable", default=True
-        )
+        self.limits_devices = args.limits_devices
+        self.limits_device_capacities = args.limits_device_capacities
 
     def divide(self) -> dict[JobQueue, Share]:
         jobs, shares = self.jobs, {}

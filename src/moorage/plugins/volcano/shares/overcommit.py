@@ -3,20 +3,28 @@
 from moorage.api.quantity import format_amount
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
-from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.hooks import JobPlugin, Vote
+from moorage.plugins.volcano.framework.arguments import TierArgs, argument
+from moorage.plugins.volcano.framework.hooks import JobEnqueueable, Vote
 from moorage.plugins.volcano.framework.job import Job
+from moorage.plugins.volcano.framework.switches import Switches
+from moorage.plugins.volcano.framework.tiers import ActiveTiers
 from moorage.plugins.volcano.shares.preemptible import Preemptible
 
 _DEFAULT_FACTOR = 1.2
 
 
-class Overcommit(JobPlugin):
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self._factor = args.number("overcommit-factor", _DEFAULT_FACTOR)
+class OvercommitArgs(TierArgs, frozen=True):
+    factor: float = argument("overcommit-factor", _DEFAULT_FACTOR)
+
+
+class Overcommit(JobEnqueueable):
+    Args = OvercommitArgs
+
+    def __init__(self, args: OvercommitArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        self._factor = args.factor
         if self._factor < 1:
-            args.warn(f"overcommit-factor is below 1, so {_DEFAULT_FACTOR} is used")
+            self.warnings.append(f"overcommit-factor is below 1, so {_DEFAULT_FACTOR} is used")
             self._factor = _DEFAULT_FACTOR
         self._preemptible = cluster.shared(Preemptible)
 
@@ -33,7 +41,7 @@ class Overcommit(JobPlugin):
         return True
 
     def _could_reclaim(self, job: Job) -> bool:
-        tiers, queue = self.handle.tiers, job.queue
+        tiers, queue = self.cluster.shared(ActiveTiers).tiers, job.queue
         if queue is None or not tiers.policy.reclaims:
             return False
         takeable = self._preemptible.for_job(job).whole

@@ -8,6 +8,7 @@ from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.job import Job, JobQueue
 from moorage.plugins.volcano.framework.ledger import Jobs
+from moorage.plugins.volcano.framework.tiers import ActiveTiers
 
 
 class Takings(NamedTuple):
@@ -24,12 +25,13 @@ class Preemptible(Shared):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._jobs = cluster.index(Jobs)
+        self._active = cluster.shared(ActiveTiers)
         self._handle = cluster.shared(Handle)
         self._known: dict[tuple[JobQueue, int], Takings] = {}
         self._version: object = None
 
     def for_job(self, job: Job) -> Takings:
-        tiers = self._handle.tiers
+        tiers = self._active.tiers
         if job.queue is None or not tiers.policy.preempts:
             return _NOTHING
         # Jobs are admitted in order, so those of a lower priority are unchanged within a pass.
@@ -41,7 +43,7 @@ class Preemptible(Shared):
         return self._known[key]
 
     def _add_up(self, queue: JobQueue, priority: int) -> Takings:
-        tiers, takings = self._handle.tiers, Takings({}, {})
+        tiers, takings = self._active.tiers, Takings({}, {})
         cores_go = tiers.takes_from_lower(elastic=False)
         takes_lower = cores_go or tiers.takes_from_lower(elastic=True)
         takes_equal = "preempt" in tiers.policy.actions and tiers.may_preempt(

@@ -11,9 +11,10 @@ from moorage.api.resource_quota import RESOURCE_QUOTA, ResourceQuota
 from moorage.api.volcano import INQUEUE
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.framework.status import Status
-from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.hooks import JobPlugin, Vote
+from moorage.plugins.volcano.framework.arguments import TierArgs
+from moorage.plugins.volcano.framework.hooks import JobEnqueueable, JobWatcher, Vote
 from moorage.plugins.volcano.framework.job import WAITING_FOR_QUEUE, Job
+from moorage.plugins.volcano.framework.switches import Switches
 
 
 class _Quotas(Index):
@@ -33,13 +34,13 @@ class _Quotas(Index):
             del self.by_namespace[item.metadata.namespace]
 
 
-class ResourceQuotas(JobPlugin):
+class ResourceQuotas(JobWatcher, JobEnqueueable):
     """Its amounts are in billionths, by a quota's own keys."""
 
     reads = (RESOURCE_QUOTA,)
 
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
+    def __init__(self, args: TierArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
         self._quotas = cluster.index(_Quotas)
         self._owed_to: dict[Job, Amounts] = {}  # admitted, with pods still to be created
         self._owed_in: dict[str, Amounts] = {}

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Protocol
+from typing import Annotated, Any, Protocol
 
 import numpy as np
+from msgspec import Meta
 
 from moorage.api import gpu_cards
 from moorage.engine.cache.arrays import Ints, Mask, RowList, mask_of
@@ -24,25 +25,26 @@ from moorage.plugins.volcano.devices.deviceshare.cards import (
 from moorage.plugins.volcano.devices.deviceshare.fragmentation import SharedCards
 from moorage.plugins.volcano.devices.deviceshare.ledger import AssignCards, CardLedger
 from moorage.plugins.volcano.devices.deviceshare.numbered import NumberedCards
-from moorage.plugins.volcano.devices.deviceshare.virtual import (
-    PER_CARD,
-    Labels,
-    Sharing,
-    VirtualCards,
-)
+from moorage.plugins.volcano.devices.deviceshare.virtual import PER_CARD, Sharing, VirtualCards
 from moorage.plugins.volcano.devices.node_parts import TAKEN, TOO_SMALL, UNSUITED, Rate
-from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.arguments import (
+    Argument,
+    TierArgs,
+    argument,
+    like,
+    one_of,
+    whole_number,
+)
 from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.switches import Switches
 
 _SHARING = "deviceshare.GPUSharingEnable"
 _NUMBER = "deviceshare.GPUNumberEnable"
 _VIRTUAL = "deviceshare.VGPUEnable"
-_POLICY = "deviceshare.SchedulePolicy"
 _RESOURCES = {_SHARING: gpu_cards.GPU_MEMORY, _NUMBER: gpu_cards.GPU_NUMBER}
 _RATINGS: dict[str, Rate] = {"": no_rating, BINPACK: binpack_rating, SPREAD: spread_rating}
-_EXCLUSIVE = "deviceshare.GPUExclusiveRules"
-_ASCEND = ("deviceshare.AscendHAMiVNPUEnable", "deviceshare.AscendMindClusterVNPUEnable")
-_MIG_LAYOUTS = ("deviceshare.KnownGeometriesCMName", "deviceshare.KnownGeometriesCMNamespace")
+_ASCEND_HAMI = "deviceshare.AscendHAMiVNPUEnable"
+_ASCEND_MIND = "deviceshare.AscendMindClusterVNPUEnable"
 _MIG_ONLY = "node(s) had GPU cards in mig mode, which moorage does not give out"
 
 
@@ -57,7 +59,31 @@ class Packer(Protocol):
 PACKERS: dict[str, Callable[[CardLedger], Packer]] = {"fragmentation": SharedCards}
 
 
+def _policy(value: Any, field: Argument) -> Any:
+    return one_of((BINPACK, SPREAD, *PACKERS), value, field)
+
+
+class DeviceShareArgs(TierArgs, frozen=True):
+    sharing: bool = argument(_SHARING, False)
+    number: bool = argument(_NUMBER, False)
+    virtual: bool = argument(_VIRTUAL, False)
+    node_lock: bool = argument("deviceshare.NodeLockEnable", False)
+    policy: Annotated[str, Meta(examples=[BINPACK, SPREAD, *PACKERS]), _policy] = argument(
+        "deviceshare.SchedulePolicy", ""
+    )
+    weight: Annotated[int | None, whole_number] = argument("deviceshare.ScheduleWeight", None)
+    exclusive: Annotated[tuple[dict[str, str], ...], like('[{app: "train"}]')] = argument(
+        "deviceshare.GPUExclusiveRules", ()
+    )
+    ascend_hami: bool = argument(_ASCEND_HAMI, False)
+    ascend_mind: bool = argument(_ASCEND_MIND, False)
+    # These have no effect. A pod that needs a MIG card is told that it cannot have one.
+    mig_layouts: str = argument("deviceshare.KnownGeometriesCMName", "")
+    mig_layouts_namespace: str = argument("deviceshare.KnownGeometriesCMNamespace", "")
+
+
 class DeviceShare(JobPlugin, PreFilter, Filter, Score, Reserve):
+    Args = DeviceShareArgs
     pod_annotations = (
         gpu_cards.USE_TYPES,
         gpu_cards.AVOID_TYPES,
@@ -68,32 +94,34 @@ class DeviceShare(JobPlugin, PreFilter, Filter, Score, Reserve):
     )
     node_annotations = (gpu_cards.UNHEALTHY_IDS, gpu_cards.REGISTER)
 
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        for key in _ASCEND:
-            if args.flag(key, default=False):
-                raise ValueError(f"{key}: moorage cannot share Ascend cards; remove the argument")
-        for key in _MIG_LAYOUTS:
-            args.text(key)  # a pod that needs a MIG card is told
-        modes = [mode for mode in (_SHARING, _NUMBER, _VIRTUAL) if args.flag(mode, default=False)]
+    def __init__(self, args: DeviceShareArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        if args.ascend_hami or args.ascend_mind:
+            key = _ASCEND_HAMI if args.ascend_hami else _ASCEND_MIND
+            raise ValueError(f"{key}: moorage cannot share Ascend cards; remove the argument")
+        asked = {_SHARING: args.sharing, _NUMBER: args.number, _VIRTUAL: args.virtual}
+        modes = [mode for mode, is_on in asked.items() if is_on]
         if len(modes) > 1:
             raise ValueError(f"{' and '.join(modes)} would each give out the cards; keep one")
         if not modes:
-            args.warn(f"it does nothing; set {_SHARING}, {_NUMBER} or {_VIRTUAL} to true")
+            self.warnings.append(
+                f"it does nothing; set {_SHARING}, {_NUMBER} or {_VIRTUAL} to true"
+            )
         self._mode = modes[0] if modes else ""
         self._ledger: CardLedger = cluster.index(
             VirtualCards if self._mode == _VIRTUAL else NumberedCards
         )
-        if self._mode == _VIRTUAL and args.switch("enablePredicate"):
+        if self._mode == _VIRTUAL and switches.filters:
             self.accounts_for = PER_CARD
         # No device plugin unlocks a node after handing out whole cards.
-        locks = args.flag("deviceshare.NodeLockEnable", default=False) and self._mode != _NUMBER
+        locks = args.node_lock and self._mode != _NUMBER
         self._lock = self._ledger.lock if locks else ""
-        policy = args.choice(_POLICY, (BINPACK, SPREAD, *PACKERS), default="")
+        policy = args.policy
         packs = policy in PACKERS
         self._packer = PACKERS[policy](self._ledger) if packs and self._mode else None
-        self._weight = args.integer("deviceshare.ScheduleWeight", 1 if packs else 0)
-        self._sharing = Sharing("" if packs else policy, _exclusive_rules(args))
+        self._weight = int(packs) if args.weight is None else args.weight
+        exclusive = tuple(frozenset(rule.items()) for rule in args.exclusive if rule)
+        self._sharing = Sharing("" if packs else policy, exclusive)
         self._rate = _RATINGS.get(policy, no_rating) if self._mode == _VIRTUAL else no_rating
 
     def filters(self) -> Sequence[Plugin]:
@@ -162,8 +190,3 @@ class DeviceShare(JobPlugin, PreFilter, Filter, Score, Reserve):
             self._ledger.follow(self._sharing)  # not sooner, since a conf may yet be refused
         resource = _RESOURCES.get(self._mode)
         return None if resource and resource not in shape.requests else self._ledger.want_of(shape)
-
-
-def _exclusive_rules(args: Arguments) -> tuple[Labels, ...]:
-    rules = args.structured(_EXCLUSIVE, list[dict[str, str]], '[{app: "train"}]') or ()
-    return tuple(frozenset(rule.items()) for rule in rules if rule)

@@ -14,17 +14,23 @@ from moorage.engine.framework.status import NodeStatus
 from moorage.plugins.volcano.devices.node_parts import TAKEN, TOO_SMALL, UNSUITED
 from moorage.plugins.volcano.devices.numa.alignment import cells_used
 from moorage.plugins.volcano.devices.numa.ledger import CpuLedger
-from moorage.plugins.volcano.framework.arguments import Arguments
+from moorage.plugins.volcano.framework.arguments import TierArgs
 from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.switches import Switches
+
+
+class NumaAwareArgs(TierArgs, frozen=True):
+    weight: int = 1
 
 
 class NumaAware(JobPlugin, Filter, Score, Reserve):
+    Args = NumaAwareArgs
     reads = (NUMATOPOLOGY,)
     pod_annotations = (POLICY_ANNOTATION,)
 
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self._weight = args.integer("weight", 1)
+    def __init__(self, args: NumaAwareArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        self._weight = args.weight
         self._ledger = cluster.index(CpuLedger)
 
     def scorers(self) -> Sequence[tuple[Plugin, int]]:

@@ -2,27 +2,36 @@
 
 import numpy as np
 
-from moorage.api.requests import Amounts
+from moorage.api.requests import CPU, MEMORY, Amounts
 from moorage.engine.cache.arrays import ALL_ROWS, Floats
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.framework.plugin import MAX_SCORE
-from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.nodes.fullness import fullness, packing_weights
+from moorage.plugins.volcano.framework.arguments import TierArgs, Weight, argument
+from moorage.plugins.volcano.framework.switches import Switches
+from moorage.plugins.volcano.nodes.fullness import ResourceWeights, fullness
 from moorage.plugins.volcano.nodes.network.fabric import Fabric
 
 _PREFIX = "hypernode.binpack"
 _FADING = 0.8
 
 
+class PackingArgs(TierArgs, frozen=True):
+    cpu: Weight = argument(f"{_PREFIX}.cpu", 1)
+    memory: Weight = argument(f"{_PREFIX}.memory", 1)
+    resources: str = argument(f"{_PREFIX}.resources", "")
+    weights: ResourceWeights = argument(f"{_PREFIX}.resources.*", {})
+    packs_pods: bool = argument(f"{_PREFIX}.normal-pod.enable", True)
+    fading: float = argument(f"{_PREFIX}.normal-pod.fading", _FADING)
+
+
 class Packing:
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
+    def __init__(self, args: PackingArgs, switches: Switches, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._weights = packing_weights(args, _PREFIX)
-        self._packs_pods = args.flag(f"{_PREFIX}.normal-pod.enable", default=True)
-        fading = args.number(f"{_PREFIX}.normal-pod.fading", _FADING)
-        self._fading = _FADING if fading < 0 else fading
-        self._has_weights = any("normal-pod" not in key for key in args.keys_under(_PREFIX))
-        self._ranks_domains = args.switch("enabledHyperNodeOrder")
+        self._weights = args.weights | {CPU: args.cpu, MEMORY: args.memory}
+        self._packs_pods = args.packs_pods
+        self._fading = _FADING if args.fading < 0 else args.fading
+        self._has_weights = any(k.startswith(_PREFIX) and "normal-pod" not in k for k in args.given)
+        self._ranks_domains = switches.hyper_node_order
 
     def of_domains(self, fabric: Fabric, requests: Amounts, room: Floats) -> list[Floats]:
         """Keys for `lexsort`. Fullness counts before the `room` only if the conf gives weights."""

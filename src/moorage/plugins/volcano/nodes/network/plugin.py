@@ -20,13 +20,14 @@ from moorage.engine.framework.plugin import MAX_SCORE, Filter, Score
 from moorage.engine.framework.status import NodeStatus, Status
 from moorage.engine.gangs.model import Demand
 from moorage.errors import suggest
-from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.arguments import Weight, argument, names
+from moorage.plugins.volcano.framework.hooks import JobTopology, JobValid
 from moorage.plugins.volcano.framework.job import WAITING_FOR_QUEUE, Job, job_key
+from moorage.plugins.volcano.framework.switches import Switches
 from moorage.plugins.volcano.framework.validity import INVALID
 from moorage.plugins.volcano.nodes.network.fabric import Fabric
 from moorage.plugins.volcano.nodes.network.hypernodes import Network
-from moorage.plugins.volcano.nodes.network.packing import Packing
+from moorage.plugins.volcano.nodes.network.packing import Packing, PackingArgs
 
 _LABELS = "topology.node-labels"
 _MOST_SOFT_TRIES = 16
@@ -48,24 +49,31 @@ class _MemberRows(Index):
         return self._gangs.get(job.key, Tally()).dense(self.cluster.size) * self.cluster.usable
 
 
-class NetworkTopologyAware(JobPlugin, Filter, Score):
+class NetworkTopologyArgs(PackingArgs, frozen=True):
+    weight: Weight = 1
+    node_labels: str = argument(_LABELS, "")
+    # It only bounds Volcano's search, and has no effect here.
+    most_domains: int = argument("hypernode.gradient.evict.max-hypernodes", 0)
+
+
+class NetworkTopologyAware(JobValid, JobTopology, Filter, Score):
+    Args = NetworkTopologyArgs
     reads = (HYPER_NODE,)
     keeps_close = True
 
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self._weight = args.weight("weight", 1)
-        self._keys = tuple(args.names(_LABELS))
+    def __init__(self, args: NetworkTopologyArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        self._weight = args.weight
+        self._keys = tuple(names(args.node_labels))
         for key in self._keys:
             if not is_label_key(key):
                 raise ValueError(f'{_LABELS}: "{key}" is not a label key; put commas between keys')
-        if not args.switch("enabledHyperNodeGradient"):
+        if not switches.hyper_node_gradient:
             raise ValueError(
                 "enabledHyperNodeGradient: moorage never lets a hard job leave its tier; "
                 "remove the switch, and give such jobs the mode soft"
             )
-        args.integer("hypernode.gradient.evict.max-hypernodes", 0)  # it bounds Volcano's search
-        self._packing = Packing(args, cluster)
+        self._packing = Packing(args, switches, cluster)
         self._network = cluster.index(Network)
         self._member_rows = cluster.index(_MemberRows)
 
@@ -83,8 +91,8 @@ class NetworkTopologyAware(JobPlugin, Filter, Score):
         if not fabric.levels:
             problem = f"no tiers exist; create HyperNodes, or give {self.name} its {_LABELS}"
         elif tier is None:
-            names = suggest(brief(limit), fabric.names) if fabric.names else "give its number"
-            problem = f'no network tier is named "{brief(limit)}"; {names}'
+            fix = suggest(brief(limit), fabric.names) if fabric.names else "give its number"
+            problem = f'no network tier is named "{brief(limit)}"; {fix}'
         elif tier < fabric.levels[0]:
             problem = f"the lowest network tier is {fabric.levels[0]}; allow that one"
         else:

@@ -11,16 +11,23 @@ from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.plugin import MAX_SCORE, Score
 from moorage.engine.gangs.index import Gangs
-from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.arguments import TierArgs, argument
+from moorage.plugins.volcano.framework.hooks import JobWatcher, TaskOrder
 from moorage.plugins.volcano.framework.job import Job
+from moorage.plugins.volcano.framework.switches import Switches
 from moorage.plugins.volcano.nodes.task_topology.buckets import Buckets, Rules, Task, texts_of
 
 
-class TaskTopology(JobPlugin, Score):
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
-        self._weight = args.integer("task-topology.weight", 1)
+class TaskTopologyArgs(TierArgs, frozen=True):
+    weight: int = argument("task-topology.weight", 1)
+
+
+class TaskTopology(JobWatcher, TaskOrder, Score):
+    Args = TaskTopologyArgs
+
+    def __init__(self, args: TaskTopologyArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
+        self._weight = args.weight
         self._gangs = cluster.index(Gangs)
         # Both are kept only for jobs that have rules and waiting pods.
         self._rules: dict[Job, Rules] = {}

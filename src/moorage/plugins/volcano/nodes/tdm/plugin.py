@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from typing import Annotated
 
+from moorage.api.duration import seconds
 from moorage.api.limits import brief
 from moorage.api.selectors import Requirement
 from moorage.api.volcano import PREEMPTABLE, is_preemptable
@@ -14,9 +16,19 @@ from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.framework.plugin import MAX_SCORE, Filter, Score
 from moorage.engine.framework.status import NodeStatus
 from moorage.engine.gangs.index import Gangs
-from moorage.plugins.volcano.framework.arguments import Arguments
-from moorage.plugins.volcano.framework.hooks import JobPlugin
+from moorage.plugins.volcano.framework.arguments import Duration, Each, TierArgs, argument
+from moorage.plugins.volcano.framework.hooks import (
+    CycleStart,
+    JobOrder,
+    JobPipelined,
+    JobStarving,
+    JobWatcher,
+    Preemptable,
+    VictimTasks,
+)
 from moorage.plugins.volcano.framework.job import Job, QuotaRequest, State, Victim, may_be_victim
+from moorage.plugins.volcano.framework.switches import Switches
+from moorage.plugins.volcano.framework.tiers import ActiveTiers
 from moorage.plugins.volcano.nodes.tdm.zones import ZONE, Guests, Window
 
 _ZONE_ARGUMENT = "tdm.revocable-zone."
@@ -34,16 +46,34 @@ def _is_running(pod: PodInfo) -> bool:
     return pod.pod.status.phase == "Running"
 
 
-class Tdm(JobPlugin, Filter, Score):
+_Hours = Annotated[str, lambda value, _: str(value)]  # `Window.parse` refuses a wrong one
+
+
+class TdmArgs(TierArgs, frozen=True):
+    zones: Annotated[dict[str, _Hours], Each("")] = argument(f"{_ZONE_ARGUMENT}*", {})
+    period: Duration = argument("tdm.evict.period", "1m")
+
+
+class Tdm(
+    CycleStart,
+    JobWatcher,
+    JobOrder,
+    JobPipelined,
+    JobStarving,
+    Preemptable,
+    VictimTasks,
+    Filter,
+    Score,
+):
+    Args = TdmArgs
     pod_annotations = (ZONE, PREEMPTABLE)
 
-    def __init__(self, args: Arguments, cluster: Cluster) -> None:
-        super().__init__(args, cluster)
+    def __init__(self, args: TdmArgs, switches: Switches, cluster: Cluster) -> None:
+        super().__init__(args, switches, cluster)
         self._windows = {
-            key.removeprefix(_ZONE_ARGUMENT): Window.parse(args.get(key, ""), key)
-            for key in args.keys_under(_ZONE_ARGUMENT)
+            zone: Window.parse(hours, _ZONE_ARGUMENT + zone) for zone, hours in args.zones.items()
         }
-        self._period = args.duration("tdm.evict.period", 60)
+        self._period = seconds(args.period)
         self._guests = cluster.index(Guests)
         self._gangs = cluster.index(Gangs)
         self._nodes = ClusterCache(cluster.node_log, self._open_and_closed)
@@ -112,7 +142,7 @@ class Tdm(JobPlugin, Filter, Score):
             return ()
         guests.last_swept = now
         pods = [pod for zone in closed for pod in guests.by_zone[zone].values()]
-        pods.sort(key=self.handle.tiers.task_rank, reverse=True)
+        pods.sort(key=self.cluster.shared(ActiveTiers).tiers.task_rank, reverse=True)
         left: dict[Job, int] = {}
         return [
             pod

@@ -21,8 +21,8 @@ class Window(NamedTuple):
     end: int
 
     @classmethod
-    def parse(cls, text: object, key: str) -> "Window":
-        parts = re.fullmatch(f"{_TIME}-{_TIME}", str(text))
+    def parse(cls, text: str, key: str) -> "Window":
+        parts = re.fullmatch(f"{_TIME}-{_TIME}", text)
         if parts is None:
             raise ValueError(f'{key}: "{text}" is not a span of the day; write it like 22:00-06:30')
         return cls(int(parts[1]) * 60 + int(parts[2]), int(parts[3]) * 60 + int(parts[4]))
