@@ -9,28 +9,30 @@ import msgspec
 
 from moorage.api.affinity import PodAffinity, PodAffinityTerm
 from moorage.api.limits import AFFINITY_TERMS
+from moorage.api.node import NAMESPACE
 from moorage.api.selectors import LabelSelector, Requirement, SelectorError, from_labels
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.pod_query import PodQuery, SelectorIndex
+from moorage.engine.cache.query_index import QueryIndex
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.cache.tally import Tallies, Tally
+from moorage.engine.cache.tally import Counts, Tallies, signed_sum
 
 _NO_PODS = PodQuery((Requirement("", "In"),), frozenset())
 _ANY_VALUE = " any"
 
 
 class Force(Enum):
-    NEEDS = auto()
-    FORBIDS = auto()
-    PREFERS = auto()  # with a negative weight for anti-affinity
+    NEEDS = auto()  # required affinity
+    FORBIDS = auto()  # required anti-affinity
+    PREFERS = auto()  # either kind of preferred term; anti-affinity has a negative weight
 
 
 class Term(msgspec.Struct, frozen=True, cache_hash=True):
     force: Force
-    key: str
+    key: str  # the topology key
     query: PodQuery
     weight: int = 0
-    is_assumed: bool = False  # stands for more terms than can be tried
+    is_assumed: bool = False  # stands in for more terms than can be tried; see `ManyTerms`
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +52,8 @@ def pod_terms(shape: Shape) -> PodTerms:
     near, far = shape.spec.affinity.pod_affinity, shape.spec.affinity.pod_anti_affinity
     if near == far == _NO_AFFINITY:
         return NO_TERMS
-    # Only a pod that came bound can be past the limit. The terms that are cut off only score.
+    # Only a pod that was already bound can be past the limit. Of such a pod's terms, all but
+    # required anti-affinity merely affect scores, so those past the limit can be ignored.
     most, many = AFFINITY_TERMS, len(far.required) > AFFINITY_TERMS
     wanted = [
         *((Force.NEEDS, term, 0) for term in near.required[:most]),
@@ -78,10 +81,10 @@ def _query(term: PodAffinityTerm, own_namespace: str) -> PodQuery:
 
 
 class ManyTerms:
-    """The required anti-affinity of a bound pod that is past the limit, and can't be refused.
+    """The required anti-affinity of a pod that is past the limit but was bound by someone else.
 
-    Its terms stay out of the shared index, and only those that name a pod's labels are read. If
-    these too are past the limit, all are taken to match: a hard rule must not be broken.
+    Its terms stay out of the shared index, and only those that name an incoming pod's labels are
+    tried. If even those are too many, all are taken to match: a hard rule must not be broken.
     """
 
     def __init__(self, shape: Shape) -> None:
@@ -123,15 +126,36 @@ def _needed_labels(selector: LabelSelector) -> Iterator[Requirement]:
         yield Requirement(each.key, "In", (_ANY_VALUE,)) if each.operator == "Exists" else each
 
 
+class _Part(msgspec.Struct, frozen=True, cache_hash=True):
+    """One of the `PodQuery.parts` of a term. Parts that have the same `effect` are added up."""
+
+    query: PodQuery
+    # The term without its query and, for required anti-affinity, its place among the pod's. That
+    # keeps a pod from counting twice in one sum, which preemption reads as a number of pods.
+    effect: tuple[Term, int]
+
+
+def _parts(shape: Shape) -> list[tuple[_Part, int]]:
+    terms = shape.derived(pod_terms)
+    numbered = [*enumerate(terms.forbids), *((0, term) for term in terms.needs + terms.prefers)]
+    return [
+        (_Part(query, (Term(term.force, term.key, _NO_PODS, term.weight), place)), sign)
+        for place, term in numbered
+        for query, sign in term.query.parts or [(term.query, 1)]
+    ]
+
+
 class PlacedTerms(Index):
-    """Affinity is symmetric: the terms of placed pods also bear on the pod that arrives."""
+    """Affinity is symmetric: the terms of placed pods also apply to the pod that arrives."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self._carriers: Tallies[Term] = Tallies()
+        # Each counts, by node, the pods that carry a term.
+        self._carriers: Tallies[_Part] = Tallies()
         self._carriers_of_many: Tallies[Shape] = Tallies()
-        self._forbidding: SelectorIndex[Term] = SelectorIndex()
-        self._scoring: SelectorIndex[Term] = SelectorIndex()
+        self._selecting_namespaces: Tallies[Term] = Tallies()
+        self._forbidding: QueryIndex[_Part] = QueryIndex(cluster)
+        self._scoring: QueryIndex[_Part] = QueryIndex(cluster)
 
     def count_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         terms = pod.shape.derived(pod_terms)
@@ -140,27 +164,53 @@ class PlacedTerms(Index):
         if terms.forbids_many:
             self._carriers_of_many.add(pod.shape, row, sign)
         for term in terms.needs + terms.forbids + terms.prefers:
-            index = self._forbidding if term.force is Force.FORBIDS else self._scoring
-            if term not in self._carriers:
-                index.add(term, term.query.selector)
-            self._carriers.add(term, row, sign)
-            if term not in self._carriers:
-                index.remove(term)
+            if term.query.namespace_selector:
+                self._selecting_namespaces.add(term, row, sign)
+        for part, own_sign in pod.shape.derived(_parts):
+            index = self._forbidding if part.effect[0].force is Force.FORBIDS else self._scoring
+            if part not in self._carriers:
+                index.add(part, part.query)
+            self._carriers.add(part, row, sign * own_sign)
+            if part not in self._carriers:
+                index.remove(part)
 
-    def forbidding(self, pod: Shape) -> list[tuple[Term, Tally]]:
-        """The required anti-affinity terms that may match a pod, each with where it is carried."""
-        found = self._matching(self._forbidding, pod)
+    def forbidding(self, pod: Shape) -> list[tuple[Term, Counts]]:
+        """The required anti-affinity that may match a pod, with the pods that carry it.
+
+        One term may stand for many that differ only in their queries.
+        """
+        found = [each for each in self._in_doubt(pod) if each[0].force is Force.FORBIDS]
+        found += self._matching(self._forbidding, pod)
         for shape, rows in self._carriers_of_many.items():
             self.cluster.time_limit.check()
             found += [(term, rows) for term in shape.derived(ManyTerms).against(pod, self.cluster)]
         return found
 
-    def scoring(self, pod: Shape) -> list[tuple[Term, Tally]]:
+    def scoring(self, pod: Shape) -> list[tuple[Term, Counts]]:
         """The same for all other terms."""
-        return self._matching(self._scoring, pod)
+        return self._matching(self._scoring, pod) + [
+            (term, pods)
+            for term, pods in self._in_doubt(pod)
+            if term.force is not Force.FORBIDS and not term.query.matches(pod, self.cluster)
+        ]
 
-    def _matching(self, index: SelectorIndex[Term], pod: Shape) -> list[tuple[Term, Tally]]:
+    def _matching(self, index: QueryIndex[_Part], pod: Shape) -> list[tuple[Term, Counts]]:
         if not index:
             return []
-        terms = self.cluster.time_limit.each(index.candidates(pod.labels), per_check=1024)
-        return [(t, self._carriers[t]) for t in terms if t.query.may_match(pod, self.cluster)]
+        cluster = self.cluster
+        by_effect: dict[tuple[Term, int], list[tuple[Counts, int]]] = {}
+        for part in cluster.time_limit.each(index.candidates(pod), per_check=1024):
+            if part.query.matches(pod, cluster):
+                by_effect.setdefault(part.effect, []).append((self._carriers[part], 1))
+        sums = (
+            (term, parts[0][0] if len(parts) == 1 else signed_sum(parts, cluster.size))
+            for (term, _), parts in cluster.time_limit.each(by_effect.items())
+        )
+        return [(term, pods) for term, pods in sums if pods]
+
+    def _in_doubt(self, pod: Shape) -> list[tuple[Term, Counts]]:
+        cluster = self.cluster
+        if NAMESPACE not in cluster.forbidden:
+            return []
+        terms = cluster.time_limit.each(self._selecting_namespaces.items(), per_check=1024)
+        return [(term, pods) for term, pods in terms if term.query.is_in_doubt(pod, cluster)]

@@ -17,7 +17,7 @@ from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.labels import MISSING
 from moorage.engine.cache.pod_counts import PodCounts
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.cache.tally import Tally
+from moorage.engine.cache.tally import Counts
 from moorage.engine.framework.plugin import MAX_SCORE, DomainPlugin, NormalizeScore, PreFilter
 from moorage.engine.framework.status import NodeStatus, Status, unresolvable
 from moorage.plugins.affinity_terms import NO_TERMS, Force, ManyTerms, PlacedTerms, Term, pod_terms
@@ -62,8 +62,8 @@ class InterPodAffinity(DomainPlugin, PreFilter, NormalizeScore):
         terms = pod.shape.derived(pod_terms)
         refusals = []
         if terms.needs:
-            lonely = self._lonely(pod.shape, terms.needs)
-            refusals.append(NodeStatus(lonely, "node(s) didn't match pod affinity rules", True))
+            far = self._far_from(pod.shape, terms.needs)
+            refusals.append(NodeStatus(far, "node(s) didn't match pod affinity rules", True))
         for term in terms.forbids:
             if pods := self._counts.matching(term.query):
                 reason = "node(s) didn't match pod anti-affinity rules"
@@ -79,7 +79,7 @@ class InterPodAffinity(DomainPlugin, PreFilter, NormalizeScore):
     def is_batchable(self, pod: PodInfo) -> bool:
         return pod.shape.derived(pod_terms) is NO_TERMS
 
-    def counted(self, pod: PodInfo) -> list[tuple[str, Tally]]:
+    def counted(self, pod: PodInfo) -> list[tuple[str, Counts]]:
         terms = pod.shape.derived(pod_terms)
         own = [
             (t, self._counts.matching(t.query)) for t in terms.needs + terms.forbids + terms.prefers
@@ -107,7 +107,7 @@ class InterPodAffinity(DomainPlugin, PreFilter, NormalizeScore):
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         if events.freed and NAMESPACE in self.cluster.forbidden:
-            return True  # it does not see the pods whose terms are in doubt
+            return True  # `depends_on_pod` cannot tell whether a term that is in doubt has gone
         # Without required affinity, only a pod that leaves can help.
         can_help = events.freed or events.kinds or pod.shape.derived(pod_terms).needs
         return bool(can_help) and super().queueing_hint(pod, events)
@@ -116,12 +116,12 @@ class InterPodAffinity(DomainPlugin, PreFilter, NormalizeScore):
         own = pod.shape.derived(pod_terms).prefers
         if not own and self._args.ignore_preferred_terms_of_existing_pods:
             return None
-        pulls = [(term, self._counts.matching(term.query)) for term in own]
-        pulls += self._placed.scoring(pod.shape)
-        if not pulls:
+        terms = [(term, self._counts.matching(term.query)) for term in own]
+        terms += self._placed.scoring(pod.shape)
+        if not terms:
             return None
         by_key: dict[str, Ints] = {}
-        for term, pods in self.cluster.time_limit.each(pulls):
+        for term, pods in self.cluster.time_limit.each(terms):
             hard = term.force is Force.NEEDS
             weight = self._args.hard_pod_affinity_weight if hard else term.weight
             counts = self.cluster.labels[term.key].sums(pods.rows, pods.counts)
@@ -144,36 +144,39 @@ class InterPodAffinity(DomainPlugin, PreFilter, NormalizeScore):
         scores *= MAX_SCORE
         return scores.astype(np.int64)
 
-    def _keep_away(self, term: Term, pods: Tally, reason: str, needs: Sequence[Term]) -> NodeStatus:
+    def _keep_away(
+        self, term: Term, pods: Counts, reason: str, needs: Sequence[Term]
+    ) -> NodeStatus:
         def outlasts(evictable: Ints) -> Mask:
             refused = self._keeps_some(term, pods, evictable)
-            for need in needs:  # where evictions could take all its friends, that is the reason
-                friends = self._friends(needs)
-                refused &= self._keeps_some(need, friends, evictable) | ~self._near(need, friends)
+            for need in needs:
+                # If evictions could take all the pods that it needs, let the search report that.
+                needed = self._needed(needs)
+                refused &= self._keeps_some(need, needed, evictable) | ~self._near(need, needed)
             return refused
 
         return NodeStatus(self._near(term, pods), reason, outlasts=outlasts)
 
-    def _keeps_some(self, term: Term, pods: Tally, evictable: Ints) -> Mask:
+    def _keeps_some(self, term: Term, pods: Counts, evictable: Ints) -> Mask:
         """The nodes whose domain would still have some of the pods after their own evictions."""
         column = self.cluster.labels[term.key]
         leaving = np.minimum(pods.dense(self.cluster.size), evictable)
         return column.sums(pods.rows, pods.counts).take(column.ids) > leaving
 
-    def _friends(self, needs: Sequence[Term]) -> Tally:
+    def _needed(self, needs: Sequence[Term]) -> Counts:
         return self._counts.matching(*(term.query for term in needs))
 
-    def _near(self, term: Term, pods: Tally) -> Mask:
+    def _near(self, term: Term, pods: Counts) -> Mask:
         return self.cluster.labels[term.key].sharing_a_domain(pods.rows)
 
-    def _lonely(self, pod: Shape, needs: Sequence[Term]) -> Mask:
+    def _far_from(self, pod: Shape, needs: Sequence[Term]) -> Mask:
         """The nodes that are not near some pod that matches every required term."""
-        friends = self._friends(needs)
-        near = [self._near(term, friends) for term in needs]
+        needed = self._needed(needs)
+        near = [self._near(term, needed) for term in needs]
         first_of_its_kind = not any(mask.any() for mask in near) and all(
             term.query.matches(pod, self.cluster) for term in needs
         )
-        if first_of_its_kind:  # or a group that wants to stay together could never start
+        if first_of_its_kind:  # else pods with affinity to each other could never start
             near = [self.cluster.labels[term.key].ids != MISSING for term in needs]
-        lonely: Mask = ~np.logical_and.reduce(near)
-        return lonely
+        far: Mask = ~np.logical_and.reduce(near)
+        return far

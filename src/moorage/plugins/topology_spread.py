@@ -26,7 +26,7 @@ from moorage.engine.cache.node_selection import NodeSelection
 from moorage.engine.cache.pod_counts import PodCounts
 from moorage.engine.cache.row_caches import ClusterCache
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.cache.tally import Tally
+from moorage.engine.cache.tally import Counts, Tally
 from moorage.engine.framework.plugin import MAX_SCORE, DomainPlugin, NormalizeScore
 from moorage.engine.framework.status import NodeStatus, PodError
 from moorage.plugins.siblings import SIBLING_KINDS, kinds_of_siblings
@@ -90,7 +90,7 @@ class PodTopologySpread(DomainPlugin, NormalizeScore):
     def is_batchable(self, pod: PodInfo) -> bool:
         return self._rules.of(pod.shape) == NO_RULES
 
-    def counted(self, pod: PodInfo) -> list[tuple[str, Tally]]:
+    def counted(self, pod: PodInfo) -> list[tuple[str, Counts]]:
         rules = self._rules.of(pod.shape)
         return [(rule.scope.key, self._matching(rule)) for rule in rules.hard + rules.soft]
 
@@ -166,7 +166,7 @@ class PodTopologySpread(DomainPlugin, NormalizeScore):
         rounded: Ints = (reduce(np.add, parts) + 0.5).astype(np.int64)
         return rounded
 
-    def _matching(self, rule: SpreadRule) -> Tally:
+    def _matching(self, rule: SpreadRule) -> Counts:
         return self._counts.matching(rule.query) if rule.query else Tally()
 
     def _domain_counts(self, rule: SpreadRule, topology: _Topology) -> Ints:

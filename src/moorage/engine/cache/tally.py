@@ -1,6 +1,6 @@
 """A sparse count by node row."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -12,31 +12,50 @@ K = TypeVar("K", bound=Hashable)
 _MOST_SINGLY = 64  # keys of one object
 
 
-class Tally:
-    """Updates in constant time and reads as two parallel arrays. A zero count takes no room."""
+class Counts:
+    """The rows whose count is not zero, and those counts, as two parallel arrays."""
 
-    __slots__ = ("_counts", "_rows", "_slots")
+    __slots__ = ("_counts", "_rows")
 
-    def __init__(self) -> None:
-        self._slots: dict[int, int] = {}
-        self._rows: RowList = np.zeros(2, np.intp)
-        self._counts: Ints = np.zeros(2, np.int64)
+    def __init__(self, rows: RowList, counts: Ints) -> None:
+        self._rows, self._counts = rows, counts
 
     def __len__(self) -> int:
-        return len(self._slots)
+        return len(self._rows)
 
     @property
     def rows(self) -> RowList:
-        return self._rows[: len(self._slots)]
+        return self._rows[: len(self)]
 
     @property
     def counts(self) -> Ints:
-        return self._counts[: len(self._slots)]
+        return self._counts[: len(self)]
 
     def dense(self, size: int) -> Ints:
         column = np.zeros(size, np.int64)
         column[self.rows] = self.counts
         return column
+
+
+def signed_sum(parts: Iterable[tuple[Counts, int]], size: int) -> Counts:
+    column = np.zeros(size, np.int64)
+    for part, sign in parts:
+        column[part.rows] += part.counts * sign
+    rows = (column != 0).nonzero()[0]
+    return Counts(rows, column.take(rows))
+
+
+class Tally(Counts):
+    """Counts that update in constant time."""
+
+    __slots__ = ("_slots",)
+
+    def __init__(self) -> None:
+        self._slots: dict[int, int] = {}
+        self._rows, self._counts = np.zeros(2, np.intp), np.zeros(2, np.int64)
+
+    def __len__(self) -> int:
+        return len(self._slots)
 
     def add(self, row: int, amount: int) -> None:
         slot = self._slots.get(row)

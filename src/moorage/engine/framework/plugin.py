@@ -17,7 +17,7 @@ from moorage.engine.cache.arrays import Floats, Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import GangKey, PodInfo, Shape
-from moorage.engine.cache.tally import Tally
+from moorage.engine.cache.tally import Counts
 from moorage.engine.framework.status import NodeStatus, Status
 from moorage.engine.gangs.model import Demand
 from moorage.engine.gangs.spec import GangApi
@@ -225,7 +225,7 @@ class DomainPlugin(Filter, Score, ABC):
     """Its filter and score tell nodes apart only by their topology, and by the pods on them."""
 
     @abstractmethod
-    def counted(self, pod: PodInfo) -> Iterable[tuple[str, Tally]]:
+    def counted(self, pod: PodInfo) -> Iterable[tuple[str, Counts]]:
         """Each label key that it reads for this pod, with the pods that it counts by that key."""
 
     @abstractmethod

@@ -16,7 +16,7 @@ from moorage.engine.cache.node_selection import NodeSelection
 from moorage.engine.cache.pod_counts import PodCounts
 from moorage.engine.cache.pod_query import PodQuery
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.cache.tally import Tally
+from moorage.engine.cache.tally import Counts, Tally
 from moorage.engine.framework.plugin import MAX_SCORE, Filter, Score
 from moorage.engine.framework.status import NodeStatus
 from moorage.plugins.legacy.label_keys import LabelKeyLists
@@ -89,7 +89,7 @@ class ServiceAffinity(Filter, Score):
         node = next(filter(None, (self.cluster.nodes[row] for row in rows)), None)
         return node.metadata.labels if node else {}
 
-    def _members(self, pod: Shape) -> Tally:
+    def _members(self, pod: Shape) -> Counts:
         services = self._siblings.service_selectors(pod)
         if not services:
             return Tally()
