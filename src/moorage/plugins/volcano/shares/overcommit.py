@@ -13,14 +13,14 @@ from moorage.plugins.volcano.shares.preemptible import Preemptible
 _DEFAULT_FACTOR = 1.2
 
 
-class OvercommitArgs(TierArgs, frozen=True):
+class OvercommitFactorArgs(TierArgs, frozen=True):
     factor: float = argument("overcommit-factor", _DEFAULT_FACTOR)
 
 
 class Overcommit(JobEnqueueable):
-    Args = OvercommitArgs
+    Args = OvercommitFactorArgs
 
-    def __init__(self, args: OvercommitArgs, switches: Switches, cluster: Cluster) -> None:
+    def __init__(self, args: OvercommitFactorArgs, switches: Switches, cluster: Cluster) -> None:
         super().__init__(args, switches, cluster)
         self._factor = args.factor
         if self._factor < 1:
