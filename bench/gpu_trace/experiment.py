@@ -12,7 +12,7 @@ from moorage.api import gpu_cards
 from moorage.api.decode import convert
 from moorage.api.meta import Kind
 from moorage.api.node import NODE
-from moorage.api.pod import POD
+from moorage.api.pod import POD, USE_TYPES
 from moorage.api.pod_group import GROUP_ANNOTATION, VOLCANO_GROUP
 from moorage.api.volcano import QUEUE
 from moorage.config.engine import build_engine
@@ -88,7 +88,7 @@ class Run:
         if pod.num_gpu:
             asked |= {gpu_cards.VGPU_NUMBER: pod.num_gpu, gpu_cards.VGPU_MEMORY: pod.piece}
         spec = {"schedulerName": "volcano", "containers": [{"resources": {"requests": asked}}]}
-        marks = {GROUP_ANNOTATION: _GROUP, gpu_cards.USE_TYPES: ",".join(map(_model, pod.models))}
+        marks = {GROUP_ANNOTATION: _GROUP, USE_TYPES: ",".join(map(_model, pod.models))}
         pending = self._add(POD, name, {"spec": spec}, marks)
         decision = self._decide()
         if isinstance(decision, Rejection) and decision.reason == UNSCHEDULABLE:

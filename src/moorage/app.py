@@ -31,9 +31,8 @@ from moorage.scheduler.explaining.route import ExplainRoute
 from moorage.scheduler.rights import require_rights
 from moorage.scheduler.scheduler import Scheduler
 from moorage.scheduler.volcano.conf_watch import ConfWatch
-from moorage.scheduler.volcano.hardware import add_hardware_upkeep
 from moorage.scheduler.volcano.usage import UsageCollector
-from moorage.scheduler.volcano_reports import add_reports
+from moorage.scheduler.volcano_setup import add_volcano_components
 from moorage.shadow.build import build_comparer
 from moorage.shadow.journal import Journal
 from moorage.shadow.live import Shadow
@@ -89,8 +88,7 @@ def add_scheduler(manager: Manager, configuration: Configuration) -> Scheduler:
     if custom := _feed_plugins(manager, engine, settings, scheduler.wake):
         scheduler.reporter.on_bound.append(custom.bound)
     if settings.volcano is not None:
-        add_hardware_upkeep(manager, engine.cluster)
-        add_reports(manager, scheduler, settings.volcano.default_queue)
+        add_volcano_components(manager, scheduler, settings.volcano.default_queue)
     return scheduler
 
 
@@ -144,7 +142,11 @@ def add_controllers(manager: Manager, configuration: Configuration) -> None:
 
     def new_engine() -> ConfiguredEngine:
         return build_engine(
-            SchedulerSettings(), clock=time.monotonic, features=manager.features, adopt_all=True
+            SchedulerSettings(),
+            clock=time.monotonic,
+            features=manager.features,
+            adopt_all=True,
+            seed=0,
         )
 
     volcano = configuration.scheduler.volcano or VolcanoSettings()

@@ -7,8 +7,7 @@ from collections import Counter
 
 import pytest
 
-from moorage.engine.decisions import Placement
-from moorage.engine.gangs.index import Gangs
+from moorage.engine.decisions import Bind
 from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.explain.support import why
 from tests.support.builders import gang, node, pod, quota
@@ -38,23 +37,21 @@ def mixed_world(rng):
 def state(engine):
     """All that a later decision or a metric could depend on."""
     cluster, queue, handle = engine.cluster, engine.queue, cycles_of(engine).handle
-    gangs = filter(None, (engine.gangs.gang(e.pod.shape.gang) for e in queue.entries.values()))
+    gangs = filter(None, (engine.gangs.queued(e.pod.shape.gang) for e in queue.entries.values()))
     return {
         "nodes": list(cluster.nodes),
         "usable": cluster.usable.tolist(),
         "pods": [list(pods.values()) for pods in cluster.pods],
         "free": [cluster.resources[name].free.tolist() for name in ("cpu", "memory", "pods")],
         "leaving": (set(cluster.evicting), set(cluster.lifted)),
-        "holds": {uid: engine.nominations.of(uid) for uid in queue.entries},
+        "nominations": {uid: engine.nominations.of(uid) for uid in queue.entries},
         "queue": [
             (repr(entry.pod), queue.state_of(entry), entry.attempts, entry.retry_at)
             for entry in queue.entries.values()
         ],
         "changes": (bool(queue.events), set(queue.events.kinds), Counter(queue.incoming)),
-        "reserved": dict(engine.tracker.assumed),
-        "gangs": [
-            (g.rules, set(g.victims), g.parked, cluster.index(Gangs).size(g.key)) for g in gangs
-        ],
+        "assumed": dict(engine.tracker.assumed),
+        "gangs": [(g.rules, set(g.victims), g.is_unschedulable, g.gang.size) for g in gangs],
         "jobs": [
             (j.phase, j.denied, j.size, dict(j.allocated))
             for j in cycles_of(engine).jobs.jobs.values()
@@ -136,10 +133,10 @@ def test_the_engine_does_what_was_explained_and_fixes_work_when_carried_out(firs
         found = why(world, f"{manifests[-1]['metadata']['namespace']}/p")
         decision = world.engine.decide()
         seen[found.outcome] += 1
-        if isinstance(decision, Placement):
-            assert (found.outcome, found.node) == ("fits", decision.node), seed
+        if isinstance(decision, Bind):
+            assert (found.outcome, found.node) == ("fits", decision.placements[0].node), seed
         else:
-            assert found.node == decision.nominated, seed
+            assert found.node == decision.rejections[0].nominated, seed
             assert [v.pod for v in found.victims] == [v.key for v in decision.victims], seed
         for fix in found.fixes:
             if fixed := with_fix(manifests, fix):

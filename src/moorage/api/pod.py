@@ -11,6 +11,8 @@ from moorage.api.quantity import Quantity, ResourceList
 from moorage.api.volume import Volume
 
 RESIZE_PENDING, DEFERRED, INFEASIBLE = "PodResizePending", "Deferred", "Infeasible"
+# Annotations that list the models of GPU that a pod wants, and those that it does not.
+USE_TYPES, AVOID_TYPES = "nvidia.com/use-gputype", "nvidia.com/nouse-gputype"
 
 
 class Resources(Model, frozen=True):

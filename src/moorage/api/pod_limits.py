@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from moorage.api import limits
 from moorage.api.affinity import Affinity, PodAffinity
-from moorage.api.gpu_cards import AVOID_TYPES, USE_TYPES
-from moorage.api.pod import PodSpec
+from moorage.api.pod import AVOID_TYPES, USE_TYPES, PodSpec
 from moorage.api.selectors import LabelSelector
 
 _NO_AFFINITY = Affinity()

@@ -12,6 +12,7 @@ from moorage.api.quantity import ResourceList
 QUEUE_ANNOTATION = "scheduling.volcano.sh/queue-name"
 PREEMPTABLE = "volcano.sh/preemptable"
 TASK_PRIORITY = "volcano.sh/task-priority"
+EVICT = "Evict"  # the reason of a victim's event, and of its condition Ready=False
 ROOT_QUEUE = "root"
 DEFAULT_QUEUE = "default"
 # A scheduling gate, and the annotation by which a pod asks Volcano's webhook for it.
@@ -92,3 +93,7 @@ def is_preemptable(
     """The annotation counts before the label. What cannot be read means no."""
     mark = annotations.get(PREEMPTABLE, labels.get(PREEMPTABLE))
     return default if mark is None else BOOLEANS.get(mark, False)
+
+
+def eviction_message(action: str) -> str:
+    return f"Pod is evicted, because of {action}"

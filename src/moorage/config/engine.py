@@ -102,8 +102,7 @@ def build_engine(
     """
     cluster = Cluster(selectors.parse(settings.node_selector), features)
     cluster.now, cluster.time_limit.clock = now, cpu_clock
-    runners = cluster.shared(Runners)
-    runners.now, runners.deadline = now, seconds(settings.plugin_deadline)
+    cluster.shared(Runners).deadline = seconds(settings.plugin_deadline)
     ignored = ignored_resources(settings.extenders)
     resolved = resolve_profiles(settings, "configuration")
     profiles = [_build_profile(profile, cluster, ignored) for profile in resolved]

@@ -26,7 +26,6 @@ class Runners(Shared):
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self.now: Callable[[], float] = time.time
         self.deadline = 1.0
         # Called with each call's plugin, stage, outcome and duration.
         self.on_call: Callable[[str, str, str, float], None] = lambda *_: None
@@ -55,15 +54,15 @@ class Runner:
 
     @property
     def is_set_aside(self) -> bool:
-        return self._runners.now() < self._back_at
+        return self.now() < self._back_at
 
     def now(self) -> float:
-        return self._runners.now()
+        return self._runners.cluster.now()
 
     def moment(self, hook: Hook) -> tuple[float, int]:
         """All that an answer depends on besides the pod and the node."""
         every = hook.mark.every
-        now = self._runners.now() // every * every if "now" in hook.extras else 0.0
+        now = self.now() // every * every if "now" in hook.extras else 0.0
         return now, self.data_version if "data" in hook.extras else 0
 
     def call(self, stage: str, use: Callable[[Callable[..., Any]], T]) -> T:
@@ -139,14 +138,14 @@ class Runner:
         if "data" in hook.extras and not self.data_version and stage != "fetch":
             raise PodError(f"it has no data yet: {self.fetch_failure or 'its fetch is under way'}")
         is_cached = stage in ("filter", "score")
-        now = self.moment(hook)[0] if is_cached else self._runners.now()
+        now = self.moment(hook)[0] if is_cached else self.now()
         return hook.bound(args=self._args, now=now, data=self._data)
 
     def _explain(self, stage: str, error: BaseException) -> str:
         return explain(self.source.file, stage, error)
 
     def _set_aside(self, stage: str) -> None:
-        self._back_at = self._runners.now() + _SET_ASIDE_SECONDS
+        self._back_at = self.now() + _SET_ASIDE_SECONDS
         self.why_set_aside = (
             f"its {stage} hook overran the deadline of {self._runners.deadline:g}s, "
             f"so it is set aside for {_SET_ASIDE_SECONDS:g}s"

@@ -1,1 +1,40 @@
-"""Cluster state, plans, the queue and the plugin protocols. No I/O."""
+"""Decides where pods go. It does no I/O, and is given its clock and its seed.
+
+Only `plugins`, `custom` and `config` may import from the packages in here. All others use
+`engine.engine`, `engine.decisions` and `engine.view`, and the names below, which are what those
+three take, give and raise.
+"""
+
+from moorage.engine.cache.arrays import Mask
+from moorage.engine.cache.cluster import Cluster, Shared
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.time_limit import OutOfTime
+from moorage.engine.framework.fit import Fit
+from moorage.engine.framework.post_filter import Candidate
+from moorage.engine.framework.status import (
+    AWAITING_ANSWER,
+    SCHEDULER_ERROR,
+    UNSCHEDULABLE,
+    PodError,
+    TooSlow,
+)
+from moorage.engine.placement.proposal import Proposal
+from moorage.engine.placement.trial import Trial
+
+__all__ = [
+    "AWAITING_ANSWER",
+    "SCHEDULER_ERROR",
+    "UNSCHEDULABLE",
+    "Candidate",
+    "Cluster",
+    "Fit",
+    "Mask",
+    "OutOfTime",
+    "PodError",
+    "PodInfo",
+    "Proposal",
+    "Shape",
+    "Shared",
+    "TooSlow",
+    "Trial",
+]

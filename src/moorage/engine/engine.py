@@ -1,8 +1,8 @@
 """The placement engine: changes go in, decisions come out."""
 
 import random
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,6 +22,7 @@ from moorage.engine.decisions import (
     Bind,
     Decision,
     Evict,
+    Extenders,
     NodeAnswer,
     NodeQuestion,
     Placement,
@@ -42,10 +43,12 @@ from moorage.engine.placement.proposal import Proposal
 from moorage.engine.placement.resizes import Resizes, resize_rules
 from moorage.engine.placement.state import EngineState
 from moorage.engine.placement.tracker import Tracker
+from moorage.engine.placement.trial import Trial
 from moorage.engine.queue.order import TimedOrder
 from moorage.engine.queue.queue import SchedulingQueue
 from moorage.engine.queue.queued_pod import Backoff, QueuedPod
 from moorage.engine.queue.throttle import BRIEF_SECONDS
+from moorage.engine.view import View
 
 
 class Engine:
@@ -91,6 +94,7 @@ class Engine:
         self.resizes: Resizes | None = None
         if rules := resize_rules(profiles):
             self.resizes = Resizes(self.state, rules, self.profile_for, backoff or Backoff())
+        self.view = View(self.state, self.gangs, self.resizes, self.profiles)
 
     # Setting up.
 
@@ -108,6 +112,23 @@ class Engine:
             entry.profile = self.profiles[entry.profile.name]
         self._read_gangs()
         self.gangs.follow(self.profiles)
+
+    def consult(self, extenders: Extenders) -> None:
+        """From now on `decide` gives an `Ask` for the pods in which these have a say."""
+        self.state.extenders = extenders
+
+    def time_stages(self, record: Callable[[str, str, str, float], None]) -> None:
+        """`record` is told each stage's name, outcome, profile and duration."""
+        self.state.time_stage = record
+
+    def before_each_attempt(self, listener: Callable[[Sequence[PodInfo]], None]) -> None:
+        """`listener` is told which pods are about to be tried, and may call `propose`."""
+        self.state.on_attempt = lambda entries: listener([entry.pod for entry in entries])
+
+    def spare_pods_of(self, scheduler_names: Collection[str]) -> None:
+        """Never evict these schedulers' pods."""
+        may_evict = self.state.may_evict
+        self.state.may_evict = lambda name: name not in scheduler_names and may_evict(name)
 
     def profile_for(self, scheduler_name: str) -> Profile | None:
         return self.profiles.get(scheduler_name) or self.profiles.get(self._fallback)
@@ -160,41 +181,70 @@ class Engine:
     # Decisions.
 
     def decide(self) -> Decision | None:
-        """The next decision, if one is due. Only `state.extenders` lead to an `Ask`."""
+        """The next decision, if one is due. See `consult` for when it is an `Ask`."""
         self.cluster.step += 1
         return self._next_decision()
 
     def propose(
         self,
-        subject: QueuedPod | GangKey,
+        subject: PodInfo | GangKey,
         *,
-        nodes: Mask | None = None,
         evicting: bool = True,
-        members: list[QueuedPod] | None = None,
+        nodes: Mask | None = None,
+        ignore_nomination: bool = False,
+        members: Sequence[PodInfo] = (),
         need: int = 0,
     ) -> Proposal:
         """What an attempt on a pod alone, or on a gang, would do now. It changes nothing.
 
-        Ties fall as they would next, and no extender is asked. Only `nodes` are tried for a pod.
-        For a gang, `members` and `need` stand in for its own. Raises `PodError`.
+        Ties fall as they would next, and no extender is asked. It has the time that the attempt
+        would have, and raises `PodError`.
+
+        A pod may be a `View.stand_in`. Only `nodes` are tried for it, and with `ignore_nomination`
+        as if it had none. For a gang, `members` and `need` stand in for its own.
         """
         dice = random.Random(0)
         dice.setstate(self.state.random.getstate())
         state = replace(self.state, random=dice, time_stage=None, on_attempt=None)
-        with self.cluster.dry_run():
-            if isinstance(subject, QueuedPod):
-                nodes = self.cluster.usable if nodes is None else nodes
-                return PodAttempts(state).propose(subject, nodes, evicting=evicting)
-            queued = self.gangs.queued(subject)
-            if why := self.gangs.why_incomplete(queued) if queued else state.gangs[subject].problem:
-                return Proposal((), WAITING_FOR_GANG, why)
-            if queued is None or not queued.gang.missing:
-                return Proposal()
+        if isinstance(subject, PodInfo):
+            usable = self.cluster.usable
+            propose = partial(PodAttempts(state).propose, evicting=evicting)
+            with self.nominations.set_aside([subject.uid] if ignore_nomination else ()):
+                entry = self._stand_in_entry(subject)
+                return state.ask(1, propose, entry, usable if nodes is None else nodes & usable)
+        if why := self.view.why_incomplete(subject):
+            return Proposal((), WAITING_FOR_GANG, why)
+        queued = self.gangs.queued(subject)
+        if queued is None or not queued.gang.missing:
+            return Proposal()
+        entries = list(map(self._stand_in_entry, members)) or self.gangs.ungated(queued)
+
+        def propose_gang() -> Proposal:
             with Plan(self.cluster) as plan:
-                attempt = GangAttempt(
-                    state, queued, members or self.gangs.ungated(queued), {}, need
-                )
+                attempt = GangAttempt(state, queued, entries, {}, need)
                 return attempt.propose(plan, evicting=evicting)
+
+        return state.ask(len(entries), propose_gang)
+
+    @contextmanager
+    def trial(self) -> Iterator[Trial]:
+        """For what-ifs that build on each other. Inside, `propose` and `view` see its changes.
+
+        Trials may be nested. Nothing may be observed or decided inside one.
+        """
+        with self.cluster.dry_run(), Plan(self.cluster) as plan:
+            yield Trial(self.cluster, plan)
+
+    def look_on(self) -> None:
+        """Keep up to date, in an engine that is never asked to decide. Call before `propose`."""
+        self.cluster.step += 1
+        self.queue.review_gates()
+        for order in self.orders:
+            order.look_on()
+
+    def activate(self, pod: PodInfo) -> None:
+        """Cut a pending pod's wait short."""
+        self.queue.activate(pod.uid)
 
     def next_due(self) -> float | None:
         """When `decide` should next be called to act on changes that it has been told about."""
@@ -279,6 +329,10 @@ class Engine:
         if ask.gang:
             return self.gangs.question_failed(ask.gang, ask, message)
         return self._resume(ask, lambda entry: Unschedulable([self.state.fail(entry, message)]))
+
+    def _stand_in_entry(self, pod: PodInfo) -> QueuedPod:
+        real = self.queue.entries.get(pod.uid)
+        return QueuedPod(pod, self.view.profile_of(pod), errors=real.errors if real else 0)
 
     def _read_gangs(self) -> None:
         sources = {name: profile.gang_sources for name, profile in self.profiles.items()}

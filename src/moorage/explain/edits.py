@@ -1,10 +1,9 @@
-"""Changes to a pod or a node that might make a rule relent. Each is only a guess until tried."""
+"""Changes to a pod or a node that might get it past a filter. Each is only a guess until tried."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-import numpy as np
 from msgspec.structs import replace
 
 from moorage.api.affinity import PodAffinity, Toleration
@@ -12,10 +11,8 @@ from moorage.api.node import Node, Taint
 from moorage.api.pod import Container, Pod, Resources
 from moorage.api.quantity import format_amount, nanos, scheduling_units
 from moorage.api.requests import CPU, PODS
-from moorage.engine.cache.cluster import Cluster
-from moorage.engine.framework.plugin import Plugin
-from moorage.engine.queue.queued_pod import QueuedPod
-from moorage.explain.bench import Bench
+from moorage.engine import PodInfo
+from moorage.engine.engine import Engine
 from moorage.explain.model import Change
 from moorage.plugins.inter_pod_affinity import InterPodAffinity
 from moorage.plugins.node_affinity import NodeAffinity
@@ -25,7 +22,7 @@ from moorage.plugins.node_unschedulable import CORDON, NodeUnschedulable
 from moorage.plugins.taint_toleration import TaintToleration
 from moorage.plugins.topology_spread import PodTopologySpread
 
-_AILMENT = "node.kubernetes.io/"  # such taints say that a node is unwell, so it is no fix
+_NODE_CONDITION = "node.kubernetes.io/"  # such a taint marks a fault, so tolerating it is no fix
 
 
 @dataclass(frozen=True)
@@ -37,39 +34,38 @@ class Edit:
     target: int = 0  # or the pod's new request for that
 
 
-def edited(bench: Bench, entry: QueuedPod, edits: Sequence[Edit]) -> QueuedPod:
-    pod = entry.pod.pod
+def edited(engine: Engine, pod: PodInfo, edits: Sequence[Edit]) -> PodInfo:
+    changed = pod.pod
     for edit in edits:
-        pod = edit.pod(pod) if edit.pod else pod
-    return entry if pod is entry.pod.pod else QueuedPod(bench.info(pod), entry.profile)
+        changed = edit.pod(changed) if edit.pod else changed
+    return pod if changed is pod.pod else engine.view.stand_in(changed)
 
 
 @contextmanager
-def supposing(cluster: Cluster, row: int, edits: Sequence[Edit]) -> Iterator[None]:
+def supposing(engine: Engine, row: int, edits: Sequence[Edit]) -> Iterator[None]:
     """Make the edits to a node for a while. If one frees room, no pod may be placed meanwhile."""
-    name, real = cluster.names[row], cluster.nodes[row]
-    assert real is not None
-    node = real
+    node = real = engine.cluster.nodes[row]
+    assert node is not None
     for edit in edits:
         node = edit.node(node) if edit.node else node
-    freed = [(e.change.key, np.array([row]), np.array([e.frees])) for e in edits if e.frees]
-    with ExitStack() as stack:
+    with engine.trial() as trial:
         if node is not real:
-            stack.callback(cluster.set_node, name, real)
-            cluster.set_node(name, node)
-        stack.enter_context(cluster.resources.supposing(freed))
+            trial.replace_node(node)
+        for edit in edits:
+            if edit.frees:
+                trial.free(row, edit.change.key, edit.frees)
         yield
 
 
-def is_editable(plugin: Plugin) -> bool:
-    return type(plugin) in _PROPOSERS
+def is_editable(plugin: object) -> bool:
+    return type(plugin) in _GUESSES
 
 
-def propose(bench: Bench, entry: QueuedPod, row: int, plugin: Plugin) -> list[Edit]:
+def guess(engine: Engine, pod: PodInfo, row: int, plugin: object) -> list[Edit]:
     """The next thing to try against a plugin that refuses this node."""
-    node = bench.cluster.nodes[row]
+    node = engine.cluster.nodes[row]
     assert node is not None
-    return _PROPOSERS[type(plugin)](bench, entry, node) if is_editable(plugin) else []
+    return _GUESSES[type(plugin)](engine, pod, node) if is_editable(plugin) else []
 
 
 def smaller(resource: str, request: int, target: int) -> Edit:
@@ -84,13 +80,11 @@ def grain(resource: str) -> int:
     return 2**20 if resource in ("memory", "ephemeral-storage") else 1
 
 
-def _resources(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
-    cluster, edits = bench.cluster, []
+def _resources(engine: Engine, info: PodInfo, node: Node) -> list[Edit]:
+    cluster, edits = engine.cluster, []
     row = cluster.rows[node.metadata.name]
-    with bench.state.nominated_pods.in_force(entry.pod, entry.profile):
-        needs = entry.profile.needs(entry.pod)
-        figures = [(name, n, cluster.resources[name].free.item(row)) for name, n in needs]
-    for resource, request, free in figures:
+    for resource, request, free_by_row in engine.view.room_for(info):
+        free = free_by_row.item(row)
         if free >= request:
             continue
         if (target := free - free % grain(resource)) > 0:
@@ -145,14 +139,18 @@ def _cut(pod: Pod, resource: str, target: int) -> Pod:
     return _with(pod, containers=tuple(containers), init_containers=first, resources=whole)
 
 
-def _taints(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
-    tolerations = entry.pod.shape.spec.tolerations
+def _taints(engine: Engine, info: PodInfo, node: Node) -> list[Edit]:
+    tolerations = info.shape.spec.tolerations
     barring = [
         taint
         for taint in node.spec.taints
         if taint.effect != "PreferNoSchedule" and not any(t.tolerates(taint) for t in tolerations)
     ]
-    return [] if any(t.key.startswith(_AILMENT) for t in barring) else list(map(_tolerate, barring))
+    return (
+        []
+        if any(t.key.startswith(_NODE_CONDITION) for t in barring)
+        else list(map(_tolerate, barring))
+    )
 
 
 def _tolerate(taint: Taint) -> Edit:
@@ -162,7 +160,7 @@ def _tolerate(taint: Taint) -> Edit:
     return Edit(change, lambda pod: _with(pod, tolerations=(*pod.spec.tolerations, toleration)))
 
 
-def _cordon(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
+def _cordon(engine: Engine, info: PodInfo, node: Node) -> list[Edit]:
     def uncordon(node: Node) -> Node:
         taints = tuple(taint for taint in node.spec.taints if taint.key != CORDON.key)
         return replace(node, spec=replace(node.spec, unschedulable=False, taints=taints))
@@ -170,8 +168,8 @@ def _cordon(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
     return [Edit(Change("uncordon", "once it is uncordoned"), node=uncordon)]
 
 
-def _selection(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
-    spec, labels = entry.pod.shape.spec, node.metadata.labels
+def _selection(engine: Engine, info: PodInfo, node: Node) -> list[Edit]:
+    spec, labels = info.shape.spec, node.metadata.labels
     if unmet := [
         (key, value) for key, value in spec.node_selector.items() if labels.get(key) != value
     ]:
@@ -202,8 +200,8 @@ def _unselect(key: str, value: str) -> Edit:
     return Edit(change, unselect)
 
 
-def _neighbours(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
-    affinity = entry.pod.shape.spec.affinity
+def _pod_affinity(engine: Engine, info: PodInfo, node: Node) -> list[Edit]:
+    affinity = info.shape.spec.affinity
     if affinity.pod_affinity.required:
         change = Change("podAffinity", "without its required pod affinity")
         return [Edit(change, lambda pod: _with_affinity(pod, pod_affinity=PodAffinity()))]
@@ -213,8 +211,8 @@ def _neighbours(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
     return []
 
 
-def _spread(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
-    constraints = entry.pod.shape.spec.topology_spread_constraints
+def _spread(engine: Engine, info: PodInfo, node: Node) -> list[Edit]:
+    constraints = info.shape.spec.topology_spread_constraints
     key = next((c.topology_key for c in constraints if c.when_unsatisfiable == "DoNotSchedule"), "")
 
     def soften(pod: Pod) -> Pod:
@@ -228,7 +226,7 @@ def _spread(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
     return [Edit(change, soften)] if key else []
 
 
-def _ports(bench: Bench, entry: QueuedPod, node: Node) -> list[Edit]:
+def _ports(engine: Engine, info: PodInfo, node: Node) -> list[Edit]:
     def closed(containers: tuple[Container, ...]) -> tuple[Container, ...]:
         return tuple(replace(each, ports=()) for each in containers)
 
@@ -249,8 +247,8 @@ def _with_affinity(pod: Pod, **fields: object) -> Pod:
     return _with(pod, affinity=replace(pod.spec.affinity, **fields))
 
 
-_PROPOSERS: dict[type[Plugin], Callable[[Bench, QueuedPod, Node], list[Edit]]] = {
-    InterPodAffinity: _neighbours,
+_GUESSES: dict[type, Callable[[Engine, PodInfo, Node], list[Edit]]] = {
+    InterPodAffinity: _pod_affinity,
     NodeAffinity: _selection,
     NodePorts: _ports,
     NodeResourcesFit: _resources,

@@ -5,11 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from moorage.api.requests import PODS
-from moorage.engine.cache.arrays import mask_of
-from moorage.engine.framework.fit import Fit
-from moorage.engine.queue.queued_pod import QueuedPod
-from moorage.explain.bench import Bench
-from moorage.explain.edits import Edit, edited, grain, is_editable, propose, smaller, supposing
+from moorage.engine import Fit, PodInfo
+from moorage.engine.engine import Engine
+from moorage.explain.edits import Edit, edited, grain, guess, is_editable, smaller, supposing
 from moorage.explain.model import Fix
 
 MOST_FIXES = 3
@@ -18,22 +16,21 @@ _NODES_PER_CAUSE = 4
 _MOST_STEPS = 6
 
 
-def pod_fixes(bench: Bench, entry: QueuedPod) -> Iterator[Fix]:
+def pod_fixes(engine: Engine, pod: PodInfo) -> Iterator[Fix]:
     """Nearest first, and no two of one sort."""
-    for_quota = _within_quota(bench, entry)
+    for_quota = _within_quota(engine, pod)
     if for_quota is None:
         return
-    smaller_pod = edited(bench, entry, for_quota)
-    fit = bench.state.fit(smaller_pod)
-    if len(rows := fit.feasible.nonzero()[0]):
-        found: Iterable[tuple[int, list[Edit]]] = [
-            (bench.state.best_row(smaller_pod, rows), for_quota)
-        ]
-    else:
-        found = node_edits(bench, entry, fit, for_quota)
+    proposal = engine.propose(edited(engine, pod, for_quota), evicting=False)
+    assert proposal.fit is not None
+    found: Iterable[tuple[int, list[Edit]]] = ()
+    if proposal.fits:
+        found = [(proposal.seats[0].row, for_quota)]
+    elif not proposal.fit.feasible.any():
+        found = node_edits(engine, pod, proposal.fit, for_quota)
     for row, edits in found:
-        if edits and _passes(bench, entry, row, edits, admitted=True):
-            node = bench.cluster.names[row]
+        if edits and _is_placed(engine, pod, row, edits):
+            node = engine.cluster.names[row]
             yield fix(f"fits on {node}", node, edits)
 
 
@@ -55,28 +52,28 @@ def largest(works: Callable[[int], bool], below: int, step: int = 1) -> int:
 
 
 def node_edits(
-    bench: Bench, entry: QueuedPod, fit: Fit, start: Sequence[Edit] = ()
+    engine: Engine, pod: PodInfo, fit: Fit, start: Sequence[Edit] = ()
 ) -> Iterator[tuple[int, list[Edit]]]:
     """Refused nodes, each with the edits that get the pod through its filters."""
     sorts: set[frozenset[tuple[str, str]]] = set()
-    for row in _nearest_rows(bench, edited(bench, entry, start), fit):
-        if edits := _open_up(bench, entry, row, list(start)):
+    for row in _nearest_rows(engine, edited(engine, pod, start), fit):
+        if edits := _open_up(engine, pod, row, list(start)):
             sort = frozenset((edit.change.type, edit.change.key) for edit in edits)
             if not any(sort >= other for other in sorts):
                 sorts.add(sort)
                 yield row, edits
 
 
-def _within_quota(bench: Bench, entry: QueuedPod) -> list[Edit] | None:
+def _within_quota(engine: Engine, pod: PodInfo) -> list[Edit] | None:
     """None if no smaller pod would be admitted."""
 
     def admitted(edits: list[Edit]) -> bool:
-        bench.check_time()
-        return not entry.profile.admit([edited(bench, entry, edits).pod])
+        engine.cluster.time_limit.check()
+        return not engine.view.profile_of(pod).admit([edited(engine, pod, edits)])
 
     if admitted([]):
         return []
-    requests = {name: n for name, n in entry.pod.shape.requests.items() if name != PODS}
+    requests = {name: n for name, n in pod.shape.requests.items() if name != PODS}
     least = {name: smaller(name, n, min(n, grain(name))) for name, n in requests.items()}
     if not admitted(list(least.values())):
         return None
@@ -93,9 +90,9 @@ def _within_quota(bench: Bench, entry: QueuedPod) -> list[Edit] | None:
     return [edit for name in requests for edit in enough(name)]
 
 
-def _nearest_rows(bench: Bench, entry: QueuedPod, fit: Fit) -> list[int]:
+def _nearest_rows(engine: Engine, pod: PodInfo, fit: Fit) -> list[int]:
     """Those with the fewest obstacles and the least missing, a few for each set of obstacles."""
-    cluster, hopeful = bench.cluster, fit.tried & ~fit.feasible
+    cluster, hopeful = engine.cluster, fit.tried & ~fit.feasible
     for plugin, _, nodes in fit.reported():
         if not is_editable(plugin):
             hopeful &= ~nodes
@@ -103,9 +100,8 @@ def _nearest_rows(bench: Bench, entry: QueuedPod, fit: Fit) -> list[int]:
     if fit.veto or not masks:
         return []
     obstacles, shortfall = np.array(masks), np.zeros(cluster.size)
-    with bench.state.nominated_pods.in_force(entry.pod, entry.profile):
-        for resource, request in entry.profile.needs(entry.pod):
-            shortfall += np.clip(1 - cluster.resources[resource].free / float(request), 0, None)
+    for _, request, free in engine.view.room_for(pod):
+        shortfall += np.clip(1 - free / float(request), 0, None)
     rows = hopeful.nonzero()[0]
     by_cause: dict[bytes, list[int]] = {}
     order = rows[np.lexsort((shortfall[rows], obstacles.sum(axis=0)[rows]))].tolist()
@@ -120,50 +116,48 @@ def _nearest_rows(bench: Bench, entry: QueuedPod, fit: Fit) -> list[int]:
     return nearest
 
 
-def _open_up(bench: Bench, entry: QueuedPod, row: int, edits: list[Edit]) -> list[Edit]:
+def _open_up(engine: Engine, pod: PodInfo, row: int, edits: list[Edit]) -> list[Edit]:
     """Answer one refusal after another. Empty if one has no answer."""
     for _ in range(_MOST_STEPS):
-        trial = edited(bench, entry, edits)
-        with supposing(bench.cluster, row, edits):
-            fit = _fit_on(bench, trial, row)
+        changed = edited(engine, pod, edits)
+        with supposing(engine, row, edits):
+            fit = engine.view.fit(changed, engine.cluster.mask(row))
             if fit.feasible[row]:
                 break
             plugin = next((plugin for plugin, _, _ in fit.reported()), None)
-            more = propose(bench, trial, row, plugin) if plugin else []
+            more = guess(engine, changed, row, plugin) if plugin else []
         if not more:
             return []
-        edits = _joined(entry, edits, more)
+        edits = _joined(pod, edits, more)
     else:
         return []
     for edit in list(edits):  # a guess may have been needless
         fewer = [other for other in edits if other is not edit]
-        if fewer and not edit.target and _passes(bench, entry, row, fewer):
+        if fewer and not edit.target and _passes(engine, pod, row, fewer):
             edits = fewer
     return edits
 
 
-def _joined(entry: QueuedPod, edits: list[Edit], more: list[Edit]) -> list[Edit]:
+def _joined(pod: PodInfo, edits: list[Edit], more: list[Edit]) -> list[Edit]:
     """A second cut of a request replaces the first, and is told from the pod's real size."""
     for edit in more:
         if edit.target:
             name = edit.change.key
             edits = [each for each in edits if not (each.target and each.change.key == name)]
-            edits.append(smaller(name, entry.pod.shape.requests[name], edit.target))
+            edits.append(smaller(name, pod.shape.requests[name], edit.target))
         else:
             edits = [*edits, edit]
     return edits
 
 
-def _passes(
-    bench: Bench, entry: QueuedPod, row: int, edits: Sequence[Edit], *, admitted: bool = False
-) -> bool:
-    trial = edited(bench, entry, edits)
-    with supposing(bench.cluster, row, edits):
-        fits = bool(_fit_on(bench, trial, row).feasible[row])
-        return fits and not (admitted and trial.profile.admit([trial.pod]))
+def _passes(engine: Engine, pod: PodInfo, row: int, edits: Sequence[Edit]) -> bool:
+    """Whether the filters would take it, whatever its quota says."""
+    with supposing(engine, row, edits):
+        fit = engine.view.fit(edited(engine, pod, edits), engine.cluster.mask(row))
+        return bool(fit.feasible[row])
 
 
-def _fit_on(bench: Bench, entry: QueuedPod, row: int) -> Fit:
-    return bench.state.nominated_pods.fit(
-        entry.pod, entry.profile, mask_of(row, bench.cluster.size)
-    )
+def _is_placed(engine: Engine, pod: PodInfo, row: int, edits: Sequence[Edit]) -> bool:
+    with supposing(engine, row, edits):
+        changed, nodes = edited(engine, pod, edits), engine.cluster.mask(row)
+        return engine.propose(changed, nodes=nodes, evicting=False).fits

@@ -1,36 +1,32 @@
 """Puts an explanation together, the most telling parts first in case time runs out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from moorage.api.pod_group import GroupKey
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.cache.time_limit import OutOfTime
+from moorage.api.quantity import format_amount
+from moorage.engine import OutOfTime, PodError, PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.framework.profile import Profile
-from moorage.engine.framework.status import PodError
-from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.explain import pods
-from moorage.explain.bench import Bench
 from moorage.explain.fixes import MOST_FIXES, pod_fixes
 from moorage.explain.gangs import GangInquiry, explain_idle, gang_standing
-from moorage.explain.model import Explanation, Fix
-from moorage.explain.nodes import filtering, holds_around
-from moorage.explain.standing import shares, turn
+from moorage.explain.model import Explanation, Fix, Share, Turn
+from moorage.explain.nodes import filtering, nominations_around
 from moorage.explain.subject import Subject
 
 
 def explain(
-    engine: Engine, subject: Subject, *, clock: Callable[[], float], seconds: float
+    engine: Engine,
+    subject: Subject,
+    *,
+    clock: Callable[[], float],
+    seconds: float,
+    verdict_only: bool = False,
 ) -> Explanation:
     """What the engine would do if it were the subject's turn now. Raises `UnknownSubject`."""
-    return inquire(Bench(engine, clock, seconds), subject.find(engine))
-
-
-def inquire(bench: Bench, target: PodInfo | GroupKey, *, verdict_only: bool = False) -> Explanation:
-    inquiry = _Inquiry(bench, target)
+    inquiry = _Inquiry(engine, subject.find(engine))
     found = inquiry.found
-    with bench.unrecorded():
+    with engine.cluster.time_limit.cut_off_after(seconds, clock), engine.trial():
         try:
             inquiry.judge()
             if not verdict_only:
@@ -48,88 +44,78 @@ def inquire(bench: Bench, target: PodInfo | GroupKey, *, verdict_only: bool = Fa
 
 
 class _Inquiry:
-    def __init__(self, bench: Bench, target: PodInfo | GroupKey) -> None:
-        self._bench, self._engine, self._target = bench, bench.engine, target
+    def __init__(self, engine: Engine, target: PodInfo | GroupKey) -> None:
+        self._engine, self._target = engine, target
+        scheduler = engine.view.profile_of(target).name
         if isinstance(target, PodInfo):
-            self.found, self.gang_key = Explanation(kind="Pod", name=target.key), target.shape.gang
+            self.found = Explanation(kind="Pod", name=target.key, scheduler=scheduler)
+            name = target.shape.spec.scheduler_name
+            if name != scheduler and target.pod.spec.node_name:
+                self.found.notes.append(f'it names "{name}", whose rules may differ from these')
         else:
-            self.found, self.gang_key = Explanation(kind="PodGroup", name=target[1]), target
-        self._profile = self._choose_profile()
-        self.found.scheduler = self._profile.name
-        self._focus: QueuedPod | None = None  # whose nodes are shown, if it waits
-        self._company: list[QueuedPod] = []  # the queue's entries that take their turn together
+            self.found = Explanation(kind="PodGroup", name=target[1], scheduler=scheduler)
+        self._focus: PodInfo | None = None  # whose nodes are shown, if it waits
+        self._attempted: Sequence[PodInfo] = ()  # the pods that are tried together with it
         self._fixes: Iterator[Fix] = iter(())
 
     def judge(self) -> None:
-        bench, engine, found, target = self._bench, self._engine, self.found, self._target
-        key = self.gang_key
+        engine, view, found, target = self._engine, self._engine.view, self.found, self._target
+        key = target.shape.gang if isinstance(target, PodInfo) else target
         if key is not None:
-            found.gang = gang_standing(bench, key)
-        gangs = (
-            [m.gang for m in target.shape.memberships] if isinstance(target, PodInfo) else [target]
-        )
-        found.shares = shares(self._profile, found.name.partition("/")[0], gangs)
+            found.gang = gang_standing(engine, key)
+        found.shares = [_share(*figures) for figures in view.quotas(target)]
         if not isinstance(target, PodInfo):
             self._judge_gang(target, None)
-            return
-        entry = bench.entry(target, self._profile)
-        if target.uid in bench.cluster.pod_rows:
-            pods.explain_bound(bench, entry, found)
-        elif reason := engine.queue.gated.get(target.uid):
+        elif target.uid in engine.cluster.pod_rows:
+            pods.explain_bound(engine, target, found)
+        elif reason := view.why_gated(target.uid):
             found.outcome, found.message = "waits", f"waits: {reason}"
-            found.filtering = filtering(bench.cluster, entry, bench.state.fit(entry))
-        elif key is not None and engine.gangs.waits_for_gang(engine.queue.entries[target.uid]):
-            self._judge_gang(key, entry)
+            found.filtering = filtering(engine, target, view.fit(target))
+        elif key is not None and view.waits_for_gang(target):
+            self._judge_gang(key, target)
         else:
-            self._focus, self._company = entry, [engine.queue.entries[target.uid]]
-            self._fixes = pod_fixes(bench, entry)
-            bench.decide(1, pods.explain_waiting, bench, entry, found)
+            self._focus, self._attempted = target, [target]
+            self._fixes = pod_fixes(engine, target)
+            pods.explain_waiting(engine, target, found)
 
     def add_circumstances(self) -> None:
-        bench, found = self._bench, self.found
+        engine, found = self._engine, self.found
         if self._focus is None:
             return
-        extenders = bench.state.extenders
-        if extenders and extenders.judge_nodes(self._focus.pod):
+        if engine.view.has_extenders(self._focus):
             found.notes.append("extenders were not asked, and may refuse or prefer other nodes")
-        own = dict.fromkeys(entry.pod.uid for entry in self._company)
-        found.holds = holds_around(bench, self._focus, own)
+        own = dict.fromkeys(pod.uid for pod in self._attempted)
+        found.holds = nominations_around(engine, self._focus, own)
         if not found.victims:
-            self._name_leavers()
-        if self._company:
-            found.turn = turn(bench, self._company)
+            self._name_leaving_pods()
+        if self._attempted:
+            found.turn = Turn(*engine.view.queue_position(self._attempted))
         if found.outcome in ("waits", "evicts"):
             for fix in islice(self._fixes, MOST_FIXES):
                 found.fixes.append(fix)
 
-    def _judge_gang(self, key: GroupKey, focus: QueuedPod | None) -> None:
-        gang = self._engine.gangs.queued(key)
-        if gang is None or not gang.waiting:
-            explain_idle(self._bench, key, self._profile, self.found)
+    def _judge_gang(self, key: GroupKey, asked: PodInfo | None) -> None:
+        members = self._engine.view.waiting_members(key)
+        if members is None or not (members.ready or members.gated):
+            explain_idle(self._engine, key, self.found)
             return
-        inquiry = GangInquiry(self._bench, gang, focus)
+        inquiry = GangInquiry(self._engine, key, members, asked)
         inquiry.explain(self.found)
-        self._focus, self._company = inquiry.focus, self._engine.gangs.ungated(gang)
+        self._focus, self._attempted = inquiry.focus, members.ready
         self._fixes = inquiry.fixes()
 
-    def _name_leavers(self) -> None:
-        """Those that must go before the room that is held for it is free."""
-        cluster = self._bench.cluster
+    def _name_leaving_pods(self) -> None:
+        """Those that must go before its nominated nodes have room."""
+        cluster = self._engine.cluster
         nodes = dict.fromkeys(each.node for each in self.found.holds if each.own and each.nominated)
         rows = [cluster.rows[name] for name in nodes if name in cluster.rows]
         leaving = (p for row in rows for p in cluster.pods[row].values() if cluster.is_leaving(p))
         pods.name_victims(cluster, leaving, self.found)
 
-    def _choose_profile(self) -> Profile:
-        engine, target = self._engine, self._target
-        profiles = list(engine.profiles.values())
-        if isinstance(target, PodInfo):
-            name = target.shape.spec.scheduler_name
-            profile = engine.profile_for(name) or profiles[0]
-            if profile.name != name and target.pod.spec.node_name:
-                self.found.notes.append(f'it names "{name}", whose rules may differ from these')
-            return profile
-        if gang := engine.gangs.queued(target):
-            return gang.profile
-        reader = engine.state.gangs[target].api
-        return next(profile for profile in profiles if reader in profile.gang_sources)
+
+def _share(kind: str, name: str, *figures: Mapping[str, int]) -> Share:
+    used, deserved, limit = (
+        {resource: format_amount(resource, n) for resource, n in sorted(amounts.items())}
+        for amounts in figures
+    )
+    return Share(kind, name, used, deserved, limit)

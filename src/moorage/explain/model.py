@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 FORMAT = "moorage.explanation/v1"
-MOST_LISTED = 100  # victims, holds or placements
+MOST_LISTED = 100  # victims, nominations or placements
 
 Outcome = Literal["bound", "fits", "evicts", "waits", "error", "unknown"]
 
@@ -58,14 +58,18 @@ class Victim(_Part):
 
 
 class Held(_Part):
+    """A nomination: room on a node that is kept for a pod."""
+
     node: str
     pod: str
     gang: str
-    nominated: bool  # else its gang is gathering room
+    nominated: bool  # in the pod's status; otherwise kept for a starving gang as it frees up
     own: bool  # for the pod or gang that is being explained
 
 
 class Turn(_Part):
+    """Its position in the scheduling queue."""
+
     state: str
     attempts: int
     ahead: int  # waiting pods that go first when all are ready

@@ -2,31 +2,25 @@
 
 from collections.abc import Iterable
 
-from msgspec.structs import replace
-
-from moorage.engine.cache.cluster import Cluster
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.placement.plan import Plan
-from moorage.engine.queue.queued_pod import QueuedPod
-from moorage.explain.bench import Bench
+from moorage.engine import Cluster, PodInfo
+from moorage.engine.engine import Engine
 from moorage.explain.model import MOST_LISTED, Explanation, Victim
 from moorage.explain.nodes import filtering
 
 
-def explain_bound(bench: Bench, entry: QueuedPod, found: Explanation) -> None:
-    cluster, pod = bench.cluster, entry.pod
+def explain_bound(engine: Engine, pod: PodInfo, found: Explanation) -> None:
+    cluster = engine.cluster
     row = cluster.pod_rows[pod.uid]
     found.outcome, found.node = "bound", cluster.names[row]
-    being = "being " if pod.uid in bench.engine.tracker.assumed else ""
+    being = "being " if engine.view.assumed(pod.uid) else ""
     found.message = f"is {being}bound to {found.node}"
     if cluster.nodes[row] is None:
         found.message += ", which does not exist"
         return
-    spec = replace(pod.pod.spec, node_name="")
-    unbound = QueuedPod(bench.info(replace(pod.pod, spec=spec)), entry.profile)
-    with Plan(cluster) as plan:
-        plan.remove(pod)
-        found.filtering = filtering(cluster, unbound, bench.state.fit(unbound), row)
+    unbound = engine.view.stand_in(pod.pod)
+    with engine.trial() as trial:
+        trial.remove(pod)
+        found.filtering = filtering(engine, unbound, engine.view.fit(unbound), row)
     rank = next((each.rank for each in found.filtering.best if each.node == found.node), None)
     if rank is None:
         found.message += ", which would not take it now"
@@ -34,9 +28,9 @@ def explain_bound(bench: Bench, entry: QueuedPod, found: Explanation) -> None:
         found.message += f", which now ranks {rank} of {found.filtering.feasible:,} that fit"
 
 
-def explain_waiting(bench: Bench, entry: QueuedPod, found: Explanation) -> None:
+def explain_waiting(engine: Engine, pod: PodInfo, found: Explanation) -> None:
     """Victims are looked for last, as that may use up the time."""
-    cluster, proposal = bench.cluster, bench.engine.propose(entry, evicting=False)
+    cluster, proposal = engine.cluster, engine.propose(pod, evicting=False)
     fit, row = proposal.fit, proposal.seats[0].row if proposal.fits else None
     assert fit is not None
     if row is not None:
@@ -45,22 +39,22 @@ def explain_waiting(bench: Bench, entry: QueuedPod, found: Explanation) -> None:
     else:
         found.outcome, found.denial = "waits", proposal.denial.message if proposal.denial else ""
         found.message = f"waits: {found.denial or proposal.message}"
-    found.filtering = filtering(cluster, entry, fit, row)
+    found.filtering = filtering(engine, pod, fit, row)
     if row is None and fit.tried.any():
-        _try_evictions(bench, entry, found)
+        _try_evictions(engine, pod, found)
 
 
-def _try_evictions(bench: Bench, entry: QueuedPod, found: Explanation) -> None:
-    proposal = bench.engine.propose(entry)
+def _try_evictions(engine: Engine, pod: PodInfo, found: Explanation) -> None:
+    proposal = engine.propose(pod)
     found.preemption = (
         proposal.result.message.partition("preemption: ")[2] if proposal.result else ""
     )
     if proposal.post_filter_writes:
         found.notes.append("the scheduler will release the pod's device claims and try again")
     elif victims := proposal.victims:
-        found.outcome, found.node = "evicts", bench.cluster.names[proposal.seats[0].row]
+        found.outcome, found.node = "evicts", engine.cluster.names[proposal.seats[0].row]
         found.message = f"fits on {found.node} once {len(victims):,} pod(s) are evicted"
-        name_victims(bench.cluster, victims, found)
+        name_victims(engine.cluster, victims, found)
 
 
 def name_victims(cluster: Cluster, pods: Iterable[PodInfo], found: Explanation) -> None:

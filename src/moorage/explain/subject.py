@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from moorage.api.pod_group import GroupKey
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine import PodInfo
 from moorage.engine.engine import Engine
 from moorage.errors import UserError
 
@@ -24,8 +24,8 @@ class Subject:
             for pod in _pods(engine):
                 if pod.key == self.key:
                     return pod
-        keys = [(kind, self.key) for kind in engine.state.gangs.kinds]
-        awaited = [key for key in keys if engine.gangs.queued(key)]
+        keys = [(kind, self.key) for kind in engine.view.gang_kinds]
+        awaited = [key for key in keys if engine.view.waiting_members(key)]
         stored = [key for key in keys if self.key in engine.cluster.objects(key[0])]
         if found := awaited or stored:
             return found[0]
@@ -43,6 +43,6 @@ class Subject:
 def _pods(engine: Engine) -> Iterator[PodInfo]:
     """Those that wait come first."""
     cluster = engine.cluster
-    yield from (e.pod for uid, e in engine.queue.entries.items() if uid not in cluster.pod_rows)
+    yield from (pod for pod in engine.view.pending_pods() if pod.uid not in cluster.pod_rows)
     for pods in cluster.pods:
         yield from pods.values()

@@ -10,9 +10,10 @@ import msgspec
 from moorage.api.affinity import PodAffinity, PodAffinityTerm
 from moorage.api.limits import AFFINITY_TERMS
 from moorage.api.node import NAMESPACE
+from moorage.api.selector_index import SelectorIndex
 from moorage.api.selectors import LabelSelector, Requirement, SelectorError, from_labels
 from moorage.engine.cache.cluster import Cluster, Index
-from moorage.engine.cache.pod_query import PodQuery, SelectorIndex
+from moorage.engine.cache.pod_query import PodQuery
 from moorage.engine.cache.query_index import QueryIndex
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import Counts, Tallies, signed_sum

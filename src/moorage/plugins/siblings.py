@@ -4,10 +4,10 @@ from typing import Any
 
 from moorage.api.access import Kinds
 from moorage.api.meta import Kind
+from moorage.api.selector_index import SelectorIndex
 from moorage.api.selectors import LabelSelector, Selector, SelectorError, combine, from_labels
 from moorage.api.workloads import REPLICA_SET, REPLICATION_CONTROLLER, SERVICE, STATEFUL_SET
 from moorage.engine.cache.cluster import Cluster, Index
-from moorage.engine.cache.pod_query import SelectorIndex
 from moorage.engine.cache.shape import Shape
 
 SIBLING_KINDS: tuple[Kind[Any], ...] = (SERVICE, REPLICATION_CONTROLLER, REPLICA_SET, STATEFUL_SET)

@@ -8,7 +8,7 @@ from typing import ParamSpec, TypeVar
 
 from greenlet import getcurrent, greenlet
 
-from moorage.engine.cache.cluster import Cluster, Shared
+from moorage.engine import Cluster, Shared
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -9,18 +9,18 @@ from typing import Literal
 import structlog
 
 from moorage.api.pod import POD
+from moorage.engine import PodError
 from moorage.engine.decisions import Placement
 from moorage.engine.engine import Engine
-from moorage.engine.framework.status import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
 from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.extenders.client import ExtenderError
-from moorage.scheduler.extenders.group import Extenders
+from moorage.scheduler.extenders.group import KubeExtenders
 from moorage.scheduler.failures import DOUBT_SECONDS, is_passing, is_turned_away, is_webhook_failure
 from moorage.scheduler.metrics import SchedulerMetrics
-from moorage.scheduler.preparer import Preparer
+from moorage.scheduler.pre_bind import GangState, PreBind
 from moorage.scheduler.reporter import Reporter
 from moorage.scheduler.status import read_pod
 
@@ -46,6 +46,7 @@ class _Delivery:
 
     @property
     def in_doubt(self) -> bool:
+        """Whether an earlier send, which got no clear answer, may yet bind the pod."""
         return time.monotonic() < self.doubt_until
 
 
@@ -57,7 +58,7 @@ class Binder:
         engine: Engine,
         client: Client,
         informers: Informers,
-        extenders: Extenders,
+        extenders: KubeExtenders,
         reporter: Reporter,
         metrics: SchedulerMetrics,
         *,
@@ -67,7 +68,7 @@ class Binder:
         self._engine = engine
         self._lock = engine.cluster.shared(EngineLock)
         self._client = client
-        self.preparer = Preparer(client, informers, reporter, engine.cluster.features)
+        self.pre_bind = PreBind(client, informers, reporter, engine.cluster.features)
         self._extenders = extenders
         self._reporter = reporter
         self._metrics = metrics
@@ -75,7 +76,7 @@ class Binder:
         self._limit = limit
         self._slots = asyncio.Semaphore(limit)
         self._queued = 0  # being sent, or waiting for a slot
-        # A webhook that hangs would fill every slot, so namespaces where one failed share others.
+        # A webhook that hangs would fill every slot, so a namespace where one failed uses these.
         self._side_slots = asyncio.Semaphore(limit)
         self._set_aside_until: dict[str, float] = {}
         self._preparing: dict[str, asyncio.Task[None]] = {}
@@ -111,7 +112,7 @@ class Binder:
             tasks.create_task(self._bind(delivery))
 
     def pod_changed(self, uid: str) -> None:
-        if uid in self._preparing and uid not in self._engine.tracker.assumed:
+        if uid in self._preparing and not self._engine.view.assumed(uid):
             self._preparing.pop(uid).cancel()
 
     def stop(self) -> None:
@@ -124,7 +125,7 @@ class Binder:
         placement = delivery.placement
         pod, started = placement.pod, time.monotonic()
         try:
-            await self.preparer.prepare(placement)
+            await self.pre_bind.run(placement, GangState())
         except errors.WriteRefused:
             raise
         except (PodError, errors.KubeError) as error:
@@ -178,7 +179,7 @@ class Binder:
             self._queued += 1
 
     async def _send_until_answered(self, delivery: _Delivery) -> Outcome:
-        """Keeps its slot through an outage, since every other pod would fare the same."""
+        """It keeps its slot through an outage, in which no other pod could be bound either."""
         pause = _FIRST_PAUSE
         while (outcome := await self._send(delivery)) == "unreachable":
             await asyncio.sleep(pause)

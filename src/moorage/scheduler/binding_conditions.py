@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from moorage.api.devices import RESOURCE_CLAIM, ResourceClaim
-from moorage.engine.framework.status import PodError
+from moorage.engine import PodError
 from moorage.kube.informer import Informers
 from moorage.plugins.devices import conditions
 from moorage.plugins.devices.ledger import Booking

@@ -15,9 +15,9 @@ from prometheus_client.registry import Collector
 from moorage.custom.runner import Runner, Runners
 from moorage.custom.stages import Custom
 from moorage.custom.viewing import pod_view
+from moorage.engine import PodError
 from moorage.engine.decisions import Placement
 from moorage.engine.engine import Engine
-from moorage.engine.framework.status import PodError
 from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.manager import Manager
 

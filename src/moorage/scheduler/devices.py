@@ -14,8 +14,7 @@ from moorage.api.decode import decode
 from moorage.api.devices import CLAIM_FINALIZER, RESOURCE_CLAIM, Allocation, ResourceClaim
 from moorage.api.meta import format_time
 from moorage.api.pod import ExtendedClaimStatus
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.status import PodError
+from moorage.engine import PodError, PodInfo
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
@@ -28,7 +27,7 @@ from moorage.scheduler.failures import DOUBT_SECONDS, is_turned_away
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 _TRIES = 8
 
-# By claim UID. Pods that share a claim take turns, or all but one would conflict in every round.
+# By claim UID. Pods that share a claim write one at a time, or all but one would conflict.
 _turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 log = structlog.get_logger()
@@ -56,15 +55,13 @@ async def book_claims(work: BookClaims, client: Client, informers: Informers, po
             booking.close()
 
 
-async def release_claim(
-    chore: ReleaseClaim, client: Client, informers: Informers, pod: PodInfo
-) -> None:
-    """Returns only when the write cannot commit any later, under a pod that is bound by then."""
+async def release_claim(work: ReleaseClaim, client: Client, pod: PodInfo) -> None:
+    """Returns only once the write cannot commit late, when the pod might be bound already."""
     status: dict[str, Any] = {"reservedFor": [{"$patch": "delete", "uid": pod.uid}]}
-    if chore.deallocate:
+    if work.deallocate:
         status = {"allocation": None, "reservedFor": None, "devices": None}
     with suppress(_Overtaken):  # the next attempt will look again
-        await _write_status(client, chore.claim, status)
+        await _write_status(client, work.claim, status)
 
 
 async def _book_extended(

@@ -1,4 +1,4 @@
-"""Carries out a remedy: the nominations first, then the evictions or chores."""
+"""Carries out a decision's post-filter writes, then its nominations, then its evictions."""
 
 import asyncio
 import time
@@ -13,31 +13,28 @@ from moorage.api.disruption import DISRUPTION_TARGET, PREEMPTION_BY_SCHEDULER
 from moorage.api.job import JOB, Failures
 from moorage.api.meta import format_time
 from moorage.api.pod import POD
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.decisions import (
-    Cause,
-    Evict,
-    Rejection,
-    Unschedulable,
-)
+from moorage.api.pod_group import PodGroup
+from moorage.api.volcano import EVICT, eviction_message
+from moorage.engine import PodError, PodInfo
+from moorage.engine.decisions import Cause, Evict, Rejection, Unschedulable
 from moorage.engine.engine import Engine
-from moorage.engine.framework.status import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
-from moorage.kube.informer import Informers
 from moorage.kube.updates import patch_or_update
+from moorage.plugins.devices.writes import DeleteClaims, ReleaseClaim
+from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.runtime.engine_lock import EngineLock
+from moorage.scheduler.devices import release_claim
+from moorage.scheduler.extended_claims import delete_claims
 from moorage.scheduler.failures import is_passing
-from moorage.scheduler.preparation import perform
 from moorage.scheduler.reporter import Reporter
 from moorage.scheduler.status import StatusWriter
-from moorage.scheduler.volcano.evictions import EVICT, Eviction, eviction_of
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_LIMIT = 32  # remedies under way; more would only act on an older picture
-_WRITES_AT_ONCE = 16  # within one remedy
+_LIMIT = 32  # decisions under way; more would only act on an older state of the cluster
+_WRITES_AT_ONCE = 16  # within one decision
 _PAUSES = (0.2, 1.0, 3.0)  # between tries: a half-done preemption is the worst outcome
 _CONDITION_FIELDS = ("type", "status", "reason", "message", "lastTransitionTime")
 
@@ -49,7 +46,6 @@ class Evictor:
         self,
         engine: Engine,
         client: Client,
-        informers: Informers,
         status: StatusWriter,
         reporter: Reporter,
         *,
@@ -59,7 +55,6 @@ class Evictor:
         self._engine = engine
         self._lock = engine.cluster.shared(EngineLock)
         self._client = client
-        self._informers = informers
         self._status = status
         self._reporter = reporter
         self._wake = wake
@@ -124,7 +119,8 @@ class Evictor:
 
     async def _make_room(self, rejections: Sequence[Rejection], spared: set[PodInfo]) -> None:
         for each in rejections:
-            await perform(each.post_filter_writes, self._client, self._informers, each.pod)
+            for work in each.post_filter_writes:
+                await self._write(work, each.pod)
         nominees = [each for each in rejections if each.nominated]
         # With the nominations stored, the freed room stays these pods' across a restart.
         if not spared or not all(await _each(self._status.write, nominees)):
@@ -135,63 +131,76 @@ class Evictor:
         why = f"{profile.name}: preempting to accommodate {whom}"
         await self._evict(preemptor_of, why, spared, nominees)
 
+    async def _write(self, work: object, pod: PodInfo) -> None:
+        match work:
+            case ReleaseClaim():
+                await release_claim(work, self._client, pod)
+            case DeleteClaims():
+                await delete_claims(work, self._client)
+            case _:
+                raise TypeError(f"no post-filter write is known for {type(work).__name__}")
+
     async def _evict(
         self,
         victims: Mapping[PodInfo, Rejection | Evict],
         why: str,
         spared: set[PodInfo],
-        preemptors: Sequence[Rejection | Evict] = (),
+        preemptors: Sequence[Rejection | Evict],
     ) -> None:
-        """Whatever could be refused is tried for all before any is deleted."""
+        """Every victim is marked before any is deleted, so that a refusal evicts none."""
         if not self._may_bind():
             raise PodError("the role may not bind pods, so none could take the room")
         await self._lock.free()
         staying = [victim for victim in victims if self._is_staying(victim)]
         spared.intersection_update(staying)
-        evictions = {each: eviction_of(each, victims[each], self._engine) for each in staying}
+        groups = {each: self._group_of(each) for each in staying if victims[each].action}
         breaks_gangs = len(staying) > 1 and any(victim.shape.gang for victim in staying)
-        if breaks_gangs or any(evictions.values()):  # Ready=False takes a pod out of its Services
+        if breaks_gangs or groups:  # Volcano's mark, Ready=False, takes a pod out of its Services
             await _each(partial(self._delete, rehearsal=True), staying)
-        await _each(lambda victim: self._mark(victim, why, evictions[victim]), staying)
+        await _each(lambda victim: self._mark(victim, why, victims[victim].action), staying)
         await self._lock.free()
         if not all(map(self._is_still_wanted, preemptors)):
             return
 
         async def delete(victim: PodInfo) -> None:
             if await self._delete(victim):
-                self._report(victim, victims[victim], evictions[victim])
+                self._report(victim, victims[victim], groups.get(victim))
             spared.remove(victim)
 
         # The first shows whether deleting is allowed. After it, stopping would strand the others.
         await _each(delete, staying[:1])
         await _each(delete, staying[1:], go_on=True)
 
-    def _report(self, victim: PodInfo, why: Rejection | Evict, eviction: Eviction | None) -> None:
+    def _group_of(self, victim: PodInfo) -> PodGroup | None:
+        job = self._engine.cluster.index(Jobs).of(victim)
+        return job.group if job else None
+
+    def _report(self, victim: PodInfo, why: Rejection | Evict, group: PodGroup | None) -> None:
         if isinstance(why, Evict) and why.cause is Cause.HALF_BOUND:
             self._reporter.released(victim, why)
-        elif eviction is not None:
-            self._reporter.evicted(victim, eviction)
+        elif why.action:
+            self._reporter.evicted(victim, group, why.action, why.profile.name)
         elif isinstance(why, Rejection):
             self._reporter.preempted(victim, why.pod, why.nominated, why.profile.name)
         elif why.preemptor:
             self._reporter.preempted(victim, why.preemptor, why.node, why.profile.name)
 
     def _is_still_wanted(self, why: Rejection | Evict) -> bool:
+        view = self._engine.view
         if isinstance(why, Evict):
-            resizes = self._engine.resizes
-            return why.preemptor is None or bool(resizes and resizes.is_wanted(why.preemptor.uid))
+            return why.preemptor is None or view.awaits_resize(why.preemptor.uid)
         exists = self._engine.cluster.node_row(why.nominated) is not None
-        return exists and self._engine.state.nominated_node(why.pod) == why.nominated
+        return exists and view.nominated_node(why.pod) == why.nominated
 
     def _is_staying(self, victim: PodInfo) -> bool:
         current = self._engine.cluster.placed(victim.uid)
         return current is not None and not current.shape.terminating
 
-    async def _mark(self, victim: PodInfo, why: str, eviction: Eviction | None) -> None:
+    async def _mark(self, victim: PodInfo, why: str, action: str) -> None:
         meta, now = victim.pod.metadata, format_time(time.time())
         marks = [(DISRUPTION_TARGET, "True", PREEMPTION_BY_SCHEDULER, why, now)]
-        if eviction is not None:
-            marks.append(("Ready", "False", EVICT, eviction.message, now))
+        if action:
+            marks.append(("Ready", "False", EVICT, eviction_message(action), now))
         conditions = [dict(zip(_CONDITION_FIELDS, mark, strict=True)) for mark in marks]
         # A UID cannot be changed, so this fails on a namesake.
         patch = {"metadata": {"uid": meta.uid}, "status": {"conditions": conditions}}

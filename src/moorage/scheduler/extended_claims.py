@@ -9,8 +9,7 @@ from moorage.api.decode import decode
 from moorage.api.devices import CLAIM_FINALIZER, RESOURCE_CLAIM, ResourceClaim
 from moorage.api.meta import ObjectMeta
 from moorage.api.pod import POD, ExtendedClaimStatus, Pod
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.status import PodError
+from moorage.engine import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
@@ -22,7 +21,7 @@ _WATCH_SECONDS = 120.0
 
 
 async def create_claim(client: Client, planned: ResourceClaim) -> ResourceClaim:
-    """One whose reply is lost holds no device, and goes at the next attempt or with its pod."""
+    """If the reply is lost, the claim has no device, and the next attempt deletes it."""
     meta = planned.metadata
     body = {
         "apiVersion": RESOURCE_CLAIM.api_version,
@@ -83,10 +82,8 @@ async def delete_claim(client: Client, claim: ResourceClaim) -> None:
         await client.delete(RESOURCE_CLAIM, meta.name, meta.namespace, uid=meta.uid)
 
 
-async def delete_claims(
-    chore: DeleteClaims, client: Client, informers: Informers, pod: PodInfo
-) -> None:
-    deletions = (_delete_unless_used(client, claim) for claim in chore.claims)
+async def delete_claims(work: DeleteClaims, client: Client) -> None:
+    deletions = (_delete_unless_used(client, claim) for claim in work.claims)
     for outcome in await asyncio.gather(*deletions, return_exceptions=True):
         if outcome is not None:
             raise outcome

@@ -23,7 +23,7 @@ def is_webhook_failure(error: KubeError) -> bool:
 
 
 def is_turned_away(error: KubeError) -> bool:
-    """Whether this one write was stopped short of storage, whatever its code suggests.
+    """Whether this one write was refused before it was stored, whatever its code suggests.
 
     A webhook that fails, or an object that outgrows etcd, gives a 500. A denial picks its own code.
     """

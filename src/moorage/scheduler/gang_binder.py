@@ -1,14 +1,14 @@
-"""Does all of a gang's pre-bind work first, so that a slow volume or device binds no member."""
+"""Binds a gang only after every member's pre-bind writes have succeeded."""
 
 import asyncio
 
+from moorage.engine import PodError
 from moorage.engine.decisions import Bind, Placement
 from moorage.engine.engine import Engine
-from moorage.engine.framework.status import PodError
 from moorage.kube import errors
 from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.binder import Binder
-from moorage.scheduler.company import start_company
+from moorage.scheduler.pre_bind import GangState
 
 _MEMBER_LEFT = "a member of its gang was deleted, relabelled or bound elsewhere meanwhile"
 
@@ -37,11 +37,11 @@ class GangBinder:
             task.cancel()
 
     async def _prepare(self, gang: Bind, tasks: asyncio.TaskGroup) -> None:
-        start_company()
+        gang_state = GangState()
         try:
             async with asyncio.TaskGroup() as members:
                 for placement in gang.placements:
-                    members.create_task(self._prepare_member(placement))
+                    members.create_task(self._prepare_member(placement, gang_state))
             await self._engine.cluster.shared(EngineLock).free()  # to hear of any member that left
             for placement in gang.placements:
                 if self._engine.cluster.node_row(placement.node) is None:
@@ -52,16 +52,16 @@ class GangBinder:
             self._forget(gang)
             self._bind(gang, tasks)
 
-    async def _prepare_member(self, placement: Placement) -> None:
+    async def _prepare_member(self, placement: Placement, gang_state: GangState) -> None:
         try:
-            await self._binder.preparer.prepare(placement)
+            await self._binder.pre_bind.run(placement, gang_state)
         except errors.WriteRefused:
             raise
         except (PodError, errors.KubeError) as error:
             raise PodError(f"preparing its gang's member {placement.pod.key}: {error}") from error
 
     def _has_left(self, uid: str) -> bool:
-        placement, now = self._engine.tracker.assumed.get(uid), self._engine.cluster.placed(uid)
+        placement, now = self._engine.view.assumed(uid), self._engine.cluster.placed(uid)
         if placement is None or now is None:
             return True
         return now.shape.terminating or now.shape.gang != placement.pod.shape.gang

@@ -1,6 +1,6 @@
 """The scheduler's metrics, under kube-scheduler's names."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -85,26 +85,26 @@ class _EngineState(Collector):
         self._engine = engine
 
     def collect(self) -> Iterator[Metric]:
-        engine, queue = self._engine, self._engine.queue
+        engine, queue = self._engine, self._engine.view.queue_figures()
         sizes = {
             "nodes": engine.cluster.node_count,
             "pods": len(engine.cluster.pod_rows),
-            "assumed_pods": len(engine.tracker.assumed),
+            "assumed_pods": queue.assumed,
         }
         gauge, counter = GaugeMetricFamily, CounterMetricFamily
-        yield _family(gauge, "pending_pods", "Pods that wait.", ["queue"], queue.sizes())
+        yield _family(gauge, "pending_pods", "Pods that wait.", ["queue"], queue.sizes)
         yield _family(gauge, "cache_size", "What the engine holds.", ["type"], sizes)
-        refused = queue.unschedulable_by_plugin()
+        refused = queue.unschedulable
         yield _family(gauge, "unschedulable_pods", "Refused pods.", ["plugin", "profile"], refused)
         yield _family(
             counter, "queue_incoming_pods", "Pods queued.", ["queue", "event"], queue.incoming
         )
-        yield counter(
-            "scheduler_preemption_attempts", "Searches for victims.", engine.state.post_filters
-        )
+        yield counter("scheduler_preemption_attempts", "Searches for victims.", queue.post_filters)
 
 
-def _family(make: Any, name: str, text: str, labels: list[str], values: dict[Any, int]) -> Metric:
+def _family(
+    make: Any, name: str, text: str, labels: list[str], values: Mapping[Any, int]
+) -> Metric:
     family = make(f"scheduler_{name}", text, labels=labels)
     for key, value in values.items():
         family.add_metric(key if isinstance(key, tuple) else [key], value)

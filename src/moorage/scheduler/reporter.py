@@ -7,21 +7,16 @@ from functools import partial
 import structlog
 
 from moorage.api.pod import POD
-from moorage.api.pod_group import VOLCANO_GROUP
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.decisions import (
-    Evict,
-    Placement,
-    Rejection,
-)
-from moorage.engine.framework.status import AWAITING_ANSWER, SCHEDULER_ERROR
+from moorage.api.pod_group import VOLCANO_GROUP, PodGroup
+from moorage.api.volcano import EVICT, eviction_message
+from moorage.engine import AWAITING_ANSWER, SCHEDULER_ERROR, PodInfo
+from moorage.engine.decisions import Evict, Placement, Rejection
 from moorage.runtime import logs
 from moorage.runtime.correlation import Reference
 from moorage.runtime.events import EventRecorder
 from moorage.scheduler.messages import gist
 from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.status import StatusWriter
-from moorage.scheduler.volcano.evictions import EVICT, Eviction
 
 _REPEAT_SECONDS = 240.0  # between events that give a pod the same reasons
 
@@ -44,7 +39,7 @@ class Reporter:
         self._last_event.pop(uid, None)
         self._status.withdraw(uid)
 
-    async def about_to_prepare(self, placement: Placement) -> None:
+    async def pre_bind_started(self, placement: Placement) -> None:
         await self._status.nominate(placement)
 
     def awaits_devices(self, placement: Placement) -> None:
@@ -87,17 +82,17 @@ class Reporter:
                 self._status.submit(rejection)
             self._failed_attempt(rejection, seconds)
 
-    def overdue(self, overdue: Evict) -> None:
-        assert overdue.gang is not None
-        assert overdue.group is not None
-        log.warning("A gang is half-bound", gang=overdue.gang[1], err=overdue.message)
-        group, profile = Reference.to(overdue.gang[0], overdue.group), overdue.profile.name
+    def half_bound(self, decision: Evict) -> None:
+        assert decision.gang is not None
+        assert decision.group is not None
+        log.warning("A gang is half-bound", gang=decision.gang[1], err=decision.message)
+        group, profile = Reference.to(decision.gang[0], decision.group), decision.profile.name
         self._events.record(
-            group, "Warning", "GangHalfBound", "Scheduling", overdue.message, controller=profile
+            group, "Warning", "GangHalfBound", "Scheduling", decision.message, controller=profile
         )
 
-    def released(self, member: PodInfo, overdue: Evict) -> None:
-        note, profile = f"{overdue.message}, so this one is evicted", overdue.profile.name
+    def released(self, member: PodInfo, decision: Evict) -> None:
+        note, profile = f"{decision.message}, so this one is evicted", decision.profile.name
         self._events.record(
             _reference(member), "Warning", "GangReleased", "Evicting", note, controller=profile
         )
@@ -123,14 +118,13 @@ class Reporter:
             controller=profile,
         )
 
-    def evicted(self, victim: PodInfo, eviction: Eviction) -> None:
-        """By a job's rules."""
-        logs.verbose(2, "Evicted a pod", victim=victim.key, cause=eviction.cause)
-        record = partial(self._events.record, controller=eviction.profile)
-        record(_reference(victim), "Warning", EVICT, "Evicting", eviction.message, once=True)
-        if eviction.group is not None:
-            group = Reference.to(VOLCANO_GROUP, eviction.group)
-            record(group, "Normal", EVICT, "Evicting", eviction.cause)
+    def evicted(self, victim: PodInfo, group: PodGroup | None, action: str, profile: str) -> None:
+        """By one of Volcano's actions, and in its words. `group` is the victim's."""
+        logs.verbose(2, "Evicted a pod", victim=victim.key, cause=action)
+        record, note = partial(self._events.record, controller=profile), eviction_message(action)
+        record(_reference(victim), "Warning", EVICT, "Evicting", note, once=True)
+        if group is not None:
+            record(Reference.to(VOLCANO_GROUP, group), "Normal", EVICT, "Evicting", action)
 
     def preempted(self, victim: PodInfo, preemptor: PodInfo, node: str, profile: str) -> None:
         logs.verbose(2, "Preempted a pod", preemptor=preemptor.key, victim=victim.key, node=node)

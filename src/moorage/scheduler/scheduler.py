@@ -11,15 +11,7 @@ import structlog
 from moorage.api.access import Access
 from moorage.api.meta import Kind
 from moorage.api.pod import POD, UNFINISHED, Pod
-from moorage.engine.decisions import (
-    Ask,
-    Bind,
-    Cause,
-    Decision,
-    Evict,
-    Ungate,
-    Unschedulable,
-)
+from moorage.engine.decisions import Ask, Bind, Cause, Decision, Evict, Ungate, Unschedulable
 from moorage.engine.engine import Engine
 from moorage.plugins.devices.ledger import Ledger
 from moorage.plugins.volcano.framework.cycles import cycles_of
@@ -27,8 +19,8 @@ from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.manager import Manager
 from moorage.scheduler.binder import Binder
 from moorage.scheduler.evictor import Evictor
-from moorage.scheduler.extenders.group import Extenders
-from moorage.scheduler.extenders.lanes import ExtenderQueues
+from moorage.scheduler.extenders.group import KubeExtenders
+from moorage.scheduler.extenders.queues import ExtenderQueues
 from moorage.scheduler.extenders.settings import ExtenderSettings
 from moorage.scheduler.gang_binder import GangBinder
 from moorage.scheduler.metrics import SchedulerMetrics
@@ -65,14 +57,14 @@ class Scheduler:
         self.metrics = metrics = SchedulerMetrics(manager.registry, engine)
         self._status = status = StatusWriter(client, pods.store)
         self.reporter = reporter = Reporter(manager.events, status, metrics)
-        self._extenders = Extenders(extenders, partial(informers.of, POD, UNFINISHED), manager)
+        self._extenders = KubeExtenders(extenders, partial(informers.of, POD, UNFINISHED), manager)
         self._volcano = None
         if (cycles := cycles_of(engine)) is not None:
             self._volcano = VolcanoExtender(engine, informers, self._extenders, wake)
             self._gates = GateRemover(manager)
             cycles.arrivals.pause = _ARRIVAL_PAUSE_SECONDS
-        panel = self._volcano or self._extenders
-        self._lanes = ExtenderQueues(engine, panel, extender_percentages or {}, self._act)
+        asked = self._volcano or self._extenders
+        self._extender_queues = ExtenderQueues(engine, asked, extender_percentages or {}, self._act)
         self._binder = Binder(
             engine,
             client,
@@ -87,20 +79,22 @@ class Scheduler:
         self._evictor = Evictor(
             engine,
             client,
-            informers,
             status,
             reporter,
             wake=wake,
             may_bind=lambda: not manager.rights.lacks(TO_BIND),
         )
         self._tasks = asyncio.TaskGroup()
-        engine.state.extenders = panel if extenders or self._volcano else None
-        engine.state.time_stage = metrics.stage
+        if extenders or self._volcano:
+            engine.consult(asked)
+        engine.time_stages(metrics.stage)
         manager.before_metrics(lock.free)
         status.gives_way = self.is_binding
         manager.events.give_way(lambda: self._binder.busy or self._evictor.busy or status.busy)
         self._has_arrivals = False  # pods that wait for a paused decision to end
-        engine.cluster.time_limit.others_wait = lambda: self._has_arrivals or engine.queue.has_ready
+        engine.cluster.time_limit.others_wait = lambda: (
+            self._has_arrivals or engine.view.has_ready_pods
+        )
         pods.subscribe(self._note_arrival)
         pods.subscribe(lock.deferring(self._pod_changed))
         for kind in engine.kinds:
@@ -121,7 +115,7 @@ class Scheduler:
         async with self._extenders, self._tasks as tasks:
             helpers = [
                 tasks.create_task(work)
-                for work in (self._decide(), self._status.run(), self._lanes.run())
+                for work in (self._decide(), self._status.run(), self._extender_queues.run())
             ]
             if self._volcano:
                 helpers.append(tasks.create_task(self._volcano.run()))
@@ -147,7 +141,7 @@ class Scheduler:
         self._has_arrivals = False
         self.engine.observe(POD, old, new)
         if old is not None:
-            if old.metadata.uid not in self.engine.queue.entries:
+            if not self.engine.view.pending(old.metadata.uid):
                 self.reporter.forget(old.metadata.uid)
             self._status.pod_changed(old.metadata.uid)
             self._binder.pod_changed(old.metadata.uid)
@@ -200,11 +194,11 @@ class Scheduler:
                     self._evictor.start(decision, self._tasks)
             case Evict():
                 if decision.cause is Cause.HALF_BOUND:
-                    self.reporter.overdue(decision)
+                    self.reporter.half_bound(decision)
                 if decision.victims:
                     self._evictor.start(decision, self._tasks)
             case Ungate():
                 self._gates.start(decision)
             case Ask():
-                self._lanes.submit(decision)
+                self._extender_queues.submit(decision)
         self._woken.set()

@@ -10,7 +10,7 @@ import structlog
 from moorage.api.decode import decode
 from moorage.api.meta import format_time
 from moorage.api.pod import POD, Pod
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine import PodInfo
 from moorage.engine.decisions import Placement, Rejection
 from moorage.kube import errors
 from moorage.kube.client import Client
@@ -43,7 +43,7 @@ class StatusWriter:
         self._order: asyncio.Queue[str] = asyncio.Queue()
         self._writing: set[str] = set()
         self._ahead_of_watch: dict[str, Pod] = {}
-        # Pods that were nominated for their placement, each with the rejection that has ended it.
+        # Pods nominated for their pre-bind writes, each with its rejection if those have failed.
         self._placed: dict[str, Rejection | None] = {}
 
     @property
@@ -178,7 +178,7 @@ class StatusWriter:
                 raise
             except errors.KubeError as error:
                 log.warning("Cannot update a pod's status", pod=rejection.pod.key, err=str(error))
-                # One that was turned away waits for its pod's next attempt, not in others' way.
+                # If admission refused it, a retry would only delay others. The next attempt writes.
                 if is_passing(error) and not is_turned_away(error):
                     self._waiting.setdefault(uid, rejection)
                     await asyncio.sleep(_RETRY_SECONDS)

@@ -10,18 +10,16 @@ from moorage.api.storage import (
     SELECTED_NODE,
     PersistentVolume,
 )
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.status import PodError
+from moorage.engine import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
-from moorage.kube.informer import Informers
 from moorage.kube.updates import patch_or_update
 from moorage.plugins.volumes.storage import Promise, Storage
 from moorage.plugins.volumes.work import VolumeWork
 from moorage.scheduler.failures import DOUBT_SECONDS
 
 
-async def bind_volumes(work: VolumeWork, client: Client, _: Informers, pod: PodInfo) -> None:
+async def bind_volumes(work: VolumeWork, client: Client) -> None:
     try:
         for promise in work.promises:
             if work.storage.stands(promise):
@@ -37,7 +35,7 @@ async def bind_volumes(work: VolumeWork, client: Client, _: Informers, pod: PodI
 
 
 async def _keep(promise: Promise, storage: Storage, client: Client) -> None:
-    """Send the write. The promise outlives its pods for as long as that might still land."""
+    """Send the write. While it might still land, the volume stays promised to the claim."""
     loop = asyncio.get_running_loop()
     promise.sends += not client.dry_run
     try:

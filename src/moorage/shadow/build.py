@@ -23,10 +23,12 @@ def build_comparer(
 ) -> tuple[Comparer, ConfiguredEngine]:
     names = configuration.shadow.scheduler_names
     settings = _serving(configuration.scheduler, names)
-    engine = build_engine(settings, clock=clock, features=features, adopt_all=not names)
+    engine = build_engine(settings, clock=clock, features=features, adopt_all=not names, seed=0)
     engine.cluster.index(Ledger).adopts_claims = True
     settle = seconds(configuration.shadow.settle_time)
-    return Comparer(engine, record, scheduler_names=names, settle_seconds=settle), engine
+    return Comparer(
+        engine, record, scheduler_names=names, settle_seconds=settle, clock=clock
+    ), engine
 
 
 def _serving(settings: SchedulerSettings, names: tuple[str, ...]) -> SchedulerSettings:

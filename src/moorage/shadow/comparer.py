@@ -10,14 +10,12 @@ from moorage.api.meta import Kind
 from moorage.api.pod import POD, Pod
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, PodGroup
 from moorage.api.volcano import PENDING
+from moorage.engine import PodError, PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.framework.status import PodError
-from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.plugins.volcano.framework.job import Job, job_key
 from moorage.shadow import gangs, pods
 from moorage.shadow.evictions import Evictions, is_victim
-from moorage.shadow.opinions import Opinions
 from moorage.shadow.pods import refusal_of
 from moorage.shadow.records import Comparison, Side, Subject
 from moorage.shadow.reminders import Doubts, Look, Reminders
@@ -33,15 +31,15 @@ class Comparer:
         *,
         scheduler_names: Collection[str],
         settle_seconds: float,
+        clock: Callable[[], float],
     ) -> None:
         """With no `scheduler_names`, every pod that the engine takes up is compared."""
         self.engine = engine
         self._record = record
         self._names = scheduler_names
-        self._opinions = Opinions(engine)
-        self._reminders = Reminders(engine.state.clock, settle_seconds)
+        self._reminders = Reminders(clock, settle_seconds)
         self._doubts = Doubts(self._reminders, record)
-        self._evictions = Evictions(self._opinions, self._reminders, record)
+        self._evictions = Evictions(engine, self._reminders, record)
         # By UID, the node of each pod that was nominated for its pre-bind work and not to preempt.
         self._announced: dict[str, str] = {}
 
@@ -62,9 +60,9 @@ class Comparer:
             self.engine.observe(kind, old, new)
 
     def look_again(self) -> bool:
-        """Take one second look. False if none is due."""
+        """Repeat one comparison that has had time to settle. False if none is due."""
         if action := self._reminders.pop_due():
-            self._refresh()
+            self.engine.look_on()
             action()
         return action is not None
 
@@ -76,9 +74,9 @@ class Comparer:
         if new and uid in self._announced and not self._is_in_gang(uid):
             # The incumbent counts it on its node from now on, and places others accordingly.
             new = replace(new, spec=replace(new.spec, node_name=self._announced[uid]))
-        if new and new.spec.node_name and (entry := self._waiting(uid)):
+        if new and new.spec.node_name and (info := self._waiting(uid)):
             if in_order:
-                self._about_to_bind(entry, new.spec.node_name)
+                self._about_to_bind(info, new.spec.node_name)
             else:
                 self._record(Comparison("pod", pod.key, "unknown"))
         if new is None or pod.spec.node_name:
@@ -87,10 +85,10 @@ class Comparer:
         victim = self.engine.cluster.placed(uid) if was_spared and is_victim(pod) else None
         self.engine.observe(POD, old, new)
         if victim is not None and not victim.shape.terminating:
-            self._refresh()
+            self.engine.look_on()
             self._evictions.marked(victim, pod)
-        if entry := self._waiting(uid):
-            self._still_waits(entry, old, in_order)
+        if info := self._waiting(uid):
+            self._still_waits(info, old, in_order)
         else:
             self._doubts.forget(uid)
             self._evictions.forget(uid)
@@ -105,82 +103,81 @@ class Comparer:
                 self.engine.observe(POD, old, None)
                 self.engine.observe(POD, None, old)
         is_new = node and not new.spec.node_name and node != old.status.nominated_node_name
-        if is_new and in_order and (entry := self._waiting(uid)):
+        if is_new and in_order and (pod := self._waiting(uid)):
             # A preemption comes with a refusal, though that may repeat the last one word for word.
             told = refusal_of(new)
-            if told is None or (told == refusal_of(old) and self._has_room(entry, node)):
+            if told is None or (told == refusal_of(old) and self._has_room(pod, node)):
                 self._announced[uid] = node
 
-    def _has_room(self, entry: QueuedPod, node: str) -> bool:
-        self._refresh()
-        return self._evictions.needs_none(entry, node)
+    def _has_room(self, pod: PodInfo, node: str) -> bool:
+        self.engine.look_on()
+        return self._evictions.needs_none(pod, node)
 
     def _is_in_gang(self, uid: str) -> bool:
         """Its members are nominated while they wait for each other, and may never be bound."""
-        entry = self._waiting(uid)
-        return bool(entry and entry.pod.shape.gang)
+        pod = self._waiting(uid)
+        return bool(pod and pod.shape.gang)
 
-    def _about_to_bind(self, entry: QueuedPod, node: str) -> None:
-        self._refresh()
-        opinions = self._opinions
-        if key := job_key(entry.pod.shape):  # Volcano binds before it writes that it has admitted
+    def _about_to_bind(self, pod: PodInfo, node: str) -> None:
+        self.engine.look_on()
+        engine = self.engine
+        if key := job_key(pod.shape):  # Volcano binds before it writes that it has admitted
             self._admitted(key)
-        self._evictions.about_to_bind(entry, node)
-        if key := opinions.incomplete_gang(entry):
+        self._evictions.about_to_bind(pod, node)
+        if key := gangs.incomplete_gang(engine, pod):
             self._doubts.forget(("wait", key))
-            if not self.engine.state.gangs[key].size:
-                self._note("gang", key[1], partial(gangs.compare_start, opinions, key))
-            progress = partial(gangs.compare_progress, opinions, key)
-            if self.engine.state.gangs[key].missing == 1:
+            if not engine.view.gang(key).size:
+                self._note("gang", key[1], partial(gangs.compare_start, engine, key))
+            progress = partial(gangs.compare_progress, engine, key)
+            if engine.view.gang(key).missing == 1:
                 self._reminders.cancel(("progress", key))
             else:
                 self._reminders.set(
                     ("progress", key), partial(self._note, "gang", key[1], progress)
                 )
-        pod = entry.pod
         preempted = (
-            opinions.state.nominated_node(pod) == node
+            engine.view.nominated_node(pod) == node
             and refusal_of(pod.pod) is not None
             and pod.uid not in self._announced
         )
-        self._note("pod", pod.key, partial(pods.compare_binding, opinions, entry, node, preempted))
+        self._note("pod", pod.key, partial(pods.compare_binding, engine, pod, node, preempted))
 
-    def _still_waits(self, entry: QueuedPod, old: Pod | None, in_order: bool) -> None:
-        pod, uid = entry.pod.pod, entry.pod.uid
+    def _still_waits(self, info: PodInfo, old: Pod | None, in_order: bool) -> None:
+        pod, uid = info.pod, info.uid
         nominated = pod.status.nominated_node_name
         is_new = nominated and old and nominated != old.status.nominated_node_name
         if in_order and is_new and uid not in self._announced:
-            self._refresh()
+            self.engine.look_on()
             self._evictions.nominated(uid, nominated)
         if refusal_of(pod) is None or (old and refusal_of(old) == refusal_of(pod)):
             return
         if in_order:
-            self._refresh()
-        if in_order and not self._opinions.incomplete_gang(entry):
+            self.engine.look_on()
+        if in_order and not gangs.incomplete_gang(self.engine, info):
             self._doubts.look_now(uid, partial(self._refused, uid))
         else:
             self._doubts.look_later(uid, partial(self._refused, uid))
 
     def _refused(self, uid: str) -> Comparison | None:
-        entry = self._waiting(uid)
-        told = refusal_of(entry.pod.pod) if entry else None
-        if entry is None or told is None or self._pending_job(job_key(entry.pod.shape)):
+        pod = self._waiting(uid)
+        told = refusal_of(pod.pod) if pod else None
+        if pod is None or told is None or self._pending_job(job_key(pod.shape)):
             return None
-        if key := self._opinions.incomplete_gang(entry):
+        if key := gangs.incomplete_gang(self.engine, pod):
             # Once for all its members, who are refused one after another.
-            wait = partial(gangs.compare_wait, self._opinions, key)
+            wait = partial(gangs.compare_wait, self.engine, key)
             self._doubts.look_later(("wait", key), partial(self._guarded, "gang", key[1], wait))
             return None
-        if entry.pod.pod.status.nominated_node_name:
+        if pod.pod.status.nominated_node_name:
             return None  # its victims are compared instead
-        look = partial(pods.compare_refusal, self._opinions, entry, told)
-        return self._guarded("pod", entry.pod.key, look)
+        look = partial(pods.compare_refusal, self.engine, pod, told)
+        return self._guarded("pod", pod.key, look)
 
     def _group_changed(
         self, key: GroupKey, old: PodGroup | None, new: PodGroup | None, in_order: bool
     ) -> None:
         if in_order and old and new and _is_pending(old) and not _is_pending(new):
-            self._refresh()
+            self.engine.look_on()
             self._admitted(key)
         self.engine.observe(key[0], old, new)
         if new is None:
@@ -211,18 +208,12 @@ class Comparer:
         shadowed = any(map(self._shadows, cycles.scheduler_names))
         return job if shadowed and job in cycles.jobs.pending else None
 
-    def _waiting(self, uid: str) -> QueuedPod | None:
-        entry = self.engine.queue.entries.get(uid)
-        return entry if entry and self._shadows(entry.pod.shape.spec.scheduler_name) else None
+    def _waiting(self, uid: str) -> PodInfo | None:
+        pod = self.engine.view.pending(uid)
+        return pod if pod and self._shadows(pod.shape.spec.scheduler_name) else None
 
     def _shadows(self, scheduler_name: str) -> bool:
         return not self._names or scheduler_name in self._names
-
-    def _refresh(self) -> None:
-        self.engine.cluster.step += 1  # users' plugins get a new deadline
-        self.engine.queue.review_gates()
-        for order in self.engine.orders:
-            order.look_on()
 
     def _note(self, subject: Subject, name: str, look: Look) -> None:
         if found := self._guarded(subject, name, look):
@@ -230,7 +221,7 @@ class Comparer:
 
     def _guarded(self, subject: Subject, name: str, look: Look) -> Comparison | None:
         try:
-            return self._opinions.in_time(look)
+            return look()
         except PodError as error:
             return Comparison(subject, name, "error", moorage=Side(reason=str(error)))
 

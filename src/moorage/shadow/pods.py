@@ -1,65 +1,79 @@
 """Compares what became of one pod: the node that it got, or its refusal."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 
 from moorage.api.pod import Pod
-from moorage.engine.cache.arrays import RowList
-from moorage.engine.framework.fit import Fit
-from moorage.engine.framework.post_filter import Candidate
-from moorage.engine.framework.status import UNSCHEDULABLE
-from moorage.engine.queue.queued_pod import QueuedPod
-from moorage.shadow.opinions import Opinions, keys_of
+from moorage.engine import UNSCHEDULABLE, Fit, Mask, PodInfo, Proposal
+from moorage.engine.engine import Engine
 from moorage.shadow.records import Comparison, Side
 
 _POOL = "nodeSelector"  # the setting, which is no plugin
 
 
-def compare_binding(opinions: Opinions, entry: QueuedPod, node: str, preempted: bool) -> Comparison:
+def compare_binding(engine: Engine, pod: PodInfo, node: str, preempted: bool) -> Comparison:
     """Call this before the engine is shown the binding, or the nomination that announces it.
 
     A pod that has `preempted` for the node goes there whatever the scores.
     """
-    state, pod, profile = opinions.state, entry.pod, entry.profile
-    compared = partial(Comparison, "pod", pod.key)
-    row = state.cluster.node_row(node)
+    cluster, compared = engine.cluster, partial(Comparison, "pod", pod.key)
+    row = cluster.node_row(node)
     if row is None:
         return compared("unknown", Side(node), Side(reason="the node has not been seen"))
-    if objection := opinions.objection(entry):
-        return compared("wouldRefuse", Side(node), Side(reason=objection))
-    fit = state.fit(entry)
+    proposal = propose_alone(engine, pod, evicting=False)
+    if proposal.denial:
+        return compared("wouldRefuse", Side(node), Side(reason=proposal.denial.message))
+    if (fit := proposal.fit) is None:
+        return compared("wouldRefuse", Side(node), Side(reason=proposal.message))
     if not fit.feasible[row]:
         rule, why = _objection_to(fit, row)
-        if not fit.feasible.any():
+        if not proposal.fits:
             return compared("wouldRefuse", Side(node), Side(reason=fit.message()), (rule,))
-        ours = Side(opinions.best_node(entry, fit), reason=why)
+        ours = Side(node_of(engine, proposal), reason=why)
         return compared("infeasibleNode", Side(node), ours, (rule,))
-    rows = fit.feasible.nonzero()[0]
-    if len(rows) == 1 or preempted:
+    if preempted or proposal.seats[0].row == row:
         return compared("agree")
-    ranking, theirs = profile.totals(pod, rows), int(np.searchsorted(rows, row))
-    chosen = profile.choose(pod, rows, ranking) if profile.choose else None
-    best = int(ranking.argmax() if chosen is None else np.searchsorted(rows, chosen))
-    # Fractions that are added in another order differ in their last digits.
-    ties = chosen is None and math.isclose(ranking[best], ranking[theirs], rel_tol=1e-12)
-    if ties or best == theirs:
-        return compared("agree")
-    return _score_difference(opinions, entry, rows, theirs, best)
+    return _compare_scores(engine, pod, fit, (row, proposal.seats[0].row))
 
 
-def compare_refusal(opinions: Opinions, entry: QueuedPod, told: str) -> Comparison:
+def compare_refusal(engine: Engine, pod: PodInfo, told: str) -> Comparison:
     """The incumbent has called the pod unschedulable, in the words `told`."""
-    state, key, theirs = opinions.state, entry.pod.key, Side(reason=told)
-    fit = state.fit(entry)
-    if fit.feasible.any() and not opinions.objection(entry):
-        return Comparison("pod", key, "wouldPlace", theirs, Side(opinions.best_node(entry, fit)))
-    found = opinions.eviction(entry, state.cluster.usable)
-    if isinstance(found, Candidate) and (victims := opinions.staying(found.victims)):
-        ours = Side(found.node, victims=keys_of(victims))
-        return Comparison("eviction", key, "wouldEvict", theirs, ours)
-    return Comparison("pod", key, "agree")
+    theirs, proposal = Side(reason=told), propose_alone(engine, pod)
+    if proposal.fits:
+        return Comparison("pod", pod.key, "wouldPlace", theirs, Side(node_of(engine, proposal)))
+    if victims := staying(engine, proposal.victims):
+        ours = Side(node_of(engine, proposal), victims=keys_of(victims))
+        return Comparison("eviction", pod.key, "wouldEvict", theirs, ours)
+    return Comparison("pod", pod.key, "agree")
+
+
+def propose_alone(
+    engine: Engine, pod: PodInfo, *, evicting: bool = True, nodes: Mask | None = None
+) -> Proposal:
+    """The pod's nomination is ignored, since it is the incumbent's answer to the same question.
+
+    A pod that moorage would not attempt at all gets a proposal without a `fit`.
+    """
+    view, gang = engine.view, pod.shape.gang
+    if why := view.profile_of(pod).gate(pod) or (gang and view.gang(gang).problem):
+        return Proposal((), UNSCHEDULABLE, why)
+    return engine.propose(pod, evicting=evicting, nodes=nodes, ignore_nomination=True)
+
+
+def node_of(engine: Engine, proposal: Proposal) -> str:
+    return engine.cluster.names[proposal.seats[0].row]
+
+
+def staying(engine: Engine, victims: Iterable[PodInfo]) -> list[PodInfo]:
+    """To wait for a pod that is leaving is not to evict it."""
+    return [pod for pod in victims if not engine.cluster.is_leaving(pod)]
+
+
+def keys_of(pods: Iterable[PodInfo]) -> tuple[str, ...]:
+    return tuple(sorted(pod.key for pod in pods))
 
 
 def refusal_of(pod: Pod) -> str | None:
@@ -76,22 +90,25 @@ def _objection_to(fit: Fit, row: int) -> tuple[str, str]:
     return next((p.name, refusal.reason) for p, refusal, nodes in fit.reported() if nodes[row])
 
 
-def _score_difference(
-    opinions: Opinions, entry: QueuedPod, rows: RowList, theirs: int, best: int
+def _compare_scores(
+    engine: Engine, pod: PodInfo, fit: Fit, chosen_rows: tuple[int, int]
 ) -> Comparison:
-    """`theirs` and `best` are positions in `rows`."""
-    by_plugin: dict[str, list[float]] = {}
-    for plugin, scores in entry.profile.weighted_scores(entry.pod, rows):
-        pair = np.broadcast_to(scores, len(rows))[[theirs, best]] + by_plugin.get(plugin.name, 0)
-        by_plugin[plugin.name] = pair.tolist()
-
-    def side(position: int, column: int) -> Side:
-        return Side(
-            opinions.state.cluster.names[rows.item(position)],
-            score=sum(pair[column] for pair in by_plugin.values()),
-            scores={name: pair[column] for name, pair in by_plugin.items() if pair[0] != pair[1]},
+    """The incumbent's row comes first, and then moorage's."""
+    rows = fit.feasible.nonzero()[0]
+    scores, positions = engine.view.scores(pod, rows), np.searchsorted(rows, chosen_rows)
+    totals = scores.total[positions].tolist()
+    # Fractions that are added in another order differ in their last digits.
+    if math.isclose(totals[0], totals[1], rel_tol=1e-12) and not scores.is_overruled:
+        return Comparison("pod", pod.key, "agree")
+    pairs = {name: each[positions].tolist() for name, each in scores.by_plugin.items()}
+    theirs, ours = (
+        Side(
+            engine.cluster.names[row],
+            score=totals[side],
+            scores={name: pair[side] for name, pair in pairs.items() if pair[0] != pair[1]},
         )
-
-    gains = {name: ours - other for name, (other, ours) in by_plugin.items() if ours > other}
+        for side, row in enumerate(chosen_rows)
+    )
+    gains = {name: pair[1] - pair[0] for name, pair in pairs.items() if pair[1] > pair[0]}
     rules = tuple(sorted(gains, key=gains.__getitem__, reverse=True))
-    return Comparison("pod", entry.pod.key, "betterNode", side(theirs, 0), side(best, 1), rules)
+    return Comparison("pod", pod.key, "betterNode", theirs, ours, rules)

@@ -1,4 +1,4 @@
-"""Second looks, taken once the incumbent has had time to finish what it began."""
+"""Comparisons that are put off until the incumbent has had time to finish what it began."""
 
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -39,7 +39,7 @@ class Reminders:
 
 
 class Doubts:
-    """For what the incumbent has not done. That differs only if a second look says so too."""
+    """For what the incumbent has not done, and may yet do: a difference must be seen twice."""
 
     def __init__(self, reminders: Reminders, record: Callable[[Comparison], None]) -> None:
         self._reminders = reminders

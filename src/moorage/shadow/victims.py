@@ -4,50 +4,54 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from moorage.engine.cache.arrays import mask_of
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.post_filter import Candidate
-from moorage.engine.queue.queued_pod import QueuedPod
+from moorage.engine import Candidate, PodInfo, Proposal
+from moorage.engine.engine import Engine
 from moorage.plugins.preemption.victims import cost
-from moorage.shadow.opinions import Opinions, keys_of
+from moorage.shadow.gangs import incomplete_gang
+from moorage.shadow.pods import keys_of, node_of, propose_alone, staying
 from moorage.shadow.records import Comparison, Side
 
 
 def compare_victims(
-    opinions: Opinions, entry: QueuedPod, row: int, victims: Sequence[PodInfo]
+    engine: Engine, pod: PodInfo, row: int, victims: Sequence[PodInfo]
 ) -> Comparison:
     """Call this with the victims back on their node, as they were."""
-    state, cluster = opinions.state, opinions.state.cluster
-    compared = partial(Comparison, "eviction", entry.pod.key)
+    cluster, compared = engine.cluster, partial(Comparison, "eviction", pod.key)
     theirs = Side(cluster.names[row], victims=keys_of(victims))
-    if gang := opinions.incomplete_gang(entry):
-        seats = opinions.seats(gang, evicting=True)
-        if isinstance(seats, str):
-            return compared("wouldNotEvict", theirs, Side(reason=seats))
-        node, chosen = "", opinions.staying(victim for seat in seats for victim in seat.victims)
-        if _likeness(victims) <= _likeness(chosen):
-            return compared("agree")
-        best = opinions.eviction(entry, cluster.usable)
-    else:
-        fit = state.fit(entry)
-        if fit.feasible.any() and not opinions.objection(entry):
-            ours = Side(opinions.best_node(entry, fit), reason="it fits without evictions")
-            return compared("wouldNotEvict", theirs, ours)
-        best = opinions.eviction(entry, cluster.usable)
-        if isinstance(best, str):
-            return compared("wouldNotEvict", theirs, Side(reason=best))
-        node, chosen = best.node, opinions.staying(best.victims)
+    gang = incomplete_gang(engine, pod)
+    proposal = engine.propose(gang) if gang else propose_alone(engine, pod)
+    if not (proposal.fits or proposal.seats):
+        return compared("wouldNotEvict", theirs, Side(reason=_why_no_victims(proposal)))
+    node, chosen = "" if gang else node_of(engine, proposal), staying(engine, proposal.victims)
+    if proposal.fits and not gang:
+        return compared("wouldNotEvict", theirs, Side(node, reason="it fits without evictions"))
     if not chosen:
         return compared("wouldNotEvict", theirs, Side(node, reason="room is free or on its way"))
-    there = opinions.eviction(entry, mask_of(row, cluster.size) & cluster.usable)
+    if gang and _likeness(victims) <= _likeness(chosen):
+        return compared("agree")
+    if gang:  # the incumbent may have chosen victims for one member at a time
+        proposal = propose_alone(engine, pod)
+        if proposal.fits and proposal.fit:  # but that room is needed for other members
+            proposal = propose_alone(engine, pod, nodes=~proposal.fit.feasible)
+    best, there = _best(proposal), _best(propose_alone(engine, pod, nodes=cluster.mask(row)))
     if (
-        isinstance(best, Candidate)
-        and isinstance(there, Candidate)
+        best
+        and there
         and cost(there) <= cost(best)
-        and _likeness(opinions.staying(there.victims)) == _likeness(victims)
+        and _likeness(staying(engine, there.victims)) == _likeness(victims)
     ):
         return compared("agree")
     return compared("otherVictims", theirs, Side(node, victims=keys_of(chosen)))
+
+
+def _best(proposal: Proposal) -> Candidate | None:
+    return next(iter(proposal.result.candidates), None) if proposal.result else None
+
+
+def _why_no_victims(proposal: Proposal) -> str:
+    if proposal.result is None:
+        return proposal.message
+    return proposal.result.message or "no eviction that it may make would help"
 
 
 def _likeness(pods: Sequence[PodInfo]) -> Counter[object]:

@@ -15,7 +15,7 @@ class Move(Answer, frozen=True):
 
 
 class Displacement(Answer, frozen=True):
-    """Pods are keys. But for those that moved, the value is the node that each had."""
+    """Pods are keys. Except in `moved`, the value is the node that each had."""
 
     nodes: list[str]
     moved: dict[str, Move] = {}

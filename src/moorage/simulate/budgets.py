@@ -8,8 +8,8 @@ from moorage.api.disruption import DISRUPTION_BUDGET, PERCENTAGE, PodDisruptionB
 from moorage.api.job import JOB
 from moorage.api.node import NODE
 from moorage.api.pod import Pod
+from moorage.api.selector_index import SelectorIndex
 from moorage.api.selectors import Selector, SelectorError, matches
-from moorage.engine.cache.pod_query import SelectorIndex
 from moorage.engine.engine import Engine
 from moorage.simulate.history import Stay
 from moorage.simulate.kinds import DAEMON_SET
@@ -94,7 +94,7 @@ class Budgets:
             each.key for each in given if each.settled or "creationTimestamp" in each.metadata
         }
         items = scenario.objects.get(DISRUPTION_BUDGET, ())
-        # Those of a file that have met no pod yet, which may be for a slip in the selector.
+        # The budgets of a file that have matched no pod yet, perhaps for a typo in the selector.
         self.idle = {item.key for item in items} - stored
         for item in items:
             if (selector := _selector_of(item)) is not None:

@@ -15,9 +15,8 @@ from moorage.api.devices import (
 from moorage.api.meta import ObjectMeta, OwnerReference
 from moorage.api.node import Node
 from moorage.api.pod import Pod, ResourceClaimStatus
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine import PodError, PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.framework.status import PodError
 from moorage.plugins.devices.counts import DeviceCounts
 from moorage.plugins.devices.extended import ServedResources
 from moorage.plugins.devices.ledger import Booking, Ledger
@@ -57,7 +56,7 @@ def claim_owned_by(pod: ObjectMeta, name: str, spec: ClaimSpec) -> ResourceClaim
 
 
 def write_claims(engine: Engine, work: Iterable[object], pod: PodInfo) -> None:
-    """Carry out the writes to claims among a decision's preparations or chores."""
+    """Of a decision's pre-bind or post-filter writes, carry out those to claims."""
     for item in work:
         if isinstance(item, ReleaseClaim):
             _release(engine, item.claim, pod)

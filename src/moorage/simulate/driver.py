@@ -5,16 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from moorage.api.pod import POD, Pod
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.decisions import (
-    Bind,
-    Evict,
-    Placement,
-    Ungate,
-    Unschedulable,
-)
+from moorage.engine import AWAITING_ANSWER, PodInfo
+from moorage.engine.decisions import Bind, Evict, Placement, Ungate, Unschedulable
 from moorage.engine.engine import Engine
-from moorage.engine.framework.status import AWAITING_ANSWER
 from moorage.simulate.devices import release_claims_of, write_claims
 from moorage.simulate.outcome import Eviction, Outcome
 from moorage.simulate.volumes import VirtualStorage
@@ -31,7 +24,7 @@ class Driver:
         self._evicts = evicts
 
     def decide_ready_pods(self) -> None:
-        """With no advisers, the engine asks no questions."""
+        """With no extenders, the engine asks no questions."""
         while decision := self.engine.decide():
             match decision:
                 case Bind():
@@ -92,7 +85,7 @@ class Driver:
             self.engine.decision_done(decision, spared)
         for rejection in rejections:
             if rejection.post_filter_writes:  # there is no watch to wait for
-                self.engine.queue.activate(rejection.pod.uid)
+                self.engine.activate(rejection.pod)
 
     def _evict(self, victim: PodInfo, preemptor: str) -> None:
         if not self._evicts:

@@ -1,4 +1,4 @@
-"""Explains a pod or gang of a simulation: at the turn that starts it, or else at the end."""
+"""Explains a pod or gang of a simulation: at the attempt that starts it, or else at the end."""
 
 import time
 from collections.abc import Sequence
@@ -6,11 +6,9 @@ from contextlib import suppress
 
 from moorage.api.pod_group import GroupKey
 from moorage.config.model import Configuration
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine import PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.queue.queued_pod import QueuedPod
-from moorage.explain.bench import Bench
-from moorage.explain.inquiry import inquire
+from moorage.explain.inquiry import explain
 from moorage.explain.model import Explanation
 from moorage.explain.subject import Subject, UnknownSubject
 from moorage.files.documents import Document
@@ -55,17 +53,22 @@ class _Watcher:
         self._engine, self._target = engine, self._subject.find(engine)
         if isinstance(self._target, PodInfo) and self._target.uid in engine.cluster.pod_rows:
             self._answer()
-        engine.state.on_attempt = self._before_attempt
+        engine.before_each_attempt(self._before_attempt)
 
     def inquire(self, *, verdict_only: bool = False) -> Explanation:
-        bench = Bench(self._engine, time.monotonic, _SECONDS)
-        return inquire(bench, self._subject.find(self._engine), verdict_only=verdict_only)
+        return explain(
+            self._engine,
+            self._subject,
+            clock=time.monotonic,
+            seconds=_SECONDS,
+            verdict_only=verdict_only,
+        )
 
-    def _before_attempt(self, entries: Sequence[QueuedPod]) -> None:
+    def _before_attempt(self, pods: Sequence[PodInfo]) -> None:
         if isinstance(target := self._target, PodInfo):
-            is_its_turn = any(entry.pod.uid == target.uid for entry in entries)
+            is_its_turn = any(pod.uid == target.uid for pod in pods)
         else:
-            is_its_turn = entries[0].pod.shape.gang == target
+            is_its_turn = pods[0].shape.gang == target
         if is_its_turn and self.inquire(verdict_only=True).outcome in ("bound", "fits", "evicts"):
             self._answer()
 

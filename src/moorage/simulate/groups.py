@@ -16,7 +16,7 @@ from moorage.simulate.load import Scenario
 class Groups:
     def __init__(self, engine: Engine, scenario: Scenario) -> None:
         self._engine = engine
-        self._key_of = engine.state.gangs.key_of
+        self._key_of = engine.view.gang_key_of
         self._given: dict[GroupKey, PodGroup] = {
             (kind, group.key): group
             for kind in engine.kinds
@@ -29,7 +29,7 @@ class Groups:
         self.withheld: set[GroupKey] = set()
 
     def withhold(self, later: Iterable[Pod], present: Iterable[Pod]) -> None:
-        """One that is there before its pods would be admitted, and take its queue's room."""
+        """Keep back the groups whose pods all come later, or they would take their queue's room."""
         if keys := self._given.keys() & map(self._key_of, later):
             self.withheld = keys - set(map(self._key_of, present))
 
@@ -49,7 +49,7 @@ class Groups:
         self._unfinished[self._key_of(pod)] += 1
 
     def leave(self, pod: Pod) -> None:
-        """For good. One that has succeeded counts towards its gang until the last is done."""
+        """The pod is gone for good. If it succeeded, it counts until its gang's last is done."""
         key = self._key_of(pod)
         if key is None:
             return

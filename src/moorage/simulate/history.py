@@ -9,7 +9,7 @@ from moorage.api.requests import Amounts
 
 @dataclass(slots=True, eq=False)
 class Stay:
-    """A pod that comes back after an eviction begins another."""
+    """One life of a pod. If it is made again after an eviction, that is another stay."""
 
     pod: Pod  # as it arrived
     requests: Amounts
@@ -18,7 +18,7 @@ class Stay:
     ended: float | None = None
     node: str = ""
     finished: bool = False  # it ran for its whole duration
-    has_an_end: bool = False  # it works towards one, so its time is lost if it leaves before
+    has_an_end: bool = False  # it has a duration, so its work is lost if it leaves early
     obstacle: str = ""  # what it was last told while it waited
 
     @property

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from moorage.api.job import JOB, Failures
 from moorage.api.pod import Pod
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine import PodInfo
 from moorage.simulate.answers import JobFailure
 from moorage.simulate.findings import Findings
 from moorage.simulate.load import Scenario
@@ -46,7 +46,7 @@ class Job:
         return self.failures.note_eviction(pod) and not is_done
 
     def next_name(self, namespace: str) -> str | None:
-        """Of the pod that takes the place of one that is over, if the Job needs another."""
+        """The name of the pod that replaces one that has ended, if the Job needs another."""
         if self.is_stopped or not self._to_come:
             return None
         self._to_come -= 1
@@ -81,7 +81,7 @@ class Jobs:
         return is_replaced
 
     def not_replaced(self, pods: Sequence[PodInfo]) -> list[PodInfo]:
-        """Of these, the pods of the Jobs that would not outlast the loss of them."""
+        """Those of these pods whose Job would fail if they were evicted."""
         by_job: dict[Job | None, list[PodInfo]] = {}
         for pod in pods:
             by_job.setdefault(self.of(pod.pod), []).append(pod)

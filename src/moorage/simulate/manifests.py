@@ -148,7 +148,7 @@ def objects_in(
 
 
 def value_at(value: Any, *keys: str) -> Any:
-    """For what has passed no validation. None if there is no such part."""
+    """Read a field of an object that has not been validated. None if there is no such part."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value

@@ -5,14 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from moorage.api.gpu_cards import GPU_NUMBER
 from moorage.api.node import Node
 from moorage.api.requests import CPU, MEMORY, PODS, allocatable_amounts, is_extended
-from moorage.engine.cache.arrays import Floats, Ints, Mask
 from moorage.simulate.answers import Metrics, Waits
 from moorage.simulate.history import Stay, last_stays, seconds_waited
 from moorage.simulate.tenants import Tenants
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 STEPS = 120  # in a chart
 END, BUSIEST, MEAN = "end", "busiest", "mean"

@@ -1,4 +1,4 @@
-"""Users' plugins in a simulation: each fetches once, and nothing is bound for them to hear of."""
+"""Users' plugins in a simulation: each fetches once, and their hooks on bindings never run."""
 
 import asyncio
 
@@ -17,7 +17,7 @@ def start_plugins(engine: Engine, findings: Findings) -> None:
     for runner in runners.all():
         name, hooks = runner.source.name, runner.source.hooks
         if any("now" in hook.extras for hook in hooks.values()):
-            findings.note("for plugins, the time starts at", format_time(runners.now()))
+            findings.note("for plugins, the time starts at", format_time(runner.now()))
         for stage in filter(hooks.__contains__, _ONLY_LIVE):
             findings.note("hooks that a simulation does not call", f"{stage} of {name}")
         if "fetch" in hooks and not runner.data_version:

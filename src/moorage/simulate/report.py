@@ -93,13 +93,13 @@ def refusals(outcome: Outcome, limit: int | None = MAX_ROWS) -> Text:
     """The unschedulable pods, grouped by gang or workload, and by reason."""
     groups: dict[tuple[str, str], list[str]] = defaultdict(list)
     for key in sorted(outcome.unschedulable, key=_natural):
-        groups[_company_of(outcome.pods[key]), outcome.unschedulable[key]].append(key)
+        groups[_group_of(outcome.pods[key]), outcome.unschedulable[key]].append(key)
     if not groups:
         return Text()
     lines = [Text("UNSCHEDULABLE", "bold")]
-    for (company, message), keys in sorted(groups.items(), key=lambda g: -len(g[1]))[:limit]:
+    for (group, message), keys in sorted(groups.items(), key=lambda g: -len(g[1]))[:limit]:
         names = first_few(keys, 2 if limit else len(keys))
-        heading = f"{company}: {names}" if company else names
+        heading = f"{group}: {names}" if group else names
         lines += [Text(printable(heading), "yellow"), Text(f"  {printable(message)}")]
     return Text("\n").join([*lines, *_rest(len(groups), limit)])
 
@@ -127,7 +127,7 @@ def _padded(column: Iterable[str]) -> Iterator[str]:
     return (cell + " " * (width - length) for cell, length in zip(cells, lengths, strict=True))
 
 
-def _company_of(pod: Pod) -> str:
+def _group_of(pod: Pod) -> str:
     """A gang's launcher and workers wait together, whatever made them."""
     if gang := group_of(pod.metadata):
         return f"PodGroup {gang[1]}"

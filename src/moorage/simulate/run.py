@@ -169,7 +169,7 @@ def simulate(
 def _is_queued(engine: Engine, pod: Pod) -> bool:
     """What another scheduler has bound takes up room, but no queue's share unless it names one."""
     name = pod.spec.scheduler_name
-    profile, memberships = engine.profile_for(name), engine.state.gangs.memberships_of(pod)
+    profile, memberships = engine.profile_for(name), engine.view.memberships_of(pod)
     if profile is None or not any(isinstance(m, Task) for m in memberships):
         return False
     is_foreign = bool(pod.spec.node_name) and name != profile.name

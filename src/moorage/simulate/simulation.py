@@ -9,7 +9,7 @@ from moorage.api.devices import RESOURCE_CLAIM
 from moorage.api.meta import format_time
 from moorage.api.node import NODE
 from moorage.api.pod import POD, Pod
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine import PodInfo
 from moorage.engine.engine import Engine
 from moorage.simulate import lifecycle
 from moorage.simulate.budgets import Budgets
@@ -52,8 +52,8 @@ class Simulation(Driver):
         self.budgets = Budgets(engine, scenario, self._owners)
         self.drained: set[str] = set()  # nodes' names
         self.removed: set[str] = set()
-        self.tied: dict[str, str] = {}  # the pods that wait for the node that they name, to it
-        self.models: dict[str, str] = {}  # a Job's later pods, to the input's pod that each is like
+        self.tied: dict[str, str] = {}  # by pod: the node that it names, and waits for
+        self.models: dict[str, str] = {}  # by a Job's later pod: the input's pod that it copies
         self.stays: dict[str, Stay] = {}  # of the pods that are there now
         self.is_timed = False  # pods are dated, and run once they are bound
         self.remakes_pods = False
@@ -63,7 +63,7 @@ class Simulation(Driver):
         self._returns: Counter[str] = Counter()
 
     def start(self, later: Collection[str] = ()) -> None:
-        """Show the engine the input, but for the pods with these keys."""
+        """Show the engine the input, except the pods with these keys."""
         start_plugins(self.engine, self.findings)
         pods = [pod for pod in self.scenario.pods if pod.key not in later]
         self.groups.withhold((pod for pod in self.scenario.pods if pod.key in later), pods)
@@ -143,7 +143,7 @@ class Simulation(Driver):
         self._retire(done)
 
     def evict(self, stay: Stay) -> None:
-        """For another reason than a decision of the scheduler."""
+        """An eviction that the scheduler did not decide on, such as a drain's."""
         info = self._info_of(stay.pod)
         assert info is not None
         self.delete(info)
@@ -234,9 +234,9 @@ class Simulation(Driver):
         return replace(pod, spec=spec)
 
     def _info_of(self, pod: Pod) -> PodInfo | None:
-        entry = self.engine.queue.entries.get(pod.metadata.uid)
-        return entry.pod if entry else self.engine.cluster.placed(pod.metadata.uid)
+        uid = pod.metadata.uid
+        return self.engine.view.pending(uid) or self.engine.cluster.placed(uid)
 
     def _describe(self) -> str:
-        placed, waiting = len(self.outcome.placements), len(self.engine.queue.entries)
+        placed, waiting = len(self.outcome.placements), self.engine.view.pending_count
         return f"{placed:,} pods placed, {waiting:,} waiting"

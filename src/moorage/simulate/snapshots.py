@@ -1,4 +1,4 @@
-"""Snapshots as input. Their objects are taken as they are: the cluster has had its say."""
+"""Snapshots as input. Their objects are taken as they are: a cluster has admitted them."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -122,7 +122,7 @@ def leave_others_pods(
             findings.note("no pod names a configured scheduler, so moorage stands in for", name)
         return
     if not settings.evict_foreign_pods:
-        engine.state.may_evict = lambda name: name not in others
+        engine.spare_pods_of(others)
     left = {p.key: p for p in saved if p.spec.scheduler_name in others and not p.spec.node_name}
     for key, pod in left.items():
         findings.note(f'pods are left to the scheduler "{pod.spec.scheduler_name}"', key)

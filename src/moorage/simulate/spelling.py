@@ -1,4 +1,4 @@
-"""Telling a slip of the hand from a name that a newer cluster really has."""
+"""Telling a typo from a name that a newer cluster really has."""
 
 from collections.abc import Iterable
 from difflib import SequenceMatcher

@@ -136,7 +136,7 @@ class PodMaker:
         owner: Manifest | None = None,
         template: Body | None = None,
     ) -> None:
-        """Faults are laid at `source`, which by default is the owner and has the template."""
+        """Errors point to `source`, which by default is the owner and has the template."""
         owner = owner or source
         template = template or owner.spec["template"]
         self._world = world

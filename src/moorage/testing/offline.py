@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from moorage.config.load import default_configuration
 from moorage.config.plugins import with_every_plugin
 from moorage.custom.catalogue import Catalogue
 from moorage.custom.runner import Runners
 from moorage.custom.stages import Scores
-from moorage.engine.cache.arrays import RowList
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine import PodInfo
 from moorage.engine.engine import Engine
 from moorage.errors import UserError
 from moorage.files.documents import Document
@@ -65,7 +65,7 @@ def place(
     def prepare(engine: Engine) -> None:
         runners = engine.cluster.shared(Runners)
         if now is not None:
-            runners.now = now.timestamp
+            engine.cluster.now = now.timestamp
         for runner in runners.all() if data is not _FETCH else ():
             runner.supply(data)
         scorers = {p for profile in engine.profiles.values() for p, _ in profile.scores}
@@ -83,7 +83,11 @@ def place(
 
 
 def _record(
-    scores: dict[str, dict[str, float]], engine: Engine, pod: PodInfo, rows: RowList, given: Any
+    scores: dict[str, dict[str, float]],
+    engine: Engine,
+    pod: PodInfo,
+    rows: NDArray[np.intp],
+    given: Any,
 ) -> None:
     names = [engine.cluster.names[row] for row in rows.tolist()]
     values = np.broadcast_to(given, len(names)).tolist()

@@ -68,7 +68,9 @@ def budget(side, allowed, namespace="default"):
 class TideWorld:
     def __init__(self, *manifests, min_online=300, min_offline=0):
         self.now, self.holds = 1_000_000.0, (min_online, min_offline)
-        self.engine = build_engine(SchedulerSettings(), clock=lambda: self.now, adopt_all=True)
+        self.engine = build_engine(
+            SchedulerSettings(), clock=lambda: self.now, adopt_all=True, seed=0
+        )
         self.what_if = WhatIf(self.engine, lambda: self.now)
         self.kinds = {kind.name: kind for kind in (NODE, POD, TIDE_NODE_POOL, *self.what_if.kinds)}
         self.objects = {name: {} for name in self.kinds}

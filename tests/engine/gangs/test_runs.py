@@ -221,7 +221,8 @@ def test_it_is_released_even_if_the_rest_was_deleted(kind):
     story.world.delete("Pod", "default/z")
     story.wait(61)
     assert sorted(story.world.evicted) == ["x", "y"]
-    assert story.world.engine.gangs.most_waiting() == 1
+    kinds, view = story.world.engine.view.gang_kinds, story.world.engine.view
+    assert not any(view.waiting_members((each, "default/job")) for each in kinds)
     assert story.world.engine.gangs.next_alarm() is None
 
 

@@ -3,7 +3,8 @@ import random
 import numpy as np
 import pytest
 
-from moorage.api.gpu_cards import GPU_INDEX, USE_TYPES, VGPU_IDS, Card
+from moorage.api.gpu_cards import GPU_INDEX, VGPU_IDS, Card
+from moorage.api.pod import USE_TYPES
 from moorage.plugins.volcano.devices.deviceshare.cards import Ask, CardWant, Load
 from moorage.plugins.volcano.devices.deviceshare.columns import NEVER, need_on, room_on
 from moorage.plugins.volcano.devices.deviceshare.fragmentation import SharedCards, worth_by_room

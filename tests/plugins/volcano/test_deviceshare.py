@@ -2,6 +2,7 @@ import pytest
 
 from moorage.api import gpu_cards
 from moorage.api.gpu_cards import GPU_INDEX, HANDSHAKE, REGISTER, UNHEALTHY_IDS, VGPU_IDS
+from moorage.api.pod import AVOID_TYPES, USE_TYPES
 from moorage.engine.placement.plan import Plan
 from moorage.errors import UserError
 from moorage.plugins.volcano.framework.cycles import cycles_of
@@ -216,7 +217,7 @@ def test_what_a_virtual_cards_device_plugin_reads():
 def test_card_types(use, avoid, nodes):
     sick = annotated(vgpu_node("sick"), {REGISTER: "s,4,1000,NVIDIA-A100,false:"})
     others = vgpu_node("v", model="NVIDIA-V100"), vgpu_node("m", model="MLU-100"), node("plain")
-    marks = {gpu_cards.USE_TYPES: use, gpu_cards.AVOID_TYPES: avoid}
+    marks = {USE_TYPES: use, AVOID_TYPES: avoid}
     world = world_of(VGPU, vgpu_node("a"), sick, *others)
     assert world.feasible(asking("p", vgpu_memory=1, marks=marks)) == set(nodes.split())
 

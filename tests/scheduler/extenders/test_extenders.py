@@ -11,7 +11,7 @@ from moorage.api.node import NODE
 from moorage.api.pod import POD
 from moorage.sandbox.credentials import Authority
 from moorage.scheduler.binder import Binder
-from moorage.scheduler.extenders.lanes import batch_size
+from moorage.scheduler.extenders.queues import batch_size
 from tests.support.builders import node, pod
 from tests.support.cluster import create_all
 from tests.support.live import running

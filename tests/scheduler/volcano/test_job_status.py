@@ -101,7 +101,7 @@ async def test_changes_are_gathered_and_give_way_but_not_for_ever(monkeypatch):
     assert released == []
     busy.return_value = False
     await eventually(lambda: released == ["a", "b"])
-    busy.return_value, deferred.patience = True, 0.01
+    busy.return_value, deferred.longest_delay = True, 0.01
     deferred.add("a")
     await eventually(lambda: released == ["a", "b", "a"])
 

@@ -111,7 +111,7 @@ async def test_virtual_cards_and_numa_nodes(live):
 
 
 async def test_a_gang_that_meets_a_lock_gives_its_own_back_and_tries_again(live, monkeypatch):
-    monkeypatch.setattr(NodeLock, "patience_seconds", 0.3)
+    monkeypatch.setattr(NodeLock, "wait_seconds", 0.3)
     theirs = format_time(time.time())
     stale = annotated(gpu_node("a", 1), {GPU_LOCK: "2020-01-01T00:00:00Z"})
     await live.create(stale, annotated(gpu_node("b", 1), {GPU_LOCK: theirs}))
@@ -132,7 +132,7 @@ async def test_a_late_write_never_moves_a_bound_pods_cards(live):
     work = AssignCards("n", lambda now: {GPU_INDEX: "1"}, "", [])
     with pytest.raises(PodError, match="bound already"):
         await assign_cards(
-            work, live.client, None, PodInfo(unbound, Shapes(Features.of(V1_34)).of(unbound))
+            work, live.client, None, PodInfo(unbound, Shapes(Features.of(V1_34)).of(unbound)), {}
         )
     assert await cards_of(live, "p", GPU_INDEX) == "0"
 

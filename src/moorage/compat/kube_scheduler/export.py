@@ -26,7 +26,6 @@ from moorage.compat.minimal import stages_of, without_defaults
 from moorage.config.model import Configuration
 from moorage.config.profiles import ProfileSettings, ResolvedProfile, resolve_profile
 from moorage.custom.catalogue import Catalogue
-from moorage.engine.framework.plugin import NoArgs
 from moorage.errors import UserError
 from moorage.files.writer import dump_yaml
 
@@ -106,7 +105,7 @@ def _profile(
         PluginConfig(name, _full_args(name, choice.args))
         for name, choice in sorted(resolved.plugins.items())
         # Upstream's GangScheduling takes no arguments.
-        if not isinstance(choice.args, NoArgs)
+        if choice.args.__struct_fields__
         and (name != "GangScheduling" or without_defaults(choice.args))
     ]
     plugins = (

@@ -9,7 +9,6 @@ from moorage.compat.kube_scheduler.merging import no_such_plugin
 from moorage.compat.kube_scheduler.model import PluginConfig, SchedulerFile
 from moorage.compat.kube_scheduler.versions import BY_NAME, IN_TREE_LIMITS, STRATEGIES
 from moorage.compat.minimal import without_defaults
-from moorage.engine.framework.plugin import NoArgs
 from moorage.errors import UserError
 from moorage.files.strict import decode_settings
 from moorage.plugins.node_resources_fit import CapacityRatio
@@ -70,7 +69,7 @@ def read_args(
             if name in IN_TREE_LIMITS:
                 raise UserError(f"{place}.name: {no_such_plugin(name, version)}")
             warn(f"{place} is ignored: {no_such_plugin(name, version)}")
-        elif (model := _model(name)) is not NoArgs:
+        elif (model := _model(name)).__struct_fields__:
             args = _bare_args(entry, file, f"{place}.args")
             for key, why in _IDLE_ARGS.get(name, {}).items():
                 if args.pop(key, None) is not None:
@@ -85,7 +84,7 @@ def read_args(
 def _model(name: str) -> type[Settings]:
     if name in STRATEGIES:
         return RatioArgs if name == "RequestedToCapacityRatio" else _AllocationArgs
-    return PLUGINS[name].Args if name in PLUGINS else NoArgs
+    return PLUGINS[name].Args if name in PLUGINS else Settings
 
 
 def _bare_args(entry: PluginConfig, file: SchedulerFile, place: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from moorage.config.volcano import VolcanoSettings
 from moorage.config.volcano_file import decode_conf
 from moorage.controllers.settings import ControllersSettings
 from moorage.custom.catalogue import Catalogue
-from moorage.engine.cache.cluster import Cluster
+from moorage.engine import Cluster
 
 
 def translate(document: Any, source: str, warn: Warn, plugins_dir: str = "") -> Configuration:

@@ -6,8 +6,8 @@ from itertools import chain
 from moorage.api import selectors
 from moorage.api.katalyst.targets import WorkloadKey
 from moorage.api.pod import Pod
+from moorage.api.selector_index import Label, SelectorIndex, anchors
 from moorage.api.workloads import Workload
-from moorage.engine.cache.pod_query import Label, SelectorIndex, anchors
 
 SELECTOR_ANNOTATION = "vpa.katalyst.kubewharf.io/selector"
 

@@ -1,7 +1,7 @@
 """The state of the cluster: a row a node, the pods on each, and indexes that follow both."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
@@ -13,7 +13,7 @@ from moorage.api.meta import Kind, Object
 from moorage.api.node import Node
 from moorage.api.requests import Amounts, allocatable_amounts
 from moorage.api.versions import NEWEST, Features
-from moorage.engine.cache.arrays import Mask, grown
+from moorage.engine.cache.arrays import Mask, grown, mask_of
 from moorage.engine.cache.labels import NodeLabels
 from moorage.engine.cache.resources import NodeResources
 from moorage.engine.cache.row_caches import RowLog
@@ -127,6 +127,9 @@ class Cluster:
         """The row of a node that exists."""
         row = self.rows.get(name)
         return None if row is None or self.nodes[row] is None else row
+
+    def mask(self, rows: int | Sequence[int]) -> Mask:
+        return mask_of(rows, self.size)
 
     def placed(self, uid: str) -> PodInfo | None:
         row = self.pod_rows.get(uid)

@@ -1,9 +1,8 @@
-"""Questions of the form "which pods?", and an index from a pod's labels to those it may answer."""
+"""Questions of the form "which pods?"."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from itertools import islice, product
-from typing import Generic, TypeVar
+from itertools import product
 
 import msgspec
 
@@ -11,13 +10,6 @@ from moorage.api.node import NAMESPACE
 from moorage.api.selectors import Requirement, Selector, combine, matches
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import Shape
-
-T = TypeVar("T", bound=Hashable)
-Label = tuple[str, str]
-
-# Filing a selector under more labels, or choosing among more, would cost more than it saves.
-_MOST_ANCHOR_VALUES = 256
-_MOST_ANCHORS = 16
 
 _OPPOSITES = {"NotIn": "In", "DoesNotExist": "Exists"}
 _MOST_NEGATIONS = 3  # each doubles a query's parts
@@ -91,47 +83,3 @@ def _without_negations(selector: Selector) -> list[tuple[Selector, int]]:
             opposite = (Requirement(each.key, _OPPOSITES[each.operator], each.values),)
             parts += [(combine(part, opposite), -sign) for part, sign in parts]
     return parts
-
-
-def anchors(selector: Selector) -> Iterator[list[Label]]:
-    """Sets of labels such that whatever matches the selector has one label from each set."""
-    narrow = (r for r in selector if r.operator == "In" and len(r.values) <= _MOST_ANCHOR_VALUES)
-    for requirement in islice(narrow, _MOST_ANCHORS):
-        yield [(requirement.key, value) for value in dict.fromkeys(requirement.values)]
-
-
-class SelectorIndex(Generic[T]):
-    """Files each item under labels that its selector needs, so a lookup passes over the rest."""
-
-    def __init__(self) -> None:
-        self._by_label: dict[Label, dict[T, None]] = {}
-        self._unanchored: dict[T, None] = {}
-        self._filed_under: dict[T, list[Label]] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._filed_under)
-
-    def add(self, item: T, selector: Selector) -> None:
-        labels = min(anchors(selector), key=self._crowding, default=[])
-        self._filed_under[item] = labels
-        for label in labels:
-            self._by_label.setdefault(label, {})[item] = None
-        if not labels:
-            self._unanchored[item] = None
-
-    def remove(self, item: T) -> None:
-        self._unanchored.pop(item, None)
-        for label in self._filed_under.pop(item):
-            del self._by_label[label][item]
-            if not self._by_label[label]:
-                del self._by_label[label]
-
-    def candidates(self, labels: Mapping[str, str]) -> list[T]:
-        """Every item whose selector matches the labels, once, and perhaps some others."""
-        found = list(self._unanchored)
-        for label in labels.items():
-            found += self._by_label.get(label, ())
-        return found
-
-    def _crowding(self, labels: list[Label]) -> int:
-        return sum(len(self._by_label.get(label, ())) for label in labels)

@@ -9,9 +9,10 @@ from itertools import islice
 from typing import Generic, TypeVar
 
 from moorage.api.limits import LABELS
+from moorage.api.selector_index import SelectorIndex, anchors
 from moorage.api.selectors import Requirement, Selector
 from moorage.engine.cache.cluster import Cluster
-from moorage.engine.cache.pod_query import PodQuery, SelectorIndex, anchors, namespace_labels
+from moorage.engine.cache.pod_query import PodQuery, namespace_labels
 from moorage.engine.cache.shape import Shape
 
 T = TypeVar("T", bound=Hashable)

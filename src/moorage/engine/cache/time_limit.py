@@ -35,6 +35,7 @@ class TimeLimit:
         self.others_wait: Callable[[], bool] = lambda: False
         self.ran_for = 0.0  # the last decision that ran out of time
         self.is_paused = False
+        self.time_left: Callable[[], float] | None = None  # see `cut_off_after`
         self._pause: Callable[[], object] | None = None
         self._seconds = self._deadline = self._next_pause = math.inf
 
@@ -52,7 +53,11 @@ class TimeLimit:
     def check(self) -> None:
         now = self.clock()
         spent = self._seconds - (self._deadline - now) if self._deadline < math.inf else 0.0
-        if now > self._deadline or (spent > _LONGEST_WHILE_OTHERS_WAIT and self.others_wait()):
+        if (
+            now > self._deadline
+            or (spent > _LONGEST_WHILE_OTHERS_WAIT and self.others_wait())
+            or (self.time_left and self._deadline < math.inf and self.time_left() < 0)
+        ):
             self.ran_for = min(spent, self._seconds)
             self.stop()  # so that nothing interrupts the rollback
             raise OutOfTime
@@ -73,6 +78,18 @@ class TimeLimit:
             yield
         finally:
             self._pause, self._next_pause = None, math.inf
+
+    @contextmanager
+    def cut_off_after(self, seconds: float, clock: Callable[[], float]) -> Iterator[None]:
+        """One limit for many questions to the engine, by a clock that also runs during pauses."""
+        deadline = clock() + seconds
+        with self.excused():
+            self.start(seconds)
+            self.time_left = lambda: deadline - clock()
+            try:
+                yield
+            finally:
+                self.time_left = None
 
     def each(self, items: Collection[T], *, per_check: int = 64) -> Iterable[T]:
         """For a loop whose rounds are too quick to `check` each. A short one pays nothing."""

@@ -199,6 +199,24 @@ class EngineState:
         finally:
             limit.stop()
 
+    def ask(self, pods: int, step: Callable[..., T], *args: Any) -> T:
+        """The same for a question, which may come in the middle of a decision and is not acted on.
+
+        Raises `OutOfTime` instead if it is the asker's own time that runs out: see `cut_off_after`.
+        """
+        cluster, limit = self.cluster, self.cluster.time_limit
+        cluster.step += 1  # or many questions would add up to one overrun of a user's plugin
+        limit.check()
+        with cluster.dry_run():
+            if limit.time_left and limit.time_left() < seconds_for(pods, cluster.node_count):
+                return step(*args)
+            try:
+                with limit.excused():
+                    return self.within_limit(pods, step, *args)
+            except TooSlow:
+                limit.check()
+                raise
+
     def fail(self, entry: QueuedPod, error: PodError | str) -> Rejection:
         self.tracker.end_nomination(entry.pod.uid)
         self.queue.back_off(entry, cost=error.seconds if isinstance(error, TooSlow) else 0)

@@ -5,9 +5,9 @@ from typing import Any
 
 from moorage.api.disruption import DISRUPTION_BUDGET, PodDisruptionBudget
 from moorage.api.meta import Kind
+from moorage.api.selector_index import SelectorIndex
 from moorage.api.selectors import Selector, SelectorError, matches
 from moorage.engine.cache.cluster import Cluster, Index
-from moorage.engine.cache.pod_query import SelectorIndex
 from moorage.engine.cache.shape import PodInfo
 
 

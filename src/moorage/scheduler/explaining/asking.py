@@ -1,4 +1,4 @@
-"""The user's end: finds the leader, and asks it with the user's own credentials."""
+"""For `moorage explain`: finds the leader, and asks it with the user's own credentials."""
 
 import asyncio
 import ipaddress
@@ -22,7 +22,7 @@ from moorage.runtime.settings import OBJECT_NAME, LeaderElectionSettings, Servin
 from moorage.scheduler.explaining.route import PATH
 
 _USUAL_PORT = 10259
-_PATIENCE_SECONDS = 10.0
+_TIMEOUT_SECONDS = 10.0
 _AGENT = f"moorage/v{__version__}"
 
 
@@ -82,8 +82,8 @@ async def ask_leader(
     )
     query = {"podGroup" if subject.is_gang else "pod": subject.key}
     try:
-        async with Client(connection, user_agent=_AGENT, timeout=_PATIENCE_SECONDS) as client:
-            async with asyncio.timeout(3 * _PATIENCE_SECONDS):
+        async with Client(connection, user_agent=_AGENT, timeout=_TIMEOUT_SECONDS) as client:
+            async with asyncio.timeout(3 * _TIMEOUT_SECONDS):
                 body = await client.request("GET", PATH, params=query)
         found = msgspec.json.decode(body, type=Explanation)
     except errors.TlsError as error:
@@ -101,7 +101,7 @@ async def _discover(
     cluster: Connection, leader: Leader, election: LeaderElectionSettings, serving: ServingSettings
 ) -> str:
     namespace, title = election.lease_namespace, election.lease
-    async with Client(cluster, user_agent=_AGENT, timeout=_PATIENCE_SECONDS) as client:
+    async with Client(cluster, user_agent=_AGENT, timeout=_TIMEOUT_SECONDS) as client:
         try:
             lease = await client.get(LEASE, election.lease_name, namespace)
         except errors.NotFound:

@@ -1,4 +1,4 @@
-"""The leader's end."""
+"""The route on which the leader answers `moorage explain`."""
 
 import asyncio
 import time

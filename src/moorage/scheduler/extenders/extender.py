@@ -8,9 +8,8 @@ import msgspec
 from moorage.api.decode import convert
 from moorage.api.meta import Object
 from moorage.api.pod import PodSpec
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine import Candidate, PodInfo
 from moorage.engine.decisions import NodeAnswer, Placement
-from moorage.engine.framework.post_filter import Candidate
 from moorage.scheduler.extenders.client import ExtenderClient, lower_keys
 from moorage.scheduler.extenders.settings import ExtenderSettings
 

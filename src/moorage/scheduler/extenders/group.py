@@ -1,4 +1,4 @@
-"""All the extenders together: which of them a pod concerns, and how their answers combine."""
+"""kube-scheduler's extenders: which of them a pod concerns, and how their answers combine."""
 
 import asyncio
 from collections import Counter
@@ -8,9 +8,8 @@ import structlog
 
 from moorage.api.node import NODE
 from moorage.api.pod import Pod
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine import Candidate, PodInfo
 from moorage.engine.decisions import NodeAnswer, Placement
-from moorage.engine.framework.post_filter import Candidate
 from moorage.kube.informer import Informer
 from moorage.runtime.manager import Manager
 from moorage.scheduler.extenders.client import ExtenderError
@@ -22,7 +21,7 @@ _BINDS_AT_ONCE = 16
 log = structlog.get_logger()
 
 
-class Extenders:
+class KubeExtenders:
     def __init__(
         self,
         settings: Sequence[ExtenderSettings],
@@ -42,7 +41,7 @@ class Extenders:
         self._binder = next((each for each in self._all if each.settings.bind_verb), None)
         self._bind_slots = asyncio.Semaphore(_BINDS_AT_ONCE)
         self._client = manager.client
-        self.leaves_out: Callable[[PodInfo], bool] = lambda _: False  # pods of other advisers
+        self.leaves_out: Callable[[PodInfo], bool] = lambda _: False  # pods of Volcano's profiles
 
     async def __aenter__(self) -> None:
         pass

@@ -1,29 +1,28 @@
 """Writes on a pod, before its binding, which GPU cards it has."""
 
 import time
-from functools import partial
 
 from moorage.api.pod import POD, Pod
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.status import PodError
+from moorage.engine import PodError, PodInfo
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
 from moorage.plugins.volcano.devices.deviceshare.ledger import AssignCards
-from moorage.scheduler.company import shared
 from moorage.scheduler.status import read_pod
 from moorage.scheduler.volcano.node_lock import NodeLock
 
 _TRIES = 5
 
+NodeLocks = dict[tuple[str, str], NodeLock]  # by the node and the key of the lock's annotation
+
 
 async def assign_cards(
-    work: AssignCards, client: Client, informers: Informers, pod: PodInfo
+    work: AssignCards, client: Client, informers: Informers, pod: PodInfo, locks: NodeLocks
 ) -> None:
     try:
         if work.lock:
-            make = partial(NodeLock, client, informers, work.node, work.lock)
-            lock = shared((NodeLock, work.node, work.lock), make)
+            key = (work.node, work.lock)
+            lock = locks.setdefault(key, NodeLock(client, informers, *key))
             work.if_taken_back.append(lock.leave)
             await lock.join()
         await _annotate(work, client, pod.pod)
@@ -34,7 +33,7 @@ async def assign_cards(
 
 
 async def _annotate(work: AssignCards, client: Client, pod: Pod) -> None:
-    """Only a version that is known to be unbound, or a late write could move a pod's cards."""
+    """Each write requires a version that is unbound, or a late one could move a pod's cards."""
     for _ in range(_TRIES):
         if pod.spec.node_name:
             raise PodError(f"the pod is bound already, to {pod.spec.node_name}")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from moorage.api.meta import format_time
 from moorage.api.volcano import COMPLETED, PENDING
-from moorage.engine.framework.status import SCHEDULER_ERROR
+from moorage.engine import SCHEDULER_ERROR
 from moorage.plugins.volcano.framework.job import Job, State
 from moorage.scheduler.messages import gist
 

@@ -34,7 +34,7 @@ class ConfWatch:
         seen = taken = object()
         while True:
             last, seen = seen, self._stamp()
-            if seen == last != taken:  # at rest, since half of a conf may well be a valid one
+            if seen == last != taken:  # unchanged since the last poll: half a conf may be valid
                 taken = seen
                 await self._lock.free()
                 self._take_up()

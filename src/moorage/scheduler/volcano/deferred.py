@@ -9,7 +9,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 class Deferred(Generic[Key]):
     pause = 0.2
-    patience = 10.0  # how long a key gives way for
+    longest_delay = 10.0  # of a key, while more urgent writes go on
 
     def __init__(self, release: Callable[[Key], None], busy: Callable[[], bool]) -> None:
         self._release, self._busy = release, busy
@@ -24,7 +24,7 @@ class Deferred(Generic[Key]):
 
     def _release_due(self) -> None:
         loop = asyncio.get_running_loop()
-        latest = loop.time() - (self.patience if self._busy() else 0)
+        latest = loop.time() - (self.longest_delay if self._busy() else 0)
         for key in [key for key, since in self._since.items() if since <= latest]:
             del self._since[key]
             self._release(key)

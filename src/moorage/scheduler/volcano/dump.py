@@ -1,4 +1,4 @@
-"""Shows what the scheduler holds: in a file on SIGUSR1, and in the log on SIGUSR2."""
+"""Shows the scheduler's state: in a file on SIGUSR1, and in the log on SIGUSR2."""
 
 import asyncio
 import os

@@ -11,10 +11,9 @@ from moorage.api.pod import POD, UNFINISHED
 from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.api.volcano import QUEUE
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine import Candidate, PodInfo
 from moorage.engine.decisions import NodeAnswer
 from moorage.engine.engine import Engine
-from moorage.engine.framework.post_filter import Candidate
 from moorage.kube.informer import Informer, Informers
 from moorage.plugins.volcano.extender import PREDICATE, PRIORITIZE, Extender, Service
 from moorage.plugins.volcano.extender_answers import Answers, Query
@@ -22,7 +21,7 @@ from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.job import Job, job_key
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.tiers import ActiveTiers
-from moorage.scheduler.extenders.group import Extenders
+from moorage.scheduler.extenders.group import KubeExtenders
 from moorage.scheduler.volcano.extender_nodes import NodeVerbs
 from moorage.scheduler.volcano.extender_sessions import Sessions
 from moorage.scheduler.volcano.extender_votes import vote_on
@@ -33,10 +32,10 @@ _IN_SESSIONS: tuple[Kind[Any], ...] = (VOLCANO_GROUP, QUEUE, RESOURCE_QUOTA)
 
 
 class VolcanoExtender:
-    """It advises on the pods of profiles of jobs, and leaves all others to the kube extenders."""
+    """It is asked about the pods of Volcano's profiles. `KubeExtenders` get all the others."""
 
     def __init__(
-        self, engine: Engine, informers: Informers, others: Extenders, wake: Callable[[], None]
+        self, engine: Engine, informers: Informers, others: KubeExtenders, wake: Callable[[], None]
     ) -> None:
         self._engine = engine
         self._others = others

@@ -7,9 +7,8 @@ from typing import Any
 
 import msgspec
 
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine import Candidate, PodInfo
 from moorage.engine.decisions import NodeAnswer
-from moorage.engine.framework.post_filter import Candidate
 from moorage.plugins.volcano.extender import PREDICATE, PRIORITIZE, Service
 from moorage.scheduler.extenders.client import ExtenderError, lower_keys
 from moorage.scheduler.volcano.extender_sessions import Sessions
@@ -70,7 +69,7 @@ class NodeVerbs:
     async def ask_victims(
         self, service: Service, pod: PodInfo, candidates: Sequence[Candidate]
     ) -> list[Candidate]:
-        """Nobody goes from a node that the extender would refuse even then."""
+        """Drop the candidates whose node the extender would refuse even without the victims."""
         victims = {each.node: {victim.uid for victim in each.victims} for each in candidates}
         objections = await self._objections(service, pod, victims)
         return [each for each in candidates if each.node not in objections]

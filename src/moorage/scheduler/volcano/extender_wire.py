@@ -12,9 +12,8 @@ from moorage.api.meta import ObjectMeta
 from moorage.api.requests import CPU, MEMORY, PODS, allocatable_amounts
 from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.api.volcano import is_preemptable
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine import PodInfo
 from moorage.engine.engine import Engine
-from moorage.engine.gangs.index import Gangs
 from moorage.plugins.volcano.framework.job import Job, JobQueue, is_best_effort, may_be_victim
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.nodes.tdm.zones import ZONE
@@ -40,8 +39,8 @@ class Wire:
         self._raw_pod = raw_pod
         self._raw_node = raw_node
 
-    def task(self, pod: PodInfo, seat: str = "") -> Json:
-        """`seat` is the node that a plan has in mind for it."""
+    def task(self, pod: PodInfo, planned_node: str = "") -> Json:
+        """`planned_node` is the node that a plan has in mind for it."""
         meta, shape, row = pod.pod.metadata, pod.shape, self._cluster.pod_rows.get(pod.uid)
         raw, requests = self._raw_pod(pod.key), _resource(shape.requests)
         return {
@@ -51,8 +50,10 @@ class Wire:
             "Namespace": meta.namespace,
             "Resreq": requests,
             "InitResreq": requests,
-            "NodeName": seat if row is None else self._cluster.names[row],
-            "Status": (_ALLOCATED if seat else _PENDING) if row is None else self._status(pod),
+            "NodeName": planned_node if row is None else self._cluster.names[row],
+            "Status": (_ALLOCATED if planned_node else _PENDING)
+            if row is None
+            else self._status(pod),
             "Priority": task_priority(shape),
             "Preemptable": may_be_victim(shape),
             "BestEffort": is_best_effort(shape),
@@ -87,14 +88,14 @@ class Wire:
         """None if it has no PodGroup."""
         if (group := job.group) is None:
             return None
-        meta, entries, seats = group.metadata, self._engine.queue.entries, seats or {}
-        pods = [entries[uid].pod for uid in job.waiting if uid in entries]
-        pods += self._cluster.index(Gangs)[job.key].members.values()
+        meta, view, seats = group.metadata, self._engine.view, seats or {}
+        pods = [pod for uid in job.waiting if (pod := view.pending(uid))]
+        pods += view.gang(job.key).members.values()
         tasks = {pod.uid: self.task(pod, seats.get(pod.uid, "")) for pod in pods}
         by_status: dict[int, Json] = {}
         for uid, task in tasks.items():
             by_status.setdefault(task["Status"], {})[uid] = task
-        seated = (pod.shape.requests for pod in pods if tasks[pod.uid]["Status"] == _ALLOCATED)
+        planned = (pod.shape.requests for pod in pods if tasks[pod.uid]["Status"] == _ALLOCATED)
         status = msgspec.structs.replace(group.status, phase=job.phase)
         return {
             "UID": job.name,
@@ -108,7 +109,7 @@ class Wire:
             "Tasks": tasks,
             "TaskMinAvailable": group.spec.min_task_member,
             "TaskMinAvailableTotal": sum(group.spec.min_task_member.values()),
-            "Allocated": _resource(sum_of([job.allocated, *seated])),
+            "Allocated": _resource(sum_of([job.allocated, *planned])),
             "TotalRequest": _resource(job.requested),
             "CreationTimestamp": meta.creation_timestamp or None,
             "PodGroup": _internal(meta, group.spec, status) | {"Version": "v1beta1"},
@@ -170,7 +171,7 @@ class Wire:
     def _status(self, pod: PodInfo) -> int:
         if self._cluster.is_leaving(pod):
             return _RELEASING
-        if pod.uid in self._engine.tracker.assumed:
+        if self._engine.view.assumed(pod.uid):
             return _BINDING
         return _RUNNING if pod.pod.status.phase == "Running" else _BOUND
 

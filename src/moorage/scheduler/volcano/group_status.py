@@ -21,7 +21,7 @@ _WORKERS = 8
 
 
 class GroupStatus:
-    """The ledger tells of a job after each change to its group too, so that retries a conflict."""
+    """A conflict needs no retry of its own: the group's change brings the job back here."""
 
     # Every job starts without pods, and Volcano's Job controller would warn of the condition.
     seconds_to_create_pods = 10.0
@@ -71,7 +71,7 @@ class GroupStatus:
         stored = document.get("status") or {}
         verdict, group, refusal = self._verdict(job), job.group, job.refusal
         view = (group.metadata.uid, conditions.figures_of(job), verdict and verdict.news)
-        # Another scheduler may see the job differently, and the two must not take turns for ever.
+        # Another scheduler may see the job differently, and the two must not overwrite each other.
         if self._said.get(job) == view and not conditions.was_reset(stored, job, verdict):
             return
         status = conditions.next_status(stored, job, verdict, time.time())

@@ -11,7 +11,7 @@ import structlog
 
 from moorage.api.meta import format_micro_time, parse_time
 from moorage.api.node import NODE, Node
-from moorage.engine.framework.status import PodError
+from moorage.engine import PodError
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.informer import Informers
@@ -39,9 +39,9 @@ async def annotate_node(client: Client, node: Node, key: str, text: str | None) 
 
 
 class NodeLock:
-    """A gang's members on one node share one, since none is bound until all are prepared."""
+    """A gang's members on one node share one, since none is bound until all have theirs."""
 
-    patience_seconds = 10.0
+    wait_seconds = 10.0
 
     def __init__(self, client: Client, informers: Informers, node: str, key: str) -> None:
         self._client = client
@@ -57,8 +57,8 @@ class NodeLock:
         """Even if this fails, call `leave` unless the pod is bound."""
         self._users += 1
         async with self._turn:
-            # Uneven, so that of two gangs that each have a lock that the other needs, one goes on.
-            deadline = time.monotonic() + self.patience_seconds * random.uniform(0.5, 1.5)
+            # Two gangs may each have a lock that the other needs. At random, one gives up first.
+            deadline = time.monotonic() + self.wait_seconds * random.uniform(0.5, 1.5)
             while not self._taken and not await self._try_to_take():
                 if time.monotonic() > deadline:
                     raise PodError(

@@ -16,7 +16,7 @@ _GRACE_SECONDS = 300.0  # for one whose node was never seen, and so may yet come
 class NumatopologySweeper:
     def __init__(self, manager: Manager) -> None:
         self._client = manager.client
-        self._bereaved: set[str] = set()  # their nodes were seen to go
+        self._orphaned: set[str] = set()  # their nodes were seen to go
         controller: Controller[str] = Controller(manager, "numatopology", self._sweep)
         reports = controller.watch(NUMATOPOLOGY, own_key, changed=lambda old, new: False)
         nodes = controller.watch(NODE, own_key, changed=lambda old, new: False)
@@ -26,18 +26,18 @@ class NumatopologySweeper:
 
     def _report_changed(self, old: Numatopology | None, new: Numatopology | None) -> None:
         if old is not None and new is None:
-            self._bereaved.discard(old.key)
+            self._orphaned.discard(old.key)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if old is not None and new is None and old.key in self._reports:
-            self._bereaved.add(old.key)
+            self._orphaned.add(old.key)
 
     async def _sweep(self, name: str) -> Requeue | None:
         report = self._reports.get(name)
         if report is None or name in self._nodes:
             return None
         wait = parse_time(report.metadata.creation_timestamp) + _GRACE_SECONDS - time.time()
-        if wait > 0 and name not in self._bereaved:
+        if wait > 0 and name not in self._orphaned:
             return Requeue(wait)
         try:
             await self._client.get(NODE, name)  # it may be back, with the watch behind

@@ -48,7 +48,7 @@ class QueueAllocated:
             self._said.pop(name, None)
             return
         running, stored = self._running(queue), item.status.allocated
-        # Another scheduler may count other pods, and the two must not take turns for ever.
+        # Another scheduler may count other pods, and the two must not overwrite each other.
         if stored is not None and self._said.get(name) == (item.metadata.uid, running):
             return
         if stored is None or _amounts(stored) != running:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import structlog
 
-from moorage.engine.cache.cluster import Cluster
+from moorage.engine import Cluster
 from moorage.kube.client import Client
 from moorage.plugins.volcano.framework.tiers import ActiveTiers
 from moorage.plugins.volcano.nodes.node_usage import NodeUsage, Reading, UsageReader
@@ -64,7 +64,7 @@ class UsageCollector:
         while True:
             started = time.monotonic()
             await self._collect(source, windows)
-            # A slow source is left as long to rest as it took.
+            # After a slow answer, wait at least as long as it took.
             await asyncio.sleep(max(settings.interval, time.monotonic() - started))
 
     async def _collect(self, source: Source, windows: set[float]) -> None:

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from moorage.api.gpu_cards import DELETED, HANDSHAKE, REQUESTING, has_live_plugin, shakes_hands
 from moorage.api.node import NODE, Node
-from moorage.engine.cache.cluster import Cluster
+from moorage.engine import Cluster
 from moorage.plugins.volcano.devices.deviceshare.cards import IDLE, Load
 from moorage.plugins.volcano.devices.deviceshare.virtual import VirtualCards
 from moorage.runtime.controller import Controller, Requeue

@@ -18,7 +18,7 @@ _SCRIPTS = ("elements.js", "heat_map.js", "shares.js", "page.js")
 
 
 def check_destination(path: Path) -> None:
-    """Before a long run. The suffix also keeps a slip from overwriting an input."""
+    """Call before a long run. The suffix also keeps a typo from overwriting an input."""
     if path.suffix.lower() not in (".html", ".htm") or os.path.isdir(path):
         raise UserError(f"--report: {path}: is not the name of a page; end it in .html")
     if not os.access(path.parent, os.W_OK) or not os.path.isdir(path.parent):

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from moorage.api.node import Node
-from moorage.engine.cache.arrays import Floats
-from moorage.simulate.measure import BUSIEST, END, MEAN, STEPS, Measures
+from moorage.simulate.measure import BUSIEST, END, MEAN, STEPS, Floats, Measures
 from moorage.simulate.page.causes import group_by_cause
 from moorage.simulate.report import summary
 from moorage.simulate.whatif.comparison import Run, rows_of

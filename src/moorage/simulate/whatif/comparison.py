@@ -27,7 +27,7 @@ class Run(NamedTuple):
 class Row(msgspec.Struct, frozen=True):
     label: str
     cells: list[str]
-    best: list[bool]  # none is, unless another is worse
+    best: list[bool]  # by run; all false if the runs are equal
 
 
 def to_json(runs: Sequence[Run], seed: int | None) -> bytes:

@@ -6,11 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from moorage.api.node import NODE, Node
-from moorage.engine.cache.arrays import Mask, mask_of
-from moorage.engine.cache.cluster import Cluster
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import BatchablePlugin, Filter, NoArgs
-from moorage.engine.framework.status import NodeStatus
+from moorage.plugins.drained import Drained
 from moorage.plugins.node_unschedulable import CORDON
 from moorage.simulate.answers import Blocked
 from moorage.simulate.budgets import Budget, is_exempt
@@ -19,24 +15,10 @@ from moorage.simulate.lifecycle import belongs_to_its_node
 from moorage.simulate.simulation import Simulation
 
 
-class Drained(BatchablePlugin, Filter):
-    """Keeps pods off the nodes, whatever they tolerate and whichever plugins are enabled."""
-
-    def __init__(self, nodes: Sequence[Node], cluster: Cluster) -> None:
-        super().__init__(NoArgs(), cluster)
-        self._rows = [cluster.rows[node.key] for node in nodes]  # a row lasts as long as its node
-
-    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
-        if belongs_to_its_node(pod.pod):
-            return ()
-        nodes = mask_of(self._rows, self.cluster.size)
-        return [NodeStatus(nodes, "node(s) were unschedulable", unresolvable=True)]
-
-
 def cordon(simulation: Simulation, nodes: Sequence[Node]) -> None:
     engine = simulation.engine
     for profile in engine.profiles.values() if nodes else ():
-        profile.filters = [Drained(nodes, engine.cluster), *profile.filters]
+        profile.filters = [Drained(nodes, engine.cluster, belongs_to_its_node), *profile.filters]
     for node in nodes:
         taints = tuple(dict.fromkeys((*node.spec.taints, CORDON)))
         cordoned = replace(node, spec=replace(node.spec, unschedulable=True, taints=taints))

@@ -109,7 +109,7 @@ class Probe:
         def own(kind: Kind[Any], name: str) -> str:
             return self._own_object(kind, meta.namespace, name, suffix)
 
-        if gang := self._engine.state.gangs.key_of(pod):
+        if gang := self._engine.view.gang_key_of(pod):
             kind, name = gang[0], own(gang[0], gang[1].partition("/")[2])
             if kind in GROUP_LABELS:
                 meta = replace(meta, labels=meta.labels | {GROUP_LABELS[kind]: name})

@@ -72,7 +72,7 @@ def take_measures(simulation: Simulation) -> None:
 
 
 def measure_to_one_end(outcomes: Sequence[Outcome]) -> None:
-    """A replay that leaves pods that another serves is measured until the longest ends."""
+    """If a replay leaves pods waiting that another serves, measure it to the longest's end."""
     lengths = [each.answers.replay.seconds for each in outcomes if each.answers.replay]
     if len(set(lengths)) < 2:
         return
@@ -113,8 +113,8 @@ def _take_stock(simulation: Simulation) -> None:
     engine, outcome = simulation.engine, simulation.outcome
     outcome.unschedulable |= engine.gated()
     if outcome.answers.replay:  # it may end at any moment
-        for entry in engine.queue.entries.values():
-            outcome.unschedulable.setdefault(entry.pod.key, "it had not been tried yet")
+        for pod in engine.view.pending_pods():
+            outcome.unschedulable.setdefault(pod.key, "it had not been tried yet")
     for key, node in simulation.tied.items():
         if key in outcome.unschedulable:
             outcome.unschedulable[key] = f"its nodeName is {node}; {outcome.unschedulable[key]}"

@@ -63,11 +63,11 @@ class NewNodes:
             nodes = [each for each in source if each.kind is NODE]
             if not nodes:
                 raise UserError(f"--add-nodes: {wish.like}: holds no Node; check the file")
-        return [(node, list(_companions(node.name, source))) for node in nodes]
+        return [(node, list(_objects_that_come_with(node.name, source))) for node in nodes]
 
 
-def _companions(node: str, manifests: Sequence[Manifest]) -> Iterator[Manifest]:
-    """A DaemonSet that the input has makes its own pods."""
+def _objects_that_come_with(node: str, manifests: Sequence[Manifest]) -> Iterator[Manifest]:
+    """Not the pods of a DaemonSet in the input, which makes its own."""
     makers = (each for each in manifests if each.kind is DAEMON_SET and not each.settled)
     daemon_sets = {(each.namespace, each.kind.name, each.name) for each in makers}
     for each in manifests:
@@ -89,7 +89,7 @@ def _is_fixture(pod: Manifest) -> bool:
 
 
 def _node_like(model: Manifest, name: str) -> Manifest:
-    """It is fresh and healthy, whatever has befallen the model."""
+    """The new node is fresh and healthy, whatever the state of the one that it copies."""
     labels = {
         key: name if key == HOSTNAME_LABEL or value == model.name else value
         for key, value in model.metadata.get("labels", {}).items()

@@ -13,7 +13,7 @@ from moorage.simulate.whatif.questions import LONGEST_SECONDS
 from moorage.simulate.whatif.timetable import ARRIVES_AFTER, RUNS_FOR, Timetable
 from moorage.simulate.wording import duration
 
-_PATIENCE = 86400.0  # for timers, once no pod is still to arrive or finish
+_LONGEST_WAIT = 86400.0  # for timers, once no pod is still to arrive or finish
 _SHORTEST_STEP = 0.001  # rounding may leave a plugin's alarm just ahead of its clock
 
 
@@ -36,7 +36,7 @@ class Player:
             simulation.findings.note("no pod arrives late or finishes", fix)
 
     def begin(self, held_back: Collection[str]) -> None:
-        """Bring in the pods that are there at zero, but for those with these keys."""
+        """Bring in the pods that are there at time zero, except those with these keys."""
         waiting, self._coming = self._coming, deque()
         for pod in waiting:
             if self._table.arrivals[pod.key] or pod.key in held_back:
@@ -88,7 +88,7 @@ class Player:
         if self._coming:
             times.append(self._table.arrivals[self._coming[0].key])
         if (timer := engine.next_deadline()) is not None:
-            is_awaited = engine.queue.entries and timer <= self._last_event + _PATIENCE
+            is_awaited = engine.view.pending_count and timer <= self._last_event + _LONGEST_WAIT
             if times or is_awaited or self._until is not None:
                 times.append(max(timer, self._clock.now + _SHORTEST_STEP))
         if (due := engine.next_due()) is not None:
@@ -105,7 +105,7 @@ class Player:
             heapq.heappush(self._endings, (self._clock.now + left, next(self._order), stay))
 
     def _describe(self) -> str:
-        waiting = len(self._simulation.engine.queue.entries)
+        waiting = self._simulation.engine.view.pending_count
         running = len(self._simulation.stays) - waiting
         counts = f"{running:,} pods running, {waiting:,} waiting, {len(self._coming):,} to come"
         return f"at {duration(self._clock.now)}, {counts}"

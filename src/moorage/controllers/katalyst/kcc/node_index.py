@@ -5,9 +5,9 @@ from itertools import chain
 
 from moorage.api import selectors
 from moorage.api.katalyst.nodes import ConfigType, CustomNodeConfig
+from moorage.api.selector_index import anchors
 from moorage.controllers.katalyst.kcc.claims import Claim
 from moorage.controllers.katalyst.kcc.offers import target_key
-from moorage.engine.cache.pod_query import anchors
 
 
 class NodeIndex:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from moorage.api import selectors
 from moorage.api.katalyst.nodes import TargetConfig
 from moorage.api.meta import Object
+from moorage.api.selector_index import SelectorIndex
 from moorage.controllers.katalyst.kcc.claims import Claim
-from moorage.engine.cache.pod_query import SelectorIndex
 
 
 class Offer(NamedTuple):

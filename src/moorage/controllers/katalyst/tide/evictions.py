@@ -8,8 +8,7 @@ from moorage.api.meta import Kind
 from moorage.api.node import NODE, Node, Taint
 from moorage.api.pod import POD, Pod
 from moorage.controllers.katalyst.tide.marks import last_move
-from moorage.engine.cache.cluster import Cluster
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine import Cluster, PodInfo
 from moorage.plugins.preemption.budgets import Budgets
 
 

@@ -10,8 +10,7 @@ from moorage.api.workloads import is_made_again
 from moorage.controllers.katalyst.tide.marks import Side
 from moorage.controllers.katalyst.tide.pool import Pool
 from moorage.controllers.katalyst.tide.what_if import WhatIf, waiting
-from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.placement.plan import Plan
+from moorage.engine import PodInfo, Shape, Trial
 
 _MOST_TRIALS = 20  # nodes that one pass tries to move
 _MOST_PLACED = 1000  # with more waiting pods that do fit, the scheduler has yet to catch up
@@ -83,18 +82,18 @@ class _Pass:
         outcome.undecided = True
         self._draining = self._evictions.draining()
         outcome.due += self._evictions.deadlines(self._draining)
-        with what_if.trial() as plan:
+        with what_if.trial() as trial:
             # Budgets do not show the pods that a taint has yet to evict.
-            plan.on_roll_back(self._evictions.budgets.spend(self._draining))
+            trial.on_roll_back(self._evictions.budgets.spend(self._draining))
             for pod in self._draining:
-                plan.remove(pod)
-            before_placing = plan.checkpoint()
-            placed, homeless = self._place_waiting(plan, pods)
-            if len(placed) >= _MOST_PLACED:
-                return outcome
-            outcome.move = self._take_back(lent, list(filter(_is_unschedulable, homeless)))
-            if outcome.move is None and spare and self._may_lend(homeless):
-                plan.roll_back(before_placing)
+                trial.remove(pod)
+            with what_if.trial() as placing:
+                placed, homeless = self._place_waiting(placing, pods)
+                if len(placed) >= _MOST_PLACED:
+                    return outcome
+                outcome.move = self._take_back(lent, list(filter(_is_unschedulable, homeless)))
+                may_lend = outcome.move is None and spare and self._may_lend(homeless)
+            if may_lend:
                 outcome.move = self._lend(spare, placed)
         return outcome
 
@@ -109,13 +108,13 @@ class _Pass:
         return nodes if working else []
 
     def _place_waiting(
-        self, plan: Plan, pods: Iterable[PodInfo]
+        self, trial: Trial, pods: Iterable[PodInfo]
     ) -> tuple[list[PodInfo], list[PodInfo]]:
         """Those that found room, and of those that did not, one of each sort."""
         placed: list[PodInfo] = []
         homeless: dict[Shape, PodInfo] = {}
         for pod in pods:
-            if pod.shape not in homeless and self._what_if.place(plan, pod):
+            if pod.shape not in homeless and self._what_if.place(trial, pod):
                 placed.append(pod)
                 if len(placed) >= _MOST_PLACED:
                     break
@@ -127,16 +126,16 @@ class _Pass:
         refill = self._pool.lacks("online")
         if not refill and not needy:
             return None
-        moved_at, hold = self._evictions.moved_at, self._times.min_offline
-        lent = [node for node in lent if self._reached(moved_at(node.key) + hold)]
+        moved_at, least_stay = self._evictions.moved_at, self._times.min_offline
+        lent = [node for node in lent if self._reached(moved_at(node.key) + least_stay)]
         hopeful = lent if refill else self._shortlist(lent, needy)
         for node in self._within_budgets(hopeful, "online"):
             if refill:
                 return self._move(node, "online", "the online reserve is short of nodes")
-            with self._what_if.trial() as plan:
-                self._suppose(plan, node, "online")
+            with self._what_if.trial() as trial:
+                self._suppose(trial, node, "online")
                 here = self._what_if.mask([node])
-                served = next((p for p in needy if self._what_if.fit(p, here).feasible.any()), None)
+                served = next((p for p in needy if self._what_if.feasible(p, here).any()), None)
             if served:
                 return self._move(node, "online", f"pod {served.key} fits nowhere else")
         return None
@@ -144,17 +143,17 @@ class _Pass:
     def _shortlist(self, lent: Sequence[Node], needy: Sequence[PodInfo]) -> list[Node]:
         """Trying all the nodes at once costs little more than trying a few one by one."""
         what_if = self._what_if
-        with what_if.trial() as plan:
+        with what_if.trial() as trial:
             for node in lent:
-                what_if.suppose(plan, self._pool.marks.moved(node, "online", self._times.now))
+                trial.replace_node(self._pool.marks.moved(node, "online", self._times.now))
             everywhere, possible, feasible = what_if.mask(lent), what_if.mask([]), what_if.mask([])
             for pod in needy:
                 possible |= what_if.could_fit(pod, everywhere)
             for node in what_if.within(possible, lent):
                 for victim in self._victims(node, "online"):
-                    plan.remove(victim)
+                    trial.remove(victim)
             for pod in needy if possible.any() else ():
-                feasible |= what_if.fit(pod, possible).feasible
+                feasible |= what_if.feasible(pod, possible)
         return what_if.within(feasible, lent)
 
     def _may_lend(self, homeless: Sequence[PodInfo]) -> bool:
@@ -171,10 +170,10 @@ class _Pass:
     def _lend(self, spare: Sequence[Node], waiting_pods: Sequence[PodInfo]) -> Move | None:
         spare = [n for n in spare if not any(map(_is_lost, self._disrupted(n, "offline")))]
         for node in self._within_budgets(spare, "offline"):
-            with self._what_if.trial() as plan:
-                displaced = filter(_needs_a_new_node, self._suppose(plan, node, "offline"))
+            with self._what_if.trial() as trial:
+                displaced = filter(_needs_a_new_node, self._suppose(trial, node, "offline"))
                 pods = [*waiting_pods, *sorted(displaced, key=_size, reverse=True)]
-                all_fit = all(self._what_if.place(plan, pod) for pod in pods)
+                all_fit = all(self._what_if.place(trial, pod) for pod in pods)
             if all_fit:
                 return self._move(node, "offline", "its online pods fit on other nodes")
             if len(waiting_pods) * _MOST_TRIALS > _MOST_PLACED:
@@ -196,11 +195,11 @@ class _Pass:
             self._outcome.held_by_budget.append(side)
         return allowed
 
-    def _suppose(self, plan: Plan, node: Node, side: Side) -> list[PodInfo]:
+    def _suppose(self, trial: Trial, node: Node, side: Side) -> list[PodInfo]:
         victims = self._victims(node, side)
         for victim in victims:
-            plan.remove(victim)
-        self._what_if.suppose(plan, self._pool.marks.moved(node, side, self._times.now))
+            trial.remove(victim)
+        trial.replace_node(self._pool.marks.moved(node, side, self._times.now))
         return victims
 
     def _move(self, node: Node, side: Side, why: str) -> Move:

@@ -85,9 +85,6 @@ class GangCoordinator:
         """None once it has nothing left to wait for."""
         return self._roster.gangs.get(key)
 
-    def most_waiting(self) -> int:
-        return max((len(queued.waiting) for queued in self._roster.gangs.values()), default=1)
-
     def ungated(self, queued: QueuedGang) -> list[QueuedPod]:
         return [entry for uid, entry in queued.waiting.items() if uid not in self._queue.gated]
 

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from moorage.api import gpu_cards
+from moorage.api.pod import AVOID_TYPES, USE_TYPES
 from moorage.engine.cache.arrays import Ints, Mask, RowList, mask_of
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo, Shape
@@ -85,8 +86,8 @@ class DeviceShareArgs(TierArgs, frozen=True):
 class DeviceShare(JobPlugin, PreFilter, Filter, Score, Reserve):
     Args = DeviceShareArgs
     pod_annotations = (
-        gpu_cards.USE_TYPES,
-        gpu_cards.AVOID_TYPES,
+        USE_TYPES,
+        AVOID_TYPES,
         gpu_cards.USE_IDS,
         gpu_cards.AVOID_IDS,
         gpu_cards.GROUP_POLICY,

@@ -8,7 +8,7 @@ from moorage.api import gpu_cards
 from moorage.api.gpu_cards import REGISTER, Card, Slices
 from moorage.api.limits import GPU_MODELS
 from moorage.api.node import Node
-from moorage.api.pod import Container
+from moorage.api.pod import AVOID_TYPES, USE_TYPES, Container
 from moorage.api.quantity import value
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo, Shape
@@ -60,8 +60,8 @@ def _want(sharing: Sharing, shape: Shape) -> CardWant | None:
         avoided.append(shape.gang)
     return CardWant(
         asks,
-        _models(shape, gpu_cards.USE_TYPES),
-        _models(shape, gpu_cards.AVOID_TYPES),
+        _models(shape, USE_TYPES),
+        _models(shape, AVOID_TYPES),
         _ids(shape, gpu_cards.USE_IDS),
         _ids(shape, gpu_cards.AVOID_IDS),
         frozenset(avoided),

@@ -7,30 +7,23 @@ from functools import partial
 from itertools import count
 from typing import Any, Protocol
 
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.decisions import (
-    Ask,
-    Decision,
-    Extenders,
-    NodeAnswer,
-    NodeQuestion,
-)
+from moorage.engine import Candidate, PodError, PodInfo, decisions
+from moorage.engine.decisions import Ask, Decision, NodeAnswer, NodeQuestion
 from moorage.engine.engine import Engine
-from moorage.engine.framework.post_filter import Candidate
-from moorage.engine.framework.status import PodError
 from moorage.plugins.preemption.victims import best_first
 from moorage.runtime.engine_lock import EngineLock
 from moorage.scheduler.extenders.client import ExtenderError
 
 _FEWEST_NODES = 100
 
-_Lane = asyncio.PriorityQueue[tuple[Any, int, Ask]]
+_Queue = asyncio.PriorityQueue[tuple[Any, int, Ask]]
 
 
-class Panel(Extenders, Protocol):
-    """Those whom the questions are put to. Asking may raise `ExtenderError`."""
+class Extenders(decisions.Extenders, Protocol):
+    """Of either protocol, kube-scheduler's or Volcano's. Asking may raise `ExtenderError`."""
 
-    def concerned(self, pod: PodInfo) -> Hashable: ...
+    def concerned(self, pod: PodInfo) -> Hashable:
+        """The same for pods that the same extenders have a say about."""
 
     async def ask_nodes(self, pod: PodInfo, nodes: list[str], batch: int) -> NodeAnswer: ...
 
@@ -48,7 +41,7 @@ def batch_size(nodes: int, percentage: int) -> int:
 
 
 class ExtenderQueues:
-    """Pods that concern the same extenders share a lane, and go through it one at a time.
+    """Pods that concern the same extenders share a queue, and are asked about one at a time.
 
     Extenders keep state, and are written for a scheduler that asks about one pod at a time.
     """
@@ -56,7 +49,7 @@ class ExtenderQueues:
     def __init__(
         self,
         engine: Engine,
-        extenders: Panel,
+        extenders: Extenders,
         percentages: Mapping[str, int],
         act: Callable[[Decision | None, float], None],
     ) -> None:
@@ -65,27 +58,27 @@ class ExtenderQueues:
         self._extenders = extenders
         self._percentages = percentages  # by profile
         self._act = act
-        self._lanes: dict[Hashable, _Lane] = {}
-        self._unserved: asyncio.Queue[_Lane] = asyncio.Queue()
+        self._queues: dict[Hashable, _Queue] = {}
+        self._unserved: asyncio.Queue[_Queue] = asyncio.Queue()
         self._arrival = count()
 
     def submit(self, ask: Ask) -> None:
         question = ask.first
         concerned = self._extenders.concerned(question.pod)
-        if concerned not in self._lanes:
-            self._lanes[concerned] = asyncio.PriorityQueue()
-            self._unserved.put_nowait(self._lanes[concerned])
+        if concerned not in self._queues:
+            self._queues[concerned] = asyncio.PriorityQueue()
+            self._unserved.put_nowait(self._queues[concerned])
         rank = question.profile.queue_sort.sort_key(question.pod)
-        self._lanes[concerned].put_nowait((rank, next(self._arrival), ask))
+        self._queues[concerned].put_nowait((rank, next(self._arrival), ask))
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             while True:
                 tasks.create_task(self._serve(await self._unserved.get()))
 
-    async def _serve(self, lane: _Lane) -> None:
+    async def _serve(self, queue: _Queue) -> None:
         while True:
-            _, _, ask = await lane.get()
+            _, _, ask = await queue.get()
             started = time.monotonic()
             try:
                 go_on = await self._ask(ask)

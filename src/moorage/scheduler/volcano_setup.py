@@ -1,4 +1,4 @@
-"""Joins to a scheduler of jobs all that tells users of them."""
+"""Starts what runs beside a scheduler that has Volcano's profiles."""
 
 import structlog
 
@@ -8,10 +8,12 @@ from moorage.scheduler.scheduler import Scheduler
 from moorage.scheduler.volcano.built_in_queues import BuiltInQueues
 from moorage.scheduler.volcano.group_status import GroupStatus
 from moorage.scheduler.volcano.metrics import VolcanoMetrics
+from moorage.scheduler.volcano.numatopologies import NumatopologySweeper
 from moorage.scheduler.volcano.queue_status import QueueAllocated
+from moorage.scheduler.volcano.vgpu import CardGauges, Handshakes
 
 
-def add_reports(manager: Manager, scheduler: Scheduler, default_queue: str) -> None:
+def add_volcano_components(manager: Manager, scheduler: Scheduler, default_queue: str) -> None:
     cycles = cycles_of(scheduler.engine)
     assert cycles is not None
     cycles.handle.on_notice = lambda message: structlog.get_logger().warning(message)
@@ -22,3 +24,7 @@ def add_reports(manager: Manager, scheduler: Scheduler, default_queue: str) -> N
     GroupStatus(manager, cycles.jobs, scheduler.is_binding)
     QueueAllocated(manager, cycles.jobs, scheduler.is_binding)
     BuiltInQueues(manager, default_queue)
+    # For GPU cards and CPUs, whatever the conf says, since the next may turn those plugins on.
+    Handshakes(manager)
+    NumatopologySweeper(manager)
+    manager.registry.register(CardGauges(scheduler.engine.cluster))

@@ -1,0 +1,58 @@
+"""Finds the few of many selectors that some labels may match."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from itertools import islice
+from typing import Generic, TypeVar
+
+from moorage.api.selectors import Selector
+
+T = TypeVar("T", bound=Hashable)
+Label = tuple[str, str]
+
+# Filing a selector under more labels, or choosing among more, would cost more than it saves.
+_MOST_ANCHOR_VALUES = 256
+_MOST_ANCHORS = 16
+
+
+def anchors(selector: Selector) -> Iterator[list[Label]]:
+    """Sets of labels such that whatever matches the selector has one label from each set."""
+    narrow = (r for r in selector if r.operator == "In" and len(r.values) <= _MOST_ANCHOR_VALUES)
+    for requirement in islice(narrow, _MOST_ANCHORS):
+        yield [(requirement.key, value) for value in dict.fromkeys(requirement.values)]
+
+
+class SelectorIndex(Generic[T]):
+    """Files each item under labels that its selector needs, so a lookup passes over the rest."""
+
+    def __init__(self) -> None:
+        self._by_label: dict[Label, dict[T, None]] = {}
+        self._unanchored: dict[T, None] = {}
+        self._filed_under: dict[T, list[Label]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._filed_under)
+
+    def add(self, item: T, selector: Selector) -> None:
+        labels = min(anchors(selector), key=self._crowding, default=[])
+        self._filed_under[item] = labels
+        for label in labels:
+            self._by_label.setdefault(label, {})[item] = None
+        if not labels:
+            self._unanchored[item] = None
+
+    def remove(self, item: T) -> None:
+        self._unanchored.pop(item, None)
+        for label in self._filed_under.pop(item):
+            del self._by_label[label][item]
+            if not self._by_label[label]:
+                del self._by_label[label]
+
+    def candidates(self, labels: Mapping[str, str]) -> list[T]:
+        """Every item whose selector matches the labels, once, and perhaps some others."""
+        found = list(self._unanchored)
+        for label in labels.items():
+            found += self._by_label.get(label, ())
+        return found
+
+    def _crowding(self, labels: list[Label]) -> int:
+        return sum(len(self._by_label.get(label, ())) for label in labels)
