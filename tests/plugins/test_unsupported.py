@@ -1,7 +1,5 @@
 """Pods whose gangs their profile cannot honour."""
 
-import re
-
 import pytest
 
 from moorage.api.pod_group import GROUP_ANNOTATION, GROUP_LABELS
@@ -14,35 +12,42 @@ from tests.support.volcano import JobWorld, group
 from tests.support.world import World
 
 LABELLED = [({"labels": {label: "g"}}, f"label {label}") for label in GROUP_LABELS.values()]
-NATIVE = ({"schedulingGroup": {"podGroupName": "g"}}, "spec.schedulingGroup")
-ANNOTATED = ({"annotations": {GROUP_ANNOTATION: "g"}}, f"annotation {GROUP_ANNOTATION}")
+NATIVE = {"schedulingGroup": {"podGroupName": "g"}}
+ANNOTATED = {"annotations": {GROUP_ANNOTATION: "g"}}
 
 
-def waits(world, mark, fix):
+def why_p_waits(world):
     [rejection] = [each for each in world.decisions() if each.pod.key == "default/p"]
-    assert rejection.reason == "WaitingForGang"
-    assert f"the pod's {mark} puts it in a gang" in rejection.message
-    assert re.search(f"enable the plugin {fix}, or remove that$", rejection.message)
-    return world.bound()
+    assert (rejection.reason, world.bound()) == ("WaitingForGang", {"plain": "n"})
+    return rejection.message
 
 
-@pytest.mark.parametrize(("fields", "mark"), [*LABELLED, NATIVE, ANNOTATED])
-def test_kube_schedulers_drop_in_does_not_bind_an_unread_gang_pod_by_pod(fields, mark):
+@pytest.mark.parametrize(
+    ("fields", "fix"),
+    [
+        *((fields, "enable the plugin Coscheduling, or") for fields, _ in LABELLED),
+        (ANNOTATED, "enable the plugin VolcanoJobs, or"),
+        (NATIVE, "turn on its feature gate GenericWorkload"),
+    ],
+)
+def test_kube_schedulers_drop_in_does_not_bind_an_unread_gang_pod_by_pod(fields, fix):
     ours = {"schedulerName": "default-scheduler"}
     world = translated().world(node("n"), pod("p", **ours, **fields), pod("plain", **ours))
-    assert waits(world, mark, r"\w+") == {"plain": "n"}
+    assert fix in why_p_waits(world)
     world.apply(pod("p", **ours))
     assert world.settle() == {"p": "n"}
 
 
-@pytest.mark.parametrize(("fields", "mark"), [*LABELLED, NATIVE])
+@pytest.mark.parametrize(("fields", "mark"), [*LABELLED, (NATIVE, "spec.schedulingGroup")])
 def test_volcanos_drop_in_does_not_bind_an_unread_gang_pod_by_pod(fields, mark):
     settings = without_defaults(translate(FLAGS.parse([]), {}, print).scheduler)
     pods = [pod("p", schedulerName="volcano", **fields), pod("plain", schedulerName="volcano")]
     groups = [group(f"podgroup-uid-default-{name}") for name in ("p", "plain")]
     world = World(node("n"), *groups, *pods, **settings)
     assert not GROUP_LABELS.keys() & world.engine.kinds
-    assert waits(world, mark, r"\w+ in scheduler.volcano.otherSources") == {"plain": "n"}
+    message = why_p_waits(world)
+    assert f"the pod's {mark} puts it in a gang" in message
+    assert "in scheduler.volcano.otherSources" in message
 
 
 def in_both(count, **fields):

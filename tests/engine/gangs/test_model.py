@@ -14,6 +14,12 @@ from tests.support.builders import pod
 ROLES = {"m": 1, "w": 2}
 
 
+def bound(name, phase):
+    manifest = pod(name, nodeName="n") | {"status": {"phase": phase}}
+    manifest["metadata"]["uid"] = name
+    return convert(manifest, Pod)
+
+
 def gang_of(spec, placed="", succeeded=""):
     """Each letter is a member, and names its part."""
     gang = Gang((POD_GROUP, "default/job"), SimpleNamespace(why_absent=lambda key: f"no {key[1]}"))
@@ -21,9 +27,7 @@ def gang_of(spec, placed="", succeeded=""):
     for number, part in enumerate(placed):
         gang.count_member(SimpleNamespace(uid=f"placed-{number}"), part, 1)
     for number, part in enumerate(succeeded):
-        manifest = pod(f"done-{number}", nodeName="n") | {"status": {"phase": "Succeeded"}}
-        manifest["metadata"]["uid"] = f"done-{number}"
-        gang.run.observe_pod(convert(manifest, Pod), part, spec)
+        gang.run.observe_pod(bound(f"done-{number}", "Succeeded"), part, spec)
     return gang
 
 
@@ -88,6 +92,15 @@ def test_parts_follow_members_that_come_and_go():
     assert {name: part.spare for name, part in gang.children.items()} == {"m": 0, "w": 1}
     gang.count_member(SimpleNamespace(uid="placed-0"), "m", -1)
     assert (gang.size, gang.missing_by_part) == (2, {"m": 1})
+
+
+def test_a_success_counts_for_the_part_that_the_member_was_in_by_then():
+    gang = gang_of(GangSpec(3, ROLES))
+    for phase, part in (("Running", ""), ("Succeeded", "m"), ("Succeeded", "w")):
+        gang.run.observe_pod(bound("p", phase), part, gang.spec)
+    assert gang.succeeded == {"m": 1}
+    gang.run.forget_pod("p", gang.spec)
+    assert not gang.succeeded
 
 
 @pytest.mark.parametrize(

@@ -239,3 +239,10 @@ def test_only_a_rival_that_could_run_keeps_a_quota_from_evicting_to_borrow(selec
     world.delete("Pod", "b/b0")
     world.settle()
     assert world.evicted == ["a0"]
+
+
+def test_what_another_schedulers_pods_borrowed_takes_nothing_from_a_guarantee():
+    world = two_teams(node("n", "32"))
+    world.apply(*pods("a", 6, schedulerName="other", nodeName="n"), *pods("b", 5))
+    world.settle()
+    assert (usage(world), world.evicted) == ({"a": 6, "b": 4}, [])

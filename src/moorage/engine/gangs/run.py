@@ -83,7 +83,8 @@ class Run:
         old, self.pods[uid] = self.pods.get(uid), pod
         if old is not None and _state(old) == _state(pod):
             return
-        self._parts.setdefault(uid, part)
+        if old is None or not _has_succeeded(old):  # a success stays under the part it counted for
+            self._parts[uid] = part
         was_just_bound = old and pod.spec.node_name and not old.spec.node_name
         is_first_binding = was_just_bound and not self._bound
         owner = self._count(pod, 1)
