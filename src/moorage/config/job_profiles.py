@@ -31,7 +31,6 @@ from moorage.engine.framework.plugin import (
 )
 from moorage.engine.framework.profile import Profile
 from moorage.errors import UserError, suggest
-from moorage.plugins.devices.counts import DeviceCounts
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.node_declared_features import NodeDeclaredFeatures
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
@@ -85,7 +84,6 @@ class JobProfiles:
             cluster.offer_rules.append(oversubscribed)
         cluster.index(Pool).any_of = [selectors.parse(text) for text in settings.node_selectors]
         cluster.index(Pool).scheduler_names = settings.scheduler_names
-        cluster.index(Pool).count_devices = cluster.shared(DeviceCounts).totals
         cluster.index(Jobs).set_default_queue(settings.default_queue)
 
     def build(self, conf: Conf, source: str) -> Built:

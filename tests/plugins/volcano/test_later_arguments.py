@@ -118,17 +118,6 @@ def claiming(shares, *queues):
     return JobWorld(node("n"), *queues, *manifests, conf=conf(["gang", shares]))
 
 
-@pytest.mark.parametrize("key", ["deviceclass/gpu", "memory.deviceclass/gpu"])
-@pytest.mark.parametrize("shares", ["capacity", "proportion"])
-def test_a_limit_on_a_device_class_holds_back_the_pods_with_claims(key, shares):
-    world = claiming(shares, queue("q", capability={key: "1"}))
-    told = world.settle()
-    assert f"Queue q limits {key}, which this version" in told["claims-t-0"]
-    assert told["plain-t-0"] == "n"
-    world.apply(queue("q"))
-    assert world.settle() == {"claims-t-0": "n"}
-
-
 def test_devices_that_were_booked_under_one_conf_are_given_back_under_the_next():
     world = claiming("capacity", queue("q"))
     [placement] = [each for each in world.decisions(bind=False) if each.pre_bind_writes]
@@ -138,22 +127,3 @@ def test_devices_that_were_booked_under_one_conf_are_given_back_under_the_next()
     assert world.feasible(greedy) == set()
     world.engine.binding_failed(placement, "refused")
     assert world.feasible(greedy) == {"n"}
-
-
-def test_a_parents_limit_on_a_device_class_counts_too():
-    queues = [queue("team", capability={"deviceclass/gpu": "1"}), queue("q", parent="team")]
-    told = claiming(plugin("capacity", enableHierarchy=True), *queues).settle()
-    assert "Queue team limits deviceclass/gpu" in told["claims-t-0"]
-
-
-@pytest.mark.parametrize(
-    ("key", "off", "placed"),
-    [
-        ("deviceclass/gpu", "DynamicResourceAllocation", True),
-        ("memory.deviceclass/gpu", "DRAConsumableCapacity", True),
-        ("deviceclass/gpu", "DRAConsumableCapacity", False),
-    ],
-)
-def test_capacity_can_be_told_to_pass_over_such_limits(key, off, placed):
-    shares = plugin("capacity", {f"capacity.{off}Enable": False})
-    assert ("claims" in claiming(shares, queue("q", capability={key: "1"})).placed()) is placed

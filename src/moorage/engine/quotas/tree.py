@@ -89,13 +89,17 @@ class QuotaTree(Index, ABC):
     def charge_of(self, shape: Shape) -> Amounts:
         return shape.requests
 
+    def freed_by(self, pod: PodInfo) -> Amounts:
+        """What evicting a placed pod would give back."""
+        return self.charge_of(pod.shape)
+
     def recount_nominations(self) -> None:
         self._is_stale = True
 
     def charges(self, pod: PodInfo) -> Iterator[tuple[Allowance, int]]:
         quota = self.quota_of(pod.shape)
         for each in quota.path if quota else ():
-            for resource, amount in self.charge_of(pod.shape).items():
+            for resource, amount in self.freed_by(pod).items():
                 yield (each, resource), amount
 
     def taken(self, quota: Quota, pods: Sequence[PodInfo], *, without_terminating: bool) -> Amounts:

@@ -12,6 +12,7 @@ from moorage.api.requests import PODS, Amounts
 from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.quotas.tree import Allowance, Quota, QuotaTree
+from moorage.plugins.devices.claimed import ClaimedDevices
 
 
 def charge(shape: Shape) -> Amounts:
@@ -33,6 +34,7 @@ class QuotaUsage:
 
     quota: Quota
     wanted: Amounts
+    pooled: list[str]  # those of its resources that the sum of all min limits
     own: Amounts  # in their quota
     shared: Amounts  # in all quotas together
     entitled: bool  # their quota would stay within its min in all that they want
@@ -60,12 +62,17 @@ class Ledger(QuotaTree):
         self._is_enforced = cluster.shared(Enforcement).covers
         self._unenforced: dict[Quota, Amounts] = {}  # the part of `allocated` that no quota stops
         self._nominations.tenant_of = lambda s: s.namespace if s.namespace in self.quotas else ""
+        self._devices = cluster.index(ClaimedDevices)
+        self._devices.subscribe(self._count_devices)
 
     def quota_of(self, shape: Shape) -> Quota | None:
         return self.quotas.get(shape.namespace)
 
     def charge_of(self, shape: Shape) -> Amounts:
         return shape.derived(charge)
+
+    def freed_by(self, pod: PodInfo) -> Amounts:
+        return self.charge_of(pod.shape) | self._devices.freed_by(pod)
 
     def charges(self, pod: PodInfo) -> Iterator[tuple[Allowance, int]]:
         is_enforced = self._is_enforced(pod.shape.spec.scheduler_name)
@@ -84,8 +91,12 @@ class Ledger(QuotaTree):
 
         wanted = total_charge(pods)
         add_to(wanted, {name: n for name, n in (more or {}).items() if name != PODS})
+        # A device amount that no quota mentions is free for all, unlike a resource.
+        devices = self._devices.wanted(pods)
+        pooled = [*wanted, *(name for name in devices if name in self.root.guaranteed)]
+        wanted |= {name: n for name, n in devices.items() if name in pooled or name in quota.limit}
         own = self.taken(quota, pods, without_terminating=without_terminating)
-        entitled = not borrows(quota, sum_of([own, wanted]), wanted)
+        entitled = not borrows(quota, sum_of([own, wanted]), pooled)
         shared = sum_of([own, placed(self.root), self.published(self.root)])
         add_to(shared, placed(quota), -1)
         add_to(shared, self.published(quota), -1)
@@ -99,10 +110,10 @@ class Ledger(QuotaTree):
         # replacements would take it again. So it does not count against a guarantee, nor against
         # a pod that has preempted, whose room would else go to those guarantees.
         for other, amounts in self._unenforced.items() if entitled or is_nominated else ():
-            if other.parent is not None and other is not quota:
+            if other.parent is not None:
                 over = beyond(placed(other), other.guaranteed)
                 add_to(shared, {name: min(n, over.get(name, 0)) for name, n in amounts.items()}, -1)
-        return QuotaUsage(quota, wanted, own, shared, entitled)
+        return QuotaUsage(quota, wanted, pooled, own, shared, entitled)
 
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
         if kind not in QUOTA_KINDS:
@@ -153,6 +164,11 @@ class Ledger(QuotaTree):
             for quota in self._of_namespace(pod.shape.namespace).path:
                 add_to(quota.releasing, self.charge_of(pod.shape), sign)
             self._drop_if_unused(pod.shape.namespace)
+
+    def _count_devices(self, pod: PodInfo, amounts: Amounts, sign: int) -> None:
+        for quota in self._of_namespace(pod.shape.namespace).path:
+            add_to(quota.allocated, amounts, sign)
+        self._drop_if_unused(pod.shape.namespace)
 
     def _count_pod(self, shape: Shape, sign: int) -> None:
         amounts = self.charge_of(shape)

@@ -49,7 +49,7 @@ class CapacityScheduling(ReclaimingSource):
         if not ledger or not usage:
             return None
         quota, wanted = usage.quota, dict(sorted(usage.wanted.items()))
-        pool = {name: ledger.root.guaranteed.get(name, 0) for name in wanted}
+        pool = {name: ledger.root.guaranteed.get(name, 0) for name in usage.pooled}
         if over := overrun(usage.own, wanted, quota.limit):
             problem = f"is at its max: {over}"
         elif over := overrun(usage.shared, wanted, pool):
@@ -66,7 +66,8 @@ class CapacityScheduling(ReclaimingSource):
             return {}
         quota, root, left = usage.quota, ledger.root, {}
         for name, amount in usage.wanted.items():
-            left[root, name] = root.guaranteed.get(name, 0) - usage.shared.get(name, 0) - amount
+            if name in usage.pooled:
+                left[root, name] = root.guaranteed.get(name, 0) - usage.shared.get(name, 0) - amount
             if name in quota.limit:
                 left[quota, name] = quota.limit[name] - usage.own.get(name, 0) - amount
         return left

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from moorage.api.devices import DeviceClass
 from moorage.api.requests import Amounts
 from moorage.engine.cache.arrays import Ints, Mask
 from moorage.engine.cache.cluster import Cluster, Shared
@@ -70,24 +71,29 @@ class DeviceCounts(Shared):
         self._inventory.refresh()
         return self._total(name, nodes, free=True)
 
-    def _total(self, name: str, nodes: Mask, *, free: bool = False) -> int:
-        inventory = self._inventory
-        slots = self._serving(name, nodes & ~self.cluster.resources[name].offered)
-        if free:
-            slots &= ~inventory.taken
-        others = (
-            inventory.offers[slot] for slot in (slots & ~inventory.plain).nonzero()[0].tolist()
-        )
-        shares = sum(_shares(offer, free=free) for offer in others)
-        return int(np.count_nonzero(slots & inventory.plain)) + shares
-
-    def _serving(self, name: str, nodes: Mask) -> Mask:
+    def of_class(self, of: DeviceClass | None, nodes: Mask) -> Mask:
+        """The class's devices that these nodes can use. Refresh the inventory first."""
         slots = self._inventory.within_reach(nodes)
-        expressions = class_expressions(self._served.classes[name], self.cluster.time_limit)
+        expressions = class_expressions(of, self.cluster.time_limit) if of else None
         if expressions is None:
             return np.zeros_like(slots)
         slots &= self._selections.known_for(expressions, slots) == YES
         return slots
+
+    def shares_of(self, slots: Mask, *, free: bool = False) -> int:
+        """How many requests these devices could serve, a shared one counting for several."""
+        inventory = self._inventory
+        slots = slots & ~inventory.taken if free else slots
+        others = (slots & ~inventory.plain).nonzero()[0].tolist()
+        shares = sum(_shares(inventory.offers[slot], free=free) for slot in others)
+        return int(np.count_nonzero(slots & inventory.plain)) + shares
+
+    def _total(self, name: str, nodes: Mask, *, free: bool = False) -> int:
+        slots = self._serving(name, nodes & ~self.cluster.resources[name].offered)
+        return self.shares_of(slots, free=free)
+
+    def _serving(self, name: str, nodes: Mask) -> Mask:
+        return self.of_class(self._served.classes[name], nodes)
 
 
 def _shares(offer: Offer, *, free: bool) -> int:

@@ -74,5 +74,6 @@ class VolcanoJobs(VolcanoGangs, QuotaSource):
         job = self._jobs.jobs.get(key) if key else None
         if job is None or job.queue is None:
             return None
-        amounts = sum_of(pod.shape.requests for pod in pods if pod.shape.derived(group_key) == key)
+        own = [pod for pod in pods if pod.shape.derived(group_key) == key]
+        amounts = sum_of([*(pod.shape.requests for pod in own), self._jobs.devices.wanted(own)])
         return QuotaRequest(job, job.queue, pods, amounts, without_terminating)

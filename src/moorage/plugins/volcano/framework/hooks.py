@@ -35,6 +35,7 @@ class JobPlugin(Plugin):
 
     Args: ClassVar[type[TierArgs]] = TierArgs
     shares_outrank_priority = False  # a borrower waits even for a queue of lower priority
+    limits_devices = limits_device_capacities = True  # unless it turns counting them off
     nests_queues = False  # it goes by each Queue's `spec.parent`
     has_fractions = True  # if it has a `Score`
     keeps_gangs = False  # minMember is honoured while it has `enableJobReady`

@@ -16,6 +16,7 @@ from moorage.engine.cache.shape import GangKey, PodInfo, Shape
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.model import Gang
 from moorage.engine.quotas.tree import QuotaTree
+from moorage.plugins.devices.claimed import ClaimedDevices, is_device_amount
 from moorage.plugins.volcano.framework import phases as phases
 from moorage.plugins.volcano.framework.job import (
     Account,
@@ -77,6 +78,8 @@ class Jobs(QuotaTree):
         self._classes_changed = False
         self._deciding = False  # until then this is a standby, and follows what the leader writes
         self._set_queue(DEFAULT_QUEUE, None)
+        self.devices = cluster.index(ClaimedDevices)
+        self.devices.subscribe(self._count_devices)
 
     def set_default_queue(self, name: str) -> None:
         """It counts as existing before anyone has created it."""
@@ -94,6 +97,9 @@ class Jobs(QuotaTree):
     def quota_of(self, shape: Shape) -> JobQueue | None:
         key = shape.derived(group_key)
         return job.queue if key and (job := self.jobs.get(key)) else None
+
+    def freed_by(self, pod: PodInfo) -> Amounts:
+        return pod.shape.requests | self.devices.freed_by(pod)
 
     def taken_for(self, queue: JobQueue, request: QuotaRequest) -> Amounts:
         return self.taken(queue, request.pods, without_terminating=request.without_terminating)
@@ -116,6 +122,8 @@ class Jobs(QuotaTree):
             for queue in moved:
                 queue.move_under(tree.parents.get(queue))
             self.recount_nominations()
+            stated = (name for q in self.queues.values() for name in q.deserved | q.guaranteed)
+            self.pool.device_amounts = frozenset(filter(is_device_amount, stated))
         return self._hierarchy[1]
 
     def priority_of(self, pod: PodInfo) -> int:
@@ -275,6 +283,15 @@ class Jobs(QuotaTree):
                 del self._stranded[row]
         self._add(job, "stranded", pod.shape.requests, sign)
         add_to(self._all_stranded, pod.shape.requests, sign)
+
+    def _count_devices(self, pod: PodInfo, amounts: Amounts, sign: int) -> None:
+        if key := pod.shape.derived(group_key):
+            job = self._job(key)
+            self._add(job, "allocated" if pod.shape.derived(job_key) else "foreign", amounts, sign)
+            self._dirty[job] = None
+            self.version += 1
+            if not pod.shape.derived(job_key):  # a task's job goes when the pod does
+                self._drop_if_empty(job)
 
     def _count_foreign(self, shape: Shape, sign: int) -> None:
         if key := shape.derived(group_key):

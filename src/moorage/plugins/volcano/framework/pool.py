@@ -1,6 +1,6 @@
 """The nodes that jobs may use, and their sums."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from moorage.api.requests import Amounts
 from moorage.engine.cache.arrays import Mask, grown
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.shape import PodInfo
+from moorage.plugins.devices.claimed import ClaimedDevices
+from moorage.plugins.devices.counts import DeviceCounts
 from moorage.plugins.volcano.framework.job import job_key
 
 
@@ -22,8 +24,7 @@ class Pool(Index):
         super().__init__(cluster)
         self.any_of: Sequence[selectors.Selector] = ()  # set it before any node comes
         self.scheduler_names: Sequence[str] = ()  # likewise
-        # What devices add to some nodes' resources.
-        self.count_devices: Callable[[Mask], Amounts] = lambda _: {}
+        self.device_amounts: frozenset[str] = frozenset()  # those of which queues have shares
         self.unready = 0
         self._offers: dict[int, Amounts] = {}  # by row, of nodes that match, even if not ready
         self._offered: Amounts = {}  # by the ready ones
@@ -45,7 +46,7 @@ class Pool(Index):
 
     @property
     def total(self) -> Amounts:
-        devices = self.count_devices(self.nodes)
+        devices = self._devices(self.nodes)
         return sum_of([self._offered, devices]) if devices else self._offered
 
     @property
@@ -57,13 +58,18 @@ class Pool(Index):
             if self.is_open(row):
                 self._available_on[row] = beyond(self._offers[row], self._foreign_on.get(row, {}))
                 add_to(self._available, self._available_on[row])
-        devices = self.count_devices(self.nodes & self._open_nodes)
+        devices = self._devices(self.nodes & self._open_nodes)
         return sum_of([self._available, devices]) if devices else self._available
 
     @property
     def nominal(self) -> Amounts:
         """The total if every node were ready."""
-        return sum_of([self._nominal, self.count_devices(self.nodes)])
+        return sum_of([self._nominal, self._devices(self.nodes)])
+
+    def _devices(self, nodes: Mask) -> Amounts:
+        """What devices add to these nodes' resources."""
+        served = self.cluster.shared(DeviceCounts).totals(nodes)
+        return served | self.cluster.index(ClaimedDevices).totals(self.device_amounts, nodes)
 
     def is_open(self, row: int) -> bool:
         return row in self._offers and self._open_nodes.item(row)
@@ -74,9 +80,7 @@ class Pool(Index):
         if self._used[0] != cluster.row_log.position:
             resources, nodes = cluster.resources, self.nodes
             used = {r: amount - resources.free_on(r, nodes) for r, amount in self._offered.items()}
-            add_to(
-                used, {r: resources[r].asked_of_devices(nodes) for r in self.count_devices(nodes)}
-            )
+            add_to(used, {r: resources[r].asked_of_devices(nodes) for r in self._devices(nodes)})
             self._used = (cluster.row_log.position, used)
         return self._used[1]
 

@@ -7,7 +7,6 @@ while it waits for a node. So autoscalers see no more such pods than the queue c
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from moorage.api.amounts import sum_of
 from moorage.api.pod import Pod
 from moorage.api.volcano import PENDING, asks_for_queue_gate, is_at_queue_gate
 from moorage.engine.cache.shape import PodInfo
@@ -98,7 +97,7 @@ class QueueGate:
 
     def _take(self, job: Job, pods: Sequence[PodInfo], taken: _Taken, tiers: Tiers) -> None:
         assert job.queue is not None
-        amounts = sum_of(pod.shape.requests for pod in pods)
+        amounts = tiers.amounts_of(pods)
         for queue in job.queue.path:
             taken.update({(queue, name): amount for name, amount in amounts.items()})
 
@@ -123,6 +122,6 @@ def _may_start(job: Job, tiers: Tiers) -> bool:
 def _fits(job: Job, pods: Sequence[PodInfo], taken: _Taken, tiers: Tiers) -> bool:
     """As a nominee, which only capabilities limit: a share of the cluster grows with new nodes."""
     assert job.queue is not None
-    amounts = sum_of(pod.shape.requests for pod in pods)
+    amounts = tiers.amounts_of(pods)
     left = tiers.headroom(QuotaRequest(job, job.queue, pods, amounts, is_nominated=True))
     return all(amount >= taken[key] for key, amount in left.items())

@@ -84,8 +84,7 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource, Topology):
         job = self._jobs.of(pods[0])
         if job is None or job.queue is None:
             return None
-        one = len(pods) == 1
-        amounts = pods[0].shape.requests if one else sum_of(pod.shape.requests for pod in pods)
+        amounts = self.tiers.amounts_of(pods)
         is_nominated = self._jobs.is_nominated(pods)
         return QuotaRequest(job, job.queue, pods, amounts, without_terminating, is_nominated)
 

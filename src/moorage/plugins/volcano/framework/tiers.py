@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from moorage.api.amounts import sum_of
 from moorage.api.requests import PODS, Amounts
 from moorage.engine.cache.arrays import Floats, Mask, RowList
 from moorage.engine.cache.cluster import Shared
@@ -12,6 +13,7 @@ from moorage.engine.framework.plugin import QuotaSource
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.gangs.model import Demand
 from moorage.engine.quotas.tree import Allowance
+from moorage.plugins.devices.claimed import is_device_count
 from moorage.plugins.volcano.framework import hooks
 from moorage.plugins.volcano.framework.hooks import JobPlugin
 from moorage.plugins.volcano.framework.job import Job, JobQueue, QuotaRequest
@@ -62,6 +64,8 @@ class Tiers:
         self.keeps_gangs = any(p.keeps_gangs and p.switches.ready for p in plugins)
         self.keeps_close = any(p.keeps_close and p.switches.filters for p in plugins)
         self.nests_queues = any(p.nests_queues for p in plugins)
+        self._limits_devices = all(p.limits_devices for p in plugins)
+        self._limits_capacities = all(p.limits_device_capacities for p in plugins)
 
         # For each hook, the plugins that serve it and have it switched on, in the conf's order.
         self.cycle_starts = [p for p in plugins if isinstance(p, hooks.CycleStart)]
@@ -123,6 +127,16 @@ class Tiers:
             [p.reclaimable for p in reclaiming if p.guards_reclaim or p.guards_gang_reclaim],
         )
         self._share_guards = [p for p in self.fair_shares if p.guards_reclaim]
+
+    def amounts_of(self, pods: Sequence[PodInfo]) -> Amounts:
+        """What these pods would add to their queue. Do not change the result."""
+        amounts = (
+            pods[0].shape.requests if len(pods) == 1 else sum_of(p.shape.requests for p in pods)
+        )
+        if not self._limits_devices or not (devices := self.jobs.devices.wanted(pods)):
+            return amounts
+        counted = filter(None if self._limits_capacities else is_device_count, devices)
+        return amounts | {name: devices[name] for name in counted}
 
     def queue_rank(self, queue: JobQueue, *, among_siblings: bool = False) -> tuple[Any, ...]:
         plugins = self._queue_orders

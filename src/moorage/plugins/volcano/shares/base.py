@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorage.api.amounts import add_to, beyond, dominant_share, sum_of
-from moorage.api.quantity import format_amount
+from moorage.api.quantity import INT64_MAX, format_amount
 from moorage.api.requests import Amounts
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
@@ -32,7 +32,6 @@ from moorage.plugins.volcano.framework.job import (
 )
 from moorage.plugins.volcano.framework.switches import Switches
 from moorage.plugins.volcano.framework.tiers import ActiveTiers, Tiers
-from moorage.plugins.volcano.shares.device_limits import uncounted_limit
 from moorage.plugins.volcano.shares.preemptible import Preemptible
 
 _LEFT_BY_PARENT = "what the capability above it leaves beside others' guarantees"
@@ -74,7 +73,6 @@ class Shares(FairShare, JobEnqueueable, Allocatable, QueueOrder, ABC):
 
     guards_reclaim = True  # whatever its switches say
     states_deserved = False  # each Queue says what it deserves, instead of having a weight
-    limits_devices = limits_device_capacities = True
     reclaim_levels: int | None = None  # of the queues above a victim's, how many count; or all
 
     def __init__(self, args: TierArgs, switches: Switches, cluster: Cluster) -> None:
@@ -140,11 +138,6 @@ class Shares(FairShare, JobEnqueueable, Allocatable, QueueOrder, ABC):
         return short or True
 
     def allocatable(self, request: QuotaRequest) -> Status | None:
-        path, capacities = request.queue.path, self.limits_device_capacities
-        if self.limits_devices and (
-            denial := uncounted_limit(request, path, capacities=capacities)
-        ):
-            return denial
         denial, wanted = over_capability(self.jobs, request), request.amounts
         if request.keeps_its_share:
             return denial
@@ -231,6 +224,13 @@ class Shares(FairShare, JobEnqueueable, Allocatable, QueueOrder, ABC):
         wanted = {name: taken.get(name, 0) + n for name, n in job.min_resources.items()}
         policy = self.cluster.shared(ActiveTiers).tiers.policy
         return policy.reclaims and self.within_share(job.queue, wanted)
+
+
+def asked_by(queue: JobQueue, resource: str) -> int:
+    """Waiting pods' claims are not added up, so a queue with any pods asks for all devices."""
+    if is_device_amount(resource) and queue.requested:
+        return INT64_MAX
+    return queue.requested.get(resource, 0)
 
 
 def with_stranded(limits: Amounts, queue: JobQueue) -> Amounts:

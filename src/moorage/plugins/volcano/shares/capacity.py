@@ -11,6 +11,7 @@ from moorage.plugins.volcano.framework.switches import Switches
 from moorage.plugins.volcano.shares.base import (
     Share,
     Shares,
+    asked_by,
     capped,
     left_by_guarantees,
     with_stranded,
@@ -85,5 +86,5 @@ def _share(queue: JobQueue, share: Share) -> Share:
         most = share.ceiling.get(name, 0)
         least = min(share.guaranteed.get(name, 0), most)
         share.due[name] = max(least, min(queue.deserved.get(name, 0), most))
-        share.deserved[name] = max(least, min(share.due[name], queue.requested.get(name, 0)))
+        share.deserved[name] = max(least, min(share.due[name], asked_by(queue, name)))
     return share

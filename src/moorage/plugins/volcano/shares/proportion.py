@@ -8,6 +8,7 @@ from moorage.plugins.volcano.framework.job import Job, JobQueue, QuotaRequest
 from moorage.plugins.volcano.shares.base import (
     Share,
     Shares,
+    asked_by,
     capped,
     is_within,
     left_by_guarantees,
@@ -81,9 +82,9 @@ class Proportion(Shares):
 
 def _takers(shares: dict[JobQueue, Share], resource: str, whole: int) -> dict[JobQueue, Taker]:
     return {
-        queue: _taker(queue, share, resource, whole, queue.requested.get(resource, 0))
+        queue: _taker(queue, share, resource, whole, asked_by(queue, resource))
         for queue, share in shares.items()
-        if resource in queue.requested or resource in share.guaranteed
+        if asked_by(queue, resource) or resource in share.guaranteed
     }
 
 
