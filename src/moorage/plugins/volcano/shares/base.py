@@ -14,6 +14,7 @@ from moorage.api.requests import Amounts
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.quotas.tree import Allowance, exceeds, overrun
+from moorage.plugins.devices.claimed import is_device_amount
 from moorage.plugins.volcano.framework.arguments import TierArgs
 from moorage.plugins.volcano.framework.capability import capability_left, over_capability
 from moorage.plugins.volcano.framework.hooks import (
