@@ -80,6 +80,13 @@ def test_an_eviction_that_only_moorage_would_make():
     )
 
 
+def test_nobody_would_go_for_a_pod_that_moorage_would_not_attempt():
+    world = full(schedulingGates=[{"name": "example.com/later"}])
+    world.refuse("urgent")
+    world.wait(2)
+    assert (world.outcomes("eviction"), world.outcomes("pod")) == ([], ["agree"])
+
+
 def test_two_preemptors_on_one_node_each_have_their_own_victim():
     preemptors = (pod(name, "2", priority=9) for name in ("urgent", "second"))
     world = ShadowWorld(node("a"), running("a1", "a"), running("a2", "a"), *preemptors)

@@ -1,3 +1,4 @@
+import msgspec
 import pytest
 
 from moorage.shadow.records import Side
@@ -37,6 +38,7 @@ def test_a_better_node_comes_with_both_nodes_scores():
     assert (theirs.node, theirs.scores) == ("small", {"NodeResourcesFit": 50})
     assert (ours.node, ours.scores) == ("large", {"NodeResourcesFit": 93})
     assert ours.score - theirs.score == 43
+    assert b'"NodeResourcesFit":93}' in msgspec.json.encode(ours)
 
 
 def test_each_pod_is_judged_on_the_real_state_and_not_on_what_moorage_would_have_done():

@@ -91,10 +91,10 @@ class Engine:
         # Pods of one shape run out of time together, until the first of them is tried again.
         self._too_slow: WeakKeyDictionary[Shape, tuple[float, TooSlow]] = WeakKeyDictionary()
         self.gangs = GangCoordinator(self.state)
-        self.resizes: Resizes | None = None
+        self._resizes: Resizes | None = None
         if rules := resize_rules(profiles):
-            self.resizes = Resizes(self.state, rules, self.profile_for, backoff or Backoff())
-        self.view = View(self.state, self.gangs, self.resizes, self.profiles)
+            self._resizes = Resizes(self.state, rules, self.profile_for, backoff or Backoff())
+        self.view = View(self.state, self.gangs, self._resizes, self.profiles)
 
     # Setting up.
 
@@ -161,8 +161,8 @@ class Engine:
         if self.orders and kind is POD:
             for order in self.orders:
                 order.observe_pod(old, new)
-        if self.resizes:
-            self.resizes.observe(kind, old, new)
+        if self._resizes:
+            self._resizes.observe(kind, old, new)
 
     def observe_access(self, kind: Kind[Any], access: Access) -> None:
         """While a kind is forbidden, the pods that need it wait: see `Plugin.rests_on`."""
@@ -170,8 +170,8 @@ class Engine:
         self.cluster.set_access(kind, access)
         self.queue.events.nodes = True  # it wakes every pod
         self.queue.events.kinds.add(kind)
-        if self.resizes:
-            self.resizes.note_news()
+        if self._resizes:
+            self._resizes.note_news()
 
     def observe_external(self) -> None:
         """Something that plugins read from outside the cluster has changed."""
@@ -249,13 +249,13 @@ class Engine:
     def next_due(self) -> float | None:
         """When `decide` should next be called to act on changes that it has been told about."""
         orders = (order.next_due() for order in self.orders)
-        resize = self.resizes.next_round() if self.resizes else None
+        resize = self._resizes.next_round() if self._resizes else None
         return _earliest(self.queue.next_round(), self.gangs.next_report(), resize, *orders)
 
     def next_alarm(self) -> float | None:
         """The same, or sooner if the mere passing of time calls for something. This may recur."""
         orders = (order.next_alarm() for order in self.orders)
-        resize = self.resizes.next_timer() if self.resizes else None
+        resize = self._resizes.next_timer() if self._resizes else None
         timers = self.queue.next_timer(), self.gangs.next_alarm(), resize, *orders
         return _earliest(self.next_due(), *timers)
 
@@ -263,10 +263,6 @@ class Engine:
         """When time alone may next change a decision. Idle cycles and safety nets do not count."""
         orders = (order.next_deadline() for order in self.orders)
         return _earliest(self.queue.next_deadline(), self.gangs.next_alarm(), *orders)
-
-    def gated(self) -> dict[str, str]:
-        """Why each gated pod is not attempted, by `namespace/name`."""
-        return {self.queue.entries[uid].pod.key: why for uid, why in self.queue.gated.items()}
 
     # What became of a decision.
 
@@ -296,14 +292,14 @@ class Engine:
         """Its evictions and writes have been tried. `spared` victims could not be evicted."""
         assert not self.cluster.time_limit.is_paused
         self.state.deletions_done(decision.victims, spared)
-        if self.resizes:
-            self.resizes.note_news()  # a resize may have counted on these victims
+        if self._resizes:
+            self._resizes.note_news()  # a resize may have counted on these victims
         if decision.gang:
             self.gangs.decision_done(decision.gang, decision, failed=bool(spared))
         elif isinstance(decision, Unschedulable):
             self._requeue(decision.rejections[0], failed=bool(spared))
-        elif decision.preemptor and self.resizes:
-            self.resizes.decision_done(decision.preemptor, failed=bool(spared))
+        elif decision.preemptor and self._resizes:
+            self._resizes.decision_done(decision.preemptor, failed=bool(spared))
 
     def nodes_for(self, question: NodeQuestion) -> list[str]:
         """The nodes that are feasible now, best first. Raises `PodError`."""
@@ -342,11 +338,11 @@ class Engine:
         while True:
             if decision := self.gangs.urgent_decision():
                 return decision
-            if self.resizes and (decision := self.resizes.decide(yields=True)):
+            if self._resizes and (decision := self._resizes.decide(yields=True)):
                 return decision
             entry = self.queue.pop()
             if entry is None:
-                return self.resizes.decide(yields=False) if self.resizes else None
+                return self._resizes.decide(yields=False) if self._resizes else None
             started = self.state.clock()
             is_brief = self.queue.throttle.is_brief
             decision = self._try_briefly(entry) if is_brief else self._attempt(entry)

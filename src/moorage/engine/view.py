@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from moorage.api.meta import Kind
 from moorage.api.pod import Pod
-from moorage.engine.cache.arrays import Floats, Ints, Mask, RowList
+from moorage.engine.cache.arrays import Ints, Mask, RowList
 from moorage.engine.cache.nominations import Nomination
 from moorage.engine.cache.shape import GangKey, Membership, PodInfo
 from moorage.engine.decisions import Placement
@@ -49,8 +50,8 @@ class WaitingMembers(NamedTuple):
 class NodeScores(NamedTuple):
     """Each array has an entry for each of the rows that were scored."""
 
-    by_plugin: dict[str, Floats]  # weighted
-    total: Floats
+    by_plugin: dict[str, NDArray[Any]]  # weighted; integers unless the plugin gives fractions
+    total: NDArray[Any]
     is_overruled: bool  # a plugin picks the node itself, whatever the totals
 
 
@@ -97,6 +98,10 @@ class View:
     def assumed(self, uid: str) -> Placement | None:
         return self._state.tracker.assumed.get(uid)
 
+    def gated(self) -> dict[str, str]:
+        """Why each gated pod is not attempted, by `namespace/name`."""
+        return {self._queue.entries[uid].pod.key: why for uid, why in self._queue.gated.items()}
+
     def why_gated(self, uid: str) -> str:
         return self._queue.gated.get(uid, "")
 
@@ -133,7 +138,7 @@ class View:
         return WaitingMembers([entry.pod for entry in self._coordinator.ungated(queued)], gated)
 
     def why_incomplete(self, key: GangKey) -> str:
-        """Empty if the gang has the members for an attempt, or none that waits."""
+        """What a gang must wait for before it can be attempted: its group, or more members."""
         queued = self._coordinator.queued(key)
         return self._coordinator.why_incomplete(queued) if queued else self.gang(key).problem
 
@@ -224,11 +229,11 @@ class View:
         profile = self.profile_of(pod)
 
         def score() -> NodeScores:
-            by_plugin: dict[str, Floats] = {}
-            total = np.zeros(len(rows))
+            by_plugin: dict[str, NDArray[Any]] = {}
+            total = zeros = np.zeros(len(rows), np.int64)
             for plugin, scores in profile.weighted_scores(pod, rows):
-                by_plugin[plugin.name] = by_plugin.get(plugin.name, np.zeros(len(rows))) + scores
-                total += scores
+                by_plugin[plugin.name] = by_plugin.get(plugin.name, zeros) + scores
+                total = total + scores
             picked = profile.choose(pod, rows, total) if profile.choose else None
             return NodeScores(by_plugin, total, picked is not None)
 

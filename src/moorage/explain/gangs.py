@@ -139,7 +139,7 @@ class GangInquiry:
         return proposal.fits
 
     def fixes(self) -> Iterator[Fix]:
-        """Changes to a pod are made to every member of the size that has the least room."""
+        """Changes to a pod are made to all the members that are alike and have the least room."""
         if not self._tightest:
             return
         engine, sample = self._engine, self._tightest[0]

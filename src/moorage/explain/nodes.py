@@ -43,8 +43,8 @@ def _ranking(engine: Engine, pod: PodInfo, fit: Fit, chosen: int | None) -> list
         Ranked(
             cluster.names[rows.item(index)],
             int(np.count_nonzero(total > total[index])) + 1,
-            round(total.item(index), 2),
-            {name: round(scores.item(index), 2) for name, scores in by_plugin.items()},
+            round(float(total[index]), 2),
+            {name: round(float(scores[index]), 2) for name, scores in by_plugin.items()},
         )
         for index in dict.fromkeys(shown)
     ]

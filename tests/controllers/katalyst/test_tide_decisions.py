@@ -20,6 +20,7 @@ from tests.controllers.katalyst.tide_world import (
     refused,
     service,
 )
+from tests.support.builders import GROUP as GROUP_LABEL
 from tests.support.builders import HOST, apart, node, pod, taint, term
 
 WEB = {"app": "web"}
@@ -216,6 +217,22 @@ def test_a_node_that_a_pod_has_yet_to_reach_is_not_lent_again(waiting):
     world.apply(waiting("a", "1"))
     world.now += 3600
     assert world.settle() == []
+
+
+@pytest.mark.parametrize(
+    "in_gang",
+    [
+        {"labels": {GROUP_LABEL: "absent"}},
+        {"schedulingGroup": {"podGroupName": "absent"}},
+        {"workloadRef": {"name": "absent", "podGroup": "g"}},
+    ],
+)
+def test_a_gang_that_tide_cannot_see_changes_no_answer(in_gang):
+    assert lent_world(refused("a", "1", **in_gang)).settle() == ["p0: online"]
+    pods = service("a", "3", "p0"), service("b", "1", "p1", **in_gang)
+    world = TideWorld(pool(), *members(2), *pods)
+    assert world.settle() == ["p1: offline"]
+    assert not {"PodGroup", "Workload", "ElasticQuota", "Queue"} & world.kinds.keys()
 
 
 def daemon(name, on):

@@ -246,7 +246,7 @@ def test_a_pod_is_held_until_its_claims_are_its_to_use():
 
     def held():
         assert world.settle() == {}
-        return world.engine.gated()["default/p"]
+        return world.engine.view.gated()["default/p"]
 
     def with_metadata(name, **metadata):
         return claim(name) | {"metadata": claim(name)["metadata"] | metadata}

@@ -156,7 +156,7 @@ def _obstacle(driver: Driver, keys: Sequence[str]) -> str:
         return ""
     if victims := list(dict.fromkeys(v for key in left for v in driver.spared.get(key, ()))):
         return f"it would have to evict {first_few(victims, 3)}"
-    told = driver.outcome.unschedulable | driver.engine.gated()
+    told = driver.outcome.unschedulable | driver.engine.view.gated()
     reason = next((told[key] for key in left if key in told), "it waits for its turn")
     if len(left) == len(keys):
         return reason

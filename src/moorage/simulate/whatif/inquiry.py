@@ -111,7 +111,7 @@ def _start(simulation: Simulation, questions: Questions) -> Player | None:
 
 def _take_stock(simulation: Simulation) -> None:
     engine, outcome = simulation.engine, simulation.outcome
-    outcome.unschedulable |= engine.gated()
+    outcome.unschedulable |= engine.view.gated()
     if outcome.answers.replay:  # it may end at any moment
         for pod in engine.view.pending_pods():
             outcome.unschedulable.setdefault(pod.key, "it had not been tried yet")

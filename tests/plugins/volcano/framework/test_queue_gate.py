@@ -97,7 +97,7 @@ def test_none_is_lifted_while_better_pods_may_be_coming():
 
 def test_a_gated_pod_is_told_what_lifts_the_gate():
     world = JobWorld(node("n"), team(1), *gated("j", 1, cpu="2"))
-    assert "fits in its queue's capability" in world.engine.gated()["default/j-t-0"]
+    assert "fits in its queue's capability" in world.engine.view.gated()["default/j-t-0"]
 
 
 def test_a_parents_capability_holds_for_its_children_together():
