@@ -20,7 +20,7 @@ from moorage.kube.client import Client
 from moorage.kube.informer import Informers
 from moorage.kube.updates import patch_or_update
 from moorage.plugins.devices.ledger import Booking
-from moorage.plugins.devices.writes import BookClaims, ReleaseClaim, consumer_for
+from moorage.plugins.devices.writes import BookClaims, ReleaseClaim
 from moorage.scheduler.extended_claims import create_claim, delete_claim, name_claim, until_watched
 from moorage.scheduler.failures import DOUBT_SECONDS, is_turned_away
 
@@ -41,7 +41,7 @@ async def book_claims(work: BookClaims, client: Client, informers: Informers, po
     try:
         for booking in work.bookings[:-1] if work.mappings else work.bookings:
             async with _turns.setdefault(booking.claim.metadata.uid, asyncio.Lock()):
-                await _book(booking, client, pod)
+                await _book(booking, client)
         if work.mappings:
             await _book_extended(work, client, informers, pod)
         elif pod.pod.status.extended_resource_claim_status:  # of an attempt on another node
@@ -60,8 +60,11 @@ async def release_claim(work: ReleaseClaim, client: Client, pod: PodInfo) -> Non
     status: dict[str, Any] = {"reservedFor": [{"$patch": "delete", "uid": pod.uid}]}
     if work.deallocate:
         status = {"allocation": None, "reservedFor": None, "devices": None}
-    with suppress(_Overtaken):  # the next attempt will look again
-        await _write_status(client, work.claim, status)
+    async with _turns.setdefault(work.claim.metadata.uid, asyncio.Lock()):
+        if work.deallocate and work.is_needed():
+            return
+        with suppress(_Overtaken):  # the next attempt will look again
+            await _write_status(client, work.claim, status)
 
 
 async def _book_extended(
@@ -74,7 +77,7 @@ async def _book_extended(
     booking.was_created(claim)
     try:
         await until_watched(informers, claim)  # or the ledger might never learn how it ends
-        await _book(booking, client, pod)
+        await _book(booking, client)
         await name_claim(client, pod.pod, ExtendedClaimStatus(claim.metadata.name, work.mappings))
     except errors.WriteRefused:
         raise
@@ -84,12 +87,12 @@ async def _book_extended(
         raise
 
 
-async def _book(booking: Booking, client: Client, pod: PodInfo) -> None:
+async def _book(booking: Booking, client: Client) -> None:
     # A write proves that the watch was up to date. Without one, only a read does.
     claim = booking.claim if booking.allocates else None
     for _ in range(_TRIES):
         claim = claim or await _read(client, booking.claim)
-        status = _missing_status(booking, claim, pod)
+        status = _missing_status(booking, claim)
         if not status:
             return
         with suppress(_Overtaken):
@@ -101,7 +104,7 @@ async def _book(booking: Booking, client: Client, pod: PodInfo) -> None:
     raise PodError(f"claim {booking.claim.key} keeps changing")
 
 
-def _missing_status(booking: Booking, claim: ResourceClaim, pod: PodInfo) -> dict[str, Any]:
+def _missing_status(booking: Booking, claim: ResourceClaim) -> dict[str, Any]:
     """Raises `PodError` if the claim is no longer what the decision took it for."""
     status: dict[str, Any] = {}
     if claim.metadata.deletion_timestamp:
@@ -114,8 +117,8 @@ def _missing_status(booking: Booking, claim: ResourceClaim, pod: PodInfo) -> dic
         status["allocation"] = replace(booking.allocation, allocation_timestamp=now)
     else:
         raise PodError(f"claim {claim.key} got deallocated in the meantime")
-    if not claim.is_reserved_for(pod.uid):
-        status["reservedFor"] = [consumer_for(pod)]  # merged into the list by UID
+    if not claim.is_reserved_for(booking.consumer.uid):
+        status["reservedFor"] = [booking.consumer]  # merged into the list by UID
     return status
 
 

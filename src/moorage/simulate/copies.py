@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from moorage.api.devices import RESOURCE_CLAIM, ResourceClaim
-from moorage.api.pod import Pod
+from moorage.api.pod import POD, Pod
 from moorage.engine.engine import Engine
-from moorage.simulate.devices import claim_owned_by
+from moorage.simulate.devices import claim_owned_by, is_a_groups
 from moorage.simulate.lifecycle import unplaced
 
 
@@ -18,9 +18,10 @@ def copy_of(pod: Pod, name: str, engine: Engine, claims: Mapping[str, ResourceCl
     statuses = []
     for status in pod.status.resource_claim_statuses:
         own_name = status.resource_claim_name
-        if original := claims.get(f"{namespace}/{own_name}"):
+        original = claims.get(f"{namespace}/{own_name}")
+        if original and not is_a_groups(original):
             own_name = f"{name}-{status.name}"
-            engine.observe(RESOURCE_CLAIM, None, claim_owned_by(meta, own_name, original.spec))
+            engine.observe(RESOURCE_CLAIM, None, claim_owned_by(POD, meta, own_name, original.spec))
         statuses.append(replace(status, resource_claim_name=own_name))
     own_status = replace(pod.status, resource_claim_statuses=tuple(statuses))
     return unplaced(replace(pod, metadata=meta, status=own_status))

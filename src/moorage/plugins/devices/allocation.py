@@ -27,7 +27,7 @@ def allocation_for(
     classes: Mapping[str, DeviceClass],
     node_name: str,
 ) -> Allocation:
-    """Takes one pick for each of the claim's requests."""
+    """Consumes one of `picks` for each of the claim's requests."""
     results: list[AllocatedDevice] = []
     offers: list[Offer] = []
     by_class: dict[str, list[str]] = {}

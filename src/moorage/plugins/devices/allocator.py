@@ -1,4 +1,4 @@
-"""Which nodes can serve a demand: counted by array work where that decides, else searched."""
+"""Which nodes can serve a pod's claims. Counting devices settles most; the rest are searched."""
 
 import math
 from collections import Counter
@@ -23,11 +23,11 @@ TIMED_OUT = "timed out trying to allocate devices"
 _INVALID_POOLS = "invalid resource pools were encountered"
 _POOL_UNSETTLED = f"{CANNOT_ALLOCATE}: all devices are asked for, but a pool is not complete"
 
-# A node's verdict is this plus its score, or else the negative code of a reason.
+# The verdict on a node that can serve is this plus its score. Any other's is a negative code.
 _SERVES = 1
 _CANNOT = -1
 _FEW_ROWS = 8  # up to here, searching beats counting every device
-# Every node gets these steps. Beyond them, the nodes of an attempt draw on one budget.
+# Each node's search gets this many steps. Beyond them, all nodes of an attempt share one budget.
 _FREE_STEPS = 256
 
 
@@ -55,8 +55,8 @@ class Allocator:
 
     def allocate(self, demand: Demand, row: int) -> list[Pick] | None:
         self._inventory.refresh()
-        shelf = _Shelf(self._inventory, self._selections, demand)
-        picks, _, _ = shelf.search(shelf.stocks(row), self._steps + _FREE_STEPS)
+        searcher = _Searcher(self._inventory, self._selections, demand)
+        picks, _, _ = searcher.search(searcher.stocks(row), self._steps + _FREE_STEPS)
         return picks
 
     def _judge(self, demand: Demand, nodes: Mask) -> Codes:
@@ -71,7 +71,7 @@ class Allocator:
         return verdicts
 
     def _count(self, demand: Demand, rows: Mask, verdicts: Codes) -> None:
-        """Settle the nodes with too few devices, and those with enough if nothing else matters."""
+        """Refuse the nodes with too few devices. If only the number matters, accept the rest."""
         inventory = self._inventory
         if any(option.amount == EVERY_MATCH for want in demand.wants for option in want.options):
             return
@@ -102,14 +102,14 @@ class Allocator:
             np.copyto(verdicts, totals, casting="unsafe", where=plain & enough)
 
     def _search_rows(self, demand: Demand, rows: list[int], verdicts: Codes) -> None:
-        """Leaves UNKNOWN where other nodes had spent the budget, for a later attempt to go on."""
-        shelf = _Shelf(self._inventory, self._selections, demand)
+        """Nodes for which no budget is left stay UNKNOWN, so that a later attempt resumes there."""
+        searcher = _Searcher(self._inventory, self._selections, demand)
         budget = self._steps
         known: dict[tuple[Stock, ...], int] = {}
         for row in self._cluster.time_limit.each(rows, per_check=8):
-            stocks = shelf.stocks(row)
+            stocks = searcher.stocks(row)
             if stocks not in known:
-                picks, reason, steps_left = shelf.search(stocks, budget + _FREE_STEPS)
+                picks, reason, steps_left = searcher.search(stocks, budget + _FREE_STEPS)
                 if picks is not None:
                     chosen = zip(demand.wants, picks, strict=True)
                     known[stocks] = _SERVES + sum([w.options[p.option].score for w, p in chosen])
@@ -121,8 +121,8 @@ class Allocator:
             verdicts[row] = known[stocks]
 
 
-class _Shelf:
-    """The inventory as one demand sees it. Good only until the cluster next changes."""
+class _Searcher:
+    """Searches the inventory for one demand. It is valid only until the cluster next changes."""
 
     def __init__(self, inventory: Inventory, selections: Selections, demand: Demand) -> None:
         self._inventory = inventory
@@ -205,7 +205,7 @@ class _Shelf:
 
 
 def _has_capacity(choice: Choice, slot: int, offer: Offer) -> bool:
-    """Notes in the choice the share that it would take."""
+    """If the device has room, this also records in `choice` the share that would be taken."""
     option = choice.option
     if offer.capacity is None:
         return has_at_least(offer.device.capacity, option.capacity)
@@ -224,5 +224,5 @@ def _largest_claim(demand: Demand) -> int:
 
 
 def steps_for(timeout_seconds: float) -> float:
-    """Far fewer than would fit in that time, because a search holds up the whole process."""
+    """The search budget for `filterTimeout`. It is far less, since a search blocks the process."""
     return timeout_seconds * 25_000 if timeout_seconds else math.inf

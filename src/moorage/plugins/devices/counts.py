@@ -1,4 +1,4 @@
-"""How much nodes have of an extended resource that a DeviceClass serves: its devices, counted."""
+"""Counts nodes' devices as amounts of the extended resource that their DeviceClass serves."""
 
 from collections.abc import Iterable
 
@@ -28,7 +28,7 @@ class DeviceCounts(Shared):
         self._totals: tuple[object, dict[bytes, Amounts]] = (None, {})  # then by the nodes
 
     def columns(self, names: Iterable[str]) -> dict[str, ResourceColumn]:
-        """For scores. Where a node has none of a resource, the devices of its class stand in."""
+        """For scores. A node that offers none of a resource is scored by its class's devices."""
         inventory = self._inventory
         inventory.refresh()
         columns = {name: self.cluster.resources[name] for name in names}
@@ -97,7 +97,7 @@ class DeviceCounts(Shared):
 
 
 def _shares(offer: Offer, *, free: bool) -> int:
-    """How many requests it could serve that name no capacity."""
+    """How many requests for its default share it could serve. One if it cannot be shared."""
     if offer.capacity is None:
         return 1
     capacities = offer.device.capacity

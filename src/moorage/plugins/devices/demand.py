@@ -1,4 +1,4 @@
-"""What a pod's unallocated claims ask for, in a form that pods with like claims share."""
+"""What a pod's unallocated claims ask for, as a value, so that equal claims share answers."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -46,7 +46,7 @@ class Option(NamedTuple):
 
 class Constraint(NamedTuple):
     attribute: str
-    distinct: bool  # no two of its devices have a value in common, rather than all one
+    distinct: bool  # `distinctAttribute`, and not `matchAttribute`
 
 
 class Want(NamedTuple):
@@ -92,7 +92,7 @@ def selectors_of(
 
 
 class _Selectors:
-    """Compiles those of one pod, and refuses as soon as they could cost too much."""
+    """Compiles one pod's selectors, and refuses the pod as soon as they could cost too much."""
 
     def __init__(self, time_limit: TimeLimit) -> None:
         self._time_limit = time_limit
@@ -181,7 +181,7 @@ def demand_of(
 
 
 def class_expressions(of: DeviceClass, time_limit: TimeLimit) -> tuple[str, ...] | None:
-    """None if they cannot be evaluated."""
+    """A class's selectors, or None if they cannot be evaluated."""
     selectors = _Selectors(time_limit)
     expressions = [each.cel.expression if each.cel else "" for each in of.spec.selectors]
     try:

@@ -59,7 +59,7 @@ class ServedResources(Index):
         return [name for name in self.asked_by(shape) if not resources[name].offered[row]]
 
     def groups(self, shape: Shape, nodes: Mask) -> Iterator[tuple[Mask, list[str]]]:
-        """The nodes, split by the answer of `on`."""
+        """Splits the nodes into sets on which devices must serve the same resources."""
         names, left = self.asked_by(shape), nodes
         if not names:
             yield nodes, []

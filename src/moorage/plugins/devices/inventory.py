@@ -1,4 +1,4 @@
-"""Every device on offer, as columns with a slot a device, and what claims have taken of each."""
+"""Every device on offer, and what claims have taken of it. Its slot is its index in arrays."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -34,8 +34,8 @@ class Inventory(Index):
         self.taken: Mask = np.zeros(0, np.bool_)  # in use, and not to be shared
         self.plain: Mask = np.zeros(0, np.bool_)  # any request that selects it can have it if free
         self.shared: list[Stock] = []  # those that belong to no single node
-        self.log = RowLog()  # what a node could be given changed
-        self.slot_log = RowLog()  # a slot went to another device
+        self.log = RowLog()  # the rows whose free devices have changed
+        self.slot_log = RowLog()  # the slots that have gone to another device
         self.version = 0  # rises when devices come or go
         self._selection = cluster.shared(NodeSelection)
         self._taints = cluster.index(Taints)
@@ -48,7 +48,7 @@ class Inventory(Index):
         self._invalid: set[Stock] = set()
         self._drawers: dict[Counters, set[Stock]] = {}
         self._slot_of: dict[DeviceId, int] = {}
-        # With devices that no slice lists just now.
+        # Includes devices that no slice lists just now, since they may come back.
         self._uses: dict[DeviceId, dict[Portions | None, int]] = {}
         self._spare: list[int] = []
 
@@ -71,7 +71,8 @@ class Inventory(Index):
             self.rows[stock.slots] = row if sign > 0 else NO_ROW
         self.log.note(row)
 
-    def nomination(self, uses: Iterable[Use], sign: int) -> None:
+    def count_uses(self, uses: Iterable[Use], sign: int) -> None:
+        """Take devices, or shares of them (sign 1), or give them back (-1)."""
         for device, share in uses:
             add_count(self._uses.setdefault(device, {}), share, sign)
             if not self._uses[device]:
@@ -120,7 +121,7 @@ class Inventory(Index):
         )
 
     def skipping_nodes(self) -> Mask:
-        """Those that can use a device with `skipNodeOperations`."""
+        """The nodes that can use a device with `skipNodeOperations`."""
         return self._declaring[OPTIONAL_OPERATIONS]
 
     def near_invalid_pools(self) -> Mask:
@@ -202,7 +203,7 @@ class Inventory(Index):
             offer = self.offers.pop(slot)
             del self._slot_of[offer.id]
             for draw in offer.draws:
-                self._drawers.pop(draw.source, None)  # its whole pool goes
+                self._drawers.pop(draw.source, None)  # a pool's stocks are all removed together
             self.slot_log.note(slot)
         self.rows[stock.slots] = NO_ROW
         self.in_use[stock.slots] = self.taken[stock.slots] = False

@@ -1,13 +1,14 @@
 """Which devices are taken: by claims as the watch shows them, and by writes still on their way."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
-from moorage.api.devices import CLAIM_FINALIZER, RESOURCE_CLAIM, Allocation, ResourceClaim
+from moorage.api.devices import CLAIM_FINALIZER, RESOURCE_CLAIM, Allocation, Consumer, ResourceClaim
 from moorage.api.meta import Kind
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.tally import add_count
 from moorage.plugins.devices.counters import portions_of
 from moorage.plugins.devices.extended import extended_owner
 from moorage.plugins.devices.inventory import Inventory, Use
@@ -17,7 +18,7 @@ _Review = Callable[["Booking"], None]
 
 @dataclass(slots=True, eq=False)
 class Booking:
-    """One pod's use of one claim, from the decision until the watch can speak for it.
+    """One pod's use of one claim, from the decision until the watch shows the outcome.
 
     The writer sets `sent_on` to the resource version that its write requires, before sending.
     Once the watch is past that version, the write has either been seen or can never commit.
@@ -25,6 +26,7 @@ class Booking:
 
     claim: ResourceClaim  # as it was at the decision
     pod_uid: str
+    consumer: Consumer  # whom to reserve the claim for: the pod, or its PodGroup
     allocation: Allocation
     review: _Review
     is_open: bool = True  # once closed, no write on a further version may be sent
@@ -59,6 +61,33 @@ class Booking:
         return int(seen.metadata.resource_version) > int(self.sent_on)
 
 
+@dataclass(slots=True)
+class _ClaimBookings:
+    """The unsettled bookings of one claim, of which a PodGroup's may have thousands."""
+
+    all: dict[Booking, None] = field(default_factory=dict)
+    consumers: dict[str, int] = field(default_factory=dict)  # by UID
+    # Those that allocate, by the identity of the allocation, which a gang's members share.
+    allocating: dict[int, dict[Booking, None]] = field(default_factory=dict)
+
+    def add(self, booking: Booking) -> None:
+        self.all[booking] = None
+        add_count(self.consumers, booking.consumer.uid, 1)
+        if booking.allocates:
+            self.allocating.setdefault(id(booking.allocation), {})[booking] = None
+
+    def remove(self, booking: Booking) -> None:
+        del self.all[booking]
+        add_count(self.consumers, booking.consumer.uid, -1)
+        if alike := self.allocating.get(id(booking.allocation)):
+            alike.pop(booking, None)
+            if not alike:
+                del self.allocating[id(booking.allocation)]
+
+
+_NO_BOOKINGS = _ClaimBookings()
+
+
 class Ledger(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
@@ -66,13 +95,16 @@ class Ledger(Index):
         self._claims = cluster.objects(RESOURCE_CLAIM)
         # A live scheduler makes the writers' calls wait for the decision that is under way.
         self.deferring: Callable[[_Review], _Review] = lambda review: review
-        # In a shadow, a waiting pod's claim for extended resources is the incumbent's decision.
+        # In shadow mode, the claim for a waiting pod's extended resources was made by the real
+        # scheduler. It is then taken as the pod's own, and not as a leftover.
         self.adopts_claims = False
         self._held: dict[str, frozenset[tuple[int, Use]]] = {}  # by claim UID
-        self._filed: dict[Booking, ResourceClaim] = {}  # as `_by_claim` knows it
+        self._filed: dict[
+            Booking, ResourceClaim
+        ] = {}  # the claim that each is under in `_by_claim`
         self._extended: dict[str, dict[str, ResourceClaim]] = {}  # by pod UID, then claim UID
         cluster.singled_out = self._extended.keys()
-        self._by_claim: dict[str, list[Booking]] = {}
+        self._by_claim: dict[str, _ClaimBookings] = {}
         self._by_pod: dict[str, list[Booking]] = {}
 
     def __len__(self) -> int:
@@ -82,7 +114,7 @@ class Ledger(Index):
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
         if kind is not RESOURCE_CLAIM:
             return
-        self._recount(item)
+        self._recount(item, tuple(self._bookings_of(item).all))
         meta = item.metadata
         is_going = meta.deletion_timestamp and CLAIM_FINALIZER not in meta.finalizers
         if (owner := extended_owner(item)) and not is_going:
@@ -99,12 +131,13 @@ class Ledger(Index):
         if pod.uid in self._by_pod and pod.pod.spec.node_name:
             self.close(pod.uid)
 
-    def book(self, claim: ResourceClaim, pod_uid: str, allocation: Allocation) -> Booking:
-        booking = Booking(claim, pod_uid, allocation, self.deferring(self._review))
-        self._filed[booking] = claim
-        self._by_claim.setdefault(claim.metadata.uid, []).append(booking)
+    def book(
+        self, claim: ResourceClaim, pod_uid: str, consumer: Consumer, allocation: Allocation
+    ) -> Booking:
+        booking = Booking(claim, pod_uid, consumer, allocation, self.deferring(self._review))
+        self._file(booking)
         self._by_pod.setdefault(pod_uid, []).append(booking)
-        self._recount(claim)
+        self._recount(claim, [booking])
         return booking
 
     def close(self, pod_uid: str) -> None:
@@ -116,16 +149,15 @@ class Ledger(Index):
         return any(booking.is_open for booking in self._by_pod.get(pod_uid, ()))
 
     def extended_claims(self, pod_uid: str) -> list[ResourceClaim]:
-        """Those that were made for the pod's extended resources."""
+        """The claims that were made for the pod's extended resources."""
         return list(self._extended.get(pod_uid, {}).values())
 
     def is_being_allocated(self, claim: ResourceClaim) -> bool:
-        bookings = self._by_claim.get(claim.metadata.uid, ())
-        return claim.status.allocation is None and any(each.allocates for each in bookings)
+        return claim.status.allocation is None and bool(self._bookings_of(claim).allocating)
 
     def booked_by_gang(self, claim: ResourceClaim, pod: PodInfo) -> Allocation | None:
         """What another member of the pod's gang is about to allocate to a claim that they share."""
-        for booking in self._by_claim.get(claim.metadata.uid, ()) if pod.shape.gang else ():
+        for booking in self._bookings_of(claim).all if pod.shape.gang else ():
             other = self.cluster.placed(booking.pod_uid)
             if booking.is_open and other and other.shape.gang == pod.shape.gang:
                 return booking.allocation
@@ -133,49 +165,59 @@ class Ledger(Index):
 
     def consumers(self, claim: ResourceClaim) -> set[str]:
         """The UIDs of those that use the claim, or are about to."""
-        booked = {booking.pod_uid for booking in self._by_claim.get(claim.metadata.uid, ())}
-        return booked | {consumer.uid for consumer in claim.status.reserved_for}
+        reserved = {consumer.uid for consumer in claim.status.reserved_for}
+        return reserved.union(self._bookings_of(claim).consumers)
+
+    def _bookings_of(self, claim: ResourceClaim) -> _ClaimBookings:
+        return self._by_claim.get(claim.metadata.uid, _NO_BOOKINGS)
+
+    def _file(self, booking: Booking) -> None:
+        self._filed[booking] = booking.claim
+        self._by_claim.setdefault(booking.claim.metadata.uid, _ClaimBookings()).add(booking)
+
+    def _unfile(self, booking: Booking) -> None:
+        uid = self._filed.pop(booking).metadata.uid
+        self._by_claim[uid].remove(booking)
+        if not self._by_claim[uid].all:
+            del self._by_claim[uid]
 
     def _review(self, booking: Booking) -> None:
         claim, planned = booking.claim, self._filed.get(booking)
         if planned is not None and planned is not claim:
-            self._filed[booking] = claim
-            _discard(self._by_claim, planned.metadata.uid, booking)
-            self._by_claim.setdefault(claim.metadata.uid, []).append(booking)
-            self._recount(planned)
-        self._recount(claim)
+            self._unfile(booking)
+            self._file(booking)
+            self._recount(planned, ())
+        self._recount(claim, () if planned is None else [booking])
         self.cluster.note_change()
 
-    def _recount(self, claim: ResourceClaim) -> None:
+    def _recount(self, claim: ResourceClaim, changed: Iterable[Booking]) -> None:
+        """Drop those of the changed bookings that are settled, and count the claim's devices."""
         uid, seen = claim.metadata.uid, self._claims.get(claim.key)
         if seen is not None and seen.metadata.uid != uid:
             seen = None
-        allocations = [seen.status.allocation] if seen and seen.status.allocation else []
-        for booking in tuple(self._by_claim.get(uid, ())):
+        for booking in changed:
             booking.was_seen |= seen is not None
             if booking.is_settled(seen):
-                del self._filed[booking]
-                _discard(self._by_claim, uid, booking)
-                _discard(self._by_pod, booking.pod_uid, booking)
-            elif booking.allocates:
-                allocations.append(booking.allocation)
+                self._unfile(booking)
+                self._by_pod[booking.pod_uid].remove(booking)
+                if not self._by_pod[booking.pod_uid]:
+                    del self._by_pod[booking.pod_uid]
+        allocations = [seen.status.allocation] if seen and seen.status.allocation else []
+        for alike in self._bookings_of(claim).allocating.values():
+            allocations.append(next(iter(alike)).allocation)
         held = frozenset(use for allocation in allocations for use in uses_of(allocation))
         before = self._held.pop(uid, frozenset())
         if held:
             self._held[uid] = held
-        self._inventory.nomination([use for _, use in held - before], 1)
-        self._inventory.nomination([use for _, use in before - held], -1)
+        self._inventory.count_uses([use for _, use in held - before], 1)
+        self._inventory.count_uses([use for _, use in before - held], -1)
 
 
 def uses_of(allocation: Allocation) -> Iterator[tuple[int, Use]]:
-    """By position, so that equal shares add up, but a write and the watch's copy of it do not."""
+    """Each use with its position, so that in a set equal shares of one allocation stay apart,
+    while a booking and the watch's copy of it count once.
+    """
     for position, result in enumerate(allocation.devices.results):
         if not result.admin_access:
             share = tuple(sorted(portions_of(result.consumed_capacity)))
             yield position, (result.id, share if result.share_id else None)
-
-
-def _discard(bookings: dict[str, list[Booking]], key: str, booking: Booking) -> None:
-    bookings[key].remove(booking)
-    if not bookings[key]:
-        del bookings[key]

@@ -1,4 +1,4 @@
-"""Answers by row or by slot that are worked out on demand, and forgotten as a log outdates them."""
+"""A cache of answers for each node or device. An answer is dropped when a log shows a change."""
 
 from collections.abc import Hashable
 from typing import Any

@@ -1,8 +1,8 @@
-"""Devices that are kept for nominated pods, so that nobody is evicted for one that then goes."""
+"""Keeps devices for nominated pods, or another pod could take one after the victims have gone."""
 
 from collections.abc import Callable
 
-from moorage.api.devices import Allocation
+from moorage.api.devices import Allocation, claim_name
 from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.nominations import Nomination, Nominations
 from moorage.engine.cache.shape import PodInfo
@@ -14,23 +14,23 @@ Planner = Callable[[PodInfo, int, set[str]], dict[str, Allocation]]
 
 
 class NomineeDevices(Shared):
-    """They count as taken in the inventory, until a pod is judged that need not respect them."""
+    """Marks as taken in the inventory the devices of the nominees that a pod must give way to."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self.were_kept = False  # ever
+        self.were_kept = False  # whether any device has ever been
         self._nominations = cluster.index(Nominations)
         self._inventory = cluster.index(Inventory)
-        self._kept: dict[
-            str, tuple[Nomination, dict[str, list[Use]]]
-        ] = {}  # by pod, then claim UID
+        # By the nominee's UID, and then by claim UID.
+        self._kept: dict[str, tuple[Nomination, dict[str, list[Use]]]] = {}
         self._made_for: object = None
 
     def keep_from(self, pod: PodInfo, plan: Planner) -> None:
+        """Call before judging a pod. The marks stay until a pod calls for different ones."""
         nominations = self._nominations
         if not (nominations or self._kept):
             return
-        shared = _named_claims(pod)
+        shared = _shareable_claims(pod)
         priority, tenant = self.cluster.priority_of(pod), nominations.tenant_of(pod.shape)
         situation = (
             nominations.version,
@@ -47,13 +47,13 @@ class NomineeDevices(Shared):
             for (_, precedence), alike in nominations.alike.items()
             if precedence.published and nominations.binds(precedence, pod)
             for uid, nomination in alike.items()
-            if uid != pod.uid and not (shared and shared & _named_claims(nomination.owner))
+            if uid != pod.uid and not (shared and shared & _shareable_claims(nomination.owner))
         }
         for uid in [
             uid for uid, (nomination, _) in self._kept.items() if due.get(uid) is not nomination
         ]:
             for uses in self._kept.pop(uid)[1].values():
-                self._inventory.nomination(uses, -1)
+                self._inventory.count_uses(uses, -1)
         covered = {claim for _, claims in self._kept.values() for claim in claims}
         for uid, nomination in self.cluster.time_limit.each(due.items()):
             if (
@@ -66,10 +66,13 @@ class NomineeDevices(Shared):
                 self.were_kept |= bool(claims)
                 covered.update(claims)
                 for uses in claims.values():
-                    self._inventory.nomination(uses, 1)
+                    self._inventory.count_uses(uses, 1)
         self._made_for = situation
 
 
-def _named_claims(pod: PodInfo) -> set[tuple[str, str]]:
-    names = (entry.resource_claim_name for entry in pod.shape.spec.resource_claims)
+def _shareable_claims(pod: PodInfo) -> set[tuple[str, str]]:
+    """The claims that it names and, in a PodGroup, also those that come from templates."""
+    spec = pod.shape.spec
+    entries = (e for e in spec.resource_claims if e.resource_claim_name or spec.scheduling_group)
+    names = (claim_name(pod.pod, entry) for entry in entries)
     return {(pod.shape.namespace, name) for name in names if name}

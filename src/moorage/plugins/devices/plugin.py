@@ -1,6 +1,7 @@
 """Pods get the devices that their ResourceClaims ask for."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -53,6 +54,7 @@ from moorage.plugins.devices.writes import BookClaims, DeleteClaims, ReleaseClai
 from moorage.plugins.normalize import share_of_best
 
 _NOT_AVAILABLE = "resourceclaim not available on the node"
+_DEALLOCATED = "deallocation of ResourceClaim completed"
 _NOTHING_TO_DEALLOCATE = PostFilterResult("no new claims to deallocate")
 
 
@@ -91,23 +93,24 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
         return not self._concerns(pod)
 
     def rests_on(self, pod: PodInfo) -> Kinds:
-        """Not on DeviceTaintRules, which kube-scheduler reads only behind a gate."""
+        """DeviceTaintRules are left out: the stock role may read them only behind a gate."""
         names_class = any(name.startswith(CLASS_RESOURCE_PREFIX) for name in pod.shape.requests)
         is_concerned = names_class or self._concerns(pod)
         return (DEVICE_CLASS, RESOURCE_SLICE, RESOURCE_CLAIM) if is_concerned else ()
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
-        """A nomination that ends gives devices back with no change to any claim."""
+        """Also when a nomination ends, which frees devices with no change to any claim."""
         return super().queueing_hint(pod, events) or (
             self._nominees.were_kept
             and (events.shapes is None or any(map(self._wants_devices, events.shapes)))
         )
 
     def gate(self, pod: PodInfo) -> str | None:
-        # With no class in sight the claim may never come, and a gated pod would not be told.
+        # With no DeviceClass the claim may never come. Let it be attempted, so that it is told.
         if pod.shape.spec.resource_claims and self._classes:
             try:
-                self._claims.of(pod)
+                # A change to a PodGroup lifts no gate, so an attempt checks what that owns.
+                self._claims.of(pod, check_owners=pod.shape.spec.scheduling_group is None)
             except Unschedulable as reason:
                 return str(reason)
         return None
@@ -137,14 +140,14 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
                     refused += self._allocator.refusals(demand, nodes)
             except Unschedulable as reason:
                 refused.append((nodes.copy(), str(reason)))
-            except SelectorFailed as fit_error:
-                raise self._explain(fit_error, wanted) from None
+            except SelectorFailed as failure:
+                raise self._explain(failure, wanted) from None
         refused += [(away, _NOT_AVAILABLE) for _, away in self._claims.confined(claims)]
         return [NodeStatus(nodes, reason, unresolvable=True) for nodes, reason in refused]
 
     def post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
-        remedy = self._remedy(pod, fit_error)
-        return PostFilterResult() if self.is_quiet and not remedy.post_filter_writes else remedy
+        result = self._free_claims(pod, fit_error)
+        return PostFilterResult() if self.is_quiet and not result.post_filter_writes else result
 
     def score(self, pod: PodInfo, rows: RowList) -> Ints | None:
         if not (pod.shape.spec.resource_claims and self._scores):
@@ -174,8 +177,8 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
             picks = self._allocator.allocate(self._demand(wanted), row) if wanted else []
         except Unschedulable as reason:
             raise PodError(str(reason)) from None
-        except SelectorFailed as fit_error:
-            raise self._explain(fit_error, wanted) from None
+        except SelectorFailed as failure:
+            raise self._explain(failure, wanted) from None
         if picks is None:
             raise PodError(CANNOT_ALLOCATE)
         if any(away[row] for _, away in self._claims.confined(claims)):
@@ -186,7 +189,8 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
             allocation = claim.status.allocation or allocation_for(
                 claim, remaining, self._classes, self.cluster.names[row]
             )
-            bookings.append(self._ledger.book(stored.get(claim.key, claim), pod.uid, allocation))
+            as_stored, consumer = stored.get(claim.key, claim), self._claims.consumer(pod, claim)
+            bookings.append(self._ledger.book(as_stored, pod.uid, consumer, allocation))
         if not bookings and pod.pod.status.extended_resource_claim_status is None:
             return None
         mappings = extended.mappings if extended else ()
@@ -196,7 +200,7 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
         self._ledger.close(pod.uid)
 
     def _respect_nominees(self, pod: PodInfo) -> None:
-        if not self._ledger.adopts_claims:  # an incumbent keeps no devices for its nominees
+        if not self._ledger.adopts_claims:  # the scheduler that a shadow follows keeps none
             self._nominees.keep_from(pod, self._plan_for_nominee)
 
     def _plan_for_nominee(self, pod: PodInfo, row: int, covered: set[str]) -> dict[str, Allocation]:
@@ -224,7 +228,8 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
     def _wants_devices(self, shape: Shape) -> bool:
         return bool(shape.spec.resource_claims or self._served.asked_by(shape))
 
-    def _remedy(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
+    def _free_claims(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
+        """Undo what earlier attempts left behind, if that now keeps the pod off some node."""
         if leftovers := self._claims.leftovers(pod):
             return PostFilterResult(
                 "deletion of ResourceClaim completed", post_filter_writes=(DeleteClaims(leftovers),)
@@ -240,14 +245,12 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
         ]
         for claim, away in self._claims.confined(claims):
             if any((nodes & away).any() for nodes in blocked):
-                if self._ledger.consumers(claim) <= {pod.uid}:
-                    chore = ReleaseClaim(claim, deallocate=True)
-                    return PostFilterResult(
-                        "deallocation of ResourceClaim completed", post_filter_writes=(chore,)
-                    )
-                if claim.is_reserved_for(pod.uid):  # by a binding that failed
-                    chore = ReleaseClaim(claim, deallocate=False)
-                    return PostFilterResult("still not schedulable", post_filter_writes=(chore,))
+                deallocate = self._claims.may_deallocate(pod, claim)
+                if deallocate or claim.is_reserved_for(pod.uid):  # by a binding that failed
+                    is_needed = partial(self._claims.is_needed_by_group, pod, claim)
+                    write = ReleaseClaim(claim, deallocate, is_needed)
+                    message = _DEALLOCATED if deallocate else "still not schedulable"
+                    return PostFilterResult(message, post_filter_writes=(write,))
         if claims or self._served.asked_by(pod.shape):
             return PostFilterResult("still not schedulable")
         return _NOTHING_TO_DEALLOCATE
@@ -255,11 +258,11 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
     def _demand(self, claims: list[ResourceClaim]) -> Demand:
         return demand_of(claims, self._classes, self.cluster.time_limit)
 
-    def _explain(self, fit_error: SelectorFailed, claims: list[ResourceClaim]) -> PodError:
+    def _explain(self, failure: SelectorFailed, claims: list[ResourceClaim]) -> PodError:
         requests = [(c, r) for c in claims for r in c.spec.devices.requests]
-        claim, request = requests[fit_error.want]
-        _, exact = alternatives(request)[fit_error.option]
-        offer = fit_error.offer
+        claim, request = requests[failure.want]
+        _, exact = alternatives(request)[failure.option]
+        offer = failure.offer
         for place, selector in selectors_of(claim, exact, self._classes):
             assert selector.cel is not None
             try:

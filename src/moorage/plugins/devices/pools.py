@@ -20,11 +20,13 @@ _Sets = dict[str, Counters]
 
 @dataclass(slots=True, eq=False)
 class Offer:
+    """One device that a slice lists."""
+
     id: DeviceId
     device: Device
     stock: "Stock"
-    obstacle: str  # what it has that keeps moorage from handing it out
-    draws: tuple[Draw, ...]  # on shared counters, once, while any claim has it
+    obstacle: str  # a feature of it that moorage cannot honour, if any
+    draws: tuple[Draw, ...]  # what it uses of shared counters, however many claims have it
     capacity: Counters | None  # what is left, if claims can share it
     taints: frozenset[Taint] = frozenset()
 

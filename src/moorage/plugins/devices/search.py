@@ -31,13 +31,13 @@ class SelectorFailed(Exception):
 
 @dataclass(slots=True)
 class Choice:
-    """What a node has for one option."""
+    """The devices on one node that match one option."""
 
     option: Option
     amount: int
     slots: list[int] = field(default_factory=list)
     shares: dict[int, Draw] = field(default_factory=dict)  # of the devices that claims can share
-    failing: Offer | None = None  # a selector's error on this one ended the list
+    failing: Offer | None = None  # the device on which a selector failed, which ended the list
 
     @property
     def is_hopeless(self) -> bool:
@@ -159,7 +159,7 @@ class Search:
         return slot in self._sharers or bool(self._inventory.in_use.item(slot))
 
     def _draw(self, draws: Sequence[Draw]) -> bool:
-        """All or none."""
+        """Take these amounts from their counters: all of them, or else none."""
         for index, draw in enumerate(draws):
             if draw.source not in self._counters:
                 self._counters[draw.source] = draw.source.copy()

@@ -1,4 +1,4 @@
-"""Each device's answer to a list of selectors."""
+"""Caches whether each device matches a list of selectors."""
 
 import numpy as np
 

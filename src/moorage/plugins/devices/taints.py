@@ -34,9 +34,9 @@ def patterns_of(driver: str, pool: str) -> Iterable[PoolPattern]:
 class Taints(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self.changed: set[PoolPattern] = set()  # for the inventory to clear
+        self.changed: set[PoolPattern] = set()  # the inventory reads and clears it
         self._classes = cluster.objects(DEVICE_CLASS)
-        # By pool and then device name. A rule counts once for each version that shows it.
+        # By pool and then device name. A rule is counted once for each API version that shows it.
         self._rules: dict[PoolPattern, dict[str | None, dict[TaintRuleSpec, int]]] = {}
         self._by_class: dict[PoolPattern, int] = {}  # the rules that name a class
 
