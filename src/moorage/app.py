@@ -28,6 +28,7 @@ from moorage.runtime.event_api import EventApi
 from moorage.runtime.manager import Manager
 from moorage.scheduler.custom import CustomPlugins
 from moorage.scheduler.explaining.route import ExplainRoute
+from moorage.scheduler.group_conditions import add_group_conditions
 from moorage.scheduler.rights import require_rights
 from moorage.scheduler.scheduler import Scheduler
 from moorage.scheduler.volcano.conf_watch import ConfWatch
@@ -83,6 +84,7 @@ def add_scheduler(manager: Manager, configuration: Configuration) -> Scheduler:
     binds_itself = not any(each.bind_verb for each in settings.extenders)
     require_rights(manager, engine, to_bind=binds_itself and not configuration.dry_run)
     ExplainRoute(manager, engine)
+    add_group_conditions(manager, scheduler)
     if engine.cluster.shared(Runners).all():
         check_deadline(configuration)
     if custom := _feed_plugins(manager, engine, settings, scheduler.wake):

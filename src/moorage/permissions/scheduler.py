@@ -9,7 +9,7 @@ from moorage.api.node import NODE
 from moorage.api.numatopology import NUMATOPOLOGY
 from moorage.api.pod import POD
 from moorage.api.pod_group import VOLCANO_GROUP
-from moorage.api.scheduling import NATIVE_GROUP, WORKLOAD
+from moorage.api.scheduling import NATIVE_GROUP, SCHEDULED_CONDITIONS, WORKLOAD
 from moorage.api.storage import CLAIM, PERSISTENT_VOLUME
 from moorage.api.versions import Features
 from moorage.api.volcano import QUEUE
@@ -63,6 +63,10 @@ def _for_plugins(engine: ConfiguredEngine) -> Iterator[Permission]:
         yield from allow("delete", POD, "preempting, and releasing half-bound gangs")
     if any(each.gang_sources for each in profiles):
         yield from allow("get", JOB, "releasing a half-bound Job's pods", optional=True)
+    for group in SCHEDULED_CONDITIONS.keys() & engine.kinds:
+        reason = "saying whether a PodGroup is scheduled"
+        status = allow("patch", group, reason, "status", optional=True, may_be_absent=True)
+        yield from or_else(status, verb="update")
     if by_queues or VolumeBinding in used:
         for kind in (CLAIM, PERSISTENT_VOLUME):
             yield from or_else(allow("patch", kind, "binding volumes"), verb="update")

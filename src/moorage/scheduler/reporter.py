@@ -28,7 +28,7 @@ class Reporter:
         self, events: EventRecorder, status: StatusWriter, metrics: SchedulerMetrics
     ) -> None:
         self.on_bound: list[Callable[[Placement], None]] = []
-        self.on_rejected: Callable[[Sequence[Rejection]], None] = lambda _: None
+        self.on_rejected: list[Callable[[Sequence[Rejection]], None]] = []
         self._events = events
         self._status = status
         self._metrics = metrics
@@ -71,7 +71,8 @@ class Reporter:
 
     def rejected(self, rejections: Sequence[Rejection], seconds: float) -> None:
         rejections = [each for each in rejections if each.reason != AWAITING_ANSWER]
-        self.on_rejected(rejections)
+        for listener in self.on_rejected:
+            listener(rejections)
         victims = sum(len(rejection.victims) for rejection in rejections)
         if victims:
             self._metrics.victims.observe(victims)

@@ -19,7 +19,7 @@ def add_volcano_components(manager: Manager, scheduler: Scheduler, default_queue
     cycles.handle.on_notice = lambda message: structlog.get_logger().warning(message)
     metrics = VolcanoMetrics(manager, cycles)
     scheduler.reporter.on_bound.append(metrics.bound)
-    scheduler.reporter.on_rejected = metrics.rejected
+    scheduler.reporter.on_rejected.append(metrics.rejected)
     scheduler.metrics.on_stage = metrics.stage
     GroupStatus(manager, cycles.jobs, scheduler.is_binding)
     QueueAllocated(manager, cycles.jobs, scheduler.is_binding)

@@ -7,9 +7,9 @@ from moorage.api.pod_group import VOLCANO_GROUP, PodGroup, PodGroupSpec
 from moorage.engine.decisions import Rejection
 from moorage.engine.framework.status import AWAITING_ANSWER, Status
 from moorage.plugins.volcano.framework.job import Job, State
+from moorage.scheduler.deferred import Deferred
 from moorage.scheduler.reporter import Reporter
 from moorage.scheduler.volcano.conditions import next_status, verdict_on, was_reset
-from moorage.scheduler.volcano.deferred import Deferred
 from tests.support.builders import node
 from tests.support.volcano import JobWorld, job
 from tests.support.waiting import eventually

@@ -23,7 +23,7 @@ from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.runtime.election import LEASE
 from moorage.runtime.metrics import exposition
 from moorage.sandbox.flags import SERVING_CERTIFICATE_FILE, SERVING_KEY_FILE
-from moorage.scheduler.volcano.deferred import Deferred
+from moorage.scheduler.deferred import Deferred
 from moorage.scheduler.volcano.group_status import GroupStatus
 from tests.support.builders import node
 from tests.support.controllers import configuration

@@ -7,7 +7,7 @@ from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.volcano import QUEUE, QUEUE_GATE
 from moorage.plugins.volcano.framework import arrivals
-from moorage.scheduler.volcano.deferred import Deferred
+from moorage.scheduler.deferred import Deferred
 from tests.support.builders import node
 from tests.support.devices import allocated, claim, device_class, gpus, resource_slice, using
 from tests.support.live import running

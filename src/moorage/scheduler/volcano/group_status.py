@@ -13,9 +13,9 @@ from moorage.runtime.controller import Controller
 from moorage.runtime.correlation import EventType, Reference
 from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.manager import Manager
+from moorage.scheduler.deferred import Deferred
 from moorage.scheduler.volcano import conditions
 from moorage.scheduler.volcano.conditions import Verdict
-from moorage.scheduler.volcano.deferred import Deferred
 
 _WORKERS = 8
 

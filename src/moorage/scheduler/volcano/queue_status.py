@@ -12,7 +12,7 @@ from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.queue_tree import QueueTree
 from moorage.runtime.controller import Controller, own_key
 from moorage.runtime.manager import Manager
-from moorage.scheduler.volcano.deferred import Deferred
+from moorage.scheduler.deferred import Deferred
 
 
 class QueueAllocated:
