@@ -5,6 +5,7 @@ import pytest
 from moorage.explain.text import as_text
 from tests.explain.support import fixes, why
 from tests.support.builders import gang, member, node, pod, pod_group, quota, taint
+from tests.support.native import VERSIONS, native_gang
 from tests.support.volcano import JobWorld, group, helm, job, queue
 from tests.support.world import World
 
@@ -137,3 +138,15 @@ def test_a_gang_is_told_what_it_lacks_even_if_the_search_for_victims_takes_too_l
     found = why(world, "g", clock=itertools.count(step=0.05).__next__)
     assert (found.outcome, found.complete) == ("waits", False)
     assert [each.reason for each in found.filtering.removed] == ["Insufficient cpu"]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_kubernetes_own_gang_is_found_by_its_groups_name(version):
+    group, *pods = native_gang("g", 3, "2", version=version)
+    world = World(node("a", "4"), group, version=version)
+    assert "3 of its pods have yet to be created" in why(world, "g").message
+    world.apply(*pods)
+    world.settle()
+    for found in (why(world, "g"), why(world, "g-0")):
+        assert "needs 3 pod(s) placed together, and there is room for 2" in found.message
+        assert (found.gang.api_group, found.gang.waiting) == ("scheduling.k8s.io", 3)

@@ -2,11 +2,18 @@ import pytest
 
 from tests.shadow.world import ShadowWorld
 from tests.support.builders import gang, member, node, pod
+from tests.support.native import VERSIONS, native_gang
 from tests.support.volcano import group, helm, job, queue
 
 KINDS = {
     "coscheduling": lambda *manifests, size: ShadowWorld(*manifests, *gang("g-t", size, "2")),
     "volcano": lambda *manifests, size: volcano(*manifests, *job("g", size, cpu="2")),
+    **{
+        version: lambda *manifests, size, version=version: ShadowWorld(
+            *manifests, *native_gang("g-t", size, "2", version=version), version=version
+        )
+        for version in VERSIONS
+    },
 }
 
 
@@ -26,6 +33,17 @@ def test_a_gang_that_starts_whole_agrees(make):
     world.place("g-t-1", "a")
     world.wait(3)
     assert (world.outcomes("gang"), world.outcomes("pod")) == (["agree"], ["agree", "agree"])
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_nothing_is_remembered_of_a_gang_whose_pods_have_gone(version):
+    world = KINDS[version](node("a"), size=3)
+    world.refuse("g-t-0")
+    world.wait(3)
+    assert world.outcomes("gang") == ["agree"]
+    for number in range(3):
+        world.delete("Pod", f"default/g-t-{number}")
+    assert not world.comparer.remembered
 
 
 def test_a_gang_without_room_would_be_held_back_and_is_seen_bound_in_part(make):

@@ -21,8 +21,8 @@ class _Feed:
 
 
 class ShadowWorld(World):
-    def __init__(self, *manifests, names=(), **scheduler):
-        super().__init__(**scheduler)
+    def __init__(self, *manifests, names=(), version="1.34", **scheduler):
+        super().__init__(version=version, **scheduler)
         settings = configuration(scheduler=scheduler, shadow={"schedulerNames": list(names)})
         self.records = []
         self.comparer, self.mirror = build_comparer(

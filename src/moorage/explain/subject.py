@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from moorage.api.pod_group import GroupKey
+from moorage.api.scheduling import WORKLOAD
 from moorage.engine import PodInfo
 from moorage.engine.engine import Engine
 from moorage.errors import UserError
@@ -27,6 +28,9 @@ class Subject:
         keys = [(kind, self.key) for kind in engine.view.gang_kinds]
         awaited = [key for key in keys if engine.view.waiting_members(key)]
         stored = [key for key in keys if self.key in engine.cluster.objects(key[0])]
+        if (WORKLOAD, self.key) in stored:  # its gangs' names begin with its own
+            gangs = filter(None, (pod.shape.gang for pod in _pods(engine)))
+            awaited = list(islice((g for g in gangs if g[1].startswith(f"{self.key}/")), 1))
         if found := awaited or stored:
             return found[0]
         raise UnknownSubject(self._not_found(engine))

@@ -138,9 +138,9 @@ def _spec_of_policy(name: str, policy: SchedulingPolicy) -> GangSpec:
 
 
 def _spec_in_workload(gang_name: str, workload: Workload) -> GangSpec:
-    name = gang_name.split("/")[2]
+    name = "".join(gang_name.split("/")[2:3])  # none if the Workload itself is asked about
     for group in workload.spec.pod_groups:
-        if group.name == name:
+        if name in (group.name, ""):
             return _spec_of_policy(gang_name, group.policy)
     fix = "correct the pod's spec.workloadRef.podGroup"
     return GangSpec(0, problem=f'the Workload {workload.key} has no pod group "{name}"; {fix}')

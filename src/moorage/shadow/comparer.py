@@ -92,6 +92,9 @@ class Comparer:
         else:
             self._doubts.forget(uid)
             self._evictions.forget(uid)
+        key = self.engine.view.gang_key_of(pod) if new is None else None
+        if key and not self.engine.view.gang(key).run.pods:  # its group may outlive it
+            self._doubts.forget(("wait", key))
 
     def _follow_nomination(self, old: Pod | None, new: Pod | None, in_order: bool) -> None:
         if old is None or new is None:

@@ -2,62 +2,72 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
 from moorage.api.meta import format_micro_time
 from moorage.api.pod import POD, Pod
 from moorage.api.pod_group import GroupKey, PodGroup
+from moorage.api.scheduling import NativeGroup
 from moorage.engine.engine import Engine
+from moorage.simulate.devices import release_claims_of_group
 from moorage.simulate.load import Scenario
 
 
 class Groups:
+    """A pod may be in several, such as its own and the one that Volcano makes for it."""
+
     def __init__(self, engine: Engine, scenario: Scenario) -> None:
         self._engine = engine
-        self._key_of = engine.view.gang_key_of
-        self._given: dict[GroupKey, PodGroup] = {
+        self._given: dict[GroupKey, PodGroup | NativeGroup] = {
             (kind, group.key): group
             for kind in engine.kinds
-            if kind.model is PodGroup
+            if kind.model in (PodGroup, NativeGroup)
             for group in scenario.objects.get(kind, ())
         }
-        self._unfinished = Counter(map(self._key_of, scenario.pods))
+        self._unfinished = Counter(self._keys_of(scenario.pods))
         self._succeeded: dict[GroupKey, list[Pod]] = defaultdict(list)
         self._order = itertools.count()
         self.withheld: set[GroupKey] = set()
 
     def withhold(self, later: Iterable[Pod], present: Iterable[Pod]) -> None:
         """Keep back the groups whose pods all come later, or they would take their queue's room."""
-        if keys := self._given.keys() & map(self._key_of, later):
-            self.withheld = keys - set(map(self._key_of, present))
+        if keys := self._given.keys() & self._keys_of(later):
+            self.withheld = keys.difference(self._keys_of(present))
 
     def make_for(self, pod: Pod, unix_time: float | None) -> None:
-        key = self._key_of(pod)
-        if key is None or key not in self.withheld:
-            return
-        self.withheld.remove(key)
-        group = self._given[key]
-        if unix_time is not None:  # older jobs go first, so no two may be of one age
-            created = format_micro_time(unix_time + next(self._order) / 1e6)
-            group = replace(group, metadata=replace(group.metadata, creation_timestamp=created))
-        self._engine.observe(key[0], None, group)
+        for key in filter(self.withheld.__contains__, self._keys_of([pod])):
+            self.withheld.remove(key)
+            group = self._given[key]
+            if unix_time is not None:  # older jobs go first, so no two may be of one age
+                created = format_micro_time(unix_time + next(self._order) / 1e6)
+                group = replace(group, metadata=replace(group.metadata, creation_timestamp=created))
+            self._engine.observe(key[0], None, group)
 
     def expect(self, pod: Pod) -> None:
         """Count a pod that the scenario lacks."""
-        self._unfinished[self._key_of(pod)] += 1
+        self._unfinished.update(self._keys_of([pod]))
 
     def leave(self, pod: Pod) -> None:
         """The pod is gone for good. If it succeeded, it counts until its gang's last is done."""
-        key = self._key_of(pod)
-        if key is None:
-            return
-        if pod.finished:
-            self._succeeded[key].append(pod)
-        self._unfinished[key] -= 1
-        if not self._unfinished[key]:
-            for member in self._succeeded.pop(key, ()):
-                self._engine.observe(POD, member, None)
-            if group := self._engine.cluster.objects(key[0]).get(key[1]):
-                self._engine.observe(key[0], group, None)
+        keys = list(self._keys_of([pod]))
+        if keys and pod.finished:
+            self._succeeded[keys[0]].append(pod)
+        for key in keys:
+            self._unfinished[key] -= 1
+            if not self._unfinished[key]:
+                self._remove(key)
+
+    def _remove(self, key: GroupKey) -> None:
+        engine = self._engine
+        for member in self._succeeded.pop(key, ()):
+            engine.observe(POD, member, None)
+        group: object = engine.cluster.objects(key[0]).get(key[1])
+        if group is not None:
+            engine.observe(key[0], group, None)
+        if isinstance(group, NativeGroup):
+            release_claims_of_group(engine, group)
+
+    def _keys_of(self, pods: Iterable[Pod]) -> Iterator[GroupKey]:
+        return (each.gang for pod in pods for each in self._engine.view.memberships_of(pod))

@@ -134,6 +134,10 @@ def _group_of(pod: Pod) -> str:
     named = pod.metadata.annotations.get(GROUP_ANNOTATION)
     if named and not named.startswith(AUTOMATIC_PREFIX):
         return f"PodGroup {pod.metadata.namespace}/{named}"
+    if group := pod.spec.scheduling_group:
+        return f"PodGroup {pod.metadata.namespace}/{group.pod_group_name}"
+    if reference := pod.spec.workload_ref:
+        return f"Workload {pod.metadata.namespace}/{reference.name}"
     return workload_of(pod) if pod.metadata.controller else ""
 
 

@@ -93,5 +93,7 @@ async def _list(client: Client, kind: Kind[Any]) -> list[Any] | Gap:
             if not pod.finished
             or GROUP_ANNOTATION in pod.metadata.annotations
             or group_of(pod.metadata)
+            or pod.spec.scheduling_group
+            or pod.spec.workload_ref
         ]
     return items

@@ -9,14 +9,16 @@ from msgspec.structs import replace
 from moorage.api.devices import RESOURCE_CLAIM, ResourceClaim
 from moorage.api.meta import Kind, ObjectMeta
 from moorage.api.node import NODE
-from moorage.api.pod import POD, Pod
+from moorage.api.pod import POD, Pod, PodResourceClaim, SchedulingGroup
 from moorage.api.pod_group import GROUP_ANNOTATION, GROUP_LABELS, VOLCANO_GROUP, PodGroup
 from moorage.api.priority_class import PRIORITY_CLASS
+from moorage.api.scheduling import ALPHA_NATIVE_GROUP, NATIVE_GROUP, WORKLOAD, NativeGroup, Workload
 from moorage.api.storage import CLAIM, Claim
 from moorage.errors import UserError
 from moorage.files.documents import Document
 from moorage.simulate.answers import HowMany
 from moorage.simulate.copies import copy_of
+from moorage.simulate.devices import is_a_groups
 from moorage.simulate.driver import Driver
 from moorage.simulate.findings import Findings, first_few
 from moorage.simulate.kinds import LIMIT_RANGE, RESOURCE_CLAIM_TEMPLATE, RUNTIME_CLASS
@@ -28,7 +30,7 @@ from moorage.simulate.workloads.others import why_no_pods
 
 MOST_PODS = 200_000
 
-_GROUPS = (VOLCANO_GROUP, *GROUP_LABELS)
+_GROUPS = (VOLCANO_GROUP, *GROUP_LABELS, NATIVE_GROUP, ALPHA_NATIVE_GROUP, WORKLOAD)
 _BORROWED = (PRIORITY_CLASS, RUNTIME_CLASS, LIMIT_RANGE, RESOURCE_CLAIM_TEMPLATE, *_GROUPS)
 
 
@@ -109,44 +111,72 @@ class Probe:
         def own(kind: Kind[Any], name: str) -> str:
             return self._own_object(kind, meta.namespace, name, suffix)
 
-        if gang := self._engine.view.gang_key_of(pod):
-            kind, name = gang[0], own(gang[0], gang[1].partition("/")[2])
+        for membership in self._engine.view.memberships_of(pod):
+            kind, key = membership.gang
+            name = own(kind, key.split("/")[1])
             if kind in GROUP_LABELS:
                 meta = replace(meta, labels=meta.labels | {GROUP_LABELS[kind]: name})
-            else:
+            elif kind is VOLCANO_GROUP:
                 meta = replace(meta, annotations=meta.annotations | {GROUP_ANNOTATION: name})
+            elif kind is WORKLOAD and spec.workload_ref:
+                spec = replace(spec, workload_ref=replace(spec.workload_ref, name=name))
+            else:
+                spec = replace(spec, scheduling_group=SchedulingGroup(name))
         volumes = tuple(
             replace(v, persistent_volume_claim=replace(c, claim_name=own(CLAIM, c.claim_name)))
             if (c := v.persistent_volume_claim)
             else v
             for v in spec.volumes
         )
-        devices = tuple(
-            replace(entry, resource_claim_name=own(RESOURCE_CLAIM, entry.resource_claim_name))
-            for entry in spec.resource_claims
-        )
+        devices = self._own_claims(spec.resource_claims, meta.namespace, suffix)
         spec = replace(spec, volumes=volumes, resource_claims=devices)
-        return replace(pod, metadata=meta, spec=spec)
+        # Of the claims from templates, `copy_of` has left those that the pod's group owns.
+        made = tuple(
+            replace(each, resource_claim_name=own(RESOURCE_CLAIM, name))
+            if (name := each.resource_claim_name)
+            else each
+            for each in pod.status.resource_claim_statuses
+        )
+        return Pod(meta, spec, replace(pod.status, resource_claim_statuses=made))
+
+    def _own_claims(
+        self, entries: Sequence[PodResourceClaim], namespace: str, suffix: str
+    ) -> tuple[PodResourceClaim, ...]:
+        names = (
+            self._own_object(RESOURCE_CLAIM, namespace, e.resource_claim_name, suffix)
+            for e in entries
+        )
+        return tuple(replace(e, resource_claim_name=n) for e, n in zip(entries, names, strict=True))
 
     def _own_object(self, kind: Kind[Any], namespace: str, name: str, suffix: str) -> str:
         model = self._objects.get(kind, {}).get(f"{namespace}/{name}")
         if model is None:
             return name
-        name += suffix
-        key = f"{namespace}/{name}"
-        if key not in self._engine.cluster.objects(kind):
-            self._engine.observe(kind, None, self._fresh(model, name, key))
-        return name
+        if model.key + suffix not in self._engine.cluster.objects(kind):
+            self._engine.observe(kind, None, self._fresh(model, suffix))
+        return name + suffix
 
-    def _fresh(self, model: PodGroup | Claim | ResourceClaim, name: str, uid: str) -> object:
+    def _fresh(
+        self, model: PodGroup | NativeGroup | Workload | Claim | ResourceClaim, suffix: str
+    ) -> object:
+        """Its UID is its key."""
         old = model.metadata
-        meta = ObjectMeta(name, old.namespace, uid, labels=old.labels)
+        meta = ObjectMeta(old.name + suffix, old.namespace, model.key + suffix, labels=old.labels)
         if isinstance(model, Claim):
             return Claim(meta, replace(model.spec, volume_name=""))
         if isinstance(model, ResourceClaim):
+            if (group := old.controller) and is_a_groups(model):
+                name = group.name + suffix
+                owner = replace(group, name=name, uid=f"{old.namespace}/{name}")
+                meta = replace(meta, owner_references=(owner,))
             return ResourceClaim(meta, model.spec)
         created = self._simulation.clock.timestamp()
         meta = replace(meta, annotations=old.annotations, creation_timestamp=created)
+        if isinstance(model, NativeGroup):
+            claims = self._own_claims(model.spec.resource_claims, old.namespace, suffix)
+            return NativeGroup(meta, replace(model.spec, resource_claims=claims))
+        if isinstance(model, Workload):
+            return Workload(meta, model.spec)
         return PodGroup(meta, model.spec)
 
 
