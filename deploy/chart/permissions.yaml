@@ -76,6 +76,7 @@ queues:
   - {verbs: create delete get patch, group: resource.k8s.io, resource: resourceclaims}
   - {verbs: patch, group: resource.k8s.io, resource: resourceclaims/binding}
   - {verbs: patch, group: resource.k8s.io, resource: resourceclaims/status}
+  - {verbs: patch, group: scheduling.k8s.io, resource: podgroups/status}
   - {verbs: update, group: scheduling.volcano.sh, resource: podgroups}
   - {verbs: create, group: scheduling.volcano.sh, resource: queues}
   - {verbs: update, group: scheduling.volcano.sh, resource: queues/status}
@@ -164,6 +165,7 @@ plugins:
     rules:
     - {verbs: delete, resource: pods}
     - {verbs: get, group: batch, resource: jobs}
+    - {verbs: patch, group: scheduling.k8s.io, resource: podgroups/status}
   NodeOvercommit:
   - rules:
     - {verbs: list watch, group: node.katalyst.kubewharf.io, resource: customnoderesources}

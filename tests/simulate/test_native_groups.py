@@ -150,7 +150,7 @@ def test_a_groups_template_makes_one_claim(of_group, placed):
 def test_how_many_counts_whole_gangs(version, scheduler):
     gang = native_gang("g", 3, "500m", version=version)
     answer = ask(NODES, scheduler, how_many=gang).answers.how_many
-    assert (answer.copies, "needs 3 pod(s) placed together" in answer.obstacle) == (2, True)
+    assert (answer.copies, "needs 3 pod(s) placed together" in answer.stopped_by) == (2, True)
 
 
 @pytest.mark.parametrize(
