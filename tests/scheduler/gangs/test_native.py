@@ -11,6 +11,8 @@ from moorage.api.pod import POD
 from moorage.config.model import SchedulerSettings
 from moorage.crds import CRD
 from moorage.kube.errors import NotFound
+from moorage.plugins.devices.writes import ReleaseClaim
+from moorage.scheduler.devices import release_claim
 from moorage.simulate.run import simulate_files
 from moorage.snapshot.save import save
 from moorage.snapshot.take import take_snapshot
@@ -19,7 +21,15 @@ from tests.scheduler.gangs.support import QUICK_RETRIES, LiveGangs
 from tests.support.builders import node, pod
 from tests.support.cluster import connect
 from tests.support.controllers import configuration
-from tests.support.devices import claim, device_class, gpus, request, resource_slice, using
+from tests.support.devices import (
+    allocated,
+    claim,
+    device_class,
+    gpus,
+    request,
+    resource_slice,
+    using,
+)
 from tests.support.live import Live, running
 from tests.support.managers import idle
 from tests.support.native import VERSIONS, native_gang, native_member
@@ -32,6 +42,7 @@ from tests.support.native_live import (
     stand_in_kind,
 )
 from tests.support.waiting import eventually
+from tests.support.world import World
 
 STATUS = "/podgroups/g/status$"
 
@@ -203,6 +214,16 @@ async def test_a_groups_claim_is_reserved_for_the_group(newer):
     group = {"apiGroup": "scheduling.k8s.io", "resource": "podgroups", "name": "g", "uid": uid}
     assert status["reservedFor"] == [group]
     assert len(status["allocation"]["devices"]["results"]) == 1
+
+
+@pytest.mark.parametrize("is_needed", [True, False])
+async def test_a_claim_that_is_needed_again_is_not_deallocated(client, namespace, is_needed):
+    await client.create(RESOURCE_CLAIM, claim("c", namespace=namespace), namespace)
+    patch = {"status": allocated({}, "elsewhere", "gpu-0")["status"]}
+    await client.patch(RESOURCE_CLAIM, "c", patch, namespace, subresource="status")
+    work = ReleaseClaim(await client.get(RESOURCE_CLAIM, "c", namespace), True, lambda: is_needed)
+    await release_claim(work, client, World().info(pod("p")))
+    assert bool((await client.get(RESOURCE_CLAIM, "c", namespace)).status.allocation) == is_needed
 
 
 @pytest.mark.parametrize("lacks", ["", "podgroups.scheduling.k8s.io/status"])

@@ -132,8 +132,8 @@ class Probe:
         spec = replace(spec, volumes=volumes, resource_claims=devices)
         # Of the claims from templates, `copy_of` has left those that the pod's group owns.
         made = tuple(
-            replace(each, resource_claim_name=own(RESOURCE_CLAIM, name))
-            if (name := each.resource_claim_name)
+            replace(each, resource_claim_name=own(RESOURCE_CLAIM, each.resource_claim_name))
+            if each.resource_claim_name
             else each
             for each in pod.status.resource_claim_statuses
         )
