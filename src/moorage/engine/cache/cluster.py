@@ -52,6 +52,9 @@ class Index(Shared):
     def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
         """A pod that is accounted became (1), or ceased to be (-1), one of `Cluster.evicting`."""
 
+    def note_waiting(self, pod: PodInfo) -> None:
+        """For an index that accounts pods: one joined or left `Cluster.waiting`, or changed."""
+
     def count_node(self, node: Node, row: int, sign: int) -> None:
         """A node came (1) or went (-1). A change is the old one going and the new one coming."""
 
@@ -251,6 +254,10 @@ class Cluster:
                 changed.append(pod)
         return tuple(changed)
 
+    def note_waiting(self, pod: PodInfo) -> None:
+        for index in self._accounts:
+            index.note_waiting(pod)
+
     def count_in_indexes(self, pod: PodInfo, row: int, sign: int) -> None:
         """Show or hide a pod as a neighbour, leaving resources alone. The caller undoes it."""
         for index in self._pod_indexes:
@@ -278,6 +285,8 @@ class Cluster:
         for kind, objects in list(self._objects.items()):
             for item in objects.values():
                 index.count_object(kind, item, 1)
+        for entry in self.waiting.values():
+            index.note_waiting(entry.pod)
         for row in self.rows.values():
             self.time_limit.check()
             if node := self.nodes[row]:

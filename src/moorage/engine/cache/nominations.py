@@ -6,15 +6,17 @@ starving or half-bound gang get unpublished ones, so that autoscalers still add 
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import msgspec
 
 from moorage.api.node import Node
 from moorage.engine.cache.arrays import Ints, RowList
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.resources import LARGEST_SHIFT
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.cache.tally import Tallies
+from moorage.engine.cache.tally import Counts, Tallies, signed_sum
 
 # Only the system's own priority classes are above this.
 HIGHEST_USER_PRIORITY = 1_000_000_000
@@ -27,6 +29,32 @@ class Precedence(NamedTuple):
     only_borrowers: bool = False  # and not those that stay within their guaranteed share
     published: bool = False
     tenant: str = ""  # if it is published: other tenants' pods too, whatever their priority
+
+
+class Binding(msgspec.Struct, frozen=True):
+    """The precedences whose room one pod must leave alone, as a set that is never written out."""
+
+    priority: int
+    tenant: str
+    is_entitled: bool = False  # the pod stays within its guaranteed share
+
+    def __contains__(self, precedence: Precedence) -> bool:
+        return self.holds(precedence, is_foreign=precedence.tenant != self.tenant)
+
+    def holds(self, precedence: Precedence, *, is_foreign: bool) -> bool:
+        if precedence.only_borrowers and self.is_entitled:
+            return False
+        return self.priority <= precedence.priority or (
+            is_foreign and precedence.published and self.priority <= HIGHEST_USER_PRIORITY
+        )
+
+
+@dataclass(slots=True)
+class _Room:
+    """What is kept under precedences that differ only in their tenant, by resource and row."""
+
+    total: Tallies[str] = field(default_factory=Tallies)
+    by_tenant: dict[str, Tallies[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,19 +74,20 @@ Alike = dict[tuple[Shape, Precedence], dict[str, Nomination]]  # then by the own
 
 
 class Nominations(Index):
-    """One on a node that does not exist has no effect until the node comes."""
+    """A nomination for a node that does not exist has no effect until the node comes."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.alike: Alike = {}
-        self.repelling: Alike = {}  # those whose owners have anti-affinity
+        self.repelling: Alike = {}  # of those, the ones with required anti-affinity
         self.version = 0
         self.watchers: list[Callable[[Nomination, int], None]] = []  # 1 as one comes, -1 as it goes
-        # A priority gives no right to evict another tenant's pods, nor to room freed for them.
+        # A tenant is a namespace with a quota. Priority gives a pod no right to evict another
+        # tenant's pods, so it gives none to the room that was freed for them either.
         self.tenant_of: Callable[[Shape], str] = lambda _: ""
         self._by_owner: dict[str, Nomination] = {}
         self._by_node: dict[str, dict[str, Nomination]] = {}
-        self._amounts: dict[Precedence, Tallies[str]] = {}  # then by resource
+        self._rooms: dict[Precedence, _Room] = {}  # the keys have no tenant
         self._set_aside: dict[str, Nomination] = {}
 
     def __len__(self) -> int:
@@ -74,7 +103,7 @@ class Nominations(Index):
         return list(self._by_node.get(node, {}).values())
 
     def published(self, owner: PodInfo, node: str, priority: int | None = None) -> Nomination:
-        """A new one, at the owner's priority or this higher one."""
+        """Make a published nomination, at the owner's priority or this higher one."""
         own = self.cluster.priority_of(owner)
         priority = own if priority is None else max(priority, own)
         tenant = self.tenant_of(owner.shape)
@@ -87,22 +116,28 @@ class Nominations(Index):
                 self.drop(each.owner.uid)
                 self.add(self.published(each.owner, each.node, each.precedence.priority))
 
+    def binding(self, pod: PodInfo) -> Binding:
+        """It takes the pod for a borrower. `NominatedPods.binding` asks the quotas."""
+        return Binding(self.cluster.priority_of(pod), self.tenant_of(pod.shape))
+
     def binds(self, precedence: Precedence, pod: PodInfo) -> bool:
         """Whether the pod must leave such room alone, leaving `only_borrowers` aside."""
-        priority = self.cluster.priority_of(pod)
-        is_foreign = precedence.published and precedence.tenant != self.tenant_of(pod.shape)
-        return priority <= precedence.priority or (is_foreign and priority <= HIGHEST_USER_PRIORITY)
+        return precedence in self.binding(pod)
 
-    def binding(self, pod: PodInfo) -> set[Precedence]:
-        return {precedence for precedence in self._amounts if self.binds(precedence, pod)}
+    def binds_as_borrower(self, binding: Binding) -> bool:
+        """Whether it holds some room that a pod within its guaranteed share could take."""
+        return any(each.only_borrowers and each in binding for each in self._rooms)
 
     def is_nominated(self, uid: str) -> bool:
-        """Whether it has a published one, even if that is set aside for its gang's attempt."""
+        """Whether it has a published nomination, even one set aside for its gang's attempt."""
         nomination = self._by_owner.get(uid) or self._set_aside.get(uid)
         return nomination is not None and nomination.published
 
     def waived_for(self, pod: PodInfo) -> dict[str, Nomination]:
-        """By UID: its own and, on a node where it has preempted, the unpublished ones."""
+        """The nominations that a pod may ignore, by their owners' UIDs.
+
+        Those are its own and, on a node where it has preempted, the unpublished ones.
+        """
         own = self._by_owner.get(pod.uid)
         waived = {pod.uid: own} if own else {}
         if (own := own or self._set_aside.get(pod.uid)) and own.published:
@@ -110,19 +145,23 @@ class Nominations(Index):
         return waived
 
     def shifts(
-        self, pod: PodInfo, binding: set[Precedence], waived: Iterable[Nomination]
+        self, pod: PodInfo, binding: Binding, waived: Iterable[Nomination]
     ) -> list[tuple[str, RowList, Ints]]:
         """What to add to the `free` columns of the resources that the pod requests."""
         waived = list(waived)
         for nomination in waived:
             self._count(nomination, -1)
-        shifts = [
-            (resource, kept.rows.copy(), -kept.counts)
-            for precedence, amounts in self._amounts.items()
-            if precedence in binding
-            for resource, kept in amounts.items()
-            if resource in pod.shape.requests
-        ]
+        shifts = []
+        for precedence, room in self._rooms.items():
+            if not binding.holds(precedence, is_foreign=True):
+                continue
+            is_own_free = not binding.holds(precedence, is_foreign=False)
+            own = room.by_tenant.get(binding.tenant) if is_own_free else None
+            for resource in room.total.keys() & pod.shape.requests.keys():
+                kept: Counts = room.total[resource]
+                if own and resource in own:
+                    kept = signed_sum([(kept, 1), (own[resource], -1)], self.cluster.size)
+                shifts.append((resource, kept.rows.copy(), -kept.counts))
         for nomination in waived:
             self._count(nomination, 1)
         return shifts
@@ -153,7 +192,7 @@ class Nominations(Index):
 
     @contextmanager
     def set_aside(self, owners: Iterable[str]) -> Iterator[list[Nomination]]:
-        """Inside, these pods have none. Gives those that they had, which come back afterwards."""
+        """Drop these pods' nominations for the length of the block, and yield them."""
         dropped = [nomination for uid in owners if (nomination := self.drop(uid))]
         self._set_aside = {each.owner.uid: each for each in dropped}
         try:
@@ -178,8 +217,15 @@ class Nominations(Index):
             self._count_on(row, nomination, sign)
 
     def _count_on(self, row: int, nomination: Nomination, sign: int) -> None:
-        amounts = self._amounts.setdefault(nomination.precedence, Tallies())
-        for resource, amount in nomination.owner.shape.requests.items():
-            amounts.add(resource, row, sign * min(amount, LARGEST_SHIFT))
-        if not amounts:
-            del self._amounts[nomination.precedence]
+        priority, only_borrowers, published, tenant = nomination.precedence
+        key = Precedence(priority, only_borrowers, published)
+        room = self._rooms.get(key) or self._rooms.setdefault(key, _Room())
+        own = room.by_tenant.setdefault(tenant, Tallies())
+        for resource, request in nomination.owner.shape.requests.items():
+            amount = sign * min(request, LARGEST_SHIFT)
+            room.total.add(resource, row, amount)
+            own.add(resource, row, amount)
+        if not own:
+            del room.by_tenant[tenant]
+        if not room.total:
+            del self._rooms[key]

@@ -8,7 +8,7 @@ import msgspec
 
 from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.cluster import Cluster, Shared
-from moorage.engine.cache.nominations import Alike, Nomination, Nominations, Precedence
+from moorage.engine.cache.nominations import Alike, Binding, Nomination, Nominations
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.framework.filtering import Filtering
 from moorage.engine.framework.fit import Fit
@@ -47,18 +47,19 @@ class NominatedPods(Shared):
             profile.narrow(pod, fit)
         return fit
 
-    def binding(self, pod: PodInfo, profile: Filtering) -> set[Precedence]:
-        """Of the nominations whose room this pod must leave alone."""
+    def binding(self, pod: PodInfo, profile: Filtering) -> Binding:
+        """Which nominations' room this pod must leave alone."""
         binding = self._nominations.binding(pod)
-        if any(precedence.only_borrowers for precedence in binding) and profile.is_entitled([pod]):
-            binding = {precedence for precedence in binding if not precedence.only_borrowers}
+        if self._nominations.binds_as_borrower(binding) and profile.is_entitled([pod]):
+            binding = Binding(binding.priority, binding.tenant, is_entitled=True)
         return binding
 
     @contextmanager
     def in_force(self, pod: PodInfo, profile: Filtering) -> Iterator[list[Nomination]]:
-        """Count the nominations that bind this pod. Gives those that its filters depend on.
+        """Inside, the nominated pods that this pod must yield to count as being on their nodes.
 
-        Inside, free resources read lower. Pods may be hidden as neighbours but not removed.
+        Free resources read lower, and filters see those pods as neighbours. It yields the
+        nominations that a node must also pass without. No pod may be placed or removed inside.
         """
         nominations, binding = self._nominations, self.binding(pod, profile)
         waived = nominations.waived_for(pod)
@@ -85,7 +86,7 @@ class NominatedPods(Shared):
 
     @contextmanager
     def for_a_gang(self) -> Iterator[None]:
-        """Saves showing and hiding them for each member. Inside, no nomination may change."""
+        """Show nominated pods once for all members. No nomination may change inside."""
         self._shown = shown = _Shown()
         try:
             yield
@@ -100,9 +101,12 @@ class NominatedPods(Shared):
                 self.cluster.count_in_indexes(nomination.owner, row, sign)
 
     def _keep_showing(
-        self, pod: PodInfo, profile: Filtering, alike: Alike, binding: set[Precedence]
+        self, pod: PodInfo, profile: Filtering, alike: Alike, binding: Binding
     ) -> bool:
-        """Show all of these from now on, unless the pod must be judged without them as well."""
+        """Within `for_a_gang`, leave the binding nominations' pods shown for the next member.
+
+        False if this pod might need one as a neighbour, and so must be judged without them too.
+        """
         if (shown := self._shown) is None:
             return False
         could_need = any(plugin.may_need_neighbours(pod) for plugin in profile.filters)
@@ -120,9 +124,7 @@ class NominatedPods(Shared):
         return not could_need
 
 
-def _seen(
-    pod: PodInfo, profile: Filtering, alike: Alike, binding: set[Precedence]
-) -> Iterator[Nomination]:
+def _seen(pod: PodInfo, profile: Filtering, alike: Alike, binding: Binding) -> Iterator[Nomination]:
     for (shape, precedence), nominations in alike.items():
         if precedence in binding and profile.depends_on_pod(pod, shape):
             yield from nominations.values()

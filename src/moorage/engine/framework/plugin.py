@@ -165,9 +165,12 @@ class QuotaSource(Admit, ABC):
         self,
         pods: Sequence[PodInfo],
         victims: Sequence[PodInfo],
-        waiting: Iterable[Sequence[PodInfo]],
+        in_sets: Callable[[Iterable[str]], Iterable[Sequence[PodInfo]]],
     ) -> Iterable[PodInfo]:
-        """A pod of each waiting set that could evict these pods once they replace the victims."""
+        """A pod of each waiting set that could evict these pods once they replace the victims.
+
+        `in_sets` groups waiting pods, given by UID, into the sets that would be placed together.
+        """
         return ()
 
 

@@ -117,22 +117,21 @@ class EngineState:
     ) -> bool:
         """False if a waiting pod could then evict these pods in turn, so that nothing is gained."""
         for plugin in profile.quota_sources:
-            for rival in plugin.rivals(pods, victims, self._waiting()):
+            for rival in plugin.rivals(pods, victims, self._in_sets):
                 with suppress(PodError):
                     fit = self.fit(self.queue.entries[rival.uid])
                     if (fit.feasible | fit.resolvable()).any():
                         return False
         return True
 
-    def _waiting(self) -> Iterator[list[PodInfo]]:
+    def _in_sets(self, uids: Iterable[str]) -> Iterator[list[PodInfo]]:
         """What would be placed together: a pod of each shape, and what each gang is missing."""
         alike: dict[Gang | Shape, list[PodInfo]] = {}
-        for uid, entry in self.queue.entries.items():
+        for uid in uids:
             if uid not in self.tracker.assumed and uid not in self.queue.gated:
-                gang = self.gangs.of(entry.pod)
-                alike.setdefault(gang if gang and gang.missing else entry.pod.shape, []).append(
-                    entry.pod
-                )
+                pod = self.queue.entries[uid].pod
+                gang = self.gangs.of(pod)
+                alike.setdefault(gang if gang and gang.missing else pod.shape, []).append(pod)
         for each, pods in alike.items():
             need = (each.missing or 0) if isinstance(each, Gang) else 1
             if len(pods) >= need:

@@ -110,12 +110,14 @@ class SchedulingQueue:
 
     def add(self, pod: PodInfo, profile: Profile) -> None:
         entry = self.entries[pod.uid] = QueuedPod(pod, profile)
+        self._cluster.note_waiting(pod)
         self._admit(entry, "UnschedulablePodAdd")
 
     def reshape(self, entry: QueuedPod, pod: PodInfo) -> None:
         """The pod's scheduling inputs changed, which may be all that it needed."""
         was_stuck = self._leave_unschedulable(entry) or self.gated.pop(pod.uid, None) is not None
         entry.pod = pod
+        self._cluster.note_waiting(pod)
         self._woken.pop(pod.uid, None)
         if was_stuck:
             self._admit(entry, "UnschedulablePodUpdate")
@@ -125,6 +127,7 @@ class SchedulingQueue:
         if entry is not None:
             self.take(entry)
             self.gated.pop(uid, None)
+            self._cluster.note_waiting(entry.pod)
 
     def pop(self) -> QueuedPod | None:
         """The next pod to attempt. It stays in `entries`, and in no queue, until it is returned."""

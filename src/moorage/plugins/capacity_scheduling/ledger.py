@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from moorage.api.amounts import add_to, add_under, beyond, sum_of
@@ -10,8 +12,10 @@ from moorage.api.meta import Kind
 from moorage.api.node import Node
 from moorage.api.requests import PODS, Amounts
 from moorage.engine.cache.cluster import Cluster, Shared
+from moorage.engine.cache.nominations import Nomination
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.quotas.tree import Allowance, Quota, QuotaTree
+from moorage.plugins.capacity_scheduling.quota_sum import QuotaSum
 from moorage.plugins.devices.claimed import ClaimedDevices
 
 
@@ -28,15 +32,20 @@ def borrows(quota: Quota, amounts: Amounts, resources: Iterable[str]) -> bool:
     return any(amounts.get(name, 0) > quota.guaranteed.get(name, 0) for name in resources)
 
 
+_Placed = Callable[[Quota], Amounts]
+# By `without_terminating`.
+_PLACED: dict[bool, _Placed] = {False: attrgetter("allocated"), True: attrgetter("staying")}
+
+
 @dataclass(frozen=True, slots=True)
 class QuotaUsage:
-    """What some pods find taken, by placed and nominated pods."""
+    """What some pods request, and what placed and nominated pods have taken before them."""
 
     quota: Quota
     wanted: Amounts
     pooled: list[str]  # those of its resources that the sum of all min limits
-    own: Amounts  # in their quota
-    shared: Amounts  # in all quotas together
+    own: Amounts  # taken in their quota
+    shared: Amounts  # taken in all quotas together
     entitled: bool  # their quota would stay within its min in all that they want
 
 
@@ -53,14 +62,17 @@ class Ledger(QuotaTree):
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self.root = Quota()  # guaranteed the sum of all min, which is all there is to borrow
+        self.root = Quota()  # its guarantee is the sum of all min: all there is to borrow
         self.quotas: dict[str, Quota] = {}  # by namespace
-        self._namespaces: dict[str, Quota] = {}  # those too that have pods, but no ElasticQuota
+        self._namespaces: dict[str, Quota] = {}  # also those with pods but no ElasticQuota
         self._objects: dict[str, dict[tuple[Kind[Any], str], ElasticQuota]] = {}
         self._terminating: dict[int, dict[str, PodInfo]] = {}  # by row
         self._down: set[int] = set()  # rows
         self._is_enforced = cluster.shared(Enforcement).covers
-        self._unenforced: dict[Quota, Amounts] = {}  # the part of `allocated` that no quota stops
+        self._unenforced: dict[Quota, Amounts] = {}  # allocated to pods that are not held to it
+        self._waiting: dict[str, dict[str, None]] = {}  # UIDs by namespace, in order of arrival
+        self._sums: dict[object, QuotaSum] = {}
+        self._nominations.watchers.append(self._note_nomination)
         self._nominations.tenant_of = lambda s: s.namespace if s.namespace in self.quotas else ""
         self._devices = cluster.index(ClaimedDevices)
         self._devices.subscribe(self._count_devices)
@@ -86,9 +98,7 @@ class Ledger(QuotaTree):
         if quota is None:
             return None
 
-        def placed(each: Quota) -> Amounts:
-            return each.staying if without_terminating else each.allocated
-
+        placed = _PLACED[without_terminating]
         wanted = total_charge(pods)
         add_to(wanted, {name: n for name, n in (more or {}).items() if name != PODS})
         # A device amount that no quota mentions is free for all, unlike a resource.
@@ -101,24 +111,35 @@ class Ledger(QuotaTree):
         add_to(shared, placed(quota), -1)
         add_to(shared, self.published(quota), -1)
         is_nominated = self.is_nominated(pods)
-        for other, kept in () if is_nominated else self.unpublished().items():
-            if other is not quota:
-                # A gang that waits to borrow cannot keep a quota from its own guarantee.
-                borrowed = beyond(kept, beyond(other.guaranteed, placed(other))) if entitled else {}
-                add_to(shared, beyond(kept, borrowed))
-        # Whatever such pods have borrowed, evicting them would not bring it back: their
+        if self.unpublished() and not is_nominated:
+            # A gang that waits to borrow cannot keep a quota from its own guarantee.
+            kept = self._sum(self._kept_within_min, placed) if entitled else self._sum(self._kept)
+            add_to(shared, kept.without(pods[0].shape.namespace))
+        # What pods that are not held to quotas have borrowed cannot be reclaimed: their
         # replacements would take it again. So it does not count against a guarantee, nor against
-        # a pod that has preempted, whose room would else go to those guarantees.
-        for other, amounts in self._unenforced.items() if entitled or is_nominated else ():
-            if other.parent is not None:
-                over = beyond(placed(other), other.guaranteed)
-                add_to(shared, {name: min(n, over.get(name, 0)) for name, n in amounts.items()}, -1)
+        # a pod that has preempted, whose room would otherwise go to those guarantees.
+        if self._unenforced and (entitled or is_nominated):
+            add_to(shared, self._sum(self._borrowed_unenforced, placed).total, -1)
         return QuotaUsage(quota, wanted, pooled, own, shared, entitled)
 
+    def borrowers(self, resources: Iterable[str]) -> set[str]:
+        """The namespaces that are above their min in any of these resources."""
+        return self._sum(self._borrowed).contributors(resources)
+
+    def without_quota(self) -> set[str]:
+        """The namespaces that have placed pods and no ElasticQuota."""
+        return self._namespaces.keys() - self.quotas.keys()
+
+    def maybe_entitled(self, *, but: str) -> Iterator[Iterable[str]]:
+        """The UIDs of the waiting pods of each other namespace where some may be within its min."""
+        namespaces = self._sum(self._waiting_within_min).contributors([PODS])
+        return (self._waiting[namespace] for namespace in namespaces if namespace != but)
+
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
-        if kind not in QUOTA_KINDS:
-            return
+        if kind not in QUOTA_KINDS or (sign < 0 and item.key in self.cluster.objects(kind)):
+            return  # in an update, the new object follows and replaces this one
         namespace = item.metadata.namespace
+        had_quota = namespace in self.quotas
         objects = self._objects.setdefault(namespace, {})
         if sign > 0:
             objects[kind, item.key] = item
@@ -135,10 +156,13 @@ class Ledger(QuotaTree):
         else:
             quota.guaranteed = {}
             del self._objects[namespace], self.quotas[namespace]
-        quota.move_under(self.root if objects else None)
-        self._drop_if_unused(namespace)
-        self.recount_nominations()
-        if self.cluster.objects(kind).get(item.key) in (item, None):  # not half of a change
+            for each in self._sums.values():
+                each.forget(namespace)
+        self._note_change(namespace)
+        if had_quota != bool(objects):
+            quota.move_under(self.root if objects else None)
+            self._drop_if_unused(namespace)
+            self.recount_nominations()
             self._nominations.follow_tenants()
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
@@ -161,17 +185,65 @@ class Ledger(QuotaTree):
 
     def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
         if not pod.shape.terminating:
+            self._note_change(pod.shape.namespace)
             for quota in self._of_namespace(pod.shape.namespace).path:
                 add_to(quota.releasing, self.charge_of(pod.shape), sign)
             self._drop_if_unused(pod.shape.namespace)
 
+    def note_waiting(self, pod: PodInfo) -> None:
+        namespace = pod.shape.namespace
+        if pod.uid in self.cluster.waiting:
+            self._waiting.setdefault(namespace, {})[pod.uid] = None
+        else:
+            del self._waiting[namespace][pod.uid]
+            if not self._waiting[namespace]:
+                del self._waiting[namespace]
+        self._note_change(namespace)
+
     def _count_devices(self, pod: PodInfo, amounts: Amounts, sign: int) -> None:
+        self._note_change(pod.shape.namespace)
         for quota in self._of_namespace(pod.shape.namespace).path:
             add_to(quota.allocated, amounts, sign)
         self._drop_if_unused(pod.shape.namespace)
 
+    def _note_nomination(self, nomination: Nomination, _sign: int) -> None:
+        self._note_change(nomination.owner.shape.namespace)
+
+    def _note_change(self, namespace: str) -> None:
+        for each in self._sums.values() if namespace in self.quotas else ():
+            each.stale.add(namespace)
+
+    def _sum(self, part_of: Callable[..., Amounts], *args: object) -> QuotaSum:
+        """Of `part_of(*args, namespace)`. Each is kept from its first use on."""
+        if (key := (part_of, args)) not in self._sums:
+            self._sums[key] = QuotaSum(partial(part_of, *args), self.quotas)
+        return self._sums[key]
+
+    def _borrowed(self, namespace: str) -> Amounts:
+        quota = self.quotas[namespace]
+        return beyond(quota.allocated, quota.guaranteed)
+
+    def _borrowed_unenforced(self, placed: _Placed, namespace: str) -> Amounts:
+        quota = self.quotas[namespace]
+        return _least(self._unenforced.get(quota, {}), beyond(placed(quota), quota.guaranteed))
+
+    def _kept(self, namespace: str) -> Amounts:
+        return self.unpublished().get(self.quotas[namespace], {})
+
+    def _kept_within_min(self, placed: _Placed, namespace: str) -> Amounts:
+        quota = self.quotas[namespace]
+        return _least(self._kept(namespace), beyond(quota.guaranteed, placed(quota)))
+
+    def _waiting_within_min(self, namespace: str) -> Amounts:
+        """One pod, if some waiting pod would alone be within the quota's min."""
+        quota, waiting = self.quotas[namespace], self.cluster.waiting
+        room = beyond(quota.guaranteed, quota.staying)
+        shapes = {waiting[uid].pod.shape for uid in self._waiting.get(namespace, ())}
+        return {PODS: int(any(not beyond(shape.derived(charge), room) for shape in shapes))}
+
     def _count_pod(self, shape: Shape, sign: int) -> None:
         amounts = self.charge_of(shape)
+        self._note_change(shape.namespace)
         if not self._is_enforced(shape.spec.scheduler_name):
             add_under(self._unenforced, self._of_namespace(shape.namespace), amounts, sign)
         for quota in self._of_namespace(shape.namespace).path:
@@ -186,3 +258,7 @@ class Ledger(QuotaTree):
     def _drop_if_unused(self, namespace: str) -> None:
         if namespace not in self.quotas and not self._namespaces[namespace].allocated:
             del self._namespaces[namespace]
+
+
+def _least(amounts: Amounts, other: Amounts) -> Amounts:
+    return {name: min(n, other.get(name, 0)) for name, n in amounts.items()}

@@ -1,6 +1,6 @@
 """Admits pods within their namespace's quota, and lets a quota take back what it has lent."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from moorage.api.access import Kinds
 from moorage.api.amounts import beyond, sum_of
@@ -91,11 +91,12 @@ class CapacityScheduling(ReclaimingSource):
         self,
         pods: Sequence[PodInfo],
         victims: Sequence[PodInfo],
-        waiting: Iterable[Sequence[PodInfo]],
+        in_sets: Callable[[Iterable[str]], Iterable[Sequence[PodInfo]]],
     ) -> Iterable[PodInfo]:
         """A quota may not evict in order to borrow more while another waits for its guarantee.
 
-        It would be reclaimed from, its own victim would then be entitled again, and so on for ever.
+        The other quota would reclaim from it. That brings it under its min, so its own victim's
+        replacement could reclaim in turn, and so on for ever.
         """
         ledger, namespace = self._ledger, pods[0].shape.namespace
         if ledger is None or (quota := ledger.quotas.get(namespace)) is None:
@@ -104,7 +105,7 @@ class CapacityScheduling(ReclaimingSource):
         growth = beyond(total_charge(pods), total_charge(own_victims))
         if not own_victims or not borrows(quota, sum_of([quota.allocated, growth]), growth):
             return ()
-        others = (each for each in waiting if each[0].shape.namespace != namespace)
+        others = (each for uids in ledger.maybe_entitled(but=namespace) for each in in_sets(uids))
         return (each[0] for each in others if self.is_entitled(each))
 
     def victim_policies(self, pod: PodInfo, rest: Amounts) -> list[VictimPolicy] | None:

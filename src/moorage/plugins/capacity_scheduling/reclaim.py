@@ -20,6 +20,7 @@ class OutsideQuotas(VictimPolicy):
     def __init__(self, pod: PodInfo, ledger: Ledger) -> None:
         super().__init__(pod)
         self._ledger = ledger
+        self.tenants = ledger.without_quota()
 
     def covers(self, victim_class: VictimClass) -> bool:
         return super().covers(victim_class) and victim_class.namespace not in self._ledger.quotas
@@ -30,6 +31,10 @@ class WithinQuota(VictimPolicy):
 
     by_namespace = True
 
+    def __init__(self, pod: PodInfo) -> None:
+        super().__init__(pod)
+        self.tenants = {pod.shape.namespace}
+
     def covers(self, victim_class: VictimClass) -> bool:
         return super().covers(victim_class) and victim_class.namespace == self.pod.shape.namespace
 
@@ -38,22 +43,19 @@ class Reclaim(VictimPolicy):
     """A pod within its guarantee may evict borrowers, whatever their priority."""
 
     by_namespace = True
-    # Or a victim's replacement of higher priority would take the room back, for ever.
+    # Otherwise a victim's replacement of higher priority would take the room back, for ever.
     nomination_priority = HIGHEST_USER_PRIORITY
     needs_entitlement = True
+    tenants: set[str]
 
     def __init__(self, pod: PodInfo, ledger: Ledger) -> None:
         super().__init__(pod)
         self._ledger = ledger
-        wanted = ledger.charge_of(pod.shape)
-        self._borrowers = {
-            namespace: quota
-            for namespace, quota in ledger.quotas.items()
-            if namespace != pod.shape.namespace and borrows(quota, quota.allocated, wanted)
-        }
+        self.tenants = ledger.borrowers(ledger.charge_of(pod.shape))
+        self.tenants.discard(pod.shape.namespace)
 
     def covers(self, victim_class: VictimClass) -> bool:
-        return victim_class.namespace in self._borrowers
+        return victim_class.namespace in self.tenants
 
     def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
         return borrowed(self._ledger, self.pod, units, at_stake)
@@ -62,7 +64,10 @@ class Reclaim(VictimPolicy):
 def borrowed(
     ledger: Ledger, pod: PodInfo, units: Sequence[Unit], at_stake: Collection[str] | None = None
 ) -> list[Unit]:
-    """Each other quota gives its least important pods first, until it borrows nothing at stake."""
+    """The units that may go: of each other quota, its least important, for as long as it borrows.
+
+    With `at_stake`, only borrowing of those resources counts.
+    """
     staying: dict[Quota, Amounts] = {}
     allowed, own = [], ledger.quota_of(pod.shape)
     for unit in reversed(units):

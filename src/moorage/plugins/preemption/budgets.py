@@ -52,7 +52,7 @@ class Budgets(Index):
         return over
 
     def spend(self, victims: Sequence[PodInfo]) -> Callable[[], None]:
-        """Returns the way to take it back."""
+        """Count these evictions against their budgets. Returns a function that undoes that."""
         spent = []
         for victim in victims:
             for budget in self._covering(victim):
@@ -81,7 +81,11 @@ class Budgets(Index):
         ]
 
     def _settle(self, old: PodDisruptionBudget) -> None:
-        """A new status has counted the victims that were already leaving, and any it lost."""
+        """Forget the evictions that a budget's new status already shows.
+
+        Those are the victims that are gone or terminating, and as many more, oldest first, as
+        `disruptionsAllowed` fell by.
+        """
         unreported = list(self._unreported.pop(old.key, ()))
         new = self.cluster.objects(DISRUPTION_BUDGET).get(old.key)
         if new is None:

@@ -10,7 +10,7 @@ from moorage.engine.cache.arrays import Ints, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import GangKey, PodInfo
 
-_FAILED = 2**32  # in place of the budgets broken, which puts a node behind every other
+_FAILED = 2**32  # stands for the number of budgets broken, so the node sorts behind all others
 
 
 class SearchHistory:
@@ -25,13 +25,14 @@ class SearchHistory:
         self._costs: Ints = np.zeros((4, cluster.size), np.int64)
 
     def neighbours(self, pod: PodInfo, count: Callable[[], Ints]) -> Ints:
-        """Counting looks at every shape, so members of one spec share the first one's count."""
+        """The result of `count`. It asks about every shape, so members of one spec share it."""
         spec = pod.shape.spec
         if self._neighbours is None or self._neighbours[0] != spec:
             self._neighbours = (spec, count())
         return self._neighbours[1]
 
     def tighten(self, bounds: Ints, rows: RowList) -> Ints:
+        """The bounds, with the last cost found in their place where a node has not changed."""
         changed, self._position = self._log.since(self._position), self._log.position
         self._known[slice(None) if changed is None else changed] = False
         return np.where(self._known.take(rows), self._costs.take(rows, axis=1), bounds)

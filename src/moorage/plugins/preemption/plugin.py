@@ -67,7 +67,7 @@ class DefaultPreemption(PostFilter):
         if self._never_preempts(pod):
             return PostFilterResult("preemption: not eligible due to preemptionPolicy=Never.")
         fit, denial = fit_error.fit, fit_error.denial
-        resolvable = fit.resolvable() | fit.feasible  # some are feasible only under a denial
+        resolvable = fit.resolvable() | fit.feasible  # nodes are feasible only if a quota refused
         if self._awaits_victims(pod, resolvable):
             return PostFilterResult(
                 "preemption: not eligible due to a terminating pod on the nominated node."
@@ -110,14 +110,13 @@ class DefaultPreemption(PostFilter):
         )
         needs, history = profile.needs(pod), None
         if fit_error.remaining_members is not None:
-            sizes = ((name, round(4 * math.log2(n))) for name, n in needs)  # near ones are alike
-            memory, key = (
-                fit_error.remaining_members.memory,
-                (type(policy), pod.shape.priority, *sizes),
-            )
+            # Members of about the same size share a history.
+            sizes = ((name, round(4 * math.log2(n))) for name, n in needs)
+            memory = fit_error.remaining_members.memory
+            key = (type(policy), pod.shape.priority, *sizes)
             history = memory.get(key) or memory.setdefault(key, SearchHistory(cluster))
         finder = VictimFinder(self, fit_error, policy, history)
-        evictable = index.covered_by(finder.covers)
+        evictable = index.covered_by(finder.covers, policy.tenants)
         if history and not evictable:
             return PostFilterResult()  # a gang's message does not say why
         occupied = resolvable & (evictable.freeable(PODS) > 0)
@@ -175,7 +174,7 @@ class DefaultPreemption(PostFilter):
                 if best <= bound and not fit_error.wants_choice:
                     if best < bound or compared >= floor:
                         break
-                    if not finder.has_younger(row, best_start):  # so it cannot even win the tie
+                    if not finder.has_younger(row, best_start):  # so it cannot even win a tie
                         compared += 1
                         continue
             candidate = finder.on(row, has_room=relaxed.feasible.item(row))
@@ -220,7 +219,7 @@ def _blocked_by_neighbours(relaxed: Fit, fit_error: FitError, finder: VictimFind
             blocked &= ~nodes
         else:
             refusals.append((refusal, nodes))
-    # First as if any pod could go, which spares asking about each shape.
+    # First suppose that any pod could go. That often spares the count, which asks about each shape.
     for count_evictable in (partial(np.full, len(blocked), INT64_MAX), finder.count_neighbours):
         if blocked.any():
             evictable = count_evictable()

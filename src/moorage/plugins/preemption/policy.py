@@ -1,7 +1,7 @@
 """Whom a pod may evict."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass
 
 from moorage.api.requests import Amounts
@@ -31,10 +31,13 @@ class VictimPolicy:
 
     action = ""  # see `Evict.action`
     by_namespace = False  # whether `covers` reads the class's namespace
-    checks_ownership = True  # whether other schedulers' pods must be left out for it
-    takes_siblings = False  # members of the pod's own gang
+    checks_ownership = True  # whether the search must leave out other schedulers' pods
+    takes_siblings = False  # whether it may evict members of the pod's own gang
     index: VictimIndex | None = None  # if it sorts pods into classes in its own way
-    nomination_priority: int | None = None
+    # If set, `covers` accepts no other namespace or queue, and does not tell these apart. It is
+    # then asked about only one of them, however many there are.
+    tenants: Set[str] | None = None
+    nomination_priority: int | None = None  # this and the next go into `PostFilterResult`
     needs_entitlement = False
 
     def __init__(self, pod: PodInfo) -> None:
@@ -59,7 +62,7 @@ class ReclaimingSource(QuotaSource, ABC):
 
     @abstractmethod
     def victim_policies(self, pod: PodInfo, rest: Amounts) -> list[VictimPolicy] | None:
-        """Those to try, in order. None leaves it to priority.
+        """The policies to try, in order. None means plain preemption by priority.
 
         `rest` is what the members of its gang that are still to be placed request.
         """

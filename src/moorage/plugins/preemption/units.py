@@ -18,7 +18,7 @@ _MOST_MEMBERS_JUDGED = 4096  # of one gang; up to 64 members, it is judged on ea
 
 def start_of(pod: PodInfo) -> str:
     if pod.shape.gang and is_named_as_leader(pod):
-        return ""  # so it loses every tie
+        return ""  # as if it were the oldest, so among equals another pod is evicted
     return pod.pod.status.start_time or _NOT_STARTED
 
 
@@ -27,7 +27,7 @@ def importance(pod: PodInfo) -> tuple[int, str]:
 
 
 class _RunningGang:
-    """Its members are listed only when it might go whole."""
+    """A gang as a possible victim. Its core is all but the members that it can spare."""
 
     def __init__(self, gang: Gang, covers: Callable[[PodInfo], bool]) -> None:
         self._gang, self._covers = gang, covers
@@ -66,10 +66,11 @@ class _RunningGang:
 
 
 class Grouper:
-    """Serves one search.
+    """Turns the pods on a node into `Unit`s, for one search.
 
-    A whole gang costs about the same from any of its nodes, and judging it takes time in proportion
-    to its size. So `offers` counts the members judged, and a large gang is soon offered no more.
+    Evicting a whole gang costs about the same from any of its nodes, and judging that takes time
+    in proportion to its size. So `offers` counts the members judged, and after a few nodes a large
+    gang is no longer offered as a victim.
     """
 
     def __init__(
@@ -110,12 +111,13 @@ class Grouper:
         return sorted(cores + singles, key=lambda unit: -unit.priority)
 
     def note_judged(self, units: Iterable[Unit]) -> None:
-        """These were chosen, or the policy refused them."""
+        """Count the gangs among these units, which were chosen or refused, in `offers`."""
         for unit in units:
             if unit.is_core and (key := unit.pods[0].shape.gang):
                 self._offers[key] += len(unit.pods)
 
     def keeps_gangs_useful(self, victims: Sequence[PodInfo]) -> bool:
+        """Whether each gang would lose either all its members or only some that it can spare."""
         by_gang: dict[GangKey, list[PodInfo]] = {}
         for pod in victims:
             if pod.shape.gang and not self._cluster.is_leaving(pod):

@@ -25,6 +25,7 @@ NO_VICTIMS = "No preemption victims found for incoming pod"
 
 
 def cost(candidate: Candidate) -> tuple[int, int, int, int]:
+    """Budgets broken, the highest priority among the victims, their sum, and how many they are."""
     priorities = candidate.priorities
     if priorities is None:
         priorities = [victim.shape.priority for victim in candidate.victims]
@@ -44,7 +45,11 @@ def best_first(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 class VictimFinder:
-    """`on` works while holds are in force and `free` reads as if all covered tiers had left."""
+    """Serves one search. A pod is "covered" if the policy accepts its class.
+
+    Call `on` only inside `NominatedPods.in_force`, and while the `free` columns read as if every
+    covered pod had left.
+    """
 
     def __init__(
         self,
@@ -53,7 +58,7 @@ class VictimFinder:
         policy: VictimPolicy,
         history: SearchHistory | None,
     ) -> None:
-        self.neighbours: list[Nomination] = []  # holds that the pod's filters see
+        self.neighbours: list[Nomination] = []  # nominated pods that the pod's filters see
         self.reasons: Counter[str] = Counter()  # why the nodes in `explained` are of no use
         self.explained: list[int] = []
         self.refusers: set[Plugin] = set()
@@ -64,7 +69,8 @@ class VictimFinder:
         self._fit_error = fit_error
         self._policy = policy
         self._needs = fit_error.profile.needs(policy.pod)
-        # By source: what its limits have left with the pod in. None may end below zero.
+        # What each quota limit would have left with the pod placed. Evictions must bring every
+        # one of these to zero or more.
         sources = fit_error.profile.quota_sources
         self._sources = {each: left for each in sources if (left := each.headroom(policy.pod))}
         self._allowances = {k: n for left in self._sources.values() for k, n in left.items()}
@@ -96,7 +102,11 @@ class VictimFinder:
         return any(start_of(pod) > start and self._is_covered(pod.shape) for pod in pods)
 
     def on(self, row: int, *, has_room: bool) -> Candidate | None:
-        """`has_room`: the filters pass if only the resources of the covered tiers are freed."""
+        """The fewest victims that make room on a node, or None if no set of them does.
+
+        `has_room` says that the filters pass once the covered pods' resources are free, even with
+        those pods still counted as neighbours.
+        """
         covered = [pod for pod in self._cluster.pods[row].values() if self._is_covered(pod.shape)]
         if not has_room and not any(self._depends_on(pod.shape) for pod in covered):
             return None
@@ -124,7 +134,10 @@ class VictimFinder:
             self._show(hidden, 1)
 
     def _at_stake(self, row: int, covered: list[PodInfo]) -> set[str]:
-        """All that it requests, if only a port, a neighbour or the pod count is in the way."""
+        """The resources that the pod lacks, on this node or in a quota.
+
+        If only a port, a neighbour or the pod count is in the way, it is all that the pod requests.
+        """
         lacking = {resource for (_, resource), left in self._allowances.items() if left < 0}
         for name, need in self._needs:
             taken = sum(p.shape.requests.get(name, 0) for p in covered if not self._is_leaving(p))
@@ -135,7 +148,7 @@ class VictimFinder:
     def _spare(
         self, row: int, covered: list[PodInfo], takeable: list[PodInfo]
     ) -> dict[Hashable, int]:
-        """What is left on the node and of the policy's allowances, with the pod in and all out."""
+        """What the node and the quotas have left with the pod placed and all `takeable` gone."""
         resources = self._cluster.resources
         spare: dict[Hashable, int] = {
             name: resources[name].free.item(row) - need for name, need in self._needs
@@ -180,8 +193,8 @@ class VictimFinder:
         violations = sum(victim.uid in violating for victim in victims) if violating else 0
         self._grouper.note_judged(taken)
         shapes = [victim.shape for victim in victims if victim.uid not in cluster.evicting]
-        tiers = map(self._policy.class_of, shapes) if self._policy.index else shapes
-        return Candidate(cluster.names[row], victims, violations, [t.priority for t in tiers])
+        classes = map(self._policy.class_of, shapes) if self._policy.index else shapes
+        return Candidate(cluster.names[row], victims, violations, [c.priority for c in classes])
 
     def _left_with(
         self, unit: Unit, row: int, spare: dict[Hashable, int]
@@ -198,7 +211,7 @@ class VictimFinder:
         return left if min(left.values(), default=0) >= 0 else None
 
     def _charges(self, victim: PodInfo) -> Iterator[tuple[Allowance, int]]:
-        """The allowances count a pod that is leaving as gone already."""
+        """What its eviction gives back to quotas. They count a leaving pod as gone already."""
         for source in () if self._is_leaving(victim) else self._sources:
             yield from source.charges(victim)
 

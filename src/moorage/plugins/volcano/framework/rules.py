@@ -148,7 +148,7 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource, Topology):
         self,
         pods: Sequence[PodInfo],
         victims: Sequence[PodInfo],
-        waiting: Iterable[Sequence[PodInfo]],
+        in_sets: Callable[[Iterable[str]], Iterable[Sequence[PodInfo]]],
     ) -> Iterable[PodInfo]:
         """A job may not preempt in order to borrow more while another queue waits for its share."""
         request = self.request(pods, without_terminating=False)
@@ -162,6 +162,7 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource, Topology):
         may_lose = own and growth and item and item.spec.reclaimable
         if not may_lose or self.tiers.within_share(queue, ends_at) is not False:
             return ()
+        waiting = in_sets(self.cluster.waiting)
         others = (e for e in waiting if (job := self.admitted_job(e[0])) and job.queue is not queue)
         return (each[0] for each in others if self.is_entitled(each))
 
