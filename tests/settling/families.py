@@ -89,7 +89,8 @@ def _settings(rng, family, volcano_name, holds_room):
         conf = volcano.helm("pdb", shares=rng.choice(family.shares), actions=actions)
         settings["volcano"] = {"conf": conf, "schedulerNames": [volcano_name], "gangs": timers}
     if "default" in family.profiles:
-        settings["profiles"] = [{"plugins": {"Coscheduling": {"args": timers}}}]
+        sources = ("Coscheduling", "GangScheduling", "VolcanoJobs")
+        settings["profiles"] = [{"plugins": {name: {"args": timers} for name in sources}}]
     return settings
 
 

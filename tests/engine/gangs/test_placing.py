@@ -178,6 +178,16 @@ def test_min_resources_must_be_free_in_the_cluster():
     assert "job-0" in world.bound()
 
 
+def test_a_gang_whose_other_members_succeeded_need_not_find_min_resources_again():
+    group = pod_group("job", 3, minResources={"cpu": "6"})
+    done = [member("job", name, "2", nodeName="a") for name in ("one", "two")]
+    world = World(node("a", "6"), group, *done, member("job", "lost", "2", nodeName="a"))
+    world.apply(*(each | {"status": {"phase": "Succeeded"}} for each in done))
+    world.delete("Pod", "default/lost")
+    world.apply(pod("other", "3", nodeName="a"), member("job", "again", "2"))
+    assert world.settle() == {"again": "a"}
+
+
 def test_succeeded_members_count_while_the_others_run():
     group = pod_group("job", 3) | {"status": {"phase": "Running", "succeeded": 1}}
     world = World(node("a"), group, member("job", "running", nodeName="a"), member("job", "again"))

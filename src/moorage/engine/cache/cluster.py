@@ -93,7 +93,7 @@ class Cluster:
         self.filtering_annotations: set[str] = set()  # the same for the nodes' that filters read
         self.shapes_differ = False  # some plugin may read anything of a waiting pod
         self.step = 0  # how many changes and decisions the engine has been asked for
-        # The priority by which a waiting pod holds room, and respects others' holds.
+        # The priority that a waiting pod's nomination has, and that is compared with others'.
         self.priority_of: Callable[[PodInfo], int] = lambda pod: pod.shape.priority
         self.time_limit = TimeLimit()
         self.offer_rules: list[OfferRule] = []  # for all profiles; add them before any node comes

@@ -19,7 +19,7 @@ class ClusterEvents:
     kinds: set[Kind[Any]] = field(default_factory=set)
     demand: bool = False  # what quotas deserve, or have left, may have changed
     external: bool = False  # so may something that plugins read from outside the cluster
-    freed: set[int] = field(default_factory=set)  # rows that a pod or a hold left
+    freed: set[int] = field(default_factory=set)  # rows that a pod or a nomination left
     shapes: set[Shape] | None = field(default_factory=set)  # came or went; None for "many"
 
     def __bool__(self) -> bool:

@@ -36,7 +36,8 @@ class ResourceColumn:
         self.offered: Mask = np.zeros(size, np.bool_)
         self.divisor: Floats = np.ones(size)  # allocatable, but never zero
         self.free: Ints = np.zeros(size, np.int64)  # negative on an overfilled node
-        # What scores read: the requests, and 100 times what is left after those and the stand-ins.
+        # What scores read: the requests, and 100 times what is left after the non-zero requests.
+        # Those count a default for a container that requests no CPU or memory.
         self._requested: Floats = np.zeros(size)
         self._left: Floats = np.zeros(size)
         self._exact: dict[int, tuple[int, int, int]] = {}  # allocatable, requested, non-zero
@@ -101,7 +102,7 @@ class ResourceColumn:
         return np.maximum(self.free[rows], request) - request
 
     def really_free(self, rows: Rows) -> Any:
-        """Like `free`, but whatever is being supposed."""
+        """Like `free`, but without the effect of `NodeResources.supposing`."""
         if isinstance(rows, int):
             allocatable, requested, _ = self._exact.get(rows, (0, 0, 0))
             return allocatable - requested
@@ -117,7 +118,7 @@ class ResourceColumn:
         return np.minimum(share, 1.0, out=share)
 
     def percent(self, request: int, rows: Rows, *, left: bool) -> Any:
-        """Exactly what whole percent would be `left`, or else taken, counting stand-ins."""
+        """Exactly what whole percent would be `left`, or else taken, by non-zero requests."""
         if isinstance(rows, int):
             allocatable, _, non_zero = self._exact.get(rows, (0, 0, 0))
             taken = min(non_zero + request, allocatable)

@@ -71,7 +71,7 @@ class PostFilter(Plugin, ABC):
 
     @abstractmethod
     def post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
-        """Propose something that would help, or say why nothing would. It may not be done."""
+        """Propose something that would help, or say why nothing would. It may be a what-if."""
 
 
 def run_post_filters(

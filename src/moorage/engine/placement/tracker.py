@@ -1,4 +1,4 @@
-"""Follows pods and nodes through their lives, keeping the cluster, queue and holds in step."""
+"""Follows pods and nodes through their lives, keeping the cache, queue and nominations in step."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -57,7 +57,7 @@ class Tracker:
         self._unplace(uid)
 
     def nominate(self, nomination: Nomination) -> None:
-        """Hold room for a pod, in place of any that it held."""
+        """It replaces any nomination that the pod had."""
         self.end_nomination(nomination.owner.uid, taken_up_on=nomination.node)
         self._nominations.add(nomination)
 
@@ -69,7 +69,7 @@ class Tracker:
             )
 
     def spare(self, victims: Iterable[PodInfo]) -> None:
-        """They stay after all, so whoever waits for their room must think again."""
+        """They are not evicted after all, so the pods that wait for their room are retried."""
         cluster = self._cluster
         spared = cluster.set_evicting(victims, evicting=False)
         for row in dict.fromkeys(cluster.pod_rows[pod.uid] for pod in spared):

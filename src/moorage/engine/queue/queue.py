@@ -1,4 +1,4 @@
-"""The pods that wait for a node: ready, backing off, parked until something changes, or gated."""
+"""The pods that wait for a node: active, in backoff, unschedulable, or gated."""
 
 import math
 from collections import Counter, deque
@@ -24,7 +24,7 @@ _QUIET_PER_WOKEN_POD = 0.0002
 _LONGEST_QUIET = 5.0
 _QUIET_PER_SECOND_SPENT = 100
 
-# What a failed attempt cost also decides when the next may come; see `SchedulingQueue.add_unschedulable`.
+# What a failed attempt cost also decides when the next may come; see `add_unschedulable`.
 _COSTLY_SECONDS = 0.01
 _REST_PER_SECOND_SPENT = 20
 _YIELD_PER_SECOND_SPENT = 200
@@ -180,7 +180,7 @@ class SchedulingQueue:
         rest: float = 0,
         cost: float = 0,
     ) -> None:
-        """Keep a refused pod until a change could make one of these plugins relent.
+        """Keep a refused pod until the queueing hint of one of these plugins wakes it.
 
         Metrics count it under those `blamed`, which gave the refusal itself.
         A `rest` replaces its backoff, and is always sat out. The `cost` of the attempt stretches
@@ -245,7 +245,7 @@ class SchedulingQueue:
 
     @property
     def owes_wake_ups(self) -> bool:
-        """Whether room has opened that parked pods have not been offered yet."""
+        """Whether room has opened that unschedulable pods have not been offered yet."""
         return bool(self._unschedulable and (self.events.freed or self.events.nodes))
 
     def next_timer(self) -> float | None:
@@ -370,7 +370,7 @@ class SchedulingQueue:
         return any(plugin.queueing_hint(pod, events) for plugin in judges)
 
     def _woke_in_vain(self, popped: QueuedPod) -> bool:
-        """Park a pod and its like again, untried, if jobs ahead of it took what it woke for."""
+        """If jobs ahead of it took what woke it, return it and its like to waiting, untried."""
         old = self._woken.pop(popped.pod.uid, None)
         if old is None or self._may_help(self._woken_by, popped, old):
             return False
@@ -383,7 +383,7 @@ class SchedulingQueue:
         return True
 
     def _review_gates(self, events: ClusterEvents) -> float:
-        """Returns the quiet time that this earned."""
+        """Returns how much longer the next round waits, for the work that this took."""
         if not events.has_objects:
             return 0.0
         quiet = len(self.gated) * _QUIET_PER_WOKEN_POD

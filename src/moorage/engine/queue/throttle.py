@@ -1,4 +1,7 @@
-"""Sends the pods of a namespace whose decisions are slow behind everyone else's."""
+"""Sends the pods of a namespace whose decisions are slow behind everyone else's.
+
+Each slow decision earns its namespace a rest. The rest that it has yet to take is its debt.
+"""
 
 import math
 from collections.abc import Callable
@@ -7,9 +10,9 @@ from moorage.heap import KeyedHeap
 
 BRIEF_SECONDS = 0.02
 
-_USUAL_SECONDS = 0.005  # for a pod. Only what a decision takes beyond that is charged
+_USUAL_SECONDS = 0.005  # for a pod; only what a decision takes beyond that is charged
 _USUAL_SECONDS_PER_MEMBER = 0.001
-_REST_PER_SECOND_SPENT = 4  # so they take at most a fifth of the time while other pods wait
+_REST_PER_SECOND_SPENT = 4  # so such pods take at most a fifth of the time while other pods wait
 _FREE_REST = 2.0  # a few slow decisions change nobody's place
 
 

@@ -103,3 +103,18 @@ def test_a_capability_holds_for_a_gang_in_two_profiles(names):
     assert bound_jobs(world) == ""
     world.apply(queue("q", capability={"cpu": "4"}))
     assert bound_jobs(world) == "aa"
+
+
+def test_another_profiles_victim_counts_against_the_capability_until_it_terminates():
+    borrower = task("old", "a", "4", schedulerName="moorage", nodeName="n", namespace="b")
+    quotas = quota("default", {"cpu": "8"}), quota("b", {"cpu": "0"})
+    groups = group("a", queue="q", namespace="b"), group("j", queue="q"), group("k", queue="q")
+    world = JobWorld(
+        node("n", "8"), queue("q", capability={"cpu": "4"}), *quotas, *groups, borrower
+    )
+    world.apply(task("first", "j", "2"), task("second", "k", "2"))
+    decisions = world.decisions(evict=False)
+    assert {victim.key for each in decisions for victim in getattr(each, "victims", ())} == {
+        "b/old"
+    }
+    assert set(world.bound()) == {"old"}

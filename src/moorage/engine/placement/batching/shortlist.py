@@ -20,7 +20,7 @@ from moorage.engine.placement.batching.node_groups import NodeGroups
 class Shortlist:
     """Draws the very nodes that full attempts would, so long as nothing else changes.
 
-    Nodes with the same domains and steady scores, and none of the pods that rules count, differ
+    Nodes with the same domains and batchable scores, and none of the pods that rules count, differ
     only in their load. So the least loaded speak for the rest, and normalising them is exact.
     """
 

@@ -11,9 +11,9 @@ from moorage.engine.framework.fit import NO_NODES
 from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.placement.gang import sizing
+from moorage.engine.placement.gang.holds import nodes_to_hold
 from moorage.engine.placement.gang.planner import GangPlanner
 from moorage.engine.placement.gang.queued import KeepsRoom, QueuedGang
-from moorage.engine.placement.gang.waiting_room import nodes_to_hold
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.proposal import Proposal, Seat
 from moorage.engine.placement.state import EngineState
@@ -156,7 +156,8 @@ class GangAttempt:
     def _is_viable(self) -> bool:
         """Call with the seats in the plan. A gang that has begun need not find `min_resources`."""
         self._objection = self._rules.permit()
-        if self._objection is None and self._spec.min_resources and self._gang.size <= self._need:
+        has_begun = self._gang.size > self._need or self._gang.succeeded.total()
+        if self._objection is None and self._spec.min_resources and not has_begun:
             placed = self._gang.members.values()
             self._lacking = sizing.lacking_resources(
                 self._cluster, self._spec.min_resources, placed

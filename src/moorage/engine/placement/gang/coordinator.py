@@ -253,7 +253,7 @@ class GangCoordinator:
         return missing is not None and self._roster.ready(queued) >= missing
 
     def _disband(self, queued: QueuedGang) -> None:
-        """Enough members are placed, so each of the others is on its own."""
+        """Enough members are placed, so the others are scheduled one by one."""
         if queued.is_unschedulable:
             queued.is_unschedulable, queued.reported, queued.told = False, ("", ""), {}
             self._timers.drop_nominations(queued)

@@ -1,4 +1,4 @@
-"""Seats enough members of a gang in one plan, with or without evictions."""
+"""Finds a seat, which is a node and any victims, for enough members of a gang in one plan."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
@@ -25,7 +25,7 @@ _MOST_DOMAINS_TRIED = 32
 _MOST_RETRIES = 3
 
 
-class _Line:
+class _MemberOrder:
     """Members in the order in which they will be tried, with the sum of any stretch's requests."""
 
     def __init__(self, members: Sequence[QueuedPod], memory: dict[Hashable, Any]) -> None:
@@ -49,7 +49,7 @@ class _Line:
 
 
 class GangPlanner:
-    """Serves one attempt. The gang's own holds must have been dropped."""
+    """Serves one attempt. The gang's own nominations must have been set aside."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class GangPlanner:
         answers: Mapping[str, NodeAnswer],
         floors: Mapping[str, int],
     ) -> None:
-        """`preferred` nodes and advisers' `answers` are by UID; `floors` are seats by role."""
+        """`preferred` nodes and extenders' `answers` are by UID. `floors` are minimums by part."""
         self.most_seated = -1
         self.obstacle: Status | str = ""  # what stopped the try that got furthest
         self.missing_right = ""  # see `PostFilterResult`
@@ -73,9 +73,9 @@ class GangPlanner:
         self._answers = answers
         self._floors = floors
         self._within = state.cluster.usable
-        self._homes: dict[str, str] = {}  # of victims
+        self._homes: dict[str, str] = {}  # each victim's node, by UID
         self._streak: Streak | None = None
-        # Roles cannot tell how hard a claim is, so the last try's first failure goes first next.
+        # Pod sets do not show how hard a device claim is, so one that failed goes first next time.
         self._order: list[QueuedPod] = []
         self._outdone: QueuedPod | None = None
 
@@ -129,21 +129,21 @@ class GangPlanner:
         while order:  # again while it helps: a member may need one that came after it
             left: list[QueuedPod] = []
             stuck: set[Shape] = set()
-            line = _Line(order if evicting else [], memory)
+            members = _MemberOrder(order if evicting else [], memory)
             for position, entry in enumerate(order):
                 self._cluster.time_limit.check()
                 role = entry.pod.shape.part if floors else ""
                 spoken_for = floors and not floors[role] and floors.total() >= self._left(seats)
                 if spoken_for or entry.pod.shape in stuck:
                     left.append(entry)
-                    line.rejoin(entry)
+                    members.rejoin(entry)
                     continue
                 seat = self._follow_streak(entry)
                 if seat is None:
                     fit, denial = self._judge(entry, nodes, evicting)
                     seat = None if denial else self._choose(entry, fit, tightly, evicting)
                     if seat is None and evicting:
-                        others = line.between(position + 1, position + self._left(seats))
+                        others = members.between(position + 1, position + self._left(seats))
                         seat = self._evict_for(plan, entry, fit, denial, others)
                     if seat is None:
                         self._note_obstacle(len(seats), denial or fit, nodes, evicting)
@@ -151,7 +151,7 @@ class GangPlanner:
                             self._outdone = self._outdone or entry
                         stuck.add(entry.pod.shape)
                         left.append(entry)
-                        line.rejoin(entry)
+                        members.rejoin(entry)
                         continue
                 seat.pre_bind_writes = plan.place(entry.pod, seat.row, entry.profile)
                 seats.append(seat)
@@ -176,7 +176,7 @@ class GangPlanner:
     def _judge(self, entry: QueuedPod, nodes: Mask, evicting: bool) -> tuple[Fit, Status | None]:
         pod, profile = entry.pod, entry.profile
         cluster, answer = self._cluster, self._answers.get(pod.uid)
-        nodes = nodes if _wants_company(pod) else self._within
+        nodes = nodes if _has_required_affinity(pod) else self._within
         if answer and evicting:  # nobody goes from a node that an extender would refuse anyway
             allowed = [cluster.rows[name] for name in answer.allowed if name in cluster.rows]
             nodes = nodes & mask_of(allowed, cluster.size)
@@ -235,9 +235,9 @@ class GangPlanner:
         return None
 
     def _reprieve(self, plan: Plan, seats: list[Seat]) -> bool:
-        """A later member's victims may have made an earlier member's needless.
+        """Put back the victims that a later member's victims have made needless.
 
-        False if the gang, with the members that were seated in the end, may not have them at all.
+        False if the gang reclaimed, but with all its members would be past its guaranteed share.
         """
         claimants: list[Seat] = []  # one for each set of resources
         if any(seat.result and seat.result.needs_entitlement for seat in seats):
@@ -277,7 +277,7 @@ class GangPlanner:
         return True
 
     def _crowds_out(self, victim: PodInfo, seat: Seat) -> bool:
-        """Settles most victims without running the filters."""
+        """Whether the victim would leave the member no room. That spares running the filters."""
         requests, resources = victim.shape.requests, self._cluster.resources
         needs = seat.entry.profile.needs(seat.entry.pod)
         return any(requests.get(name, 0) > resources[name].free.item(seat.row) for name, _ in needs)
@@ -303,7 +303,7 @@ class GangPlanner:
             return bool(seat.entry.profile.is_entitled([seat.entry.pod]))
 
     def _domain_chosen(self, seats: list[Seat]) -> Mask | None:
-        """Members that must be together follow the first, who may have picked too small a place."""
+        """The domain to which affinity tied the gang. It may be too small, so others are tried."""
         for seat in seats:
             if terms := seat.entry.pod.shape.spec.affinity.pod_affinity.required:
                 rows = np.array([seat.row])
@@ -324,5 +324,5 @@ def _claims_of(entry: QueuedPod) -> object:
     return entry.pod.shape.spec.resource_claims
 
 
-def _wants_company(pod: PodInfo) -> bool:
+def _has_required_affinity(pod: PodInfo) -> bool:
     return bool(pod.shape.spec.affinity.pod_affinity.required)

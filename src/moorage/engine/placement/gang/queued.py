@@ -35,7 +35,7 @@ class QueuedGang:
     # Evictions, a question or pre-bind writes. The `taken` members stay out of the queue meanwhile.
     in_flight: Unschedulable | Ask | Bind | None = None
     taken: list[QueuedPod] = field(default_factory=list)
-    retry_at: float = 0.0  # after an error; no member may bring the others sooner
+    retry_at: float = 0.0  # after an error; no member's turn starts an attempt sooner
     victims: set[str] = field(default_factory=set)
     last_review: object = None
     is_unschedulable: bool = False  # some member waits for the gang's sake, not for its own

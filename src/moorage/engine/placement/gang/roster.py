@@ -53,7 +53,7 @@ class Roster:
         return absent
 
     def activate(self, queued: QueuedGang) -> None:
-        """Bring one member forward, who will bring the others."""
+        """Activate one member. Its attempt takes the others off the queue too."""
         for uid, entry in queued.waiting.items():
             if uid not in self._queue.gated and not entry.errors:
                 self._queue.activate(uid)

@@ -75,7 +75,7 @@ def most_that_fit(pod_sets: Sequence[PodSet]) -> int:
 
 def could_ever_fit(cluster: Cluster, pod_sets: Sequence[PodSet], need: int) -> bool:
     """False if even an empty cluster would be too small."""
-    rooms = (min(int(_copies_if_empty(cluster, r).sum()), len(r.members)) for r in pod_sets)
+    rooms = (min(int(_copies_if_empty(cluster, s).sum()), len(s.members)) for s in pod_sets)
     return sum(rooms) >= need
 
 
@@ -86,13 +86,9 @@ def _copies_if_empty(cluster: Cluster, pod_set: PodSet) -> Ints:
 
 
 def demand_of(cluster: Cluster, pod_sets: Sequence[PodSet], need: int, *, now: bool) -> Demand:
-    counts, free = (
-        [len(pod_set.members) for pod_set in pod_sets],
-        [pod_set.copies for pod_set in pod_sets],
-    )
-    return Demand(
-        need, counts, free, [_copies_if_empty(cluster, pod_set) for pod_set in pod_sets], now
-    )
+    counts = [len(each.members) for each in pod_sets]
+    empty = [_copies_if_empty(cluster, each) for each in pod_sets]
+    return Demand(need, counts, [each.copies for each in pod_sets], empty, now)
 
 
 def _dispensability(entry: QueuedPod) -> tuple[bool, bool]:
@@ -102,7 +98,7 @@ def _dispensability(entry: QueuedPod) -> tuple[bool, bool]:
 def hardest_first(
     pod_sets: Sequence[PodSet], need: int, *, by_size: bool = False
 ) -> list[QueuedPod]:
-    """The `need` members that matter most, hardest first, and then the others as stand-ins."""
+    """The `need` members that matter most, hardest first, and then the others in reserve."""
     ease = {}
     for pod_set in pod_sets:
         rank = (0 if by_size else pod_set.room / len(pod_set.members), -pod_set.size)
@@ -126,7 +122,7 @@ def tightest(pod_sets: Sequence[PodSet]) -> PodSet:
 
 
 def why_no_more(state: EngineState, pod_sets: Sequence[PodSet]) -> str:
-    """What one more member of the tightest role would be told, with the others in place."""
+    """What one more member of the tightest set would be told, with the others in place."""
     pod_set = tightest(pod_sets)
     entry, rows = pod_set.members[0], pod_set.copies.nonzero()[0]
     needs = entry.profile.needs(entry.pod) if len(rows) else []

@@ -1,4 +1,8 @@
-"""The clocks of gangs: which one may hold room, and when a half-bound one is overdue."""
+"""The timers of waiting gangs: which one may hold room, and when a half-bound one is overdue.
+
+A gang holds room through unpublished nominations, so that small pods cannot take each gap as it
+opens. A gang is half-bound when some of its members are on nodes, but fewer than its minimum.
+"""
 
 from moorage.api.workloads import is_made_again
 from moorage.engine.cache.shape import GangKey, PodInfo
@@ -15,9 +19,8 @@ class GangTimers:
     def __init__(self, state: EngineState) -> None:
         self.alarms: KeyedHeap[GangKey] = KeyedHeap()
         self._state = state
-        self._holder: QueuedGang | None = (
-            None  # one at a time, or each could keep what the other needs
-        )
+        # Only one gang holds room at a time, or each could keep what the other needs.
+        self._holder: QueuedGang | None = None
         self._next_in_line: dict[QueuedGang, None] = {}
 
     def keeps_room(self, queued: QueuedGang) -> KeepsRoom:
@@ -32,9 +35,10 @@ class GangTimers:
         return KeepsRoom.NO if end is None else KeepsRoom.FROM_BORROWERS
 
     def _end_of_early_hold(self, queued: QueuedGang) -> float | None:
-        """While pods keep ending, borrowers would take its share again bit by bit.
+        """A gang within its share holds room from borrowers before it starves, if pods keep ending.
 
-        Where nothing ends, room that it cannot use yet would only idle.
+        Borrowers would otherwise take that share again bit by bit. Where no pod ends, the room
+        would only idle.
         """
         if not queued.rules.share_is_contested or queued.room_freed_at is None:
             return None
@@ -47,9 +51,8 @@ class GangTimers:
         starving = wait and since is not None and self._state.clock() >= since + wait
         if not starving and not queued.rules.holds_at_once:
             return False
-        if self._holder in (None, queued) or self._seniority(queued) < self._seniority(
-            self._holder
-        ):
+        holder = self._holder
+        if holder in (None, queued) or self._seniority(queued) < self._seniority(holder):
             return True
         self._next_in_line[queued] = None
         return False
@@ -78,11 +81,9 @@ class GangTimers:
 
     def half_bound(self, queued: QueuedGang, *, is_half_bound: bool) -> None:
         if is_half_bound != (queued.half_bound_since is not None):
-            queued.half_bound_since, queued.overdue = (
-                self._state.clock() if is_half_bound else None,
-                False,
-            )
-            queued.overdue_with_none_bound, queued.next_release = False, None
+            queued.half_bound_since = self._state.clock() if is_half_bound else None
+            queued.overdue = queued.overdue_with_none_bound = False
+            queued.next_release = None
             self._set_alarm(queued)
 
     def member_bound(self, queued: QueuedGang) -> None:
@@ -92,7 +93,7 @@ class GangTimers:
             self.half_bound(queued, is_half_bound=True)
 
     def awaits_victims(self, queued: QueuedGang) -> bool:
-        """Then it will complete, and its next attempt sets its alarm again if it does not."""
+        """Whether it has preempted. Its alarm is then ignored, and set by its next attempt."""
         is_nominated = self._state.nominations.is_nominated
         waiting = queued.waiting.items()
         return not queued.in_flight and any(
@@ -100,6 +101,7 @@ class GangTimers:
         )
 
     def ring(self, queued: QueuedGang) -> Evict | None:
+        """Its alarm is due. Gives the release of its bound members, if it is overdue."""
         now, overdue = self._state.clock(), None
         deadline = self._deadline(queued)
         if deadline is not None and now >= deadline:
@@ -110,7 +112,7 @@ class GangTimers:
         elif (end := self._end_of_hold(queued)) is not None and now >= end:
             self.drop_nominations(queued)
             self.step_down(queued)
-            queued.stuck_since = now  # to the back of the line
+            queued.stuck_since = now  # other starving gangs go first
         self._set_alarm(queued)
         return overdue
 
@@ -146,7 +148,10 @@ class GangTimers:
         )
 
     def released(self, queued: QueuedGang, *, some_stay: bool) -> None:
-        """What stopped it twice, such as a webhook, would do so for ever, so each wait doubles."""
+        """Its bound members were evicted, or that was tried.
+
+        The wait for the next time doubles, since a cause such as a webhook may never go away.
+        """
         wait = min(self._timeout(queued) * 2.0 ** min(queued.releases, 32), _LONGEST_TIMEOUT)
         later, is_first = self._state.clock() + wait, not queued.releases
         queued.releases += 1

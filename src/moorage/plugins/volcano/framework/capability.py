@@ -1,6 +1,6 @@
 """A Queue's capability, which holds for every pod in its PodGroups, whoever schedules that."""
 
-from moorage.api.amounts import sum_of
+from moorage.api.amounts import beyond, sum_of
 from moorage.api.requests import Amounts
 from moorage.engine.framework.status import Status
 from moorage.engine.quotas.tree import Allowance, exceeds, overrun
@@ -30,4 +30,7 @@ def capability_left(jobs: Jobs, request: QuotaRequest) -> dict[Allowance, int]:
 
 def _taken(jobs: Jobs, queue: JobQueue, request: QuotaRequest) -> Amounts:
     taken = jobs.taken_for(queue, request)
-    return sum_of([taken, queue.foreign]) if queue.foreign else taken
+    if not queue.foreign:
+        return taken
+    leaving = queue.foreign_releasing if request.without_terminating else {}
+    return sum_of([taken, beyond(queue.foreign, leaving)])

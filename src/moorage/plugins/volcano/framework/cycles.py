@@ -66,8 +66,8 @@ class Cycles(TimedOrder):
         self.arrivals = Arrivals(state.cluster)
         self._gate = QueueGate(self.jobs)
         self._state = state
-        self._ready: dict[str, QueuedPod] = {}  # they join the lanes when the next cycle starts
-        self._by_action: dict[str, FairShareOrder[JobQueue, Job]] = {}  # by action
+        self._ready: dict[str, QueuedPod] = {}  # they join an order when the next cycle starts
+        self._by_action: dict[str, FairShareOrder[JobQueue, Job]] = {}
         self._due: list[Evict | Ungate] = []  # decided as a cycle started
         self._opening: dict[str, int] | None = None  # None between cycles
         self._started = self._not_before = self._rested_at = state.clock()
@@ -128,7 +128,7 @@ class Cycles(TimedOrder):
         decision = None if self._due else decide()
         if self._turn is not None:
             self.handle.charge(*self._turn)
-        self._hear(decision)
+        self._note_outcome(decision)
         self.jobs.settle()
         if decision is None and self._due:
             return self._due.pop()
@@ -217,7 +217,7 @@ class Cycles(TimedOrder):
         return bool(changed and (jobs.pending or self._gate.gated or shares_changed))
 
     def _may_start(self) -> bool:
-        """New pods wait while room is owed to parked ones, who may be ahead in the order."""
+        """New pods wait until unschedulable ones are woken for freed room: those may rank ahead."""
         queue, now = self._state.queue, self._state.clock()
         after_round, self._seen_round = queue.rounds != self._seen_round, queue.rounds
         if self._has_work() and after_round:
@@ -333,7 +333,7 @@ class Cycles(TimedOrder):
             if uid in queue.entries and not queue.entries[uid].errors:
                 queue.activate(uid)
 
-    def _hear(self, decision: Decision | None) -> None:
+    def _note_outcome(self, decision: Decision | None) -> None:
         """Note on their jobs what pods were told."""
         outcomes: Sequence[Placement | Rejection] = ()
         if isinstance(decision, Bind | Unschedulable):

@@ -53,10 +53,12 @@ class Account(Usage):
     stranded: Amounts = field(default_factory=dict)  # allocated on nodes that take no more pods
     elastic: Amounts = field(default_factory=dict)  # allocated beyond minResources
     foreign: Amounts = field(default_factory=dict)  # by placed pods that are no tasks
+    foreign_releasing: Amounts = field(default_factory=dict)  # the part of that being evicted
 
     def sums(self) -> tuple[Amounts, ...]:
-        of_pods = self.requested, self.running, self.stranded, self.elastic, self.foreign
-        return *super().sums(), *of_pods, self.promised, self.stalled
+        of_pods = self.requested, self.running, self.stranded, self.elastic
+        of_others = self.foreign, self.foreign_releasing
+        return *super().sums(), *of_pods, *of_others, self.promised, self.stalled
 
 
 @dataclass(eq=False)
@@ -147,9 +149,9 @@ class QuotaRequest:
 
     @property
     def keeps_its_share(self) -> bool:
-        """Whether it may go on though its queue's share has shrunk, or needs none.
+        """Whether only a capability may refuse it: it has begun, or requests no resources.
 
-        Else a half-bound gang would idle, and so would the room that was freed for a nominee.
+        Otherwise a half-bound gang would idle, and so would the room that was freed for a nominee.
         """
         return self.job.half_bound or self.is_nominated or len(self.amounts) == 1
 

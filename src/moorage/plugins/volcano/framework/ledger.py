@@ -17,7 +17,7 @@ from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.model import Gang
 from moorage.engine.quotas.tree import QuotaTree
 from moorage.plugins.devices.claimed import ClaimedDevices, is_device_amount
-from moorage.plugins.volcano.framework import phases as phases
+from moorage.plugins.volcano.framework import phases
 from moorage.plugins.volcano.framework.job import (
     Account,
     Job,
@@ -44,7 +44,11 @@ class Member(NamedTuple):
 
 
 class Jobs(QuotaTree):
-    """Sums are always current. What follows from them is current after `settle`."""
+    """Volcano's jobs and its tree of queues.
+
+    Their sums are always current. Phases and promises, which follow from those, are current after
+    `settle`. A job is promised its `minResources` from its admission until its pods are placed.
+    """
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
@@ -67,9 +71,8 @@ class Jobs(QuotaTree):
         self._nests = True
         self._hierarchy = (-1, QueueTree({}))
         self._default_queue = DEFAULT_QUEUE
-        self._stranded: dict[
-            int, dict[str, PodInfo]
-        ] = {}  # by row: tasks on nodes that are not open
+        # By row: the tasks on nodes that take no more pods.
+        self._stranded: dict[int, dict[str, PodInfo]] = {}
         self._all_stranded: Amounts = {}
         self._seen_available: Amounts = {}
         self._seen_stranded: Amounts = {}
@@ -179,7 +182,7 @@ class Jobs(QuotaTree):
         return self._seen_available != self.pool.available
 
     def recount_available(self) -> None:
-        """Once a cycle, since shares would else be worked out anew for each other scheduler's pod."""
+        """Called once a cycle, or each pod of another scheduler would outdate all shares."""
         if self.is_available_outdated:
             self._seen_available = dict(self.pool.available)
             self._demand_changed()
@@ -231,11 +234,14 @@ class Jobs(QuotaTree):
                     self._count_stranded(pod, row, 1)
 
     def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
-        if not pod.shape.terminating and (job := self.of(pod)):
-            self._add(job, "releasing", pod.shape.requests, sign)
+        if not pod.shape.terminating and (key := pod.shape.derived(group_key)):
+            job, is_task = self._job(key), pod.shape.derived(job_key)
+            self._add(
+                job, "releasing" if is_task else "foreign_releasing", pod.shape.requests, sign
+            )
             self.version += 1
-        elif not pod.shape.terminating:
-            self._count_foreign(pod.shape, -sign)
+            if not is_task:
+                self._drop_if_empty(job)
 
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
         current = self.cluster.objects(kind).get(item.key)
@@ -390,7 +396,8 @@ class Jobs(QuotaTree):
         return queue
 
     def _drop_if_empty(self, job: Job) -> None:
-        if job.group is None and not (job.size or job.foreign or job.counts.total()):
+        has_pods = job.size or job.foreign or job.foreign_releasing or job.counts.total()
+        if job.group is None and not has_pods:
             del self.jobs[job.key]
             add_to(self.promised, job.promised, -1)
             add_to(self.stalled, job.stalled, -1)

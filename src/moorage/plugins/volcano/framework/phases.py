@@ -1,4 +1,4 @@
-"""What follows from a job's pods: its phase, and what its admission still holds."""
+"""What follows from a job's pods: its phase, and what its admission still promises it."""
 
 from moorage.api.amounts import beyond
 from moorage.api.requests import Amounts

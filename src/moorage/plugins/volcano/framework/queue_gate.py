@@ -120,7 +120,7 @@ def _may_start(job: Job, tiers: Tiers) -> bool:
 
 
 def _fits(job: Job, pods: Sequence[PodInfo], taken: _Taken, tiers: Tiers) -> bool:
-    """As a nominee, which only capabilities limit: a share of the cluster grows with new nodes."""
+    """Asks as a nominee, which only capabilities limit, since shares grow with new nodes."""
     assert job.queue is not None
     amounts = tiers.amounts_of(pods)
     left = tiers.headroom(QuotaRequest(job, job.queue, pods, amounts, is_nominated=True))

@@ -196,14 +196,14 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource, Topology):
         return denial is not None and denial.reason == job.told_reason
 
     def admitted_job(self, pod: PodInfo) -> Job | None:
-        """A job's pods are hurried when it is admitted, so until then no change matters to them."""
+        """Admission activates a job's pods, so until then no change matters to them."""
         job = self._jobs.of(pod)
         return job if job and job.queue and job.phase != PENDING else None
 
     def least_request(self, pod: PodInfo, *, without_terminating: bool) -> QuotaRequest | None:
         """The pods of its shape that its gang cannot start without, or else the pod alone.
 
-        None if only an attempt can tell: a gang's holds count against it until then.
+        None if only an attempt can tell: until then, its gang's nominations count against it.
         """
         job, pods = self._jobs.of(pod), [pod]
         missing = self._jobs.gang_of(job).missing if job else None

@@ -1,4 +1,4 @@
-"""Picks the nodes on which a gang that does not fit yet should wait."""
+"""Picks the nodes on which a gang that does not fit yet holds room."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ _PERMANENT_OWNERS = ("DaemonSet", "Node")
 _LASTING_OWNERS = (*_PERMANENT_OWNERS, "ReplicaSet", "StatefulSet", "ReplicationController")
 
 
-class _Fixtures(Index):
+class _LongLivedPods(Index):
     """What is taken by pods that will never end by themselves, or are not meant to."""
 
     def __init__(self, cluster: Cluster) -> None:
@@ -46,15 +46,15 @@ def nodes_to_hold(
     within: Mask,
 ) -> dict[QueuedPod, str]:
     """Those nearest to having room. Empty if no amount of waiting would seat `need` members."""
-    cluster, fixtures = state.cluster, state.cluster.index(_Fixtures)
+    cluster, long_lived = state.cluster, state.cluster.index(_LongLivedPods)
     resources = {name for entry in members for name in entry.pod.shape.requests}
     old = {entry: previous[entry.pod.uid] for entry in members if entry.pod.uid in previous}
     settled = _settled(cluster, old)
     # Members whose held room is free already go first, so that no sibling takes it.
     members = sorted(members, key=lambda entry: entry not in settled)
     for staying, owners in (
-        (fixtures.lasting, _LASTING_OWNERS),
-        (fixtures.permanent, _PERMANENT_OWNERS),
+        (long_lived.lasting, _LASTING_OWNERS),
+        (long_lived.permanent, _PERMANENT_OWNERS),
     ):
         attainable = {
             name: cluster.resources[name].ceiling - staying.get(name, Tally()).dense(cluster.size)
