@@ -105,7 +105,8 @@ def write_claims(engine: Engine, work: Iterable[object], pod: PodInfo) -> None:
                 claim = engine.cluster.objects(RESOURCE_CLAIM)[booking.claim.key]  # as it now is
                 added = () if claim.is_reserved_for(booking.consumer.uid) else (booking.consumer,)
                 status = ClaimStatus(booking.allocation, claim.status.reserved_for + added)
-                engine.observe(RESOURCE_CLAIM, claim, replace(claim, status=status))
+                if added or claim.status.allocation is None:  # a group's is written only once
+                    engine.observe(RESOURCE_CLAIM, claim, replace(claim, status=status))
                 booking.close()
 
 
