@@ -174,6 +174,13 @@ def test_members_that_disagree_fail_until_they_agree(make, version, odd, told):
     assert world.bound().keys() == {"g-0", "g-1"}
 
 
+def test_a_gang_that_lacks_another_schedulers_pod_is_told_so(make):
+    world = make(*native_gang("g", 2, min_count=3))
+    assert world.settle()["g-0"] == "gang default/g has 2 of the 3 members that it needs"
+    world.apply(native_member("g", "launcher", schedulerName="other"))
+    assert world.settle()["g-0"].endswith("name the schedulers moorage and other, so choose one")
+
+
 @pytest.mark.parametrize(
     ("version", "mode", "min_count", "evicted"),
     [

@@ -102,7 +102,12 @@ class GangCoordinator:
             return f"gang {gang.name} still needs {roles}"
         wanted, gated = gang.spec.min_count, len(queued.waiting) - ready
         has = f"gang {gang.name} has {wanted - missing + ready} of the {wanted} members"
-        return f"{has} that it needs" + (f", and {gated} more are gated" if gated else "")
+        has += " that it needs" + (f", and {gated} more are gated" if gated else "")
+        if len(names := gang.run.scheduler_names) > 1:  # another scheduler's pods are not counted
+            has += (
+                f"; its pods name the schedulers {' and '.join(sorted(names)[:2])}, so choose one"
+            )
+        return has
 
     def urgent_decision(self) -> Decision | None:
         """What a timer calls for. It goes ahead of the queue."""

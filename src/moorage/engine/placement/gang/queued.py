@@ -69,8 +69,9 @@ class QueuedGang:
 
     @property
     def terms(self) -> object:
-        """All that its group says, but its status."""
-        return self.gang.spec, getattr(self.gang.group, "spec", None)
+        """All that its group says, but its status, and whether its pods name several schedulers."""
+        is_split = len(self.gang.run.scheduler_names) > 1
+        return self.gang.spec, getattr(self.gang.group, "spec", None), is_split
 
     def current_rules(self) -> GangRules:
         return self.source.gang_rules(self.key)
