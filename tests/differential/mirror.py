@@ -45,7 +45,7 @@ class Mirror:
                     self._observe(kind, old.get(uid), manifest)
 
     def is_attempted(self, pod):
-        entry = self.engine.queue.entries.get(pod["metadata"]["uid"])
+        entry = self.engine.state.queue.entries.get(pod["metadata"]["uid"])
         return entry is not None and not entry.profile.gate(entry.pod)
 
     def judge(self, pod, scored_as=()):
@@ -64,19 +64,19 @@ class Mirror:
 
     def subject(self, pod):
         decoded = convert(pod, POD.model)
-        info = PodInfo(decoded, self.engine.tracker.shapes.of(decoded))
+        info = PodInfo(decoded, self.engine.state.tracker.shapes.of(decoded))
         return info, self.engine.profiles[decoded.spec.scheduler_name]
 
     def place(self, pod, node):
         """Assume the pod on a node, as if the engine had chosen it."""
-        entry = self.engine.queue.entries[pod["metadata"]["uid"]]
+        entry = self.engine.state.queue.entries[pod["metadata"]["uid"]]
         with Plan(self.cluster) as plan:
             pre_bind_writes = plan.place(entry.pod, self.cluster.rows[node], entry.profile)
             plan.commit()
         return self.engine.state.assume(entry, self.cluster.rows[node], pre_bind_writes)
 
     def drop_nomination(self, pod):
-        self.engine.tracker.end_nomination(pod["metadata"]["uid"])
+        self.engine.state.tracker.end_nomination(pod["metadata"]["uid"])
 
     @contextmanager
     def supposing(self, edits):
@@ -101,18 +101,18 @@ class Mirror:
         """Edit the pods that hold a nomination, for a while."""
         engine, pods = self.engine, self._manifests[POD.name]
         nominations = [
-            nomination for uid in pods if edits and (nomination := engine.nominations.of(uid))
+            nomination for uid in pods if edits and (nomination := engine.state.nominations.of(uid))
         ]
         for nomination in nominations:
             owner, _ = self.subject(edited(pods[nomination.owner.uid], *edits))
-            engine.tracker.end_nomination(owner.uid)
+            engine.state.tracker.end_nomination(owner.uid)
             if node := owner.pod.status.nominated_node_name:
-                engine.tracker.nominate(engine.nominations.published(owner, node))
+                engine.state.tracker.nominate(engine.state.nominations.published(owner, node))
         try:
             yield
         finally:
             for nomination in nominations:
-                engine.tracker.nominate(nomination)
+                engine.state.tracker.nominate(nomination)
 
     def _observe(self, kind, old, new):
         self.engine.observe(kind, *(each and convert(each, kind.model) for each in (old, new)))
@@ -133,7 +133,7 @@ class Mirror:
             result = self._post_filter(info, profile, fit, every_candidate=True)
             victims = {c.node: {victim.key for victim in c.victims} for c in result.candidates}
             return Outcome(message=f"{message} {result.message}".rstrip(), victims=victims)
-        nomination = self.engine.nominations.of(info.uid)
+        nomination = self.engine.state.nominations.of(info.uid)
         if nomination and nomination.node in names:
             names = [nomination.node]
         if len(names) == 1:

@@ -37,7 +37,7 @@ def change_something(world, rng, serial, priorities=(0,)):
 
 
 def waiting(world):
-    return [world.manifests["Pod", e.pod.key] for e in world.engine.queue.entries.values()]
+    return [world.manifests["Pod", e.pod.key] for e in world.engine.state.queue.entries.values()]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -111,11 +111,15 @@ def test_nothing_is_kept_once_everything_is_deleted(seed):
         world.delete(kind, key)
     engine, cluster = world.engine, world.cluster
     assert (cluster.rows, cluster.pod_rows, cluster.priorities) == ({}, {}, {})
-    assert (engine.queue.entries, engine.tracker.assumed, len(engine.nominations)) == ({}, {}, 0)
+    assert (
+        engine.state.queue.entries,
+        engine.state.tracker.assumed,
+        len(engine.state.nominations),
+    ) == ({}, {}, 0)
     assert not cluster.evicting
     assert (cluster.labels._values, cluster.resources._columns) == ({}, {})
     assert (cluster.resources._unread, cluster.resources._offers) == ({}, {})
     world.apply(random_pod(rng, "last"))  # replaces the few shapes that are remembered lately
     world.settle()
     gc.collect()
-    assert len(engine.tracker.shapes) == 1
+    assert len(engine.state.tracker.shapes) == 1

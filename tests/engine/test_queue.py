@@ -16,7 +16,7 @@ def test_an_error_waits_out_its_backoff_even_when_idle():
     world.engine.binding_failed(placement, "denied")
     world.now = 0.9
     assert world.settle() == {}
-    assert world.engine.queue.next_timer() == 1
+    assert world.engine.state.queue.next_timer() == 1
     world.now = 1
     assert world.settle() == {"p": "a"}
 
@@ -108,7 +108,7 @@ def test_a_costly_pod_that_was_woken_in_vain_rests_in_proportion(monkeypatch):
 
 def test_many_waiting_shapes_yield_to_other_pods_for_longer_but_not_when_idle(monkeypatch):
     world = World(node("a"), *(pod(f"p{i}", f"{9000 + i}m") for i in range(200)))
-    monkeypatch.setattr(world.engine.queue, "cost_of", lambda _: 0.001)
+    monkeypatch.setattr(world.engine.state.queue, "cost_of", lambda _: 0.001)
     world.settle()
     world.now += 15  # past any ordinary backoff
     world.apply(node("b"), pod("new", priority=-1))
@@ -139,5 +139,5 @@ def test_a_heap_that_is_never_popped_does_not_grow():
 def test_a_waiting_pod_counts_only_under_the_plugins_that_refused_it(manifests, counts):
     world = World(node("a"), *manifests)
     world.settle()
-    blamed = world.engine.queue.unschedulable_by_plugin()
+    blamed = world.engine.state.queue.unschedulable_by_plugin()
     assert {plugin: count for (plugin, _), count in blamed.items()} == counts

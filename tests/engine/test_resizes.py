@@ -35,7 +35,7 @@ def new_world(*manifests, **options):
 def evicted(*manifests, **options):
     world = new_world(*manifests, **options)
     assert world.decisions() == []  # nothing is placed, refused or nominated
-    assert not world.engine.nominations
+    assert not world.engine.state.nominations
     return sorted(world.evicted)
 
 

@@ -158,7 +158,7 @@ def test_a_quota_ends_a_streak():
 
 
 def streak_of(world):
-    first, second = world.engine.queue.entries.values()
+    first, second = world.engine.state.queue.entries.values()
     rows = world.engine.state.fit(first).feasible.nonzero()[0]
     return Streak.start(world.engine.state, first, rows, world.cluster.usable), first, second
 

@@ -65,7 +65,11 @@ def test_a_gang_that_is_given_up_half_seated_leaves_nothing_behind():
     before = dict(world.cluster.pod_rows)
     assert {message[: len(GAVE_UP)] for message in world.settle().values()} == {GAVE_UP}
     assert world.cluster.pod_rows == before
-    assert (world.evicted, world.cluster.lifted, len(world.engine.nominations)) == ([], set(), 0)
+    assert (world.evicted, world.cluster.lifted, len(world.engine.state.nominations)) == (
+        [],
+        set(),
+        0,
+    )
     assert world.feasible(pod("peer", "1")) == set()
 
 

@@ -36,21 +36,21 @@ def mixed_world(rng):
 
 def state(engine):
     """All that a later decision or a metric could depend on."""
-    cluster, queue, handle = engine.cluster, engine.queue, cycles_of(engine).handle
-    gangs = filter(None, (engine.gangs.queued(e.pod.shape.gang) for e in queue.entries.values()))
+    cluster, queue, handle = engine.cluster, engine.state.queue, cycles_of(engine).handle
+    gangs = filter(None, (engine._gangs.queued(e.pod.shape.gang) for e in queue.entries.values()))
     return {
         "nodes": list(cluster.nodes),
         "usable": cluster.usable.tolist(),
         "pods": [list(pods.values()) for pods in cluster.pods],
         "free": [cluster.resources[name].free.tolist() for name in ("cpu", "memory", "pods")],
         "leaving": (set(cluster.evicting), set(cluster.lifted)),
-        "nominations": {uid: engine.nominations.of(uid) for uid in queue.entries},
+        "nominations": {uid: engine.state.nominations.of(uid) for uid in queue.entries},
         "queue": [
             (repr(entry.pod), queue.state_of(entry), entry.attempts, entry.retry_at)
             for entry in queue.entries.values()
         ],
         "changes": (bool(queue.events), set(queue.events.kinds), Counter(queue.incoming)),
-        "assumed": dict(engine.tracker.assumed),
+        "assumed": dict(engine.state.tracker.assumed),
         "gangs": [(g.rules, set(g.victims), g.is_unschedulable, g.gang.size) for g in gangs],
         "jobs": [
             (j.phase, j.denied, j.size, dict(j.allocated))

@@ -14,11 +14,11 @@ def digest(engine):
     names = [cluster.names[row] for row in rows]
     return {
         "nodes": {name: _node(cluster, row) for name, row in cluster.rows.items()},
-        "reserved": sorted(engine.tracker.assumed),
+        "reserved": sorted(engine.state.tracker.assumed),
         "evicting": sorted(cluster.evicting),
-        "holds": len(engine.nominations),
+        "holds": len(engine.state.nominations),
         "priorities": {str(level): count for level, count in cluster.priorities.items()},
-        "queued": sum(engine.queue.sizes().values()),
+        "queued": sum(engine.state.queue.sizes().values()),
         "waiting": {
             uid: {
                 "verdict": engine.state.nominated_pods.fit(
@@ -28,8 +28,8 @@ def digest(engine):
                     zip(names, _relative(entry.profile.totals(entry.pod, rows)), strict=True)
                 ),
             }
-            for uid, entry in engine.queue.entries.items()
-            if len(rows) and uid not in engine.tracker.assumed
+            for uid, entry in engine.state.queue.entries.items()
+            if len(rows) and uid not in engine.state.tracker.assumed
         },
     }
 

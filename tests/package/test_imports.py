@@ -21,14 +21,13 @@ def test_no_module_imports_a_package_that_imports_it():
 
 def test_outsiders_see_the_engines_state_only_through_its_view():
     root, insiders = Path(moorage.__file__).parent, {"engine", "plugins", "custom", "config"}
-    state = {"state", "queue", "tracker", "gangs", "nominations"}
     reaching = [
         f"{file.relative_to(root)}:{node.lineno}"
         for file in root.rglob("*.py")
         if file.relative_to(root).parts[0] not in insiders
         for node in ast.walk(ast.parse(file.read_bytes()))
         if isinstance(node, ast.Attribute)
-        and node.attr in state
+        and node.attr == "state"
         and ast.unparse(node.value).endswith("engine")
     ]
     assert not reaching

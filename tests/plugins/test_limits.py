@@ -152,7 +152,7 @@ def test_a_refused_pod_shows_no_stage_its_rules_and_evicts_nobody():
     world = World(*nodes(), *victims, pod("p", "4", **fields), *gang("g", 2, "4", **fields))
     assert [TOO_LARGE in message for message in world.settle().values()] == [True] * 3
     assert not world.evicted
-    for entry in world.engine.queue.entries.values():
+    for entry in world.engine.state.queue.entries.values():
         assert not entry.pod.shape.spec.node_selector
         assert len(entry.pod.shape.requests) <= limits.RESOURCE_NAMES
 

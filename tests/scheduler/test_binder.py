@@ -66,7 +66,7 @@ def scheduled(scheduler):
 
 async def settle(scheduler):
     scheduler.resends.open()
-    await eventually(lambda: not scheduler.engine.tracker.assumed)
+    await eventually(lambda: not scheduler.engine.state.tracker.assumed)
 
 
 async def test_a_resend_names_the_same_pod_and_node(in_doubt, live, proxy):

@@ -216,7 +216,7 @@ async def test_a_waiting_pod_gives_up_its_share_of_a_claim_that_it_cannot_use(li
 async def test_a_dry_run_writes_nothing(live, proxy, one_gpu):
     await live.create(claimant("p", "a"))
     async with running(proxy.kubeconfig, top={"dryRun": True}) as scheduler:
-        reserved = scheduler.engine.tracker.assumed
+        reserved = scheduler.engine.state.tracker.assumed
         await eventually(lambda: reserved)
         [booking] = next(iter(reserved.values())).pre_bind_writes[0].bookings
         await eventually(lambda: not booking.is_open)

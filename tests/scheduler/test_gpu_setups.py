@@ -197,7 +197,7 @@ async def test_devices_stay_taken_until_the_watch_shows_the_new_claim(live, prox
 async def test_a_dry_run_creates_no_claim(live, proxy):
     await live.create(asking("p"))
     async with running(proxy.kubeconfig, top={"dryRun": True}) as scheduler:
-        reserved = scheduler.engine.tracker.assumed
+        reserved = scheduler.engine.state.tracker.assumed
         await eventually(lambda: reserved)
         [booking] = next(iter(reserved.values())).pre_bind_writes[0].bookings
         await eventually(lambda: not booking.is_open)

@@ -84,7 +84,9 @@ async def test_it_evicts_nothing_while_it_may_not_bind(sandbox, client, live):
     async with running(sandbox.kubeconfig_for(user), profiles=NO_QUOTAS) as scheduler:
         await eventually(lambda: readiness(scheduler.manager)[0] == 500)
         await live.create(pod("urgent", "1", priorityClassName="system-node-critical"))
-        await eventually(lambda: any(e.errors for e in scheduler.engine.queue.entries.values()))
+        await eventually(
+            lambda: any(e.errors for e in scheduler.engine.state.queue.entries.values())
+        )
         assert not (await live.pod("low")).metadata.deletion_timestamp
 
         async def evicted():

@@ -12,7 +12,7 @@ async def test_binds_its_own_pods_and_says_so(live, sandbox):
     async with running(sandbox.kubeconfig) as scheduler:
         assert await live.node_of("ours") == "a"
         event = await live.event("ours", "Scheduled")
-        await eventually(lambda: not scheduler.engine.tracker.assumed)
+        await eventually(lambda: not scheduler.engine.state.tracker.assumed)
     assert event["note"] == f"Successfully assigned {live.namespace}/ours to a"
     assert (event["type"], event["action"]) == ("Normal", "Binding")
     assert event["reportingController"] == "moorage"
@@ -94,7 +94,7 @@ async def test_a_restart_rewrites_no_condition(live, proxy):
     for _ in range(2):
         async with running(proxy.kubeconfig) as scheduler:
             await live.refusal("big")
-            await eventually(lambda: scheduler.engine.queue.sizes()["unschedulable"])
+            await eventually(lambda: scheduler.engine.state.queue.sizes()["unschedulable"])
     assert len(proxy.seen("PATCH", "/pods/big/status")) == 1
 
 
@@ -113,6 +113,6 @@ async def test_new_numbers_reach_the_condition_but_make_no_new_event(live, proxy
 async def test_a_dry_run_decides_and_writes_nothing(live, proxy):
     await live.create(node("a"), pod("fits", "3"), pod("large", "9"))
     async with running(proxy.kubeconfig, top={"dryRun": True}) as scheduler:
-        await eventually(lambda: scheduler.engine.queue.sizes()["unschedulable"])
-        assert [p.node for p in scheduler.engine.tracker.assumed.values()] == ["a"]
+        await eventually(lambda: scheduler.engine.state.queue.sizes()["unschedulable"])
+        assert [p.node for p in scheduler.engine.state.tracker.assumed.values()] == ["a"]
     assert {request.method for request in proxy.requests} == {"GET", "WATCH"}

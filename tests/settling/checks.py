@@ -104,10 +104,10 @@ def settle(cluster):
 def check_that_it_sleeps(cluster):
     engine, before, woken = cluster.leader.engine, _progress(cluster), cluster.wake_ups
     cluster.run_until(cluster.now + _HOUR)
-    gangs = {entry.pod.shape.gang for entry in engine.queue.entries.values()} - {None}
+    gangs = {entry.pod.shape.gang for entry in engine.state.queue.entries.values()} - {None}
     assert cluster.wake_ups - woken <= _MOST_WAKE_UPS * len(gangs), "it does not sleep"
-    for uid in list(engine.queue.entries):
-        engine.queue.activate(uid)
+    for uid in list(engine.state.queue.entries):
+        engine.state.queue.activate(uid)
     cluster.run_until(cluster.now + 1)
     assert before == _progress(cluster), "it slept through a chance"
 

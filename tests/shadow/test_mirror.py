@@ -22,10 +22,10 @@ def state(world):
             for n, r in cluster.rows.items()
         },
         "free": {n: cluster.resources["cpu"].free.item(r) for n, r in cluster.rows.items()},
-        "holds": {n: {hold.owner.key for hold in engine.nominations.on(n)} for n in NODES},
-        "waiting": {e.pod.key: e.attempts for e in engine.queue.entries.values()},
+        "holds": {n: {hold.owner.key for hold in engine.state.nominations.on(n)} for n in NODES},
+        "waiting": {e.pod.key: e.attempts for e in engine.state.queue.entries.values()},
         "jobs": {key: (each.size, each.allocated) for key, each in jobs.jobs.items()},
-        "own": (engine.tracker.assumed, cluster.evicting, cluster.lifted),
+        "own": (engine.state.tracker.assumed, cluster.evicting, cluster.lifted),
     }
 
 

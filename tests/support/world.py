@@ -105,7 +105,7 @@ class World:
 
     def info(self, manifest):
         _, pod = self._convert(manifest)
-        return PodInfo(pod, self.engine.tracker.shapes.of(pod))
+        return PodInfo(pod, self.engine.state.tracker.shapes.of(pod))
 
     def fit(self, manifest):
         return self.engine.state.nominated_pods.fit(

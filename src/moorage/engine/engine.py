@@ -68,18 +68,19 @@ class Engine:
         """With `adopt_all`, a pod that names no profile is given to the first."""
         self.cluster = cluster
         self.profiles = {profile.name: profile for profile in profiles}
-        self.queue = SchedulingQueue(cluster, clock, backoff or Backoff())
-        self.nominations = cluster.index(Nominations)
+        self._queue = SchedulingQueue(cluster, clock, backoff or Backoff())
+        self._nominations = cluster.index(Nominations)
         self.orders: list[TimedOrder] = []  # those that were added
         self._fallback = profiles[0].name if adopt_all else ""
-        self.tracker = Tracker(cluster, self.queue, self.profile_for)
+        self._tracker = Tracker(cluster, self._queue, self.profile_for)
+        # For `config`, which hands it to the orders that it adds. All others have `view`.
         self.state = EngineState(
             cluster,
-            self.queue,
-            self.nominations,
+            self._queue,
+            self._nominations,
             cluster.shared(NominatedPods),
             cluster.index(Gangs),
-            self.tracker,
+            self._tracker,
             clock,
             random.Random(seed),
             ExtenderAnswers(cluster),
@@ -90,28 +91,28 @@ class Engine:
         self._next_decision: Callable[[], Decision | None] = self._decide
         # Pods of one shape run out of time together, until the first of them is tried again.
         self._too_slow: WeakKeyDictionary[Shape, tuple[float, TooSlow]] = WeakKeyDictionary()
-        self.gangs = GangCoordinator(self.state)
+        self._gangs = GangCoordinator(self.state)
         self._resizes: Resizes | None = None
         if rules := resize_rules(profiles):
             self._resizes = Resizes(self.state, rules, self.profile_for, backoff or Backoff())
-        self.view = View(self.state, self.gangs, self._resizes, self.profiles)
+        self.view = View(self.state, self._gangs, self._resizes, self.profiles)
 
     # Setting up.
 
     def add_order(self, order: TimedOrder, profiles: Iterable[str]) -> None:
         """These profiles' pods go in that order, not by priority. Call before any pod comes."""
         self.orders.append(order)
-        self.queue.add_order(order, profiles)
+        self._queue.add_order(order, profiles)
         self._next_decision = partial(order.around, self._next_decision)
 
     def replace_profiles(self, profiles: Sequence[Profile]) -> None:
         """Change the plugins under the same names. Bindings under way keep the old ones."""
         assert not self.cluster.time_limit.is_paused
         self.profiles.update({profile.name: profile for profile in profiles})
-        for entry in self.queue.entries.values():
+        for entry in self._queue.entries.values():
             entry.profile = self.profiles[entry.profile.name]
         self._read_gangs()
-        self.gangs.follow(self.profiles)
+        self._gangs.follow(self.profiles)
 
     def consult(self, extenders: Extenders) -> None:
         """From now on `decide` gives an `Ask` for the pods in which these have a say."""
@@ -156,8 +157,8 @@ class Engine:
         """Take in one change. `old` is None for a new object, `new` for a deleted one."""
         assert not self.cluster.time_limit.is_paused
         self.cluster.step += 1
-        self.tracker.observe(kind, old, new)
-        self.gangs.observe(kind, old, new)
+        self._tracker.observe(kind, old, new)
+        self._gangs.observe(kind, old, new)
         if self.orders and kind is POD:
             for order in self.orders:
                 order.observe_pod(old, new)
@@ -168,15 +169,15 @@ class Engine:
         """While a kind is forbidden, the pods that need it wait: see `Plugin.rests_on`."""
         assert not self.cluster.time_limit.is_paused
         self.cluster.set_access(kind, access)
-        self.queue.events.nodes = True  # it wakes every pod
-        self.queue.events.kinds.add(kind)
+        self._queue.events.nodes = True  # it wakes every pod
+        self._queue.events.kinds.add(kind)
         if self._resizes:
             self._resizes.note_news()
 
     def observe_external(self) -> None:
         """Something that plugins read from outside the cluster has changed."""
         self.cluster.note_change()
-        self.queue.events.external = True
+        self._queue.events.external = True
 
     # Decisions.
 
@@ -209,15 +210,15 @@ class Engine:
         if isinstance(subject, PodInfo):
             usable = self.cluster.usable
             propose = partial(PodAttempts(state).propose, evicting=evicting)
-            with self.nominations.set_aside([subject.uid] if ignore_nomination else ()):
+            with self._nominations.set_aside([subject.uid] if ignore_nomination else ()):
                 entry = self._stand_in_entry(subject)
                 return state.ask(1, propose, entry, usable if nodes is None else nodes & usable)
         if why := self.view.why_incomplete(subject):
             return Proposal((), WAITING_FOR_GANG, why)
-        queued = self.gangs.queued(subject)
+        queued = self._gangs.queued(subject)
         if queued is None or not queued.gang.missing:
             return Proposal()
-        entries = list(map(self._stand_in_entry, members)) or self.gangs.ungated(queued)
+        entries = list(map(self._stand_in_entry, members)) or self._gangs.ungated(queued)
 
         def propose_gang() -> Proposal:
             with Plan(self.cluster) as plan:
@@ -238,37 +239,37 @@ class Engine:
     def look_on(self) -> None:
         """Keep up to date, in an engine that is never asked to decide. Call before `propose`."""
         self.cluster.step += 1
-        self.queue.review_gates()
+        self._queue.review_gates()
         for order in self.orders:
             order.look_on()
 
     def activate(self, pod: PodInfo) -> None:
         """Cut a pending pod's wait short."""
-        self.queue.activate(pod.uid)
+        self._queue.activate(pod.uid)
 
     def next_due(self) -> float | None:
         """When `decide` should next be called to act on changes that it has been told about."""
         orders = (order.next_due() for order in self.orders)
         resize = self._resizes.next_round() if self._resizes else None
-        return _earliest(self.queue.next_round(), self.gangs.next_report(), resize, *orders)
+        return _earliest(self._queue.next_round(), self._gangs.next_report(), resize, *orders)
 
     def next_alarm(self) -> float | None:
         """The same, or sooner if the mere passing of time calls for something. This may recur."""
         orders = (order.next_alarm() for order in self.orders)
         resize = self._resizes.next_timer() if self._resizes else None
-        timers = self.queue.next_timer(), self.gangs.next_alarm(), resize, *orders
+        timers = self._queue.next_timer(), self._gangs.next_alarm(), resize, *orders
         return _earliest(self.next_due(), *timers)
 
     def next_deadline(self) -> float | None:
         """When time alone may next change a decision. Idle cycles and safety nets do not count."""
         orders = (order.next_deadline() for order in self.orders)
-        return _earliest(self.queue.next_deadline(), self.gangs.next_alarm(), *orders)
+        return _earliest(self._queue.next_deadline(), self._gangs.next_alarm(), *orders)
 
     # What became of a decision.
 
     def is_assumed(self, placement: Placement) -> bool:
         """False once the watch has shown the pod bound or gone, or the binding has failed."""
-        return self.tracker.assumed.get(placement.pod.uid) is placement
+        return self._tracker.assumed.get(placement.pod.uid) is placement
 
     def binding_failed(self, placement: Placement, message: str) -> Rejection | None:
         """Free the room of a pod that is certainly not bound, unless the watch has settled it."""
@@ -276,14 +277,14 @@ class Engine:
         if not self.is_assumed(placement):
             return None
         uid = placement.pod.uid
-        self.tracker.release(uid)
-        entry = self.queue.entries[uid]
+        self._tracker.release(uid)
+        entry = self._queue.entries[uid]
         rejection = None
         if entry.pod.shape.terminating:
-            self.queue.remove(uid)
+            self._queue.remove(uid)
         else:
             rejection = self.state.fail(entry, message)
-        self.gangs.binding_failed(entry, placement.node)
+        self._gangs.binding_failed(entry, placement.node)
         return rejection
 
     def decision_done(
@@ -295,7 +296,7 @@ class Engine:
         if self._resizes:
             self._resizes.note_news()  # a resize may have counted on these victims
         if decision.gang:
-            self.gangs.decision_done(decision.gang, decision, failed=bool(spared))
+            self._gangs.decision_done(decision.gang, decision, failed=bool(spared))
         elif isinstance(decision, Unschedulable):
             self._requeue(decision.rejections[0], failed=bool(spared))
         elif decision.preemptor and self._resizes:
@@ -303,7 +304,7 @@ class Engine:
 
     def nodes_for(self, question: NodeQuestion) -> list[str]:
         """The nodes that are feasible now, best first. Raises `PodError`."""
-        entry = self.queue.entries.get(question.pod.uid)
+        entry = self._queue.entries.get(question.pod.uid)
         find = self._attempts.nodes_for
         question.nodes = self.state.within_limit(1, find, entry, question) if entry else []
         return question.nodes
@@ -311,7 +312,7 @@ class Engine:
     def answer_nodes(self, ask: Ask, answers: Sequence[NodeAnswer]) -> Decision | None:
         """Go on, checking everything again. None if the pods are gone or must start over."""
         if ask.gang:
-            return self.gangs.resume(ask.gang, ask, answers)
+            return self._gangs.resume(ask.gang, ask, answers)
         follow = self._attempts.follow_node_answer
         return self._resume(ask, lambda entry: follow(entry, ask.nodes[0], answers[0]))
 
@@ -323,11 +324,11 @@ class Engine:
 
     def question_failed(self, ask: Ask, message: str) -> Decision | None:
         if ask.gang:
-            return self.gangs.question_failed(ask.gang, ask, message)
+            return self._gangs.question_failed(ask.gang, ask, message)
         return self._resume(ask, lambda entry: Unschedulable([self.state.fail(entry, message)]))
 
     def _stand_in_entry(self, pod: PodInfo) -> QueuedPod:
-        real = self.queue.entries.get(pod.uid)
+        real = self._queue.entries.get(pod.uid)
         return QueuedPod(pod, self.view.profile_of(pod), errors=real.errors if real else 0)
 
     def _read_gangs(self) -> None:
@@ -336,19 +337,19 @@ class Engine:
 
     def _decide(self) -> Decision | None:
         while True:
-            if decision := self.gangs.urgent_decision():
+            if decision := self._gangs.urgent_decision():
                 return decision
             if self._resizes and (decision := self._resizes.decide(yields=True)):
                 return decision
-            entry = self.queue.pop()
+            entry = self._queue.pop()
             if entry is None:
                 return self._resizes.decide(yields=False) if self._resizes else None
             started = self.state.clock()
-            is_brief = self.queue.throttle.is_brief
+            is_brief = self._queue.throttle.is_brief
             decision = self._try_briefly(entry) if is_brief else self._attempt(entry)
             placed = len(decision.placements) if isinstance(decision, Bind) else 0
             spent = self.state.clock() - started
-            self.queue.throttle.charge(entry.pod.shape.namespace, spent, placed=placed)
+            self._queue.throttle.charge(entry.pod.shape.namespace, spent, placed=placed)
             if decision:
                 return decision
             self.cluster.time_limit.check()
@@ -364,34 +365,34 @@ class Engine:
                 is_quick = True
         limit.stop()
         if not is_quick:
-            self.queue.hold_back(entry, was_tried=True)
+            self._queue.hold_back(entry, was_tried=True)
             return None
         return self._attempt(entry)
 
     def _attempt(self, entry: QueuedPod) -> Decision | None:
-        if entry.pod.shape.gang and self.gangs.waits_for_gang(entry):
-            return self.gangs.attempt(entry)
+        if entry.pod.shape.gang and self._gangs.waits_for_gang(entry):
+            return self._gangs.attempt(entry)
         return self._guarded(entry, self._attempts.attempt)
 
     def _requeue(self, rejection: Rejection, *, failed: bool) -> None:
-        if (entry := self.queue.entries.get(rejection.pod.uid)) is None:
+        if (entry := self._queue.entries.get(rejection.pod.uid)) is None:
             return
         if failed or rejection.post_filter_writes:
-            self.queue.back_off(entry)
-        elif self.tracker.victims_remain(rejection.nominated):
+            self._queue.back_off(entry)
+        elif self._tracker.victims_remain(rejection.nominated):
             # Room may open elsewhere before they are gone.
-            self.queue.add_unschedulable(entry, frozenset(entry.profile.filters), patient=True)
+            self._queue.add_unschedulable(entry, frozenset(entry.profile.filters), patient=True)
         else:
-            self.queue.requeue(entry)
+            self._queue.requeue(entry)
 
     def _resume(self, ask: Ask, go_on: Callable[[QueuedPod], Decision | None]) -> Decision | None:
-        entry = self.queue.entries.get(ask.first.pod.uid)
+        entry = self._queue.entries.get(ask.first.pod.uid)
         if entry is None:
             return None
-        unchanged = entry.pod is ask.first.pod and not self.gangs.waits_for_gang(entry)
+        unchanged = entry.pod is ask.first.pod and not self._gangs.waits_for_gang(entry)
         decision = self._guarded(entry, go_on) if unchanged else None
         if decision is None:
-            self.queue.requeue(entry)
+            self._queue.requeue(entry)
         return decision
 
     def _guarded(
@@ -409,7 +410,7 @@ class Engine:
                 self._too_slow[entry.pod.shape] = (entry.retry_at, TooSlow(error.seconds))
             return Unschedulable([rejection])
         if entry.pod.shape.gang and isinstance(decision, Bind):
-            self.gangs.placed_alone(entry)
+            self._gangs.placed_alone(entry)
         return decision
 
 

@@ -162,19 +162,19 @@ class Comparer:
             self._doubts.look_later(uid, partial(self._refused, uid))
 
     def _refused(self, uid: str) -> Comparison | None:
-        pod = self._waiting(uid)
-        told = refusal_of(pod.pod) if pod else None
-        if pod is None or told is None or self._pending_job(job_key(pod.shape)):
+        info = self._waiting(uid)
+        told = refusal_of(info.pod) if info else None
+        if info is None or told is None or self._pending_job(job_key(info.shape)):
             return None
-        if key := gangs.incomplete_gang(self.engine, pod):
+        if key := gangs.incomplete_gang(self.engine, info):
             # Once for all its members, who are refused one after another.
             wait = partial(gangs.compare_wait, self.engine, key)
             self._doubts.look_later(("wait", key), partial(self._guarded, "gang", key[1], wait))
             return None
-        if pod.pod.status.nominated_node_name:
+        if info.pod.status.nominated_node_name:
             return None  # its victims are compared instead
-        look = partial(pods.compare_refusal, self.engine, pod, told)
-        return self._guarded("pod", pod.key, look)
+        look = partial(pods.compare_refusal, self.engine, info, told)
+        return self._guarded("pod", info.key, look)
 
     def _group_changed(
         self, key: GroupKey, old: PodGroup | None, new: PodGroup | None, in_order: bool

@@ -165,7 +165,7 @@ class Chaos:
                 world.now += rng.choice([1, 10, 70])
 
     def placed(self):
-        assumed = {each.pod.key: each.node for each in self.engine.tracker.assumed.values()}
+        assumed = {each.pod.key: each.node for each in self.engine.state.tracker.assumed.values()}
         for each in self.all("Pod"):
             if where := each["spec"].get("nodeName") or assumed.get(key_of(each)):
                 yield each, where
@@ -190,8 +190,8 @@ class Chaos:
 
     def check_queues(self):
         """A pod is in one queue at most, and in none only while something is under way."""
-        queue = self.engine.queue
-        queued = sum(queue.sizes().values()) + len(self.engine.tracker.assumed)
+        queue = self.engine.state.queue
+        queued = sum(queue.sizes().values()) + len(self.engine.state.tracker.assumed)
         assert queued <= len(queue.entries) if self.under_way else queued == len(queue.entries)
 
     def settle(self):
@@ -237,14 +237,18 @@ def test_no_partial_gang_is_decided_no_pod_is_lost_and_nothing_leaks(seed):
 
     world, engine = chaos.world, chaos.engine
     assert not engine.cluster.evicting
-    assert not any(engine.state.nominated_node(e.pod) for e in engine.queue.entries.values())
+    assert not any(engine.state.nominated_node(e.pod) for e in engine.state.queue.entries.values())
     before = world.bound()
-    for uid in list(engine.queue.entries):  # a missed wake-up would show now
-        engine.queue.activate(uid)
+    for uid in list(engine.state.queue.entries):  # a missed wake-up would show now
+        engine.state.queue.activate(uid)
     chaos.settle()
     assert world.bound() == before
 
     for each in chaos.all("Pod"):
         world.delete("Pod", key_of(each))
     chaos.decide()
-    assert (len(engine.nominations), engine.queue.entries, engine.next_alarm()) == (0, {}, None)
+    assert (len(engine.state.nominations), engine.state.queue.entries, engine.next_alarm()) == (
+        0,
+        {},
+        None,
+    )

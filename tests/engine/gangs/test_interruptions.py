@@ -139,15 +139,17 @@ def test_a_gang_that_only_errs_gives_up_its_turn_to_hold_room():
         world.apply(*more)
     world.settle()
     world.engine.state.extenders = AsksAboutAll()
-    world.engine.queue.activate("uid-default-first-0")
+    world.engine.state.queue.activate("uid-default-first-0")
     world.engine.question_failed(world.engine.decide(), "no answer")
     world.engine.state.extenders = None
     world.decisions()
-    assert [hold.owner.key for hold in world.engine.nominations.on("a")] == ["default/second-0"]
+    assert [hold.owner.key for hold in world.engine.state.nominations.on("a")] == [
+        "default/second-0"
+    ]
 
 
 def nominations(world):
-    entries = world.engine.queue.entries.values()
+    entries = world.engine.state.queue.entries.values()
     return {e.pod.pod.metadata.name for e in entries if world.engine.state.nominated_node(e.pod)}
 
 

@@ -102,7 +102,7 @@ def test_gangs_stay_whole_quotas_hold_and_the_cluster_settles(seed):
         if cluster.leaving and rng.random() < 0.5:
             cluster.let_one_leave(rng)
     cluster.settle(rng)
-    assert len(cluster.world.engine.nominations) == 0 or cluster.world.now >= 300
+    assert len(cluster.world.engine.state.nominations) == 0 or cluster.world.now >= 300
     fresh = World(*cluster.world.manifests.values(), seed=seed)
     fresh.settle()
     assert not fresh.evicted

@@ -223,7 +223,7 @@ def test_it_is_released_even_if_the_rest_was_deleted(kind):
     assert sorted(story.world.evicted) == ["x", "y"]
     kinds, view = story.world.engine.view.gang_kinds, story.world.engine.view
     assert not any(view.waiting_members((each, "default/job")) for each in kinds)
-    assert story.world.engine.gangs.next_alarm() is None
+    assert story.world.engine._gangs.next_alarm() is None
 
 
 def test_releasing_can_be_turned_off(kind):
@@ -279,7 +279,7 @@ def test_members_that_were_spared_hold_no_room_and_are_offered_again_later(kind)
             if isinstance(decision, Evict) and decision.victims:
                 offers.append(world.now)
                 world.engine.decision_done(decision, decision.victims)
-    assert (len(offers), len(world.engine.nominations)) == (3, 0)
+    assert (len(offers), len(world.engine.state.nominations)) == (3, 0)
     world.delete("Pod", "default/squatter")
     assert "z" in story.wait(0)
 

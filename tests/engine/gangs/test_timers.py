@@ -37,7 +37,7 @@ def run_against_endless_arrivals(seconds, big, *extra, **args):
         for name in [name for name, end in ends.items() if end <= tick]:
             world.delete("Pod", f"default/{name}")
             del ends[name]
-        while len(world.engine.queue.entries) < 90:
+        while len(world.engine.state.queue.entries) < 90:
             world.apply(pod(f"small{(serial := serial + 1)}", **ONE_GPU))
         if tick == 10:
             world.apply(*big)
@@ -94,7 +94,7 @@ def test_a_hold_is_no_nomination_and_yields_to_higher_priorities():
 )
 def test_a_gang_that_can_never_fit_blocks_nobody(cluster):
     world = starving(*cluster, *gang("job", 2, "4"))
-    assert len(world.engine.nominations) == 0
+    assert len(world.engine.state.nominations) == 0
 
 
 def test_it_waits_behind_jobs_rather_than_behind_services():
@@ -109,10 +109,14 @@ def test_only_the_oldest_gang_holds_and_then_the_next():
     world.settle()
     world.now += 10
     world.settle()
-    assert [hold.owner.key for hold in world.engine.nominations.on("a")] == ["default/first-0"]
+    assert [hold.owner.key for hold in world.engine.state.nominations.on("a")] == [
+        "default/first-0"
+    ]
     world.delete("Pod", "default/first-0")
     world.settle()
-    assert [hold.owner.key for hold in world.engine.nominations.on("a")] == ["default/second-0"]
+    assert [hold.owner.key for hold in world.engine.state.nominations.on("a")] == [
+        "default/second-0"
+    ]
 
 
 def test_a_hold_that_leads_nowhere_ends():
@@ -127,7 +131,7 @@ def test_a_hold_that_leads_nowhere_ends():
 def test_a_borrowers_hold_does_not_keep_a_quota_from_its_guarantee():
     quotas = [quota("default", {"cpu": 2}), quota("owner", {"cpu": 2})]
     world = starving(node("a"), *quotas, pod("old", "1", nodeName="a"), *gang("job", 1, "4"))
-    assert len(world.engine.nominations) == 1
+    assert len(world.engine.state.nominations) == 1
     world.apply(pod("entitled", "2", namespace="owner"))
     assert world.settle()["entitled"] == "a"
 
@@ -259,4 +263,4 @@ def test_a_starving_gang_that_spreads_is_idle_after_a_node_changes_zone(zones, u
         world.now += 10
         while decision := world.engine.decide():
             world.act(decision)
-    assert (len(world.engine.nominations), world.engine.next_due()) == (size, None)
+    assert (len(world.engine.state.nominations), world.engine.next_due()) == (size, None)

@@ -82,7 +82,7 @@ def test_kept_state_equals_fresh_state():
         world = World(*(node(f"n{i}") for i in range(4)), quota("kept", {"cpu": 4}))
         world.apply(*(quota(name, {"cpu": 4}) for name in "abcd"))
         world.apply(*(pod(f"b{i}", "2", namespace="a", nodeName=f"n{i % 4}") for i in range(8)))
-        cluster, nominations = world.cluster, world.engine.nominations
+        cluster, nominations = world.cluster, world.engine.state.nominations
         for step in range(40):
             change(world, dice, step)
             ledger = cluster.index(Ledger)
@@ -128,7 +128,7 @@ def test_calls_grow_only_as_the_quotas_do(tenant):
             decide_with_slow_victims(world)
         finally:
             sys.setprofile(None)
-        assert len(world.engine.nominations) >= tenants
+        assert len(world.engine.state.nominations) >= tenants
         return len(calls)
 
     assert calls_for(40) <= 4.3 * calls_for(10)

@@ -175,7 +175,7 @@ def test_freed_room_is_held_against_equal_and_lower_priorities():
     assert world.feasible(pod("boss", "1", priority=101)) == {"a"}
     world.delete("Pod", "default/y")
     assert world.settle() == {"urgent": "a"}
-    assert len(world.engine.nominations) == 0
+    assert len(world.engine.state.nominations) == 0
 
 
 def test_nobody_else_is_evicted_while_the_victims_leave():

@@ -79,7 +79,7 @@ def test_an_overdue_gang_holds_room_from_a_tier_above_gang(tiers, holds):
     busy = pod("busy", "2", nodeName="n")
     world = JobWorld(node("n"), busy, *job("big", 4, created=START), conf=conf(*tiers))
     world.decisions()
-    assert not world.engine.nominations
+    assert not world.engine.state.nominations
     world.wait(6)
     world.apply(*job("small", 1))
     assert ("small" not in world.placed()) is holds

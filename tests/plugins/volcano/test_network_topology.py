@@ -191,7 +191,9 @@ def test_a_starving_gang_holds_one_domain_until_it_drains(network):
     world.apply(*job("j", 4, **within(1)))
     world.decisions()
     world.wait(3600)
-    assert {hold.node[:2] for name in NAMES for hold in world.engine.nominations.on(name)} == {"a1"}
+    assert {
+        hold.node[:2] for name in NAMES for hold in world.engine.state.nominations.on(name)
+    } == {"a1"}
     world.delete("Pod", "default/busy-b1-0")
     world.apply(*job("small", 4, 1))
     assert racks(world, "small") == {"b1"}

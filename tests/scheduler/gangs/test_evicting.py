@@ -47,7 +47,7 @@ async def test_nothing_is_evicted_for_a_gang_that_lost_a_member_meanwhile(live, 
     async with running(proxy.kubeconfig) as scheduler:
         await gate.holding()
         await live.remove("job-1")
-        await eventually(lambda: len(scheduler.engine.nominations) == 1)
+        await eventually(lambda: len(scheduler.engine.state.nominations) == 1)
         gate.open()
         await live.refusal("job-0", "has 1 of the 2 members")
         assert not (await live.pod("job-0")).status.nominated_node_name

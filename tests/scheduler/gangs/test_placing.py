@@ -58,7 +58,7 @@ async def test_a_64_gpu_gang_starts_despite_a_stream_of_one_gpu_pods(sandbox, li
     await create_all(live.client, POD, old)
     await live.create(*gang("big", 8, more={GPU: "8"}))
     async with running(sandbox.kubeconfig, **coscheduling(starvationSeconds=1)) as scheduler:
-        await eventually(lambda: len(scheduler.engine.nominations) == 8)
+        await eventually(lambda: len(scheduler.engine.state.nominations) == 8)
         for index in range(64):
             await live.create(pod(f"new{index}", **one))
             await live.remove(f"old{index}")

@@ -250,7 +250,7 @@ async def test_a_failed_predicate_costs_one_call(jobs, sandbox, serve, ignorable
             assert len(calls) == 1
         else:
             await jobs.refusal("j-t-0", "failed predicate: status 500")
-            [entry] = scheduler.engine.queue.entries.values()
+            [entry] = scheduler.engine.state.queue.entries.values()
             assert len(calls) <= entry.errors + 1
 
 

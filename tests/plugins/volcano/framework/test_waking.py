@@ -21,7 +21,7 @@ HIGH = priority_class("high", 9)
 
 def attempts(world):
     world.decisions()
-    return {e.pod.pod.metadata.name: e.attempts for e in world.engine.queue.entries.values()}
+    return {e.pod.pod.metadata.name: e.attempts for e in world.engine.state.queue.entries.values()}
 
 
 def reasons(world):
