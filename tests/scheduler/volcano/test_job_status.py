@@ -24,7 +24,9 @@ def a_job(minimum=2, pods="", **fields):
     waiting = dict.fromkeys(range(counts[State.WAITING]))
     key = (VOLCANO_GROUP, "default/a")
     fields["succeeded"] = counts[State.SUCCEEDED]
-    return Job(key=key, group=group, counts=counts, size=placed, waiting=waiting, **fields)
+    return Job(
+        key=key, gang=key, group=group, counts=counts, size=placed, waiting=waiting, **fields
+    )
 
 
 def after(stored, job, now=0):
