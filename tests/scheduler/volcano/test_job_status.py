@@ -88,7 +88,7 @@ def test_a_scheduled_job_keeps_no_unschedulable_condition_not_even_a_false_one()
 def test_nobody_is_told_that_an_answer_is_awaited():
     outlets = Mock()
     Reporter(outlets.events, outlets.status, outlets.metrics).rejected(
-        Rejection(Mock(), Mock(), AWAITING_ANSWER, "asking"), 0
+        [Rejection(Mock(), Mock(), AWAITING_ANSWER, "asking")], 0
     )
     assert outlets.mock_calls == []
 
