@@ -18,27 +18,30 @@ _LOG_LENGTH = 4096
 _FEW_ROWS = 3  # up to here, scalar arithmetic beats setting up arrays
 
 
-class RowLog:
-    """The rows that changed lately, in order. Rollbacks are changes too."""
+class ChangeLog(Generic[K]):
+    """What changed lately, in order. Rollbacks are changes too."""
 
     def __init__(self) -> None:
         self.position = 0
-        self._rows: list[int] = []
+        self._items: list[K] = []
 
-    def note(self, row: int) -> None:
+    def note(self, item: K) -> None:
         self.position += 1
-        self._rows.append(row)
-        if len(self._rows) > 2 * _LOG_LENGTH:
-            del self._rows[:_LOG_LENGTH]
+        self._items.append(item)
+        if len(self._items) > 2 * _LOG_LENGTH:
+            del self._items[:_LOG_LENGTH]
 
     def note_all(self) -> None:
         self.position += 1
-        self._rows.clear()
+        self._items.clear()
 
-    def since(self, position: int) -> list[int] | None:
-        """The rows changed after a position, or None if the log no longer reaches back to it."""
-        start = len(self._rows) - (self.position - position)
-        return self._rows[start:] if start >= 0 else None
+    def since(self, position: int) -> list[K] | None:
+        """What changed after a position, or None if the log no longer reaches back to it."""
+        start = len(self._items) - (self.position - position)
+        return self._items[start:] if start >= 0 else None
+
+
+RowLog = ChangeLog[int]
 
 
 @dataclass(slots=True)

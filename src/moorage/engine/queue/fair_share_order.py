@@ -4,7 +4,7 @@ A share refuses nobody. It counts here instead: pods within their queue's share 
 before any that would borrow, so borrowers take only the room that those have left.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, Protocol, TypeVar
 
 from moorage.engine.cache.shape import PodInfo
@@ -90,8 +90,12 @@ class FairShareOrder(Generic[Q, J]):
         for job in self._pods:
             self.rerank(job)
 
-    def rerank_queues(self) -> None:
-        """Call when shares, or the tree of queues, have changed."""
+    def rerank_queues(self, only: Iterable[Q] | None = None) -> None:
+        """Call when the tree of queues or their shares have changed, or `only` these shares."""
+        if only is not None:
+            for queue in filter(self._jobs.__contains__, only):
+                self._stale[queue] = self._behind[queue] = None
+            return
         self._siblings, self._borrows = {}, {}
         self._stale = dict.fromkeys(filter(None, self._jobs))
         self._behind = dict.fromkeys(self._stale)

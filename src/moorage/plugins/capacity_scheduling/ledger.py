@@ -14,8 +14,8 @@ from moorage.api.requests import PODS, Amounts
 from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.nominations import Nomination
 from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.quotas.quota_sum import QuotaSum
 from moorage.engine.quotas.tree import Allowance, Quota, QuotaTree
-from moorage.plugins.capacity_scheduling.quota_sum import QuotaSum
 from moorage.plugins.devices.claimed import ClaimedDevices
 
 
@@ -71,7 +71,7 @@ class Ledger(QuotaTree):
         self._is_enforced = cluster.shared(Enforcement).covers
         self._unenforced: dict[Quota, Amounts] = {}  # allocated to pods that are not held to it
         self._waiting: dict[str, dict[str, None]] = {}  # UIDs by namespace, in order of arrival
-        self._sums: dict[object, QuotaSum] = {}
+        self._sums: dict[object, QuotaSum[str]] = {}
         self._nominations.watchers.append(self._note_nomination)
         self._nominations.tenant_of = lambda s: s.namespace if s.namespace in self.quotas else ""
         self._devices = cluster.index(ClaimedDevices)
@@ -213,7 +213,7 @@ class Ledger(QuotaTree):
         for each in self._sums.values() if namespace in self.quotas else ():
             each.stale.add(namespace)
 
-    def _sum(self, part_of: Callable[..., Amounts], *args: object) -> QuotaSum:
+    def _sum(self, part_of: Callable[..., Amounts], *args: object) -> QuotaSum[str]:
         """Of `part_of(*args, namespace)`. Each is kept from its first use on."""
         if (key := (part_of, args)) not in self._sums:
             self._sums[key] = QuotaSum(partial(part_of, *args), self.quotas)

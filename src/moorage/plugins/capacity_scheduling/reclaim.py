@@ -20,7 +20,10 @@ class OutsideQuotas(VictimPolicy):
     def __init__(self, pod: PodInfo, ledger: Ledger) -> None:
         super().__init__(pod)
         self._ledger = ledger
-        self.tenants = ledger.without_quota()
+
+    @property
+    def tenants(self) -> set[str]:
+        return self._ledger.without_quota()
 
     def covers(self, victim_class: VictimClass) -> bool:
         return super().covers(victim_class) and victim_class.namespace not in self._ledger.quotas
@@ -31,9 +34,9 @@ class WithinQuota(VictimPolicy):
 
     by_namespace = True
 
-    def __init__(self, pod: PodInfo) -> None:
-        super().__init__(pod)
-        self.tenants = {pod.shape.namespace}
+    @property
+    def tenants(self) -> set[str]:
+        return {self.pod.shape.namespace}
 
     def covers(self, victim_class: VictimClass) -> bool:
         return super().covers(victim_class) and victim_class.namespace == self.pod.shape.namespace
@@ -46,16 +49,19 @@ class Reclaim(VictimPolicy):
     # Otherwise a victim's replacement of higher priority would take the room back, for ever.
     nomination_priority = HIGHEST_USER_PRIORITY
     needs_entitlement = True
-    tenants: set[str]
 
     def __init__(self, pod: PodInfo, ledger: Ledger) -> None:
         super().__init__(pod)
         self._ledger = ledger
-        self.tenants = ledger.borrowers(ledger.charge_of(pod.shape))
-        self.tenants.discard(pod.shape.namespace)
+        self._borrowers = ledger.borrowers(ledger.charge_of(pod.shape))
+        self._borrowers.discard(pod.shape.namespace)
+
+    @property
+    def tenants(self) -> set[str]:
+        return self._borrowers
 
     def covers(self, victim_class: VictimClass) -> bool:
-        return victim_class.namespace in self.tenants
+        return victim_class.namespace in self._borrowers
 
     def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
         return borrowed(self._ledger, self.pod, units, at_stake)

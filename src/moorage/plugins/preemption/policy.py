@@ -34,14 +34,19 @@ class VictimPolicy:
     checks_ownership = True  # whether the search must leave out other schedulers' pods
     takes_siblings = False  # whether it may evict members of the pod's own gang
     index: VictimIndex | None = None  # if it sorts pods into classes in its own way
-    # If set, `covers` accepts no other namespace or queue, and does not tell these apart. It is
-    # then asked about only one of them, however many there are.
-    tenants: Set[str] | None = None
     nomination_priority: int | None = None  # this and the next go into `PostFilterResult`
     needs_entitlement = False
 
     def __init__(self, pod: PodInfo) -> None:
         self.pod = pod
+
+    @property
+    def tenants(self) -> Set[str] | None:
+        """If given, `covers` accepts no other namespace or queue, and does not tell these apart.
+
+        It is then asked about only one of them, however many there are.
+        """
+        return None
 
     def class_of(self, shape: Shape) -> VictimClass:
         return class_of(shape) if self.index is None else self.index.class_of(shape)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence, Set
 from dataclasses import dataclass
-from itertools import groupby, repeat
+from itertools import chain, groupby, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -72,15 +72,13 @@ class _Table:
         """Its covered tenants. For `among`, see `VictimPolicy.tenants`."""
         classes = self.classes
         if among is None:
-            yield from (tenant for tenant, each in classes.items() if covers(each))
-            return
-        if "" in classes and covers(classes[""]):
-            yield ""
+            return (tenant for tenant, each in classes.items() if covers(each))
+        found = [""] if "" in classes and covers(classes[""]) else []
         fewer, more = (among, classes) if len(among) < len(classes) else (classes, among)
         shared = filter(None, filter(more.__contains__, fewer))
         if (first := next(shared, None)) and covers(classes[first]):
-            yield first
-            yield from shared
+            return chain(found, [first], shared)
+        return iter(found)
 
 
 @dataclass(slots=True)

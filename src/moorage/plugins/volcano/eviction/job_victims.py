@@ -1,10 +1,11 @@
 """Indexes placed pods by their job's queue and priority, so that arrays rule out most nodes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from moorage.api.pod_group import GroupKey
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.plugins.preemption.policy import VictimPolicy
 from moorage.plugins.preemption.victim_index import PRIORITY_OFFSET, VictimClass, VictimIndex
 from moorage.plugins.volcano.framework.job import Job, job_key, may_be_victim
 from moorage.plugins.volcano.framework.ledger import Jobs
@@ -28,10 +29,10 @@ class JobVictims(VictimIndex):
     def has_terminating(self) -> bool:
         return _LEAVING in self._classes
 
-    def has_staying(self, covers: Callable[[VictimClass], bool]) -> bool:
-        return any(
-            covers(victim_class) for victim_class in self._classes if not victim_class.leaving
-        )
+    def has_staying(self, policy: VictimPolicy) -> bool:
+        """Whether it covers any pod that is not leaving."""
+        tables = (table for kind, table in self._tables.items() if not kind.leaving)
+        return any(True for table in tables for _ in table.covered(policy.covers, policy.tenants))
 
     def pods_of(self, job: Job) -> Iterable[PodInfo]:
         return self._pods.get(job.key, {}).values()

@@ -68,7 +68,7 @@ class JobEviction(DefaultPreemption):
             if released and not rules.admit(request.pods, without_terminating=True):
                 return True
             policies = (kind(request, request, rules.tiers, index, self._quotas) for kind in kinds)
-            return any(p.applies and index.has_staying(p.covers) for p in policies)
+            return any(p.applies and index.has_staying(p) for p in policies)
         except PodError:
             return True  # an attempt will report the error
 

@@ -1,7 +1,7 @@
 """How a job's pod can get room that is taken: by waiting for it, by preempt or by reclaim."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from functools import cached_property
 from typing import Any
 
@@ -54,6 +54,10 @@ class WaitForReleasing(VictimPolicy):
         if not self.index.has_terminating:
             return False
         return min(self._tiers.headroom(self._own).values(), default=0) >= 0
+
+    @property
+    def tenants(self) -> Set[str]:
+        return frozenset()
 
     def covers(self, victim_class: VictimClass) -> bool:
         return victim_class.leaving
@@ -135,6 +139,10 @@ class Preempt(ByVote):
     def takes_siblings(self) -> bool:  # type: ignore[override]
         return self._request.job.has_surplus
 
+    @property
+    def tenants(self) -> Set[str]:
+        return {self._request.queue.name}
+
     def covers(self, victim_class: VictimClass) -> bool:
         job = self._request.job
         if victim_class.queue != self._request.queue.name or victim_class.priority > job.priority:
@@ -181,20 +189,15 @@ class Reclaim(ByVote):
     @property
     def applies(self) -> bool:
         willing = self._tiers.may_reclaim(self._request)
-        return willing and not is_best_effort(self.pod.shape) and bool(self._lenders)
+        return willing and not is_best_effort(self.pod.shape) and bool(self.tenants)
 
     def covers(self, victim_class: VictimClass) -> bool:
-        return victim_class.leaving or victim_class.queue in self._lenders
+        return victim_class.leaving or victim_class.queue in self.tenants
 
     @cached_property
-    def _lenders(self) -> set[str]:
+    def tenants(self) -> Set[str]:
         """The names of the queues to reclaim from."""
-        return {
-            name
-            for name, queue in self._jobs.queues.items()
-            if queue is not self._request.queue and queue.item and queue.item.spec.reclaimable
-            if self._tiers.lends(queue)
-        }
+        return self._tiers.lenders() - {self._request.queue.name}
 
     def _queue_rank(self, victim: Victim) -> tuple[Any, ...]:
         """The queues that are nearest in the hierarchy lose pods first."""

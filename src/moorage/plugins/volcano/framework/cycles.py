@@ -72,6 +72,7 @@ class Cycles(TimedOrder):
         self._opening: dict[str, int] | None = None  # None between cycles
         self._started = self._not_before = self._rested_at = state.clock()
         self._seen_round = self._seen_version = self._seen_demand = self._seen_queues = -1
+        self._ranked_at = -1  # a position in `jobs.queue_log`
         self._seen_total: object = None
         self._turn: tuple[str, float] | None = None  # the present decision's action and start
         self.handle.clock = state.clock
@@ -236,8 +237,7 @@ class Cycles(TimedOrder):
         if jobs.demand_version != self._seen_demand:
             self._seen_demand = jobs.demand_version
             queue.events.demand = True
-            for order in self._by_action.values():
-                order.rerank_queues()
+            self._rerank_queues()
         if handle.all_woken or jobs.queues_version != self._seen_queues:
             self._seen_queues, handle.all_woken = jobs.queues_version, False
             queue.events.nodes = True
@@ -245,6 +245,14 @@ class Cycles(TimedOrder):
             self._activate(jobs.edited.popitem()[0])
         while handle.woken:
             self._activate(handle.woken.popitem()[0])
+
+    def _rerank_queues(self) -> None:
+        orders, changed = self._by_action.values(), None
+        if any(order.entries for order in orders):
+            changed = self.tiers.changed_queues(self._ranked_at)
+        self._ranked_at = self.jobs.queue_log.position
+        for order in orders:
+            order.rerank_queues(changed)
 
     def _start(self) -> None:
         state, handle, actions = self._state, self.handle, self.tiers.policy.actions

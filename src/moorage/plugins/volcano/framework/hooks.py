@@ -232,6 +232,13 @@ class FairShare(Preemptive, Reclaimable, ABC):
     def lends(self, queue: JobQueue) -> bool:
         """False if `reclaimable` would return nothing of this queue."""
 
+    def update_shares(self) -> None:
+        """Note in `jobs.queue_log` each queue whose share has changed since the last call.
+
+        `lends`, `deserves` and the order of queues are asked again only about those in that log.
+        """
+        self.jobs.queue_log.note_all()
+
     def deserved(self, queue: JobQueue) -> Amounts:
         """For people: its share as of now, if that is an amount."""
         return {}

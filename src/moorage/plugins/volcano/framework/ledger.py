@@ -1,6 +1,6 @@
 """Keeps every job's and queue's sums up to date, one pod at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from moorage.api.amounts import add_to, beyond
@@ -12,6 +12,7 @@ from moorage.api.requests import Amounts
 from moorage.api.volcano import DEFAULT_QUEUE, INQUEUE, PENDING, QUEUE, Queue
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
+from moorage.engine.cache.row_caches import ChangeLog
 from moorage.engine.cache.shape import GangKey, PodInfo, Shape
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.model import Gang
@@ -62,6 +63,9 @@ class Jobs(QuotaTree):
         self.promised: Amounts = {}  # the sum over all queues
         self.stalled: Amounts = {}  # likewise
         self.demand_version = 0  # rises with anything that shares are worked out from
+        # Whose demand that was. If it was more than some queues' requests, all are noted.
+        self.demand_log: ChangeLog[JobQueue] = ChangeLog()
+        self.queue_log: ChangeLog[JobQueue] = ChangeLog()  # a queue's sums or share changed
         self.queues_version = 0  # rises when a Queue comes, goes or changes
         self.version = 0  # rises with any change of allocation too
         self.watchers: list[Callable[[Job], None]] = []  # told of each job that may have changed
@@ -76,6 +80,7 @@ class Jobs(QuotaTree):
         self._all_stranded: Amounts = {}
         self._seen_available: Amounts = {}
         self._seen_stranded: Amounts = {}
+        self._seen_nominal: Amounts = {}
         self._members: dict[str, Member] = {}
         self._dirty: dict[Job, None] = {}
         self._classes_changed = False
@@ -170,6 +175,9 @@ class Jobs(QuotaTree):
             self._seen_stranded = dict(self._all_stranded)
             self.recount_available()
             self._demand_changed()
+        if self._seen_nominal != self.pool.nominal:
+            self._seen_nominal = dict(self.pool.nominal)
+            self.demand_log.note_all()
         if self._classes_changed:
             self._classes_changed = False
             for job in self.jobs.values():
@@ -197,13 +205,13 @@ class Jobs(QuotaTree):
         for each, sign in ((member, 1), (old, -1)):
             if each is not None:
                 self._count_member(each, sign)
+        if _demand(old) != _demand(member):
+            self._demand_changed(self.jobs[each.job].queue for each in (member, old) if each)
         if old is not None:
             self.jobs[old.job].waiting.pop(uid, None)
             self._drop_if_empty(self.jobs[old.job])
         if member is not None and member.state is State.WAITING:
             self.jobs[member.job].waiting[uid] = None
-        if _demand(old) != _demand(member):
-            self._demand_changed()
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         shape = pod.shape
@@ -289,6 +297,7 @@ class Jobs(QuotaTree):
                 del self._stranded[row]
         self._add(job, "stranded", pod.shape.requests, sign)
         add_to(self._all_stranded, pod.shape.requests, sign)
+        self.demand_log.note_all()
 
     def _count_devices(self, pod: PodInfo, amounts: Amounts, sign: int) -> None:
         if key := pod.shape.derived(group_key):
@@ -329,6 +338,7 @@ class Jobs(QuotaTree):
         queue = job.queue
         while queue is not None:
             add_to(getattr(queue, name), amounts, sign)
+            self.queue_log.note(queue)
             queue = queue.parent
 
     def _set_group(self, job: Job, group: PodGroup | None) -> None:
@@ -345,8 +355,9 @@ class Jobs(QuotaTree):
             self.edited[job] = None
         read_group(job, group)
         job.priority = self._priority(group)
-        self._move(job, self._queue(group.spec.queue or self._default_queue) if group else None)
-        self._demand_changed()
+        queue = self._queue(group.spec.queue or self._default_queue) if group else None
+        self._demand_changed(None if job.stranded else (job.queue, queue))
+        self._move(job, queue)
         self._drop_if_empty(job)
 
     def _move(self, job: Job, queue: JobQueue | None) -> None:
@@ -357,6 +368,7 @@ class Jobs(QuotaTree):
             if each is not None:
                 for above in each.path:
                     above.add(job, sign)
+                    self.queue_log.note(above)
         self.recount_nominations()
         if queue is not None:
             queue.jobs[job] = None
@@ -393,6 +405,7 @@ class Jobs(QuotaTree):
         if queue is None:
             queue = self.queues[name] = JobQueue(name=name)
             read_queue(queue, None)
+            self.demand_log.note_all()
         return queue
 
     def _drop_if_empty(self, job: Job) -> None:
@@ -410,8 +423,16 @@ class Jobs(QuotaTree):
     def _drop_if_unused(self, queue: JobQueue) -> None:
         if queue.item is None and not queue.jobs:
             del self.queues[queue.name]
+            self.demand_log.note_all()
 
-    def _demand_changed(self) -> None:
+    def _demand_changed(self, only: Iterable[JobQueue | None] | None = None) -> None:
+        """With `only`, nothing changed but what these queues request."""
+        if only is None:
+            self.demand_log.note_all()
+            self.queue_log.note_all()
+        for queue in filter(None, only or ()):
+            for each in queue.path:
+                self.demand_log.note(each)
         self.demand_version += 1
         self.version += 1
         self.cluster.note_change()

@@ -1,6 +1,6 @@
 """How the votes of plugins in tiers combine."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -127,6 +127,8 @@ class Tiers:
             [p.reclaimable for p in reclaiming if p.guards_reclaim or p.guards_gang_reclaim],
         )
         self._share_guards = [p for p in self.fair_shares if p.guards_reclaim]
+        self._lenders: set[str] = set()
+        self._lenders_at = -1
 
     def amounts_of(self, pods: Sequence[PodInfo]) -> Amounts:
         """What these pods would add to their queue. Do not change the result."""
@@ -239,9 +241,26 @@ class Tiers:
     def may_reclaim(self, request: QuotaRequest) -> bool:
         return all(plugin.preemptive(request) for plugin in self._preemptive)
 
-    def lends(self, queue: JobQueue) -> bool:
-        """With no guard that says what a queue deserves, queues would take turns for ever."""
-        return bool(self._share_guards) and all(p.lends(queue) for p in self._share_guards)
+    def changed_queues(self, position: int) -> list[JobQueue] | None:
+        """Those whose sums or shares changed after a position in `jobs.queue_log`. None for all."""
+        for plugin in self.fair_shares:
+            plugin.update_shares()
+        changed = self.jobs.queue_log.since(position)
+        return changed and list(dict.fromkeys(changed))
+
+    def lenders(self) -> Set[str]:
+        """The names of the queues that may be reclaimed from. Good until the next call."""
+        if not self._share_guards:  # with nothing to deserve, queues would take turns for ever
+            return self._lenders
+        changed = self.changed_queues(self._lenders_at)
+        if changed is None:
+            self._lenders.clear()
+        for queue in self.jobs.queues.values() if changed is None else changed:
+            lends = queue.item and queue.item.spec.reclaimable
+            lends = lends and all(plugin.lends(queue) for plugin in self._share_guards)
+            (self._lenders.add if lends else self._lenders.discard)(queue.name)
+        self._lenders_at = self.jobs.queue_log.position
+        return self._lenders
 
     def may_shuffle(self, pods: list[PodInfo]) -> list[PodInfo]:
         for plugin in self._shuffle_guards if pods else ():

@@ -38,7 +38,7 @@ from moorage.plugins.volcano.shares.preemptible import Preemptible
 _LEFT_BY_PARENT = "what the capability above it leaves beside others' guarantees"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Share:
     """A queue is judged only on the resources that `deserved` lists."""
 
@@ -80,15 +80,34 @@ class Shares(FairShare, JobEnqueueable, Allocatable, QueueOrder, ABC):
         super().__init__(args, switches, cluster)
         self._preemptible = cluster.shared(Preemptible)
         self._shares: dict[JobQueue, Share] = {}
-        self._version = -1
+        self._version = self._position = -1
 
     @abstractmethod
     def divide(self) -> dict[JobQueue, Share]:
-        """Work out the share of every queue."""
+        """Work out every queue's share, but for what depends on the queues' requests."""
+
+    @abstractmethod
+    def deserved_after(self, queues: Sequence[JobQueue]) -> Mapping[JobQueue, Amounts]:
+        """What these queues deserve now that their requests changed, and any others affected."""
+
+    def update_shares(self) -> None:
+        jobs = self.jobs
+        if self._version == jobs.demand_version:
+            return
+        changed = jobs.demand_log.since(self._position)
+        if changed is None:
+            self._shares = self.divide()
+            jobs.queue_log.note_all()
+        self._version, self._position = jobs.demand_version, jobs.demand_log.position
+        shares = self._shares
+        queues = shares if changed is None else filter(shares.__contains__, dict.fromkeys(changed))
+        for queue, deserved in self.deserved_after(list(queues)).items():
+            if deserved != shares[queue].deserved:
+                shares[queue].deserved = deserved
+                jobs.queue_log.note(queue)
 
     def share(self, queue: JobQueue) -> Share:
-        if self._version != self.jobs.demand_version:
-            self._version, self._shares = self.jobs.demand_version, self.divide()
+        self.update_shares()
         return self._shares.get(queue) or Share()
 
     def used_share(self, queue: JobQueue) -> float:

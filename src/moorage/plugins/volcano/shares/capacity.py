@@ -1,5 +1,6 @@
 """Each queue says what it deserves, borrows idle room beyond that, and gives it back on demand."""
 
+from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
 from moorage.api.amounts import sum_of
@@ -59,7 +60,7 @@ class Capacity(Shares):
                 allowed = left_by_guarantees(family.available, kept, own)
                 bound = left_by_guarantees(family.capability, kept, own)
                 ceiling = capped(total, queue.limit)
-                shares[queue] = _share(
+                shares[queue] = _with_due(
                     queue, Share(own, ceiling, with_stranded(allowed, queue), bound)
                 )
                 if queue in children:
@@ -71,6 +72,9 @@ class Capacity(Shares):
                     )
         return shares
 
+    def deserved_after(self, queues: Sequence[JobQueue]) -> dict[JobQueue, Amounts]:
+        return {queue: _deserved(queue, self._shares[queue]) for queue in queues}
+
     def queue_order(self, queue: JobQueue) -> tuple[float, ...]:
         """From the top down."""
         return tuple(map(self.sibling_order, reversed(queue.path)))
@@ -80,11 +84,16 @@ class Capacity(Shares):
         return self.used_share(queue) if self.share(queue).due else 1.0
 
 
-def _share(queue: JobQueue, share: Share) -> Share:
-    """With what the queue deserves filled in."""
+def _with_due(queue: JobQueue, share: Share) -> Share:
     for name in queue.deserved | share.guaranteed:
-        most = share.ceiling.get(name, 0)
-        least = min(share.guaranteed.get(name, 0), most)
-        share.due[name] = max(least, min(queue.deserved.get(name, 0), most))
-        share.deserved[name] = max(least, min(share.due[name], asked_by(queue, name)))
+        stated = max(share.guaranteed.get(name, 0), queue.deserved.get(name, 0))
+        share.due[name] = min(stated, share.ceiling.get(name, 0))
     return share
+
+
+def _deserved(queue: JobQueue, share: Share) -> Amounts:
+    """Its due, as far as it is guaranteed that or asks for it."""
+    return {
+        name: min(due, max(share.guaranteed.get(name, 0), asked_by(queue, name)))
+        for name, due in share.due.items()
+    }
