@@ -94,8 +94,8 @@ class SchedulerSettings(Settings, frozen=True):
 
     @property
     def scheduler_names(self) -> list[str]:
-        of_jobs = dict.fromkeys(self.volcano.scheduler_names if self.volcano else ())
-        return [*(profile.scheduler_name for profile in self.pod_profiles), *of_jobs]
+        with_queues = dict.fromkeys(self.volcano.scheduler_names if self.volcano else ())
+        return [*(profile.scheduler_name for profile in self.pod_profiles), *with_queues]
 
     @property
     def backoff(self) -> Backoff:

@@ -59,9 +59,9 @@ def _is_used(node: Node, scheduler: SchedulerSettings) -> bool:
     def has(selector: str) -> bool:
         return selectors.matches(selectors.parse(selector), node.metadata.labels)
 
-    of_jobs = scheduler.volcano.node_selectors if scheduler.volcano else ()
-    is_narrowed = of_jobs and not scheduler.pod_profiles
-    return has(scheduler.node_selector) and (not is_narrowed or any(map(has, of_jobs)))
+    for_queues = scheduler.volcano.node_selectors if scheduler.volcano else ()
+    is_narrowed = for_queues and not scheduler.pod_profiles
+    return has(scheduler.node_selector) and (not is_narrowed or any(map(has, for_queues)))
 
 
 def _sharing(
