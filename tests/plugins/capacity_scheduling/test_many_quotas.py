@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from moorage.api.amounts import beyond
+from moorage.engine.cache.nominations import Nomination, Nominations, Precedence
 from moorage.plugins.capacity_scheduling.ledger import Ledger
 from moorage.plugins.capacity_scheduling.reclaim import OutsideQuotas, Reclaim, WithinQuota
 from moorage.plugins.preemption.victim_index import VictimsByNamespace
@@ -38,10 +39,15 @@ def change(world, dice, step):
         spec = {"namespace": namespace, "priority": dice.choice([0, 1, 2_000_000_000])}
         if draw < 0.7:
             spec["nodeName"] = f"n{dice.randrange(4)}"
+            spec["schedulerName"] = dice.choice(["moorage", "other"])
         world.apply(pod(f"p{step}", str(dice.randint(1, 3)), **spec))
     if dice.random() < 0.6:
         world.now += 1
         decide_with_slow_victims(world)
+    nominations = world.cluster.index(Nominations)
+    waiting = [e.pod for uid, e in world.cluster.waiting.items() if not nominations.of(uid)]
+    if waiting and dice.random() < 0.2:  # as for a starving gang
+        nominations.add(Nomination(dice.choice(waiting), "n0", Precedence(1)))
 
 
 def check_ledger(cluster, ledger):
@@ -53,6 +59,9 @@ def check_ledger(cluster, ledger):
     for uid, entry in cluster.waiting.items():
         usage = ledger.usage([entry.pod], without_terminating=True)
         assert uid in listed or not (usage and usage.entitled)
+        kept, ledger._sums = ledger._sums, {}
+        assert ledger.usage([entry.pod], without_terminating=True) == usage
+        ledger._sums = kept
 
 
 def check_victims(cluster, policy):

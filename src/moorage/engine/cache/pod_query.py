@@ -1,4 +1,4 @@
-"""Questions of the form "which pods?"."""
+"""A label selector with its namespaces: the pods that an affinity term or a spread rule counts."""
 
 from collections.abc import Mapping
 from functools import cached_property

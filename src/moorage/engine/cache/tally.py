@@ -25,11 +25,11 @@ class Counts:
 
     @property
     def rows(self) -> RowList:
-        return self._rows[: len(self)]
+        return self._rows
 
     @property
     def counts(self) -> Ints:
-        return self._counts[: len(self)]
+        return self._counts
 
     def dense(self, size: int) -> Ints:
         column = np.zeros(size, np.int64)
@@ -56,6 +56,14 @@ class Tally(Counts):
 
     def __len__(self) -> int:
         return len(self._slots)
+
+    @property
+    def rows(self) -> RowList:
+        return self._rows[: len(self._slots)]
+
+    @property
+    def counts(self) -> Ints:
+        return self._counts[: len(self._slots)]
 
     def add(self, row: int, amount: int) -> None:
         slot = self._slots.get(row)

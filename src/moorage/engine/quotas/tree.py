@@ -109,7 +109,8 @@ class QuotaTree(Index, ABC):
         if not nominations.alike or not (kept := self._current()._nominated.get(quota)):
             return taken
         first = max(pods, key=self.cluster.priority_of)
-        binding = {each for each in kept if nominations.binds(each, first)}
+        theirs = nominations.binding(first)
+        binding = {each for each in kept if each in theirs}
         if self.is_nominated(pods):  # what was freed for them is not lost to a gang that only waits
             binding = {each for each in binding if each.published}
         taken = dict(taken)

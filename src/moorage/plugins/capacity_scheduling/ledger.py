@@ -235,7 +235,7 @@ class Ledger(QuotaTree):
         return _least(self._kept(namespace), beyond(quota.guaranteed, placed(quota)))
 
     def _waiting_within_min(self, namespace: str) -> Amounts:
-        """One pod, if some waiting pod would alone be within the quota's min."""
+        """Not zero if some waiting pod would alone be within the quota's min."""
         quota, waiting = self.quotas[namespace], self.cluster.waiting
         room = beyond(quota.guaranteed, quota.staying)
         shapes = {waiting[uid].pod.shape for uid in self._waiting.get(namespace, ())}

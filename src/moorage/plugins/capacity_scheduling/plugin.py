@@ -39,7 +39,7 @@ class CapacityScheduling(ReclaimingSource):
         return self.cluster.index(Ledger)
 
     def rests_on(self, pod: PodInfo) -> Kinds:
-        """A stock role covers only one of the two API groups, so either will do."""
+        """ElasticQuotas have two API groups. A stock role covers only one, so either will do."""
         cluster = self.cluster
         return QUOTA_KINDS if (cluster.forbidden | cluster.unserved).issuperset(QUOTA_KINDS) else ()
 

@@ -42,10 +42,11 @@ class NomineeDevices(Shared):
         if situation == self._made_for:
             return
         self._made_for = None  # in case time runs out
+        binding = nominations.binding(pod)
         due = {
             uid: nomination
             for (_, precedence), alike in nominations.alike.items()
-            if precedence.published and nominations.binds(precedence, pod)
+            if precedence.published and precedence in binding
             for uid, nomination in alike.items()
             if uid != pod.uid and not (shared and shared & _shareable_claims(nomination.owner))
         }

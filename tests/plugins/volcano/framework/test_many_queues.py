@@ -79,7 +79,9 @@ def test_kept_shares_equal_fresh_ones(shares, seed):
     def figures():
         contested = [kept.is_contested(each) for each in jobs.jobs.values()]
         deserved = {name: kept.deserved(each) for name, each in jobs.queues.items()}
-        return deserved, contested, set(tiers.lenders())
+        sources, waiting = world.profile.quota_sources, world.cluster.waiting.values()
+        left = [source.headroom(entry.pod) for source in sources for entry in waiting]
+        return deserved, contested, left, set(tiers.lenders())
 
     for step in range(60):
         change(world, dice, step)
