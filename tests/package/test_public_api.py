@@ -18,12 +18,13 @@ from moorage.testing import fixtures
 
 PACKAGE = Path(moorage.__file__).parent
 PINNED = Path(__file__).with_name("public_api.txt")
+INTERNAL = PACKAGE / "engine/__init__.py"  # its `__all__` is only for moorage's other packages
 PROTOCOL_METHODS = ("__len__", "__enter__", "__exit__")
 
 
 def public_modules():
     for path in sorted(PACKAGE.rglob("*.py")):
-        if "\n__all__ = " in path.read_text():
+        if path != INTERNAL and "\n__all__ = " in path.read_text():
             name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
             yield importlib.import_module(name.removesuffix(".__init__"))
 
