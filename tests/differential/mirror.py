@@ -56,7 +56,7 @@ class Mirror:
             return Outcome(error=True)
 
     def is_vetoed(self, pod):
-        return not self.judge(pod).error and self._fit(*self.subject(pod)).veto is not None
+        return not self.judge(pod).error and self._fit(*self.subject(pod)).pod_status is not None
 
     def post_filter(self, pod, *, every_candidate=False):
         info, profile = self.subject(pod)

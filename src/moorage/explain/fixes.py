@@ -97,7 +97,7 @@ def _nearest_rows(engine: Engine, pod: PodInfo, fit: Fit) -> list[int]:
         if not is_editable(plugin):
             hopeful &= ~nodes
     masks = [refusal.nodes for _, refusals in fit.refusals for refusal in refusals]
-    if fit.veto or not masks:
+    if fit.pod_status or not masks:
         return []
     obstacles, shortfall = np.array(masks), np.zeros(cluster.size)
     for _, request, free in engine.view.room_for(pod):

@@ -20,8 +20,10 @@ def filtering(engine: Engine, pod: PodInfo, fit: Fit, chosen: int | None = None)
         outside = np.array([node is not None for node in cluster.nodes]) & ~fit.tried
         reason = "node(s) were outside the scheduler's pool"
         removed.append(_removal(cluster, "scheduler.nodeSelector", reason, outside))
-    if fit.veto:
-        removed.append(_removal(cluster, fit.veto[0].name, fit.veto[1].message, fit.tried))
+    if fit.pod_status:
+        removed.append(
+            _removal(cluster, fit.pod_status[0].name, fit.pod_status[1].message, fit.tried)
+        )
     for plugin, refusal, nodes in fit.reported():
         removed.append(_removal(cluster, plugin.name, refusal.reason, nodes))
     feasible = int(np.count_nonzero(fit.feasible))

@@ -85,8 +85,8 @@ def refusal_of(pod: Pod) -> str | None:
 def _objection_to(fit: Fit, row: int) -> tuple[str, str]:
     if not fit.tried[row]:
         return _POOL, "the node is outside the pool"
-    if fit.veto:
-        return fit.veto[0].name, fit.veto[1].message
+    if fit.pod_status:
+        return fit.pod_status[0].name, fit.pod_status[1].message
     return next((p.name, refusal.reason) for p, refusal, nodes in fit.reported() if nodes[row])
 
 

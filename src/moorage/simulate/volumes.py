@@ -141,13 +141,13 @@ class VirtualStorage:
     def _bind_unless_delayed(self, claim: Claim) -> None:
         storage = self._storage
         storage_class = storage.classes.get(claim.class_name)
-        shelf = storage.available_by_class.get(claim.class_name)
+        available = storage.available_by_class.get(claim.class_name)
         if volume := storage.prebound(claim):
             self._bind(claim, volume)
         elif storage_class and storage_class.waits_for_consumer:
             return
-        elif shelf and len(slots := shelf.suiting(claim)):
-            self._bind(claim, shelf.items[slots.item(0)])
+        elif available and len(slots := available.suiting(claim)):
+            self._bind(claim, available.items[slots.item(0)])
         elif storage_class and storage_class.can_provision:
             self._provision(claim, storage_class.provisioner, storage_class.allowed_nodes)
         elif storage_class or claim.class_name in self._given_classes:

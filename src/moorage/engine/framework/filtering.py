@@ -84,8 +84,10 @@ class Filtering:
     def fit(self, pod: PodInfo, nodes: Mask, *, without: Collection[Plugin] = ()) -> Fit:
         """Filter the given nodes."""
         if forbidden := self.forbidden_for(pod):
-            veto = unresolvable(f"{scheduler_lacks(forbidden)}, which this pod needs")
-            return Fit(nodes, np.zeros_like(nodes), [], (next(iter(forbidden.values())), veto))
+            pod_status = unresolvable(f"{scheduler_lacks(forbidden)}, which this pod needs")
+            return Fit(
+                nodes, np.zeros_like(nodes), [], (next(iter(forbidden.values())), pod_status)
+            )
         fit = Fit(nodes, nodes.copy(), [])
         for plugin in self.pre_filters:
             try:

@@ -27,7 +27,7 @@ class Fit:
     tried: Mask
     feasible: Mask
     refusals: list[tuple[Plugin, Sequence[NodeStatus]]]
-    veto: tuple[Plugin, Status] | None = None
+    pod_status: tuple[Plugin, Status] | None = None  # a refusal of the whole pod, and whose
 
     def refuse(self, plugin: Plugin, refusals: Sequence[NodeStatus]) -> None:
         self.refusals.append((plugin, refusals))
@@ -52,17 +52,17 @@ class Fit:
         return counts
 
     def message(self) -> str:
-        reasons = self.veto[1].message if self.veto else self.reasons()
+        reasons = self.pod_status[1].message if self.pod_status else self.reasons()
         return summarize(int(np.count_nonzero(self.tried)), reasons)
 
     def refusers(self) -> frozenset[Plugin]:
-        if self.veto:
-            return frozenset([self.veto[0]])
+        if self.pod_status:
+            return frozenset([self.pod_status[0]])
         return frozenset(plugin for plugin, _, _ in self.reported())
 
     def without(self, overlooked: Callable[[Plugin], bool]) -> Mask:
         """The nodes that would be feasible if some plugins had refused nothing."""
-        if self.veto:
+        if self.pod_status:
             return np.zeros_like(self.tried)
         fit = Fit(self.tried, self.tried.copy(), [])
         for plugin, refusals in self.refusals:
@@ -72,7 +72,7 @@ class Fit:
 
     def resolvable(self) -> Mask:
         """The refused nodes where evicting pods might help."""
-        if self.veto:
+        if self.pod_status:
             return np.zeros_like(self.tried)
         resolvable = self.tried & ~self.feasible
         for _, refusal, nodes in self.reported():

@@ -91,12 +91,12 @@ class SchedulingQueue:
 
     def state_of(self, entry: QueuedPod) -> str:
         """One of the keys of `sizes`, or `busy` while something is being done for the pod."""
-        uid, parked = entry.pod.uid, self._unschedulable.get(entry.pod.shape)
+        uid, group = entry.pod.uid, self._unschedulable.get(entry.pod.shape)
         if self._is_ready(entry):
             return "active"
         if uid in self._backing_off or uid in self._patient:
             return "backoff"
-        if parked and uid in parked.entries:
+        if group and uid in group.entries:
             return "unschedulable"
         return "gated" if uid in self.gated else "busy"
 

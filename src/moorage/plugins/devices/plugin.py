@@ -234,7 +234,7 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
             return PostFilterResult(
                 "deletion of ResourceClaim completed", post_filter_writes=(DeleteClaims(leftovers),)
             )
-        if not self._concerns(pod) or fit_error.fit.veto:
+        if not self._concerns(pod) or fit_error.fit.pod_status:
             return _NOTHING_TO_DEALLOCATE
         try:
             claims = self._claims.of(pod)
