@@ -109,10 +109,7 @@ def reclaiming_from_another(name, node_name):
 
 @pytest.mark.parametrize("shares", SHARES.values(), ids=SHARES)
 @pytest.mark.parametrize("tenant", [arriving, borrowing, reclaiming_from_another])
-def test_calls_grow_only_as_the_queues_do(shares, tenant, monkeypatch, request):
-    if tenant is reclaiming_from_another and shares is SHARES["capacity"]:
-        why = "a queue within its share counts as a lender, so the search tries its nodes in vain"
-        request.applymarker(pytest.mark.xfail(reason=why, strict=True))
+def test_calls_grow_only_as_the_queues_do(shares, tenant, monkeypatch):
     # A search compares up to 100 equal nodes, which at these sizes would look like growth.
     few, init = DefaultPreemptionArgs(min_candidate_nodes_absolute=1), DefaultPreemption.__init__
     monkeypatch.setattr(DefaultPreemption, "__init__", lambda p, _, cluster: init(p, few, cluster))

@@ -54,11 +54,12 @@ class Account(Usage):
     elastic: Amounts = field(default_factory=dict)  # allocated beyond minResources
     foreign: Amounts = field(default_factory=dict)  # by placed pods that are no tasks
     foreign_releasing: Amounts = field(default_factory=dict)  # the part of that being evicted
+    requesters: Amounts = field(default_factory=dict)  # how many placed tasks ask for each
 
     def sums(self) -> tuple[Amounts, ...]:
         of_pods = self.requested, self.running, self.stranded, self.elastic
         of_others = self.foreign, self.foreign_releasing
-        return *super().sums(), *of_pods, *of_others, self.promised, self.stalled
+        return *super().sums(), *of_pods, *of_others, self.promised, self.stalled, self.requesters
 
 
 @dataclass(eq=False)

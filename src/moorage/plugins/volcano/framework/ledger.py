@@ -224,6 +224,7 @@ class Jobs(QuotaTree):
         job.size += sign
         job.pinned += 0 if shape.derived(may_be_victim) else sign
         self._add(job, "allocated", shape.requests, sign)
+        self._add(job, "requesters", dict.fromkeys(shape.requests, 1), sign)
         self._dirty[job] = None
         self.version += 1
         if (not self.pool.is_open(row)) if sign > 0 else pod.uid in self._stranded.get(row, ()):

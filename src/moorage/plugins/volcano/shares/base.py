@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from moorage.api.amounts import add_to, beyond, dominant_share, sum_of
 from moorage.api.quantity import INT64_MAX, format_amount
-from moorage.api.requests import Amounts
+from moorage.api.requests import PODS, Amounts
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.quotas.tree import Allowance, exceeds, overrun
@@ -199,8 +199,12 @@ class Shares(FairShare, JobEnqueueable, Allocatable, QueueOrder, ABC):
         return self.deserves(request)
 
     def lends(self, queue: JobQueue) -> bool:
-        deserved, has = self.share(queue).deserved, queue.staying
-        return any(not is_within(has, deserved, [name]) for name in has)
+        """Within its share, it can lose only pods that ask for none of what that share lists."""
+        deserved, has, asking = self.share(queue).deserved, queue.staying, queue.requesters
+        if exceeds(has, deserved):
+            return True
+        all_are_judged = any(asking.get(name) == asking.get(PODS) for name in deserved)
+        return not (all_are_judged or has.keys() <= deserved.keys())
 
     def reclaimable(self, request: QuotaRequest, candidates: Sequence[Victim]) -> Iterator[Victim]:
         """A queue gives until it is within its share, which its last victim may overshoot."""
