@@ -25,7 +25,7 @@ class Gangs(Index):
         self._last_read: tuple[Pod | None, tuple[Membership, ...]] = (None, ())
 
     def read_with(self, apis: Mapping[str, Sequence[GangApi]], *, adopt_all: bool) -> None:
-        """`apis` are by scheduler name. Of several that read one kind, the last gives the specs.
+        """`apis` are by scheduler name. A gang's spec is from that of its first pod, or else the last.
 
         With `adopt_all`, every other scheduler's pod is taken for the first's.
         """
@@ -36,7 +36,7 @@ class Gangs(Index):
         everyone = next(iter(apis.values())) if adopt_all else self._apis.values()
         self._for_others = list(dict.fromkeys(everyone))
         for gang in self._gangs.values():
-            gang.api = self._apis[gang.key[0]]
+            gang.api = self._api_for(gang)
             self._read_group(gang)
 
     def memberships_of(self, pod: Pod) -> tuple[Membership, ...]:
@@ -86,6 +86,9 @@ class Gangs(Index):
             self._of_pod[uid] = gangs
             for gang, membership in zip(gangs, memberships, strict=True):
                 gang.run.observe_pod(pod, membership.part, gang.spec)
+                if len(gang.run.pods) == 1 and (api := self._api_for(gang)) is not gang.api:
+                    gang.api = api
+                    self._read_group(gang)
         return left + gangs
 
     def resume(self, gang: Gang) -> bool:
@@ -112,6 +115,11 @@ class Gangs(Index):
             self._read_group(gang)
             gang.run.review(gang.spec)
             self._drop_if_unused(gang)
+
+    def _api_for(self, gang: Gang) -> GangApi:
+        kind, by_scheduler = gang.key[0], self._apis_by_scheduler
+        own = (api for name in gang.run.scheduler_names for api in by_scheduler.get(name, ()))
+        return next((api for api in own if kind in api.group_kinds), self._apis[kind])
 
     def _read_group(self, gang: Gang) -> Gang:
         gang.group = self.cluster.objects(gang.key[0]).get(gang.api.group_name(gang.key))

@@ -118,3 +118,12 @@ def test_another_profiles_victim_counts_against_the_capability_until_it_terminat
         "b/old"
     }
     assert set(world.bound()) == {"old"}
+
+
+@pytest.mark.parametrize(("name", "bound"), [("moorage", ""), ("volcano", "aa")])
+def test_a_conf_without_gang_splits_only_its_own_pods_gangs(name, bound):
+    conf = {"actions": ["enqueue", "allocate"], "tiers": [{"plugins": [{"name": "predicates"}]}]}
+    world = JobWorld(node("n", "2"), *job("a", 3, pods={"schedulerName": name}), conf=conf)
+    assert bound_jobs(world) == bound
+    world.reload(conf)
+    assert bound_jobs(world) == bound
