@@ -25,7 +25,7 @@ class Gangs(Index):
         self._last_read: tuple[Pod | None, tuple[Membership, ...]] = (None, ())
 
     def read_with(self, apis: Mapping[str, Sequence[GangApi]], *, adopt_all: bool) -> None:
-        """`apis` are by scheduler name. A gang's spec is from that of its first pod, or else the last.
+        """`apis` are by scheduler name. Where several read a kind, a gang's own pods decide which.
 
         With `adopt_all`, every other scheduler's pod is taken for the first's.
         """
@@ -86,7 +86,8 @@ class Gangs(Index):
             self._of_pod[uid] = gangs
             for gang, membership in zip(gangs, memberships, strict=True):
                 gang.run.observe_pod(pod, membership.part, gang.spec)
-                if len(gang.run.pods) == 1 and (api := self._api_for(gang)) is not gang.api:
+                is_first = gang.run.scheduler_names.get(pod.spec.scheduler_name) == 1
+                if is_first and (api := self._api_for(gang)) is not gang.api:
                     gang.api = api
                     self._read_group(gang)
         return left + gangs
