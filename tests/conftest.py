@@ -1,11 +1,13 @@
 """Fixtures that give a test a real Kubernetes API server."""
 
+import logging
 import os
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+import structlog
 
 from moorage.api.node import NAMESPACE
 from moorage.sandbox.binaries import BinariesUnavailable, find_binaries, find_helm, find_prometheus
@@ -20,6 +22,17 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "binaries" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.cluster)
+
+
+@pytest.fixture(autouse=True)
+def _restore_logging():
+    """A command that runs in this process points the log at a stream that ends with its test."""
+    root, config = logging.getLogger(), dict(structlog.get_config())
+    handlers, level = root.handlers[:], root.level
+    yield
+    structlog.configure(**config)
+    logging.captureWarnings(False)
+    root.handlers, root.level = handlers, level
 
 
 def _or_skip(make, *args, **options):

@@ -98,7 +98,8 @@ async def test_it_is_not_ready_if_it_may_read_no_quota(sandbox, client, place):
 async def test_quota_warnings_leave_the_schedulers_pod_watch_narrow(proxy, place):
     await place.create(quota("q", min={"cpu": 2}, max={"cpu": 1}), pod("p", nodeName="node"))
     client = {"kubeconfig": str(proxy.kubeconfig)}
-    scheduler = {"profiles": [{"plugins": {"Coscheduling": {"enabled": False}}}]}  # gangs widen it
+    no_gangs = {name: {"enabled": False} for name in ("Coscheduling", "VolcanoJobs")}
+    scheduler = {"profiles": [{"plugins": no_gangs}]}  # gangs widen it
     controllers = {"run": ["elasticquota-warnings"]}
     async with running(configuration(client=client, scheduler=scheduler, controllers=controllers)):
         await place.expect_warnings(("InvalidQuota", "q"))

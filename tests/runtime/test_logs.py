@@ -12,9 +12,6 @@ from moorage.runtime.settings import LogSettings
 
 @pytest.fixture
 def configure():
-    root = logging.getLogger()
-    handlers, level = root.handlers[:], root.level
-
     def configure(**settings):
         stream = io.StringIO()
         logs.configure(LogSettings(**settings), stream)
@@ -22,9 +19,6 @@ def configure():
 
     yield configure
     configure()
-    structlog.reset_defaults()
-    logging.captureWarnings(False)
-    root.handlers, root.level = handlers, level
 
 
 @pytest.mark.parametrize(

@@ -183,15 +183,21 @@ class Checker:
         return None
 
     def _unused_guarantees(self, own_queue):
-        """One that is larger than the whole cluster is a mistake, and keeps nothing empty."""
+        """While they add up to more than the cluster, the largest is taken for a mistake."""
         whole, kept = sum(map(_allocatable, self._nodes), Counter()), Counter()
         open_nodes = {_name(node) for node in self._nodes if _is_open(node)}
         there = [pod for pod in self._staying if _node_of(pod) in open_nodes]
-        for name, queue in self._queues.items():
-            if name != own_queue:
-                stated = _amounts(queue["spec"].get("guarantee", {}).get("resource", {}))
-                meant = Counter({r: n for r, n in stated.items() if n <= whole[r]})
-                kept += meant - _total(pod for pod in there if self._queue_of(pod) == name)
+        meant = {
+            name: _amounts(queue["spec"].get("guarantee", {}).get("resource", {}))
+            for name, queue in self._queues.items()
+        }
+        while excess := sum(meant.values(), Counter()) - whole:
+            resource = next(iter(excess))
+            largest = max(each[resource] for each in meant.values())
+            for each in meant.values():
+                each[resource] *= each[resource] < largest
+        for name in meant.keys() - {own_queue}:
+            kept += meant[name] - _total(pod for pod in there if self._queue_of(pod) == name)
         return kept
 
     def _leaves_free(self, wanted, aside):

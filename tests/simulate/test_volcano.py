@@ -200,7 +200,7 @@ def test_hypernodes_keep_a_gang_together(conf):
         ([task("p", "lost")], "pods name PodGroups that the input lacks: default/lost"),
         ([queue("q"), pod("p", {"annotations": {QUEUE_ANNOTATION: "q"}})], "bypass their queue"),
         ([workload("Job", "j", VOLCANO, {"annotations": {MIN_MEMBER: "all"}})], 'it is "all"'),
-        ([queue("q", guarantee={"cpu": 9}), *job("a", 1)], "guaranteed more cpu than exists"),
+        ([queue("q", guarantee={"cpu": 9}), *job("a", 1)], "so that guarantee is ignored"),
     ],
 )
 def test_notes(objects, note):

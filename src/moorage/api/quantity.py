@@ -71,7 +71,7 @@ def format_amount(resource: str, amount: int) -> str:
     """Write an amount in scheduling units as a short, exact quantity."""
     if resource == "cpu":
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
-    if amount and "/" not in resource:
+    if amount and ("/" not in resource or resource.startswith("memory.deviceclass/")):
         for suffix, shift in reversed(_BINARY.items()):
             if amount % (1 << shift) == 0:
                 return f"{amount >> shift}{suffix}"

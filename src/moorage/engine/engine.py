@@ -148,7 +148,7 @@ class Engine:
 
     def field_selector(self, kind: Kind[Any]) -> str:
         """Which objects of a kind `observe` needs. Only gangs count pods that have finished."""
-        has_gangs = any(profile.gang_sources for profile in self.profiles.values())
+        has_gangs = any(s.reads for p in self.profiles.values() for s in p.gang_sources)
         return UNFINISHED if kind is POD and not has_gangs else ""
 
     # Changes.

@@ -154,6 +154,9 @@ class View:
 
     def quotas(self, subject: PodInfo | GangKey) -> list[QuotaFigures]:
         """Those that it is charged to, and those above them."""
+        if not isinstance(subject, PodInfo) and (queued := self._coordinator.queued(subject)):
+            # Its members may be in a queue by way of another API's group.
+            subject = next((entry.pod for entry in queued.waiting.values()), subject)
         if isinstance(subject, PodInfo):
             namespace, gangs = subject.shape.namespace, [m.gang for m in subject.shape.memberships]
         else:

@@ -156,3 +156,29 @@ def test_capacity_can_be_told_to_pass_over_such_limits(key, off, placed):
     shares = plugin("capacity", {f"capacity.{off}Enable": False})
     stock = hardware([devices.shared("big", "80Gi")])
     assert bool(run(under_tiers({key: "0"}, *stock, claim("c"), shares=shares), "c")) is placed
+
+
+def test_a_lent_device_quota_is_reclaimed_and_kept_from_the_victims_replacement():
+    def claiming(name, namespace, **fields):
+        user = pod(name, "1", namespace=namespace, resourceClaims=using(name), **fields)
+        return claim(name, namespace=namespace), user
+
+    quotas = [quota(name, {"cpu": "16", COUNT: "1"}) for name in ("e", "f")]
+    world = WritingWorld(*hardware(), *quotas, *claiming("a", "e"), *claiming("b", "e"))
+    world.decisions()
+    world.apply(*claiming("owed", "f"))
+    [victim] = (decision := world.engine.decide()).victims
+    world.delete("Pod", victim.key)
+    world.apply(*claiming("again", "e"))
+    assert world.settle()["again"].endswith(f"{COUNT}: 2 in use + 1 requested > 2")
+    world.engine.decision_done(decision)
+    world.decisions()
+    assert ("owed" in world.bound(), len(world.bound()), world.evicted) == (True, 2, [])
+
+
+def test_a_min_that_names_the_class_need_not_name_its_extended_resource():
+    limits = quota("default", {"cpu": "32", COUNT: "2"})
+    world = WritingWorld(*hardware(extendedResourceName=GPU), limits, version="1.37")
+    world.apply(*(pod(name, "1", more={GPU: "1"}) for name in "abc"))
+    world.decisions()
+    assert len(world.bound()) == 2

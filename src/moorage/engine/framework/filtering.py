@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -50,15 +50,25 @@ class Filtering:
         return {kind: p for p in judges for kind in cluster.forbidden_among(p.rests_on(pod))}
 
     def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool = False) -> Status | None:
-        for plugin in self.admits:
-            if denial := plugin.admit(pods, without_terminating=without_terminating):
-                return denial
-        return None
+        found = self._denial(pods, without_terminating)
+        return found[1] if found else None
 
     def deniers(self, pods: Sequence[PodInfo]) -> frozenset[Plugin]:
         """The plugin whose answer `admit` gives."""
-        refusing = (p for p in self.admits if p.admit(pods, without_terminating=False))
-        return frozenset(islice(refusing, 1))
+        found = self._denial(pods, without_terminating=False)
+        return frozenset([found[0]] if found else ())
+
+    def _denial(
+        self, pods: Sequence[PodInfo], without_terminating: bool
+    ) -> tuple[Admit, Status] | None:
+        """An unresolvable one comes first, or the pods would hold room that they cannot use."""
+        first = None
+        for plugin in self.admits:
+            if denial := plugin.admit(pods, without_terminating=without_terminating):
+                if denial.unresolvable:
+                    return plugin, denial
+                first = first or (plugin, denial)
+        return first
 
     def is_entitled(self, pods: Sequence[PodInfo]) -> bool | None:
         """The first tree of quotas that has an opinion decides."""

@@ -80,6 +80,7 @@ class QuotaTree(Index, ABC):
         self._nominated: dict[Quota, dict[Precedence, Amounts]] = {}
         self._published: dict[Quota, Amounts] = {}
         self._unpublished: dict[Quota, Amounts] = {}  # without those of the quotas below
+        self._charged: dict[str, Amounts] = {}  # to each nominated pod, by UID
         self._is_stale = True
 
     @abstractmethod
@@ -88,6 +89,10 @@ class QuotaTree(Index, ABC):
 
     def charge_of(self, shape: Shape) -> Amounts:
         return shape.requests
+
+    def wanted_by(self, pod: PodInfo) -> Amounts:
+        """What placing a pod would take."""
+        return self.charge_of(pod.shape)
 
     def freed_by(self, pod: PodInfo) -> Amounts:
         """What evicting a placed pod would give back."""
@@ -118,8 +123,9 @@ class QuotaTree(Index, ABC):
             add_to(taken, kept[precedence])
         own_quota = self.quota_of(first.shape)
         for pod in pods if own_quota and quota in own_quota.path else ():
-            if (own := nominations.of(pod.uid)) and own.precedence in binding:
-                add_to(taken, self.charge_of(own.owner.shape), -1)
+            own = nominations.of(pod.uid)
+            if own and own.precedence in binding and pod.uid in self._charged:
+                add_to(taken, self._charged[pod.uid], -1)
         return taken
 
     def is_nominated(self, pods: Iterable[PodInfo]) -> bool:
@@ -135,17 +141,19 @@ class QuotaTree(Index, ABC):
 
     def _current(self) -> Self:
         if self._is_stale:
-            self._nominated, self._published, self._unpublished = {}, {}, {}
+            self._nominated, self._published, self._unpublished, self._charged = {}, {}, {}, {}
             self._is_stale = False
             for nomination in self._nominations:
                 self._count_nomination(nomination, 1)
         return self
 
     def _count_nomination(self, nomination: Nomination, sign: int) -> None:
-        shape = nomination.owner.shape
-        if self._is_stale or (quota := self.quota_of(shape)) is None:
+        owner = nomination.owner
+        if self._is_stale or (quota := self.quota_of(owner.shape)) is None:
             return
-        charge = self.charge_of(shape)
+        if sign > 0:  # kept, since the pod's claims may change meanwhile
+            self._charged[owner.uid] = self.wanted_by(owner)
+        charge = self._charged[owner.uid] if sign > 0 else self._charged.pop(owner.uid)
         if not nomination.published:
             add_under(self._unpublished, quota, charge, sign)
         for each in quota.path:

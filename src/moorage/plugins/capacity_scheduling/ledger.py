@@ -16,7 +16,7 @@ from moorage.engine.cache.nominations import Nomination
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.quotas.quota_sum import QuotaSum
 from moorage.engine.quotas.tree import Allowance, Quota, QuotaTree
-from moorage.plugins.devices.claimed import ClaimedDevices
+from moorage.plugins.devices.claimed import ClaimedDevices, is_device_amount
 
 
 def charge(shape: Shape) -> Amounts:
@@ -83,6 +83,9 @@ class Ledger(QuotaTree):
     def charge_of(self, shape: Shape) -> Amounts:
         return shape.derived(charge)
 
+    def wanted_by(self, pod: PodInfo) -> Amounts:
+        return self.charge_of(pod.shape) | self._devices.wanted([pod])
+
     def freed_by(self, pod: PodInfo) -> Amounts:
         return self.charge_of(pod.shape) | self._devices.freed_by(pod)
 
@@ -101,9 +104,8 @@ class Ledger(QuotaTree):
         placed = _PLACED[without_terminating]
         wanted = total_charge(pods)
         add_to(wanted, {name: n for name, n in (more or {}).items() if name != PODS})
-        # A device amount that no quota mentions is free for all, unlike a resource.
         devices = self._devices.wanted(pods)
-        pooled = [*wanted, *(name for name in devices if name in self.root.guaranteed)]
+        pooled = list(self.lendable(wanted | devices) if devices else wanted)
         wanted |= {name: n for name, n in devices.items() if name in pooled or name in quota.limit}
         own = self.taken(quota, pods, without_terminating=without_terminating)
         entitled = not borrows(quota, sum_of([own, wanted]), pooled)
@@ -121,6 +123,20 @@ class Ledger(QuotaTree):
         if self._unenforced and (entitled or is_nominated):
             add_to(shared, self._sum(self._borrowed_unenforced, placed).total, -1)
         return QuotaUsage(quota, wanted, pooled, own, shared, entitled)
+
+    def lendable(self, amounts: Amounts) -> Amounts:
+        """The part that is either within a min or borrowed.
+
+        A device amount that no min names is free for all. So is an extended resource, if a min
+        names only the class that serves it.
+        """
+        named = self.root.guaranteed
+        served = self._devices.served_by(filter(named.__contains__, amounts)) - named.keys()
+        return {
+            name: amount
+            for name, amount in amounts.items()
+            if name in named or not (is_device_amount(name) or name in served)
+        }
 
     def borrowers(self, resources: Iterable[str]) -> set[str]:
         """The namespaces that are above their min in any of these resources."""

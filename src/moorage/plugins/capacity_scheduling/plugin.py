@@ -12,7 +12,7 @@ from moorage.engine.cache.shape import GangKey, PodInfo
 from moorage.engine.framework.plugin import NoArgs
 from moorage.engine.framework.status import Status
 from moorage.engine.quotas.tree import Allowance, QuotaFigures, exceeds, overrun
-from moorage.plugins.capacity_scheduling.ledger import Ledger, borrows, total_charge
+from moorage.plugins.capacity_scheduling.ledger import Ledger, borrows
 from moorage.plugins.capacity_scheduling.reclaim import (
     OutsideQuotas,
     Reclaim,
@@ -102,7 +102,8 @@ class CapacityScheduling(ReclaimingSource):
         if ledger is None or (quota := ledger.quotas.get(namespace)) is None:
             return ()
         own_victims = [victim for victim in victims if victim.shape.namespace == namespace]
-        growth = beyond(total_charge(pods), total_charge(own_victims))
+        wanted, freed = map(ledger.wanted_by, pods), map(ledger.freed_by, own_victims)
+        growth = ledger.lendable(beyond(sum_of(wanted), sum_of(freed)))
         if not own_victims or not borrows(quota, sum_of([quota.allocated, growth]), growth):
             return ()
         others = (each for uids in ledger.maybe_entitled(but=namespace) for each in in_sets(uids))
@@ -118,7 +119,9 @@ class CapacityScheduling(ReclaimingSource):
         # A gang that would end above its min must not reclaim: it could be reclaimed in turn.
         policies: list[VictimPolicy] = [Reclaim(pod, ledger)] if whole.entitled else []
         ends_at = sum_of([whole.own, whole.wanted])
-        if borrows(whole.quota, ends_at, ends_at):
+        if borrows(whole.quota, ends_at, ledger.lendable(ends_at)) or exceeds(
+            ends_at, whole.quota.limit
+        ):
             policies.append(WithinQuota(pod))
         return policies
 

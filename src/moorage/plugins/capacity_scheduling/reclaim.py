@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
-from moorage.api.amounts import beyond
+from moorage.api.amounts import beyond, sum_of
 from moorage.api.requests import Amounts
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.quotas.tree import Quota
-from moorage.plugins.capacity_scheduling.ledger import Ledger, borrows, total_charge
+from moorage.plugins.capacity_scheduling.ledger import Ledger, borrows
 from moorage.plugins.preemption.policy import Unit, VictimPolicy, without_broken_cores
 from moorage.plugins.preemption.victim_index import VictimClass
 
@@ -53,7 +53,7 @@ class Reclaim(VictimPolicy):
     def __init__(self, pod: PodInfo, ledger: Ledger) -> None:
         super().__init__(pod)
         self._ledger = ledger
-        self._borrowers = ledger.borrowers(ledger.charge_of(pod.shape))
+        self._borrowers = ledger.borrowers(ledger.lendable(ledger.wanted_by(pod)))
         self._borrowers.discard(pod.shape.namespace)
 
     @property
@@ -77,11 +77,12 @@ def borrowed(
     staying: dict[Quota, Amounts] = {}
     allowed, own = [], ledger.quota_of(pod.shape)
     for unit in reversed(units):
-        quota, taken = ledger.quota_of(unit.pods[0].shape), total_charge(unit.pods)
+        quota = ledger.quota_of(unit.pods[0].shape)
         if quota is None or quota is own or ledger.cluster.is_leaving(unit.pods[0]):
             allowed.append(unit)
             continue
         left = staying.get(quota, quota.staying)
+        taken = ledger.lendable(sum_of(map(ledger.freed_by, unit.pods)))
         if borrows(quota, left, taken if at_stake is None else taken.keys() & at_stake):
             allowed.append(unit)
             staying[quota] = beyond(left, taken)

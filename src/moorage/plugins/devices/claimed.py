@@ -79,6 +79,11 @@ class ClaimedDevices(Index):
         keys = (key for key in self._keys_of.get(pod.uid, ()) if len(self._users[key]) == 1)
         return sum_of(self._charged[key][1] for key in keys)
 
+    def served_by(self, amounts: Iterable[str]) -> set[str]:
+        """The extended resources whose requests count in any of these amounts."""
+        names = set(amounts)
+        return {name for name, each in self._served.classes.items() if _COUNT + each.key in names}
+
     def totals(self, resources: frozenset[str], nodes: Mask) -> Amounts:
         """How much of each the devices of these nodes have."""
         if not resources:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from moorage.api.amounts import beyond
+from moorage.api.amounts import beyond, sum_of
 from moorage.api.quantity import format_amount
 from moorage.api.requests import Amounts
 from moorage.plugins.volcano.framework.cycles import Cycles
@@ -69,7 +69,9 @@ def standings(cycles: Cycles) -> Standings:
 
 def _of_queue(queue: JobQueue, tiers: Tiers) -> QueueStanding:
     pending = beyond(queue.requested, queue.allocated)
-    return QueueStanding(dict(queue.allocated), dict(tiers.deserved(queue)), pending)
+    return QueueStanding(
+        sum_of([queue.allocated, queue.foreign]), dict(tiers.deserved(queue)), pending
+    )
 
 
 def _of_job(job: Job, queue: JobQueue) -> GroupStanding:

@@ -125,7 +125,8 @@ def test_reclaim_counts_idle_room_and_needs_the_whole_gang_to_fit(shares):
 @both_shares
 def test_gangs_vote_does_not_open_a_queue_that_is_within_its_share(shares):
     theirs = pod("theirs", "4", nodeName="n", schedulerName="other")
-    old, new = job("old", 4, 1, queue="a", pods=ON_N), job("new", 2, queue="b")
+    tolerant = ON_N | {"tolerations": [{"operator": "Exists"}]}  # so that both nodes are shared
+    old, new = job("old", 4, 1, queue="a", pods=tolerant), job("new", 2, queue="b")
     elsewhere = node("tainted", "8", taints=[taint("reserved")])
     world = JobWorld(*halves(), elsewhere, theirs, *old, *new, conf=helm(shares=shares))
     assert "new" not in world.placed()

@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.plugins.volcano.framework.cycles import cycles_of
-from tests.support.builders import node, quota
+from tests.support.builders import node, quota, taint
 from tests.support.volcano import PLACING, JobWorld, group, helm, job, priority_class, queue, task
 
 ON_N = {"nodeName": "n"}
@@ -38,26 +38,50 @@ def test_no_job_goes_ahead_of_a_higher_priority_that_would_then_preempt_it():
     assert (world.placed(), world.evicted) == ({"b1": 7}, [])
 
 
-def stream_beside_a_gang():
+def stream_beside_a_gang(**settings):
     """Queue a has the whole node and more waiting. Queue b's gang needs exactly its half."""
     running = [m for n in range(8) for m in job(f"r{n}", 1, queue="a", pods=ON_N)]
     waiting = [m for n in range(8) for m in job(f"w{n}", 1, queue="a")]
     manifests = [node("n", "8"), *two_queues(), *running, *waiting, *job("gang", 4, queue="b")]
-    world = JobWorld(*manifests, conf=NO_EVICTIONS)
+    world = JobWorld(*manifests, conf=NO_EVICTIONS, **settings)
     world.decisions()
     return world
 
 
-def end(world, *jobs):
+def end(world, *jobs, apart=10):
     for name in jobs:
         world.delete("Pod", f"default/{name}-t-0")
-        world.wait(10)
+        world.decisions()
+        world.wait(apart)
 
 
 def test_while_pods_end_a_gang_gathers_its_share_from_a_stream_of_borrowers():
     world = stream_beside_a_gang()
     end(world, "r0", "r1", "r2", "r3")
     assert world.placed() == {"r4": 1, "r5": 1, "r6": 1, "r7": 1, "gang": 4}
+
+
+@pytest.mark.parametrize("apart", [400, 3000])
+def test_it_does_so_though_borrowers_starve_and_pods_end_far_apart(apart):
+    world = stream_beside_a_gang()
+    end(world, "r0", "r1", "r2", "r3", apart=apart)
+    assert world.placed() == {"r4": 1, "r5": 1, "r6": 1, "r7": 1, "gang": 4}
+
+
+def test_a_hold_that_runs_out_lends_its_room_and_the_next_lasts_longer():
+    world = stream_beside_a_gang(gangs={"starvationSeconds": 10**6, "maxHoldSeconds": 100})
+    end(world, "r0", apart=150)
+    assert sum(world.placed().values()) == 8
+    end(world, "r1", "r2", "r3", "r4", apart=150)
+    assert world.placed()["gang"] == 4
+
+
+def test_a_full_cluster_admits_a_job_whose_share_is_borrowed():
+    world = stream_beside_a_gang()
+    world.apply(queue("c"), group("owed", 2, queue="c", minResources={"cpu": "2"}))
+    world.apply(group("extra", 2, queue="a", minResources={"cpu": "2"}))
+    world.decisions()
+    assert (world.job("owed").phase, world.job("extra").phase) == ("Inqueue", "Pending")
 
 
 def test_room_that_a_gang_cannot_use_is_lent_where_nothing_ends():
@@ -151,3 +175,58 @@ def test_a_guarantee_of_more_than_exists_is_reported(shares):
         "Queue typo is guaranteed 4000 cpu, but could have 4 at most, so that guarantee is "
         "ignored; correct spec.guarantee.resource"
     ]
+
+
+@both_shares
+@pytest.mark.parametrize(("guarantees", "left"), [((7, 2), 6), ((5, 5), 8), ((6, 2), 0)])
+def test_of_guarantees_that_are_too_much_together_the_largest_are_ignored(shares, guarantees, left):
+    queues = [queue(f"q{n}", guarantee={"cpu": each}) for n, each in enumerate(guarantees)]
+    world = JobWorld(node("n", "8"), *queues, *job("j", 8, 1), conf=helm(shares=shares))
+    assert world.placed().get("j", 0) == left
+
+
+def test_a_job_that_guarantees_keep_out_is_told_so():
+    waiting = job("j", 1, minResources={"cpu": "1"})
+    world = JobWorld(node("n"), queue("all", guarantee={"cpu": 4}), *waiting, conf=helm())
+    world.decisions()
+    assert "would pass what others' guarantees leave" in world.job("j").refusal.message
+
+
+def borrowing_two_nodes():
+    on = [{"nodeName": name} for name in "nm"]
+    borrowers = [m for n in range(12) for m in job(f"r{n}", 1, queue="a", pods=on[n % 2])]
+    return [node("n", "6"), node("m", "6"), *two_queues(), *borrowers]
+
+
+@pytest.mark.parametrize(
+    "futile",
+    [
+        job("futile", 1, cpu="7", queue="c"),
+        job("futile", 4, queue="c", minResources={"cpu": "99"}),
+    ],
+    ids=["fits no node", "is never admitted"],
+)
+def test_a_job_that_cannot_start_takes_no_share(futile):
+    world = JobWorld(*borrowing_two_nodes(), queue("c"), *futile, conf=helm())
+    world.apply(*job("half", 6, queue="b"))
+    assert (world.placed().get("half"), len(world.evicted)) == (6, 6)
+
+
+def test_such_a_job_has_its_share_again_once_it_could_fit():
+    world = JobWorld(*borrowing_two_nodes(), *job("large", 1, cpu="7", queue="b"), conf=helm())
+    assert "large" not in world.placed()
+    more = [m for n in range(7) for m in job(f"more{n}", 1, queue="a", pods={"nodeName": "o"})]
+    world.apply(node("o", "7"), *more)
+    world.wait(5)
+    assert world.placed().get("large") == 1
+
+
+@pytest.mark.parametrize(("is_tolerated", "evicted"), [(False, 6), (True, 0)])
+def test_a_node_whose_taint_no_task_tolerates_is_outside_the_shares(is_tolerated, evicted):
+    world = JobWorld(*borrowing_two_nodes(), node("o", "12", taints=[taint("pool")]), conf=helm())
+    if is_tolerated:
+        tolerant = {"tolerations": [{"operator": "Exists"}], "nodeName": "o"}
+        world.apply(*job("tolerant", 1, queue="b", pods=tolerant))
+    world.apply(*job("half", 6, queue="b"))
+    world.decisions()
+    assert len(world.evicted) == evicted

@@ -127,3 +127,13 @@ def test_a_conf_without_gang_splits_only_its_own_pods_gangs(name, bound):
     assert bound_jobs(world) == bound
     world.reload(conf)
     assert bound_jobs(world) == bound
+
+
+def test_a_limit_that_can_never_be_met_is_the_reason_so_the_gang_holds_no_room():
+    limits = quota("default", {"cpu": "8"}), queue("small", capability={"cpu": "6"})
+    world = JobWorld(node("n"), node("m"), *limits, *job("busy", 1, pods={"nodeName": "n"}))
+    world.apply(*job("over", 2, cpu="4", queue="small"))
+    world.decisions()
+    world.wait(400)
+    assert "Queue small is at its capability" in world.job("over").obstacle
+    assert not world.engine.state.nominations

@@ -43,7 +43,7 @@ def test_deserved_shares_are_water_filling(seed):
     nodes, queues = random_nodes(rng), random_queues(rng)
     jobs = [random_job(rng, f"j{n}", queues) for n in range(rng.randint(1, 8))]
     world = JobWorld(*nodes, *queues, *(manifest for each in jobs for manifest in each))
-    world.decisions()
+    world.engine.look_on()  # before an attempt can show that some job never fits
     for resource, unit in RESOURCES.items():
         whole = sum(int(each["status"]["allocatable"][resource]) for each in nodes) * unit
         specs = {each["metadata"]["name"]: each["spec"] for each in queues}
@@ -54,6 +54,8 @@ def test_deserved_shares_are_water_filling(seed):
         for name, spec in specs.items():
             capability = int(spec["capability"].get(resource, whole)) * unit
             kept[name] = min(kept[name], capability) if kept[name] <= whole else 0
+        while sum(kept.values()) > whole:
+            kept = {name: n if n < max(kept.values()) else 0 for name, n in kept.items()}
         takers = []
         for name, spec in specs.items():
             pods = [pod for group, *pods in jobs if group["spec"]["queue"] == name for pod in pods]

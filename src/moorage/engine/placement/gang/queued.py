@@ -43,6 +43,7 @@ class QueuedGang:
     stuck_since: float | None = None  # it has its members, but no room
     departures: int = 0  # the tracker's count, as of its last attempt
     room_freed_at: float | None = None  # when it last saw that count rise while it was stuck
+    early_holds: int = 0  # how many have run out since it was first stuck
     holding_since: float | None = None
     half_bound_since: float | None = None
     releases: int = 0  # how often its bound members have been evicted for that

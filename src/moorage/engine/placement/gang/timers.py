@@ -4,6 +4,8 @@ A gang holds room through unpublished nominations, so that small pods cannot tak
 opens. A gang is half-bound when some of its members are on nodes, but fewer than its minimum.
 """
 
+import math
+
 from moorage.api.workloads import is_made_again
 from moorage.engine.cache.shape import GangKey, PodInfo
 from moorage.engine.decisions import Cause, Evict
@@ -12,6 +14,7 @@ from moorage.engine.placement.state import EngineState
 from moorage.heap import KeyedHeap
 
 _RECHECK_SECONDS = 1.0
+_MOST_DOUBLINGS = 5  # of an early hold
 _LONGEST_TIMEOUT = 900.0  # that a PodGroup may ask for; kube-scheduler's limit on a Permit wait
 
 
@@ -27,6 +30,8 @@ class GangTimers:
         """Call this once, before each attempt."""
         departures = self._state.tracker.departures
         if queued.stuck_since is not None and departures != queued.departures:
+            has_run_out = queued.room_freed_at is not None and not self._end_of_early_hold(queued)
+            queued.early_holds += has_run_out and queued.rules.share_is_contested
             queued.room_freed_at = self._state.clock()
         queued.departures = departures
         if self._has_turn(queued) or (queued.half_bound_since is not None and not queued.overdue):
@@ -38,11 +43,14 @@ class GangTimers:
         """A gang within its share holds room from borrowers before it starves, if pods keep ending.
 
         Borrowers would otherwise take that share again bit by bit. Where no pod ends, the room
-        would only idle.
+        would only idle, so the hold runs out. Each one that does doubles the next, in case the
+        pods merely run for long.
         """
-        if not queued.rules.share_is_contested or queued.room_freed_at is None:
+        rules = queued.rules
+        if not (rules.share_is_contested and rules.starvation) or queued.room_freed_at is None:
             return None
-        end = queued.room_freed_at + queued.rules.starvation
+        length = (rules.longest_hold or math.inf) * 2 ** min(queued.early_holds, _MOST_DOUBLINGS)
+        end = queued.room_freed_at + length
         return end if end > self._state.clock() else None
 
     def _has_turn(self, queued: QueuedGang) -> bool:
@@ -64,7 +72,7 @@ class GangTimers:
             queued.stuck_since = now
         if holding and (queued.half_bound_since is None or queued.overdue):
             if (rival := self._holder) is not None and rival is not queued:
-                self.drop_nominations(rival)
+                self._let_go(rival)
                 rival.holding_since, self._next_in_line[rival] = None, None
             self._holder = queued
             queued.holding_since = now if queued.holding_since is None else queued.holding_since
@@ -75,6 +83,7 @@ class GangTimers:
     def unstuck(self, queued: QueuedGang) -> None:
         """It was placed, or no longer has enough members to be."""
         queued.stuck_since = queued.room_freed_at = None
+        queued.early_holds = 0
         self._next_in_line.pop(queued, None)
         self.step_down(queued)
         self._set_alarm(queued)
@@ -110,7 +119,7 @@ class GangTimers:
                 return None
             overdue = self._give_up(queued)
         elif (end := self._end_of_hold(queued)) is not None and now >= end:
-            self.drop_nominations(queued)
+            self._let_go(queued)
             self.step_down(queued)
             queued.stuck_since = now  # other starving gangs go first
         self._set_alarm(queued)
@@ -121,6 +130,13 @@ class GangTimers:
             nomination = self._state.nominations.of(uid)
             if nomination and (published_too or not nomination.published):
                 self._state.tracker.end_nomination(uid)
+
+    def _let_go(self, queued: QueuedGang) -> None:
+        """Its turn is over. What it may still hold from borrowers must not be free for a moment."""
+        if self._end_of_early_hold(queued) is None:
+            self.drop_nominations(queued)
+        else:
+            self.alarms.push(queued.key, self._state.clock())  # that attempt replaces them
 
     def _give_up(self, queued: QueuedGang) -> Evict | None:
         queued.overdue, queued.next_release = True, None
@@ -205,7 +221,7 @@ class GangTimers:
         if queued.stuck_since is not None and queued.rules.starvation:
             starving_at = queued.stuck_since + queued.rules.starvation
             times.append(starving_at if starving_at > self._state.clock() else None)
-        due = [time for time in times if time is not None]
+        due = [time for time in times if time is not None and time < math.inf]
         if due:
             self.alarms.push(queued.key, min(due))
         else:

@@ -111,7 +111,7 @@ class ByVote(WaitForReleasing, ABC):
             return None
         if is_best_effort(self.pod.shape) and not all(is_best_effort(p.shape) for p in unit.pods):
             return None
-        amounts = sum_of(pod.shape.requests for pod in unit.pods)
+        amounts = sum_of(map(self._jobs.freed_by, unit.pods))
         return Victim(job, job.queue, unit.pods, amounts, unit.is_core)
 
     def _importance(self, victim: Victim) -> tuple[Any, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 
+from moorage.api.amounts import beyond
 from moorage.api.network_topology import Closeness
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, PodGroup
 from moorage.api.requests import Amounts
@@ -47,6 +48,7 @@ class Account(Usage):
     """Terminating pods count in none of these sums."""
 
     requested: Amounts = field(default_factory=dict)  # by tasks that wait or are placed
+    futile: Amounts = field(default_factory=dict)  # the part of that for jobs that cannot start
     running: Amounts = field(default_factory=dict)
     promised: Amounts = field(default_factory=dict)  # minResources admitted but not taken up
     stalled: Amounts = field(default_factory=dict)  # the part of that for jobs with `NO_ROOM`
@@ -56,8 +58,12 @@ class Account(Usage):
     foreign_releasing: Amounts = field(default_factory=dict)  # the part of that being evicted
     requesters: Amounts = field(default_factory=dict)  # how many placed tasks ask for each
 
+    @property
+    def demand(self) -> Amounts:
+        return beyond(self.requested, self.futile) if self.futile else self.requested
+
     def sums(self) -> tuple[Amounts, ...]:
-        of_pods = self.requested, self.running, self.stranded, self.elastic
+        of_pods = self.requested, self.futile, self.running, self.stranded, self.elastic
         of_others = self.foreign, self.foreign_releasing
         return *super().sums(), *of_pods, *of_others, self.promised, self.stalled, self.requesters
 

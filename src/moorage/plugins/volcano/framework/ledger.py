@@ -18,6 +18,7 @@ from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.model import Gang
 from moorage.engine.quotas.tree import QuotaTree
 from moorage.plugins.devices.claimed import ClaimedDevices, is_device_amount
+from moorage.plugins.taint_toleration import Tolerations
 from moorage.plugins.volcano.framework import phases
 from moorage.plugins.volcano.framework.job import (
     Account,
@@ -42,6 +43,7 @@ class Member(NamedTuple):
     state: State
     requests: Amounts
     gang: GangKey | None = None  # that it is placed with
+    tolerations: Tolerations = ()
 
 
 class Jobs(QuotaTree):
@@ -106,6 +108,9 @@ class Jobs(QuotaTree):
         key = shape.derived(group_key)
         return job.queue if key and (job := self.jobs.get(key)) else None
 
+    def wanted_by(self, pod: PodInfo) -> Amounts:
+        return pod.shape.requests | self.devices.wanted([pod])
+
     def freed_by(self, pod: PodInfo) -> Amounts:
         return pod.shape.requests | self.devices.freed_by(pod)
 
@@ -167,6 +172,8 @@ class Jobs(QuotaTree):
         """Call this only while no plan is open."""
         self._deciding |= deciding
         self.hierarchy()
+        for row in self.pool.follow_taints():
+            self._review_stranded(row)
         if self.total != self.pool.total:
             self.total = dict(self.pool.total)
             self.recount_available()
@@ -231,16 +238,8 @@ class Jobs(QuotaTree):
             self._count_stranded(pod, row, sign)
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
-        if sign < 0 and self.cluster.nodes[row] is not None:
-            return  # the new one follows
-        stranded = self._stranded.get(row, {})
-        if self.pool.is_open(row):
-            for pod in list(stranded.values()):
-                self._count_stranded(pod, row, -1)
-        else:
-            for pod in self.cluster.pods[row].values():
-                if pod.uid not in stranded and not pod.shape.terminating and self.of(pod):
-                    self._count_stranded(pod, row, 1)
+        if sign > 0 or self.cluster.nodes[row] is None:  # else the new one follows
+            self._review_stranded(row)
 
     def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
         if not pod.shape.terminating and (key := pod.shape.derived(group_key)):
@@ -284,8 +283,22 @@ class Jobs(QuotaTree):
                 self._add(job, name, dict(old), -1)
                 self._add(job, name, amounts, 1)
                 self.cluster.note_change()  # a pending job may be admitted now
+        if (futile := phases.futile_part(job)) != job.futile:
+            self._add(job, "futile", dict(job.futile), -1)
+            self._add(job, "futile", futile, 1)
+            self._demand_changed([job.queue])
         for watcher in self.watchers:
             watcher(job)
+
+    def _review_stranded(self, row: int) -> None:
+        stranded = self._stranded.get(row, {})
+        if self.pool.is_open(row):
+            for pod in list(stranded.values()):
+                self._count_stranded(pod, row, -1)
+        else:
+            for pod in self.cluster.pods[row].values():
+                if pod.uid not in stranded and not pod.shape.terminating and self.of(pod):
+                    self._count_stranded(pod, row, 1)
 
     def _count_stranded(self, pod: PodInfo, row: int, sign: int) -> None:
         here, job = self._stranded.setdefault(row, {}), self.of(pod)
@@ -326,6 +339,7 @@ class Jobs(QuotaTree):
             job.gang = member.gang
         if state in _ASKING:
             self._add(job, "requested", member.requests, sign)
+            self.pool.count_tolerations(member.tolerations, sign)
         if state is State.RUNNING:
             self._add(job, "running", member.requests, sign)
         elif state is State.GATED:

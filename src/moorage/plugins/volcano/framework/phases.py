@@ -48,6 +48,12 @@ def promised_to(job: Job) -> Amounts:
     return beyond(beyond(job.min_resources, job.allocated), job.gated)
 
 
+def futile_part(job: Job) -> Amounts:
+    """What it requests in vain. A share for that would keep other queues from reclaiming."""
+    is_barred = job.outlook is Outlook.NEVER_FITS or (job.refusal and job.refusal.unresolvable)
+    return dict(job.requested) if is_barred and not job.size else {}
+
+
 def elastic_part(job: Job) -> Amounts:
     allocated = job.allocated
     if all(allocated.get(name, 0) > amount for name, amount in job.min_resources.items()):

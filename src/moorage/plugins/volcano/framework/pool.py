@@ -12,13 +12,18 @@ from moorage.api.requests import Amounts
 from moorage.engine.cache.arrays import Mask, grown
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.tally import add_count
 from moorage.plugins.devices.claimed import ClaimedDevices
 from moorage.plugins.devices.counts import DeviceCounts
+from moorage.plugins.taint_toleration import Taints, Tolerations
 from moorage.plugins.volcano.framework.job import job_key
 
 
 class Pool(Index):
-    """Ready nodes that match any of the selectors. Those that are not cordoned are open."""
+    """Ready nodes that match any of the selectors.
+
+    One is open unless it is cordoned, or has a taint that no waiting or placed task tolerates.
+    """
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
@@ -34,7 +39,11 @@ class Pool(Index):
         self._changed: set[int] = set()  # rows for which those two are out of date
         self._foreign_on: dict[int, Amounts] = {}  # by row: what pods in no queue request
         self._nodes: Mask = np.zeros(0, np.bool_)
-        self._open_nodes: Mask = np.zeros(0, np.bool_)
+        self._open_nodes: Mask = np.zeros(0, np.bool_)  # whatever their taints
+        self._barred: Mask = np.zeros(0, np.bool_)  # by taints, as of `follow_taints`
+        self._barred_at = -1  # a position in `cluster.node_log`
+        self._tolerations: dict[Tolerations, int] = {}  # how many tasks have each
+        self._taints = cluster.index(Taints)
         self._used: tuple[int, Amounts] = (-1, {})
 
     @property
@@ -42,6 +51,7 @@ class Pool(Index):
         if len(self._nodes) < self.cluster.size:
             self._nodes = grown(self._nodes, self.cluster.size)
             self._open_nodes = grown(self._open_nodes, self.cluster.size)
+            self._barred = grown(self._barred, self.cluster.size)
         return self._nodes
 
     @property
@@ -58,7 +68,7 @@ class Pool(Index):
             if self.is_open(row):
                 self._available_on[row] = beyond(self._offers[row], self._foreign_on.get(row, {}))
                 add_to(self._available, self._available_on[row])
-        devices = self._devices(self.nodes & self._open_nodes)
+        devices = self._devices(self.nodes & self._open_nodes & ~self._barred)
         return sum_of([self._available, devices]) if devices else self._available
 
     @property
@@ -72,7 +82,25 @@ class Pool(Index):
         return served | self.cluster.index(ClaimedDevices).totals(self.device_amounts, nodes)
 
     def is_open(self, row: int) -> bool:
-        return row in self._offers and self._open_nodes.item(row)
+        return row in self._offers and self._open_nodes.item(row) and not self._barred.item(row)
+
+    def count_tolerations(self, tolerations: Tolerations, sign: int) -> None:
+        before = len(self._tolerations)
+        add_count(self._tolerations, tolerations, sign)
+        if len(self._tolerations) != before:
+            self._barred_at = -1
+
+    def follow_taints(self) -> list[int]:
+        """Gives the rows that taints, or tasks' tolerations, have opened or closed since."""
+        if self._barred_at == self.cluster.node_log.position:
+            return []
+        self._barred_at, barred = self.cluster.node_log.position, np.zeros_like(self.nodes)
+        if self._taints.hard and self._tolerations:
+            barred = np.logical_and.reduce([self._taints.barring[t] for t in self._tolerations])
+        rows: list[int] = (barred != self._barred).nonzero()[0].tolist()
+        self._barred = barred
+        self._changed.update(rows)
+        return rows
 
     def used(self) -> Amounts:
         """What the pods of every scheduler take of these nodes. None gives more than it has."""

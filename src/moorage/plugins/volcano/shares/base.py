@@ -7,6 +7,7 @@ queue's guarantee keeps empty, refuses a pod that fits.
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from moorage.api.amounts import add_to, beyond, dominant_share, sum_of
 from moorage.api.quantity import INT64_MAX, format_amount
@@ -128,10 +129,26 @@ class Shares(FairShare, JobEnqueueable, Allocatable, QueueOrder, ABC):
                     "most, so that guarantee is ignored; correct spec.guarantee.resource"
                 )
             found[queue] = capped(found[queue], queue.limit)
-        for name in beyond(sum_of(found.values()), most):
-            names = ", ".join(sorted(queue.name for queue in siblings if name in found[queue]))
-            self.handle.notice(f"the queues {names} are guaranteed more {name} than exists")
+        for name, excess in beyond(sum_of(found.values()), most).items():
+            self._drop_largest(found, name, excess)
         return found
+
+    def _drop_largest(self, found: dict[JobQueue, Amounts], name: str, excess: int) -> None:
+        """Of guarantees that are too much together. Equal ones share their fate."""
+        holders = sorted((q for q in found if name in found[q]), key=lambda q: -found[q][name])
+        dropped: list[str] = []
+        for amount, equals in groupby(holders, lambda queue: found[queue][name]):
+            if excess <= 0:
+                break
+            for queue in list(equals):
+                found[queue] = {r: n for r, n in found[queue].items() if r != name}
+                dropped.append(queue.name)
+                excess -= amount
+        self.handle.notice(
+            f"the queues {', '.join(sorted(queue.name for queue in holders))} are guaranteed more "
+            f"{name} than exists, so that of {', '.join(sorted(dropped))} is ignored; correct "
+            "spec.guarantee.resource"
+        )
 
     def allowed(self, queue: JobQueue, request: QuotaRequest) -> Amounts:
         """The most that it may have, in the resources that others' guarantees keep empty."""
@@ -150,11 +167,20 @@ class Shares(FairShare, JobEnqueueable, Allocatable, QueueOrder, ABC):
             lead = f"queue resource quota insufficient: Queue {queue.name}"
             share = self.share(queue)
             if over := overrun(sum_of([taken[queue], queue.foreign]), wanted, queue.limit):
-                return Status(WAITING_FOR_QUEUE, f"{lead} would pass its capability: {over}")
+                message = f"{lead} would pass its capability: {over}"
+                return Status(WAITING_FOR_QUEUE, message, exceeds(wanted, queue.limit))
             if over := overrun(taken[queue], wanted, share.bound):
                 return Status(WAITING_FOR_QUEUE, f"{lead} would pass {_LEFT_BY_PARENT}: {over}")
             if over := overrun(beyond(taken[queue], queue.stranded), wanted, share.ceiling):
-                short = Status(UNSCHEDULABLE, f"{lead} would pass what the cluster has: {over}")
+                is_kept = wanted.keys() & share.allowed.keys() and not exceeds(
+                    wanted, self.jobs.total
+                )
+                what = "what others' guarantees leave" if is_kept else "what the cluster has"
+                short = Status(
+                    UNSCHEDULABLE,
+                    f"{lead} would pass {what}: {over}",
+                    exceeds(wanted, share.ceiling),
+                )
         return short or True
 
     def allocatable(self, request: QuotaRequest) -> Status | None:
@@ -252,9 +278,9 @@ class Shares(FairShare, JobEnqueueable, Allocatable, QueueOrder, ABC):
 
 def asked_by(queue: JobQueue, resource: str) -> int:
     """Waiting pods' claims are not added up, so a queue with any pods asks for all devices."""
-    if is_device_amount(resource) and queue.requested:
+    if is_device_amount(resource) and queue.demand:
         return INT64_MAX
-    return queue.requested.get(resource, 0)
+    return queue.demand.get(resource, 0)
 
 
 def with_stranded(limits: Amounts, queue: JobQueue) -> Amounts:

@@ -34,15 +34,18 @@ class Overcommit(JobEnqueueable):
         for name, wanted in job.min_resources.items():
             limit = int(jobs.total.get(name, 0) * self._factor)
             taken = used.get(name, 0) + promised.get(name, 0) - takeable.get(name, 0)
-            if taken + wanted > limit and not self._could_reclaim(job):
+            if taken + wanted > limit and not self._is_owed_room(job):
                 in_use, asked, most = (format_amount(name, n) for n in (taken, wanted, limit))
                 figures = f"{name}: {in_use} in use or admitted + {asked} requested > {most}"
-                return Status(UNSCHEDULABLE, f"resource in cluster is overused: {figures}")
+                message = f"resource in cluster is overused: {figures}"
+                return Status(UNSCHEDULABLE, message, unresolvable=wanted > limit)
         return True
 
-    def _could_reclaim(self, job: Job) -> bool:
+    def _is_owed_room(self, job: Job) -> bool:
+        """Within its queue's share it can reclaim, or else hold room as borrowers end."""
         tiers, queue = self.cluster.shared(ActiveTiers).tiers, job.queue
-        if queue is None or not tiers.policy.reclaims:
+        is_contested = any(plugin.is_contested(job) for plugin in tiers.fair_shares)
+        if queue is None or not (tiers.policy.reclaims or is_contested):
             return False
         takeable = self._preemptible.for_job(job).whole
         wanted = {

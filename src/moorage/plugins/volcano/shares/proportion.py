@@ -56,7 +56,7 @@ class Proportion(Shares):
                 if part != (old := shares[queue].deserved).get(resource):
                     found.setdefault(queue, dict(old))[resource] = part
         for queue, deserved in found.items():
-            is_sated = is_within(queue.requested, deserved, deserved)
+            is_sated = is_within(queue.demand, deserved, deserved)
             (self._hungry.discard if is_sated else self._hungry.add)(queue)
         return found
 
