@@ -212,8 +212,10 @@ def test_a_job_that_cannot_start_takes_no_share(futile):
     assert (world.placed().get("half"), len(world.evicted)) == (6, 6)
 
 
-def test_such_a_job_has_its_share_again_once_it_could_fit():
-    world = JobWorld(*borrowing_two_nodes(), *job("large", 1, cpu="7", queue="b"), conf=helm())
+@pytest.mark.parametrize("before", [[], [node("o", "1")]], ids=["a node comes", "one grows"])
+def test_such_a_job_has_its_share_again_once_it_could_fit(before):
+    large = job("large", 1, cpu="7", queue="b")
+    world = JobWorld(*borrowing_two_nodes(), *before, *large, conf=helm())
     assert "large" not in world.placed()
     more = [m for n in range(7) for m in job(f"more{n}", 1, queue="a", pods={"nodeName": "o"})]
     world.apply(node("o", "7"), *more)

@@ -53,6 +53,7 @@ class QueuedGang:
 
     reported: tuple[str, str] = ("", "")  # the reason and the message
     told: dict[str, str] = field(default_factory=dict)  # UID to the nominated node reported
+    could_ever_fit: bool = True  # as last reported
     quiet_until: float = 0.0
 
     def __post_init__(self) -> None:

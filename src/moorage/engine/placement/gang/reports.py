@@ -34,6 +34,8 @@ class Reports:
         if urgent or (news != queued.reported and now >= queued.quiet_until):
             queued.reported, queued.told = news, {}
             queued.quiet_until = now + max(_QUIET_SECONDS, _QUIET_PER_MEMBER * len(members))
+        if proposal.could_ever_fit != queued.could_ever_fit:  # the message may not show that
+            queued.could_ever_fit, queued.told = proposal.could_ever_fit, {}
         if news == queued.reported:
             self.due.discard(queued.key)
         else:

@@ -94,11 +94,11 @@ class Pool(Index):
         """Gives the rows that taints, or tasks' tolerations, have opened or closed since."""
         if self._barred_at == self.cluster.node_log.position:
             return []
-        self._barred_at, barred = self.cluster.node_log.position, np.zeros_like(self.nodes)
+        barred = np.zeros_like(self.nodes)
         if self._taints.hard and self._tolerations:
             barred = np.logical_and.reduce([self._taints.barring[t] for t in self._tolerations])
         rows: list[int] = (barred != self._barred).nonzero()[0].tolist()
-        self._barred = barred
+        self._barred, self._barred_at = barred, self.cluster.node_log.position
         self._changed.update(rows)
         return rows
 
