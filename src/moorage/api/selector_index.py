@@ -47,10 +47,10 @@ class SelectorIndex(Generic[T]):
             if not self._by_label[label]:
                 del self._by_label[label]
 
-    def candidates(self, labels: Mapping[str, str]) -> list[T]:
+    def candidates(self, labels: Mapping[str, str], *more: Label) -> list[T]:
         """Every item whose selector matches the labels, once, and perhaps some others."""
         found = list(self._unanchored)
-        for label in labels.items():
+        for label in (*labels.items(), *more):
             found += self._by_label.get(label, ())
         return found
 

@@ -180,8 +180,9 @@ class PlacedTerms(Index):
 
         One term may stand for many that differ only in their queries.
         """
-        found = [each for each in self._in_doubt(pod) if each[0].force is Force.FORBIDS]
-        found += self._matching(self._forbidding, pod)
+        found = self._matching(self._forbidding, pod)
+        if NAMESPACE in self.cluster.forbidden:
+            found[:0] = (each for each in self._in_doubt(pod) if each[0].force is Force.FORBIDS)
         for shape, rows in self._carriers_of_many.items():
             self.cluster.time_limit.check()
             found += [(term, rows) for term in shape.derived(ManyTerms).against(pod, self.cluster)]
@@ -189,11 +190,14 @@ class PlacedTerms(Index):
 
     def scoring(self, pod: Shape) -> list[tuple[Term, Counts]]:
         """The same for all other terms."""
-        return self._matching(self._scoring, pod) + [
-            (term, pods)
-            for term, pods in self._in_doubt(pod)
-            if term.force is not Force.FORBIDS and not term.query.matches(pod, self.cluster)
-        ]
+        found = self._matching(self._scoring, pod)
+        if NAMESPACE in self.cluster.forbidden:
+            found += (
+                (term, pods)
+                for term, pods in self._in_doubt(pod)
+                if term.force is not Force.FORBIDS and not term.query.matches(pod, self.cluster)
+            )
+        return found
 
     def _matching(self, index: QueryIndex[_Part], pod: Shape) -> list[tuple[Term, Counts]]:
         if not index:
@@ -203,15 +207,17 @@ class PlacedTerms(Index):
         for part in cluster.time_limit.each(index.candidates(pod), per_check=1024):
             if part.query.matches(pod, cluster):
                 by_effect.setdefault(part.effect, []).append((self._carriers[part], 1))
-        sums = (
-            (term, parts[0][0] if len(parts) == 1 else signed_sum(parts, cluster.size))
-            for (term, _), parts in cluster.time_limit.each(by_effect.items())
-        )
-        return [(term, pods) for term, pods in sums if pods]
+        found = []
+        for (term, _), parts in by_effect.items():
+            if len(parts) == 1:
+                found.append((term, parts[0][0]))
+                continue
+            cluster.time_limit.check()
+            if pods := signed_sum(parts, cluster.size):
+                found.append((term, pods))
+        return found
 
     def _in_doubt(self, pod: Shape) -> list[tuple[Term, Counts]]:
         cluster = self.cluster
-        if NAMESPACE not in cluster.forbidden:
-            return []
         terms = cluster.time_limit.each(self._selecting_namespaces.items(), per_check=1024)
         return [(term, pods) for term, pods in terms if term.query.is_in_doubt(pod, cluster)]

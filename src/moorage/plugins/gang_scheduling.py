@@ -52,10 +52,11 @@ class GangScheduling(GangSource, Admit):
         self.group_kinds = (self._group_kind, WORKLOAD)
 
     def membership(self, pod: Pod, *, is_own: bool) -> Membership | None:
-        namespace = pod.metadata.namespace
         if (group := pod.spec.scheduling_group) is not None:
-            return Membership((self._group_kind, f"{namespace}/{group.pod_group_name}"))
+            name = f"{pod.metadata.namespace}/{group.pod_group_name}"
+            return Membership((self._group_kind, name))
         if (ref := pod.spec.workload_ref) is not None:
+            namespace = pod.metadata.namespace
             replica = f"/{ref.pod_group_replica_key}" if ref.pod_group_replica_key else ""
             return Membership((WORKLOAD, f"{namespace}/{ref.name}/{ref.pod_group}{replica}"))
         return None

@@ -108,6 +108,7 @@ class Cluster:
         self._objects: defaultdict[Kind[Any], dict[str, Any]] = defaultdict(dict)
         self._indexes: dict[type[Index], Index] = {}
         self._pod_indexes: list[Index] = []
+        self._waiting_indexes: list[Index] = []
         self._accounts: list[Index] = []
 
     @property
@@ -189,6 +190,8 @@ class Cluster:
                 self._pod_indexes.append(index)
             if index_type.account_pod is not Index.account_pod:
                 self._accounts.append(index)
+            if index_type.note_waiting is not Index.note_waiting:
+                self._waiting_indexes.append(index)
             with self.time_limit.excused():
                 self._replay(index)
         assert isinstance(index, index_type)
@@ -255,7 +258,7 @@ class Cluster:
         return tuple(changed)
 
     def note_waiting(self, pod: PodInfo) -> None:
-        for index in self._accounts:
+        for index in self._waiting_indexes:
             index.note_waiting(pod)
 
     def count_in_indexes(self, pod: PodInfo, row: int, sign: int) -> None:

@@ -50,6 +50,8 @@ class QueryIndex(Generic[T]):
         self._index.remove(item)
 
     def candidates(self, pod: Shape) -> list[T]:
+        if not (self._reads_namespace_labels or self._reads_keys):
+            return self._index.candidates(pod.labels, (_NAMESPACE, pod.namespace))
         labels = {**pod.labels, _NAMESPACE: pod.namespace}
         if self._reads_namespace_labels:
             theirs = namespace_labels(pod.namespace, self._cluster)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection
 from copy import copy
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -25,8 +24,7 @@ _NO_ANNOTATIONS: dict[str, str] = {}
 GangKey = tuple[Kind[Any], str]
 
 
-@dataclass(frozen=True, slots=True)
-class Membership:
+class Membership(msgspec.Struct, frozen=True, gc=False):
     """A pod's place in a gang."""
 
     gang: GangKey

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -50,25 +50,20 @@ class Filtering:
         return {kind: p for p in judges for kind in cluster.forbidden_among(p.rests_on(pod))}
 
     def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool = False) -> Status | None:
-        found = self._denial(pods, without_terminating)
-        return found[1] if found else None
-
-    def deniers(self, pods: Sequence[PodInfo]) -> frozenset[Plugin]:
-        """The plugin whose answer `admit` gives."""
-        found = self._denial(pods, without_terminating=False)
-        return frozenset([found[0]] if found else ())
-
-    def _denial(
-        self, pods: Sequence[PodInfo], without_terminating: bool
-    ) -> tuple[Admit, Status] | None:
-        """An unresolvable one comes first, or the pods would hold room that they cannot use."""
+        """An unresolvable denial comes first, or the pods would hold room that they cannot use."""
         first = None
         for plugin in self.admits:
             if denial := plugin.admit(pods, without_terminating=without_terminating):
                 if denial.unresolvable:
-                    return plugin, denial
-                first = first or (plugin, denial)
+                    return denial
+                first = first or denial
         return first
+
+    def deniers(self, pods: Sequence[PodInfo]) -> frozenset[Plugin]:
+        """The plugin whose answer `admit` gives."""
+        denial = self.admit(pods)
+        same = (p for p in self.admits if denial == p.admit(pods, without_terminating=False))
+        return frozenset(islice(same, 1) if denial else ())
 
     def is_entitled(self, pods: Sequence[PodInfo]) -> bool | None:
         """The first tree of quotas that has an opinion decides."""

@@ -22,7 +22,8 @@ class Gangs(Index):
         self._gangs: dict[GangKey, Gang] = {}
         self._by_group: dict[GangKey, dict[Gang, None]] = {}
         self._of_pod: dict[str, list[Gang]] = {}  # by UID, whatever the pod's state
-        self._last_read: tuple[Pod | None, tuple[Membership, ...]] = (None, ())
+        self._last_pod: Pod | None = None  # each is asked about twice in a row
+        self._last_found: tuple[Membership, ...] = ()
 
     def read_with(self, apis: Mapping[str, Sequence[GangApi]], *, adopt_all: bool) -> None:
         """`apis` are by scheduler name. Where several read a kind, a gang's own pods decide which.
@@ -41,16 +42,16 @@ class Gangs(Index):
 
     def memberships_of(self, pod: Pod) -> tuple[Membership, ...]:
         """The gang that it is placed with comes first."""
-        if pod is self._last_read[0]:
-            return self._last_read[1]
+        if pod is self._last_pod:
+            return self._last_found
         apis = self._apis_by_scheduler.get(pod.spec.scheduler_name)
         is_own = apis is not None or self._adopts_all
         found: tuple[Membership, ...] = ()
         for api in self._for_others if apis is None else apis:
             if membership := api.membership(pod, is_own=is_own):
-                goes_first = found and found[0].is_automatic
-                found = (membership, *found) if goes_first else (*found, membership)
-        self._last_read = (pod, found)
+                own = (membership,)
+                found = own + found if found and found[0].is_automatic else found + own
+        self._last_pod, self._last_found = pod, found
         return found
 
     def key_of(self, pod: Pod) -> GangKey | None:
@@ -77,19 +78,23 @@ class Gangs(Index):
         memberships, before = self.memberships_of(pod) if pod else (), self._of_pod.pop(uid, ())
         if not (memberships or before):
             return ()
-        gangs = [self._kept(membership.gang) for membership in memberships]
+        gangs = []
+        if pod and memberships:
+            for membership in memberships:
+                gang = self._gangs.get(membership.gang) or self._kept(membership.gang)
+                gangs.append(gang)
+                gang.run.observe_pod(pod, membership.part, gang.spec)
+                is_first = not before and gang.run.scheduler_names.get(pod.spec.scheduler_name) == 1
+                if is_first and (api := self._api_for(gang)) is not gang.api:
+                    gang.api = api
+                    self._read_group(gang)
+            self._of_pod[uid] = gangs
+        if not before or before == gangs:
+            return gangs
         left = [gang for gang in before if gang not in gangs]
         for gang in left:
             gang.run.forget_pod(uid, gang.spec)
             self._drop_if_unused(gang)
-        if pod and gangs:
-            self._of_pod[uid] = gangs
-            for gang, membership in zip(gangs, memberships, strict=True):
-                gang.run.observe_pod(pod, membership.part, gang.spec)
-                is_first = gang.run.scheduler_names.get(pod.spec.scheduler_name) == 1
-                if is_first and (api := self._api_for(gang)) is not gang.api:
-                    gang.api = api
-                    self._read_group(gang)
         return left + gangs
 
     def resume(self, gang: Gang) -> bool:
@@ -101,7 +106,7 @@ class Gangs(Index):
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         if not pod.shape.terminating:
             for membership in pod.shape.memberships:
-                gang = self._kept(membership.gang)
+                gang = self._gangs.get(membership.gang) or self._kept(membership.gang)
                 gang.count_member(pod, membership.part, sign)
                 if sign < 0:
                     self._drop_if_unused(gang)

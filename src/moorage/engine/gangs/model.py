@@ -87,9 +87,8 @@ class Gang:
 
     @property
     def missing_by_part(self) -> Counter[str]:
-        return Counter(
-            {name: -part.spare for name, part in self.children.items() if part.spare < 0}
-        )
+        short = {name: -part.spare for name, part in self.children.items() if part.spare < 0}
+        return Counter(short)
 
     @property
     def surplus(self) -> int:

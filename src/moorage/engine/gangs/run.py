@@ -81,28 +81,31 @@ class Run:
     def observe_pod(self, pod: Pod, part: str, spec: GangSpec | None) -> None:
         uid = pod.metadata.uid
         old, self.pods[uid] = self.pods.get(uid), pod
-        if old is not None and _state(old) == _state(pod):
+        was_just_bound = old and pod.spec.node_name and not old.spec.node_name
+        if old is not None and not was_just_bound and _state(old) == _state(pod):
             return
         if old is None or not _has_succeeded(old):  # a success stays under the part it counted for
             self._parts[uid] = part
-        was_just_bound = old and pod.spec.node_name and not old.spec.node_name
-        is_first_binding = was_just_bound and not self._bound
-        owner = self._count(pod, 1)
-        if old is None:
+        if was_just_bound and not self._bound:
+            self._started = False
+        if old and was_just_bound and _is_only_bound(old, pod):  # the usual change, and no recount
+            self._bound, self._own = self._bound + 1, None
+            self._note_binding(self._owners[_owner_of(pod)], pod)
+        elif old is None:
+            owner = self._count(pod, 1)
             self._is_resumed &= not _is_unfinished(pod)
             if owner.deleted and spec and owner.unfinished >= spec.min_count:
                 self._deleted -= owner.deleted.total()  # its controller has begun again
                 owner.deleted = None
         else:
-            if was_just_bound and owner.bound == _Moment(_bound_at(pod)):
-                owner.bound = _Moment(_bound_at(pod), next(self._ticks))
+            owner = self._count(pod, 1)
+            if was_just_bound:
+                self._note_binding(owner, pod)
             if _has_succeeded(pod):
                 owner.ended = owner.ended._replace(tick=next(self._ticks))
             else:
                 self._note_deletion(old)
             self._count(old, -1)
-        if is_first_binding:
-            self._started = False
         self.review(spec)
 
     def forget_pod(self, uid: str, spec: GangSpec | None) -> None:
@@ -195,6 +198,12 @@ class Run:
         is_over = sum(sum(owner.succeeded.values()) for owner in last_run) >= spec.min_count
         return linked if is_over else linked + last_run
 
+    def _note_binding(self, owner: _Owner, pod: Pod) -> None:
+        """The watch showed it, so its order is exact if it is its owner's first."""
+        time = _bound_at(pod)
+        if owner.bound is None or (not owner.bound.tick and time <= owner.bound.time):
+            owner.bound = _Moment(time, next(self._ticks))
+
     def _note_deletion(self, pod: Pod) -> None:
         """A Job's successes outlast its pods, which are deleted with their nodes."""
         if _has_succeeded(pod) and pod.metadata.controller:
@@ -243,6 +252,11 @@ def _is_unfinished(pod: Pod) -> bool:
 def _has_succeeded(pod: Pod) -> bool:
     """A deleted pod passes through an end phase, which says nothing of its job."""
     return pod.status.phase == "Succeeded" and not pod.metadata.deletion_timestamp
+
+
+def _is_only_bound(old: Pod, pod: Pod) -> bool:
+    is_same_owner = old.metadata.owner_references == pod.metadata.owner_references
+    return is_same_owner and _is_unfinished(old) and _is_unfinished(pod)
 
 
 def _state(pod: Pod) -> object:

@@ -35,7 +35,7 @@ class VolcanoJobs(VolcanoGangs, QuotaSource):
         return (QUEUE,) if self._request([pod], without_terminating=False) else ()
 
     def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> Status | None:
-        if not pods[0].shape.memberships:
+        if pods[0].shape.derived(group_key) is None:
             return None
         if (request := self._request(pods, without_terminating=without_terminating)) is None:
             return None

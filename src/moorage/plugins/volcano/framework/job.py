@@ -38,8 +38,7 @@ class Outlook(Enum):
     NEVER_FITS = auto()  # nor that of an empty cluster
 
 
-@dataclass(frozen=True, slots=True)
-class Task(Membership):
+class Task(Membership, frozen=True):
     """The membership of a pod that the tiers schedule. Other pods may name a PodGroup too."""
 
 
