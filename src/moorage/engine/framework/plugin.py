@@ -19,7 +19,7 @@ from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import GangKey, PodInfo, Shape
 from moorage.engine.cache.tally import Counts
 from moorage.engine.framework.status import NodeStatus, Status
-from moorage.engine.gangs.model import Demand
+from moorage.engine.gangs.demand import Locality
 from moorage.engine.gangs.spec import GangApi
 from moorage.engine.quotas.tree import Allowance, QuotaFigures
 
@@ -129,8 +129,8 @@ class GangSource(Plugin, GangApi, ABC):
 
 class Topology(Plugin, ABC):
     @abstractmethod
-    def domains(self, member: PodInfo) -> Callable[[Demand], Iterable[Mask]] | None:
-        """If its gang must stay within one set of nodes, a way to list such sets, best first."""
+    def locality(self, member: PodInfo) -> Locality | None:
+        """How close together the members of its gang must be, or would rather be."""
 
 
 class Admit(Plugin, ABC):

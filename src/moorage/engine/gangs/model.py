@@ -1,25 +1,13 @@
 """A gang and its parts: who is on a node, how many are missing, and how many it can spare."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from moorage.api.meta import Object
-from moorage.engine.cache.arrays import Ints
 from moorage.engine.cache.shape import GangKey, PodInfo
 from moorage.engine.cache.tally import add_count
 from moorage.engine.gangs.run import Run
 from moorage.engine.gangs.spec import Disruption, GangApi, GangSpec
-
-
-class Demand(NamedTuple):
-    """What a gang is looking for. Each sequence has an entry for each size of member."""
-
-    need: int
-    members: Sequence[int]
-    free: Sequence[Ints]  # at most how many of them each node has room for
-    empty: Sequence[Ints]  # the same if the node were empty
-    now: bool  # only free room will do; otherwise it will evict, or wait
 
 
 class Part(NamedTuple):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
 from moorage.api.disruption import is_being_preempted
 from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.nominations import Nomination, Precedence
@@ -11,6 +13,7 @@ from moorage.engine.framework.fit import NO_NODES
 from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.placement.gang import sizing
+from moorage.engine.placement.gang.demands import demand_of
 from moorage.engine.placement.gang.holds import nodes_to_hold
 from moorage.engine.placement.gang.planner import GangPlanner
 from moorage.engine.placement.gang.queued import KeepsRoom, QueuedGang
@@ -123,11 +126,16 @@ class GangAttempt:
 
     def _domains(self, *, now: bool) -> Iterable[Mask]:
         """Those in which it keeps room already come first, or that room would never drain."""
-        cluster, topology = self._cluster, self._queued.profile.topology
-        find = topology.domains(self._members[0].pod) if topology else None
-        if find is None:
+        cluster, pods = self._cluster, [entry.pod for entry in self._members]
+        locality = demand_of(self._gang, pods, self._queued.profile).locality
+        if locality is None:
             return [cluster.usable]
-        domains = find(sizing.demand_of(cluster, self._pod_sets, self._need, now=now))
+        room = sum(locality.domains.sums(each.copies) for each in self._pod_sets)
+        order = np.lexsort((room, locality.domains.tiers))
+        order = order[locality.allowed.take(order)].tolist()
+        domains = [cluster.mask(locality.domains.rows_of(each)) for each in order]
+        if not locality.is_required:
+            domains = [*(domains if now else ()), cluster.usable]
         kept = [row for old in self._old if (row := cluster.node_row(old.node)) is not None]
         if kept and not now:
             domains = sorted(domains, key=lambda nodes: not nodes[kept].all())
@@ -144,7 +152,7 @@ class GangAttempt:
             why = NO_NODES
         elif planner.most_seated >= 0:
             room, why = planner.most_seated, str(planner.obstacle)
-        elif room >= self._need and topology and topology.domains(self._members[0].pod):
+        elif room >= self._need and topology and topology.locality(self._members[0].pod):
             together = f"needs {self._need} pod(s) placed together in one network domain"
             return UNSCHEDULABLE, f"{subject} {together}, and none has room for them"
         else:

@@ -13,7 +13,6 @@ from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.node_selection import node_demand
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.gangs.leaders import is_essential, is_named_as_leader
-from moorage.engine.gangs.model import Demand
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.queued_pod import QueuedPod
 
@@ -83,12 +82,6 @@ def _copies_if_empty(cluster: Cluster, pod_set: PodSet) -> Ints:
     needs = pod_set.members[0].profile.needs(pod_set.members[0].pod)
     room = {name: cluster.resources[name].ceiling for name, _ in needs}
     return copies_that_fit(pod_set.nodes, needs, room, len(pod_set.members))
-
-
-def demand_of(cluster: Cluster, pod_sets: Sequence[PodSet], need: int, *, now: bool) -> Demand:
-    counts = [len(each.members) for each in pod_sets]
-    empty = [_copies_if_empty(cluster, each) for each in pod_sets]
-    return Demand(need, counts, [each.copies for each in pod_sets], empty, now)
 
 
 def _dispensability(entry: QueuedPod) -> tuple[bool, bool]:

@@ -5,16 +5,16 @@ may wait or do I/O. `tiers.py` says how the answers combine.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 from moorage.api.requests import Amounts
-from moorage.engine.cache.arrays import Floats, Mask, RowList
+from moorage.engine.cache.arrays import Floats, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.status import Status
-from moorage.engine.gangs.model import Demand
+from moorage.engine.gangs.demand import Locality
 from moorage.engine.quotas.tree import Allowance
 from moorage.plugins.volcano.framework.arguments import TierArgs, Warn, decode_arguments
 from moorage.plugins.volcano.framework.handle import Handle
@@ -166,8 +166,8 @@ class JobPipelined(JobPlugin, ABC):
 
 class JobTopology(JobPlugin, ABC):
     @abstractmethod
-    def domains(self, job: Job) -> Callable[[Demand], Iterable[Mask]] | None:
-        """For a gang that must stay within one set of nodes: a way to list them, best first."""
+    def locality(self, job: Job) -> Locality | None:
+        """How close together its members must be, or would rather be."""
 
 
 class BestNode(JobPlugin, ABC):

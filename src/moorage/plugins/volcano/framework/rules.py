@@ -13,14 +13,13 @@ from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.requests import PODS
 from moorage.api.volcano import PENDING, QUEUE, QUEUE_GATE, is_at_queue_gate
-from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.nominations import Nominations
 from moorage.engine.cache.shape import GangKey, Membership, PodInfo
 from moorage.engine.framework.plugin import GangRules, PreEnqueue, QueueSort, QuotaSource, Topology
 from moorage.engine.framework.status import PodError, Status
-from moorage.engine.gangs.model import Demand
+from moorage.engine.gangs.demand import Locality
 from moorage.engine.quotas.tree import Allowance, QuotaFigures
 from moorage.plugins.coscheduling_args import CoschedulingArgs
 from moorage.plugins.volcano.framework.enqueue import impediment
@@ -76,9 +75,9 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource, Topology):
             permit=permit,
         )
 
-    def domains(self, member: PodInfo) -> Callable[[Demand], Iterable[Mask]] | None:
+    def locality(self, member: PodInfo) -> Locality | None:
         job = self._jobs.of(member)
-        return self.tiers.domains(job) if job and job.group else None
+        return self.tiers.locality(job) if job and job.group else None
 
     def request(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> QuotaRequest | None:
         job = self._jobs.of(pods[0])

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 from moorage.api.amounts import sum_of
 from moorage.api.requests import PODS, Amounts
-from moorage.engine.cache.arrays import Floats, Mask, RowList
+from moorage.engine.cache.arrays import Floats, RowList
 from moorage.engine.cache.cluster import Shared
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.plugin import QuotaSource
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
-from moorage.engine.gangs.model import Demand
+from moorage.engine.gangs.demand import Locality
 from moorage.engine.quotas.tree import Allowance
 from moorage.plugins.devices.claimed import is_device_count
 from moorage.plugins.volcano.framework import hooks
@@ -210,8 +210,8 @@ class Tiers:
         """None if no plugin sets shares."""
         return self.fair_shares[0].within_share(queue, amounts) if self.fair_shares else None
 
-    def domains(self, job: Job) -> Callable[[Demand], Iterable[Mask]] | None:
-        return next(filter(None, (plugin.domains(job) for plugin in self._topologies)), None)
+    def locality(self, job: Job) -> Locality | None:
+        return next(filter(None, (plugin.locality(job) for plugin in self._topologies)), None)
 
     def best_node(self, pod: PodInfo, rows: RowList, scores: Floats) -> int | None:
         answers = (plugin.best_node(pod, rows, scores) for plugin in self.node_choosers)

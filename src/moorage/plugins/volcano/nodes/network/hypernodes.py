@@ -12,8 +12,8 @@ from moorage.api.network_topology import HYPER_NODE, HyperNodeMember, HyperNodeS
 from moorage.api.node import Node
 from moorage.engine.cache.arrays import RowList
 from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.domains import Domains, LabelDomains, joined
 from moorage.plugins.volcano.framework.handle import Handle
-from moorage.plugins.volcano.nodes.network.fabric import Fabric, from_labels, joined
 from moorage.plugins.volcano.nodes.network.patterns import Names
 
 _STEPS_PER_REQUIREMENT = 4
@@ -73,23 +73,23 @@ class Network(Index):
         self._labels: dict[int, Mapping[str, str]] = {}  # by row, for each node
         self._matches: dict[str, _Match] = {}  # by pattern
         self._changed: set[int] = set()  # the rows that changed since those were matched
-        self._fabrics: dict[tuple[str, ...], Fabric] = {}
+        self._fabric: Domains | None = None
 
-    def fabric(self, label_keys: tuple[str, ...]) -> Fabric:
+    def fabric(self, label_keys: tuple[str, ...]) -> Domains:
         """The labels serve only while there is no HyperNode."""
-        if label_keys not in self._fabrics:
-            made = self._from_specs() if self._specs else from_labels(self.cluster, label_keys)
-            self._fabrics[label_keys] = made
-        return self._fabrics[label_keys]
+        if not self._specs:
+            return self.cluster.shared(LabelDomains).of(label_keys)
+        self._fabric = self._fabric or self._from_specs()
+        return self._fabric
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
         if sign > 0 and self._labels.get(row) != node.metadata.labels:
             self._labels[row] = node.metadata.labels
-            self._fabrics.clear()
+            self._fabric = None
             self._changed.add(row)
         elif self.cluster.nodes[row] is None:
             del self._labels[row]
-            self._fabrics.clear()
+            self._fabric = None
             self._changed.add(row)
 
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
@@ -102,10 +102,10 @@ class Network(Index):
             self._specs[item.key] = current.spec
         else:
             return
-        self._fabrics.clear()
+        self._fabric = None
         self._handle.wake()
 
-    def _from_specs(self) -> Fabric:
+    def _from_specs(self) -> Domains:
         specs = dict(sorted(self._specs.items()))
         by_row = {row: self.cluster.names[row] for row in self._labels}
         patterns = _NodePatterns(by_row, self._changed, self._matches)
@@ -137,7 +137,8 @@ class Network(Index):
         tiers = [spec.tier for spec in specs.values()]
         highest_first = sorted(specs.values(), key=lambda spec: -spec.tier)
         names = {spec.tier_name: spec.tier for spec in highest_first if spec.tier_name}
-        return Fabric(joined(rows), owners, np.array(tiers), sorted(set(tiers)), names)
+        levels = {tier: f"HyperNode of tier {tier}" for tier in sorted(set(tiers))}
+        return Domains(joined(rows), owners, np.array(tiers), listed, levels, names)
 
     def _children(
         self, member: HyperNodeMember, listed: list[str], names: Names, budget: _Budget

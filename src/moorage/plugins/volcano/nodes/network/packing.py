@@ -5,11 +5,11 @@ import numpy as np
 from moorage.api.requests import CPU, MEMORY, Amounts
 from moorage.engine.cache.arrays import ALL_ROWS, Floats
 from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.domains import Domains
 from moorage.engine.framework.plugin import MAX_SCORE
 from moorage.plugins.volcano.framework.arguments import TierArgs, Weight, argument
 from moorage.plugins.volcano.framework.switches import Switches
 from moorage.plugins.volcano.nodes.fullness import ResourceWeights, fullness
-from moorage.plugins.volcano.nodes.network.fabric import Fabric
 
 _PREFIX = "hypernode.binpack"
 _FADING = 0.8
@@ -33,28 +33,28 @@ class Packing:
         self._has_weights = any(k.startswith(_PREFIX) and "normal-pod" not in k for k in args.given)
         self._ranks_domains = switches.hyper_node_order
 
-    def of_domains(self, fabric: Fabric, requests: Amounts, room: Floats) -> list[Floats]:
+    def of_domains(self, fabric: Domains, requests: Amounts, room: Floats) -> list[Floats]:
         """Keys for `lexsort`. Fullness counts before the `room` only if the conf gives weights."""
         scores = self._fullness(fabric, requests) if self._ranks_domains else None
         if scores is None:
             return [room]
         return [room, -scores] if self._has_weights else [-scores, room]
 
-    def of_nodes(self, fabric: Fabric, requests: Amounts) -> Floats | None:
+    def of_nodes(self, fabric: Domains, requests: Amounts) -> Floats | None:
         """For a pod with no networkTopology. A node counts as full where it has no domain."""
         if not self._packs_pods or not fabric.levels:
             return None
         if (scores := self._fullness(fabric, requests)) is None:
             return None
         # The whole cluster is one more tier, the same for every node.
-        tiers = np.array([*fabric.levels, fabric.levels[-1] + 1])
+        tiers = np.array([*fabric.levels, max(fabric.levels) + 1])
         heaviest = tiers[0] if self._fading <= 1 else tiers[-1]  # so that no power overflows
         weights = self._fading ** (fabric.tiers - heaviest)
         weights /= (self._fading ** (tiers - heaviest)).sum()
         room = fabric.spread(weights * (MAX_SCORE - scores), self._cluster.size)
         return np.maximum(MAX_SCORE - room, 0)
 
-    def _fullness(self, fabric: Fabric, requests: Amounts) -> Floats | None:
+    def _fullness(self, fabric: Domains, requests: Amounts) -> Floats | None:
         def measure(name: str) -> tuple[Floats, Floats]:
             column = self._cluster.resources[name]
             return fabric.sums(column.allocatable), fabric.sums(column.really_free(ALL_ROWS))

@@ -1,36 +1,32 @@
 """Chooses a gang's domain, and keeps the members that come later with the others."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
-
 from moorage.api.access import Kinds, scheduler_lacks
-from moorage.api.amounts import beyond
 from moorage.api.limits import brief
 from moorage.api.network_topology import HYPER_NODE
 from moorage.api.pod_group import GroupKey
 from moorage.api.selectors import is_label_key
 from moorage.engine.cache.arrays import Floats, Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.domains import Domains
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import Tallies, Tally
 from moorage.engine.framework.plugin import MAX_SCORE, Filter, Score
 from moorage.engine.framework.status import NodeStatus, Status
-from moorage.engine.gangs.model import Demand
+from moorage.engine.gangs.demand import Locality
 from moorage.errors import suggest
 from moorage.plugins.volcano.framework.arguments import Weight, argument, names
 from moorage.plugins.volcano.framework.hooks import JobTopology, JobValid
 from moorage.plugins.volcano.framework.job import WAITING_FOR_QUEUE, Job, job_key
 from moorage.plugins.volcano.framework.switches import Switches
 from moorage.plugins.volcano.framework.validity import INVALID
-from moorage.plugins.volcano.nodes.network.fabric import Fabric
 from moorage.plugins.volcano.nodes.network.hypernodes import Network
 from moorage.plugins.volcano.nodes.network.packing import Packing, PackingArgs
 
 _LABELS = "topology.node-labels"
-_MOST_SOFT_TRIES = 16
 
 
 class _MemberRows(Index):
@@ -78,7 +74,7 @@ class NetworkTopologyAware(JobValid, JobTopology, Filter, Score):
         self._member_rows = cluster.index(_MemberRows)
 
     @property
-    def _fabric(self) -> Fabric:
+    def _fabric(self) -> Domains:
         return self._network.fabric(self._keys)
 
     def valid(self, job: Job) -> Status | None:
@@ -91,19 +87,24 @@ class NetworkTopologyAware(JobValid, JobTopology, Filter, Score):
         if not fabric.levels:
             problem = f"no tiers exist; create HyperNodes, or give {self.name} its {_LABELS}"
         elif tier is None:
-            fix = suggest(brief(limit), fabric.names) if fabric.names else "give its number"
+            fix = (
+                suggest(brief(limit), fabric.tiers_by_name)
+                if fabric.tiers_by_name
+                else "give its number"
+            )
             problem = f'no network tier is named "{brief(limit)}"; {fix}'
-        elif tier < fabric.levels[0]:
-            problem = f"the lowest network tier is {fabric.levels[0]}; allow that one"
+        elif tier < min(fabric.levels):
+            problem = f"the lowest network tier is {min(fabric.levels)}; allow that one"
         else:
             return None
         message = f"PodGroup {job.name} must stay within tier {brief(limit)}, but {problem}"
         return Status(INVALID, message, unresolvable=True)
 
-    def domains(self, job: Job) -> Callable[[Demand], Iterable[Mask]] | None:
+    def locality(self, job: Job) -> Locality | None:
         if job.closeness is None:
             return None
-        return partial(self._hard if self._is_hard(job) else self._soft, job)
+        tightness = partial(self._packing.of_domains, self._fabric)
+        return Locality(self._fabric, self._open_to(job), self._is_hard(job), tightness)
 
     def rests_on(self, pod: PodInfo) -> Kinds:
         return self.reads if self.depends_on_pods(pod) else ()
@@ -139,31 +140,6 @@ class NetworkTopologyAware(JobValid, JobTopology, Filter, Score):
         unit = MAX_SCORE * self._weight / (job.size * len(fabric.levels))
         return fabric.spread(fabric.sums(pods), self.cluster.size).take(rows) * unit
 
-    def _hard(self, job: Job, demand: Demand) -> Iterator[Mask]:
-        for domain in self._ranked(job, demand):
-            yield self._fabric.nodes_of(domain, self.cluster.size)
-
-    def _soft(self, job: Job, demand: Demand) -> Iterator[Mask]:
-        """Domains are tried only for free room: a preference is no reason to evict or wait."""
-        for domain in self._ranked(job, demand)[:_MOST_SOFT_TRIES] if demand.now else ():
-            yield self._fabric.nodes_of(domain, self.cluster.size)
-        yield np.ones(self.cluster.size, np.bool_)
-
-    def _ranked(self, job: Job, demand: Demand) -> list[int]:
-        """Domains that fit most members go first, then the lowest tier, then the tightest fit."""
-        fabric = self._fabric
-        rooms = [fabric.sums(copies) for copies in demand.free]
-        seats = ever = _seats(rooms, demand)
-        if not demand.now:
-            ever = _seats([fabric.sums(copies) for copies in demand.empty], demand)
-            seats = np.minimum(seats, demand.need)
-        requests = beyond(job.requested, job.allocated)
-        tightness = self._packing.of_domains(fabric, requests, np.sum(rooms, axis=0))
-        order = np.lexsort((*tightness, fabric.tiers, -seats))
-        possible = self._open_to(job) & (ever >= demand.need)
-        ranked: list[int] = order[possible.take(order)].tolist()
-        return ranked
-
     def _open_to(self, job: Job) -> Mask:
         """The domains that are low enough, and have all its pods so far."""
         fabric, pods = self._fabric, self._member_rows.of(job)
@@ -175,13 +151,8 @@ class NetworkTopologyAware(JobValid, JobTopology, Filter, Score):
 
     def _highest_tier(self, job: Job) -> int | None:
         limit = job.closeness.limit if job.closeness else None
-        return self._fabric.names.get(limit) if isinstance(limit, str) else limit
+        return self._fabric.tiers_by_name.get(limit) if isinstance(limit, str) else limit
 
     @staticmethod
     def _is_hard(job: Job) -> bool:
         return job.closeness is not None and job.closeness.is_hard
-
-
-def _seats(rooms: Sequence[Floats], demand: Demand) -> Floats:
-    seats: Floats = np.minimum(rooms, np.array(demand.members)[:, None]).sum(axis=0)
-    return seats

@@ -1,0 +1,84 @@
+"""Topology domains, such as racks and zones, as arrays. They may nest or overlap."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from moorage.engine.cache.arrays import Floats, Ints, Mask, RowList, mask_of
+from moorage.engine.cache.cluster import Cluster, Shared
+from moorage.engine.cache.labels import MISSING
+from moorage.engine.cache.row_caches import ClusterCache
+
+
+@dataclass(frozen=True, eq=False)
+class Domains:
+    """`rows` and `owners` are parallel: an entry for each node of each domain."""
+
+    rows: RowList
+    owners: RowList
+    tiers: Ints  # by domain; lower ones are narrower
+    names: Sequence[str]  # by domain
+    levels: Mapping[int, str]  # each tier, lowest first, with a word for it such as "rack"
+    tiers_by_name: Mapping[str, int]
+
+    def sums(self, by_row: Ints | Floats | Mask) -> Floats:
+        """By domain, the sum over its nodes."""
+        sums = np.bincount(self.owners, by_row.take(self.rows), len(self.tiers))
+        return sums.astype(np.float64, copy=False)
+
+    def spread(self, by_domain: Floats, size: int) -> Floats:
+        """By row, the sum over the node's domains."""
+        sums = np.bincount(self.rows, by_domain.take(self.owners), size)
+        return sums.astype(np.float64, copy=False)
+
+    def nodes(self, domains: Mask, size: int) -> Mask:
+        return mask_of(self.rows[domains.take(self.owners)], size)
+
+    def rows_of(self, domain: int) -> RowList:
+        rows, starts = self._by_domain
+        return rows[starts.item(domain) : starts.item(domain + 1)]
+
+    @cached_property
+    def _by_domain(self) -> tuple[RowList, RowList]:
+        order = self.owners.argsort(kind="stable")
+        starts = self.owners.take(order).searchsorted(np.arange(len(self.tiers) + 1))
+        return self.rows.take(order), starts
+
+
+class LabelDomains(Shared):
+    """The domains that node labels make. Results are cached, and shared."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._made = ClusterCache(cluster.node_log, self._make)
+
+    def of(self, keys: tuple[str, ...]) -> Domains:
+        """The first key is tier 1. Racks of one name in two zones are two domains."""
+        return self._made[keys]
+
+    def _make(self, keys: tuple[str, ...]) -> Domains:
+        cluster, rows, owners, tiers, names = self.cluster, [], [], list[int](), list[str]()
+        above = np.zeros(cluster.size, np.intp)
+        numbered = list(enumerate(keys, 1))
+        for tier, key in reversed(numbered):
+            column = cluster.labels[key]
+            above = np.unique(above * column.domains + column.ids, return_inverse=True)[1]
+            labelled = (column.ids != MISSING).nonzero()[0]
+            _, firsts, numbers = np.unique(above.take(labelled), True, True)
+            rows.append(labelled)
+            owners.append(numbers + len(tiers))
+            tiers += [tier] * len(firsts)
+            nodes = (cluster.nodes[row] for row in labelled.take(firsts).tolist())
+            names += (node.metadata.labels[key] for node in nodes if node)
+        levels = {tier: key.rpartition("/")[2] for tier, key in numbered}
+        by_name = {word: tier for tier, word in reversed(levels.items())}
+        by_name |= {key: tier for tier, key in numbered}
+        return Domains(
+            joined(rows), joined(owners), np.array(tiers, np.int64), names, levels, by_name
+        )
+
+
+def joined(parts: Sequence[RowList]) -> RowList:
+    return np.concatenate([np.zeros(0, np.intp), *parts])
