@@ -7,6 +7,7 @@ import pytest
 from moorage.api.decode import convert
 from moorage.api.pod import Pod
 from moorage.api.pod_group import POD_GROUP
+from moorage.engine.gangs.leaders import ESSENTIAL_ANNOTATION
 from moorage.engine.gangs.model import Gang
 from moorage.engine.gangs.spec import Disruption, GangSpec
 from tests.support.builders import pod
@@ -85,6 +86,32 @@ def test_what_it_can_spare(spec, placed, succeeded, surplus):
 )
 def test_whether_a_member_cannot_be_put_back_alone(spec, placed, goes_whole):
     assert gang_of(spec, placed).goes_whole is goes_whole
+
+
+@pytest.mark.parametrize(
+    ("spec", "placed", "succeeded", "evicted", "goes"),
+    [
+        pytest.param(GangSpec(2), "wwww", "", "", False, id="nobody"),
+        pytest.param(GangSpec(2), "wwww", "", "ww", False, id="its surplus"),
+        pytest.param(GangSpec(2), "wwww", "", "www", True, id="one more"),
+        pytest.param(GangSpec(2), "wwww", "", "W", True, id="an essential member"),
+        pytest.param(GangSpec(3, ROLES), "mwwww", "", "ww", False, id="a role's surplus"),
+        pytest.param(GangSpec(3, ROLES), "mwwww", "", "m", True, id="a role's last"),
+        pytest.param(GangSpec(3, ROLES), "mwwww", "m", "m", False, id="a role has succeeded"),
+        pytest.param(GangSpec(3, ROLES), "mwwx", "", "x", False, id="a role with no minimum"),
+        pytest.param(GangSpec(2, disruption=Disruption.SINGLE), "ww", "", "W", False, id="single"),
+        pytest.param(GangSpec(1, disruption=Disruption.ALL), "ww", "", "w", True, id="all"),
+        pytest.param(None, "ww", "", "ww", False, id="no group"),
+    ],
+)
+def test_whether_evicting_members_takes_the_gang_along(spec, placed, succeeded, evicted, goes):
+    """A capital is an essential member."""
+    gang, pods = gang_of(spec, placed, succeeded), []
+    for letter in evicted:
+        meta = SimpleNamespace(annotations={ESSENTIAL_ANNOTATION: str(letter.isupper())})
+        shape = SimpleNamespace(part=letter.lower())
+        pods.append(SimpleNamespace(pod=SimpleNamespace(metadata=meta), shape=shape))
+    assert gang.takes_along(pods) == [gang] * goes
 
 
 def test_parts_follow_members_that_come_and_go():

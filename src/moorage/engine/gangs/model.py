@@ -1,11 +1,13 @@
 """A gang and its parts: who is on a node, how many are missing, and how many it can spare."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 from moorage.api.meta import Object
 from moorage.engine.cache.shape import GangKey, PodInfo
 from moorage.engine.cache.tally import add_count
+from moorage.engine.gangs.leaders import is_essential
 from moorage.engine.gangs.run import Run
 from moorage.engine.gangs.spec import Disruption, GangApi, GangSpec
 
@@ -87,6 +89,24 @@ class Gang:
         if spec.disruption is Disruption.ALL:
             return 0
         return max(self.size - max(spec.min_count - self.succeeded.total(), 1), 0)
+
+    def takes_along(self, pods: Collection[PodInfo]) -> list["Gang"]:
+        """The gang, or the outermost of its parts, that must go whole if these members are evicted.
+
+        Empty if it can spare them all at once. They must be placed, and not leaving.
+        """
+        spec = self.spec
+        if spec is None or spec.disruption is Disruption.SINGLE or not pods:
+            return []  # its owner has said so, even of a leader
+        if len(pods) > self.surplus or any(map(is_essential, pods)):
+            return [self]
+        lost = Counter(pod.shape.part for pod in pods) if spec.children else {}
+        succeeded = self.succeeded
+        for role, count in lost.items():
+            left = self._sizes.get(role, 0) + succeeded[role] - count
+            if role in spec.children and left < spec.children[role]:
+                return [self]
+        return []
 
     @property
     def goes_whole(self) -> bool:

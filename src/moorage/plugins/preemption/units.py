@@ -7,9 +7,8 @@ from functools import cached_property
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import GangKey, PodInfo
 from moorage.engine.gangs.index import Gangs
-from moorage.engine.gangs.leaders import is_essential, is_named_as_leader
+from moorage.engine.gangs.leaders import is_named_as_leader
 from moorage.engine.gangs.model import Gang
-from moorage.engine.gangs.spec import Disruption
 from moorage.plugins.preemption.policy import Unit
 
 _NOT_STARTED = "9999"  # sorts after any timestamp
@@ -31,22 +30,16 @@ class _RunningGang:
 
     def __init__(self, gang: Gang, covers: Callable[[PodInfo], bool]) -> None:
         self._gang, self._covers = gang, covers
-        self.size = gang.size
-        self._surplus = gang.surplus
-        self._spare_by_part = {name: part.spare for name, part in gang.children.items()}
 
     def can_spare(self, pods: Iterable[PodInfo]) -> list[PodInfo]:
         """Of these members, in this order, those that it could do without all at once."""
-        if self._gang.spec and self._gang.spec.disruption is Disruption.SINGLE:
-            return list(pods)  # its owner has said so, even of a leader
-        spare, left = [], dict(self._spare_by_part)
-        for pod in pods:
-            part = pod.shape.part
-            if left.get(part, 1) > 0 and not is_essential(pod):
+        pods, spare = list(pods), list[PodInfo]()
+        if not self._gang.takes_along(pods):
+            return pods
+        for pod in pods if self._gang.surplus else ():
+            if not self._gang.takes_along([*spare, pod]):
                 spare.append(pod)
-                if part in left:
-                    left[part] -= 1
-        return spare[: self._surplus]
+        return spare
 
     def core(self, spare: Sequence[PodInfo]) -> Unit | None:
         """All but these members, if every member may go."""
@@ -122,17 +115,16 @@ class Grouper:
         for pod in victims:
             if pod.shape.gang and not self._cluster.is_leaving(pod):
                 by_gang.setdefault(pod.shape.gang, []).append(pod)
-        self._gangs.clear()  # the cluster may have changed since the search
         return all(
-            len(lost) in (gang.size, len(gang.can_spare(lost)))
+            whole.members.keys() <= {pod.uid for pod in lost}
             for key, lost in by_gang.items()
-            if (gang := self._gang(key))
+            for whole in self._index[key].takes_along(lost)
         )
 
     def are_surplus(self, key: GangKey, pods: Sequence[PodInfo]) -> bool:
         """Whether their gang could do without all of these members at once."""
-        gang = self._gang(key)
-        return gang is not None and len(gang.can_spare(pods)) == len(pods)
+        gang = self._index[key]
+        return bool(gang.spec and gang.size and not gang.takes_along(pods))
 
     def _gang(self, key: GangKey) -> _RunningGang | None:
         if key not in self._gangs:
