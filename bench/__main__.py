@@ -14,11 +14,11 @@ import psutil
 import typer
 
 from bench.contenders import CONTENDERS, precompile
-from bench.scenario import Options, Outcome, progress
+from bench.scenario import Options, Outcome, check_choice, progress
 from bench.scenarios import all_scenarios
 from bench.workload import SIZES
 from bench.workloads import all_workloads
-from moorage.errors import UserError, suggest
+from moorage.errors import UserError
 from moorage.sandbox.binaries import ASSETS_VARIABLE, DEFAULT_VERSION, find_binaries
 from moorage.sandbox.processes import Supervisor
 
@@ -35,9 +35,12 @@ def bench(
     contenders: Annotated[str, typer.Option(help="Comma-separated.")] = ",".join(CONTENDERS),
     repeats: Annotated[int, typer.Option(min=1, help="Tables show the median.")] = 1,
     output: Annotated[Path, typer.Option(help="Folder for the JSON.")] = Path("bench-results"),
+    against: Annotated[
+        Path | None, typer.Option(help="A checkout to compare `planner` with.")
+    ] = None,
 ) -> None:
     """Measure moorage on a real API server, beside kube-scheduler and a bare client."""
-    _check("--size", size, SIZES)
+    check_choice("--size", size, SIZES)
     chosen_scenarios = _choices("--scenarios", scenarios, SCENARIOS)
     chosen_workloads = [WORKLOADS[name] for name in _choices("--workloads", workloads, WORKLOADS)]
     chosen_contenders = _choices("--contenders", contenders, CONTENDERS)
@@ -52,7 +55,9 @@ def bench(
     outcomes: dict[str, Outcome] = {}
     with closing(Supervisor()) as scratch:
         precompile(scratch.folder / "bytecode")
-        options = Options(SIZES[size], chosen_workloads, chosen_contenders, repeats, scratch.folder)
+        options = Options(
+            SIZES[size], chosen_workloads, chosen_contenders, repeats, scratch.folder, against
+        )
         for name in chosen_scenarios:
             outcomes[name] = SCENARIOS[name](options)
             print(outcomes[name].markdown, end="\n\n", flush=True)
@@ -67,13 +72,8 @@ def bench(
 def _choices(option: str, text: str, valid: Collection[str]) -> list[str]:
     names = list(dict.fromkeys(name.strip() for name in text.split(",")))
     for name in names:
-        _check(option, name, valid)
+        check_choice(option, name, valid)
     return names
-
-
-def _check(option: str, name: str, valid: Collection[str]) -> None:
-    if name not in valid:
-        raise UserError(f'{option}: "{name}" is unknown; {suggest(name, valid)}')
 
 
 def _machine() -> str:

@@ -12,14 +12,15 @@ from typing import Any
 
 Manifest = Mapping[str, Any]
 Placed = list[tuple[Manifest, Manifest]]  # pod, node
+Selector = tuple[tuple[str, str], ...]
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _GANG_LABEL = "scheduling.x-k8s.io/pod-group"
 _JOB_ANNOTATION = "scheduling.k8s.io/group-name"
 _HARMLESS = (
     *("nodeName", "priorityClassName", "terminationGracePeriodSeconds"),
     *("securityContext", "serviceAccountName"),
+    *("hostname", "priority", "restartPolicy", "schedulerName"),
 )
 _HARMLESS_IN_CONTAINERS = ("args", "env", "livenessProbe", "readinessProbe", "volumeMounts")
 _THOUSANDTHS: dict[str, int] = {
@@ -57,7 +58,12 @@ def violations(
             placed.append((pod, by_name[node_name]))
     found += [*_overfilled(placed), *_unselected(placed), *_port_clashes(placed)]
     census = _Census(placed)
-    return [*found, *_skewed(nodes, placed, census), *_too_close(placed, census)]
+    return [
+        *found,
+        *_skewed(nodes, placed, census),
+        *_too_close(placed, census),
+        *_too_far(placed, census),
+    ]
 
 
 def overfilled_on_the_way(
@@ -83,7 +89,7 @@ def partial_gangs(
     groups: Sequence[Manifest], pods: Sequence[Manifest], placements: Mapping[str, str]
 ) -> list[str]:
     """Describe each PodGroup that has some members bound, but fewer than it needs."""
-    bound = Counter(_gang(pod) for pod in pods if placements.get(_name(pod)))
+    bound = Counter(gang_of(pod) for pod in pods if placements.get(_name(pod)))
     return [
         f"gang {_name(group)} has {count} of its {group['spec']['minMember']} members bound"
         for group in groups
@@ -91,7 +97,19 @@ def partial_gangs(
     ]
 
 
-def _gang(pod: Manifest) -> str | None:
+def scattered_gangs(
+    nodes: Sequence[Manifest], pods: Sequence[Manifest], placements: Mapping[str, str], key: str
+) -> list[str]:
+    """Describe each gang whose members are on nodes that differ in the label `key`."""
+    domain_of = {_name(node): _labels(node)[key] for node in nodes}
+    domains: defaultdict[str, set[str]] = defaultdict(set)
+    for pod in pods:
+        if (gang := gang_of(pod)) and (node := placements.get(_name(pod))):
+            domains[gang].add(domain_of[node])
+    return [f"gang {g} spans {len(used)} of {key}" for g, used in domains.items() if len(used) > 1]
+
+
+def gang_of(pod: Manifest) -> str | None:
     job: str | None = pod["metadata"].get("annotations", {}).get(_JOB_ANNOTATION)
     return job or _labels(pod).get(_GANG_LABEL)
 
@@ -138,12 +156,13 @@ class _Census:
 
     def __init__(self, placed: Placed) -> None:
         self._placed = placed
+        self.by_domain = cache(self._by_domain)
         self._with_label: defaultdict[tuple[str, str], Placed] = defaultdict(list)
         for pair in placed:
             for label in _labels(pair[0]).items():
                 self._with_label[label].append(pair)
 
-    def by_domain(self, key: str, selector: Sequence[tuple[str, str]]) -> Counter[str | None]:
+    def _by_domain(self, key: str, selector: Selector) -> Counter[str | None]:
         some = min((self._with_label[label] for label in selector), key=len, default=self._placed)
         return Counter(_labels(node).get(key) for pod, node in some if _selects(selector, pod))
 
@@ -170,15 +189,28 @@ def _skewed(nodes: Sequence[Manifest], placed: Placed, census: _Census) -> Itera
 
 
 def _too_close(placed: Placed, census: _Census) -> Iterator[str]:
-    counts: dict[object, Counter[str | None]] = {}
     for pod, node in placed:
-        for term in pod["spec"].get("affinity", {}).get("podAntiAffinity", {}).get(_REQUIRED, ()):
-            key, selector = rule = term["topologyKey"], _selector(term)
-            if rule not in counts:
-                counts[rule] = census.by_domain(key, selector)
-            domain = _labels(node).get(key)
-            if domain is not None and counts[rule][domain] > _selects(selector, pod):
+        for key, selector in _required_terms(pod["spec"], "podAntiAffinity"):
+            domain, counts = _labels(node).get(key), census.by_domain(key, selector)
+            if domain is not None and counts[domain] > _selects(selector, pod):
                 yield f"{_name(pod)} shares {key}={domain} with a pod of {dict(selector)}"
+
+
+def _too_far(placed: Placed, census: _Census) -> Iterator[str]:
+    """A pod that selects itself needs no other, as long as there is none anywhere."""
+    for pod, node in placed:
+        for key, selector in _required_terms(pod["spec"], "podAffinity"):
+            domain, counts = _labels(node).get(key), census.by_domain(key, selector)
+            itself = _selects(selector, pod)
+            is_only = itself and counts.total() == 1
+            if domain is None or not (counts[domain] > itself or is_only):
+                yield f"{_name(pod)} shares no {key} with a pod of {dict(selector)}"
+
+
+def _required_terms(spec: Manifest, kind: str) -> Iterator[tuple[str, Selector]]:
+    for term in spec.get("affinity", {}).get(kind, {}).get(_REQUIRED, ()):
+        _only(term, "topologyKey", "labelSelector")
+        yield term["topologyKey"], _selector(term)
 
 
 def _refuse_unknown(spec: Manifest) -> None:
@@ -197,11 +229,7 @@ def _refuse_unknown(spec: Manifest) -> None:
             raise UnknownConstraint(f"the checker cannot judge limits alone: {sorted(unasked)}")
     for rule in spec.get("topologySpreadConstraints", ()):
         _only(rule, "maxSkew", "topologyKey", "whenUnsatisfiable", "labelSelector")
-    affinity = spec.get("affinity", {})
-    _only(affinity, "podAffinity", "podAntiAffinity")
-    _only(affinity.get("podAffinity", {}), _PREFERRED)
-    for term in affinity.get("podAntiAffinity", {}).get(_REQUIRED, ()):
-        _only(term, "topologyKey", "labelSelector")
+    _only(spec.get("affinity", {}), "podAffinity", "podAntiAffinity")
 
 
 def _only(fields: Iterable[str], *known: str) -> None:
@@ -209,7 +237,7 @@ def _only(fields: Iterable[str], *known: str) -> None:
         raise UnknownConstraint(f"the checker cannot judge {', '.join(sorted(unknown))}")
 
 
-def _selector(rule: Manifest) -> tuple[tuple[str, str], ...]:
+def _selector(rule: Manifest) -> Selector:
     _only(rule["labelSelector"], "matchLabels")
     return tuple(sorted(rule["labelSelector"]["matchLabels"].items()))
 

@@ -1,13 +1,14 @@
 """What a scenario is given, and what it hands back."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from bench.workload import SIZES, Size, Workload
+from moorage.errors import UserError, suggest
 
 Columns = Mapping[str, tuple[Callable[[Any], float], str]]  # title: a run's figure, and its format
 
@@ -21,6 +22,7 @@ class Options:
     contenders: Sequence[str]
     repeats: int
     scratch: Path  # removed afterwards
+    against: Path | None = None  # a checkout of another revision
 
     @property
     def full(self) -> bool:
@@ -58,6 +60,11 @@ def conclude(
     elif targets:
         sections = [*sections, NOT_ENFORCED]
     return Outcome("\n\n".join(sections), data, faults)
+
+
+def check_choice(option: str, name: str, valid: Collection[str]) -> None:
+    if name not in valid:
+        raise UserError(f'{option}: "{name}" is unknown; {suggest(name, valid)}')
 
 
 def first_few(label: str, violations: Sequence[str]) -> list[str]:

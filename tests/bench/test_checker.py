@@ -1,8 +1,9 @@
 import pytest
 
 from bench.checker import UnknownConstraint, overfilled_on_the_way, violations
-from bench.workload import Size, app_pod
+from bench.workload import REQUIRED, Size, app_labels, app_pod, term
 from bench.workloads import all_workloads
+from moorage.api.node import HOSTNAME_LABEL
 from moorage.sandbox.nodes import node_manifests
 
 WORKLOADS = all_workloads()
@@ -82,12 +83,27 @@ def test_anti_affinity_holds_within_an_app_and_against_pods_without_the_rule():
         {"volumes": [{"name": "data", "persistentVolumeClaim": {}}]},
         {"containers": [{"resources": {"limits": {"cpu": "1"}}}]},
         {"affinity": {"nodeAffinity": {}}},
-        {"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": []}}},
+        {"affinity": {"podAffinity": {REQUIRED: [{"namespaces": ["other"]}]}}},
     ],
 )
 def test_an_unknown_constraint_is_refused_rather_than_passed(spec):
     with pytest.raises(UnknownConstraint):
         judge([app_pod(0, **spec)], [0])
+
+
+@pytest.mark.parametrize(
+    ("numbers", "nodes", "faults"),
+    [
+        ([0], [0], 0),
+        ([0, 1], [0, 0], 0),
+        ([0, 1], [0, 1], 2),
+        ([100], [0], 1),
+        ([0, 100], [0, 0], 0),
+    ],
+)
+def test_affinity_needs_a_neighbour_unless_the_pod_is_the_only_one_selected(numbers, nodes, faults):
+    affinity = {"podAffinity": {REQUIRED: [term(HOSTNAME_LABEL, app_labels(0))]}}
+    assert len(judge([app_pod(n, affinity=affinity) for n in numbers], nodes)) == faults
 
 
 def test_a_node_selector_must_match():

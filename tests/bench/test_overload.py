@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from bench.scenarios.overload.cases import cases
-from bench.scenarios.overload.measure import SCHEDULER, Run
+from bench.scenarios.overload.measure import Run
 from bench.scenarios.overload.report import report
 from tests.bench.test_scenarios import FULL
 from tests.support.world import World
@@ -23,10 +23,7 @@ def test_a_long_wait_or_a_lost_lease_fails(change, failures):
 @pytest.mark.parametrize("build", cases(0.01))
 def test_each_case_starts_or_is_told_why_not(build):
     case = build()
-    for manifest in case.arrivals:
-        if manifest.get("spec", {}).get("priorityClassName"):
-            manifest["spec"]["priority"] = 100  # as the API server would
-    world = World(*case.cluster, *case.arrivals, **SCHEDULER)
+    world = World(*case.cluster, *case.arrivals, **case.scheduler)
     outcome = world.settle()
     for name in case.pods:
         assert case.told in outcome[name] if case.told else name in world.bound()

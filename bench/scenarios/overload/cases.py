@@ -1,7 +1,8 @@
 """Clusters, each with one input that is costly to decide, and what must become of it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from bench.scenarios.overload import inputs
@@ -15,6 +16,16 @@ _PRIORITY_CLASS = {
     "metadata": {"name": "urgent"},
     "value": 100,
 }
+_URGENT: Manifest = {"priorityClassName": "urgent", "priority": 100}
+_TIERS = (["priority", "gang", "conformance", "sla"], ["predicates", "proportion", "nodeorder"])
+_SCHEDULER = {
+    "volcano": {
+        "conf": {
+            "actions": ["enqueue", "allocate", "backfill", "preempt", "reclaim"],
+            "tiers": [{"plugins": [{"name": name} for name in tier]} for tier in _TIERS],
+        }
+    }
+}
 
 
 @dataclass(frozen=True)
@@ -23,8 +34,10 @@ class Case:
     cluster: Sequence[Manifest]
     arrivals: Sequence[Manifest]
     told: str = ""  # part of the message that its pods must wait with; none if they must start
+    all_fit: bool = True  # if not, any of its pods may wait
+    scheduler: Manifest = field(default_factory=_SCHEDULER.copy)
 
-    @property
+    @cached_property
     def pods(self) -> list[str]:
         return [name_of(each) for each in self.arrivals if each["kind"] == "Pod"]
 
@@ -36,11 +49,11 @@ def cases(scale: float) -> list[Callable[[], Case]]:
         return max(round(full * scale), 2)
 
     return [
-        lambda: _gang_under_budgets(n(1500), n(384)),
+        lambda: gang_under_budgets(n(1500), n(384)),
         lambda: _claim(n(300), 32, "over moorage's limit"),
         lambda: _claim(n(1500), 7, "" if scale < 1 else "was given up"),
         lambda: _pod_against_a_gang(n(2000)),
-        lambda: _reclaim(n(2000)),
+        lambda: reclaim(n(2000)),
         lambda: _one_pod("15,000 node selector terms", n(5000), inputs.many_node_terms),
         lambda: _one_pod("8,000 spread constraints", n(5000), inputs.many_spread_constraints),
         _long_duration,
@@ -62,7 +75,7 @@ def _budget(name: str, labels: dict[str, str]) -> Manifest:
     }
 
 
-def _gang_under_budgets(nodes: int, members: int) -> Case:
+def gang_under_budgets(nodes: int, members: int) -> Case:
     services = -(-nodes * 4 // 20)
     residents = [
         pod(f"web-{i}", "2", labels={"app": f"s{i % services}"}, nodeName=f"node-{i // 4}")
@@ -72,7 +85,7 @@ def _gang_under_budgets(nodes: int, members: int) -> Case:
     return Case(
         f"A gang of {members:,} preempts under {services:,} budgets",
         [_PRIORITY_CLASS, *_nodes(nodes), *budgets, *_ending_at_once(residents)],
-        gang("train", members, "8", priorityClassName="urgent"),
+        gang("train", members, "8", **_URGENT),
     )
 
 
@@ -92,19 +105,21 @@ def _pod_against_a_gang(size: int) -> Case:
     return Case(
         f"A pod preempts a gang of {size:,} that has a budget",
         [_PRIORITY_CLASS, *_nodes(size), budget, pod_group("run", size), *_ending_at_once(members)],
-        [pod("urgent", "8", priorityClassName="urgent")],
+        [pod("urgent", "8", **_URGENT)],
     )
 
 
-def _reclaim(size: int) -> Case:
-    queues = [_volcano("Queue", name, {"weight": 1}) for name in ("lender", "owner")]
-    small = [_task(f"small-{i}", "small", "2", nodeName=f"node-{i // 4}") for i in range(size * 4)]
-    lent = _volcano("PodGroup", "small", {"minMember": 1, "queue": "lender"})
-    wanted = _volcano("PodGroup", "train", {"minMember": size, "queue": "owner"})
+def reclaim(size: int) -> Case:
+    queues = [volcano_object("Queue", name, {"weight": 1}) for name in ("lender", "owner")]
+    small = [
+        volcano_task(f"small-{i}", "small", "2", nodeName=f"node-{i // 4}") for i in range(size * 4)
+    ]
+    lent = volcano_object("PodGroup", "small", {"minMember": 1, "queue": "lender"})
+    wanted = volcano_object("PodGroup", "train", {"minMember": size, "queue": "owner"})
     return Case(
         f"A Volcano gang of {size:,} reclaims from {len(small):,} pods",
         [*_nodes(size), *queues, lent, *_ending_at_once(small)],
-        [wanted, *(_task(f"train-{i}", "train", "4") for i in range(size))],
+        [wanted, *(volcano_task(f"train-{i}", "train", "4") for i in range(size))],
     )
 
 
@@ -113,17 +128,17 @@ def _one_pod(what: str, nodes: int, build: Callable[[str], Manifest]) -> Case:
 
 
 def _long_duration() -> Case:
-    arrivals = [inputs.long_duration("patient"), _task("patient-0", "patient", "1")]
+    arrivals = [inputs.long_duration("patient"), volcano_task("patient-0", "patient", "1")]
     return Case("A duration of 20,000 digits", _nodes(10), arrivals)
 
 
-def _volcano(kind: str, name: str, spec: Manifest) -> Manifest:
+def volcano_object(kind: str, name: str, spec: Manifest) -> Manifest:
     metadata = {"name": name} | ({} if kind == "Queue" else {"namespace": NAMESPACE})
     header = {"apiVersion": VOLCANO_GROUP.api_version, "kind": kind}
     return header | {"metadata": metadata, "spec": spec}
 
 
-def _task(name: str, job: str, cpu: str, **spec: Any) -> Manifest:
+def volcano_task(name: str, job: str, cpu: str | None, **spec: Any) -> Manifest:
     marks = {GROUP_ANNOTATION: job}
     return pod(name, cpu, annotations=marks, schedulerName="volcano", **spec)
 

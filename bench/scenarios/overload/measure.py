@@ -28,17 +28,9 @@ PODS_PER_SECOND = 4
 
 _LEASE_READS_PER_SECOND = 10
 _AFTERWARDS_SECONDS = 8.0  # long enough for a pod that was given up to be tried again
+_QUIET_SECONDS = 3.0
 _PATIENCE_SECONDS = 300
 _PLURALS = {"PriorityClass": "priorityclasses", "DeviceClass": "deviceclasses"}
-_TIERS = (["priority", "gang", "conformance", "sla"], ["predicates", "proportion", "nodeorder"])
-SCHEDULER = {
-    "volcano": {
-        "conf": {
-            "actions": ["enqueue", "allocate", "backfill", "preempt", "reclaim"],
-            "tiers": [{"plugins": [{"name": name} for name in tier]} for tier in _TIERS],
-        }
-    }
-}
 
 
 @dataclass(frozen=True)
@@ -71,8 +63,8 @@ async def measure(sandbox: Sandbox, case: Case) -> Run:
 
         await install_crds(client, crd_manifests(["scheduler-plugins", "volcano"]))
         await _create(client, [node("spare", "1m", pods=2000, labels={"spare": ""}), *case.cluster])
-        leader = await start_leader(sandbox, client, SCHEDULER)
-        standby = await start_replica(sandbox, SCHEDULER)
+        leader = await start_leader(sandbox, client, case.scheduler)
+        standby = await start_replica(sandbox, case.scheduler)
         await asyncio.to_thread(settle, sandbox)
         async with (
             steadily(_LEASE_READS_PER_SECOND, read_renewal),
@@ -109,6 +101,10 @@ def _check(leader: Process, seconds: float) -> None:
 
 
 async def _has_settled(ledger: Ledger, case: Case) -> bool:
+    if not case.all_fit:
+        last = max(ledger.bound_at.get(name, 0) for name in case.pods)
+        is_quiet = 0 < last < time.monotonic() - _QUIET_SECONDS
+        return is_quiet and all(ledger.updates[name] for name in case.pods)
     if not case.told:
         return all(name in ledger.bound_at for name in case.pods)
     if not any(ledger.updates[name] for name in case.pods):
@@ -124,6 +120,7 @@ async def _create(client: Client, manifests: Sequence[Manifest]) -> None:
         plural = _PLURALS.get(name, f"{name.lower()}s")
         kind: Kind[Any] = Kind(version, name, plural, Object, namespaced=bool(namespace))
         await create_all(client, kind, batch, namespace)
-        for each in batch if name == "PodDisruptionBudget" else ():
-            status = {"status": each["status"]}
-            await client.patch(kind, name_of(each), status, namespace, subresource="status")
+        for each in batch:
+            if "status" in each and name != "Node":  # only a node is created with its status
+                status = {"status": each["status"]}
+                await client.patch(kind, name_of(each), status, namespace, subresource="status")

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from bench.scenario import Options, Outcome, Target, conclude, markdown_table
 from bench.scenarios.overload.measure import PODS_PER_SECOND, Run
 
-LONGEST_WAIT = 5.0
-
 _HEADER = (
     "Input",
     "Started or told after, s",
@@ -16,7 +14,13 @@ _HEADER = (
 )
 
 
-def report(options: Options, runs: Sequence[Run], failures: Sequence[str]) -> Outcome:
+def report(
+    options: Options,
+    runs: Sequence[Run],
+    failures: Sequence[str],
+    title: str = "Costly inputs",
+    longest_wait: float = 5.0,
+) -> Outcome:
     rows = [
         [
             run.title,
@@ -28,13 +32,13 @@ def report(options: Options, runs: Sequence[Run], failures: Sequence[str]) -> Ou
         for run in runs
     ]
     longest = max((run.longest_wait for run in runs), default=0.0)
-    goal = f"An unrelated pod is bound within {LONGEST_WAIT:g} s"
-    lost = [f"overload: the Lease changed hands under: {r.title}" for r in runs if r.lease_changes]
-    heading = f"## Costly inputs\n\nTwo replicas, and {PODS_PER_SECOND} unrelated pods a second."
+    goal = f"An unrelated pod is bound within {longest_wait:g} s"
+    lost = [f"The Lease changed hands under: {r.title}" for r in runs if r.lease_changes]
+    heading = f"## {title}\n\nTwo replicas, and {PODS_PER_SECOND} unrelated pods a second."
     return conclude(
         options,
         [heading, markdown_table(_HEADER, rows)],
-        [Target(goal, f"{longest:.1f} s", longest <= LONGEST_WAIT)],
+        [Target(goal, f"{longest:.1f} s", longest <= longest_wait)],
         [*failures, *lost],
         runs,
     )
