@@ -12,7 +12,7 @@ ARGS ?=
 # Tests start moorage many times, and compiling it afresh would take longer than most of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo test lint permissions bench bench-quick differential chaos test-install
+.PHONY: help install demo test lint permissions bench bench-quick differential exact chaos test-install
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s%s\n", $$1, $$2}' Makefile
@@ -42,6 +42,9 @@ bench-quick: $(INSTALLED) ## The same on small clusters, checking only the outco
 
 differential: $(INSTALLED) ## Compare 5,000 decisions with kube-scheduler's
 	MOORAGE_DIFFERENTIAL_PODS=5000 $(BIN)/pytest --timeout=0 tests/differential $(ARGS)
+
+exact: $(INSTALLED) ## Compare the plans for 2,000 gangs with an exact solver's
+	$(BIN)/python -m tests.planner $(ARGS)
 
 chaos: $(INSTALLED) ## Settle thousands of random clusters, then mix faults on a real one
 	$(BIN)/python -m tests.settling --seeds $(SEEDS)
