@@ -38,9 +38,9 @@ FEATURES = {
     "apart-running": 0.1,
     "repelled": 0.08,
     "spread": 0.12,
-    "limit": 0.2,
+    "limit": 0.3,
     "budgets": 0.5,
-    "terminating": 0.15,
+    "terminating": 0.25,
 }
 
 
@@ -65,7 +65,7 @@ class _Generator:
         if "near-self" in self.has:
             self.has -= {"near-leader", "near-running"}
         if "packed" in self.has:
-            self.has -= {"surplus", "apart-self", "spread"}
+            self.has -= {"surplus", "apart-self", "spread", "limit", "terminating"}
         self.resource = rng.choice((GPU, GPU, "cpu"))
         self.has_hypernodes = self.api == "volcano" or (self.is_volcano and rng.random() < 0.5)
         self.pods_have_priority = self.api != "tiers" or rng.random() < 0.7
@@ -73,7 +73,8 @@ class _Generator:
         nodes = rng.randint(3, 8)
         racks = rng.randint(2, min(4, nodes - 1))
         self.racks = {f"n{n}": n if n < racks else rng.randrange(racks) for n in range(nodes)}
-        self.sizes = {name: rng.choice((4, 6, 8, 8, 12)) for name in self.racks}
+        sizes = (6, 8, 8, 10, 12) if "packed" in self.has else (4, 6, 8, 8, 12)
+        self.sizes = {name: rng.choice(sizes) for name in self.racks}
         self.seated = dict.fromkeys(self.racks, 0)
         self.fast = {name for name in self.racks if rng.random() < 0.4}
         self.tainted = {name for name in self.racks if "taint" in self.has and rng.random() < 0.4}
@@ -100,7 +101,7 @@ class _Generator:
 
     def _add_gang(self):
         rng, has = self.rng, self.has
-        count, spec = rng.randint(5 if "packed" in has else 2, 8), {}
+        count, spec = rng.randint(6 if "packed" in has else 2, 8), {}
         minimum = max(2, count - rng.randint(1, 2)) if "surplus" in has else count
         parts = [None] * count
         if "subgroups" in has:
@@ -198,7 +199,7 @@ class _Generator:
 
     def _add_running(self):
         rng, slots, is_packed = self.rng, [], "packed" in self.has
-        crowding = rng.choice((0, 0, 0, 0.5) if is_packed else (0, 0.5, 0.8, 1))
+        crowding = rng.choice((0, 0, 0, 0, 0.5) if is_packed else (0, 0.5, 0.8, 1))
         for name, size in self.sizes.items():
             left = size - (0 if rng.random() < crowding else self.seated[name])
             left -= 0 if is_packed else rng.choice((0, 0, 0, 1, 2))

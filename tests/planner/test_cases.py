@@ -87,7 +87,8 @@ def test_the_only_rack_with_room_is_found_behind_forty_better_nodes(settled):
     assert sorted(world.bound().values()) == ["good0", "good1"]
 
 
-def test_a_member_leaves_the_device_that_it_prefers_to_one_that_needs_it(settled):
+@pytest.mark.parametrize("claims", [("either", "large"), ("large", "either")])
+def test_a_member_leaves_the_device_that_it_prefers_to_one_that_needs_it(settled, claims):
     large, small = (f'{devices.attribute("size")} == "{size}"' for size in ("large", "small"))
     options = devices.option("large", 1, large), devices.option("small", 1, small)
     cards = [devices.device("d0", size="large"), devices.device("d1", size="small")]
@@ -98,12 +99,9 @@ def test_a_member_leaves_the_device_that_it_prefers_to_one_that_needs_it(settled
         devices.claim("either", devices.first_available("gpu", *options)),
         devices.claim("large", devices.request("gpu", 1, large)),
         pod_group("g", 2),
-        *(
-            member("g", name, "1", resourceClaims=devices.using(name))
-            for name in ("either", "large")
-        ),
+        *(member("g", f"g-{n}", resourceClaims=devices.using(c)) for n, c in enumerate(claims)),
     )
-    assert world.bound() == {"either": "n1", "large": "n1"}
+    assert world.bound() == {"g-0": "n1", "g-1": "n1"}
 
 
 def test_a_surplus_members_bad_selector_stops_nobody_else(settled):
