@@ -255,7 +255,7 @@ async def does_each_kind_of_work(release):
     async def controllers_have_written():
         assert (await release.read(f"{groups}/pair")).get("status", {}).get("phase") == "Running"
         queue = await release.read("/apis/scheduling.volcano.sh/v1beta1/queues/default")
-        assert queue["status"].get("running") == 1
+        assert queue.get("status", {}).get("running") == 1
         assert len(await client.list(CNR)) == 2
         return (await client.get(NODE, "node-0")).metadata.labels.get("example.com/hourly-price")
 

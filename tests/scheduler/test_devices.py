@@ -147,7 +147,8 @@ async def test_a_refusal_after_a_doubtful_send_frees_the_device_only_when_doubt_
     refusals = proxy.answer("PATCH", STATUS_OF_A, 403, times=None)
     await live.create(claimant("p", "a"), claimant("q", "b"))
     async with running(proxy.kubeconfig):
-        await live.refusal("q", "cannot allocate all claims")
+        # The condition says so only while the doubt lasts, and could be missed.
+        assert "cannot allocate all claims" in (await live.event("q", "FailedScheduling"))["note"]
         assert await live.node_of("q") == "n"
     assert refusals.hits >= 2
     assert await live.given() == ["n/gpu-0"]

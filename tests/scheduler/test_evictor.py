@@ -97,11 +97,13 @@ async def test_nothing_is_evicted_if_one_victim_cannot_be_marked(live, proxy):
 
 
 async def test_nothing_is_evicted_for_a_preemptor_that_was_deleted_meanwhile(live, proxy):
-    slow = proxy.delay("PATCH", "/[xy]/status", 1)
+    gate = proxy.hold("PATCH", "/[xy]/status")
     await live.create(urgent())
-    async with running(proxy.kubeconfig):
-        await eventually(lambda: slow.hits)
+    async with running(proxy.kubeconfig) as scheduler:
+        await gate.holding()
         await live.remove("urgent")
+        await eventually(lambda: not scheduler.engine.state.queue.entries)
+        gate.open()
     assert not proxy.seen("DELETE")
 
 

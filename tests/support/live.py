@@ -68,7 +68,7 @@ class Live:
         """Wait for the pod to be bound."""
 
         async def bound():
-            return (await self.pod(name)).spec.node_name
+            return (await self.client.get(POD, name, self.namespace)).spec.node_name
 
         return await eventually(bound, message=f"the binding of {name}")
 
@@ -76,7 +76,8 @@ class Live:
         """Wait for the pod's condition to say so."""
 
         async def refused():
-            condition = (await self.pod(name)).status.condition("PodScheduled")
+            pod = await self.client.get(POD, name, self.namespace)
+            condition = pod.status.condition("PodScheduled")
             assert condition is not None
             assert condition.status == "False"
             assert containing in condition.message

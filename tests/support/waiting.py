@@ -4,17 +4,20 @@ import asyncio
 import inspect
 import time
 
+from moorage.kube.errors import NotFound
+
 
 async def eventually(condition, timeout=30.0, *, interval=0.02, message=""):
     """Call `condition` (plain or async) until it returns something true, and return that.
 
-    A failed `assert` inside it means "not yet", and the last one is raised on timeout.
+    A failed `assert` inside it means "not yet", and so does reading an object that is not there.
+    The last such error is raised on timeout.
     """
     deadline = time.monotonic() + timeout
     while True:
         try:
             value = await _call(condition)
-        except AssertionError as error:
+        except (AssertionError, NotFound) as error:
             if time.monotonic() >= deadline:
                 error.add_note(f"still failing after {timeout:g} s {message}".strip())
                 raise

@@ -28,7 +28,7 @@ from tests.support.builders import container, node, pod
 from tests.support.controllers import through
 from tests.support.crds import use_crds
 from tests.support.live import Live
-from tests.support.managers import samples, total, writes
+from tests.support.managers import idle, samples, total, writes
 from tests.support.waiting import eventually
 
 AGENT = {"app": "katalyst-agent"}
@@ -172,6 +172,7 @@ async def test_the_worked_example(either_crds, client, katalyst, fleet):
         await expect(client, CNR, "n1", "spec.taints", [taint])
         await expect(client, CNR, "n1", "status.conditions", [condition])
         assert not samples(manager, "agent_not_found")
+        await idle(manager)  # a write is counted once its reply is read
         for metric in ("tainted_cnr_count", "untainted_cnr_count"):
             assert total(manager, metric, status="success", name="n1") == 1
 

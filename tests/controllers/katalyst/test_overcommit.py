@@ -137,6 +137,7 @@ async def test_every_input_is_followed_and_wakes_only_its_own_node(client, katal
         await set_metadata(client, NODE, "n1", annotations=ORIGINALS)
         wanted = ORIGINALS | ratios("4") | results("62400m", "64", "30Gi", "32Gi")
         await expect(client, NODE, "n1", ANNOTATIONS, wanted)
+        await manager.informers.catch_up()  # or a write on the node's old version is sent again
         await idle(manager)
         before = writes(manager)
         await set_status(client, "n2", NODE, allocatable={"cpu": "1"})

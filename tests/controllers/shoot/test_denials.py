@@ -10,6 +10,7 @@ from moorage.controllers.shoot.denials import denial_of
 from moorage.kube.errors import api_error
 from tests.controllers.shoot.objects import choice, seed, shoot
 from tests.support.managers import idle
+from tests.support.waiting import eventually
 
 FORBIDDEN = 'shoots.core.gardener.cloud "seed" is forbidden: '  # of a Shoot with that name
 OVERLAP = "the ranges overlap those of the seed"
@@ -65,10 +66,13 @@ async def test_once_all_have_refused_a_retry_asks_one_more(garden, proxy, schedu
         await idle(manager)
         assert proxy.offers() == [*HOSTS]
 
+        # An attempt starts over if the watch shows the Shoot's last report in the middle of it.
+        await manager.informers.catch_up()
         await garden.client.create(SEED, seed("unready"))
         await manager.informers.catch_up()
         await idle(manager)
         assert proxy.offers()[5:] == ["h1"]
+        await manager.informers.catch_up()
         monkeypatch.setattr(controller, "STALE_SECONDS", 0)
         await garden.client.delete(SEED, "unready")
         await manager.informers.catch_up()
@@ -123,10 +127,15 @@ async def test_a_seed_is_asked_again_after_a_change(garden, proxy, scheduler, ch
 
 
 async def test_shoots_that_a_seed_refuses_do_not_wake_each_other(garden, proxy, scheduler):
+    """Under rules that write no status, since a Shoot that changes during an offer is retried."""
     proxy.deny(lambda *_: OVERLAP)
     await garden.create(seed("h1", capacity=1), *(shoot(name) for name in "stu"))
-    async with scheduler() as manager:
-        for name in "stu":
-            await garden.failure(name, OVERLAP)
+
+    async def all_were_refused():
+        told = [event for event in await garden.events() if OVERLAP in event["message"]]
+        return {event["involvedObject"]["name"] for event in told} == set("stu")
+
+    async with scheduler(rules="v1.24") as manager:
+        await eventually(all_were_refused)
         await idle(manager)
     assert len(proxy.offers()) == 3

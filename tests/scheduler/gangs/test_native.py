@@ -118,7 +118,8 @@ async def test_a_gang_starts_whole_and_its_condition_follows(newer, version, con
         await idle(scheduler.manager)
     watches = live.proxy.seen("WATCH", "^/apis/scheduling.k8s.io/")
     assert {each.path.split("/")[3] for each in watches} == {VERSIONS[version]}
-    types = [each.headers["Content-Type"] for each in live.proxy.seen("PATCH", STATUS)]
+    stored = [each for each in live.proxy.seen("PATCH", STATUS) if each.status != 409]
+    types = [each.headers["Content-Type"] for each in stored]
     assert types == ["application/strategic-merge-patch+json"] * (2 if condition else 0)
 
 

@@ -117,7 +117,7 @@ async def test_a_job_from_admission_to_completion(live):
         await allocated(live, "team", "0")
         assert (await live.raw(VOLCANO_GROUP, "train"))["metadata"]["generateName"] == "unread-"
         assert (await live.raw(QUEUE, "team"))["status"]["reservation"] == {"nodes": ["a"]}
-        assert (await live.raw(QUEUE, "default"))["spec"]["weight"] == 1
+        assert (await eventually(lambda: live.raw(QUEUE, "default")))["spec"]["weight"] == 1
 
         await live.client.delete(VOLCANO_GROUP, "train", live.namespace)
         await live.client.delete(QUEUE, "team")
@@ -134,6 +134,7 @@ async def test_a_refusal_is_written_once_and_a_foreign_job_never(live):
         assert (level, message.partition(":")[0]) == ("Normal", "queue resource quota insufficient")
         await allocated(live, "small", "0")
         await allocated(live, "default", "0")
+        await eventually(lambda: writes(scheduler) >= 3)  # each counts once its reply is read
         handle = cycles_of(scheduler.engine).handle
         cycle = handle.cycle
         await eventually(lambda: handle.cycle > cycle + 10)
@@ -218,7 +219,6 @@ async def test_a_standby_writes_nothing_and_catches_up_when_it_leads(live):
         await live.client.patch(LEASE, "volcano", released, live.namespace)
         await live.status("j", phase="Running", running=1)
         await live.status("empty", phase="Inqueue")
-        await eventually(lambda: live.client.list(QUEUE))
         await allocated(live, "default", "1")
     finally:
         manager.stop()
