@@ -100,6 +100,7 @@ class Room:
         self._nodes = cluster.nodes.values()
         self.staying = [p for p in cluster.running if p not in gone and p not in undecided]
         self._undecided = undecided
+        self._running = [(pod, pod.node) for pod in cluster.running]
         self.free = {node.name: node.allocatable for node in self._nodes}
         for pod in self.staying:
             self.free[pod.node.name] = less(self.free[pod.node.name], pod.requests)
@@ -116,7 +117,14 @@ class Room:
         for term in pod.affinity:
             values = _values(term, possible)
             is_first = term.selects(pod) and not _values(term, sure)
-            nodes = [node for node in nodes if is_first or node.labels[term.key] in values]
+            # No eviction frees it of its affinity: it only may replace the pods that it follows.
+            before = _values(term, self._running)
+            starts = {
+                n.labels[term.key]
+                for n in nodes
+                if is_first and (not before or n.labels[term.key] in before)
+            }
+            nodes = [node for node in nodes if node.labels[term.key] in starts.union(values)]
         for term in pod.spread:
             eligible = [n for n in self._nodes if term.key in n.labels and is_selected(pod, n)]
             least, most = (

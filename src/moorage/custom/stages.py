@@ -1,7 +1,7 @@
 """A user's hooks as the engine's stages. A plugin's class is made of those that it has."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, ClassVar, TypeVar
@@ -96,6 +96,9 @@ class Filters(Custom, Filter):
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         return self._filter.refusals(pod, survivors)
+
+    def signatures(self, pods: Sequence[PodInfo]) -> Sequence[Hashable]:
+        return [pod.shape for pod in pods]
 
     def depends_on_pods(self, pod: PodInfo) -> bool:
         return self._filter.reads_load

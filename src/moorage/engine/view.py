@@ -17,8 +17,8 @@ from moorage.engine.decisions import Placement
 from moorage.engine.framework.fit import Fit
 from moorage.engine.framework.profile import Profile
 from moorage.engine.gangs.model import Gang
-from moorage.engine.placement.gang import sizing
 from moorage.engine.placement.gang.coordinator import GangCoordinator
+from moorage.engine.placement.gang.min_resources import lacking_resources
 from moorage.engine.placement.resizes import Resizes
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.queued_pod import QueuedPod
@@ -150,7 +150,7 @@ class View:
         """How the cluster falls short of the gang's `minResources`, if it does."""
         gang = self.gang(key)
         wanted = gang.spec.min_resources if gang.spec else None
-        return sizing.lacking_resources(self._cluster, wanted or {}, gang.members.values())
+        return lacking_resources(self._cluster, wanted or {}, gang.members.values())
 
     def quotas(self, subject: PodInfo | GangKey) -> list[QuotaFigures]:
         """Those that it is charged to, and those above them."""

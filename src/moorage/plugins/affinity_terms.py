@@ -16,7 +16,7 @@ from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.pod_query import PodQuery
 from moorage.engine.cache.query_index import QueryIndex
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.cache.tally import Counts, Tallies, signed_sum
+from moorage.engine.cache.tally import Counts, Tallies, add_count, signed_sum
 
 _NO_PODS = PodQuery((Requirement("", "In"),), frozenset())
 _ANY_VALUE = " any"
@@ -157,6 +157,12 @@ class PlacedTerms(Index):
         self._selecting_namespaces: Tallies[Term] = Tallies()
         self._forbidding: QueryIndex[_Part] = QueryIndex(cluster)
         self._scoring: QueryIndex[_Part] = QueryIndex(cluster)
+        self.label_keys: dict[str, int] = {}  # of pods, that required anti-affinity reads
+
+    @property
+    def has_unread_terms(self) -> bool:
+        """Whether `label_keys` may lack some."""
+        return bool(self._carriers_of_many)
 
     def count_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         terms = pod.shape.derived(pod_terms)
@@ -164,6 +170,9 @@ class PlacedTerms(Index):
             return
         if terms.forbids_many:
             self._carriers_of_many.add(pod.shape, row, sign)
+        for term in terms.forbids:
+            for requirement in term.query.selector:
+                add_count(self.label_keys, requirement.key, sign)
         for term in terms.needs + terms.forbids + terms.prefers:
             if term.query.namespace_selector:
                 self._selecting_namespaces.add(term, row, sign)

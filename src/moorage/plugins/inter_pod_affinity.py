@@ -1,7 +1,8 @@
 """Keep pods near, or away from, other pods."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import reduce
+from itertools import chain
 from typing import Annotated
 
 import numpy as np
@@ -15,10 +16,11 @@ from moorage.engine.cache.arrays import Ints, Mask, RowList, gathered, highest, 
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.labels import MISSING
+from moorage.engine.cache.nominations import Nominations
 from moorage.engine.cache.pod_counts import PodCounts
-from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.shape import PodInfo, Shape, labels_of
 from moorage.engine.cache.tally import Counts
-from moorage.engine.framework.plugin import MAX_SCORE, DomainPlugin, NormalizeScore, PreFilter
+from moorage.engine.framework.plugin import MAX_SCORE, DomainPlugin, NormalizeScore, PreFilter, Ties
 from moorage.engine.framework.status import NodeStatus, Status, unresolvable
 from moorage.plugins.affinity_terms import NO_TERMS, Force, ManyTerms, PlacedTerms, Term, pod_terms
 
@@ -48,6 +50,7 @@ class InterPodAffinity(DomainPlugin, PreFilter, NormalizeScore):
         self._args = args
         self._counts = cluster.index(PodCounts)
         self._placed = cluster.index(PlacedTerms)
+        self._nominations = cluster.index(Nominations)
 
     def rests_on(self, pod: PodInfo) -> Kinds:
         own = pod.shape.derived(pod_terms)
@@ -78,6 +81,45 @@ class InterPodAffinity(DomainPlugin, PreFilter, NormalizeScore):
 
     def is_batchable(self, pod: PodInfo) -> bool:
         return pod.shape.derived(pod_terms) is NO_TERMS
+
+    def signatures(self, pods: Sequence[PodInfo]) -> Sequence[Hashable] | None:
+        if self._placed.has_unread_terms:
+            return [frozenset(pod.shape.labels.items()) for pod in pods]
+        keys = set(self._placed.label_keys)
+        nominated = (shape for shape, _ in self._nominations.repelling)
+        affinity = None
+        for shape in chain((pod.shape for pod in pods), nominated):
+            if shape.spec.affinity != affinity:
+                affinity, terms = shape.spec.affinity, shape.derived(pod_terms)
+                keys.update(
+                    each.key for t in terms.needs + terms.forbids for each in t.query.selector
+                )
+        return labels_of(pods, keys)
+
+    def ties(self, pod: PodInfo, gang: Sequence[PodInfo]) -> Ties:
+        cluster, terms = self.cluster, pod.shape.derived(pod_terms)
+        own = {t.key for t in terms.forbids if t.query.matches(pod.shape, cluster)}
+        hosts = {key for key in own if cluster.labels[key].is_unique}
+        # A node that lacks the key takes any number.
+        is_single = any(cluster.labels[key].ids[cluster.usable].all() for key in own)
+        ties = Ties(is_greedy=len(own - hosts) <= 1, one_per_node=is_single)
+        follows = [
+            other
+            for other in (cluster.time_limit.each(gang) if terms.needs else ())
+            if all(term.query.matches(other.shape, cluster) for term in terms.needs)
+        ]
+        if not follows:
+            return ties
+        leaders = [each for each in follows if each.shape.derived(pod_terms).needs != terms.needs]
+        ties = ties._replace(opens=bool(leaders) or pod not in follows)
+        if self._needed(terms.needs):  # placed pods have settled where it may go
+            return ties
+        return ties._replace(
+            commutes=not (leaders and pod in follows),
+            is_greedy=ties.is_greedy and not leaders,
+            together=tuple(dict.fromkeys(term.key for term in terms.needs)),
+            follows=frozenset(follows),
+        )
 
     def counted(self, pod: PodInfo) -> list[tuple[str, Counts]]:
         terms = pod.shape.derived(pod_terms)

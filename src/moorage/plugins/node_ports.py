@@ -6,7 +6,7 @@ from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import KeySets
-from moorage.engine.framework.plugin import Filter, NoArgs
+from moorage.engine.framework.plugin import Filter, NoArgs, Ties
 from moorage.engine.framework.status import NodeStatus
 
 _EVERY_ADDRESS = "0.0.0.0"
@@ -63,6 +63,9 @@ class NodePorts(Filter):
 
     def is_batchable(self, pod: PodInfo) -> bool:
         return not pod.shape.derived(_host_ports)
+
+    def ties(self, pod: PodInfo, gang: Sequence[PodInfo]) -> Ties:
+        return Ties(one_per_node=self.depends_on_pods(pod))
 
     def depends_on_pods(self, pod: PodInfo) -> bool:
         return bool(pod.shape.derived(_host_ports))

@@ -1,7 +1,7 @@
 """Spread matching pods evenly over zones, hosts or any other node label."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -25,9 +25,9 @@ from moorage.engine.cache.labels import MISSING
 from moorage.engine.cache.node_selection import NodeSelection
 from moorage.engine.cache.pod_counts import PodCounts
 from moorage.engine.cache.row_caches import ClusterCache
-from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.shape import PodInfo, Shape, labels_of
 from moorage.engine.cache.tally import Counts, Tally
-from moorage.engine.framework.plugin import MAX_SCORE, DomainPlugin, NormalizeScore
+from moorage.engine.framework.plugin import MAX_SCORE, DomainPlugin, NormalizeScore, Ties
 from moorage.engine.framework.status import NodeStatus, PodError
 from moorage.plugins.siblings import SIBLING_KINDS, kinds_of_siblings
 from moorage.plugins.spread_rules import (
@@ -89,6 +89,24 @@ class PodTopologySpread(DomainPlugin, NormalizeScore):
 
     def is_batchable(self, pod: PodInfo) -> bool:
         return self._rules.of(pod.shape) == NO_RULES
+
+    def signatures(self, pods: Sequence[PodInfo]) -> Sequence[Hashable] | None:
+        if not (
+            self._has_hard_defaults or any(p.shape.spec.topology_spread_constraints for p in pods)
+        ):
+            return None
+        rules = [self._rules.of(pod.shape).hard for pod in pods]
+        queries = {rule.query for each in rules for rule in each if rule.query}
+        labels = labels_of(pods, {each.key for query in queries for each in query.selector})
+        return list(zip(rules, labels or rules, strict=True))
+
+    def ties(self, pod: PodInfo, gang: Sequence[PodInfo]) -> Ties:
+        rules = self._rules.of(pod.shape).hard
+        counted = (other.shape for other in self.cluster.time_limit.each(gang if rules else ()))
+        if not any(self.depends_on_pod(pod, shape) for shape in counted):
+            return Ties()
+        has_affinity = pod.shape.spec.affinity.pod_anti_affinity.required
+        return Ties(opens=True, commutes=False, is_greedy=len(rules) == 1 and not has_affinity)
 
     def counted(self, pod: PodInfo) -> list[tuple[str, Counts]]:
         rules = self._rules.of(pod.shape)

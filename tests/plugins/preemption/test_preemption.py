@@ -4,6 +4,7 @@ import pytest
 
 from moorage.engine.decisions import Unschedulable
 from moorage.engine.framework.post_filter import FitError, run_post_filters
+from moorage.engine.framework.victims import Preemptor
 from moorage.plugins.preemption.victims import VictimFinder, cost
 from tests.support.builders import HOST, ZONE, apart, container, near, node, pod, spread, term
 from tests.support.random_cluster import random_node, random_pod
@@ -249,11 +250,12 @@ def test_random_preemptions_are_minimal_and_the_bounds_hide_no_better_node(seed)
         fit = world.fit(manifest)
         if fit.feasible.any():
             continue
+        preemptor = Preemptor(world.info(manifest), world.profile, bool, set())
         pruned, every = (
             run_post_filters(
                 world.profile.post_filters,
-                world.info(manifest),
-                FitError(fit, None, world.profile, rng, bool, wants_choice=choice),
+                preemptor.pod,
+                FitError(preemptor, fit, None, rng, wants_choice=choice),
             ).candidates
             for choice in (False, True)
         )

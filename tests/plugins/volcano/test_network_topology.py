@@ -118,7 +118,7 @@ def test_a_gang_takes_the_tightest_domain_that_has_room(network, asked):
 def test_a_gang_spreads_only_as_far_as_it_may(network, asked, size, wanted):
     world = network(*busy("a1-0"), *job("j", size, **asked))
     assert racks(world) == wanted
-    assert ("in one network domain, and none has room" in world.job("j").obstacle) is (not wanted)
+    assert (f"needs {size} pods in one " in world.job("j").obstacle) is (not wanted)
 
 
 def test_the_next_domain_is_tried_when_a_filter_refuses_the_first(network):

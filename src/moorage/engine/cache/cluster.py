@@ -86,6 +86,7 @@ class Cluster:
         self.labels = NodeLabels()
         self.resources = NodeResources()
         self.priorities: dict[int, int] = {}  # how many placed pods have each
+        self.terminating = 0  # how many placed pods are
         self.node_log = RowLog()  # a node changed
         self.row_log = RowLog()  # a node or the pods on it changed
         # Plugins add, when they are built, the keys of the pod annotations that they read.
@@ -270,6 +271,7 @@ class Cluster:
         shape = pod.shape
         self.resources.take(row, shape.requests, shape.non_zero, sign)
         add_count(self.priorities, shape.priority, sign)
+        self.terminating += sign * shape.terminating
         self.count_in_indexes(pod, row, sign)
         is_evicting = pod.uid in self.evicting
         if is_evicting and sign < 0:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from moorage.engine.cache.arrays import Floats, Ints, Mask, RowList, mask_of
+from moorage.engine.cache.arrays import Floats, Ints, Mask, RowList, grown, mask_of
 from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.labels import MISSING
 from moorage.engine.cache.row_caches import ClusterCache
@@ -39,6 +39,30 @@ class Domains:
     def rows_of(self, domain: int) -> RowList:
         rows, starts = self._by_domain
         return rows[starts.item(domain) : starts.item(domain + 1)]
+
+    def widest(self, among: Mask) -> Mask:
+        """Of these domains, those that are not inside one of a higher tier."""
+        entries = among.take(self.owners).nonzero()[0]
+        entries = entries.take(self.tiers.take(self.owners.take(entries)).argsort(kind="stable"))
+        rows, owners = self.rows.take(entries), self.owners.take(entries)
+        highest = np.zeros(self.rows.max(initial=0) + 1, np.intp)
+        highest[rows] = owners  # the last entry for a row stays
+        return mask_of(highest.take(rows), len(self.tiers))
+
+    def places(self, size: int) -> Ints:
+        """By row, a number that is equal within the narrowest domains, and near within wider."""
+        return self._places if len(self._places) == size else grown(self._places[:size], size)
+
+    @cached_property
+    def _places(self) -> Ints:
+        by_name = sorted(range(len(self.names)), key=lambda d: (len(self.names[d]), self.names[d]))
+        numbers = np.argsort(by_name).astype(np.int64) + 1
+        places = np.zeros(self.rows.max(initial=0) + 2, np.int64)
+        for tier in reversed(list(self.levels)):
+            here, own = self.tiers.take(self.owners) == tier, np.zeros_like(places)
+            own[self.rows[here]] = numbers.take(self.owners[here])
+            places = np.unique(places * (len(numbers) + 1) + own, return_inverse=True)[1]
+        return places
 
     @cached_property
     def _by_domain(self) -> tuple[RowList, RowList]:

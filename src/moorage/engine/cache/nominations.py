@@ -124,6 +124,10 @@ class Nominations(Index):
         """Whether the pod must leave such room alone, leaving `only_borrowers` aside."""
         return precedence in self.binding(pod)
 
+    @property
+    def keeps_room_from_borrowers(self) -> bool:
+        return any(each.only_borrowers for each in self._rooms)
+
     def binds_as_borrower(self, binding: Binding) -> bool:
         """Whether it holds some room that a pod within its guaranteed share could take."""
         return any(each.only_borrowers and each in binding for each in self._rooms)

@@ -1,6 +1,6 @@
 """Pods as the engine sees them. Pods with the same scheduling inputs share one shape."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable, Sequence
 from copy import copy
 from itertools import islice
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from moorage.api.versions import Features
 
 T = TypeVar("T")
 
+_FEW_KEYS = 16
 _NOT_YET: Any = object()
 _NO_ANNOTATIONS: dict[str, str] = {}
 
@@ -172,6 +173,13 @@ class Shapes:
         if shape.excess and not pod.spec.node_name:
             return self._by_inputs.setdefault(key + b"bare", shape.bare())
         return shape
+
+
+def labels_of(pods: Sequence[PodInfo], keys: Collection[str]) -> list[Hashable] | None:
+    """For `Plugin.signatures`: what each pod has of these labels."""
+    if len(keys) > _FEW_KEYS:
+        keys = {key for pod in pods for key in pod.shape.labels if key in keys}
+    return [tuple(map(pod.shape.labels.get, keys)) for pod in pods] if keys else None
 
 
 def _image_volumes(spec: PodSpec) -> tuple[str, ...]:

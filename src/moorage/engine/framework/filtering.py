@@ -1,7 +1,8 @@
 """The stages of a profile that say where a pod may go, and how their answers combine."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
@@ -40,6 +41,31 @@ class Filtering:
     def __post_init__(self) -> None:
         self.quota_sources = [p for p in self.admits if isinstance(p, QuotaSource)]
         self.resource_filters = [p for p in self.filters if isinstance(p, ResourceFilter)]
+
+    @property
+    def judges(self) -> list[Plugin]:
+        """Those that refuse nodes."""
+        return [*self.pre_filters, *self.filters]
+
+    @cached_property
+    def discerning(self) -> list[Plugin]:
+        """Those of them that may give `signatures`."""
+        return [
+            p for p in dict.fromkeys(self.judges) if type(p).signatures is not Plugin.signatures
+        ]
+
+    @cached_property
+    def without_room(self) -> "Filtering":
+        """With no check of free resources."""
+        filters = [p for p in self.filters if p not in self.resource_filters]
+        return Filtering(
+            cluster=self.cluster, admits=self.admits, pre_filters=self.pre_filters, filters=filters
+        )
+
+    def only(self, plugins: Container[Plugin]) -> "Filtering":
+        pre_filters = [p for p in self.pre_filters if p in plugins]
+        filters = [p for p in self.filters if p in plugins]
+        return Filtering(cluster=self.cluster, pre_filters=pre_filters, filters=filters)
 
     def forbidden_for(self, pod: PodInfo) -> dict[Kind[Any], Plugin]:
         """The forbidden kinds without which the pod cannot be judged, and who needs each."""

@@ -1,12 +1,13 @@
 """Runs the filters as if nominated pods were on their nodes already. Scores ignore those pods."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import msgspec
+import numpy as np
 
-from moorage.engine.cache.arrays import Mask
+from moorage.engine.cache.arrays import Ints, Mask
 from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.nominations import Alike, Binding, Nomination, Nominations
 from moorage.engine.cache.shape import PodInfo, Shape
@@ -18,6 +19,7 @@ from moorage.engine.framework.fit import Fit
 class _Shown:
     """The nominated pods that stay visible as neighbours from one member of a gang to the next."""
 
+    is_entitled: bool | None = None  # the gang as a whole, if that was asked
     key: object = None
     nominations: list[Nomination] = field(default_factory=list)
     could_need: dict[object, bool] = field(default_factory=dict)  # by a member's `_own_rules`
@@ -50,9 +52,21 @@ class NominatedPods(Shared):
     def binding(self, pod: PodInfo, profile: Filtering) -> Binding:
         """Which nominations' room this pod must leave alone."""
         binding = self._nominations.binding(pod)
-        if self._nominations.binds_as_borrower(binding) and profile.is_entitled([pod]):
-            binding = Binding(binding.priority, binding.tenant, is_entitled=True)
-        return binding
+        if not self._nominations.binds_as_borrower(binding):
+            return binding
+        is_entitled = self._shown.is_entitled if self._shown else None
+        if is_entitled is None:
+            is_entitled = bool(profile.is_entitled([pod]))
+        return Binding(binding.priority, binding.tenant, is_entitled)
+
+    def kept(self, pod: PodInfo, profile: Filtering) -> dict[str, Ints]:
+        """By resource and row, the room that this pod must leave to nominated ones."""
+        nominations, kept = self._nominations, dict[str, Ints]()
+        if nominations.alike:
+            binding, waived = self.binding(pod, profile), nominations.waived_for(pod).values()
+            for resource, rows, amounts in nominations.shifts(pod, binding, waived):
+                kept.setdefault(resource, np.zeros(self.cluster.size, np.int64))[rows] -= amounts
+        return kept
 
     @contextmanager
     def in_force(self, pod: PodInfo, profile: Filtering) -> Iterator[list[Nomination]]:
@@ -85,9 +99,11 @@ class NominatedPods(Shared):
             self.show(shown, -sign)
 
     @contextmanager
-    def for_a_gang(self) -> Iterator[None]:
+    def for_a_gang(self, members: Sequence[PodInfo], profile: Filtering) -> Iterator[None]:
         """Show nominated pods once for all members. No nomination may change inside."""
         self._shown = shown = _Shown()
+        if self._nominations.keeps_room_from_borrowers:
+            shown.is_entitled = bool(profile.is_entitled(members))
         try:
             yield
         finally:

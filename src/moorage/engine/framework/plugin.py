@@ -7,9 +7,11 @@ and pods of one shape must get the same answers. `post_filter.py` has the PostFi
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
 
 from moorage.api.access import Kinds
 from moorage.api.meta import Kind, Settings
@@ -30,6 +32,33 @@ class NoArgs(Settings, frozen=True):
     pass
 
 
+class Ties(NamedTuple):
+    """How a filter's answers about a pod change while the members of its gang are seated.
+
+    By default a member changes only those for its own node, and only for the worse.
+    """
+
+    is_opaque: bool = False  # it tells nodes apart by more than labels, pods and free resources
+    opens: bool = False  # a member may open a node to the pod
+    commutes: bool = True  # the order in which members are seated makes no other difference
+    is_greedy: bool = True  # wherever the first such pods go, as many fit in all
+    one_per_node: bool = False
+    # The pod must share a domain of each of these label keys with one of those members.
+    together: tuple[str, ...] = ()
+    follows: frozenset[PodInfo] = frozenset()
+
+    def and_also(self, other: "Ties") -> "Ties":
+        return Ties(
+            self.is_opaque or other.is_opaque,
+            self.opens or other.opens,
+            self.commutes and other.commutes,
+            self.is_greedy and other.is_greedy,
+            self.one_per_node or other.one_per_node,
+            self.together or other.together,
+            self.follows or other.follows,
+        )
+
+
 class Plugin:
     """One instance serves one profile. Its name is its class's, and users see it."""
 
@@ -37,6 +66,7 @@ class Plugin:
     reads: tuple[Kind[Any], ...] = ()  # kinds other than pods and nodes
     requires: tuple[Kind[Any], ...] = ()  # those of them without which it can place no pod
     outdated_after = math.inf  # seconds after which time alone may undo its refusal
+    keeps_locality = False  # it only enforces a gang's `Locality`, as the planner does itself
 
     def __init__(self, args: Any, cluster: Cluster) -> None:
         self.name = type(self).__name__
@@ -75,6 +105,13 @@ class Plugin:
         Its `needs` and its `LoadScore` may change. Neither time nor the rows asked may matter.
         """
         return False
+
+    def signatures(self, pods: Sequence[PodInfo]) -> Sequence[Hashable] | None:
+        """For each member of a gang, what its filter reads of the pod's labels or own objects.
+
+        Members that are otherwise equal and agree on this are filtered as one. None if all do.
+        """
+        return None
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         """Whether to retry a pod that this plugin refused. A change of nodes always retries it."""
@@ -185,6 +222,14 @@ class Filter(Plugin, ABC):
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         """Refuse nodes. Answers outside `survivors` are ignored, so costly work can skip them."""
 
+    def ties(self, pod: PodInfo, gang: Sequence[PodInfo]) -> Ties:
+        """Asked unless it is batchable for all of `gang`, which has a member of each kind."""
+        opens = self.may_need_neighbours(pod)
+        allocates = isinstance(self, Reserve) and self.depends_on_pods(pod) and len(gang) > 1
+        return Ties(
+            is_opaque=True, opens=opens, commutes=not (opens or allocates), is_greedy=not opens
+        )
+
 
 class ResourceFilter(Filter, ABC):
     @abstractmethod
@@ -200,10 +245,16 @@ class VictimFilter(Plugin, ABC):
 
 class Score(Plugin, ABC):
     has_fractions = False  # whether it may give scores that are not whole numbers
+    is_by_node = False  # placing a pod changes its score of no other node
 
     @abstractmethod
     def score(self, pod: PodInfo, rows: RowList) -> Ints | Floats | int | None:
         """Score the feasible rows, in their order. One number is a tie; None is no opinion."""
+
+    def score_one(self, pod: PodInfo, row: int) -> float:
+        """One row's score, or 0 for no opinion."""
+        scores = self.score(pod, np.array([row]))
+        return scores.item(0) if isinstance(scores, np.ndarray) else scores or 0
 
 
 class NormalizeScore(Score, ABC):

@@ -2,40 +2,28 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from moorage.api.access import scheduler_lacks
 from moorage.api.meta import Kind
-from moorage.api.requests import Amounts
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.filtering import Filtering
 from moorage.engine.framework.fit import Fit
 from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.status import PodError, Status, plugin_failure
-
-
-@dataclass(frozen=True, slots=True)
-class RemainingMembers:
-    """In a gang's plan: the members that are still to be placed after this one."""
-
-    pods: Sequence[PodInfo]
-    requests: Amounts  # of them all
-    memory: dict[Hashable, Any]  # for plugins, from one member of the plan to the next
+from moorage.engine.framework.victims import Grounds, Preemptor, Victims
 
 
 @dataclass(frozen=True, slots=True)
 class FitError:
+    preemptor: Preemptor
     fit: Fit
     denial: Status | None  # from the Admit stage; some nodes may then be feasible
-    profile: Filtering
     random: random.Random
-    may_evict: Callable[[str], bool]  # by the victim's scheduler name
     wants_choice: bool = False  # an extender will review the candidates, so offer several
-    remaining_members: RemainingMembers | None = None
-    # Plugins add the kinds for want of which they spared a victim.
-    forbidden: set[Kind[Any]] = field(default_factory=set)
+    # The planner, for a plugin that would have victims chosen over the whole cluster.
+    plan: "Callable[[Victims], Candidate | None] | None" = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,14 +44,9 @@ class PostFilterResult:
     candidates: tuple[Candidate, ...] = ()  # best first
     post_filter_writes: tuple[object, ...] = ()  # as data; they may let a later attempt succeed
     allows: Callable[[Sequence[PodInfo]], bool] = lambda _: False  # victims named by others
-    # Told of the victims once they are chosen. What it returns takes that back.
-    on_eviction: Callable[[Sequence[PodInfo]], Callable[[], None]] | None = None
-    action: str = ""  # see `Evict.action`
-    nomination_priority: int | None = None  # if higher priorities must leave the freed room too
-    needs_entitlement: bool = False  # the pod's whole gang must end within its guaranteed share
+    grounds: Grounds = field(default_factory=Grounds)
     gives_up: bool = False  # the pod's nomination is of no use any more
     refusers: frozenset[Plugin] = frozenset()  # filters that would refuse even after evictions
-    missing_right: str = ""  # the end of `message`, if it names one
 
 
 class PostFilter(Plugin, ABC):
@@ -72,6 +55,17 @@ class PostFilter(Plugin, ABC):
     @abstractmethod
     def post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
         """Propose something that would help, or say why nothing would. It may be a what-if."""
+
+
+class Preemption(PostFilter, ABC):
+    @abstractmethod
+    def victims_for(self, preemptor: Preemptor, others: Sequence[PodInfo]) -> Sequence[Victims]:
+        """For a gang's member and the `others` that start with it: ever wider sets to choose from."""
+
+
+def missing_right(forbidden: Collection[Kind[Any]]) -> str:
+    """The end of a message, if victims were spared for want of a right."""
+    return f" Pods were spared because {scheduler_lacks(forbidden)}." if forbidden else ""
 
 
 def run_post_filters(
@@ -88,12 +82,9 @@ def run_post_filters(
         if result.candidates or result.post_filter_writes:
             return result
         refusals.append(result)
-    message, right = ", ".join(result.message for result in refusals if result.message), ""
-    if fit_error.forbidden:
-        right = f" Pods were spared because {scheduler_lacks(fit_error.forbidden)}."
+    message = ", ".join(result.message for result in refusals if result.message)
     return PostFilterResult(
-        (message + right).lstrip(),
-        missing_right=right,
+        (message + missing_right(fit_error.preemptor.forbidden)).lstrip(),
         gives_up=any(result.gives_up for result in refusals),
         refusers=frozenset().union(*(result.refusers for result in refusals)),
     )

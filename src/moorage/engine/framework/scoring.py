@@ -39,6 +39,7 @@ class Scoring:
     may_batch: bool = field(init=False)
     _has_fractions: bool = field(init=False)
     _load_scores: list[tuple[LoadScore, int]] = field(init=False)
+    _by_node: Weighted = field(init=False)
     _normalizers: dict[Score, Callable[[Any], Ints]] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -47,6 +48,7 @@ class Scoring:
         by_load = [(p, weight) for p, weight in self.scores if isinstance(p, LoadScore)]
         self._load_scores = [] if self._has_fractions else by_load
         self.other_scores = [each for each in self.scores if each not in self._load_scores]
+        self._by_node = [(p, w) for p, w in self.scores if p.is_by_node or isinstance(p, LoadScore)]
         self.may_batch = not (self._has_fractions or self.choose)
         self._normalizers = {
             p: p.normalize for p, _ in self.scores if isinstance(p, NormalizeScore)
@@ -72,6 +74,14 @@ class Scoring:
                 total += scores
                 is_relative |= plugin in self._normalizers
         return Ranking(total, by_load, is_relative)
+
+    def scores_by_node(self, pod: PodInfo) -> bool:
+        """Whether placing the pod would change the total of no other node, normalising aside."""
+        return not self.choose and all(p.is_by_node or p.is_batchable(pod) for p, _ in self.scores)
+
+    def node_score(self, pod: PodInfo, row: int) -> float:
+        """The part of a node's total that placing such a pod there changes."""
+        return sum(weight * plugin.score_one(pod, row) for plugin, weight in self._by_node)
 
     def load_score(self, pod: PodInfo, row: int) -> int:
         """One entry of `Ranking.by_load`, as it would be now."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -23,8 +24,11 @@ from moorage.engine.framework.fit import NO_NODES, Fit
 from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.post_filter import Candidate, PostFilterResult
 from moorage.engine.framework.status import UNSCHEDULABLE, PodError, Status
+from moorage.engine.framework.victims import Victims
+from moorage.engine.gangs.demand import Demand
 from moorage.engine.placement.batching.streak import Streak
 from moorage.engine.placement.plan import Plan
+from moorage.engine.placement.planner.planner import Planner
 from moorage.engine.placement.proposal import Proposal, Seat
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.queued_pod import QueuedPod
@@ -153,7 +157,8 @@ class PodAttempts:
             return Proposal((), UNSCHEDULABLE, NO_NODES, fit=fit)
         message = fit.message()
         if evicting:
-            result = state.post_filter(entry, fit, denial, wants_choice=for_review)
+            plan = None if for_review else partial(self._plan_evictions, entry, fit, denial)
+            result = state.post_filter(entry, fit, denial, wants_choice=for_review, plan=plan)
             worthwhile = (
                 candidate
                 for candidate in result.candidates
@@ -173,6 +178,21 @@ class PodAttempts:
             proposal.seats = [seat]
         return proposal
 
+    def _plan_evictions(
+        self, entry: QueuedPod, fit: Fit, denial: Status | None, victims: Victims
+    ) -> Candidate | None:
+        """As for a gang of one."""
+        state, demand = self._state, Demand(entry.pod.key, 1, [entry.pod])
+        with (
+            Plan(self._cluster) as plan,
+            state.nominated_pods.for_a_gang([entry.pod], entry.profile),
+        ):
+            planner = Planner(state, plan, demand, [entry], nodes=fit.tried)
+            seats = planner.evict({planner.pod_sets[0]: victims}, is_over_quota=bool(denial))
+        if not (seats and seats[0].victims):
+            return None
+        return Candidate(self._cluster.names[seats[0].row], tuple(seats[0].victims))
+
     def _seat_among(
         self, entry: QueuedPod, result: PostFilterResult, candidates: Sequence[Candidate]
     ) -> Seat | None:
@@ -183,7 +203,7 @@ class PodAttempts:
             if row is None or not victims or not result.allows(victims):
                 continue
             if self._state.fits_without(entry, row, victims):
-                return Seat(entry, row, victims=victims, result=result)
+                return Seat(entry, row, victims=victims, grounds=result.grounds)
         return None
 
     # Committing.
@@ -229,22 +249,22 @@ class PodAttempts:
         return self._wait(entry, verdict)
 
     def _preempt(self, seat: Seat, verdict: _Verdict) -> Unschedulable:
-        state, entry, result = self._state, seat.entry, seat.result
-        assert result is not None
+        state, entry, grounds = self._state, seat.entry, seat.grounds
+        assert grounds is not None
         if state.must_await_deletions(entry.pod, seat.victims):
             return self._wait(entry, verdict)
         node, message = self._cluster.names[seat.row], verdict.message
-        nomination = state.nominations.published(entry.pod, node, result.nomination_priority)
-        victims = state.nominate(nomination, seat.victims, result)
+        nomination = state.nominations.published(entry.pod, node, grounds.nomination_priority)
+        victims = state.nominate(nomination, seat.victims, grounds)
         if not victims:
             return self._wait(entry, verdict)
-        if self._cluster.features.on("PreemptionNamesNode") and not result.action:
+        if self._cluster.features.on("PreemptionNamesNode") and not grounds.action:
             message += (
                 f" preemption: found a potential placement for pod on node {node}, "
                 f"preempting {len(victims)} victims"
             )
         said = (verdict.reason, message, node, victims)
-        return Unschedulable([Rejection(entry.pod, entry.profile, *said, action=result.action)])
+        return Unschedulable([Rejection(entry.pod, entry.profile, *said, action=grounds.action)])
 
     def _wait(self, entry: QueuedPod, verdict: _Verdict) -> Unschedulable:
         nominated = self._state.nominated_node(entry.pod)

@@ -7,6 +7,7 @@ from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.fit import Fit
 from moorage.engine.framework.post_filter import PostFilterResult
 from moorage.engine.framework.status import Status
+from moorage.engine.framework.victims import Grounds
 from moorage.engine.queue.queued_pod import QueuedPod
 
 
@@ -18,7 +19,7 @@ class Seat:
     row: int
     pre_bind_writes: tuple[object, ...] = ()
     victims: Sequence[PodInfo] = ()
-    result: PostFilterResult | None = None  # that named the victims
+    grounds: Grounds | None = None  # for evicting them
 
 
 @dataclass(slots=True, eq=False)

@@ -155,8 +155,8 @@ class Resizes:
         if found is None:
             return None
         victims = state.evict(filter(None, map(cluster.placed, found[1])))
-        if found[0].on_eviction:
-            found[0].on_eviction(victims)
+        if on_eviction := found[0].grounds.on_eviction:
+            on_eviction(victims)
         why = "preempting to accommodate a higher priority pod"
         return Evict(Cause.RESIZE, entry.profile, victims, why, preemptor=pod, node=node.key)
 

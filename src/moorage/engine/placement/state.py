@@ -15,9 +15,10 @@ from moorage.engine.decisions import Extenders, NodeAnswer, Placement, Rejection
 from moorage.engine.framework.fit import Fit
 from moorage.engine.framework.nominated import NominatedPods
 from moorage.engine.framework.post_filter import (
+    Candidate,
     FitError,
     PostFilterResult,
-    RemainingMembers,
+    Preemption,
     run_post_filters,
 )
 from moorage.engine.framework.profile import Profile
@@ -29,6 +30,7 @@ from moorage.engine.framework.status import (
     Status,
     TooSlow,
 )
+from moorage.engine.framework.victims import Grounds, Preemptor, Victims
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.extenders import ExtenderAnswers
@@ -102,15 +104,21 @@ class EngineState:
         denial: Status | None,
         *,
         wants_choice: bool = False,
-        remaining_members: RemainingMembers | None = None,
+        plan: Callable[[Victims], Candidate | None] | None = None,
+        evicting: bool = True,
     ) -> PostFilterResult:
-        started = self.clock()
-        rules = (self.random, self.may_evict, wants_choice, remaining_members)
-        fit_error = FitError(fit, denial, entry.profile, *rules)
-        result = run_post_filters(entry.profile.post_filters, entry.pod, fit_error)
-        self.post_filters += bool(entry.profile.post_filters)
-        self.time("PostFilter", entry, started, found=bool(result.candidates))
+        started, profile = self.clock(), entry.profile
+        preemptor = Preemptor(entry.pod, profile, self.may_evict, set())
+        fit_error = FitError(preemptor, fit, denial, self.random, wants_choice, plan)
+        plugins = [p for p in profile.post_filters if evicting or not isinstance(p, Preemption)]
+        result = run_post_filters(plugins, entry.pod, fit_error)
+        if evicting:
+            self.note_post_filter(entry, started, found=bool(result.candidates))
         return result
+
+    def note_post_filter(self, entry: QueuedPod, started: float, *, found: bool) -> None:
+        self.post_filters += bool(entry.profile.post_filters)
+        self.time("PostFilter", entry, started, found=found)
 
     def may_trade(
         self, profile: Profile, pods: Sequence[PodInfo], victims: Sequence[PodInfo]
@@ -167,7 +175,7 @@ class EngineState:
         return placement
 
     def nominate(
-        self, nomination: Nomination, victims: Sequence[PodInfo], result: PostFilterResult | None
+        self, nomination: Nomination, victims: Sequence[PodInfo], grounds: Grounds | None
     ) -> tuple[PodInfo, ...]:
         """Commit to evictions, and give the victims that no earlier decision is evicting.
 
@@ -179,8 +187,8 @@ class EngineState:
                 self.queue.activate(other.owner.uid)
         self.tracker.nominate(nomination)
         victims = self.evict(victims)
-        if result and result.on_eviction:
-            result.on_eviction(victims)
+        if grounds and grounds.on_eviction:
+            grounds.on_eviction(victims)
         return victims
 
     def nominated_node(self, pod: PodInfo) -> str:

@@ -11,6 +11,7 @@ from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import GangKey, PodInfo
 from moorage.engine.framework.plugin import NoArgs
 from moorage.engine.framework.status import Status
+from moorage.engine.framework.victims import Unit
 from moorage.engine.quotas.tree import Allowance, QuotaFigures, exceeds, overrun
 from moorage.plugins.capacity_scheduling.ledger import Ledger, borrows
 from moorage.plugins.capacity_scheduling.reclaim import (
@@ -19,7 +20,7 @@ from moorage.plugins.capacity_scheduling.reclaim import (
     WithinQuota,
     borrowed,
 )
-from moorage.plugins.preemption.policy import ReclaimingSource, Unit, VictimPolicy
+from moorage.plugins.preemption.policy import ReclaimingSource, VictimPolicy
 
 WAITING_FOR_QUOTA = "WaitingForQuota"
 

@@ -6,9 +6,10 @@ from moorage.api.amounts import beyond, sum_of
 from moorage.api.requests import Amounts
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
 from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.victims import Unit
 from moorage.engine.quotas.tree import Quota
 from moorage.plugins.capacity_scheduling.ledger import Ledger, borrows
-from moorage.plugins.preemption.policy import Unit, VictimPolicy, without_broken_cores
+from moorage.plugins.preemption.policy import VictimPolicy, without_broken_cores
 from moorage.plugins.preemption.victim_index import VictimClass
 
 

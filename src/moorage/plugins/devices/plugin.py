@@ -1,11 +1,12 @@
 """Pods get the devices that their ResourceClaims ask for."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
+from msgspec.msgpack import encode
 
 from moorage.api.access import Kinds
 from moorage.api.devices import (
@@ -29,6 +30,7 @@ from moorage.engine.framework.plugin import (
     PreEnqueue,
     PreFilter,
     Reserve,
+    Ties,
 )
 from moorage.engine.framework.post_filter import FitError, PostFilter, PostFilterResult
 from moorage.engine.framework.status import NodeStatus, PodError, Status, unresolvable
@@ -91,6 +93,21 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
 
     def is_batchable(self, pod: PodInfo) -> bool:
         return not self._concerns(pod)
+
+    def signatures(self, pods: Sequence[PodInfo]) -> Sequence[Hashable] | None:
+        if not any(pod.shape.spec.resource_claims for pod in pods):
+            return None
+        return list(map(self._signature, pods))
+
+    def ties(self, pod: PodInfo, gang: Sequence[PodInfo]) -> Ties:
+        """Members may compete for a device, and the first to use a shared claim allocates it."""
+        if not self._concerns(pod):
+            return Ties()
+        is_shared = any(self._is_shared(pod, claim) for claim in self._claims.of(pod))
+        is_only_kind = sum(map(self._concerns, self.cluster.time_limit.each(gang))) == 1
+        return Ties(
+            is_opaque=True, commutes=is_only_kind and not is_shared, is_greedy=not is_shared
+        )
 
     def rests_on(self, pod: PodInfo) -> Kinds:
         """DeviceTaintRules are left out: the stock role may read them only behind a gate."""
@@ -198,6 +215,23 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
 
     def unreserve(self, pod: PodInfo) -> None:
         self._ledger.close(pod.uid)
+
+    def _signature(self, pod: PodInfo) -> Hashable:
+        """Claims of its own that are yet to be allocated differ only in what they ask for."""
+        try:
+            claims = self._claims.usable(pod)
+        except Unschedulable:
+            return pod.uid
+        return tuple(
+            claim.key
+            if claim.status.allocation or self._is_shared(pod, claim)
+            else encode(claim.spec)
+            for claim in claims
+        )
+
+    def _is_shared(self, pod: PodInfo, claim: ResourceClaim) -> bool:
+        owner = claim.metadata.controller
+        return owner is None or owner.uid != pod.uid
 
     def _respect_nominees(self, pod: PodInfo) -> None:
         if not self._ledger.adopts_claims:  # the scheduler that a shadow follows keeps none

@@ -1,6 +1,6 @@
 """Keep a Service's pods together under some node labels, and apart under others."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Annotated
 
 import numpy as np
@@ -54,6 +54,9 @@ class ServiceAffinity(Filter, Score):
             return ()
         nodes = ~self._selection.with_labels(wanted)
         return [NodeStatus(nodes, "node(s) didn't match service affinity")]
+
+    def signatures(self, pods: Sequence[PodInfo]) -> Sequence[Hashable]:
+        return [pod.shape for pod in pods]
 
     def depends_on_pods(self, pod: PodInfo) -> bool:
         return self._is_undecided(pod) and bool(self._siblings.service_selectors(pod.shape))

@@ -43,20 +43,23 @@ class Budgets(Index):
         for pod in pods if self._selectors else ():
             if pod.uid in self.cluster.evicting:
                 continue
-            for budget in self._covering(pod):
-                allowed = budget.status.disruptions_allowed
-                allowed -= len(self._unreported.get(budget.key, ()))
-                left[budget.key] = left.get(budget.key, allowed) - 1
-                if left[budget.key] < 0:
+            for key in self.covering(pod):
+                left[key] = (left[key] if key in left else self.allowed(key)) - 1
+                if left[key] < 0:
                     over.add(pod.uid)
         return over
+
+    def allowed(self, key: str) -> int:
+        """How many more evictions a budget allows."""
+        budget = self.cluster.objects(DISRUPTION_BUDGET)[key]
+        return budget.status.disruptions_allowed - len(self._unreported.get(key, ()))
 
     def spend(self, victims: Sequence[PodInfo]) -> Callable[[], None]:
         """Count these evictions against their budgets. Returns a function that undoes that."""
         spent = []
         for victim in victims:
-            for budget in self._covering(victim):
-                unreported = self._unreported.setdefault(budget.key, {})
+            for key in self.covering(victim):
+                unreported = self._unreported.setdefault(key, {})
                 if victim.uid not in unreported:
                     unreported[victim.uid] = None
                     spent.append((unreported, victim.uid))
@@ -67,18 +70,18 @@ class Budgets(Index):
 
         return refund
 
-    def _covering(self, pod: PodInfo) -> list[PodDisruptionBudget]:
-        """The budgets that evicting this pod would draw on."""
+    def covering(self, pod: PodInfo) -> tuple[str, ...]:
+        """The keys of the budgets that evicting this pod would draw on."""
         index = self._by_namespace.get(pod.shape.namespace)
         if index is None or pod.shape.terminating:
-            return []
+            return ()
         labels, budgets = pod.shape.labels, self.cluster.objects(DISRUPTION_BUDGET)
-        return [
-            budgets[key]
+        return tuple(
+            key
             for key in index.candidates(labels)
             if matches(self._selectors[key], labels)
             and pod.pod.metadata.name not in budgets[key].status.disrupted_pods
-        ]
+        )
 
     def _settle(self, old: PodDisruptionBudget) -> None:
         """Forget the evictions that a budget's new status already shows.

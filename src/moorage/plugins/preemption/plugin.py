@@ -1,8 +1,7 @@
 """Find the node where evictions would make room at the least cost."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Annotated
 
@@ -10,10 +9,11 @@ import numpy as np
 from msgspec import Meta
 
 from moorage.api.access import Kinds
+from moorage.api.amounts import sum_of
 from moorage.api.disruption import DISRUPTION_BUDGET, is_being_preempted
 from moorage.api.meta import Settings
 from moorage.api.quantity import INT64_MAX
-from moorage.api.requests import PODS
+from moorage.api.requests import PODS, Amounts
 from moorage.engine.cache.arrays import Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import Nominations
@@ -21,12 +21,13 @@ from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.fit import Fit, summarize
 from moorage.engine.framework.nominated import NominatedPods
 from moorage.engine.framework.plugin import Plugin
-from moorage.engine.framework.post_filter import Candidate, FitError, PostFilter, PostFilterResult
+from moorage.engine.framework.post_filter import Candidate, FitError, PostFilterResult, Preemption
+from moorage.engine.framework.victims import Preemptor, Victims
 from moorage.engine.gangs.index import Gangs
 from moorage.plugins.preemption.budgets import Budgets
-from moorage.plugins.preemption.history import SearchHistory
+from moorage.plugins.preemption.coverage import Coverage
 from moorage.plugins.preemption.policy import ReclaimingSource, VictimPolicy
-from moorage.plugins.preemption.victim_index import VictimIndex, VictimsByNamespace
+from moorage.plugins.preemption.policy_victims import PolicyVictims
 from moorage.plugins.preemption.victims import NO_VICTIMS, VictimFinder, best_first, cost, top_start
 
 _NOT_HELPFUL = "Preemption is not helpful for scheduling"
@@ -47,7 +48,7 @@ class DefaultPreemptionArgs(Settings, frozen=True):
             )
 
 
-class DefaultPreemption(PostFilter):
+class DefaultPreemption(Preemption):
     Args = DefaultPreemptionArgs
     reads = (DISRUPTION_BUDGET,)
 
@@ -56,7 +57,7 @@ class DefaultPreemption(PostFilter):
         self._args = args
         self._nominations = cluster.index(Nominations)
         self._nominated_pods = cluster.shared(NominatedPods)
-        self._budgets = cluster.index(Budgets)
+        cluster.index(Budgets)
         self._gangs = cluster.index(Gangs)
 
     def eviction_rests_on(self, victim: PodInfo) -> Kinds:
@@ -72,17 +73,45 @@ class DefaultPreemption(PostFilter):
             return PostFilterResult(
                 "preemption: not eligible due to a terminating pod on the nominated node."
             )
-        if fit.feasible.any() and not fit_error.profile.admit([pod], without_terminating=True):
+        if fit.feasible.any() and not fit_error.preemptor.profile.admit(
+            [pod], without_terminating=True
+        ):
             return PostFilterResult()  # the pods that are leaving will free enough of its quota
-        policies = _special_policies(pod, fit_error)
-        if policies is None and self.cluster.has_priority_below(pod.shape.priority):
-            policies = [VictimPolicy(pod)]
+        policies = self._policies_for(fit_error.preemptor, {})
         if not policies or not resolvable.any() or (denial and denial.unresolvable):
             return _nothing_helps(fit, resolvable, resolvable, Counter())
+        # Outside every quota, the choice is kube-scheduler's.
+        has_quota = any(each.headroom(pod) for each in fit_error.preemptor.profile.quota_sources)
         for policy in policies:
-            if (result := self._search(policy, fit_error, resolvable)).candidates:
+            coverage = Coverage(self, fit_error.preemptor, policy)
+            result = self._planned(coverage, fit_error) if has_quota else PostFilterResult()
+            result = result if result.candidates else self._search(coverage, fit_error, resolvable)
+            if result.candidates:
                 break
         return result
+
+    def victims_for(self, preemptor: Preemptor, others: Sequence[PodInfo]) -> Sequence[Victims]:
+        if self._never_preempts(preemptor.pod):
+            return ()
+        policies = self._policies_for(preemptor, sum_of(pod.shape.requests for pod in others))
+        coverages = [Coverage(self, preemptor, policy) for policy in policies]
+        coverages = [each for each in coverages if each.evictable]
+        return [PolicyVictims(coverages[: last + 1]) for last in range(len(coverages))]
+
+    def _policies_for(self, preemptor: Preemptor, rest: Amounts) -> list[VictimPolicy]:
+        """In the order to try. `rest` is what the other members of its gang request."""
+        pod, sources = preemptor.pod, preemptor.profile.quota_sources
+        source = next((each for each in sources if isinstance(each, ReclaimingSource)), None)
+        if source and (policies := source.victim_policies(pod, rest)) is not None:
+            return policies
+        return [VictimPolicy(pod)] if self.cluster.has_priority_below(pod.shape.priority) else []
+
+    def _planned(self, coverage: Coverage, fit_error: FitError) -> PostFilterResult:
+        """With victims from the whole cluster, as for a gang."""
+        plan = fit_error.plan
+        if plan and coverage.evictable and (candidate := plan(PolicyVictims([coverage]))):
+            return PostFilterResult("", (candidate,), (), coverage.allows, coverage.grounds)
+        return PostFilterResult()
 
     def _never_preempts(self, pod: PodInfo) -> bool:
         """By its own policy, or by that of a group that it is in."""
@@ -101,24 +130,12 @@ class DefaultPreemption(PostFilter):
         )
 
     def _search(
-        self, policy: VictimPolicy, fit_error: FitError, resolvable: Mask
+        self, coverage: Coverage, fit_error: FitError, resolvable: Mask
     ) -> PostFilterResult:
-        pod, profile, cluster = policy.pod, fit_error.profile, self.cluster
-        # Built on first use, since most clusters never preempt.
-        index = policy.index or cluster.index(
-            VictimsByNamespace if policy.by_namespace else VictimIndex
-        )
-        needs, history = profile.needs(pod), None
-        if fit_error.remaining_members is not None:
-            # Members of about the same size share a history.
-            sizes = ((name, round(4 * math.log2(n))) for name, n in needs)
-            memory = fit_error.remaining_members.memory
-            key = (type(policy), pod.shape.priority, *sizes)
-            history = memory.get(key) or memory.setdefault(key, SearchHistory(cluster))
-        finder = VictimFinder(self, fit_error, policy, history)
-        evictable = index.covered_by(finder.covers, policy.tenants)
-        if history and not evictable:
-            return PostFilterResult()  # a gang's message does not say why
+        """With victims from one node."""
+        pod, profile, cluster = coverage.policy.pod, fit_error.preemptor.profile, self.cluster
+        needs, evictable = profile.needs(pod), coverage.evictable
+        finder = VictimFinder(coverage, profile)
         occupied = resolvable & (evictable.freeable(PODS) > 0)
         rows = occupied.nonzero()[0]
         freed = [(name, rows, evictable.freeable(name).take(rows)) for name, _ in needs]
@@ -126,20 +143,10 @@ class DefaultPreemption(PostFilter):
             bounds = evictable.lower_bounds(needs, rows)
             with cluster.resources.supposing(freed):
                 relaxed = profile.fit(pod, occupied)
-                collect = partial(self._collect, finder, relaxed, rows, bounds, fit_error, history)
-                candidates = collect()
-                if not candidates and history and history.offers:
-                    history.offers.clear()  # a gang that was passed over may now be the only way
-                    candidates = collect()
+                candidates = self._collect(finder, relaxed, rows, bounds, fit_error)
         if candidates:
-            return PostFilterResult(
-                candidates=tuple(best_first(candidates)),
-                allows=finder.allows,
-                on_eviction=self._budgets.spend,
-                action=policy.action,
-                nomination_priority=policy.nomination_priority,
-                needs_entitlement=policy.needs_entitlement,
-            )
+            best = tuple(best_first(candidates))
+            return PostFilterResult("", best, (), coverage.allows, coverage.grounds)
         relaxed.tried = occupied.copy()
         relaxed.tried[finder.explained] = False
         reasons = relaxed.reasons() + finder.reasons
@@ -153,15 +160,12 @@ class DefaultPreemption(PostFilter):
         rows: RowList,
         bounds: Ints,
         fit_error: FitError,
-        history: SearchHistory | None,
     ) -> list[Candidate]:
         """Try nodes from the lowest bound up, until no later one is likely to be cheaper."""
         hopeful = (relaxed.feasible | _blocked_by_neighbours(relaxed, fit_error, finder)).take(rows)
         start = fit_error.random.randrange(max(len(rows), 1))  # so equal nodes share the evictions
         floor = max(self._args.min_candidate_nodes_absolute, 1)
         enough = max(len(rows) * self._args.min_candidate_nodes_percentage // 100, floor)
-        if history:  # a gang searches once for each member
-            floor, enough, bounds = 1, floor, history.tighten(bounds, rows)
         candidates: list[Candidate] = []
         compared, best, best_start, limit = 0, None, "", self.cluster.time_limit
         for index, bound in _cheapest_first(np.roll(hopeful.nonzero()[0], start), bounds):
@@ -179,8 +183,6 @@ class DefaultPreemption(PostFilter):
                         continue
             candidate = finder.on(row, has_room=relaxed.feasible.item(row))
             own = cost(candidate) if candidate else None
-            if history:
-                history.note(row, own)
             if candidate and own:
                 candidates.append(candidate)
                 compared += 1
@@ -202,20 +204,11 @@ def _cheapest_first(indexes: RowList, bounds: Ints) -> Iterator[tuple[int, tuple
             yield index, tuple(bounds[:, index].tolist())
 
 
-def _special_policies(pod: PodInfo, fit_error: FitError) -> list[VictimPolicy] | None:
-    for plugin in fit_error.profile.quota_sources:
-        if isinstance(plugin, ReclaimingSource):
-            return plugin.victim_policies(
-                pod, fit_error.remaining_members.requests if fit_error.remaining_members else {}
-            )
-    return None
-
-
 def _blocked_by_neighbours(relaxed: Fit, fit_error: FitError, finder: VictimFinder) -> Mask:
     """The refused nodes where it may matter which pods go, not only how much they free."""
     blocked, refusals = relaxed.resolvable(), []
     for plugin, refusal, nodes in relaxed.reported():
-        if plugin in fit_error.profile.resource_filters:
+        if plugin in fit_error.preemptor.profile.resource_filters:
             blocked &= ~nodes
         else:
             refusals.append((refusal, nodes))

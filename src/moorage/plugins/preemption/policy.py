@@ -2,22 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence, Set
-from dataclasses import dataclass
 
 from moorage.api.requests import Amounts
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.framework.plugin import QuotaSource
+from moorage.engine.framework.victims import Unit
 from moorage.plugins.preemption.victim_index import VictimClass, VictimIndex, class_of
-
-
-@dataclass(slots=True, eq=False)
-class Unit:
-    """Pods that go or stay together: one pod, or the core of a gang on all its nodes."""
-
-    pods: Sequence[PodInfo]
-    priority: int
-    core: "Unit | None" = None  # for a gang's surplus member, which goes if its core does
-    is_core: bool = False
 
 
 def without_broken_cores(offered: Sequence[Unit], allowed: Sequence[Unit]) -> list[Unit]:
@@ -34,7 +24,7 @@ class VictimPolicy:
     checks_ownership = True  # whether the search must leave out other schedulers' pods
     takes_siblings = False  # whether it may evict members of the pod's own gang
     index: VictimIndex | None = None  # if it sorts pods into classes in its own way
-    nomination_priority: int | None = None  # this and the next go into `PostFilterResult`
+    nomination_priority: int | None = None  # this and the next go into `Grounds`
     needs_entitlement = False
 
     def __init__(self, pod: PodInfo) -> None:
@@ -54,8 +44,11 @@ class VictimPolicy:
     def covers(self, victim_class: VictimClass) -> bool:
         return victim_class.priority < self.pod.shape.priority
 
+    def turn_to(self, member: PodInfo, rest: Amounts) -> None:
+        """From now on `limit` is for this member of the gang. Those after it request `rest`."""
+
     def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
-        """Of one node's possible victims, most important first, those that may all go at once.
+        """Of some possible victims, most important first, those that may all go at once.
 
         `at_stake` are the resources that the pod lacks, on that node or in a quota.
         """

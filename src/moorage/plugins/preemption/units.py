@@ -6,10 +6,10 @@ from functools import cached_property
 
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import GangKey, PodInfo
+from moorage.engine.framework.victims import Unit
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.leaders import is_named_as_leader
 from moorage.engine.gangs.model import Gang
-from moorage.plugins.preemption.policy import Unit
 
 _NOT_STARTED = "9999"  # sorts after any timestamp
 _MOST_MEMBERS_JUDGED = 4096  # of one gang; up to 64 members, it is judged on each of its nodes
@@ -62,19 +62,14 @@ class Grouper:
     """Turns the pods on a node into `Unit`s, for one search.
 
     Evicting a whole gang costs about the same from any of its nodes, and judging that takes time
-    in proportion to its size. So `offers` counts the members judged, and after a few nodes a large
+    in proportion to its size. So the members judged are counted, and after a few nodes a large
     gang is no longer offered as a victim.
     """
 
-    def __init__(
-        self,
-        cluster: Cluster,
-        covers: Callable[[PodInfo], bool],
-        offers: Counter[GangKey],
-    ) -> None:
+    def __init__(self, cluster: Cluster, covers: Callable[[PodInfo], bool]) -> None:
         self._cluster = cluster
         self._covers = covers
-        self._offers = offers
+        self._offers: Counter[GangKey] = Counter()
         self._index = cluster.index(Gangs)
         self._gangs: dict[GangKey, _RunningGang | None] = {}
 
@@ -104,22 +99,10 @@ class Grouper:
         return sorted(cores + singles, key=lambda unit: -unit.priority)
 
     def note_judged(self, units: Iterable[Unit]) -> None:
-        """Count the gangs among these units, which were chosen or refused, in `offers`."""
+        """Count the gangs among these units, which were chosen or refused."""
         for unit in units:
             if unit.is_core and (key := unit.pods[0].shape.gang):
                 self._offers[key] += len(unit.pods)
-
-    def keeps_gangs_useful(self, victims: Sequence[PodInfo]) -> bool:
-        """Whether each gang would lose either all its members or only some that it can spare."""
-        by_gang: dict[GangKey, list[PodInfo]] = {}
-        for pod in victims:
-            if pod.shape.gang and not self._cluster.is_leaving(pod):
-                by_gang.setdefault(pod.shape.gang, []).append(pod)
-        return all(
-            whole.members.keys() <= {pod.uid for pod in lost}
-            for key, lost in by_gang.items()
-            for whole in self._index[key].takes_along(lost)
-        )
 
     def are_surplus(self, key: GangKey, pods: Sequence[PodInfo]) -> bool:
         """Whether their gang could do without all of these members at once."""

@@ -13,11 +13,11 @@ from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.resources import LARGEST_SHIFT
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import Tallies
+from moorage.engine.framework.victims import NO_PRIORITY
 
 # Makes every priority positive, so that one more victim always adds to a sum.
 PRIORITY_OFFSET = 2**31
 _UNSET = 2**32
-NO_PRIORITY = -(2**32)  # the top priority among no victims
 _ROW_BITS = 32
 
 

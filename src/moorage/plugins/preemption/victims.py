@@ -2,24 +2,23 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from functools import partial
 
 from moorage.api.requests import PODS
 from moorage.engine.cache.arrays import Ints, mask_of
 from moorage.engine.cache.nominations import Nomination
 from moorage.engine.cache.pod_counts import PodCounts
-from moorage.engine.cache.shape import GangKey, PodInfo, Shape
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.framework.filtering import Filtering
 from moorage.engine.framework.fit import Fit
 from moorage.engine.framework.nominated import NominatedPods
 from moorage.engine.framework.plugin import Plugin
-from moorage.engine.framework.post_filter import Candidate, FitError
-from moorage.engine.gangs.index import Gangs
+from moorage.engine.framework.post_filter import Candidate
+from moorage.engine.framework.victims import NO_PRIORITY, Unit
 from moorage.engine.quotas.tree import Allowance
 from moorage.plugins.preemption.budgets import Budgets
-from moorage.plugins.preemption.history import SearchHistory
-from moorage.plugins.preemption.policy import Unit, VictimPolicy
+from moorage.plugins.preemption.coverage import Coverage
 from moorage.plugins.preemption.units import Grouper, importance, start_of
-from moorage.plugins.preemption.victim_index import NO_PRIORITY, PRIORITY_OFFSET, VictimClass
+from moorage.plugins.preemption.victim_index import PRIORITY_OFFSET
 
 NO_VICTIMS = "No preemption victims found for incoming pod"
 
@@ -45,56 +44,38 @@ def best_first(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 class VictimFinder:
-    """Serves one search. A pod is "covered" if the policy accepts its class.
+    """Serves one search for a single pod.
 
     Call `on` only inside `NominatedPods.in_force`, and while the `free` columns read as if every
     covered pod had left.
     """
 
-    def __init__(
-        self,
-        plugin: Plugin,
-        fit_error: FitError,
-        policy: VictimPolicy,
-        history: SearchHistory | None,
-    ) -> None:
+    def __init__(self, coverage: Coverage, profile: Filtering) -> None:
+        policy = coverage.policy
         self.neighbours: list[Nomination] = []  # nominated pods that the pod's filters see
         self.reasons: Counter[str] = Counter()  # why the nodes in `explained` are of no use
         self.explained: list[int] = []
         self.refusers: set[Plugin] = set()
-        self._plugin = plugin
-        self._cluster = cluster = plugin.cluster
+        self._cluster = cluster = coverage.cluster
+        self._is_covered, self._may_take = coverage.is_covered, coverage.may_take
         self._is_leaving = cluster.is_leaving
         self._pod = policy.pod
-        self._fit_error = fit_error
+        self._profile = profile
         self._policy = policy
-        self._needs = fit_error.profile.needs(policy.pod)
+        self._needs = profile.needs(policy.pod)
         # What each quota limit would have left with the pod placed. Evictions must bring every
         # one of these to zero or more.
-        sources = fit_error.profile.quota_sources
+        sources = profile.quota_sources
         self._sources = {each: left for each in sources if (left := each.headroom(policy.pod))}
         self._allowances = {k: n for left in self._sources.values() for k, n in left.items()}
         self._budgets = cluster.index(Budgets)
-        self._gangs = cluster.index(Gangs)
-        self._history, offers = history, history.offers if history else Counter[GangKey]()
-        self._grouper = Grouper(cluster, self._may_take, offers)
+        self._grouper = Grouper(cluster, self._may_take)
         self._seen: dict[Shape, bool] = {}
-        self._covered: dict[Shape, bool] = {}
-
-    def covers(self, victim_class: VictimClass) -> bool:
-        ours = not self._policy.checks_ownership or self._fit_error.may_evict(
-            victim_class.scheduler
-        )
-        return ours and self._policy.covers(victim_class)
-
-    def allows(self, victims: Sequence[PodInfo]) -> bool:
-        return all(map(self._may_take, victims)) and self._grouper.keeps_gangs_useful(victims)
 
     def count_neighbours(self) -> Ints:
         """On each node, the possible victims that the pod's filters see."""
         counts = self._cluster.index(PodCounts)
-        count = partial(counts.where, lambda s: self._is_covered(s) and self._depends_on(s))
-        return self._history.neighbours(self._pod, count) if self._history else count()
+        return counts.where(lambda shape: self._is_covered(shape) and self._depends_on(shape))
 
     def has_younger(self, row: int, start: str) -> bool:
         """Whether some possible victim on a node started after this time."""
@@ -233,7 +214,7 @@ class VictimFinder:
 
     def _fit(self, row: int) -> Fit:
         self._cluster.time_limit.check()
-        profile, nominated = self._fit_error.profile, self._cluster.shared(NominatedPods)
+        profile, nominated = self._profile, self._cluster.shared(NominatedPods)
         fit = profile.fit(self._pod, mask_of(row, self._cluster.size))
         if self.neighbours and fit.feasible[row]:
             nominated.show(self.neighbours, -1)
@@ -243,41 +224,10 @@ class VictimFinder:
                 nominated.show(self.neighbours, 1)
         return fit
 
-    def _may_take(self, pod: PodInfo) -> bool:
-        gang = None if self._policy.takes_siblings else self._pod.shape.gang
-        if not self._is_covered(pod.shape) or (gang is not None and pod.shape.gang == gang):
-            return False
-        if pod.shape.gang and self._is_protected_by_group(pod):
-            return False
-        profile = self._fit_error.profile
-        is_in_doubt = self._cluster.forbidden and not self._is_leaving(pod)
-        if is_in_doubt and (
-            kinds := self._cluster.forbidden_among(self._plugin.eviction_rests_on(pod))
-        ):
-            self._fit_error.forbidden.update(kinds)
-            return False
-        unguarded = not profile.victim_filters or self._is_leaving(pod)
-        return unguarded or profile.may_evict(self._pod, pod)
-
-    def _is_covered(self, shape: Shape) -> bool:
-        covered = self._covered.get(shape)
-        if covered is None:
-            covered = self._covered[shape] = self.covers(self._policy.class_of(shape))
-        return covered
-
-    def _is_protected_by_group(self, pod: PodInfo) -> bool:
-        """A member is as safe as its group's priority makes it, where that is above its own."""
-        for membership in pod.shape.memberships:
-            spec = self._gangs[membership.gang].spec
-            if spec and spec.priority is not None and spec.priority > pod.shape.priority:
-                raised = self._policy.class_of(pod.shape)._replace(priority=spec.priority)
-                return not (self._is_leaving(pod) or self.covers(raised))
-        return False
-
     def _depends_on(self, shape: Shape) -> bool:
         seen = self._seen.get(shape)
         if seen is None:
-            seen = self._seen[shape] = self._fit_error.profile.depends_on_pod(self._pod, shape)
+            seen = self._seen[shape] = self._profile.depends_on_pod(self._pod, shape)
         return seen
 
     def _explain(self, row: int, reasons: Counter[str]) -> None:

@@ -1,6 +1,6 @@
 """A pod goes where its volumes are, or where its claims can be given some."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -13,7 +13,7 @@ from moorage.api.storage import CSI_NODE, SELECTED_NODE, Claim, PersistentVolume
 from moorage.engine.cache.arrays import Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import Filter, PreFilter, Reserve, Score
+from moorage.engine.framework.plugin import Filter, PreFilter, Reserve, Score, Ties
 from moorage.engine.framework.status import NodeStatus, PodError, Status, unresolvable
 from moorage.plugins.score_curve import EMPTIER_IS_BETTER, CurvePoint, check_curve, curve_table
 from moorage.plugins.volumes.claims import claim_keys, kinds_behind, not_found
@@ -64,6 +64,17 @@ class VolumeBinding(PreFilter, Filter, Score, Reserve):
 
     def is_batchable(self, pod: PodInfo) -> bool:
         return not pod.shape.spec.volumes
+
+    def signatures(self, pods: Sequence[PodInfo]) -> Sequence[Hashable] | None:
+        if not any(pod.shape.spec.volumes for pod in pods):
+            return None
+        return [tuple(claim_keys(pod)) for pod in pods]
+
+    def ties(self, pod: PodInfo, gang: Sequence[PodInfo]) -> Ties:
+        """The first member to take a volume decides where the others can have theirs."""
+        if not pod.shape.spec.volumes or self._verdict(pod).match is None:
+            return Ties()
+        return Ties(is_opaque=True, commutes=False, is_greedy=False)
 
     def rests_on(self, pod: PodInfo) -> Kinds:
         yield from kinds_behind(pod, self.cluster)

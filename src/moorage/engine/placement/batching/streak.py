@@ -67,8 +67,7 @@ class Streak:
         if unbatchable := self._profile.unbatchable(pod):
             plugins = [plugin for plugin in unbatchable if isinstance(plugin, DomainPlugin)]
             # A shortlist costs more to make than it saves on one pod.
-            more_follow = pod.shape.gang is not None or self._order.comes_next(pod.shape)
-            if more_follow and len(plugins) == len(unbatchable):
+            if self._order.comes_next(pod.shape) and len(plugins) == len(unbatchable):
                 cluster = self._state.cluster
                 self._shortlist = Shortlist(cluster, self._profile, pod, self._tried, plugins)
             return self._shortlist is not None

@@ -1,23 +1,25 @@
 """One attempt to place a gang that has enough members: first propose, then commit."""
 
-from collections.abc import Iterable, Mapping, Sequence
-
-import numpy as np
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from moorage.api.disruption import is_being_preempted
-from moorage.engine.cache.arrays import Mask
+from moorage.api.meta import Kind
 from moorage.engine.cache.nominations import Nomination, Precedence
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import NodeAnswer, Placement
-from moorage.engine.framework.fit import NO_NODES
+from moorage.engine.framework.post_filter import Preemption, missing_right
 from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
-from moorage.engine.placement.gang import sizing
+from moorage.engine.framework.victims import Preemptor, Victims
 from moorage.engine.placement.gang.demands import demand_of
 from moorage.engine.placement.gang.holds import nodes_to_hold
-from moorage.engine.placement.gang.planner import GangPlanner
+from moorage.engine.placement.gang.min_resources import lacking_resources
 from moorage.engine.placement.gang.queued import KeepsRoom, QueuedGang
 from moorage.engine.placement.plan import Plan
+from moorage.engine.placement.planner.planner import Planner
+from moorage.engine.placement.planner.pod_sets import PodSet
+from moorage.engine.placement.planner.refusal import Refusal
 from moorage.engine.placement.proposal import Proposal, Seat
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.queued_pod import QueuedPod
@@ -44,10 +46,9 @@ class GangAttempt:
         self._spec = queued.gang.spec
         self._rules = queued.current_rules()
         self._members = members
-        self._need = need or queued.gang.missing or 0
+        self._demand = demand_of(queued.gang, [e.pod for e in members], queued.profile, need)
         self._answers = answers
         self._is_half_bound = queued.half_bound_since is not None and not queued.overdue
-        self._pod_sets: list[sizing.PodSet] = []
         self._old: list[Nomination] = []  # its members' nominations before this attempt
         self._awaited: set[str] | None = None  # if it keeps those: the victims yet to go
         self._lacking = ""
@@ -57,8 +58,15 @@ class GangAttempt:
         self, plan: Plan, *, evicting: bool = True, keeps_room: KeepsRoom = KeepsRoom.NO
     ) -> Proposal:
         """If it fits, the plan is left with its members seated."""
-        uids = [entry.pod.uid for entry in self._members]
-        with self._state.nominations.set_aside(uids) as self._old:
+        state, pods = self._state, [entry.pod for entry in self._members]
+        uids = dict.fromkeys(pod.uid for pod in pods)
+        waived = (state.nominations.waived_for(pod) for pod in pods if state.nominations.alike)
+        first = pods[: max(self._demand.missing, 1)]
+        with (
+            state.nominations.set_aside([uid for each in waived for uid in each]) as set_aside,
+            state.nominated_pods.for_a_gang(first, self._queued.profile),
+        ):
+            self._old = [each for each in set_aside if each.owner.uid in uids]
             return self._propose(plan, evicting=evicting, keeps_room=keeps_room)
 
     def commit(self, plan: Plan, proposal: Proposal) -> list[Placement]:
@@ -86,100 +94,61 @@ class GangAttempt:
         return placements
 
     def _propose(self, plan: Plan, *, evicting: bool, keeps_room: KeepsRoom) -> Proposal:
-        state, need = self._state, self._need
-        self._pod_sets = pod_sets = sizing.pod_sets_of(state, self._members)
-        order = sizing.hardest_first(pod_sets, need)
-        previous = {old.owner.uid: old.node for old in self._old}
-        floors = self._gang.missing_by_part
-        planner = GangPlanner(state, pod_sets, need, previous, self._answers, floors)
-        denial = _denial_of(order[:need])
-        room = sizing.most_that_fit(pod_sets)
-        # A nominated member may use some room that is kept for others, which `room` leaves out.
-        if (room >= need or self._was_nominated) and not (denial and len(order) == need):
-            seats = planner.seat(plan, self._domains(now=True))
-            if seats and self._is_viable():
+        rows = ((old.owner.uid, self._cluster.node_row(old.node)) for old in self._old)
+        nominated = {uid: row for uid, row in rows if row is not None}
+        planner = Planner(self._state, plan, self._demand, self._members, nominated, self._answers)
+        denial = _denial_of(planner)
+        if not denial or planner.has_choice:
+            if (seats := planner.seat()) and self._is_viable(seats):
                 return Proposal(seats)
             plan.roll_back()
-        if denial is None and isinstance(planner.obstacle, Status):
-            denial = planner.obstacle
-        denial = denial or self._objection
-        proposal = Proposal((), *self._explain(denial, planner, room), denial)
-        proposal.tightest = sizing.tightest(pod_sets).members
-        if (awaited := self._victims_to_await()) is not None:
+        if planner.errors and not planner.could_ever_fit:
+            raise planner.errors[0]
+        denial, refusal = denial or planner.denial or self._objection, Refusal(planner)
+        proposal = Proposal((), *self._explain(denial, refusal), denial)
+        proposal.tightest = refusal.tightest.members
+        if (awaited := self._victims_to_await(planner)) is not None:
             self._awaited = awaited
             return proposal
-        is_refused = bool(denial and denial.unresolvable)
-        proposal.could_ever_fit = not is_refused and sizing.could_ever_fit(
-            self._cluster, pod_sets, need
-        )
+        proposal.could_ever_fit = not (denial and denial.unresolvable) and planner.could_ever_fit
         if self._lacking or self._objection or not proposal.could_ever_fit:
             return proposal
         if evicting and self._spec.may_preempt:
-            self._add_evictions(planner, proposal)
+            self._add_evictions(planner, refusal, proposal)
+        if not proposal.seats and planner.idle.errors:
+            raise planner.idle.errors[0]
         if not proposal.seats and keeps_room is not KeepsRoom.NO:
-            self.unpublished = self._room_to_keep(order, previous, keeps_room)
+            self.unpublished = self._room_to_keep(planner, keeps_room)
         return proposal
 
-    @property
-    def _was_nominated(self) -> bool:
-        return any(old.published for old in self._old)
-
-    def _domains(self, *, now: bool) -> Iterable[Mask]:
-        """Those in which it keeps room already come first, or that room would never drain."""
-        cluster, pods = self._cluster, [entry.pod for entry in self._members]
-        locality = demand_of(self._gang, pods, self._queued.profile).locality
-        if locality is None:
-            return [cluster.usable]
-        room = sum(locality.domains.sums(each.copies) for each in self._pod_sets)
-        order = np.lexsort((room, locality.domains.tiers))
-        order = order[locality.allowed.take(order)].tolist()
-        domains = [cluster.mask(locality.domains.rows_of(each)) for each in order]
-        if not locality.is_required:
-            domains = [*(domains if now else ()), cluster.usable]
-        kept = [row for old in self._old if (row := cluster.node_row(old.node)) is not None]
-        if kept and not now:
-            domains = sorted(domains, key=lambda nodes: not nodes[kept].all())
-        return (cluster.usable if nodes.all() else nodes & cluster.usable for nodes in domains)
-
-    def _explain(self, denial: Status | None, planner: GangPlanner, room: int) -> tuple[str, str]:
+    def _explain(self, denial: Status | None, refusal: Refusal) -> tuple[str, str]:
         """The reason and the message for a gang that does not fit now."""
-        subject, topology = f"gang {self._gang.name}", self._queued.profile.topology
-        if denial and (denial.reason != UNSCHEDULABLE or room >= self._need):
+        subject = self._demand.name
+        if denial and (denial.reason != UNSCHEDULABLE or refusal.may_have_room):
             return denial.reason, f"{subject}: {denial.message}"
         if self._lacking:
             return UNSCHEDULABLE, f"{subject}: {self._lacking}"
-        if not self._cluster.usable.any():
-            why = NO_NODES
-        elif planner.most_seated >= 0:
-            room, why = planner.most_seated, str(planner.obstacle)
-        elif room >= self._need and topology and topology.locality(self._members[0].pod):
-            together = f"needs {self._need} pod(s) placed together in one network domain"
-            return UNSCHEDULABLE, f"{subject} {together}, and none has room for them"
-        else:
-            why = sizing.why_no_more(self._state, self._pod_sets)
-        more = " more" if self._gang.size else ""
-        need = f"needs {self._need}{more} pod(s) placed together, and there is room for {room}"
-        return UNSCHEDULABLE, f"{subject} {need}: {why}"
+        return UNSCHEDULABLE, refusal.message(has_members=bool(self._gang.size))
 
-    def _is_viable(self) -> bool:
+    def _is_viable(self, seats: Sequence[Seat]) -> bool:
         """Call with the seats in the plan. A gang that has begun need not find `min_resources`."""
-        self._objection = self._rules.permit()
-        has_begun = self._gang.size > self._need or self._gang.succeeded.total()
+        self._objection, self._lacking = self._rules.permit(), ""
+        has_begun = self._gang.size > len(seats) or self._gang.succeeded.total()
         if self._objection is None and self._spec.min_resources and not has_begun:
             placed = self._gang.members.values()
-            self._lacking = sizing.lacking_resources(
-                self._cluster, self._spec.min_resources, placed
-            )
+            self._lacking = lacking_resources(self._cluster, self._spec.min_resources, placed)
         return not (self._objection or self._lacking)
 
-    def _victims_to_await(self) -> set[str] | None:
+    def _victims_to_await(self, planner: Planner) -> set[str] | None:
         """None unless an earlier preemption is still under way, and would still seat the gang."""
         cluster = self._cluster
         nominated = {
             old.owner.uid: cluster.node_row(old.node) for old in self._old if old.published
         }
         seats = {uid: row for uid, row in nominated.items() if row is not None}
-        if len(seats) < self._need or not all(self._are_open(s, seats) for s in self._pod_sets):
+        if len(seats) < planner.root.missing:
+            return None
+        if not all(_are_open(pod_set, seats) for pod_set in planner.pod_sets):
             return None
         victims = self._queued.victims & cluster.evicting
         victims = {uid for uid in victims if not cluster.is_down(cluster.pod_rows[uid])}
@@ -190,62 +159,78 @@ class GangAttempt:
         )
         return victims if is_under_way else None
 
-    def _are_open(self, pod_set: sizing.PodSet, seats: Mapping[str, int]) -> bool:
-        """Whether the nodes themselves would still take these members, and have no new taint."""
-        rows = [seats[e.pod.uid] for e in pod_set.members if e.pod.uid in seats]
-        if not rows:
-            return True
-        entry = pod_set.members[0]
-        by_room = entry.profile.resource_filters
-        nodes = self._state.fit(entry).without(
-            lambda p: bool(p.reads) or p in by_room or p.depends_on_pods(entry.pod)
-        )
-        return bool(nodes[rows].all())
-
-    def _add_evictions(self, planner: GangPlanner, proposal: Proposal) -> None:
+    def _add_evictions(self, planner: Planner, refusal: Refusal, proposal: Proposal) -> None:
         state, profile = self._state, self._queued.profile
         if state.extenders and any(state.extenders.judge_victims(e.pod) for e in self._members):
             proposal.message += " preemption: not for a gang whose victims an extender must review."
             return
-        with Plan(self._cluster) as plan:
-            seats = planner.seat(plan, self._domains(now=False), evicting=True)
-            seats = seats if seats and self._is_viable() else []
-        pods, victims = [s.entry.pod for s in seats], [v for s in seats for v in s.victims]
+        started, forbidden, seats = state.clock(), set[Kind[Any]](), list[Seat]()
+        is_over_quota = proposal.denial is not None
+        was_nominated = any(old.published for old in self._old)
+        for victims in self._victims(planner, forbidden, or_none=was_nominated and is_over_quota):
+            seats = planner.evict(victims, self._is_viable, is_over_quota=is_over_quota) or []
+            if seats:
+                break
+        state.note_post_filter(self._members[0], started, found=bool(seats))
+        pods, lost = [s.entry.pod for s in seats], [v for s in seats for v in s.victims]
         # With no victims, it only waits for pods to leave its quota, and keeps the room it freed.
-        has_room = bool(seats) and self._was_nominated and bool(_denial_of(s.entry for s in seats))
-        if state.may_trade(profile, pods, victims) if victims else has_room:
+        if (
+            state.may_trade(profile, pods, lost)
+            if lost
+            else seats and was_nominated and is_over_quota
+        ):
             proposal.seats = seats
-        else:
-            proposal.message += planner.missing_right
-            proposal.post_filter_writes = planner.post_filter_writes
+            return
+        proposal.message += missing_right(forbidden)
+        if any(each.changing for each in planner.pod_sets):  # a claim may hold a member somewhere
+            member, fit = refusal.stuck
+            if writes := state.post_filter(member, fit, None, evicting=False).post_filter_writes:
+                proposal.post_filter_writes = {member: writes}
 
-    def _room_to_keep(
-        self, order: list[QueuedPod], previous: Mapping[str, str], keeps_room: KeepsRoom
-    ) -> list[Nomination]:
-        quorum, queued = [entry.pod for entry in order[: self._need]], self._queued
-        borrows = not self._is_half_bound and queued.profile.is_entitled(quorum) is False
+    def _victims(
+        self, planner: Planner, forbidden: set[Kind[Any]], *, or_none: bool
+    ) -> Iterator[dict[PodSet, Victims]]:
+        """Ever wider sets to choose from. With `or_none`, an empty one if there are no others."""
+        quorum = [entry.pod for entry in planner.quorum.members]
+        stages: dict[PodSet, list[Victims]] = {}
+        for each in self._cluster.time_limit.each(planner.pod_sets, per_check=1):
+            preemptor = Preemptor(each.pod, each.profile, self._state.may_evict, forbidden)
+            others = list(quorum)
+            others.remove(next((e.pod for e in each.members if e.pod in others), others[-1]))
+            for plugin in () if each.error else each.profile.post_filters:
+                if isinstance(plugin, Preemption) and (
+                    found := plugin.victims_for(preemptor, others)
+                ):
+                    stages.setdefault(each, []).extend(found)
+        for stage in range(max(map(len, stages.values()), default=or_none)):
+            yield {each: own[min(stage, len(own) - 1)] for each, own in stages.items()}
+
+    def _room_to_keep(self, planner: Planner, keeps_room: KeepsRoom) -> list[Nomination]:
+        quorum, queued = planner.quorum.members, self._queued
+        is_entitled = queued.profile.is_entitled([entry.pod for entry in quorum])
+        borrows = not self._is_half_bound and is_entitled is False
         is_early = keeps_room is KeepsRoom.FROM_BORROWERS
         if is_early and borrows:
             return []
         precedence = Precedence(queued.priority(self._cluster), only_borrowers=borrows or is_early)
-        placed = list(self._gang.members.values())
+        previous = {old.owner.uid: old.node for old in self._old}
+        placed, order = list(self._gang.members.values()), quorum + planner.quorum.others
         choices = (
-            nodes_to_hold(self._state, order, self._need, previous, placed, nodes)
-            for nodes in self._domains(now=False)
+            nodes_to_hold(self._state, order, len(quorum), previous, placed, nodes)
+            for nodes in planner.domains_to_wait_in()
         )
-        with self._state.nominated_pods.for_a_gang():
-            chosen = next(filter(None, choices), {})
+        chosen = next(filter(None, choices), {})
         return [Nomination(entry.pod, node, precedence) for entry, node in chosen.items()]
 
     def _nominate(self, seats: Sequence[Seat]) -> None:
         state, names = self._state, self._cluster.names
-        asked = filter(None, (seat.result.nomination_priority for seat in seats if seat.result))
+        asked = filter(None, (seat.grounds.nomination_priority for seat in seats if seat.grounds))
         # The gang needs all its seats, so each is as safe as the best protected.
         priority = max([self._queued.priority(self._cluster), *asked])
         for seat in seats:
             nomination = state.nominations.published(seat.entry.pod, names[seat.row], priority)
             self._queued.victims.update(victim.uid for victim in seat.victims)
-            seat.victims = state.nominate(nomination, seat.victims, seat.result)
+            seat.victims = state.nominate(nomination, seat.victims, seat.grounds)
 
     def _note_if_given_up(self, old: Nomination) -> None:
         """Wake other pods only for room that this attempt really gave up."""
@@ -256,9 +241,21 @@ class GangAttempt:
             self._state.queue.events.note_pod(old.owner.shape, self._cluster.rows.get(old.node))
 
 
-def _denial_of(members: Iterable[QueuedPod]) -> Status | None:
+def _denial_of(planner: Planner) -> Status | None:
     """Members may name different schedulers, and a profile can only judge its own pods."""
     by_profile: dict[Profile, list[PodInfo]] = {}
-    for entry in members:
+    for entry in planner.quorum.members:
         by_profile.setdefault(entry.profile, []).append(entry.pod)
-    return next(filter(None, (profile.admit(pods) for profile, pods in by_profile.items())), None)
+    asking = list(by_profile.items())
+    if len(planner.pod_sets) > 1 and not planner.has_choice:  # some rules read only the first pod
+        asking += ((each.profile, [each.pod]) for each in planner.pod_sets)
+    return next(filter(None, (profile.admit(pods) for profile, pods in asking)), None)
+
+
+def _are_open(pod_set: PodSet, seats: Mapping[str, int]) -> bool:
+    """Whether the nodes themselves would still take these members, and have no new taint."""
+    rows = [seats[e.pod.uid] for e in pod_set.members if e.pod.uid in seats]
+    if not rows or pod_set.fit is None:
+        return not rows
+    nodes = pod_set.fit.without(lambda p: bool(p.reads) or p.depends_on_pods(pod_set.pod))
+    return bool(nodes[rows].all())

@@ -47,8 +47,8 @@ class Reports:
                 queued.told[entry.pod.uid] = nominated
                 rejection = Rejection(entry.pod, entry.profile, *queued.reported, nominated)
                 rejection.post_filter_writes = proposal.post_filter_writes.get(entry, ())
-                if (seat := evicting.get(entry)) and seat.result:
-                    rejection.victims, rejection.action = tuple(seat.victims), seat.result.action
+                if (seat := evicting.get(entry)) and seat.grounds:
+                    rejection.victims, rejection.action = tuple(seat.victims), seat.grounds.action
                 rejections.append(rejection)
         return (
             Unschedulable(rejections, queued.key, proposal.could_ever_fit) if rejections else None

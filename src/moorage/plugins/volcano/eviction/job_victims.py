@@ -25,10 +25,6 @@ class JobVictims(VictimIndex):
         self._stale: set[GroupKey] = set()
         self._jobs.watchers.append(self._job_changed)
 
-    @property
-    def has_terminating(self) -> bool:
-        return _LEAVING in self._classes
-
     def has_staying(self, policy: VictimPolicy) -> bool:
         """Whether it covers any pod that is not leaving."""
         tables = (table for kind, table in self._tables.items() if not kind.leaving)

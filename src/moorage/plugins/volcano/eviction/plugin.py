@@ -1,18 +1,23 @@
 """The preempt and reclaim actions, tried for a pod that found no idle room."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from moorage.api.access import Kinds
 from moorage.api.amounts import beyond, sum_of
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import ResourceFilter
+from moorage.engine.framework.plugin import Plugin, ResourceFilter
 from moorage.engine.framework.post_filter import FitError, PostFilterResult
 from moorage.engine.framework.status import PodError
+from moorage.engine.framework.victims import Preemptor, Victims
+from moorage.plugins.preemption.coverage import Coverage
 from moorage.plugins.preemption.plugin import DefaultPreemption, DefaultPreemptionArgs
 from moorage.plugins.preemption.policy import ReclaimingSource, VictimPolicy
+from moorage.plugins.preemption.policy_victims import PolicyVictims
 from moorage.plugins.volcano.eviction.gang_policies import gang_policies
 from moorage.plugins.volcano.eviction.job_victims import JobVictims
 from moorage.plugins.volcano.eviction.policies import ByVote, Preempt, Reclaim, WaitForReleasing
@@ -53,6 +58,21 @@ class JobEviction(DefaultPreemption):
         result = self._post_filter(pod, fit_error)
         return replace(result, refusers=result.refusers | {self})
 
+    def victims_for(self, preemptor: Preemptor, others: Sequence[PodInfo]) -> Sequence[Victims]:
+        own = self._rules.request([preemptor.pod], without_terminating=True)
+        if own is None:
+            return ()
+        amounts = sum_of([own.amounts, *(pod.shape.requests for pod in others)])
+        request = replace(own, pods=[preemptor.pod, *others], amounts=amounts)
+        coverages, stages = [], []
+        for action, policy in self._applicable(request, own):
+            if (coverage := Coverage(self, preemptor, policy)).evictable:
+                coverages.append(coverage)
+                stages.append(
+                    PolicyVictims(list(coverages), partial(self._charged, action, policy))
+                )
+        return stages
+
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         """Whether terminating pods now free enough room, or there is a pod that it might evict."""
         rules = self._rules
@@ -85,35 +105,43 @@ class JobEviction(DefaultPreemption):
         own = rules.request([pod], without_terminating=True)
         if own is None or (fit_error.denial and fit_error.denial.unresolvable):
             return PostFilterResult(gives_up=True)
-        request = own
-        if rest := fit_error.remaining_members:
-            request = replace(
-                own, pods=[pod, *rest.pods], amounts=sum_of([own.amounts, rest.requests])
-            )
         resolvable = fit.resolvable() | fit.feasible
         if self._awaits_victims(pod, resolvable):
             return PostFilterResult()
-        if fit.feasible.any() and not fit_error.profile.admit([pod], without_terminating=True):
+        if fit.feasible.any() and not fit_error.preemptor.profile.admit(
+            [pod], without_terminating=True
+        ):
             return PostFilterResult()  # the pods that are leaving will free enough of its share
         result = PostFilterResult(gives_up=True)
-        for action, policy in self._applicable(request, own) if resolvable.any() else ():
-            started = self._handle.clock()
-            found = self._search(policy, fit_error, resolvable)
-            if action and not self.cluster.is_dry_run:
-                self._handle.charge(action, started)
-                self._handle.preemption_attempts += isinstance(policy, Preempt)
+        for action, policy in self._applicable(own, own) if resolvable.any() else ():
+            coverage = Coverage(self, fit_error.preemptor, policy)
+            with self._charged(action, policy):
+                if fit_error.plan:
+                    found = self._planned(coverage, fit_error)
+                    found = replace(found, refusers=_seeing(fit_error.preemptor))
+                else:
+                    found = self._search(coverage, fit_error, resolvable)
             if found.candidates:
                 return found
             result = PostFilterResult(gives_up=True, refusers=result.refusers | found.refusers)
         return result
 
+    @contextmanager
+    def _charged(self, action: str, policy: VictimPolicy) -> Iterator[None]:
+        started = self._handle.clock()
+        yield
+        if action and not self.cluster.is_dry_run:
+            self._handle.charge(action, started)
+            self._handle.preemption_attempts += isinstance(policy, Preempt)
+
     def _applicable(
         self, request: QuotaRequest, own: QuotaRequest
     ) -> Iterator[tuple[str, VictimPolicy]]:
         """The policies to try, in order, each with the action that its time is charged to."""
-        pod, tiers, index = own.pods[0], self._rules.tiers, self._victims_index()
-        if (waiting := WaitForReleasing(request, own, tiers, index)).applies:
-            yield "", waiting
+        pod, tiers = own.pods[0], self._rules.tiers
+        if self.cluster.terminating:
+            waiting = WaitForReleasing(request, own, tiers, self._victims_index())
+            yield from [("", waiting)] if waiting.applies else ()
         if self._never_preempts(pod):
             return
         # An ElasticQuota's guarantee holds whatever the conf's actions are.
@@ -121,5 +149,10 @@ class JobEviction(DefaultPreemption):
             policies = quotas.victim_policies(pod, beyond(request.amounts, own.amounts)) or ()
             yield from (("", policy) for policy in policies if policy.needs_entitlement)
         for kind in self._evicting:
-            if (policy := kind(request, own, tiers, index, self._quotas)).applies:
+            if (policy := kind(request, own, tiers, self._victims_index(), self._quotas)).applies:
                 yield policy.conf_action, policy
+
+
+def _seeing(preemptor: Preemptor) -> frozenset[Plugin]:
+    """The filters that might still refuse the pod after evictions."""
+    return frozenset(p for p in preemptor.profile.filters if not isinstance(p, ResourceFilter))

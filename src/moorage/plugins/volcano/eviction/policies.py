@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence, Set
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from moorage.api.amounts import sum_of
 from moorage.api.requests import Amounts
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.victims import Unit
 from moorage.plugins.preemption.policy import (
     ReclaimingSource,
-    Unit,
     VictimPolicy,
     without_broken_cores,
 )
@@ -51,8 +53,6 @@ class WaitForReleasing(VictimPolicy):
 
     @property
     def applies(self) -> bool:
-        if not self.index.has_terminating:
-            return False
         return min(self._tiers.headroom(self._own).values(), default=0) >= 0
 
     @property
@@ -85,6 +85,10 @@ class ByVote(WaitForReleasing, ABC):
     @property
     @abstractmethod
     def _vote(self) -> VictimVote: ...
+
+    def turn_to(self, member: PodInfo, rest: Amounts) -> None:
+        amounts = sum_of([self._tiers.amounts_of([member]), rest])
+        self._request = replace(self._request, pods=[member], amounts=amounts)
 
     def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
         self._request.at_stake = at_stake

@@ -1,7 +1,7 @@
 """Evicts pods from busy nodes while quiet nodes have room for their replacements."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 
@@ -92,7 +92,7 @@ class Rescheduling(UsageReader, VictimTasks, Score):
 
     def _relieve(self, bounds: Bounds, trial: Plan) -> Iterator[tuple[PodInfo, Job, str]]:
         busy, quiet, room = self._survey(bounds)
-        gangs = Grouper(self.cluster, lambda _: False, Counter())
+        gangs = Grouper(self.cluster, lambda _: False)
         going: defaultdict[Job, list[PodInfo]] = defaultdict(list)
         for row, excess in busy:
             if min(room.values()) <= 0:

@@ -23,6 +23,7 @@ class BinpackArgs(TierArgs, frozen=True):
 
 class Binpack(JobPlugin, Score):
     Args = BinpackArgs
+    is_by_node = True
 
     def __init__(self, args: BinpackArgs, switches: Switches, cluster: Cluster) -> None:
         super().__init__(args, switches, cluster)

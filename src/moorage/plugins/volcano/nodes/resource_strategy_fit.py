@@ -60,6 +60,7 @@ class ResourceStrategyFitArgs(TierArgs, frozen=True):
 
 class ResourceStrategyFit(WithReserves, Score):
     Args = ResourceStrategyFitArgs
+    is_by_node = True
     pod_annotations = (_TYPE, _WEIGHTS)
 
     def __init__(self, args: ResourceStrategyFitArgs, switches: Switches, cluster: Cluster) -> None:

@@ -1,6 +1,6 @@
 """Places a pod only where single cards have room for it, and says which they are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Annotated, Any, Protocol
 
@@ -11,7 +11,7 @@ from moorage.api import gpu_cards
 from moorage.api.pod import AVOID_TYPES, USE_TYPES
 from moorage.engine.cache.arrays import Ints, Mask, RowList, mask_of
 from moorage.engine.cache.cluster import Cluster
-from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.shape import PodInfo, Shape, labels_of
 from moorage.engine.framework.plugin import Filter, Plugin, PreFilter, Reserve, Score
 from moorage.engine.framework.status import NodeStatus, Status, unresolvable
 from moorage.plugins.volcano.devices.deviceshare.cards import (
@@ -179,6 +179,9 @@ class DeviceShare(JobPlugin, PreFilter, Filter, Score, Reserve):
 
     def unreserve(self, pod: PodInfo) -> None:
         self._ledger.take_back(pod)
+
+    def signatures(self, pods: Sequence[PodInfo]) -> Sequence[Hashable] | None:
+        return labels_of(pods, {key for rule in self._sharing.exclusive for key, _ in rule})
 
     def depends_on_pods(self, pod: PodInfo) -> bool:
         return self._want(pod.shape) is not None

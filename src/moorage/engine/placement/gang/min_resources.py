@@ -1,0 +1,28 @@
+"""A gang's `minResources`, which must be free in the cluster when it starts."""
+
+from collections.abc import Collection
+
+from moorage.api.limits import too_many_resources
+from moorage.api.quantity import QuantityError, ResourceList, format_amount
+from moorage.api.requests import PODS, allocatable_amounts
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import PodInfo
+
+
+def lacking_resources(cluster: Cluster, wanted: ResourceList, placed: Collection[PodInfo]) -> str:
+    """How the cluster falls short of `minResources`, counting the gang's own pods as free."""
+    if problem := too_many_resources("spec.minResources", len(wanted)):
+        return problem
+    try:
+        amounts = allocatable_amounts(wanted)
+    except QuantityError as error:
+        return f"spec.minResources cannot be read: {error}"
+    amounts.pop(PODS, None)
+    for resource, amount in amounts.items():
+        free = cluster.resources.free_on(resource, cluster.usable)
+        free += cluster.free_devices(resource, cluster.usable)
+        free += sum(pod.shape.requests.get(resource, 0) for pod in placed)
+        if free < amount:
+            have, need = format_amount(resource, free), format_amount(resource, amount)
+            return f"its minResources asks for {need} {resource}, and the cluster has {have} free"
+    return ""

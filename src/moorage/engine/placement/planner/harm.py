@@ -1,0 +1,249 @@
+"""What evicting pods costs. It follows the evictions of one plan."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage.api.meta import parse_time
+from moorage.api.requests import PODS
+from moorage.engine.cache.arrays import Ints
+from moorage.engine.cache.cluster import Cluster, Index, Shared
+from moorage.engine.cache.resources import LARGEST_SHIFT
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.tally import Tallies, Tally
+from moorage.engine.framework.victims import NO_PRIORITY, Victims
+from moorage.engine.gangs.index import Gangs
+from moorage.engine.gangs.leaders import is_named_as_leader
+from moorage.engine.gangs.model import Gang
+
+_WHOLE = 2**80  # all that the cluster has of a resource; in integers, equal work adds up equal
+_LARGE_GANG = 64
+_NOT_STARTED = 2**40  # later than any start
+
+
+class Cost(NamedTuple):
+    """Plans are compared by these, in this order. Pods that are leaving anyway count in none."""
+
+    budgets_broken: int = 0  # how many victims their budgets do not allow
+    priority: int = NO_PRIORITY  # the highest
+    work: int = 0  # the sum of each victim's largest share of a resource, times its seconds run
+    pods: int = 0
+    size: int = 0  # the sum of those shares
+
+    def plus(self, other: "Cost") -> "Cost":
+        broken, priority, work, pods, size = other
+        sums = self.work + work, self.pods + pods, self.size + size
+        return Cost(self.budgets_broken + broken, max(self.priority, priority), *sums)
+
+
+@dataclass(slots=True, eq=False)
+class Victim:
+    pod: PodInfo
+    cost: Cost  # with no budget broken
+    budgets: tuple[str, ...]
+    gang: Gang | None  # if other members run, which might have to go with it
+    is_whole_gang: bool  # it is the only member, and one that its gang needs
+    kind: Hashable
+    order: tuple[int, bool, int]  # among pods that break no budget, the first to go is lowest
+
+
+@dataclass(slots=True, eq=False)
+class Loss:
+    """One pod, or all of a gang or of a part of one."""
+
+    victims: Sequence[Victim]
+    cost: Cost
+    whole: Gang | None = None
+
+    @property
+    def ends_a_gang(self) -> bool:
+        first = self.victims[0]
+        return first.is_whole_gang or (self.whole is not None and self.whole is first.gang)
+
+
+class Leaving(Index):
+    """What the pods request that are terminating, or about to be."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._requests: Tallies[str] = Tallies()
+
+    def by_row(self, resource: str) -> Ints:
+        return self._requests.get(resource, Tally()).dense(self.cluster.size)
+
+    def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
+        if pod.shape.terminating:
+            self._count(pod, row, sign)
+
+    def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
+        if not pod.shape.terminating:
+            self._count(pod, row, sign)
+
+    def _count(self, pod: PodInfo, row: int, sign: int) -> None:
+        for resource, request in pod.shape.requests.items():
+            self._requests.add(resource, row, sign * min(request, LARGEST_SHIFT))
+
+
+class LatestStarts(Shared):
+    """For each node, a time after which none of its pods started."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._starts: Ints = np.zeros(0, np.int64)
+        self._position = 0  # in the cluster's log of rows
+
+    @property
+    def by_row(self) -> Ints:
+        cluster = self.cluster
+        changed, self._position = cluster.row_log.since(self._position), cluster.row_log.position
+        if changed is None or len(self._starts) != cluster.size:
+            self._starts = np.fromiter(map(self._latest, range(cluster.size)), np.int64)
+        else:
+            for row in set(changed):
+                self._starts[row] = self._latest(row)
+        return self._starts
+
+    def _latest(self, row: int) -> int:
+        starts = [pod.pod.status.start_time for pod in self.cluster.pods[row].values()]
+        return _seconds(max(starts)) if starts and all(starts) else _NOT_STARTED
+
+
+def _seconds(start: str) -> int:
+    if start:
+        with suppress(ValueError):
+            return int(parse_time(start))
+    return _NOT_STARTED
+
+
+class Harm:
+    def __init__(self, cluster: Cluster) -> None:
+        self.now = int(cluster.now())
+        self.spent: Counter[str] = Counter()  # by budget, in the plan
+        self._cluster = cluster
+        self._gangs = cluster.index(Gangs)
+        self._allowed: dict[str, int] = {}  # by budget, before the plan
+        self._weights: dict[str, int] = {PODS: 0}
+        self._known: dict[Victims, dict[PodInfo, Victim | None]] = {}
+        # A large gang is judged from each of its nodes, so these two are kept until it changes.
+        self._whole: dict[Gang, dict[tuple[Victims, Gang], Loss | None]] = {}  # by root, then part
+        self._broken: dict[Loss, int] = {}
+
+    def weight(self, resource: str) -> int:
+        """The work in one unit of a resource for one second."""
+        if resource not in self._weights:
+            offered = self._cluster.resources[resource].allocatable
+            total = int(offered.sum(dtype=np.float64, where=self._cluster.usable))
+            self._weights[resource] = _WHOLE // total if total > 0 else 0
+        return self._weights[resource]
+
+    def among(self, victims: Victims, pods: Iterable[PodInfo]) -> list[Victim]:
+        """Those that may be evicted."""
+        known, found = self._known.setdefault(victims, {}), []
+        for pod in pods:
+            if pod not in known:
+                known[pod] = self._victim(victims, pod)
+            if victim := known[pod]:
+                found.append(victim)
+        return found
+
+    def count(self, loss: Loss, sign: int) -> None:
+        """The plan has evicted its pods (1), or has undone that (-1)."""
+        if gang := loss.victims[0].gang:
+            self._whole[gang].clear()
+        for victim in loss.victims:
+            for key in victim.budgets:
+                self.spent[key] += sign
+                self._broken.clear()
+
+    def is_overspent(self, victim: Victim) -> bool:
+        """Whether the plan has broken one of its budgets."""
+        return any(self.spent[key] > self._allowed[key] for key in victim.budgets)
+
+    def breaks_a_budget(self, victim: Victim) -> bool:
+        return any(self.spent[key] >= self._allowed[key] for key in victim.budgets)
+
+    def budgets_broken(self, victims: Iterable[Victim], spent: Counter[str] | None = None) -> int:
+        """By these evictions after those `spent`, which are by default the plan's."""
+        spent, more, broken = self.spent if spent is None else spent, dict[str, int](), 0
+        for victim in victims:
+            is_over = False
+            for key in victim.budgets:
+                more[key] = more.get(key, 0) + 1
+                is_over |= spent.get(key, 0) + more[key] > self._allowed[key]
+            broken += is_over
+        return broken
+
+    def losses(self, victims: Victims, chosen: Sequence[Victim]) -> list[Loss] | None:
+        """The chosen pods with all that must go with them. None if some of that may not."""
+        by_gang: dict[Gang, list[PodInfo]] = {}
+        for victim in chosen:
+            if victim.gang:
+                by_gang.setdefault(victim.gang, []).append(victim.pod)
+        whole = {part: gang for gang, pods in by_gang.items() for part in gang.takes_along(pods)}
+        losses = []
+        for part, gang in whole.items():
+            if (loss := self._loss_of(victims, gang, part)) is None:
+                return None
+            losses.append(loss)
+        alone = (v for v in chosen if not any(v.pod.uid in part.members for part in whole))
+        return losses + [Loss((victim,), victim.cost) for victim in alone]
+
+    def cost(self, losses: Sequence[Loss], spent: Counter[str] | None = None) -> Cost:
+        broken = 0
+        if self._allowed:
+            large = [e for e in losses if spent is None and len(e.victims) > _LARGE_GANG]
+            for loss in large:
+                if loss not in self._broken:
+                    self._broken[loss] = self.budgets_broken(loss.victims)
+            others = (v for loss in losses if loss not in large for v in loss.victims)
+            broken = sum(self._broken[loss] for loss in large) + self.budgets_broken(others, spent)
+        return _total([loss.cost for loss in losses], broken)
+
+    def _loss_of(self, victims: Victims, gang: Gang, part: Gang) -> Loss | None:
+        known, key = self._whole[gang], (victims, part)
+        if key not in known:
+            members = self.among(victims, part.members.values())
+            loss = Loss(members, _total([victim.cost for victim in members]), part)
+            known[key] = loss if len(members) == part.size else None
+        return known[key]
+
+    def _victim(self, victims: Victims, pod: PodInfo) -> Victim | None:
+        if (standing := victims.standing(pod)) is None:
+            return None
+        if self._cluster.is_leaving(pod):
+            return Victim(pod, Cost(), (), None, False, None, (NO_PRIORITY, False, 0))
+        for key in standing.budgets:
+            if key not in self._allowed:
+                self._allowed[key] = victims.disruptions_allowed(key)
+        gang = self._gangs.of(pod)
+        if gang and gang.size > 1:  # remembered, since a plan may lift the others
+            self._whole.setdefault(gang, {})
+        is_whole_gang = (
+            gang is not None and gang not in self._whole and bool(gang.takes_along([pod]))
+        )
+        gang = gang if gang in self._whole else None
+        seconds = max(self.now - _seconds(pod.pod.status.start_time), 0)
+        size = max(request * self.weight(name) for name, request in pod.shape.requests.items())
+        leads = gang is not None and is_named_as_leader(pod)
+        cost = Cost(0, standing.priority, size * seconds, 1, size)
+        kind = standing.kind, standing.budgets, gang and pod
+        return Victim(
+            pod,
+            cost,
+            standing.budgets,
+            gang,
+            is_whole_gang,
+            kind,
+            (standing.priority, leads, seconds),
+        )
+
+
+def _total(costs: Sequence[Cost], broken: int = 0) -> Cost:
+    if not costs:
+        return Cost()
+    _, priorities, work, pods, sizes = zip(*costs, strict=True)
+    return Cost(broken, max(priorities), sum(work), sum(pods), sum(sizes))

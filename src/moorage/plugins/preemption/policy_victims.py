@@ -1,0 +1,66 @@
+"""Presents victim policies to the planner."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import reduce
+
+import numpy as np
+
+from moorage.api.requests import Amounts
+from moorage.engine.cache.arrays import Ints
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.victims import Grounds, Standing, Unit, Victims
+from moorage.plugins.preemption.budgets import Budgets
+from moorage.plugins.preemption.coverage import Coverage
+
+
+class PolicyVictims(Victims):
+    """The pods that any of some policies would evict. The first that allows a pod takes it."""
+
+    def __init__(
+        self,
+        coverages: Sequence[Coverage],
+        searching: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
+        self._coverages = coverages
+        self._searching = searching
+        self._cluster = coverages[0].cluster
+        self._budgets = self._cluster.index(Budgets)
+        self._takers: dict[PodInfo, list[Coverage]] = {}
+
+    def searching(self) -> AbstractContextManager[None]:
+        return self._searching()
+
+    def freeable(self, resource: str) -> Ints:
+        return reduce(np.add, [each.evictable.freeable(resource) for each in self._coverages])
+
+    def lower_bounds(self, needs: Sequence[tuple[str, int]]) -> tuple[Ints, Ints]:
+        rows = np.arange(self._cluster.size)
+        each = [coverage.evictable.lower_bounds(needs, rows) for coverage in self._coverages]
+        _, priority, _, count = reduce(np.minimum, each)
+        return priority, count
+
+    def standing(self, pod: PodInfo) -> Standing | None:
+        takers = self._takers[pod] = [each for each in self._coverages if each.may_take(pod)]
+        if not takers:
+            return None
+        victim_class = takers[0].policy.class_of(pod.shape)
+        return Standing(victim_class.priority, self._budgets.covering(pod), victim_class)
+
+    def disruptions_allowed(self, budget: str) -> int:
+        return self._budgets.allowed(budget)
+
+    def vote(
+        self, member: PodInfo, rest: Amounts, units: Sequence[Unit], at_stake: Collection[str]
+    ) -> dict[Unit, Grounds]:
+        allowed: dict[Unit, Grounds] = {}
+        for coverage in self._coverages:
+            offered = [
+                unit
+                for unit in units
+                if unit not in allowed and all(coverage in self._takers[p] for p in unit.pods)
+            ]
+            if offered:
+                coverage.policy.turn_to(member, rest)
+                allowed |= dict.fromkeys(coverage.policy.limit(offered, at_stake), coverage.grounds)
+        return allowed
