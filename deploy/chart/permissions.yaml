@@ -46,6 +46,7 @@ queues:
   - {verbs: list watch, group: resource.k8s.io, resource: devicetaintrules}
   - {verbs: list watch, group: resource.k8s.io, resource: resourceclaims}
   - {verbs: list watch, group: resource.k8s.io, resource: resourceslices}
+  - {verbs: list watch, group: scheduling.k8s.io, resource: compositepodgroups}
   - {verbs: list watch, group: scheduling.k8s.io, resource: podgroups}
   - {verbs: list watch, group: scheduling.k8s.io, resource: priorityclasses}
   - {verbs: list watch, group: scheduling.k8s.io, resource: workloads}
@@ -76,6 +77,7 @@ queues:
   - {verbs: create delete get patch, group: resource.k8s.io, resource: resourceclaims}
   - {verbs: patch, group: resource.k8s.io, resource: resourceclaims/binding}
   - {verbs: patch, group: resource.k8s.io, resource: resourceclaims/status}
+  - {verbs: patch, group: scheduling.k8s.io, resource: compositepodgroups/status}
   - {verbs: patch, group: scheduling.k8s.io, resource: podgroups/status}
   - {verbs: update, group: scheduling.volcano.sh, resource: podgroups}
   - {verbs: create, group: scheduling.volcano.sh, resource: queues}
@@ -153,18 +155,21 @@ plugins:
   - rules:
     - {verbs: list watch, group: scheduling.volcano.sh, resource: podgroups}
     - {verbs: list watch, group: scheduling.volcano.sh, resource: queues}
+    - {verbs: list watch, group: topology.volcano.sh, resource: hypernodes}
   - unless: [shadow.enabled=true]
     rules:
     - {verbs: delete, resource: pods}
     - {verbs: get, group: batch, resource: jobs}
   GangScheduling:
   - rules:
+    - {verbs: list watch, group: scheduling.k8s.io, resource: compositepodgroups}
     - {verbs: list watch, group: scheduling.k8s.io, resource: podgroups}
     - {verbs: list watch, group: scheduling.k8s.io, resource: workloads}
   - unless: [shadow.enabled=true]
     rules:
     - {verbs: delete, resource: pods}
     - {verbs: get, group: batch, resource: jobs}
+    - {verbs: patch, group: scheduling.k8s.io, resource: compositepodgroups/status}
     - {verbs: patch, group: scheduling.k8s.io, resource: podgroups/status}
   NodeOvercommit:
   - rules:

@@ -22,6 +22,7 @@ from moorage.controllers.katalyst.heartbeat import Heartbeat
 from moorage.controllers.registry import KATALYST, SHOOT
 from moorage.custom.runner import Runners
 from moorage.errors import UserError
+from moorage.plugins.volcano.framework.handle import Handle
 from moorage.runtime import logs, process
 from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.event_api import EventApi
@@ -85,6 +86,7 @@ def add_scheduler(manager: Manager, configuration: Configuration) -> Scheduler:
     require_rights(manager, engine, to_bind=binds_itself and not configuration.dry_run)
     ExplainRoute(manager, engine)
     add_group_conditions(manager, scheduler)
+    engine.cluster.shared(Handle).on_notice = lambda text: structlog.get_logger().warning(text)
     if engine.cluster.shared(Runners).all():
         check_deadline(configuration)
     if custom := _feed_plugins(manager, engine, settings, scheduler.wake):

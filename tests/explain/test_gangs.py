@@ -5,7 +5,8 @@ import pytest
 from moorage.explain.text import as_text
 from tests.explain.support import fixes, why
 from tests.support.builders import gang, member, node, pod, pod_group, quota, taint
-from tests.support.native import VERSIONS, native_gang
+from tests.support.native import VERSIONS, composite, native_gang, nested
+from tests.support.racks import nested_job, policy, subgroup, without_tiers
 from tests.support.volcano import JobWorld, group, helm, job, queue
 from tests.support.world import World
 
@@ -150,3 +151,26 @@ def test_kubernetes_own_gang_is_found_by_its_groups_name(version):
     for found in (why(world, "g"), why(world, "g-0")):
         assert "needs 3 pod(s) placed together, and there is room for 2" in found.message
         assert (found.gang.api_group, found.gang.waiting) == ("scheduling.k8s.io", 3)
+
+
+def test_a_pod_in_a_subgroup_is_explained_with_that_once_its_job_runs():
+    pods = [each for n in range(3) for each in subgroup(f"w/{n}", 6)]
+    world = without_tiers(nested_job(1, policy("w", 6, 1)), *pods)
+    told = world.settle()
+    found = why(world, "j-w2-0")
+    assert (found.gang.name, found.gang.waiting) == ('subgroup "w/2" of default/j', 6)
+    assert found.message == f"waits: {told['j-w2-0']}"
+    assert not any("minMember" in fix for fix in fixes(found))
+    whole = why(world, "j")
+    assert (whole.outcome, whole.notes) == (
+        "bound",
+        ["1 subgroup(s) are not whole; explain their pods by name"],
+    )
+
+
+@pytest.mark.parametrize("name", ["root", "x", "x-0"])
+def test_a_group_is_explained_with_the_composite_that_it_waits_for(name):
+    children = [each for x in "xy" for each in native_gang(x, 3, group=nested("root"))]
+    world = World(node("a", "5"), composite("root", 2), *children, version="1.37")
+    found = why(world, name)
+    assert (found.gang.name, found.message) == ("default/root", f"waits: {world.settle()['x-0']}")

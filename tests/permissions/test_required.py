@@ -110,7 +110,12 @@ def test_a_feature_adds_only_its_own(less, more, added):
 
 @pytest.mark.parametrize(
     ("server", "read"),
-    [(V1_34, ""), (V1_35, "workloads"), (V1_36, "podgroups"), (None, "podgroups workloads")],
+    [
+        (V1_34, ""),
+        (V1_35, "workloads"),
+        (V1_36, "podgroups"),
+        (None, "compositepodgroups podgroups workloads"),
+    ],
 )
 def test_a_role_for_an_unknown_version_reads_the_gangs_of_each(server, read):
     permissions = required_permissions(configuration(), server)

@@ -108,8 +108,8 @@ def test_each_group_and_replica_key_of_a_workload_is_a_gang(make):
 @pytest.mark.parametrize(
     ("spec", "named"),
     [
-        ({"schedulingConstraints": {"topology": [{"key": "rack"}]}}, "schedulingConstraints"),
-        ({"parentCompositePodGroupName": "root"}, "parentCompositePodGroupName"),
+        ({"schedulingConstraints": {"topology": [{"key": "rack"}]}}, "lacked the label rack"),
+        ({"parentCompositePodGroupName": "root"}, "no CompositePodGroup default/root"),
         ({"schedulingPolicy": {"ofNextYear": {}}}, "policy of default/g"),
     ],
 )
@@ -255,7 +255,7 @@ def test_a_groups_priority_protects_its_running_members(make, mode, priority, is
     [
         ({}, ""),
         ({"mode": "all"}, "the pod is in two gangs"),
-        ({"parentCompositePodGroupName": "root"}, "cannot honour spec.parentComposite"),
+        ({"parentCompositePodGroupName": "root"}, "no CompositePodGroup default/root"),
     ],
 )
 def test_a_basic_group_may_stand_beside_another_apis_gang(make, group, told):

@@ -8,7 +8,14 @@ from tests.simulate.command import outcome, run
 from tests.simulate.inputs import STORED, manifest, node, owned_by, pod, workload
 from tests.simulate.whatif.support import ask, configuration, timed
 from tests.support import devices, volcano
-from tests.support.native import VERSIONS, native_gang, native_group, native_member
+from tests.support.native import (
+    VERSIONS,
+    composite,
+    native_gang,
+    native_group,
+    native_member,
+    nested,
+)
 
 NODES = [node("a", "2"), node("b", "2")]
 GANG = {"schedulingPolicy": {"gang": {}}}
@@ -186,3 +193,23 @@ def test_a_groups_claim_serves_later_pods_and_is_freed_with_the_group():
     jobs = [timed(first, runs="1m"), timed(second, "10s", "1m")]
     found = ask([*NODES, *TWO_GPUS, template, *jobs], replay=True)
     assert starts(found)[::2] == [("x", 0), ("x", 60), ("y", 120), ("y", 180)]
+
+
+def tree(size):
+    children = (native_gang(name, size, "500m", group=nested("root")) for name in "xy")
+    return [composite("root", 2), *(each for child in children for each in child)]
+
+
+@pytest.mark.parametrize(("size", "placed"), [(4, 8), (5, 0)])
+def test_a_composite_group_starts_whole(size, placed):
+    assert len(outcome([*NODES, *tree(size)])["placements"]) == placed
+
+
+def test_a_composite_group_is_checked():
+    wrong = composite("root", 1) | {"spec": {"schedulingPolicy": {"gang": {"minCount": 2}}}}
+    assert "minGroupCount" in str(run([*NODES, wrong]).exception)
+
+
+def test_how_many_counts_whole_composite_groups():
+    answer = ask([*NODES, node("c", "1500m")], how_many=tree(3)).answers.how_many
+    assert (answer.copies, "needs 6 pod(s) placed together" in answer.stopped_by) == (1, True)

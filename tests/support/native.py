@@ -23,6 +23,24 @@ def native_group(name, min_count, *, version="1.37", namespace="default", mode=N
     }
 
 
+def composite(name, min_groups, *, parent=None, mode=None, topology=None, **spec):
+    """A CompositePodGroup. `min_groups` 0 is the policy basic."""
+    policy = {"gang": {"minGroupCount": min_groups}} if min_groups else {"basic": {}}
+    spec |= {"schedulingPolicy": policy} | nested(parent, topology)
+    return {
+        "apiVersion": "scheduling.k8s.io/v1alpha3",
+        "kind": "CompositePodGroup",
+        "metadata": {"name": name, "namespace": "default"},
+        "spec": spec | ({"disruptionMode": {mode: {}}} if mode else {}),
+    }
+
+
+def nested(parent=None, topology=None):
+    """The fields of a group's spec that give it a parent, and a node label to stay within."""
+    constraints = {"schedulingConstraints": {"topology": [{"key": topology}]}} if topology else {}
+    return constraints | ({"parentCompositePodGroupName": parent} if parent else {})
+
+
 def native_member(group, name, cpu="1", *, version="1.37", **fields):
     """Other keywords are those of `pod`."""
     if version == "1.35":

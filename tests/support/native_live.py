@@ -10,7 +10,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 from moorage.api.meta import Kind
-from moorage.api.scheduling import API_GROUP, NativeGroup
+from moorage.api.scheduling import API_GROUP, COMPOSITE_GROUP, NativeGroup
 from moorage.doctor.account import Account
 from moorage.permissions import required_permissions
 from tests.support.accounts import apply_rbac
@@ -32,10 +32,12 @@ def stand_in_kind(version):
     return Kind(f"{STAND_IN}/{VERSIONS[version]}", name, f"{name.lower()}s", NativeGroup)
 
 
-async def serve_groups(client, version):
-    kind = stand_in_kind(version)
+COMPOSITE_STAND_IN = replace(COMPOSITE_GROUP, api_version=f"{STAND_IN}/v1alpha3")
+
+
+async def serve_groups(client, kind):
     schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    served = {"name": VERSIONS[version], "served": True, "storage": True}
+    served = {"name": kind.api_version.partition("/")[2], "served": True, "storage": True}
     served |= {"schema": {"openAPIV3Schema": schema}, "subresources": {"status": {}}}
     names = {"kind": kind.name, "plural": kind.plural}
     crd = {
@@ -73,11 +75,12 @@ class NativeProxy(FaultProxy):
     def __init__(self, sandbox, version, **options):
         super().__init__(sandbox, **options)
         self._field = _FIELDS[version]
-        self._paths = [f"/apis/{group}/{VERSIONS[version]}" for group in (API_GROUP, STAND_IN)]
+        self._served = rf"^/apis/{API_GROUP}/(?={VERSIONS[version]}|v1alpha3)"
 
     @asynccontextmanager
     async def _send(self, connection, request):
-        path, headers = connection.raw_path.replace(*self._paths), dict(connection.headers)
+        path = re.sub(self._served, f"/apis/{STAND_IN}/", connection.raw_path)
+        headers = dict(connection.headers)
         if path != connection.raw_path and request.method == "PATCH":
             headers["Content-Type"] = "application/merge-patch+json"  # all that a CRD takes
         sent = SimpleNamespace(method=connection.method, raw_path=path, headers=headers)

@@ -27,6 +27,11 @@ NUMA_NODES = 128
 # In a PodGroup's minResources, or one list of a Queue.
 LISTED_RESOURCES = 1_000
 
+# In one PodGroup.
+SUBGROUP_POLICIES = 256
+SUBGROUP_KEYS = 16  # of one policy
+TOPOLOGY_LEVELS = 16
+
 # In one HyperNode.
 MEMBER_STEPS = 25_000
 

@@ -1,10 +1,9 @@
 """Volcano's HyperNodes, and what a PodGroup asks of them."""
 
-from typing import NamedTuple
-
+from moorage.api.gang_topology import Closeness
 from moorage.api.limits import brief
 from moorage.api.meta import Kind, Model, Object
-from moorage.api.pod_group import PodGroup
+from moorage.api.pod_group import NetworkTopology, PodGroup
 from moorage.api.selectors import LabelSelector, as_int64
 
 # Later releases read these on pods. On a PodGroup they survive a CRD that prunes the field.
@@ -52,34 +51,27 @@ HYPER_NODE = Kind(
 )
 
 
-class Closeness(NamedTuple):
-    """A job wants its pods close together."""
-
-    limit: int | str | None  # the highest tier that may join them, by number or name; None if soft
-
-    @property
-    def is_hard(self) -> bool:
-        return self.limit is not None
-
-
 def closeness_of(group: PodGroup) -> Closeness | None:
     """The field counts before the annotations. Raises `ValueError`."""
     marks = group.metadata.annotations
-    limit: int | str | None
-    if field := group.spec.network_topology:
-        where, mode, limit = "spec.networkTopology.mode", field.mode, field.highest_tier_allowed
-        if limit is None:
-            limit = field.highest_tier_name or None
-        elif field.highest_tier_name:
-            raise ValueError(
-                "spec.networkTopology has both highestTierAllowed and highestTierName; keep one"
-            )
-    elif MODE_ANNOTATION in marks or TIER_ANNOTATION in marks:
-        where, mode = f"the annotation {MODE_ANNOTATION}", marks.get(MODE_ANNOTATION, "")
-        text = marks.get(TIER_ANNOTATION, "").strip()
-        limit = (text or None) if (number := as_int64(text)) is None else number
-    else:
+    if group.spec.network_topology or not (MODE_ANNOTATION in marks or TIER_ANNOTATION in marks):
+        return closeness_in(group.spec.network_topology, "spec")
+    text = marks.get(TIER_ANNOTATION, "").strip()
+    limit = (text or None) if (number := as_int64(text)) is None else number
+    return _closeness(marks.get(MODE_ANNOTATION, ""), limit, f"the annotation {MODE_ANNOTATION}")
+
+
+def closeness_in(field: NetworkTopology | None, parent: str) -> Closeness | None:
+    """Raises `ValueError`."""
+    if field is None:
         return None
+    where, number = f"{parent}.networkTopology", field.highest_tier_allowed
+    if number is not None and field.highest_tier_name:
+        raise ValueError(f"{where} has both highestTierAllowed and highestTierName; keep one")
+    return _closeness(field.mode, field.highest_tier_name or number, f"{where}.mode")
+
+
+def _closeness(mode: str, limit: int | str | None, where: str) -> Closeness:
     mode = mode.strip().lower() or "hard"
     if mode not in ("hard", "soft"):
         raise ValueError(f'{where} is "{brief(mode)}"; make it hard or soft')

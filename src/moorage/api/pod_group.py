@@ -1,7 +1,6 @@
 """PodGroups: Volcano's, and those of scheduler-plugins under both of its API groups."""
 
 from collections.abc import Container
-from typing import Any
 
 import msgspec
 
@@ -9,12 +8,22 @@ from moorage.api.access import scheduler_lacks
 from moorage.api.limits import too_many_resources
 from moorage.api.meta import Kind, Model, Object, ObjectMeta
 from moorage.api.quantity import QuantityError, ResourceList, nanos
+from moorage.api.selectors import LabelSelector
 
 
 class NetworkTopology(Model, frozen=True):
     mode: str = "hard"
     highest_tier_allowed: int | None = None
     highest_tier_name: str = ""
+
+
+class SubGroupPolicy(Model, frozen=True):
+    name: str = ""
+    label_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    sub_group_size: int = 1
+    min_sub_groups: int = 0
+    network_topology: NetworkTopology | None = None
 
 
 class PodGroupSpec(Model, frozen=True):
@@ -26,7 +35,7 @@ class PodGroupSpec(Model, frozen=True):
     queue: str = ""
     priority_class_name: str = ""
     network_topology: NetworkTopology | None = None
-    sub_group_policy: tuple[Any, ...] = ()  # read only so that it is never ignored
+    sub_group_policy: tuple[SubGroupPolicy, ...] = ()
 
 
 class GroupCondition(Model, frozen=True):

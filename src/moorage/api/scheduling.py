@@ -15,6 +15,7 @@ class Member(Model, frozen=True):
 
 class GangPolicy(Model, frozen=True):
     min_count: int = 0
+    min_group_count: int = 0  # a composite group has this instead
 
 
 class SchedulingPolicy(Model, frozen=True):
@@ -27,8 +28,12 @@ class DisruptionMode(Model, frozen=True):
     all: Member | None = None
 
 
+class TopologyConstraint(Model, frozen=True):
+    key: str = ""
+
+
 class SchedulingConstraints(Model, frozen=True):
-    topology: tuple[dict[str, str], ...] = ()
+    topology: tuple[TopologyConstraint, ...] = ()
 
 
 class NativeGroupSpec(Model, frozen=True):
@@ -48,7 +53,7 @@ class NativeGroupStatus(Model, frozen=True):
 
 
 class NativeGroup(Object, frozen=True):
-    """A PodGroup, from 1.36 on."""
+    """A PodGroup, from 1.36 on, or a CompositePodGroup, whose members are other groups."""
 
     spec: NativeGroupSpec = NativeGroupSpec()
     status: NativeGroupStatus = NativeGroupStatus()
@@ -86,15 +91,28 @@ ALPHA_NATIVE_GROUP, NATIVE_GROUP = (
     Kind(f"{API_GROUP}/{version}", "PodGroup", "podgroups", NativeGroup, **_GATED)
     for version in ("v1alpha2", "v1beta1")
 )
+COMPOSITE_GROUP = Kind(
+    f"{API_GROUP}/v1alpha3", "CompositePodGroup", "compositepodgroups", NativeGroup, **_GATED
+)
+MOST_LEVELS = 4  # of groups in groups, the PodGroup included
 
 SCHEDULED_CONDITIONS = {
     ALPHA_NATIVE_GROUP: "PodGroupScheduled",
     NATIVE_GROUP: "PodGroupInitiallyScheduled",
+    COMPOSITE_GROUP: "CompositePodGroupInitiallyScheduled",
 }
 
 
+def native_kinds(features: Features) -> tuple[Kind[Any], ...]:
+    """All that there are to watch."""
+    kind = native_kind(features)
+    if kind is NATIVE_GROUP and features.on("CompositePodGroup"):
+        return kind, COMPOSITE_GROUP
+    return (kind,) if kind else ()
+
+
 def native_kind(features: Features) -> Kind[Any] | None:
-    """The one kind to watch. 1.37 also shows its PodGroups as v1alpha3, which adds nothing."""
+    """The kind that pods name. 1.37 also shows its PodGroups as v1alpha3, which adds nothing."""
     if not (features.on("Workloads") and features.on("GenericWorkload")):
         return None
     if features.on("PodGroupsInBeta"):

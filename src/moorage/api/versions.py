@@ -50,6 +50,8 @@ def supported(text: str) -> Version:
 
 # Kubernetes' feature gates that moorage follows, each with the version that turns it on by default.
 GATES: Mapping[str, Version | None] = {
+    # Off upstream, but no group names a parent unless its cluster has turned it on.
+    "CompositePodGroup": V1_37,
     "DRAConsumableCapacity": V1_36,
     "DRADerivedAttributes": None,
     "DRADeviceBindingConditions": V1_36,
@@ -74,6 +76,7 @@ GATES: Mapping[str, Version | None] = {
     "StorageCapacityScoring": V1_37,
     # Off upstream, but no pod has Lt or Gt unless its cluster has turned it on.
     "TaintTolerationComparisonOperators": V1_35,
+    "TopologyAwareWorkloadScheduling": None,
     "VolumeLimitScaling": V1_37,
     "WorkloadAwarePreemption": None,
     "WorkloadWithJob": None,

@@ -39,9 +39,11 @@ from moorage.engine.framework.profile import Profile
 from moorage.plugins.capacity_scheduling.ledger import Enforcement
 from moorage.plugins.capacity_scheduling.plugin import CapacityScheduling
 from moorage.plugins.devices.plugin import DynamicResources
+from moorage.plugins.gang_topology import GangTopology
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
 from moorage.plugins.unsupported import Unsupported
 from moorage.plugins.volcano.framework.cycles import Cycles, cycles_of
+from moorage.plugins.volcano.outside_tiers import VolcanoJobs
 from moorage.scheduler.extenders.settings import ignored_resources
 
 _STAGED = tuple(STAGES.values())
@@ -170,17 +172,24 @@ def _build_profile(profile: ResolvedProfile, cluster: Cluster, ignored: tuple[st
     gang_sources = [p for p in others if isinstance(p, GangSource)]
     unsupported = Unsupported(cluster, gang_sources)
     pre_filters = [p for p in at("preFilter") if isinstance(p, PreFilter)]
+    scores = [(p, profile.plugins[p.name].weight) for p in at("score") if isinstance(p, Score)]
+    topology = None
+    if gang_sources:
+        network = next((p.fabric.locality for p in others if isinstance(p, VolcanoJobs)), None)
+        topology = GangTopology(cluster, network)
+        filters, scores = [topology, *filters], [*scores, (topology, 1)]
     return Profile(
         name=profile.name,
         cluster=cluster,
         queue_sort=next(p for p in at("queueSort") if isinstance(p, QueueSort)),
         gates=[p for p in at("preEnqueue") if isinstance(p, PreEnqueue)],
         gang_sources=gang_sources,
+        topology=topology,
         admits=[unsupported, *(p for p in others if isinstance(p, Admit))],
         pre_filters=[unsupported, *pre_filters],
         filters=filters,
         post_filters=[p for p in at("postFilter") if isinstance(p, PostFilter)],
-        scores=[(p, profile.plugins[p.name].weight) for p in at("score") if isinstance(p, Score)],
+        scores=scores,
         reserves=reserves,
         victim_filters=[p for p in built.values() if isinstance(p, VictimFilter)],
         enabled=list(built.values()),

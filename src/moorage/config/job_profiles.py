@@ -32,6 +32,7 @@ from moorage.engine.framework.plugin import (
 from moorage.engine.framework.profile import Profile
 from moorage.errors import UserError, suggest
 from moorage.plugins.devices.plugin import DynamicResources
+from moorage.plugins.gang_topology import GangTopology
 from moorage.plugins.node_declared_features import NodeDeclaredFeatures
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
 from moorage.plugins.preemption.policy import ReclaimingSource
@@ -110,8 +111,10 @@ class JobProfiles:
         lasting = [self._configured(part) for part in predicates if not isinstance(part, JobPlugin)]
         costly = [part for part in predicates if isinstance(part, JobPlugin)]
         lasting.append(NodeDeclaredFeatures(NoArgs(), cluster))  # or the kubelet would fail the pod
-        parts = [InPool(NoArgs(), cluster), *lasting, fit, *volumes, devices, *costly]
+        topology = GangTopology(cluster, tiers.fabric.locality, tiers.fabric.weight)
+        parts = [InPool(NoArgs(), cluster), topology, *lasting, fit, *volumes, devices, *costly]
         scores = [s for p in tiers.plugins if p.switches.scorers for s in p.scorers()]
+        scores.append((topology, 1))
         gates = [rules, SchedulingGates(NoArgs(), cluster), *volumes, devices, *tiers.plugins]
         others = [self._other_source(name) for name in settings.other_sources]
         gang_sources = [rules, *(p for p in others if isinstance(p, GangSource))]
@@ -123,7 +126,7 @@ class JobProfiles:
             queue_sort=rules,
             gates=[p for p in gates if isinstance(p, PreEnqueue)],
             gang_sources=gang_sources,
-            topology=rules,
+            topology=topology,
             admits=[unsupported, *(p for p in others if isinstance(p, Admit)), rules],
             pre_filters=[unsupported, *(p for p in parts if isinstance(p, PreFilter))],
             filters=[p for p in parts if isinstance(p, Filter)],

@@ -164,11 +164,16 @@ class Engine:
                 order.observe_pod(old, new)
         if self._resizes:
             self._resizes.observe(kind, old, new)
+        if self.state.gangs.regrouped:
+            self._regroup()
 
     def observe_access(self, kind: Kind[Any], access: Access) -> None:
         """While a kind is forbidden, the pods that need it wait: see `Plugin.rests_on`."""
         assert not self.cluster.time_limit.is_paused
         self.cluster.set_access(kind, access)
+        if kind in self.state.gangs.kinds:  # a group's problem may say why its parent is absent
+            self._read_gangs()
+            self._gangs.follow(self.profiles)
         self._queue.events.nodes = True  # it wakes every pod
         self._queue.events.kinds.add(kind)
         if self._resizes:
@@ -330,6 +335,14 @@ class Engine:
     def _stand_in_entry(self, pod: PodInfo) -> QueuedPod:
         real = self._queue.entries.get(pod.uid)
         return QueuedPod(pod, self.view.profile_of(pod), errors=real.errors if real else 0)
+
+    def _regroup(self) -> None:
+        """A pod's shape says which subgroups it is in, so it must follow the pod's group."""
+        pods, self.state.gangs.regrouped = self.state.gangs.regrouped, {}
+        for uid, pod in pods.items():
+            self.observe(POD, pod, pod)
+            if uid in self._queue.entries:
+                self._queue.activate(uid)
 
     def _read_gangs(self) -> None:
         sources = {name: profile.gang_sources for name, profile in self.profiles.items()}

@@ -130,6 +130,13 @@ class View:
     def memberships_of(self, pod: Pod) -> tuple[Membership, ...]:
         return self._state.gangs.memberships_of(pod)
 
+    def gang_attempted_for(self, subject: PodInfo | GangKey) -> GangKey | None:
+        """In a nested gang, that may be a pod's subgroup, or a gang above a group."""
+        if isinstance(subject, PodInfo):
+            return self._coordinator.filed_under(subject.uid) or subject.shape.gang
+        incomplete = (each.key for each in self.gang(subject).path if each.missing != 0)
+        return next(filter(self._coordinator.queued, incomplete), subject)
+
     def waiting_members(self, key: GangKey) -> WaitingMembers | None:
         """None once the gang has nothing left to wait for."""
         if (queued := self._coordinator.queued(key)) is None:

@@ -47,6 +47,8 @@ def explain_idle(engine: Engine, key: GroupKey, found: Explanation) -> None:
     }
     if gang.size and not gang.missing:
         found.outcome, found.message = "bound", f"has {gang.size:,} member(s) on nodes"
+        if waiting := sum(bool(each.missing) for each in gang.subgroups.values()):
+            found.notes.append(f"{waiting:,} subgroup(s) are not whole; explain their pods by name")
         return
     found.outcome = "waits"
     found.message = f"waits: {gang.missing or 1:,} of its pods have yet to be created"
@@ -121,7 +123,7 @@ class GangInquiry:
         found.gang.placements = dict(islice(seats.items(), MOST_LISTED))
         found.node = seats.get(self._asked.key, "") if self._asked else ""
         found.denial = proposal.denial.message if proposal.denial else ""
-        fits = f"fits: gang {self._gang.name} has room for the {self._need:,} pod(s) that it needs"
+        fits = f"fits: {self._gang.title} has room for the {self._need:,} pod(s) that it needs"
         if proposal.fits:
             found.outcome, found.message = "fits", fits
         elif victims := proposal.victims:
@@ -152,7 +154,8 @@ class GangInquiry:
         for resource, request in sample.shape.requests.items():
             if resource != PODS and (most := self._most(resource, request)):
                 yield fix("fits", "", [smaller(resource, request, most)], each)
-        if fewer := largest(self._fits_with, self._need):
+        is_flat = not (self._gang.parent or self._gang.is_nested)
+        if is_flat and (fewer := largest(self._fits_with, self._need)):
             spec = self._gang.spec
             assert spec is not None
             count = str(spec.min_count - self._need + fewer)

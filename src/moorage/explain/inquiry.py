@@ -60,12 +60,12 @@ class _Inquiry:
 
     def judge(self) -> None:
         engine, view, found, target = self._engine, self._engine.view, self.found, self._target
-        key = target.shape.gang if isinstance(target, PodInfo) else target
+        key = view.gang_attempted_for(target)
         if key is not None:
             found.gang = gang_standing(engine, key)
         found.shares = [_share(*figures) for figures in view.quotas(target)]
         if not isinstance(target, PodInfo):
-            self._judge_gang(target, None)
+            self._judge_gang(key or target, None)
         elif target.uid in engine.cluster.pod_rows:
             pods.explain_bound(engine, target, found)
         elif reason := view.why_gated(target.uid):

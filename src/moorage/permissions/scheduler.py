@@ -63,7 +63,7 @@ def _for_plugins(engine: ConfiguredEngine) -> Iterator[Permission]:
         yield from allow("delete", POD, "preempting, and releasing half-bound gangs")
     if any(each.gang_sources for each in profiles):
         yield from allow("get", JOB, "releasing a half-bound Job's pods", optional=True)
-    for group in SCHEDULED_CONDITIONS.keys() & engine.kinds:
+    for group in filter(engine.kinds.__contains__, SCHEDULED_CONDITIONS):
         reason = "saying whether a PodGroup is scheduled"
         status = allow("patch", group, reason, "status", optional=True, may_be_absent=True)
         yield from or_else(status, verb="update")

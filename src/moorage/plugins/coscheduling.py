@@ -1,5 +1,10 @@
 """The gangs of scheduler-plugins: pods name a PodGroup by a label."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+from moorage.api.gang_topology import closeness_by_labels
+from moorage.api.meta import Object
 from moorage.api.pod import Pod
 from moorage.api.pod_group import GROUP_LABELS, PodGroup, group_of, no_such_group
 from moorage.engine.cache.cluster import Cluster
@@ -28,6 +33,15 @@ def succeeded_by_status(group: PodGroup) -> int:
     return 0 if group.status.phase in _ENDED else group.status.succeeded
 
 
+def with_topology(spec: GangSpec, group: Object, required: Sequence[str] = ()) -> GangSpec:
+    """As the group's annotations say. `required` are the node labels that its own fields name."""
+    try:
+        topology = closeness_by_labels(group.metadata.annotations, required)
+    except ValueError as error:
+        return replace(spec, problem=spec.problem or f"gang {group.key}: {error}")
+    return replace(spec, topology=topology) if topology else spec
+
+
 class Coscheduling(GangSource):
     Args = CoschedulingArgs
     reads = group_kinds = tuple(GROUP_LABELS)
@@ -42,13 +56,14 @@ class Coscheduling(GangSource):
         return Membership(key) if key else None
 
     def spec_of(self, key: GangKey, group: PodGroup) -> GangSpec:
-        return GangSpec(
+        spec = GangSpec(
             group.spec.min_member,
             min_resources=group.spec.min_resources,
             timeout=max(group.spec.schedule_timeout_seconds, 0),
             has_run=group.status.phase == "Running",
             succeeded=succeeded_by_status(group),
         )
+        return with_topology(spec, group)
 
     def why_absent(self, key: GangKey) -> str:
         return no_such_group(key, self.cluster.forbidden)

@@ -7,6 +7,8 @@ from moorage.api.access import Kinds, scheduler_lacks
 from moorage.api.pod import Pod
 from moorage.api.scheduling import (
     ALPHA_NATIVE_GROUP,
+    COMPOSITE_GROUP,
+    MOST_LEVELS,
     NATIVE_GROUP,
     WORKLOAD,
     DisruptionMode,
@@ -14,7 +16,7 @@ from moorage.api.scheduling import (
     NativeGroup,
     SchedulingPolicy,
     Workload,
-    native_kind,
+    native_kinds,
 )
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
@@ -24,7 +26,7 @@ from moorage.engine.framework.status import WAITING_FOR_GANG, PodError, Status
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.model import Gang
 from moorage.engine.gangs.spec import Disruption, GangSpec
-from moorage.plugins.coscheduling import rules_from
+from moorage.plugins.coscheduling import rules_from, with_topology
 from moorage.plugins.coscheduling_args import CoschedulingArgs
 
 _DISRUPTIONS: dict[object, Disruption] = {
@@ -45,11 +47,10 @@ class GangScheduling(GangSource, Admit):
         super().__init__(args, cluster)
         self._rules = rules_from(args)
         self._gangs = cluster.index(Gangs)
-        served = native_kind(cluster.features)
-        self.reads = (served,) if served else ()
+        self.reads = served = native_kinds(cluster.features)
         # A pod that names a kind which is not watched is still a member, so that it waits.
-        self._group_kind = ALPHA_NATIVE_GROUP if served is ALPHA_NATIVE_GROUP else NATIVE_GROUP
-        self.group_kinds = (self._group_kind, WORKLOAD)
+        self._group_kind = ALPHA_NATIVE_GROUP if ALPHA_NATIVE_GROUP in served else NATIVE_GROUP
+        self.group_kinds = (self._group_kind, WORKLOAD, COMPOSITE_GROUP)
 
     def membership(self, pod: Pod, *, is_own: bool) -> Membership | None:
         if (group := pod.spec.scheduling_group) is not None:
@@ -66,19 +67,28 @@ class GangScheduling(GangSource, Admit):
 
     def spec_of(self, key: GangKey, group: NativeGroup | Workload) -> GangSpec:
         if isinstance(group, Workload):
-            return _spec_in_workload(key[1], group)
+            return with_topology(_spec_in_workload(key[1], group), group)
         spec = _spec_of_policy(key[1], group.spec.scheduling_policy)
         mode = group.spec.disruption_mode
-        if mode is None and key[0] is NATIVE_GROUP:  # in 1.36, none means that its gate is off
+        if mode is None and key[0] is not ALPHA_NATIVE_GROUP:  # there it means that its gate is off
             mode = DisruptionMode(single=Member())
-        return replace(
+        spec = replace(
             spec,
             disruption=spec.disruption if mode is None else _DISRUPTIONS.get(mode, Disruption.ALL),
             priority=group.spec.priority,
             may_preempt=group.spec.preemption_policy != "Never",
-            problem=spec.problem or _unsupported(group),
             has_run=group.was_scheduled,
         )
+        required = [each.key for each in group.spec.scheduling_constraints.topology]
+        spec = with_topology(spec, group, required)
+        has_parent = bool(group.spec.parent_composite_pod_group_name)
+        if key[0] is COMPOSITE_GROUP:
+            wanted = group.spec.scheduling_policy.gang
+            count = wanted.min_group_count if wanted else int(has_parent)
+            return replace(spec, min_subgroups={"": count} if count else {})
+        if has_parent or spec.topology:  # a basic group then counts, and has a domain, by one pod
+            spec = replace(spec, min_count=max(spec.min_count, 1))
+        return self._with_ancestors(spec, group) if has_parent else spec
 
     def why_absent(self, key: GangKey) -> str:
         kind, cluster = key[0], self.cluster
@@ -87,6 +97,11 @@ class GangScheduling(GangSource, Admit):
             return (
                 f"the scheduler does not read the {group}; "
                 "turn on its feature gate GenericWorkload, which needs Kubernetes 1.35 or later"
+            )
+        if kind is COMPOSITE_GROUP and kind not in self.reads:
+            return (
+                f"the scheduler does not read the {group}; "
+                "turn on its feature gate CompositePodGroup, which needs Kubernetes 1.37 or later"
             )
         if kind not in self.reads:
             own, other = "spec.schedulingGroup", "spec.workloadRef"
@@ -109,25 +124,59 @@ class GangScheduling(GangSource, Admit):
         if key is None or pods[0].pod.spec.node_name:  # a bound pod is asked about for a resize
             return None
         gang = self._gangs[key]
-        if key != pods[0].shape.gang and (problem := gang.problem or _as_second_gang(gang)):
+        if not _is_first(key, pods[0]) and (problem := gang.problem or _as_second_gang(gang)):
             return Status(WAITING_FOR_GANG, problem, unresolvable=True)
-        # A pod that is placed on its own answers only for its own priority.
-        _check_members(gang, gang.run.pods.values() if len(pods) > 1 else [pods[0].pod])
+        if gang.parent is None:
+            # A pod that is placed on its own answers only for its own priority.
+            _check_members(gang, gang.run.pods.values() if len(pods) > 1 else [pods[0].pod])
+            return None
+        by_gang: dict[GangKey, list[Pod]] = {}
+        for pod in pods:
+            for each in pod.shape.gang_path:
+                by_gang.setdefault(each, []).append(pod.pod)
+        for each, members in by_gang.items():
+            _check_members(self._gangs[each], members)
         return None
 
     def rests_on(self, pod: PodInfo) -> Kinds:
-        return self.reads if self._key_of(pod) else ()
+        return self.reads[:1] if self._key_of(pod) else ()  # a parent's absence is its `problem`
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         # The engine itself follows changes to the gang that a pod is placed with.
         key = self._key_of(pod)
-        return key is not None and key != pod.shape.gang and key[0] in events.kinds
+        return key is not None and not _is_first(key, pod) and key[0] in events.kinds
 
     def _key_of(self, pod: PodInfo) -> GangKey | None:
         for membership in pod.shape.memberships:
             if membership.gang[0] in self.group_kinds:
                 return membership.gang
         return None
+
+    def _with_ancestors(self, spec: GangSpec, group: NativeGroup) -> GangSpec:
+        """The API server does not check that parents exist, or that they end in a root."""
+        composites, chain, problem = self.cluster.objects(COMPOSITE_GROUP), list[GangKey](), ""
+        child = group
+        while not problem and (name := child.spec.parent_composite_pod_group_name):
+            key = (COMPOSITE_GROUP, f"{group.metadata.namespace}/{name}")
+            names = " > ".join(each[1] for each in (key, *chain))
+            if key in chain:
+                problem = f"its parents form a loop, {names}; create one of them without a parent"
+            elif len(chain) + 1 == MOST_LEVELS:
+                problem = f"its parents {names} make more than {MOST_LEVELS} levels; remove one"
+            elif key[1] in composites:
+                chain.insert(0, key)
+                child = composites[key[1]]
+            else:
+                chain.insert(0, key)
+                problem = self.why_absent(key)
+        if problem:
+            return replace(spec, rests_on=tuple(chain), problem=f"gang {group.key}: {problem}")
+        return replace(spec, rests_on=tuple(chain), ancestors=tuple(chain))
+
+
+def _is_first(key: GangKey, pod: PodInfo) -> bool:
+    """Whether the pod is placed with this gang."""
+    return key == pod.shape.memberships[0].gang
 
 
 def _spec_of_policy(name: str, policy: SchedulingPolicy) -> GangSpec:
@@ -145,16 +194,6 @@ def _spec_in_workload(gang_name: str, workload: Workload) -> GangSpec:
             return _spec_of_policy(gang_name, group.policy)
     fix = "correct the pod's spec.workloadRef.podGroup"
     return GangSpec(0, problem=f'the Workload {workload.key} has no pod group "{name}"; {fix}')
-
-
-def _unsupported(group: NativeGroup) -> str:
-    if group.spec.scheduling_constraints.topology:
-        field = "spec.schedulingConstraints.topology"
-    elif group.spec.parent_composite_pod_group_name:
-        field = "spec.parentCompositePodGroupName"
-    else:
-        return ""
-    return f"moorage cannot honour {field} of the PodGroup {group.key}; create it without that"
 
 
 def _as_second_gang(gang: Gang) -> str:

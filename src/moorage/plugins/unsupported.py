@@ -9,6 +9,7 @@ from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.framework.plugin import Admit, BatchablePlugin, GangSource, NoArgs, PreFilter
 from moorage.engine.framework.status import WAITING_FOR_GANG, Status, unresolvable
 from moorage.engine.gangs.index import Gangs
+from moorage.engine.gangs.spec import GangSpec
 from moorage.plugins.volcano.framework.job import job_key
 
 
@@ -39,13 +40,27 @@ class Unsupported(BatchablePlugin, PreFilter, Admit):
         """A pod is placed with its first gang, which must then be enough for the others."""
         first, *others = (self._gangs[each.gang] for each in shape.memberships)
         for other in others:
-            if first.spec and other.spec and other.spec.min_count > max(first.spec.min_count, 1):
+            if first.spec and other.spec and (more := _asks_more(first.spec, other.spec)):
                 message = (
-                    f"the pod is in two gangs, {first.name} in {first.key[0].group} and the larger "
+                    f"the pod is in two gangs, {first.name} in {first.key[0].group} and the {more} "
                     f"{other.name} in {other.key[0].group}; take it out of one"
                 )
                 return Status(WAITING_FOR_GANG, message, unresolvable=True)
+            if other.spec and other.spec.problem:
+                return Status(WAITING_FOR_GANG, other.spec.problem, unresolvable=True)
         return None
+
+
+def _asks_more(first: GangSpec, other: GangSpec) -> str:
+    """A word for what the other gang asks that placing the first would not give it."""
+    if other.min_count > max(first.min_count, 1):
+        return "larger"
+    if other.policies or other.ancestors:
+        return "nested"
+    # `GangTopology` keeps it for pods that are placed one by one.
+    is_together = first.min_count > 1 or first.policies or first.ancestors
+    is_hard = any(each.is_hard and each not in first.topology for each in other.topology)
+    return "topology-bound" if is_together and is_hard else ""
 
 
 def _unread_gang(shape: Shape) -> Status | None:

@@ -1,4 +1,4 @@
-"""Writes the condition that says whether a PodGroup of scheduling.k8s.io has been scheduled."""
+"""Writes the condition that says whether a group of scheduling.k8s.io has been scheduled."""
 
 import time
 from collections.abc import Sequence
@@ -7,7 +7,13 @@ from typing import NamedTuple
 
 from moorage.api.meta import Kind, format_time
 from moorage.api.pod import POD, Pod
-from moorage.api.scheduling import SCHEDULED_CONDITIONS, NativeGroup
+from moorage.api.scheduling import (
+    COMPOSITE_GROUP,
+    MOST_LEVELS,
+    NATIVE_GROUP,
+    SCHEDULED_CONDITIONS,
+    NativeGroup,
+)
 from moorage.engine import SCHEDULER_ERROR, UNSCHEDULABLE
 from moorage.engine.decisions import Rejection
 from moorage.kube import errors
@@ -40,8 +46,12 @@ class GroupConditions:
     def __init__(self, manager: Manager, scheduler: Scheduler, kind: Kind[NativeGroup]) -> None:
         self._manager, self._kind = manager, kind
         self._engine, self._lock = scheduler.engine, scheduler.lock
-        controller = Controller(manager, "podgroup-condition", self._write, workers=_WORKERS)
+        controller = Controller(
+            manager, f"{kind.name.lower()}-condition", self._write, workers=_WORKERS
+        )
         self._groups = controller.watch(kind, own_key).store
+        is_composite = kind is COMPOSITE_GROUP
+        self._children = manager.informers.of(NATIVE_GROUP).store if is_composite else None
         self._later = Deferred[str](controller.queue.add, scheduler.is_binding)
         # Each is written only once, or two schedulers could overwrite each other for ever.
         self._refusals: dict[str, _Verdict] = {}
@@ -51,7 +61,7 @@ class GroupConditions:
 
     def _rejected(self, rejections: Sequence[Rejection]) -> None:
         for rejection in rejections:
-            if key := self._unscheduled_group(rejection.pod.pod):
+            for key in self._unscheduled_groups(rejection.pod.pod):
                 reason = SCHEDULER_ERROR if rejection.reason == SCHEDULER_ERROR else UNSCHEDULABLE
                 self._refusals[key] = _Verdict("False", reason, rejection.message)
                 self._later.add(key)
@@ -60,13 +70,22 @@ class GroupConditions:
         if new is None or not new.spec.node_name or (old and old.spec.node_name):
             return
         # A standby has nothing to note, since it looks at every group when it comes to lead.
-        if (key := self._unscheduled_group(new)) and self._manager.leading.is_set():
+        for key in self._unscheduled_groups(new) if self._manager.leading.is_set() else ():
             self._later.add(key)
 
-    def _unscheduled_group(self, pod: Pod) -> str:
-        named = pod.spec.scheduling_group
-        group = named and self._groups.get(f"{pod.metadata.namespace}/{named.pod_group_name}")
-        return group.key if group and not group.was_scheduled else ""
+    def _unscheduled_groups(self, pod: Pod) -> list[str]:
+        """Of this kind: the one that the pod names, or those above that."""
+        named, namespace = pod.spec.scheduling_group, pod.metadata.namespace
+        if named is None:
+            return []
+        key = f"{namespace}/{named.pod_group_name}"
+        groups = [(self._groups if self._children is None else self._children).get(key)]
+        if self._children is not None:
+            while (child := groups[-1]) and len(groups) < MOST_LEVELS:
+                parent = child.spec.parent_composite_pod_group_name
+                groups.append(self._groups.get(f"{namespace}/{parent}"))
+            del groups[0]
+        return [group.key for group in groups if group and not group.was_scheduled]
 
     def _has_its_minimum(self, key: str) -> bool:
         """By the bindings that the watch has shown. Another scheduler's group is left to it."""
@@ -74,7 +93,8 @@ class GroupConditions:
         pods = gang.run.pods.values()
         bound = [pod for pod in pods if pod.spec.node_name and pod.status.phase != "Failed"]
         is_own = any(self._engine.profile_for(pod.spec.scheduler_name) for pod in bound)
-        return is_own and gang.spec is not None and len(bound) >= gang.spec.min_count
+        has_enough = gang.spec is not None and len(bound) >= gang.spec.min_count
+        return is_own and has_enough and not gang.run.lacks_subgroups
 
     async def _write(self, key: str) -> None:
         await self._lock.free()

@@ -1,7 +1,5 @@
 """Starts what runs beside a scheduler that has Volcano's profiles."""
 
-import structlog
-
 from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.runtime.manager import Manager
 from moorage.scheduler.scheduler import Scheduler
@@ -16,7 +14,6 @@ from moorage.scheduler.volcano.vgpu import CardGauges, Handshakes
 def add_volcano_components(manager: Manager, scheduler: Scheduler, default_queue: str) -> None:
     cycles = cycles_of(scheduler.engine)
     assert cycles is not None
-    cycles.handle.on_notice = lambda message: structlog.get_logger().warning(message)
     metrics = VolcanoMetrics(manager, cycles)
     scheduler.reporter.on_bound.append(metrics.bound)
     scheduler.reporter.on_rejected.append(metrics.rejected)

@@ -60,4 +60,4 @@ def incomplete_gang(engine: Engine, pod: PodInfo) -> GroupKey | None:
 
 def _is_incomplete(engine: Engine, key: GroupKey) -> bool:
     gang = engine.view.gang(key)
-    return bool(gang.spec and gang.spec.min_count > 1 and gang.missing)
+    return bool(gang.spec and (gang.spec.min_count > 1 or gang.is_nested) and gang.missing)

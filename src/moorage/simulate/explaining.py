@@ -68,7 +68,7 @@ class _Watcher:
         if isinstance(target := self._target, PodInfo):
             is_its_turn = any(pod.uid == target.uid for pod in pods)
         else:
-            is_its_turn = pods[0].shape.gang == target
+            is_its_turn = any(target in (p.shape.gang, *p.shape.gang_path) for p in pods)
         if is_its_turn and self.inquire(verdict_only=True).outcome in ("bound", "fits", "evicts"):
             self._answer()
 

@@ -61,11 +61,13 @@ class Groups:
 
     def _remove(self, key: GroupKey) -> None:
         engine = self._engine
-        for member in self._succeeded.pop(key, ()):
-            engine.observe(POD, member, None)
         group: object = engine.cluster.objects(key[0]).get(key[1])
-        if group is not None:
-            engine.observe(key[0], group, None)
+        # One that has ended still counts for its parent, whose other groups may go on.
+        if not (isinstance(group, NativeGroup) and group.spec.parent_composite_pod_group_name):
+            for member in self._succeeded.pop(key, ()):
+                engine.observe(POD, member, None)
+            if group is not None:
+                engine.observe(key[0], group, None)
         if isinstance(group, NativeGroup):
             release_claims_of_group(engine, group)
 

@@ -8,6 +8,7 @@ from moorage.api.pod import Pod
 from moorage.api.scheduling import (
     ALPHA_NATIVE_GROUP,
     API_GROUP,
+    COMPOSITE_GROUP,
     NATIVE_GROUP,
     WORKLOAD,
     NativeGroup,
@@ -23,7 +24,9 @@ from moorage.simulate.world import World
 
 # 1.37 shows the same objects in this version too.
 _SECOND_NAME = Kind(f"{API_GROUP}/v1alpha3", "PodGroup", "podgroups", NativeGroup)
-_SERVED_BY = {WORKLOAD: V1_35, ALPHA_NATIVE_GROUP: V1_36, NATIVE_GROUP: V1_37, _SECOND_NAME: V1_37}
+_SERVED_BY = {WORKLOAD: V1_35, ALPHA_NATIVE_GROUP: V1_36} | dict.fromkeys(
+    (NATIVE_GROUP, _SECOND_NAME, COMPOSITE_GROUP), V1_37
+)
 _TEMPLATES = [
     Kind(kind.api_version, "Workload", "workloads", Object)
     for kind in (NATIVE_GROUP, _SECOND_NAME, ALPHA_NATIVE_GROUP)
@@ -32,6 +35,7 @@ NATIVE_KINDS: tuple[Kind[Any], ...] = (
     NATIVE_GROUP,
     _SECOND_NAME,
     ALPHA_NATIVE_GROUP,
+    COMPOSITE_GROUP,
     *_TEMPLATES,
     WORKLOAD,
 )

@@ -22,6 +22,7 @@ from moorage.errors import UserError
 from moorage.files.documents import Document, read_documents
 from moorage.files.text import printable
 from moorage.plugins.volcano.framework.cycles import cycles_of
+from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.job import Task
 from moorage.simulate.clock import VirtualClock
 from moorage.simulate.devices import with_device_counts
@@ -145,11 +146,11 @@ def simulate(
     )
     leave_others_pods(engine, configuration.scheduler, scenario.pods, scenario.settled, findings)
     clock.start = scenario.start or starting_time(chain(scenario.pods, *scenario.objects.values()))
-    if (cycles := cycles_of(engine)) is not None:
-        cycles.handle.on_notice = partial(findings.note, "the scheduler warns")
+    engine.cluster.shared(Handle).on_notice = partial(findings.note, "the scheduler warns")
     if not any(scenario.objects.values()) and not scenario.pods and not scenario.garden:
         found = "".join(f" ({note})" for note in findings.notes)
         raise UserError(f"the input holds no Nodes, Pods or workloads{found}; check the files")
+    cycles = cycles_of(engine)
     in_tiers = cycles.tiers.plugins if cycles is not None else ()
     extenders = [*configuration.scheduler.extenders, *(p for p in in_tiers if p.name == "extender")]
     if extenders:

@@ -10,7 +10,7 @@ from moorage.api.node import NODE
 from moorage.api.pod import Pod
 from moorage.api.quantity import QuantityError, nanos
 from moorage.api.requests import allocatable_amounts, pod_requests
-from moorage.api.scheduling import SCHEDULED_CONDITIONS
+from moorage.api.scheduling import ALPHA_NATIVE_GROUP, NATIVE_GROUP
 from moorage.api.versions import NEWEST, OLDEST, Features, Version
 from moorage.config.model import Configuration, SchedulerSettings
 from moorage.engine.engine import Engine
@@ -67,8 +67,9 @@ def _manifests(
     snapshot: Snapshot, source: str, kinds: Collection[Kind[Any]], findings: Findings
 ) -> Iterator[Manifest]:
     by_type = {(kind.api_version, kind.name): kind for kind in kinds}
-    for watched in SCHEDULED_CONDITIONS.keys() & kinds:  # as an upgrade would convert them
-        by_type |= {(each.api_version, each.name): watched for each in SCHEDULED_CONDITIONS}
+    versions = {ALPHA_NATIVE_GROUP, NATIVE_GROUP}
+    for watched in versions.intersection(kinds):  # as an upgrade would convert them
+        by_type |= {(each.api_version, each.name): watched for each in versions}
     for number, objects in enumerate(snapshot.lists):
         kind = by_type.get((objects.api_version, objects.kind))
         for index, body in enumerate(objects.items if kind else ()):

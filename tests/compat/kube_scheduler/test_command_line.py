@@ -17,7 +17,7 @@ def test_no_flags_mean_upstreams_defaults(load):
     assert settings == {
         "apiVersion": "moorage/v1",
         "kind": "Configuration",
-        "featureGates": {"GenericWorkload": False},
+        "featureGates": {"GenericWorkload": False, "CompositePodGroup": False},
         "client": {"qps": 50},
         "leaderElection": {"leaseName": "kube-scheduler"},
         "serving": {

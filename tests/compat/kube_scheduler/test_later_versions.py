@@ -118,10 +118,9 @@ def test_groups_are_watched_only_behind_their_gate(load, gates, off, version, wa
     assert not result.warnings
 
 
-def test_gates_for_what_is_not_honoured_warn(load):
+def test_the_gates_of_nested_gangs_and_topology_are_known(load):
     gates = "--feature-gates=CompositePodGroup=true,TopologyAwareWorkloadScheduling=true"
-    [warning] = load(with_profile(), gates).warnings
-    assert "CompositePodGroup or TopologyAwareWorkloadScheduling will wait" in warning
+    assert not load(with_profile(), gates).warnings
 
 
 @pytest.mark.parametrize("is_on", [True, False])

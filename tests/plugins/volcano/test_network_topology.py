@@ -6,6 +6,7 @@ from moorage.engine.decisions import Unschedulable
 from moorage.errors import UserError
 from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.support.builders import HOST, ZONE, apart, node, pod, term
+from tests.support.racks import NAMES, RACK, busy, nodes, racks, within, without_tiers
 from tests.support.volcano import (
     EVICTING,
     JobWorld,
@@ -16,18 +17,12 @@ from tests.support.volcano import (
     priority_class,
     task,
 )
+from tests.support.world import World
 
-NAME, RACK = "network-topology-aware", "example.com/rack"
+NAME = "network-topology-aware"
 MODE, TIER = "volcano.sh/network-topology-mode", "volcano.sh/network-topology-highest-tier"
 BY_LABELS = {"topology.node-labels": f"{RACK}, {ZONE}"}
 SOFT = {"networkTopology": {"mode": "soft"}}
-
-# A name is a zone, a rack and a number. Each zone has racks named 1 and 2, and each node 2 CPUs.
-NAMES = [f"{zone}{rack}-{n}" for zone in "ab" for rack in "12" for n in range(2)]
-
-
-def nodes():
-    return [node(name, "2", zone=name[0], labels={RACK: name[1]}) for name in NAMES]
 
 
 def hypernode(name, tier, *selectors, of="Node", tier_name=""):
@@ -71,20 +66,6 @@ def network(request):
         return JobWorld(*described, *nodes(), *manifests, conf=rules, **settings)
 
     return make
-
-
-def within(tier):
-    key = "highestTierName" if isinstance(tier, str) else "highestTierAllowed"
-    return {"networkTopology": {"mode": "hard", key: tier}}
-
-
-def busy(*names, cpu="2"):
-    return [pod(f"busy-{name}", cpu, nodeName=name) for name in names]
-
-
-def racks(world, name="j"):
-    world.decisions()
-    return {home[:2] for key, home in world.bound().items() if key.startswith(f"{name}-")}
 
 
 @pytest.mark.parametrize(
@@ -217,15 +198,37 @@ def test_no_hard_job_ever_straddles_its_tier(network, seed):
 
 
 @pytest.mark.parametrize(
-    "rules", [conf("gang"), tiers(BY_LABELS, enablePredicate=False)], ids=["absent", "off"]
+    "rules", [conf("gang"), tiers(enablePredicate=False)], ids=["absent", "off"]
 )
 @pytest.mark.parametrize("asked", [within(1), {"annotations": {TIER: "1"}}])
-def test_a_hard_topology_is_never_ignored(rules, asked):
-    world = JobWorld(*nodes(), *job("j", 4, **asked), *job("soft", 1, **SOFT), conf=rules)
-    assert world.placed() == {"soft": 1}
-    assert f"add the plugin {NAME} to the conf" in world.job("j").obstacle
-    world.reload(tiers(BY_LABELS))
+def test_a_hard_topology_holds_without_the_plugin(rules, asked):
+    jobs = [*job("j", 4, **asked), *job("large", 5, **asked)]
+    world = JobWorld(*HYPERNODES, *nodes(), *jobs, conf=rules)
+    assert world.placed() == {"j": 4}
     assert len(racks(world)) == 1
+
+
+@pytest.mark.parametrize("described", [HYPERNODES, []], ids=["hypernodes", "labels"])
+@pytest.mark.parametrize("asked", [within(1), within("rack"), {"annotations": {TIER: "1"}}])
+def test_a_hard_topology_holds_without_tiers(described, asked):
+    world = without_tiers(*described, *job("j", 3, **asked), *job("large", 5, **asked))
+    [rack] = racks(world)
+    world.delete("Pod", "default/j-t-0")
+    world.apply(task("j-t-9", "j"))
+    assert racks(world) == {rack}
+    assert sorted(world.bound()) == ["j-t-1", "j-t-2", "j-t-9"]
+
+
+def test_without_tiers_a_job_waits_for_the_network_to_be_described():
+    world = World(*nodes(), *job("j", 3, pods={"schedulerName": "moorage"}, **within(1)))
+    assert "create HyperNodes, or give VolcanoJobs its networkLabels" in world.settle()["j-t-0"]
+    world.apply(hypernode("h", 1, regex("^b2")))
+    assert racks(world) == {"b2"}
+
+
+def test_a_bad_label_key_refuses_the_profile():
+    with pytest.raises(UserError, match='networkLabels: "rack zone" is not a label key'):
+        World(plugins={"VolcanoJobs": {"args": {"networkLabels": ["rack zone"]}}})
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from moorage.plugins.volcano.nodes.network.patterns import Names
+from moorage.plugins.volcano.framework.network.patterns import Names
 
 ATOMS = ("a", "b", "-", "1", ".", r"\d", r"\W", "[^a]", "[a-b]", "(?i:A)")
 ANCHORS = ("^", "$", r"\b", r"\B", r"\A", r"\Z")

@@ -1,6 +1,7 @@
 """Kubernetes' own gangs on a real API server, which a proxy makes look newer."""
 
 import json
+import re
 import uuid
 from contextlib import ExitStack, suppress
 
@@ -32,8 +33,9 @@ from tests.support.devices import (
 )
 from tests.support.live import Live, running
 from tests.support.managers import idle
-from tests.support.native import VERSIONS, native_gang, native_member
+from tests.support.native import VERSIONS, composite, native_gang, native_member, nested
 from tests.support.native_live import (
+    COMPOSITE_STAND_IN,
     STAND_IN,
     NativeProxy,
     as_stored,
@@ -53,7 +55,8 @@ class NativeCluster(LiveGangs):
             if manifest["kind"] == "Node":
                 await Live.create(self, manifest)
                 continue
-            kind = POD if manifest["kind"] == "Pod" else self.kind
+            kinds = {"Pod": POD, "CompositePodGroup": COMPOSITE_STAND_IN}
+            kind = kinds.get(manifest["kind"], self.kind)
             metadata = manifest["metadata"] | {"namespace": self.namespace}
             body = as_stored(manifest) | {"metadata": metadata}
             await self.client.create(kind, body, self.namespace)
@@ -63,9 +66,9 @@ class NativeCluster(LiveGangs):
             self.proxy.kubeconfig, top={"emulatedVersion": self.version}, **QUICK_RETRIES
         )
 
-    async def condition(self, status, containing=""):
+    async def condition(self, status, containing="", *, of=None):
         async def found():
-            group = await self.client.get(self.kind, "g", self.namespace)
+            group = await self.client.get(*(of or (self.kind, "g")), self.namespace)
             assert group.scheduled is not None
             assert (group.scheduled.status, containing in group.scheduled.message) == (status, True)
             assert group.scheduled.observed_generation == group.metadata.generation
@@ -82,7 +85,7 @@ async def newer(sandbox, clean_cluster, client, namespace):
         live, user = NativeCluster(client, namespace), f"scheduler-{uuid.uuid4().hex}"
         live.version, live.kind = version, stand_in_kind(version)
         if serves:
-            await serve_groups(client, version)
+            await serve_groups(client, live.kind)
         await grant_with_stand_in(client, user, configuration(emulatedVersion=version), without)
         live.proxy = proxies.enter_context(NativeProxy(sandbox, version, user=user))
         return live
@@ -92,7 +95,7 @@ async def newer(sandbox, clean_cluster, client, namespace):
 
     with ExitStack() as proxies:
         yield make
-    for plural in ("podgroups", "workloads"):
+    for plural in ("podgroups", "workloads", "compositepodgroups"):
         with suppress(NotFound):
             await client.delete(CRD, f"{plural}.{STAND_IN}")
     await eventually(is_gone)
@@ -121,6 +124,22 @@ async def test_a_gang_starts_whole_and_its_condition_follows(newer, version, con
     stored = [each for each in live.proxy.seen("PATCH", STATUS) if each.status != 409]
     types = [each.headers["Content-Type"] for each in stored]
     assert types == ["application/strategic-merge-patch+json"] * (2 if condition else 0)
+
+
+async def test_a_composite_group_starts_whole_and_its_condition_follows(newer):
+    live, root = await newer(), (COMPOSITE_STAND_IN, "root")
+    await serve_groups(live.client, COMPOSITE_STAND_IN)
+    await live.create(node("a", "4"), *native_gang("g", 2, group=nested("root")))
+    async with live.scheduler():
+        await live.condition("False", "there is no CompositePodGroup")
+        await live.create(composite("root", 2))
+        refused = await live.condition("False", "has 1 of the 2 whole subgroups", of=root)
+        assert refused.type == "CompositePodGroupInitiallyScheduled"
+        assert not live.proxy.seen("POST", "/binding")
+        await live.create(*native_gang("h", 2, group=nested("root")))
+        await live.count(live.bound, 4)
+        for group in (root, (live.kind, "g"), (live.kind, "h")):
+            await live.condition("True", of=group)
 
 
 async def test_a_late_refusal_cannot_undo_true(newer):
@@ -232,7 +251,8 @@ async def test_doctor_knows_the_rights(newer, tmp_path, lacks):
     live, file = await newer(without=lambda p: p.target == lacks), tmp_path / "moorage.yaml"
     file.write_text('{apiVersion: moorage/v1, kind: Configuration, emulatedVersion: "1.37"}')
     report = await diagnose(live.proxy.kubeconfig, f"--config={file}")
-    assert ("podgroups.scheduling.k8s.io" in json.dumps(report.document)) == bool(lacks)
+    is_named = re.search(r"\bpodgroups.scheduling.k8s.io", json.dumps(report.document))
+    assert bool(is_named) == bool(lacks)
 
 
 async def test_a_snapshot_keeps_the_gang_and_its_successes_but_no_message(newer, sandbox, tmp_path):

@@ -55,5 +55,6 @@ def configure(flags: Flags, warn: Warn) -> tuple[Configuration, SchedulerFile]:
         configuration = apply_policy(configuration, policy, source, warn)
     configuration = gates.apply_versions(apply_shadow_flags(configuration, flags), flags)
     # Its stock role may not read PodGroups until this gate is on.
-    chosen = {"GenericWorkload": False} | gates.read_gates(flags["feature-gates"])
+    off_upstream = dict.fromkeys(("GenericWorkload", "CompositePodGroup"), False)
+    chosen = off_upstream | gates.read_gates(flags["feature-gates"])
     return gates.apply_gates(configuration, chosen, warn), file

@@ -24,8 +24,6 @@ DRAAdminAccess DRAPrioritizedList DRASchedulerFilterTimeout InPlacePodVerticalSc
 MatchLabelKeysInPodTopologySpread PodLevelResources
 """
 _NEVER_ON = "BalanceAttachedNodeVolumes VolumeCapacityPriority"
-# On or off, the pods of a group that uses one of these wait.
-_NOT_HONOURED = ("CompositePodGroup", "TopologyAwareWorkloadScheduling")
 # Gates that bear on placement and that moorage has only one way. The last two stand for many.
 FIXED_GATES = (
     dict.fromkeys(_ALWAYS_ON.split(), True)
@@ -50,9 +48,7 @@ def apply_gates(configuration: Configuration, chosen: dict[str, bool], warn: War
         )
     if chosen.get("AllBeta"):
         warn("--feature-gates: AllBeta turns nothing on; name each gate that you want")
-    if waiting := [name for name in _NOT_HONOURED if chosen.get(name)]:
-        warn(f"--feature-gates: the pods of a PodGroup that uses {' or '.join(waiting)} will wait")
-    if others := [name for name in chosen if name not in (*GATES, *FIXED_GATES, *_NOT_HONOURED)]:
+    if others := [name for name in chosen if name not in (*GATES, *FIXED_GATES)]:
         warn(f"--feature-gates: ignored, as not known to bear on placement: {', '.join(others)}")
     return replace(configuration, feature_gates={n: on for n, on in chosen.items() if n in GATES})
 

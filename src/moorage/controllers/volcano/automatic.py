@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from moorage.api.gang_topology import PREFERRED_ANNOTATION, REQUIRED_ANNOTATION
 from moorage.api.meta import ObjectMeta, OwnerReference
 from moorage.api.network_topology import MODE_ANNOTATION, TIER_ANNOTATION
 from moorage.api.pod import POD, Container, Pod, Resources
@@ -19,7 +20,8 @@ MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 
 _INHERITED_PREFIX = "volcano.sh/"
 _LABELS = (PREEMPTABLE, "volcano.sh/cooldown-time")
-_ANNOTATIONS = (*_LABELS, "volcano.sh/revocable-zone", MODE_ANNOTATION, TIER_ANNOTATION)
+_TOPOLOGY = (MODE_ANNOTATION, TIER_ANNOTATION, REQUIRED_ANNOTATION, PREFERRED_ANNOTATION)
+_ANNOTATIONS = (*_LABELS, "volcano.sh/revocable-zone", *_TOPOLOGY)
 _BUDGETS = ("volcano.sh/jdb-min-available", "volcano.sh/jdb-max-unavailable")  # the first counts
 
 

@@ -68,9 +68,65 @@ spec:
                       description: The same limit, given by the tier's name.
                       type: string
                 subGroupPolicy:
-                  description: Gangs within the gang. moorage leaves such a job waiting, and says so.
+                  description: Gangs within the gang. A pod is in the first policy that covers it.
                   type: array
-                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                  items:
+                    type: object
+                    required: [name]
+                    properties:
+                      name:
+                        description: Tells the policy from the others.
+                        type: string
+                      labelSelector:
+                        description: The pods that it covers. If absent, all.
+                        type: object
+                        properties:
+                          matchLabels:
+                            description: Labels that they have.
+                            type: object
+                            additionalProperties: {type: string}
+                          matchExpressions:
+                            description: Requirements that their labels meet.
+                            type: array
+                            items:
+                              type: object
+                              required: [key, operator]
+                              properties:
+                                key: {description: The label., type: string}
+                                operator: {description: "In, NotIn, Exists or DoesNotExist.", type: string}
+                                values: {description: For In and NotIn., type: array, items: {type: string}}
+                      matchLabelKeys:
+                        description: Pods that have the same values of these labels are one subgroup.
+                        type: array
+                        items: {type: string}
+                      subGroupSize:
+                        description: How many pods of a subgroup must start together.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        default: 1
+                      minSubGroups:
+                        description: How many whole subgroups the gang needs.
+                        type: integer
+                        format: int32
+                        minimum: 0
+                        default: 0
+                      networkTopology:
+                        description: Keeps the pods of each subgroup close to each other.
+                        type: object
+                        properties:
+                          mode:
+                            description: Whether closeness is a rule (hard) or a wish (soft).
+                            type: string
+                            enum: [hard, soft]
+                            default: hard
+                          highestTierAllowed:
+                            description: A subgroup fits inside one HyperNode of at most this tier.
+                            type: integer
+                            minimum: 0
+                          highestTierName:
+                            description: The same limit, given by the tier's name.
+                            type: string
             status:
               description: Written by the scheduler.
               type: object

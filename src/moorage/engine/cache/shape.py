@@ -28,9 +28,15 @@ GangKey = tuple[Kind[Any], str]
 class Membership(msgspec.Struct, frozen=True, gc=False):
     """A pod's place in a gang."""
 
-    gang: GangKey
-    part: str = ""  # the child of the gang that it counts for, such as a role
+    gang: GangKey  # the one that it names
+    part: str = ""  # its role
     is_automatic: bool = False  # nobody wrote this gang, so any other that it is in comes first
+    # Empty unless the gang is nested or has a topology: all that the pod is in, outermost first.
+    path: tuple[GangKey, ...] = ()
+
+    @property
+    def root(self) -> GangKey:
+        return self.path[0] if self.path else self.gang
 
 
 class Shape:
@@ -43,6 +49,8 @@ class Shape:
         "controller",
         "excess",
         "gang",
+        "gang_path",
+        "has_gang_paths",
         "image_volumes",
         "labels",
         "memberships",
@@ -68,7 +76,11 @@ class Shape:
         self.labels = pod.metadata.labels
         self.controller = pod.metadata.controller
         self.memberships = memberships  # it counts for each, and is placed with the first
-        self.gang = memberships[0].gang if memberships else None
+        self.gang = memberships[0].root if memberships else None
+        self.gang_path = memberships[0].path if memberships else ()
+        self.has_gang_paths = bool(self.gang_path) or (
+            len(memberships) > 1 and any(each.path for each in memberships)
+        )
         self.part = memberships[0].part if memberships else ""
         self.terminating = bool(pod.metadata.deletion_timestamp)
         self.spec = spec
@@ -145,7 +157,7 @@ class Shapes:
         if self._annotations and meta.annotations:
             annotations = {k: v for k, v in meta.annotations.items() if k in self._annotations}
         inputs: list[object] = [
-            memberships and [(each.gang[1], each.part) for each in memberships],
+            memberships and [(m.gang[1], m.part, m.path and _names(m.path)) for m in memberships],
             annotations,
             meta.namespace,
             meta.labels,
@@ -180,6 +192,10 @@ def labels_of(pods: Sequence[PodInfo], keys: Collection[str]) -> list[Hashable] 
     if len(keys) > _FEW_KEYS:
         keys = {key for pod in pods for key in pod.shape.labels if key in keys}
     return [tuple(map(pod.shape.labels.get, keys)) for pod in pods] if keys else None
+
+
+def _names(path: tuple[GangKey, ...]) -> list[str]:
+    return [name for _, name in path]
 
 
 def _image_volumes(spec: PodSpec) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ from moorage.engine.cache.shape import GangKey, PodInfo, Shape
 from moorage.engine.cache.tally import Counts
 from moorage.engine.framework.status import NodeStatus, Status
 from moorage.engine.gangs.demand import Locality
+from moorage.engine.gangs.model import Gang
 from moorage.engine.gangs.spec import GangApi
 from moorage.engine.quotas.tree import Allowance, QuotaFigures
 
@@ -166,8 +167,8 @@ class GangSource(Plugin, GangApi, ABC):
 
 class Topology(Plugin, ABC):
     @abstractmethod
-    def locality(self, member: PodInfo) -> Locality | None:
-        """How close together the members of its gang must be, or would rather be."""
+    def localities(self, gang: Gang) -> Sequence[Locality]:
+        """How close together its members must be, or would rather be. All of these hold."""
 
 
 class Admit(Plugin, ABC):

@@ -1,27 +1,33 @@
 """Every gang that has pods, whichever API defines it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
+
+from msgspec.structs import replace
 
 from moorage.api.meta import Kind
 from moorage.api.pod import Pod
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.shape import GangKey, Membership, PodInfo
 from moorage.engine.gangs.model import Gang
-from moorage.engine.gangs.spec import GangApi
+from moorage.engine.gangs.spec import GangApi, GangSpec
+from moorage.engine.gangs.subgroups import subgroup_of
 
 
 class Gangs(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.on_resume: Callable[[GangKey], None] = lambda _: None
+        # By UID: pods whose groups now nest them otherwise, or ask for another topology.
+        self.regrouped: dict[str, Pod] = {}
         self._apis: dict[Kind[Any], GangApi] = {}
         self._apis_by_scheduler: Mapping[str, Sequence[GangApi]] = {}
         self._for_others: Sequence[GangApi] = ()
         self._adopts_all = False
         self._gangs: dict[GangKey, Gang] = {}
-        self._by_group: dict[GangKey, dict[Gang, None]] = {}
-        self._of_pod: dict[str, list[Gang]] = {}  # by UID, whatever the pod's state
+        self._by_group: dict[GangKey, dict[Gang, None]] = {}  # the gangs whose specs rest on it
+        self._of_pod: dict[str, list[Gang]] = {}  # by UID, innermost first, whatever its state
         self._last_pod: Pod | None = None  # each is asked about twice in a row
         self._last_found: tuple[Membership, ...] = ()
 
@@ -38,7 +44,7 @@ class Gangs(Index):
         self._for_others = list(dict.fromkeys(everyone))
         for gang in self._gangs.values():
             gang.api = self._api_for(gang)
-            self._read_group(gang)
+            self._read_again(gang)
 
     def memberships_of(self, pod: Pod) -> tuple[Membership, ...]:
         """The gang that it is placed with comes first."""
@@ -49,6 +55,10 @@ class Gangs(Index):
         found: tuple[Membership, ...] = ()
         for api in self._for_others if apis is None else apis:
             if membership := api.membership(pod, is_own=is_own):
+                gang = self._gangs.get(membership.gang)
+                spec = gang.spec if gang else self._group_and_spec(api, membership.gang)[1]
+                if spec and (spec.topology or spec.ancestors or spec.policies):
+                    membership = replace(membership, path=_path(membership.gang, spec, pod))
                 own = (membership,)
                 found = own + found if found and found[0].is_automatic else found + own
         self._last_pod, self._last_found = pod, found
@@ -56,7 +66,7 @@ class Gangs(Index):
 
     def key_of(self, pod: Pod) -> GangKey | None:
         memberships = self.memberships_of(pod)
-        return memberships[0].gang if memberships else None
+        return memberships[0].root if memberships else None
 
     @property
     def kinds(self) -> Iterable[Kind[Any]]:
@@ -68,7 +78,16 @@ class Gangs(Index):
         return self._gangs.get(key) or self._read_group(Gang(key, self._apis[key[0]]))
 
     def of(self, pod: PodInfo) -> Gang | None:
+        """The outermost gang that it is placed with."""
         return self[pod.shape.gang] if pod.shape.gang else None
+
+    def awaited_by(self, pod: PodInfo) -> Gang | None:
+        """The outermost of those that is not whole. None if the pod can be placed alone."""
+        shape = pod.shape
+        for key in shape.gang_path or ((shape.gang,) if shape.gang else ()):
+            if (gang := self[key]).missing != 0:
+                return gang
+        return None
 
     def of_group(self, kind: Kind[Any], name: str) -> Iterable[Gang]:
         return self._by_group.get((kind, name), ())
@@ -81,34 +100,43 @@ class Gangs(Index):
         gangs = []
         if pod and memberships:
             for membership in memberships:
-                gang = self._gangs.get(membership.gang) or self._kept(membership.gang)
-                gangs.append(gang)
-                gang.run.observe_pod(pod, membership.part, gang.spec)
-                is_first = not before and gang.run.scheduler_names.get(pod.spec.scheduler_name) == 1
-                if is_first and (api := self._api_for(gang)) is not gang.api:
-                    gang.api = api
-                    self._read_group(gang)
+                for gang in self._innermost_first(membership):
+                    gangs.append(gang)
+                    gang.run.observe_pod(pod, membership.part, gang.spec)
+                    names = gang.run.scheduler_names
+                    is_first = not before and names.get(pod.spec.scheduler_name) == 1
+                    if is_first and (api := self._api_for(gang)) is not gang.api:
+                        gang.api = api
+                        self._read_again(gang)
+                    if membership.path:
+                        gang.recount()
             self._of_pod[uid] = gangs
         if not before or before == gangs:
             return gangs
         left = [gang for gang in before if gang not in gangs]
         for gang in left:
             gang.run.forget_pod(uid, gang.spec)
-            self._drop_if_unused(gang)
+            self._settle(gang)
         return left + gangs
 
     def resume(self, gang: Gang) -> bool:
         """See `Run.resume`."""
-        if resumed := gang.run.resume(gang.spec):
-            self.on_resume(gang.key)
-        return resumed
+        resumed = [each for each in gang.tree if each.run.resume(each.spec)]
+        for each in resumed:
+            self._settle(each)
+            self.on_resume(each.key)
+        return bool(resumed)
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
-        if not pod.shape.terminating:
-            for membership in pod.shape.memberships:
-                gang = self._gangs.get(membership.gang) or self._kept(membership.gang)
+        if pod.shape.terminating:
+            return
+        for membership in pod.shape.memberships:
+            for key in reversed(membership.path) if membership.path else (membership.gang,):
+                gang = self._gangs.get(key) or self._kept(key)
                 gang.count_member(pod, membership.part, sign)
-                if sign < 0:
+                if membership.path:
+                    gang.recount()
+                if sign < 0 and not gang.members:
                     self._drop_if_unused(gang)
 
     def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
@@ -117,35 +145,106 @@ class Gangs(Index):
     def count_object(self, kind: Kind[Any], item: Any, sign: int) -> None:
         if sign < 0 and item.key in self.cluster.objects(kind):
             return  # the new version follows
+        self._last_pod = None
         for gang in list(self.of_group(kind, item.key)):
-            self._read_group(gang)
-            gang.run.review(gang.spec)
-            self._drop_if_unused(gang)
+            if gang.key not in self._gangs:  # it went with its last subgroup
+                continue
+            layout = _layout(gang.spec)
+            self._unlist(gang)
+            self._read_again(gang)
+            self._list(gang)
+            if _layout(gang.spec) != layout:
+                self.regrouped |= gang.run.pods
+            for each in [*(each for each in gang.subgroups.values() if each.origin), gang]:
+                each.run.review(each.spec)
+                self._settle(each)
+
+    def _innermost_first(self, membership: Membership) -> Sequence[Gang]:
+        """Its gangs, which it keeps and nests as it says."""
+        if not membership.path:
+            gang = self._gangs.get(membership.gang) or self._kept(membership.gang)
+            if gang.parent:
+                self._move(gang, None)
+            return (gang,)
+        path = [self._gangs.get(key) or self._kept(key) for key in membership.path]
+        self._move(path[0], None)
+        for parent, gang in pairwise(path):
+            self._move(gang, parent)
+        return path[::-1]
+
+    def _move(self, gang: Gang, parent: Gang | None) -> None:
+        old = gang.parent
+        gang.move_under(parent)
+        if old and old is not parent:
+            self._settle(old)
+
+    def _settle(self, gang: Gang) -> None:
+        """Bring it and those above it up to date."""
+        if gang.parent or gang.is_nested or gang.run.lacks_subgroups:
+            for each in reversed(gang.path):
+                each.recount()
+        self._drop_if_unused(gang)
 
     def _api_for(self, gang: Gang) -> GangApi:
         kind, by_scheduler = gang.key[0], self._apis_by_scheduler
         own = (api for name in gang.run.scheduler_names for api in by_scheduler.get(name, ()))
         return next((api for api in own if kind in api.group_kinds), self._apis[kind])
 
+    def _group_and_spec(self, api: GangApi, key: GangKey) -> tuple[Any, GangSpec | None]:
+        group = self.cluster.objects(key[0]).get(api.group_name(key))
+        return group, None if group is None else api.spec_of(key, group)
+
     def _read_group(self, gang: Gang) -> Gang:
-        gang.group = self.cluster.objects(gang.key[0]).get(gang.api.group_name(gang.key))
-        gang.spec = None if gang.group is None else gang.api.spec_of(gang.key, gang.group)
+        if gang.origin is None:
+            gang.group, gang.spec = self._group_and_spec(gang.api, gang.key)
+        else:
+            whole = self[gang.origin[0]]
+            policy = whole.spec and whole.spec.policies.get(gang.policy)
+            gang.group, gang.spec = whole.group, policy.spec if policy else None
         return gang
+
+    def _read_again(self, gang: Gang) -> None:
+        self._read_group(gang)
+        for subgroup in gang.subgroups.values():
+            if subgroup.origin:
+                self._read_group(subgroup).recount()
 
     def _kept(self, key: GangKey) -> Gang:
-        gang = self._gangs.get(key)
-        if gang is None:
-            gang = self._gangs[key] = self[key]
-            self._by_group.setdefault(_group_key(gang), {})[gang] = None
+        gang = self._gangs[key] = self[key]
+        self._list(gang)
         return gang
 
-    def _drop_if_unused(self, gang: Gang) -> None:
-        if not gang.members and gang.run.is_empty:
-            group = _group_key(gang)
-            del self._gangs[gang.key], self._by_group[group][gang]
+    def _list(self, gang: Gang) -> None:
+        for group in _groups_of(gang):
+            self._by_group.setdefault(group, {})[gang] = None
+
+    def _unlist(self, gang: Gang) -> None:
+        for group in _groups_of(gang):
+            del self._by_group[group][gang]
             if not self._by_group[group]:
                 del self._by_group[group]
 
+    def _drop_if_unused(self, gang: Gang) -> None:
+        is_unused = not (gang.members or gang.subgroups) and gang.run.is_empty
+        if is_unused and self._gangs.get(gang.key) is gang:
+            del self._gangs[gang.key]
+            self._unlist(gang)
+            self._move(gang, None)
 
-def _group_key(gang: Gang) -> GangKey:
-    return gang.key[0], gang.api.group_name(gang.key)
+
+def _groups_of(gang: Gang) -> tuple[GangKey, ...]:
+    """The objects that its spec is read from. A subgroup with none is read with its parent."""
+    if gang.origin:
+        return ()
+    own = gang.key[0], gang.api.group_name(gang.key)
+    return (own, *gang.spec.rests_on) if gang.spec else (own,)
+
+
+def _path(key: GangKey, spec: GangSpec, pod: Pod) -> tuple[GangKey, ...]:
+    subgroup = subgroup_of(key, spec, pod.metadata.labels)
+    return (*spec.ancestors, key, subgroup) if subgroup else (*spec.ancestors, key)
+
+
+def _layout(spec: GangSpec | None) -> object:
+    layout = spec and (spec.topology, spec.ancestors, list(spec.policies.items()))
+    return layout if layout and any(layout) else None

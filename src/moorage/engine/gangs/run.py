@@ -57,10 +57,11 @@ class Run:
     def __init__(self) -> None:
         self.pods: dict[str, Pod] = {}  # by UID
         self.scheduler_names: dict[str, int] = {}  # how many unfinished pods have each
+        self.unfinished = 0
+        self.bound = 0  # of those
+        self.lacks_subgroups = False  # too few have their own minimum bound; the gang keeps this
         self._parts: dict[str, str] = {}  # by UID
         self._owners: dict[str, _Owner] = {}  # by the controller's UID, or the pod's
-        self._unfinished = 0
-        self._bound = 0  # of those
         self._succeeded = 0  # in any run
         self._deleted = 0  # that had succeeded
         self._started: bool | None = None  # whether this run has had its minimum; None if unknown
@@ -86,10 +87,10 @@ class Run:
             return
         if old is None or not _has_succeeded(old):  # a success stays under the part it counted for
             self._parts[uid] = part
-        if was_just_bound and not self._bound:
+        if was_just_bound and not self.bound:
             self._started = False
         if old and was_just_bound and _is_only_bound(old, pod):  # the usual change, and no recount
-            self._bound, self._own = self._bound + 1, None
+            self.bound, self._own = self.bound + 1, None
             self._note_binding(self._owners[_owner_of(pod)], pod)
         elif old is None:
             owner = self._count(pod, 1)
@@ -123,16 +124,16 @@ class Run:
                 owner.deleted = None
         if (self._succeeded or self._deleted) and self.succeeded(spec):
             self._started = True
-        elif not self._bound:
+        elif not self.bound:
             self._started = None
-        elif spec is not None and self._bound >= spec.min_count:
+        elif spec is not None and self.bound >= spec.min_count and not self.lacks_subgroups:
             self._started = True
 
     def succeeded(self, spec: GangSpec | None) -> Counter[str]:
         """By part, the members of the present run that have. Do not change the result."""
         if not (self._succeeded or self._deleted):
             # A file may have the group's status, but not the pods that it counts.
-            by_status = spec and spec.succeeded and (self._bound or self._is_resumed)
+            by_status = spec and spec.succeeded and (self.bound or self._is_resumed)
             return Counter({"": spec.succeeded}) if spec and by_status else _NONE
         if self._own is None:
             self._own = Counter()
@@ -147,7 +148,7 @@ class Run:
 
         Returns whether any that succeeded now count.
         """
-        if spec is None or self._unfinished >= spec.min_count:
+        if spec is None or self.unfinished >= spec.min_count:
             return False
         before = self.succeeded(spec).total()
         self._is_resumed, self._own = True, None
@@ -158,7 +159,7 @@ class Run:
 
     def judge_start(self, spec: GangSpec | None, now: float) -> None:
         """For members that were bound before the watch began. Call once the caches are filled."""
-        if spec and self._bound and self._started is None:
+        if spec and self.bound and self._started is None:
             self._started = self._was_released or spec.has_run or self._may_have_run(spec, now)
 
     def note_release(self) -> None:
@@ -168,7 +169,7 @@ class Run:
     def _may_have_run(self, spec: GangSpec, now: float) -> bool:
         """Errs towards yes. If it never ran, all its members exist and predate every binding."""
         bound = [pod for pod in self.pods.values() if pod.spec.node_name]
-        if len(bound) > self._bound or self._unfinished < spec.min_count:
+        if len(bound) > self.bound or self.unfinished < spec.min_count:
             return True
         times = list(filter(None, map(_bound_at, bound)))
         if not times:
@@ -187,7 +188,7 @@ class Run:
         linked, doubtful = [], []
         for owner in done:
             is_timeless = not (owner.ended.tick or owner.ended.time)
-            if all(each.ran_with(owner) for each in asking) or (is_timeless and self._bound):
+            if all(each.ran_with(owner) for each in asking) or (is_timeless and self.bound):
                 linked.append(owner)
             elif all(each.is_bare or each.ran_with(owner) for each in asking) or is_timeless:
                 doubtful.append(owner)
@@ -223,8 +224,8 @@ class Run:
             owner.bound = min(_Moment(_bound_at(pod)), owner.bound or _Moment("9999"))
         if _is_unfinished(pod):
             owner.unfinished += sign
-            self._unfinished += sign
-            self._bound += sign * bool(pod.spec.node_name)
+            self.unfinished += sign
+            self.bound += sign * bool(pod.spec.node_name)
             add_count(self.scheduler_names, pod.spec.scheduler_name, sign)
         elif _has_succeeded(pod):
             add_count(owner.succeeded, self._parts[meta.uid], sign)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
+from moorage.api.gang_topology import Closeness
 from moorage.api.meta import Kind
 from moorage.api.pod import Pod
 from moorage.api.quantity import ResourceList
+from moorage.api.selectors import Selector
 from moorage.engine.cache.shape import GangKey, Membership
 
 
@@ -23,7 +25,7 @@ class Disruption(Enum):
 @dataclass(frozen=True, slots=True)
 class GangSpec:
     min_count: int  # how many members must be on nodes at once
-    children: Mapping[str, int] = field(default_factory=dict)  # the same for each of its parts
+    children: Mapping[str, int] = field(default_factory=dict)  # the same for each of its roles
     starts_whole: bool = True  # if not, its members are placed one by one all the same
     min_resources: ResourceList = field(default_factory=dict)  # to be free when it starts
     timeout: float = 0  # seconds for which it may be half-bound; 0 leaves that to the profile
@@ -31,9 +33,24 @@ class GangSpec:
     priority: int | None = None  # its own, if it has one besides its members'
     may_preempt: bool = True
     problem: str = ""  # why it cannot be honoured; its members wait, and are told this
+    topology: tuple[Closeness, ...] = ()  # all of these hold
+    # Its subgroups are either made by its policies, or are groups that have it as an ancestor.
+    policies: Mapping[str, "SubgroupPolicy"] = field(default_factory=dict)  # by name, in order
+    min_subgroups: Mapping[str, int] = field(default_factory=dict)  # by policy; "" for groups
+    ancestors: tuple[GangKey, ...] = ()  # outermost first
+    rests_on: tuple[GangKey, ...] = ()  # other groups, whose changes may change this spec
     # What its status says, for a time of which the watch showed nothing.
     has_run: bool = field(default=False, compare=False)
     succeeded: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class SubgroupPolicy:
+    """The members that it selects form a subgroup for each set of values of its label keys."""
+
+    selector: Selector
+    keys: tuple[str, ...]
+    spec: GangSpec  # of each
 
 
 class GangApi(ABC):

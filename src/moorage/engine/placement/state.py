@@ -138,7 +138,7 @@ class EngineState:
         for uid in uids:
             if uid not in self.tracker.assumed and uid not in self.queue.gated:
                 pod = self.queue.entries[uid].pod
-                gang = self.gangs.of(pod)
+                gang = self.gangs.awaited_by(pod)
                 alike.setdefault(gang if gang and gang.missing else pod.shape, []).append(pod)
         for each, pods in alike.items():
             need = (each.missing or 0) if isinstance(each, Gang) else 1

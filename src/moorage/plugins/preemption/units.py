@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import GangKey, PodInfo
@@ -25,39 +24,6 @@ def importance(pod: PodInfo) -> tuple[int, str]:
     return -pod.shape.priority, start_of(pod)
 
 
-class _RunningGang:
-    """A gang as a possible victim. Its core is all but the members that it can spare."""
-
-    def __init__(self, gang: Gang, covers: Callable[[PodInfo], bool]) -> None:
-        self._gang, self._covers = gang, covers
-
-    def can_spare(self, pods: Iterable[PodInfo]) -> list[PodInfo]:
-        """Of these members, in this order, those that it could do without all at once."""
-        pods, spare = list(pods), list[PodInfo]()
-        if not self._gang.takes_along(pods):
-            return pods
-        for pod in pods if self._gang.surplus else ():
-            if not self._gang.takes_along([*spare, pod]):
-                spare.append(pod)
-        return spare
-
-    def core(self, spare: Sequence[PodInfo]) -> Unit | None:
-        """All but these members, if every member may go."""
-        if self._priority is None:
-            return None
-        left_out = set(spare)
-        return Unit([p for p in self._members if p not in left_out], self._priority, is_core=True)
-
-    @cached_property
-    def _members(self) -> list[PodInfo]:
-        return list(self._gang.members.values())
-
-    @cached_property
-    def _priority(self) -> int | None:
-        may_go = all(map(self._covers, self._members))
-        return max(pod.shape.priority for pod in self._members) if may_go else None
-
-
 class Grouper:
     """Turns the pods on a node into `Unit`s, for one search.
 
@@ -71,7 +37,7 @@ class Grouper:
         self._covers = covers
         self._offers: Counter[GangKey] = Counter()
         self._index = cluster.index(Gangs)
-        self._gangs: dict[GangKey, _RunningGang | None] = {}
+        self._priorities: dict[Gang, int | None] = {}
 
     def units(self, pods: Sequence[PodInfo]) -> list[Unit]:
         """Most important first. A core comes before its own surplus."""
@@ -79,24 +45,18 @@ class Grouper:
         by_gang: dict[GangKey, list[PodInfo]] = {}
         for pod in sorted(pods, key=importance):
             key = pod.shape.gang
-            if key and self._gang(key) and not self._cluster.is_leaving(pod):
+            if key and self._index[key].spec and not self._cluster.is_leaving(pod):
                 by_gang.setdefault(key, []).append(pod)
             else:
                 singles.append(Unit((pod,), pod.shape.priority))
         if not by_gang:
             return singles
-        cores: list[Unit] = []
+        wholes: list[Unit] = []
         for key, here in by_gang.items():
-            gang = self._gangs[key]
-            assert gang is not None
-            spare = gang.can_spare(reversed(here))
-            core = None
-            if len(spare) < len(here) and self._offers[key] < _MOST_MEMBERS_JUDGED:
-                core = gang.core(spare)
-                cores += [core] if core else []
-            singles += [Unit((pod,), pod.shape.priority, core) for pod in reversed(spare)]
-        cores.sort(key=lambda core: -len(core.pods))
-        return sorted(cores + singles, key=lambda unit: -unit.priority)
+            for unit in self._of_gang(self._index[key], here[::-1]):
+                (wholes if unit.is_core or len(unit.pods) > 1 else singles).append(unit)
+        wholes.sort(key=lambda unit: 0 if unit.core else -len(unit.pods))
+        return sorted(wholes + singles, key=lambda unit: -unit.priority)
 
     def note_judged(self, units: Iterable[Unit]) -> None:
         """Count the gangs among these units, which were chosen or refused."""
@@ -109,8 +69,43 @@ class Grouper:
         gang = self._index[key]
         return bool(gang.spec and gang.size and not gang.takes_along(pods))
 
-    def _gang(self, key: GangKey) -> _RunningGang | None:
-        if key not in self._gangs:
-            gang = self._index[key]
-            self._gangs[key] = _RunningGang(gang, self._covers) if gang.spec and gang.size else None
-        return self._gangs[key]
+    def _of_gang(self, gang: Gang, here: list[PodInfo]) -> list[Unit]:
+        """`here` are least important first. Any of the units may go, if it takes those below it."""
+        going = _can_spare(gang, here)
+        units = [Unit((pod,), pod.shape.priority) for pod in going]
+        offered = set(going)
+        for pod in here if self._offers[gang.key] < _MOST_MEMBERS_JUDGED else ():
+            if pod in offered:
+                continue
+            wholes = gang.takes_along([*going, pod])
+            whole = next((each for each in wholes if pod.uid in each.members), None)
+            if whole is None or (priority := self._priority_of(whole)) is None:
+                continue
+            rest = [each for each in whole.members.values() if each not in offered]
+            unit = Unit(rest, priority, is_core=not whole.is_optional)
+            for below in units:
+                if below.core is None and below.pods[0].uid in whole.members:
+                    below.core = unit
+            units.append(unit)
+            going.append(pod)
+            offered.update(rest)
+        return units[::-1]
+
+    def _priority_of(self, gang: Gang) -> int | None:
+        """None unless every member may go."""
+        if gang not in self._priorities:
+            members = gang.members.values()
+            may_go = all(map(self._covers, members))
+            self._priorities[gang] = max(p.shape.priority for p in members) if may_go else None
+        return self._priorities[gang]
+
+
+def _can_spare(gang: Gang, pods: list[PodInfo]) -> list[PodInfo]:
+    """Of these members, in this order, those that it could do without all at once."""
+    if not gang.takes_along(pods):
+        return list(pods)
+    spare: list[PodInfo] = []
+    for pod in pods if gang.surplus else ():
+        if not gang.takes_along([*spare, pod]):
+            spare.append(pod)
+    return spare

@@ -4,11 +4,17 @@ A gang starts whole, and a queue's capability holds. Shares, and their reclaim, 
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated
+
+from msgspec import Meta
 
 from moorage.api.access import Kinds
 from moorage.api.amounts import sum_of
+from moorage.api.network_topology import HYPER_NODE
 from moorage.api.pod_group import VOLCANO_GROUP
+from moorage.api.selectors import is_label_key
 from moorage.api.volcano import QUEUE
+from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import GangKey, PodInfo
 from moorage.engine.framework.plugin import QuotaSource
@@ -19,12 +25,29 @@ from moorage.plugins.volcano.framework.capability import capability_left, over_c
 from moorage.plugins.volcano.framework.gang_source import VolcanoGangs
 from moorage.plugins.volcano.framework.job import QuotaRequest, group_key
 from moorage.plugins.volcano.framework.ledger import Jobs
+from moorage.plugins.volcano.framework.network.fabric import Fabric
 from moorage.plugins.volcano.framework.validity import problem_of
 
 
+class VolcanoJobsArgs(CoschedulingArgs, frozen=True):
+    network_labels: Annotated[
+        tuple[str, ...],
+        Meta(description="While no HyperNode exists: the node label of each tier, from tier 1 up."),
+    ] = ()
+
+    def __post_init__(self) -> None:
+        for key in self.network_labels:
+            if not is_label_key(key):
+                raise ValueError(f'networkLabels: "{key}" is not a label key; list each apart')
+
+
 class VolcanoJobs(VolcanoGangs, QuotaSource):
-    Args = CoschedulingArgs
-    reads = (VOLCANO_GROUP, QUEUE)
+    Args = VolcanoJobsArgs
+    reads = (VOLCANO_GROUP, QUEUE, HYPER_NODE)
+
+    def __init__(self, args: VolcanoJobsArgs, cluster: Cluster) -> None:
+        super().__init__(args, cluster)
+        self.fabric = Fabric(cluster, "VolcanoJobs its networkLabels", args.network_labels)
 
     @property
     def _jobs(self) -> Jobs:
@@ -41,7 +64,7 @@ class VolcanoJobs(VolcanoGangs, QuotaSource):
             return None
         jobs, job = self._jobs, request.job
         is_half_bound = jobs.gang_of(job).is_half_bound
-        problem = problem_of(job, jobs.hierarchy(), keeps_close=False, is_half_bound=is_half_bound)
+        problem = problem_of(job, jobs.hierarchy(), self.fabric, is_half_bound=is_half_bound)
         return problem or over_capability(jobs, request)
 
     def headroom(self, pod: PodInfo) -> Mapping[Allowance, int]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from moorage.api.meta import Kind
-from moorage.api.scheduling import ALPHA_NATIVE_GROUP, NATIVE_GROUP, WORKLOAD
+from moorage.api.scheduling import ALPHA_NATIVE_GROUP, COMPOSITE_GROUP, NATIVE_GROUP, WORKLOAD
 from moorage.files.strict import Fault
 from moorage.simulate.manifests import Body
 from moorage.simulate.validation import pods
@@ -25,8 +25,8 @@ _MOST_CLAIMS = 4
 _empty = fields({})
 
 
-def _policy(required: str) -> Rule:
-    gang = fields({"minCount": integer(1)}, required=required)
+def _policy(required: str, count: str = "minCount") -> Rule:
+    gang = fields({count: integer(1)}, required=required)
     return fields({"basic": _empty, "gang": gang}, check=exactly_one("basic", "gang"))
 
 
@@ -47,6 +47,7 @@ _GROUP = _SHARED | {
     "priority": pods.priority,
     "priorityClassName": text,
 }
+_CHILD = {"preemptionPolicy": pods.preemption_policy, "parentCompositePodGroupName": text}
 
 job_scheduling = fields(_SHARED | {"schedulingPolicy": _policy("")}, check=_check_claims)
 
@@ -67,9 +68,16 @@ NATIVE_SPECS: dict[Kind[Any], Rule] = {
         check=_check_claims,
     ),
     NATIVE_GROUP: fields(
-        _GROUP | {"preemptionPolicy": pods.preemption_policy, "parentCompositePodGroupName": text},
+        _GROUP | _CHILD,
         required="schedulingPolicy",
         unread="workloadRef",
         check=_check_claims,
+    ),
+    COMPOSITE_GROUP: fields(
+        {name: rule for name, rule in _GROUP.items() if name != "resourceClaims"}
+        | _CHILD
+        | {"schedulingPolicy": _policy("minGroupCount", "minGroupCount")},
+        required="schedulingPolicy",
+        unread="workloadRef",
     ),
 }

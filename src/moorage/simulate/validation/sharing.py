@@ -8,13 +8,17 @@ from moorage.api.network_topology import HYPER_NODE
 from moorage.api.pod_group import OLD_POD_GROUP, POD_GROUP, VOLCANO_GROUP
 from moorage.api.requests import is_counted
 from moorage.api.volcano import QUEUE
-from moorage.simulate.validation.common import label_selector, node_resources, signed_quantity
+from moorage.simulate.validation.common import (
+    label_key,
+    label_selector,
+    node_resources,
+    signed_quantity,
+)
 from moorage.simulate.validation.pods import PREFERRED, REQUIRED
 from moorage.simulate.validation.rules import (
     INT32_MAX,
     Rule,
     Verdict,
-    anything,
     boolean,
     fields,
     integer,
@@ -50,6 +54,20 @@ def _group_spec(min_member: Rule) -> Rule:
     )
 
 
+_network_topology = fields(
+    {"mode": one_of("hard", "soft"), "highestTierAllowed": integer(), "highestTierName": text}
+)
+_sub_group_policy = fields(
+    {
+        "name": text,
+        "labelSelector": label_selector,
+        "matchLabelKeys": list_of(label_key),
+        "subGroupSize": integer(1),
+        "minSubGroups": integer(),
+        "networkTopology": _network_topology,
+    },
+    required="name",
+)
 _volcano_group_spec = fields(
     {
         "minMember": integer(),
@@ -57,14 +75,8 @@ _volcano_group_spec = fields(
         "minResources": _amounts,
         "queue": text,
         "priorityClassName": text,
-        "networkTopology": fields(
-            {
-                "mode": one_of("hard", "soft"),
-                "highestTierAllowed": integer(),
-                "highestTierName": text,
-            }
-        ),
-        "subGroupPolicy": list_of(anything),
+        "networkTopology": _network_topology,
+        "subGroupPolicy": list_of(_sub_group_policy),
     }
 )
 _node_groups = fields(dict.fromkeys((REQUIRED, PREFERRED), list_of(text)))

@@ -12,7 +12,14 @@ from moorage.api.node import NODE
 from moorage.api.pod import POD, Pod, PodResourceClaim, SchedulingGroup
 from moorage.api.pod_group import GROUP_ANNOTATION, GROUP_LABELS, VOLCANO_GROUP, PodGroup
 from moorage.api.priority_class import PRIORITY_CLASS
-from moorage.api.scheduling import ALPHA_NATIVE_GROUP, NATIVE_GROUP, WORKLOAD, NativeGroup, Workload
+from moorage.api.scheduling import (
+    ALPHA_NATIVE_GROUP,
+    COMPOSITE_GROUP,
+    NATIVE_GROUP,
+    WORKLOAD,
+    NativeGroup,
+    Workload,
+)
 from moorage.api.storage import CLAIM, Claim
 from moorage.errors import UserError
 from moorage.files.documents import Document
@@ -30,7 +37,14 @@ from moorage.simulate.workloads.others import why_no_pods
 
 MOST_PODS = 200_000
 
-_GROUPS = (VOLCANO_GROUP, *GROUP_LABELS, NATIVE_GROUP, ALPHA_NATIVE_GROUP, WORKLOAD)
+_GROUPS = (
+    VOLCANO_GROUP,
+    *GROUP_LABELS,
+    NATIVE_GROUP,
+    ALPHA_NATIVE_GROUP,
+    COMPOSITE_GROUP,
+    WORKLOAD,
+)
 _BORROWED = (PRIORITY_CLASS, RUNTIME_CLASS, LIMIT_RANGE, RESOURCE_CLAIM_TEMPLATE, *_GROUPS)
 
 
@@ -154,6 +168,9 @@ class Probe:
             return name
         if model.key + suffix not in self._engine.cluster.objects(kind):
             self._engine.observe(kind, None, self._fresh(model, suffix))
+            if isinstance(model, NativeGroup):
+                parent = model.spec.parent_composite_pod_group_name
+                self._own_object(COMPOSITE_GROUP, namespace, parent, suffix)
         return name + suffix
 
     def _fresh(
@@ -174,7 +191,11 @@ class Probe:
         meta = replace(meta, annotations=old.annotations, creation_timestamp=created)
         if isinstance(model, NativeGroup):
             claims = self._own_claims(model.spec.resource_claims, old.namespace, suffix)
-            return NativeGroup(meta, replace(model.spec, resource_claims=claims))
+            parent = model.spec.parent_composite_pod_group_name
+            if parent and f"{old.namespace}/{parent}" in self._objects.get(COMPOSITE_GROUP, ()):
+                parent += suffix
+            spec = replace(model.spec, resource_claims=claims)
+            return NativeGroup(meta, replace(spec, parent_composite_pod_group_name=parent))
         if isinstance(model, Workload):
             return Workload(meta, model.spec)
         return PodGroup(meta, model.spec)

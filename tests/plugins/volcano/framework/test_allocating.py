@@ -127,7 +127,7 @@ def test_members_that_succeeded_count_towards_the_minimum():
             "Queue default: spec.capability",
         ),
         (job("j", 1, minResources={"cpu": "x"}), "InvalidPodGroup", "spec.minResources.cpu"),
-        (job("j", 1, subGroupPolicy=[{"name": "a"}]), "InvalidPodGroup", "spec.subGroupPolicy"),
+        (job("j", 1, subGroupPolicy=[{"name": "a"}] * 2), "InvalidPodGroup", "is used twice"),
         (
             [queue("default", capability={"cpu": "1"}), *job("j", 2)],
             "WaitingForQueue",

@@ -22,6 +22,7 @@ from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import WAITING_FOR_GANG, PodError
 from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.gang.attempt import GangAttempt
+from moorage.engine.placement.gang.demands import survey
 from moorage.engine.placement.gang.queued import KeepsRoom, QueuedGang
 from moorage.engine.placement.gang.reports import Reports
 from moorage.engine.placement.gang.roster import Roster
@@ -42,7 +43,7 @@ class GangCoordinator:
         self._gangs = state.gangs
         self._timers = GangTimers(state)
         self._reports = Reports(state)
-        self._roster = Roster(state, self._ended)
+        self._roster = Roster(state, self._ended, self._moved)
         self._changed: dict[QueuedGang, None] = {}
         self._preemptor_of: dict[str, set[GangKey]] = {}  # by the UID of a victim that remains
         self._queue.goes_ahead = self._goes_ahead
@@ -53,12 +54,17 @@ class GangCoordinator:
         if kind is POD:
             uid = (new or old).metadata.uid
             gangs = self._gangs.observe_pod(uid, new)
+            for gang in gangs:
+                if gang.subgroups:
+                    self._roster.follow(gang)
             if gangs:
                 self._roster.sort_out(uid)
             if uid in self._preemptor_of and uid not in self._state.cluster.evicting:
                 self._victim_gone(uid)
-        else:
-            gangs = self._gangs.of_group(kind, (new or old).key)
+        elif gangs := self._gangs.of_group(kind, (new or old).key):
+            for gang in gangs:
+                self._roster.follow(gang)
+            gangs = dict.fromkeys(each for gang in gangs for each in (*gang.path, *gang.tree))
         for gang in gangs:
             if queued := self._roster.gangs.get(gang.key):
                 self._changed[queued] = None
@@ -78,36 +84,34 @@ class GangCoordinator:
     def waits_for_gang(self, entry: QueuedPod) -> bool:
         """False for a pod that is placed on its own: it is in no gang, or in one that runs."""
         queued = self._roster.gang_of.get(entry.pod.uid)
+        if queued is None:
+            return False
         # Members count only once their pre-bind writes have succeeded.
-        return bool(queued and (queued.gang.missing != 0 or isinstance(queued.in_flight, Bind)))
+        return isinstance(queued.in_flight, Bind) or self._gangs.awaited_by(entry.pod) is not None
+
+    def filed_under(self, uid: str) -> GangKey | None:
+        """The gang, or the subgroup, whose attempts a pending pod is part of."""
+        queued = self._roster.gang_of.get(uid)
+        return queued.key if queued else None
 
     def queued(self, key: GangKey) -> QueuedGang | None:
         """None once it has nothing left to wait for."""
         return self._roster.gangs.get(key)
 
     def ungated(self, queued: QueuedGang) -> list[QueuedPod]:
-        return [entry for uid, entry in queued.waiting.items() if uid not in self._queue.gated]
+        return self._roster.ungated(queued)
 
     def why_incomplete(self, queued: QueuedGang) -> str:
         """Empty if it has the members for an attempt."""
-        gang, missing = queued.gang, queued.gang.missing
-        if gang.spec is None or missing is None:
-            return gang.problem
-        if self._roster.ready(queued) >= missing:
+        if self._has_members(queued):
             return ""
-        ready = len(self.ungated(queued))
-        if ready >= missing:
-            absent = sorted(self._roster.absent_roles(queued).items())
-            roles = " and ".join(f'{count} of the role "{role}"' for role, count in absent)
-            return f"gang {gang.name} still needs {roles}"
-        wanted, gated = gang.spec.min_count, len(queued.waiting) - ready
-        has = f"gang {gang.name} has {wanted - missing + ready} of the {wanted} members"
-        has += " that it needs" + (f", and {gated} more are gated" if gated else "")
-        if len(names := gang.run.scheduler_names) > 1:  # another scheduler's pods are not counted
-            has += (
-                f"; its pods name the schedulers {' and '.join(sorted(names)[:2])}, so choose one"
-            )
-        return has
+        ready = [entry.pod for entry in self.ungated(queued)]
+        gated = len(queued.waiting) - len(ready)
+        note = f", and {gated} more are gated" if gated else ""
+        if len(names := queued.gang.run.scheduler_names) > 1:  # another's pods are not counted
+            both = " and ".join(sorted(names)[:2])
+            note += f"; its pods name the schedulers {both}, so choose one"
+        return survey(queued.gang, ready, note)[1]
 
     def urgent_decision(self) -> Decision | None:
         """What a timer calls for. It goes ahead of the queue."""
@@ -131,6 +135,8 @@ class GangCoordinator:
         return None
 
     def attempt(self, popped: QueuedPod) -> Decision | None:
+        if len(path := popped.pod.shape.gang_path) > 1:  # evictions are not yet on the watch
+            self._roster.follow(self._gangs[path[-1]])
         queued = self._roster.gang_of[popped.pod.uid]
         if queued.in_flight:
             queued.taken.append(popped)
@@ -149,7 +155,9 @@ class GangCoordinator:
         if queued is None:
             return
         self._changed[queued] = None
+        self._roster.follow(queued.gang)
         self._roster.sort_out(uid)
+        queued = self._roster.gang_of.get(uid, queued)
         if uid in queued.waiting and self.waits_for_gang(entry):
             queued.told.pop(uid, None)
             queued.retry_at = max(queued.retry_at, entry.retry_at)
@@ -203,7 +211,7 @@ class GangCoordinator:
         return self._fail(queued, self._take_back(queued), message)
 
     def _goes_ahead(self, entry: QueuedPod) -> bool:
-        gang = self._gangs.of(entry.pod)
+        gang = self._gangs.awaited_by(entry.pod)
         return gang is not None and gang.is_half_bound
 
     def _ended(self, queued: QueuedGang) -> None:
@@ -211,6 +219,9 @@ class GangCoordinator:
         self._timers.half_bound(queued, is_half_bound=False)
         self._timers.unstuck(queued)
         self._reports.due.discard(queued.key)
+
+    def _moved(self, queued: QueuedGang) -> None:
+        queued.is_unschedulable, queued.last_review, self._changed[queued] = True, None, None
 
     def _victim_gone(self, uid: str) -> None:
         """The last victim may leave from a node that no member is nominated for."""
@@ -227,6 +238,10 @@ class GangCoordinator:
         if isinstance(queued.in_flight, Bind) and not queued.binding:
             for entry in self._take_back(queued):
                 self._queue.requeue(entry)
+        if gang.subgroups:
+            self._roster.follow(gang)
+            if self._roster.gangs.get(gang.key) is not queued:
+                return
         if gang.size > len(queued.binding):
             self._timers.member_bound(queued)
         if queued.half_bound_since is not None and not queued.binding:
@@ -287,7 +302,7 @@ class GangCoordinator:
         self, queued: QueuedGang, members: list[QueuedPod], answers: Mapping[str, NodeAnswer]
     ) -> Decision | None:
         state, missing = self._state, queued.gang.missing
-        if not missing or missing > len(members) or self._roster.absent_roles(queued):
+        if not missing or missing > len(members) or self._lack_some(queued.gang, members):
             self._wait_for_members(queued, members)
             return None
         if state.on_attempt:
@@ -316,6 +331,12 @@ class GangCoordinator:
         )
         return self._reject(queued, members, proposal, state.clock() - started)
 
+    @staticmethod
+    def _lack_some(gang: Gang, members: list[QueuedPod]) -> bool:
+        """Whether a role or a subgroup has too few, though there are enough in all."""
+        has_parts = gang.is_nested or (gang.spec and gang.spec.children)
+        return bool(has_parts and survey(gang, [entry.pod for entry in members])[1])
+
     def _wait_for_members(self, queued: QueuedGang, members: list[QueuedPod]) -> None:
         queued.is_unschedulable, queued.last_review = True, None
         for entry in members:
@@ -337,6 +358,8 @@ class GangCoordinator:
         decision = Bind(placements, queued.key)
         if any(placement.pre_bind_writes for placement in placements):
             queued.in_flight = decision
+        if queued.gang.subgroups:
+            self._roster.follow(queued.gang)
         return decision
 
     def _reject(

@@ -1,6 +1,6 @@
 """What is remembered about a waiting gang between its attempts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from moorage.engine.cache.cluster import Cluster
@@ -76,7 +76,11 @@ class QueuedGang:
         return self.gang.spec, getattr(self.gang.group, "spec", None), is_split
 
     def current_rules(self) -> GangRules:
-        return self.source.gang_rules(self.key)
+        gang = self.gang
+        rules = self.source.gang_rules(gang.origin[0] if gang.origin else gang.key)
+        if gang.parent and gang.is_optional:  # like a surplus member, it only takes idle room
+            return replace(rules, starvation=0, holds_at_once=False)
+        return rules
 
     def priority(self, cluster: Cluster) -> int:
         return max((cluster.priority_of(entry.pod) for entry in self.waiting.values()), default=0)

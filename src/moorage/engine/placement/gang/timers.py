@@ -147,9 +147,13 @@ class GangTimers:
         if gang.spec is None or not bound:
             queued.overdue_with_none_bound = True
             return None
+        has = f"only {len(bound)} of the {gang.spec.min_count} members"
+        if lacking := +gang.missing_subgroups:
+            wanted = sum(gang.spec.min_subgroups.values())
+            has = f"only {wanted - lacking.total()} of the {wanted} whole subgroups"
         message = (
-            f"only {len(bound)} of the {gang.spec.min_count} members that gang {gang.name} needs "
-            f"are bound, and the rest could not be placed within {self._timeout(queued):g}s"
+            f"{has} that {gang.title} needs are bound, "
+            f"and the rest could not be placed within {self._timeout(queued):g}s"
         )
         released = self._state.evict(self._releasable(queued, bound))
         return Evict(

@@ -10,8 +10,7 @@ from moorage.plugins.volcano.framework.validity import problem_of
 
 def impediment(job: Job, tiers: Tiers) -> Status | None:
     """What stops a job whatever the shares are."""
-    hierarchy, keeps_close = tiers.jobs.hierarchy(), tiers.keeps_close
-    problem = problem_of(job, hierarchy, keeps_close=keeps_close, is_half_bound=job.half_bound)
+    problem = problem_of(job, tiers.jobs.hierarchy(), tiers.fabric, is_half_bound=job.half_bound)
     return problem or tiers.valid(job)
 
 

@@ -1,4 +1,6 @@
-"""Volcano's gangs: pods name a PodGroup by an annotation, and its roles are the gang's children."""
+"""Volcano's gangs: pods name a PodGroup by an annotation, and have roles and subgroups."""
+
+from contextlib import suppress
 
 from moorage.api.pod import Pod
 from moorage.api.pod_group import (
@@ -17,11 +19,12 @@ from moorage.engine.framework.plugin import GangRules, GangSource
 from moorage.engine.gangs.spec import GangSpec
 from moorage.plugins.coscheduling import rules_from, succeeded_by_status
 from moorage.plugins.coscheduling_args import CoschedulingArgs
+from moorage.plugins.volcano.framework.layout import with_layout
 
 
 class VolcanoGangs(GangSource):
     group_kinds = (VOLCANO_GROUP,)
-    starts_whole = True
+    starts_whole = keeps_subgroups = True
 
     def __init__(self, args: CoschedulingArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
@@ -36,7 +39,7 @@ class VolcanoGangs(GangSource):
 
     def spec_of(self, key: GangKey, group: PodGroup) -> GangSpec:
         spec = group.spec
-        return GangSpec(
+        flat = GangSpec(
             spec.min_member,
             role_minimums(spec) if self.starts_whole else {},
             starts_whole=self.starts_whole,
@@ -45,6 +48,9 @@ class VolcanoGangs(GangSource):
             has_run=group.status.running >= spec.min_member,
             succeeded=succeeded_by_status(group),
         )
+        with suppress(ValueError):  # that is its job's `problem`
+            return with_layout(flat, group, keeps_subgroups=self.keeps_subgroups)
+        return flat
 
     def why_absent(self, key: GangKey) -> str:
         return no_such_group(key, self.cluster.forbidden)

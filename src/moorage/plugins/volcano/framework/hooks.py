@@ -14,12 +14,12 @@ from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.status import Status
-from moorage.engine.gangs.demand import Locality
 from moorage.engine.quotas.tree import Allowance
 from moorage.plugins.volcano.framework.arguments import TierArgs, Warn, decode_arguments
 from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.job import Job, JobQueue, QuotaRequest, Victim
 from moorage.plugins.volcano.framework.ledger import Jobs
+from moorage.plugins.volcano.framework.network.fabric import Fabric
 from moorage.plugins.volcano.framework.switches import Switches
 
 # True permits, None abstains.
@@ -39,7 +39,6 @@ class JobPlugin(Plugin):
     nests_queues = False  # it goes by each Queue's `spec.parent`
     has_fractions = True  # if it has a `Score`
     keeps_gangs = False  # minMember is honoured while it has `enableJobReady`
-    keeps_close = False  # a hard networkTopology is honoured while it has `enablePredicate`
     accounts_for: tuple[str, ...] = ()  # extended resources that it checks per device
     # The annotations that it reads: of pods, in `Shape.annotations`, and of nodes, to filter.
     pod_annotations: tuple[str, ...] = ()
@@ -165,9 +164,11 @@ class JobPipelined(JobPlugin, ABC):
 
 
 class JobTopology(JobPlugin, ABC):
+    LABELS_SETTING = "the plugin network-topology-aware its topology.node-labels"
+
     @abstractmethod
-    def locality(self, job: Job) -> Locality | None:
-        """How close together its members must be, or would rather be."""
+    def fabric(self) -> Fabric:
+        """The network in which jobs with a `networkTopology` are placed."""
 
 
 class BestNode(JobPlugin, ABC):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 
 from moorage.api.amounts import beyond
-from moorage.api.network_topology import Closeness
+from moorage.api.gang_topology import Closeness
 from moorage.api.pod_group import VOLCANO_GROUP, GroupKey, PodGroup
 from moorage.api.requests import Amounts
 from moorage.api.volcano import PENDING, Queue, is_preemptable
@@ -101,7 +101,7 @@ class Job(Account):
     priority: int = 0
     phase: str = PENDING
     min_resources: Amounts = field(default_factory=dict)
-    closeness: Closeness | None = None
+    closeness: tuple[Closeness, ...] = ()  # its own, and that of its subgroups
     counts: Counter[State] = field(default_factory=Counter)
     waiting: dict[str, None] = field(default_factory=dict)  # UIDs of pods not seen bound
     gated: Amounts = field(default_factory=dict)

@@ -17,7 +17,7 @@ def member_of(pod: Pod, state: EngineState) -> Member | None:
     if key is None:
         named = GROUP_ANNOTATION in meta.annotations
         return Member(job_of(meta), State.FOREIGN, {}) if named else None
-    member = partial(Member, key, gang=memberships[0].gang, tolerations=pod.spec.tolerations)
+    member = partial(Member, key, gang=memberships[0].root, tolerations=pod.spec.tolerations)
     if pod.status.phase == "Succeeded":
         return member(State.SUCCEEDED, {})
     if pod.finished:

@@ -82,18 +82,22 @@ class QueueGate:
         return lifted
 
     def _missing_members(self, job: Job, gated: list[PodInfo]) -> list[PodInfo] | None:
-        """The first of these that complete the gang and its roles, or None if they cannot."""
+        """The first of these that complete the gang, its roles and subgroups, if any can."""
         gang = self._jobs.cluster.index(Gangs)[job.key]
         ungated = self._by_job(uid for uid in job.waiting if uid not in self.gated).get(job, [])
-        roles = gang.missing_by_part - Counter(p.shape.part for p in ungated)
-        members = []
-        for pod in gated:
+        members, short = list[PodInfo](), gang.missing_subgroups
+        for subgroup, pods in gang.split([*ungated, *gated])[1].items():
+            if short[subgroup.policy] > 0 and len(pods) >= (subgroup.missing or 0) > 0:
+                short[subgroup.policy] -= 1
+                members += (pod for pod in pods[: subgroup.missing] if pod.uid in self.gated)
+        roles = gang.missing_by_part - Counter(p.shape.part for p in (*ungated, *members))
+        for pod in _without(gated, members):
             if roles[role := pod.shape.part] > 0:
                 roles[role] -= 1
                 members.append(pod)
         more = max((gang.missing or 0) - len(ungated) - len(members), 0)
         others = _without(gated, members)
-        return None if roles.total() or more > len(others) else members + others[:more]
+        return None if roles.total() or +short or more > len(others) else members + others[:more]
 
     def _take(self, job: Job, pods: Sequence[PodInfo], taken: _Taken, tiers: Tiers) -> None:
         assert job.queue is not None

@@ -2,23 +2,24 @@
 
 from moorage.api.amounts import amounts_of
 from moorage.api.limits import too_many_resources
-from moorage.api.network_topology import closeness_of
 from moorage.api.pod_group import PodGroup, problems_of
 from moorage.api.quantity import QuantityError
 from moorage.api.requests import CPU, MEMORY
 from moorage.api.volcano import Queue
+from moorage.engine.gangs.spec import GangSpec
 from moorage.plugins.volcano.framework.job import Job, JobQueue
+from moorage.plugins.volcano.framework.layout import closeness_throughout, with_layout
+
+_FLAT = GangSpec(0)
 
 
 def read_group(job: Job, group: PodGroup | None) -> None:
-    job.group, job.min_resources, job.closeness, job.problem = group, {}, None, ""
+    job.group, job.min_resources, job.closeness, job.problem = group, {}, (), ""
     if group is None:
         return
     problems = problems_of(group)
-    if group.spec.sub_group_policy:
-        problems.append("this version of moorage cannot evaluate spec.subGroupPolicy")
     try:
-        job.closeness = closeness_of(group)
+        job.closeness = tuple(dict.fromkeys(closeness_throughout(with_layout(_FLAT, group))))
     except ValueError as error:
         problems.append(str(error))
     if problems:

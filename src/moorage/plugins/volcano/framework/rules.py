@@ -17,9 +17,8 @@ from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.nominations import Nominations
 from moorage.engine.cache.shape import GangKey, Membership, PodInfo
-from moorage.engine.framework.plugin import GangRules, PreEnqueue, QueueSort, QuotaSource, Topology
+from moorage.engine.framework.plugin import GangRules, PreEnqueue, QueueSort, QuotaSource
 from moorage.engine.framework.status import PodError, Status
-from moorage.engine.gangs.demand import Locality
 from moorage.engine.quotas.tree import Allowance, QuotaFigures
 from moorage.plugins.coscheduling_args import CoschedulingArgs
 from moorage.plugins.volcano.framework.enqueue import impediment
@@ -39,13 +38,13 @@ from moorage.plugins.volcano.framework.tiers import Tiers
 _NO_ACTION = "NoSuchAction"
 
 
-class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource, Topology):
+class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource):
     requires = (QUEUE, VOLCANO_GROUP)
 
     def __init__(self, gangs: CoschedulingArgs, cluster: Cluster, tiers: Tiers) -> None:
         super().__init__(gangs, cluster)
         self.tiers = tiers
-        self.starts_whole = tiers.keeps_gangs
+        self.starts_whole, self.keeps_subgroups = tiers.keeps_gangs, tiers.keeps_subgroups
         self.outdated_after = min((p.outdated_after for p in tiers.plugins), default=math.inf)
         self._rules = replace(self._rules, release_action="evict")
         self._jobs = cluster.index(Jobs)
@@ -74,10 +73,6 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource, Topology):
             share_is_contested=is_contested,
             permit=permit,
         )
-
-    def locality(self, member: PodInfo) -> Locality | None:
-        job = self._jobs.of(member)
-        return self.tiers.locality(job) if job and job.group else None
 
     def request(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> QuotaRequest | None:
         job = self._jobs.of(pods[0])

@@ -13,6 +13,7 @@ class Switches(Settings, frozen=True):
     overused: bool = argument("enabledOverused", True)
     allocatable: bool = argument("enabledAllocatable", True)
     ready: bool = argument("enableJobReady", True)
+    sub_job_ready: bool = argument("enabledSubJobReady", True)
     pipelined: bool = argument("enableJobPipelined", True)
     best_node: bool = argument("enableBestNode", True)
     starving: bool = argument("enableJobStarving", True)
@@ -30,7 +31,6 @@ class Switches(Settings, frozen=True):
     target_job: bool = argument("enableTargetJob", True)
     reserved_nodes: bool = argument("enableReservedNodes", True)
     cluster_order: bool = argument("EnabledClusterOrder", False)
-    sub_job_ready: bool = argument("enabledSubJobReady", True)
     sub_job_pipelined: bool = argument("enabledSubJobPipelined", True)
     sub_job_order: bool = argument("enabledSubJobOrder", True)
 

@@ -11,13 +11,13 @@ from moorage.engine.cache.cluster import Shared
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.plugin import QuotaSource
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
-from moorage.engine.gangs.demand import Locality
 from moorage.engine.quotas.tree import Allowance
 from moorage.plugins.devices.claimed import is_device_count
 from moorage.plugins.volcano.framework import hooks
 from moorage.plugins.volcano.framework.hooks import JobPlugin
 from moorage.plugins.volcano.framework.job import Job, JobQueue, QuotaRequest
 from moorage.plugins.volcano.framework.ledger import Jobs
+from moorage.plugins.volcano.framework.network.fabric import Fabric
 from moorage.plugins.volcano.framework.victim_vote import VictimVote
 
 ACTIONS = (
@@ -62,7 +62,9 @@ class Tiers:
         self.plugins = plugins = [plugin for tier in tiers for plugin in tier]
         self._tiers = tiers
         self.keeps_gangs = any(p.keeps_gangs and p.switches.ready for p in plugins)
-        self.keeps_close = any(p.keeps_close and p.switches.filters for p in plugins)
+        self.keeps_subgroups = any(p.keeps_gangs and p.switches.sub_job_ready for p in plugins)
+        fabrics = (p.fabric() for p in plugins if isinstance(p, hooks.JobTopology))
+        self.fabric = next(fabrics, Fabric(jobs.cluster, hooks.JobTopology.LABELS_SETTING))
         self.nests_queues = any(p.nests_queues for p in plugins)
         self._limits_devices = all(p.limits_devices for p in plugins)
         self._limits_capacities = all(p.limits_device_capacities for p in plugins)
@@ -92,7 +94,6 @@ class Tiers:
             p for p in plugins if isinstance(p, hooks.Allocatable) and p.switches.allocatable
         ]
         self._ready = [p for p in plugins if isinstance(p, hooks.JobReady) and p.switches.ready]
-        self._topologies = [p for p in plugins if isinstance(p, hooks.JobTopology)]
         self._preemptive = [
             p for p in plugins if isinstance(p, hooks.Preemptive) and p.switches.preemptive
         ]
@@ -209,9 +210,6 @@ class Tiers:
     def within_share(self, queue: JobQueue, amounts: Amounts) -> bool | None:
         """None if no plugin sets shares."""
         return self.fair_shares[0].within_share(queue, amounts) if self.fair_shares else None
-
-    def locality(self, job: Job) -> Locality | None:
-        return next(filter(None, (plugin.locality(job) for plugin in self._topologies)), None)
 
     def best_node(self, pod: PodInfo, rows: RowList, scores: Floats) -> int | None:
         answers = (plugin.best_node(pod, rows, scores) for plugin in self.node_choosers)

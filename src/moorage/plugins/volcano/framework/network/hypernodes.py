@@ -14,7 +14,7 @@ from moorage.engine.cache.arrays import RowList
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.domains import Domains, LabelDomains, joined
 from moorage.plugins.volcano.framework.handle import Handle
-from moorage.plugins.volcano.nodes.network.patterns import Names
+from moorage.plugins.volcano.framework.network.patterns import Names
 
 _STEPS_PER_REQUIREMENT = 4
 _MOST_FAULTS = 10  # logged for one HyperNode
