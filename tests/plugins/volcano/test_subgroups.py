@@ -10,6 +10,7 @@ from moorage.engine.gangs.leaders import ESSENTIAL_ANNOTATION
 from tests.support.builders import controlled, node
 from tests.support.racks import (
     NAMES,
+    RACK,
     busy,
     nested_job,
     policy,
@@ -235,6 +236,24 @@ def test_what_a_failed_binding_leaves_half_bound_is_released(make, min_subgroups
                 break
         world.now += 1
     assert evicted == released
+
+
+@pytest.mark.parametrize(("size", "count"), [(3, 2), (4, 4)])
+def test_a_starving_job_holds_a_domain_for_each_subgroup(make, size, count):
+    tiny = node("c1-0", "2", zone="c", labels={RACK: "1"})
+    group = nested_job(1, policy("w", size, count, **within(1)))
+    world = make(tiny, *busy(*NAMES, priority=9), group, *parts(count, size))
+    world.decisions()
+    world.now += 1000
+    world.decisions()
+    holds = [each for name in NAMES for each in world.engine.view.nominations_on(name)]
+    assert len(holds) == size * count
+    assert len({(each.owner.shape.labels["part"], each.node[:2]) for each in holds}) == count
+    for number, name in enumerate(NAMES):
+        world.delete("Pod", f"default/busy-{name}")
+        world.apply(*job(f"small{number}", 2, 1))
+        world.decisions()
+    assert sizes(world) == {f"w{n}": size for n in range(count)}
 
 
 def test_a_subgroup_beyond_the_minimum_holds_no_room(make):

@@ -214,12 +214,7 @@ class GangAttempt:
             return []
         precedence = Precedence(queued.priority(self._cluster), only_borrowers=borrows or is_early)
         previous = {old.owner.uid: old.node for old in self._old}
-        placed, order = list(self._gang.members.values()), quorum + planner.quorum.others
-        choices = (
-            nodes_to_hold(self._state, order, len(quorum), previous, placed, nodes)
-            for nodes in planner.domains_to_wait_in()
-        )
-        chosen = next(filter(None, choices), {})
+        chosen = nodes_to_hold(planner, previous, list(self._gang.members.values()))
         return [Nomination(entry.pod, node, precedence) for entry, node in chosen.items()]
 
     def _nominate(self, seats: Sequence[Seat]) -> None:

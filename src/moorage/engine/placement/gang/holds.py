@@ -12,6 +12,8 @@ from moorage.engine.cache.resources import LARGEST_SHIFT
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.cache.tally import Tallies, Tally
 from moorage.engine.placement.plan import Plan
+from moorage.engine.placement.planner.parts import Part
+from moorage.engine.placement.planner.planner import Planner
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.queued_pod import QueuedPod
 
@@ -38,6 +40,52 @@ class _LongLivedPods(Index):
 
 
 def nodes_to_hold(
+    planner: Planner, previous: Mapping[str, str], placed: Sequence[PodInfo]
+) -> dict[QueuedPod, str]:
+    """Those nearest to having room. Empty if no amount of waiting would seat the gang."""
+    state, root, quorum = planner.state, planner.root, planner.quorum
+    if root.demand.children:
+        return _for_part(planner, root, previous, placed, state.cluster.usable)
+    members, need = quorum.members + quorum.others, len(quorum.members)
+    choices = (
+        _for_members(state, members, need, previous, placed, nodes)
+        for nodes in planner.domains_to_wait_in(root, state.cluster.usable)
+    )
+    return next(filter(None, choices), {})
+
+
+def _for_part(
+    planner: Planner,
+    part: Part,
+    previous: Mapping[str, str],
+    placed: Sequence[PodInfo],
+    within: Mask,
+) -> dict[QueuedPod, str]:
+    """Each of its children that is wanted gets a domain of its own choice, inside the part's."""
+    state, cluster = planner.state, planner.state.cluster
+    own = [entry for batch in part.own for entry in batch.members[: batch.wanted]]
+    children = [child for child in part.children if any(b.wanted for b in child.batches)]
+    for nodes in planner.domains_to_wait_in(part, within):
+        chosen, siblings, unheld = dict[QueuedPod, str](), list(placed), nodes.copy()
+        with Plan(cluster) as plan:
+            for child in children:
+                # Counting takes the nodes for empty, so it rules out held domains only this way.
+                found = _for_part(planner, child, previous, siblings, unheld)
+                if not (found := found or _for_part(planner, child, previous, siblings, nodes)):
+                    break
+                for entry, node in found.items():
+                    plan.add(entry.pod, node)
+                    siblings.append(entry.pod)
+                    unheld[cluster.rows[node]] = False
+                chosen |= found
+            else:
+                rest = _for_members(state, own, len(own), previous, siblings, nodes) if own else {}
+                if len(rest) == len(own):
+                    return chosen | rest
+    return {}
+
+
+def _for_members(
     state: EngineState,
     members: Sequence[QueuedPod],
     need: int,
@@ -45,7 +93,7 @@ def nodes_to_hold(
     placed: Sequence[PodInfo],
     within: Mask,
 ) -> dict[QueuedPod, str]:
-    """Those nearest to having room. Empty if no amount of waiting would seat `need` members."""
+    """Empty if no amount of waiting would seat `need` members."""
     cluster, long_lived = state.cluster, state.cluster.index(_LongLivedPods)
     resources = {name for entry in members for name in entry.pod.shape.requests}
     old = {entry: previous[entry.pod.uid] for entry in members if entry.pod.uid in previous}

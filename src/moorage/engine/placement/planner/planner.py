@@ -17,7 +17,7 @@ from moorage.engine.placement.planner.evicting_room import EvictingRoom
 from moorage.engine.placement.planner.harm import Cost
 from moorage.engine.placement.planner.idle_room import IdleRoom
 from moorage.engine.placement.planner.least_harm import LeastHarm
-from moorage.engine.placement.planner.parts import Batch, parts_of
+from moorage.engine.placement.planner.parts import Batch, Part, parts_of
 from moorage.engine.placement.planner.pod_sets import PodSet, pod_sets_of
 from moorage.engine.placement.planner.quorum import Quorum
 from moorage.engine.placement.planner.room import Room
@@ -146,16 +146,15 @@ class Planner:
     def if_empty(self) -> Counting:
         return Counting(EmptyNodes(self.state.cluster))
 
-    def domains_to_wait_in(self) -> Iterator[Mask]:
+    def domains_to_wait_in(self, part: Part, nodes: Mask) -> Iterator[Mask]:
         """Where it would fit once pods have ended, those nearest to having room first."""
-        root = self.root
-        needed = [each for each in root.localities if each.is_required or each in root.hints]
-        return domains_for(self.idle, self.if_empty, root, self._usable, needed)
+        needed = [each for each in part.localities if each.is_required or each in part.hints]
+        return domains_for(self.idle, self.if_empty, part, nodes, needed)
 
     def fail_greedily(self) -> DeadEnd | None:
         """For a message about a gang that counting has refused."""
         search, before = Search(self.idle, Counting(self.idle)), self._plan.checkpoint()
-        nodes = next(self.domains_to_wait_in(), self._usable)
+        nodes = next(self.domains_to_wait_in(self.root, self._usable), self._usable)
         if next(search.arrangements(nodes), False) is not None:
             self.dead_end = search.dead_end
         self._plan.roll_back(before)
