@@ -8,29 +8,46 @@ import gc
 import json
 import sys
 import time
-from collections import defaultdict
+from collections import deque
+from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 from tests.support.world import World
 
+_SLICE = 50  # decisions between one lot of changes and the next, as in a live drain
+
 
 class _TimedEngine:
-    """Adds up the CPU time of each method, which leaves out `World`'s work on manifests."""
+    """Adds up the engine's CPU time. It works in slices, apart from `World`'s work on manifests."""
 
-    def __init__(self, engine: object, profiler: cProfile.Profile | None) -> None:
-        self.seconds: defaultdict[str, float] = defaultdict(float)
+    def __init__(self, engine: Any, profiler: cProfile.Profile | None) -> None:
+        self.deciding = self.observing = 0.0
         self._engine, self._profiler = engine, profiler
+        self._changes: list[tuple[Callable[..., object], tuple[object, ...]]] = []
+        self._decisions: deque[object] = deque()
 
-    def __getattr__(self, name: str) -> Any:
-        method = getattr(self._engine, name)
+    def observe(self, *args: object) -> None:
+        self._changes.append((self._engine.observe, args))
 
-        def timed(*args: object) -> object:
-            started = time.process_time()
-            result = self._profiler.runcall(method, *args) if self._profiler else method(*args)
-            self.seconds[name] += time.process_time() - started
-            return result
+    def decision_done(self, *args: object) -> None:
+        self._changes.append((self._engine.decision_done, args))
 
-        return timed
+    def decide(self) -> object:
+        if not self._decisions:
+            changes, self._changes = self._changes, []
+            self.observing += self._timed(lambda: [method(*args) for method, args in changes])
+            made = islice(iter(self._engine.decide, None), _SLICE)
+            self.deciding += self._timed(lambda: self._decisions.extend(made))
+        return self._decisions.popleft() if self._decisions else None
+
+    def next_due(self) -> object:
+        return self._engine.next_due()
+
+    def _timed(self, work: Callable[[], object]) -> float:
+        started = time.process_time()
+        self._profiler.runcall(work) if self._profiler else work()
+        return time.process_time() - started
 
 
 def _drive(case: dict[str, Any], profiler: cProfile.Profile | None) -> dict[str, object]:
@@ -41,10 +58,9 @@ def _drive(case: dict[str, Any], profiler: cProfile.Profile | None) -> dict[str,
     gc.freeze()  # as the live process does, or the collector would walk the manifests
     world.apply(*case["arrivals"])
     world.decisions()
-    seconds = sum(engine.seconds.values())
     return {
-        "deciding": seconds - engine.seconds["observe"],
-        "seconds": seconds,
+        "deciding": engine.deciding,
+        "seconds": engine.deciding + engine.observing,
         "placements": world.bound(),
         "evicted": world.evicted,
     }

@@ -92,11 +92,11 @@ def check(
 
 
 def budgets_broken(case: Case, evicted: Sequence[str]) -> int:
-    """Each budget here selects by one label."""
+    """How many victims their budgets did not allow. Each budget here selects by one label."""
     labels = {name_of(pod): pod["metadata"]["labels"] for pod in _of_kind(case, "Pod")}
     lost = Counter(label for name in evicted for label in labels[name].items())
     return sum(
-        lost[label] > budget["status"]["disruptionsAllowed"]
+        max(lost[label] - budget["status"]["disruptionsAllowed"], 0)
         for budget in _of_kind(case, "PodDisruptionBudget")
         for label in budget["spec"]["selector"]["matchLabels"].items()
     )

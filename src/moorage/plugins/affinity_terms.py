@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
+from weakref import WeakValueDictionary
 
 import msgspec
+from msgspec.msgpack import encode
 
 from moorage.api.affinity import PodAffinity, PodAffinityTerm
 from moorage.api.limits import AFFINITY_TERMS
@@ -36,7 +39,7 @@ class Term(msgspec.Struct, frozen=True, cache_hash=True):
     is_assumed: bool = False  # stands in for more terms than can be tried; see `ManyTerms`
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class PodTerms:
     needs: tuple[Term, ...] = ()
     forbids: tuple[Term, ...] = ()
@@ -44,8 +47,19 @@ class PodTerms:
     problem: str = ""  # why some term had to be left out
     forbids_many: bool = False  # too many for `forbids`; see `ManyTerms`
 
+    @cached_property
+    def parts(self) -> list[tuple["_Part", int]]:
+        """For `PlacedTerms`, each with its sign."""
+        numbered = [*enumerate(self.forbids), *((0, term) for term in self.needs + self.prefers)]
+        return [
+            (_Part(query, (Term(term.force, term.key, _NO_PODS, term.weight), place)), sign)
+            for place, term in numbered
+            for query, sign in term.query.parts or [(term.query, 1)]
+        ]
+
 
 NO_TERMS = PodTerms()
+_SHARED: WeakValueDictionary[tuple[str, bytes], PodTerms] = WeakValueDictionary()
 _NO_AFFINITY = PodAffinity()
 
 
@@ -53,6 +67,14 @@ def pod_terms(shape: Shape) -> PodTerms:
     near, far = shape.spec.affinity.pod_affinity, shape.spec.affinity.pod_anti_affinity
     if near == far == _NO_AFFINITY:
         return NO_TERMS
+    # The pods of a job differ in their labels, but share their terms.
+    key = (shape.namespace, encode((near, far)))
+    if (terms := _SHARED.get(key)) is None:
+        terms = _SHARED[key] = _terms_of(near, far, shape.namespace)
+    return terms
+
+
+def _terms_of(near: PodAffinity, far: PodAffinity, namespace: str) -> PodTerms:
     # Only a pod that was already bound can be past the limit. Of such a pod's terms, all but
     # required anti-affinity merely affect scores, so those past the limit can be ignored.
     most, many = AFFINITY_TERMS, len(far.required) > AFFINITY_TERMS
@@ -65,7 +87,7 @@ def pod_terms(shape: Shape) -> PodTerms:
     terms, problem = [], ""
     for force, term, weight in wanted:
         try:
-            terms.append(Term(force, term.topology_key, _query(term, shape.namespace), weight))
+            terms.append(Term(force, term.topology_key, _query(term, namespace), weight))
         except SelectorError as error:
             problem = str(error)
     needs, forbids, prefers = (tuple(t for t in terms if t.force is force) for force in Force)
@@ -136,16 +158,6 @@ class _Part(msgspec.Struct, frozen=True, cache_hash=True):
     effect: tuple[Term, int]
 
 
-def _parts(shape: Shape) -> list[tuple[_Part, int]]:
-    terms = shape.derived(pod_terms)
-    numbered = [*enumerate(terms.forbids), *((0, term) for term in terms.needs + terms.prefers)]
-    return [
-        (_Part(query, (Term(term.force, term.key, _NO_PODS, term.weight), place)), sign)
-        for place, term in numbered
-        for query, sign in term.query.parts or [(term.query, 1)]
-    ]
-
-
 class PlacedTerms(Index):
     """Affinity is symmetric: the terms of placed pods also apply to the pod that arrives."""
 
@@ -176,7 +188,7 @@ class PlacedTerms(Index):
         for term in terms.needs + terms.forbids + terms.prefers:
             if term.query.namespace_selector:
                 self._selecting_namespaces.add(term, row, sign)
-        for part, own_sign in pod.shape.derived(_parts):
+        for part, own_sign in terms.parts:
             index = self._forbidding if part.effect[0].force is Force.FORBIDS else self._scoring
             if part not in self._carriers:
                 index.add(part, part.query)

@@ -111,7 +111,7 @@ class InterPodAffinity(DomainPlugin, PreFilter, NormalizeScore):
         if not follows:
             return ties
         leaders = [each for each in follows if each.shape.derived(pod_terms).needs != terms.needs]
-        ties = ties._replace(opens=bool(leaders) or pod not in follows)
+        ties = ties._replace(opens=bool(leaders) or pod not in follows, is_set_by_first=not own)
         if self._needed(terms.needs):  # placed pods have settled where it may go
             return ties
         return ties._replace(

@@ -1,7 +1,7 @@
 """What the two resource scores share: which resources count for a pod, and the caching."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -11,7 +11,7 @@ from moorage.api.requests import BASIC_RESOURCES, CPU, MEMORY, Amounts, is_count
 from moorage.engine.cache.arrays import ALL_ROWS, Floats, Ints, RowList, Rows, gathered
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.resources import NodeResources, ResourceColumn
-from moorage.engine.cache.row_caches import ClusterCache, RowCache
+from moorage.engine.cache.row_caches import ClusterCache, StateCache
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.framework.plugin import BatchablePlugin, LoadScore
 from moorage.plugins.devices.counts import DeviceCounts
@@ -41,7 +41,7 @@ class ResourceScore(BatchablePlugin, LoadScore, ABC):
             if is_counted(each.name)
         )
         self._all_basic = all(name in BASIC_RESOURCES for name, _ in self._weights)
-        self._scores = RowCache(cluster.row_log, self._score_by_nodes)
+        self._scores = StateCache(cluster.row_log, self._score_by_nodes, self._state_of)
         self._factors = ClusterCache(cluster.node_log, self._factors_by_nodes)
         self._counts_devices = cluster.features.on("DevicesInResourceScores")
 
@@ -61,7 +61,7 @@ class ResourceScore(BatchablePlugin, LoadScore, ABC):
 
     def score_one(self, pod: PodInfo, row: int) -> int:
         requests = pod.shape.derived(self._scored)
-        return self._score_by_nodes(requests, row) if requests else 0
+        return self._scores.one(requests, row) if requests else 0
 
     def _with_devices(self, weights: Weights) -> Columns | None:
         resources = self.cluster.resources
@@ -71,6 +71,9 @@ class ResourceScore(BatchablePlugin, LoadScore, ABC):
 
     def _score_by_nodes(self, requests: ScoredRequests, rows: Rows) -> Any:
         return self._score_rows(requests, rows, self.cluster.resources, self._factors[requests[0]])
+
+    def _state_of(self, requests: ScoredRequests, row: int) -> Hashable:
+        return self.cluster.resources.state(requests[0], row)
 
     def _factors_by_nodes(self, weights: Weights) -> Floats:
         return self._factors_of(weights, self.cluster.resources)

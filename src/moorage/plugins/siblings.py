@@ -48,7 +48,9 @@ class Siblings(Index):
         return [from_labels(labels) for labels in wanted if labels.items() <= pod.labels.items()]
 
     def may_have_any(self, pod: Shape) -> bool:
-        return pod.controller is not None or pod.namespace in self._services
+        owner = pod.controller
+        is_owned = owner is not None and (owner.api_version, owner.kind) in _CONTROLLERS
+        return is_owned or pod.namespace in self._services
 
     def selector(self, pod: Shape) -> Selector:
         """Selects the pod's siblings. Empty if it has no Service and no controller."""

@@ -1,6 +1,6 @@
 """Node resources as columns. Totals are exact integers; columns saturate rather than wrap."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from typing import Any
@@ -40,12 +40,12 @@ class ResourceColumn:
         # Those count a default for a container that requests no CPU or memory.
         self._requested: Floats = np.zeros(size)
         self._left: Floats = np.zeros(size)
-        self._exact: dict[int, tuple[int, int, int]] = {}  # allocatable, requested, non-zero
+        self.exact: dict[int, tuple[int, int, int]] = {}  # allocatable, requested, non-zero
         self._huge_rows: set[int] = set()
 
     @property
     def unused(self) -> bool:
-        return not self._exact and not self.by_devices
+        return not self.exact and not self.by_devices
 
     @property
     def ceiling(self) -> Ints:
@@ -57,7 +57,7 @@ class ResourceColumn:
     def leave_to_devices(self, *, by_devices: bool) -> None:
         self.by_devices = by_devices
         self.free[:] = _PLENTY * by_devices
-        for row, amounts in list(self._exact.items()):
+        for row, amounts in list(self.exact.items()):
             self._store(row, *amounts)
 
     def asked_of_devices(self, nodes: Mask) -> int:
@@ -82,7 +82,7 @@ class ResourceColumn:
         self._left = grown(self._left, size)
 
     def offer(self, row: int, allocatable: int) -> None:
-        _, requested, non_zero = self._exact.get(row, (0, 0, 0))
+        _, requested, non_zero = self.exact.get(row, (0, 0, 0))
         self.allocatable[row] = _saturated(allocatable)
         self.offered[row] = allocatable > 0
         self.divisor[row] = _saturated(max(allocatable, 1))
@@ -93,7 +93,7 @@ class ResourceColumn:
         self._store(row, allocatable, requested, non_zero)
 
     def take(self, row: int, requested: int, non_zero: int) -> None:
-        allocatable, old_requested, old_non_zero = self._exact.get(row, (0, 0, 0))
+        allocatable, old_requested, old_non_zero = self.exact.get(row, (0, 0, 0))
         self._store(row, allocatable, old_requested + requested, old_non_zero + non_zero)
 
     def left_after(self, request: int, rows: Rows) -> Any:
@@ -104,14 +104,14 @@ class ResourceColumn:
     def really_free(self, rows: Rows) -> Any:
         """Like `free`, but without the effect of `NodeResources.supposing`."""
         if isinstance(rows, int):
-            allocatable, requested, _ = self._exact.get(rows, (0, 0, 0))
+            allocatable, requested, _ = self.exact.get(rows, (0, 0, 0))
             return allocatable - requested
         return self.allocatable[rows] - self._requested[rows].astype(np.int64)
 
     def share_taken(self, request: int, rows: Rows) -> Any:
         """The part of allocatable that one more request would leave taken, if any is offered."""
         if isinstance(rows, int):
-            allocatable, requested, _ = self._exact.get(rows, (0, 0, 0))
+            allocatable, requested, _ = self.exact.get(rows, (0, 0, 0))
             return min(requested + request, allocatable) / self.divisor.item(rows)
         share = self._requested[rows] + float(request)
         share /= self.divisor[rows]
@@ -120,7 +120,7 @@ class ResourceColumn:
     def percent(self, request: int, rows: Rows, *, left: bool) -> Any:
         """Exactly what whole percent would be `left`, or else taken, by non-zero requests."""
         if isinstance(rows, int):
-            allocatable, _, non_zero = self._exact.get(rows, (0, 0, 0))
+            allocatable, _, non_zero = self.exact.get(rows, (0, 0, 0))
             taken = min(non_zero + request, allocatable)
             return (allocatable - taken if left else taken) * 100 // max(allocatable, 1)
         part = self._left[rows] - 100.0 * request
@@ -137,9 +137,9 @@ class ResourceColumn:
 
     def _store(self, row: int, allocatable: int, requested: int, non_zero: int) -> None:
         if allocatable or requested or non_zero:
-            self._exact[row] = (allocatable, requested, non_zero)
+            self.exact[row] = (allocatable, requested, non_zero)
         else:
-            self._exact.pop(row, None)
+            self.exact.pop(row, None)
         self.free[row] = _saturated((allocatable or _PLENTY * self.by_devices) - requested)
         self._requested[row], self._left[row] = requested, 100 * (allocatable - non_zero)
 
@@ -185,6 +185,10 @@ class NodeResources:
             return _saturated(max(allocatable - requested, 0)) if nodes[row] else 0
         column = self[resource]
         return sum(column.free[nodes & column.offered].clip(0).tolist())
+
+    def state(self, weights: Iterable[tuple[str, int]], row: int) -> Hashable:
+        """What a node has of these resources, and what its pods request."""
+        return tuple([self[name].exact.get(row) for name, _ in weights])
 
     def have_room(self, row: int, needs: Iterable[tuple[str, int]]) -> bool:
         return all(self[resource].free.item(row) >= request for resource, request in needs)

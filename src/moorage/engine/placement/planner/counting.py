@@ -70,7 +70,9 @@ class Counting:
     # The most that the filters let in, for the pod sets with which that has been tried.
     limits: dict[PodSet, int] = field(default_factory=dict)
 
-    def counts(self, batches: Sequence[Batch], nodes: Mask, total: Total = np.sum) -> list[Count]:
+    def counts(
+        self, batches: Sequence[Batch], nodes: Mask, total: Total = np.add.reduce
+    ) -> list[Count]:
         left: dict[tuple[PodSet, int, int], tuple[Batch, int]] = {}
         for batch in batches:
             if batch.left:
@@ -84,7 +86,9 @@ class Counting:
             by_size.setdefault(size, []).append((batch, count, self.capacity.copies(pod_set) * own))
         return [self._count(alike, batches, total) for alike in by_size.values()]
 
-    def seats(self, part: Part, nodes: Mask, total: Total = np.sum) -> tuple[Any, list[Count]]:
+    def seats(
+        self, part: Part, nodes: Mask, total: Total = np.add.reduce
+    ) -> tuple[Any, list[Count]]:
         """At most how many more members it could seat, whatever its children's rules."""
         counts = self.counts(part.batches, nodes, total)
         seats = _seats(counts)
@@ -139,7 +143,9 @@ class Counting:
     def _times(self, part: Part, nodes: Mask) -> int:
         """At most how many parts like this one could be whole at once."""
         locality = next((each for each in part.localities if each.is_required), None)
-        counts = self.counts(part.batches, nodes, locality.domains.sums if locality else np.sum)
+        counts = self.counts(
+            part.batches, nodes, locality.domains.sums if locality else np.add.reduce
+        )
         missing = part.missing
         spare = sum(count.left for count in counts) - missing
         times: Any = sum(count.room for count in counts) // missing

@@ -33,7 +33,7 @@ _NODES_COMPARED = 100  # at least, while a cheaper one may follow
 _NODES_COMPARED_PER_MEMBER = 4
 _NODES_SEARCHED = 32  # for one member, when backtracking
 _ROUNDING = 1 + 1e-9
-_NO_EVICTION = Option((), Cost())
+_NO_EVICTION = Option((), (), Cost())
 
 
 @dataclass(slots=True)
@@ -84,6 +84,7 @@ class EvictingRoom(Room[Option]):
         self._requests: Amounts = {}  # of the members that are seated
         self._prices: dict[tuple[PodSet, int], _Prices] = {}
         self._serial = count()
+        self._changed: dict[int, int] = {}  # by row: the serial number of its last change
 
     def open_to(self, pod_set: PodSet) -> Mask:
         return self.blockers[pod_set].nodes
@@ -116,11 +117,12 @@ class EvictingRoom(Room[Option]):
             )
             if prices.next is None or is_enough or (read and read[0][0] <= prices.next[0]):
                 _, _, row, as_of, options = heapq.heappop(read)
-                if as_of == now:
+                if as_of == now or self._still_holds(batch, row, as_of, options):
+                    options = options if as_of == now else options[:1]
                     refused = len(self.evictions.refused)
                     if self._take_any(batch, row, options, prices):
                         return True
-                    if len(self.evictions.refused) == refused:
+                    if as_of == now and len(self.evictions.refused) == refused:
                         prices.closed.append(row)
                         continue
             else:
@@ -230,23 +232,41 @@ class EvictingRoom(Room[Option]):
                     self._freeable[pod_set, name][row] = min(free.get(name, 0), 2**62)
         self._copies = self._new_cache()
 
+    def _still_holds(self, batch: Batch, row: int, as_of: int, options: Sequence[Option]) -> bool:
+        """Whether the best of the options that a node had earlier costs the same now."""
+        pod_set = batch.pod_set
+        if not options or self._changed.get(row, -1) >= as_of or self.blockers[pod_set].filters:
+            return False
+        if not (best := options[0]).chosen:
+            return True
+        now = self.evictions.option(self.victims[pod_set], best.chosen)
+        is_loose = now is not None and not any(loss.whole for loss in (*best.losses, *now.losses))
+        return (
+            is_loose
+            and now is not None
+            and now.cost == best.cost
+            and self.root.missing >= self.copies_on(pod_set, row)
+        )
+
     def _take_any(self, batch: Batch, row: int, options: Sequence[Option], prices: _Prices) -> bool:
         refused = len(self.evictions.refused)
         for option in options:
             before, made = self.plan.checkpoint(), len(self.evictions.made)
             if self.take(batch, row, option):
                 freed = (n for each in self.evictions.made[made:] for n in each.nodes)
-                self._reopen(prices, list(dict.fromkeys([row, *map(self.cluster.rows.get, freed)])))
+                rows = dict.fromkeys([row, *(self.cluster.rows.get(node, row) for node in freed)])
+                self._changed |= dict.fromkeys(rows, next(self._serial))
+                self._reopen(prices, [each for each in rows if self.copies_on(batch.pod_set, each)])
                 return True
             if len(self.evictions.refused) > refused:  # nothing else has changed
                 break
             self.plan.roll_back(before)
         return False
 
-    def _reopen(self, prices: _Prices, rows: Sequence[int | None]) -> None:
+    def _reopen(self, prices: _Prices, rows: Sequence[int]) -> None:
         """Their prices may have fallen."""
         for row in rows:
-            if row is not None and prices.nodes.item(row):
+            if prices.nodes.item(row):
                 heapq.heappush(prices.read, ((), next(self._serial), row, -1, ()))
 
     def _prices_in(self, batch: Batch, nodes: Mask) -> _Prices:
@@ -296,7 +316,9 @@ class EvictingRoom(Room[Option]):
         return self.fitting(pod_set, ALL_ROWS, self.spare)  # type: ignore[no-any-return]
 
     def _priced(self, batch: Batch, row: int, prices: _Prices) -> list[tuple[Price, Option]]:
-        priced = [(self._price(batch, row, o, prices), o) for o in self._options(batch, row)]
+        priced = [
+            (self._price(batch, row, o, prices), o) for o in self._options(batch, row, are_few=True)
+        ]
         priced.sort(key=lambda pair: pair[0])
         return priced
 
@@ -335,7 +357,7 @@ class EvictingRoom(Room[Option]):
 
         return self.fitting(pod_set, row, free)  # type: ignore[no-any-return]
 
-    def _options(self, batch: Batch, row: int) -> list[Option]:
+    def _options(self, batch: Batch, row: int, *, are_few: bool = False) -> list[Option]:
         pod_set = batch.pod_set
         if not self.copies_on(pod_set, row):
             return []
@@ -352,7 +374,9 @@ class EvictingRoom(Room[Option]):
         candidates = self.evictions.candidates(victims, here.values()) if short else []
         candidates = [each for each in candidates if each not in blockers]
         gives = [tuple([v.pod.shape.requests.get(name, 0) for name in short]) for v in candidates]
-        return self.evictions.options(victims, candidates, gives, tuple(short.values()), blockers)
+        return self.evictions.options(
+            victims, candidates, gives, tuple(short.values()), blockers, are_few=are_few
+        )
 
     def _short(self, pod_set: PodSet, row: int) -> Amounts:
         lacks = (

@@ -1,7 +1,7 @@
 """The evictions of one plan: choosing them for a shortfall, making them, and taking them back."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -28,7 +28,8 @@ class Request(NamedTuple):
 class Option:
     """Evictions that would make up one shortfall. Good until the plan changes."""
 
-    losses: Sequence[Loss]
+    chosen: Sequence[Victim]
+    losses: Sequence[Loss]  # those, with all that must go with them
     cost: Cost
 
     def among(self, pods: Mapping[str, PodInfo]) -> list[PodInfo]:
@@ -67,7 +68,7 @@ class Evictions:
             key=lambda v: (
                 bool(v.budgets) and harm.breaks_a_budget(v),
                 v.order[0],
-                v.gang is not None and bool(v.gang.takes_along([v.pod])),
+                v.gang is not None and not harm.goes_alone(v),
                 v.order,
             )
         )
@@ -80,20 +81,37 @@ class Evictions:
         gives: Sequence[Vector],
         short: Vector,
         besides: Sequence[Victim] = (),
+        *,
+        are_few: bool = False,
     ) -> list[Option]:
-        """Ways to make up `short` from what the candidates give. `besides` go in any case."""
+        """Ways to make up `short` from what the candidates give. `besides` go in any case.
+
+        With `are_few`, ways that differ only in whose budget or surplus they use are left out,
+        as long as those suffice.
+        """
+        harm = self.harm
         usable = [
             at
-            for at, each in enumerate(candidates)
-            if each.gang is None or self.harm.losses(victims, [each]) is not None
+            for at, v in enumerate(candidates)
+            if not v.gang or harm.goes_alone(v) or harm.losses(victims, [v])
         ]
-        candidates, gives = [candidates[at] for at in usable], [gives[at] for at in usable]
-        options = []
-        for cover in covers(gives, [each.kind for each in candidates], short) if short else [()]:
-            chosen = [*besides, *(candidates[at] for at in cover)]
-            if (losses := self.harm.losses(victims, chosen)) is not None:
-                options.append(Option(losses, self.harm.cost(losses)))
-        return options
+        if len(usable) < len(candidates):
+            candidates, gives = [candidates[at] for at in usable], [gives[at] for at in usable]
+
+        def told_apart_by(kinds: Sequence[Hashable]) -> list[Option]:
+            found = covers(gives, kinds, short) if short else [()]
+            chosen = ([*besides, *(candidates[at] for at in cover)] for cover in found)
+            return list(filter(None, (self.option(victims, each) for each in chosen)))
+
+        if are_few:
+            options = told_apart_by([each.kind for each in candidates])
+            if not any(o.cost.budgets_broken or any(e.whole for e in o.losses) for o in options):
+                return options
+        return told_apart_by([(v.kind, v.budgets, v.gang and v.pod) for v in candidates])
+
+    def option(self, victims: Victims, chosen: Sequence[Victim]) -> Option | None:
+        losses = self.harm.losses(victims, chosen)
+        return None if losses is None else Option(chosen, losses, self.harm.cost(losses))
 
     def make(self, option: Option, request: Request) -> bool:
         """Take its pods off their nodes, unless the vote refuses any."""

@@ -128,8 +128,9 @@ class Harm:
         self._allowed: dict[str, int] = {}  # by budget, before the plan
         self._weights: dict[str, int] = {PODS: 0}
         self._known: dict[Victims, dict[PodInfo, Victim | None]] = {}
-        # A large gang is judged from each of its nodes, so these two are kept until it changes.
+        # A large gang is judged from each of its nodes, so these are kept until it changes.
         self._whole: dict[Gang, dict[tuple[Victims, Gang], Loss | None]] = {}  # by root, then part
+        self._alone: dict[Gang, dict[Victim, bool]] = {}
         self._broken: dict[Loss, int] = {}
 
     def weight(self, resource: str) -> int:
@@ -154,10 +155,20 @@ class Harm:
         """The plan has evicted its pods (1), or has undone that (-1)."""
         if gang := loss.victims[0].gang:
             self._whole[gang].clear()
+            self._alone.pop(gang, None)
         for victim in loss.victims:
             for key in victim.budgets:
                 self.spent[key] += sign
                 self._broken.clear()
+
+    def goes_alone(self, victim: Victim) -> bool:
+        """Whether its gang can spare it now."""
+        if victim.gang is None:
+            return True
+        known = self._alone.setdefault(victim.gang, {})
+        if victim not in known:
+            known[victim] = not victim.gang.takes_along([victim.pod])
+        return known[victim]
 
     def is_overspent(self, victim: Victim) -> bool:
         """Whether the plan has broken one of its budgets."""
@@ -230,7 +241,7 @@ class Harm:
         size = max(request * self.weight(name) for name, request in pod.shape.requests.items())
         leads = gang is not None and is_named_as_leader(pod)
         cost = Cost(0, standing.priority, size * seconds, 1, size)
-        kind = standing.kind, standing.budgets, gang and pod
+        kind = standing.kind
         return Victim(
             pod,
             cost,

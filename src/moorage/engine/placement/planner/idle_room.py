@@ -1,7 +1,7 @@
 """Room that is free now."""
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice, repeat
 from typing import Any
@@ -41,8 +41,6 @@ class IdleRoom(Room[None]):
         self.denial: Status | None = None  # the last that they gave
         self._nominated = nominated
         self._answers = answers
-        # The nodes for the rest of the batch that was seated last. Any rollback outdates them.
-        self._ahead: tuple[Batch, int, Iterator[int]] | None = None
         self._filtered: dict[PodSet, tuple[int, Mask]] = {}  # with the cluster's version
 
     def open_to(self, pod_set: PodSet) -> Mask:
@@ -59,33 +57,22 @@ class IdleRoom(Room[None]):
         return copies * self._filtered[pod_set][1] if member else copies
 
     def best(self, batch: Batch, nodes: Mask) -> bool:
-        before = self.plan.checkpoint()
+        """It goes on with the members after that one, as far as they are wanted and missing."""
+        seated = batch.seated
+        count = max(min(batch.wanted - seated, batch.part.missing_above), 1)
         try:
-            return self._best(batch, nodes)
+            while count and not self._is_denied(batch):
+                row, before = self._nominated.get(batch.next.pod.uid), batch.seated
+                if row is not None and self._takes(batch, row, nodes):
+                    self.seat(batch, row)
+                else:
+                    self._seat_in_turn(batch, self._open_now(batch, nodes), count)
+                if batch.seated == before:
+                    break
+                count -= batch.seated - before
         except PodError as error:  # the gang may do without this member
-            self.plan.roll_back(before)
             self.errors.append(error)
-            return False
-
-    def _best(self, batch: Batch, nodes: Mask) -> bool:
-        pod_set, member = batch.pod_set, batch.next
-        if self._is_denied(batch):
-            return False
-        row = self._nominated.get(member.pod.uid)
-        if row is None and self._ahead and self._ahead[:2] == (batch, self.cluster.version):
-            row = next(self._ahead[2], None)
-        else:
-            self._ahead = None
-        is_open = row is not None and nodes.item(row) and self.copies_on(pod_set, row)
-        if row is None or not (is_open and self._passes(batch, row)):
-            copies = self._open_now(batch, nodes)
-            self._ahead = (batch, 0, self._in_turn(batch, copies))
-            if not copies.any() or (row := next(self._ahead[2], None)) is None:
-                return False
-        self.seat(batch, row)
-        if self._ahead:
-            self._ahead = (batch, self.cluster.version, self._ahead[2])
-        return True
+        return batch.seated > seated
 
     def choices(self, batch: Batch, nodes: Mask) -> Iterator[Choice[None]]:
         if self._is_denied(batch):
@@ -110,11 +97,15 @@ class IdleRoom(Room[None]):
         self, part: Part, locality: Locality, seats: Floats, counts: Sequence[Count]
     ) -> list[Any]:
         """Where it is nominated, then where most members fit, the lowest tier, and the tightest."""
-        domains, members = locality.domains, [e.pod for b in part.batches for e in b.members]
+        domains, uids = locality.domains, (e.pod.uid for b in part.batches for e in b.members)
         room: Any = sum(count.room for count in counts)
-        keys: list[Any] = [*locality.tightness(sum_of(pod.shape.requests for pod in members), room)]
+        requests = sum_of(
+            {name: n * len(b.members) for name, n in b.pod_set.pod.shape.requests.items()}
+            for b in part.batches
+        )
+        keys: list[Any] = [*locality.tightness(requests, room)]
         keys += (domains.tiers, -seats)
-        if rows := [self._nominated[p.uid] for p in members if p.uid in self._nominated]:
+        if self._nominated and (rows := [self._nominated[u] for u in uids if u in self._nominated]):
             keys.append(-domains.sums(mask_of(rows, self.cluster.size)))
         return keys
 
@@ -123,54 +114,67 @@ class IdleRoom(Room[None]):
         self.denial = denial or self.denial
         return bool(denial)
 
-    def _passes(self, batch: Batch, row: int) -> bool:
-        filters, size = batch.pod_set.changing, self.cluster.size
-        return filters is None or self.filtered(filters, batch.next, mask_of(row, size)).item(row)
+    def _takes(self, batch: Batch, row: int, nodes: Mask) -> bool:
+        pod_set = batch.pod_set
+        if not (nodes.item(row) and self.copies_on(pod_set, row)):
+            return False
+        alone = mask_of(row, len(nodes))
+        return not pod_set.changing or self.filtered(pod_set.changing, batch.next, alone).item(row)
 
-    def _open_now(self, batch: Batch, nodes: Mask) -> Ints:
-        copies = super().copies(batch.pod_set) * nodes
-        is_known = batch.next.pod is batch.pod_set.pod and not (
-            self.seats or batch.pod_set.ties.opens
-        )
-        if batch.pod_set.changing and not is_known:
-            copies *= self.filtered(batch.pod_set.changing, batch.next, copies > 0)
-        return copies
+    def _open_now(self, batch: Batch, nodes: Mask) -> Mask:
+        pod_set = batch.pod_set
+        nodes = nodes & (super().copies(pod_set) > 0)
+        is_known = batch.next.pod is pod_set.pod and not (self.seats or pod_set.ties.opens)
+        if pod_set.changing and not is_known:
+            return self.filtered(pod_set.changing, batch.next, nodes)
+        return nodes
 
-    def _in_turn(self, batch: Batch, copies: Ints) -> Iterator[int]:
+    def _seat_in_turn(self, batch: Batch, nodes: Mask, count: int) -> None:
+        """Up to `count` members, until one is refused the node that was meant for it."""
+        filters, is_first, limit = batch.pod_set.changing, True, self.cluster.time_limit
+        for row in self._in_turn(batch, nodes, count) if nodes.any() else ():
+            if not is_first:
+                limit.check()
+                if batch.next.pod.uid in self._nominated or self._is_denied(batch):
+                    return
+                if filters and batch.pod_set.ties.is_set_by_first:
+                    filters, nodes = None, self.filtered(filters, batch.next, nodes)
+                if not (self._takes(batch, row, nodes) if filters else nodes.item(row)):
+                    return
+            self.seat(batch, row)
+            is_first = False
+
+    def _in_turn(self, batch: Batch, nodes: Mask, count: int) -> Iterable[int]:
         """Nodes for the batch's next members. Each must be seated before the next is asked for."""
-        pod_set, member, rows = batch.pod_set, batch.next, copies.nonzero()[0]
-        count = batch.wanted - batch.seated if batch.seated < batch.wanted else batch.left
-        answer, profile = self._answers.get(member.pod.uid), pod_set.profile
-        localities = (each for part in batch.part.path for each in part.localities)
+        pod_set, member, rows = batch.pod_set, batch.next, nodes.nonzero()[0]
+        answer, copies = self._answers.get(member.pod.uid), super().copies(pod_set)
         if self.is_tight:
             rows = rows.take(self._left_over(pod_set, rows).argsort(kind="stable"))
-            yield from _filling(rows, copies, count)
-        elif locality := next(localities, None):
-            yield from self._close_together(batch, locality, copies, count)
-        elif count == 1 or answer or not profile.scores_by_node(member.pod):
-            yield self.state.best_row(member, rows, answer)
-        else:
-            yield from self._by_score(batch, rows, count)
+            return list(_filling(rows, copies, count))
+        if locality := batch.part.nearest_locality:
+            return self._close_together(batch, locality, copies * nodes, count)
+        if count == 1 or answer or not pod_set.profile.scores_by_node(member.pod):
+            return [self.state.best_row(member, rows, answer)]
+        return self._by_score(batch, rows, copies, count)
 
-    def _by_score(self, batch: Batch, rows: RowList, count: int) -> Iterator[int]:
+    def _by_score(self, batch: Batch, rows: RowList, copies: Ints, count: int) -> Iterator[int]:
         """As if each member were scored alone, though only the last one's node is scored again."""
-        pod_set, pod, draw = batch.pod_set, batch.next.pod, self.state.random.random
+        pod, draw = batch.next.pod, self.state.random.random
         totals = self.state.rank(batch.next, rows).total
-        best = self._highest(totals, count)
-        heap = [(-totals.item(index), draw(), rows.item(index)) for index in best]
+        best = ((totals.item(at), rows.item(at)) for at in self._highest(totals, count))
+        # The last is the part of the total that a member changes, once that is known.
+        heap: list[Any] = [(-total, draw(), row, copies.item(row), None) for total, row in best]
         heapq.heapify(heap)
-        rescore, last = pod_set.profile.node_score, (-1, 0.0)
-        for _ in range(count):
-            if not heap:
-                return
-            total, _, row = heapq.heappop(heap)
-            if self.copies_on(pod_set, row) == 1:
-                yield row
-                continue
-            before = last[1] if last[0] == row else rescore(pod, row)
+        score = batch.pod_set.profile.node_score
+        while heap and count:
+            total, _, row, room, before = heapq.heappop(heap)
+            count -= 1
+            if room > 1 and count and before is None:
+                before = score(pod, row)
             yield row
-            last = (row, rescore(pod, row))
-            heapq.heappush(heap, (total + before - last[1], draw(), row))
+            if room > 1 and count:
+                after = score(pod, row)
+                heapq.heappush(heap, (total + before - after, draw(), row, room - 1, after))
 
     def _close_together(
         self, batch: Batch, locality: Locality, copies: Ints, count: int

@@ -182,7 +182,7 @@ class LeastHarm:
             seat.victims = [*seat.victims, *(victim.pod for victim in each.loss.victims)]
             seat.grounds = seat.grounds or each.grounds
         for batch in dict.fromkeys(room.batches):
-            locality = next((each for part in batch.part.path for each in part.localities), None)
+            locality = batch.part.nearest_locality
             if locality and batch.seated > 1:
                 members = sorted(batch.members[: batch.seated], key=lambda e: rank_of(e.pod))
                 by_row: dict[int, list[Seat]] = {}

@@ -64,6 +64,15 @@ class Part:
             part = part.parent
 
     @property
+    def nearest_locality(self) -> Locality | None:
+        return next((each for part in self.path for each in part.localities), None)
+
+    @property
+    def missing_above(self) -> int:
+        """The most that it, or a part that it is in, is missing."""
+        return max(part.missing for part in self.path) if self.parent else self.missing
+
+    @property
     def children_missing(self) -> int:
         return self.demand.min_children - self.whole_children
 

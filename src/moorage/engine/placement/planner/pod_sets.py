@@ -135,7 +135,7 @@ def _filter(
         ties: dict[Plugin, Ties] = {
             p: p.ties(pod, gang) for p in pod_set.changing.filters if not fit.pod_status
         }
-        pod_set.ties = reduce(Ties.and_also, ties.values(), Ties())
+        pod_set.ties = reduce(Ties.and_also, ties.values()) if ties else Ties()
         if pod_set.ties.opens:
             nodes = fit.without(lambda plugin: plugin in ties and ties[plugin].opens)
     pod_set.fit, pod_set.nodes, pod_set.kept = fit, nodes, state.nominated_pods.kept(pod, profile)

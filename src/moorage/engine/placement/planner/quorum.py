@@ -22,7 +22,7 @@ class Quorum:
         self._nominated = nominated
         self._importance: dict[QueuedPod, tuple[Any, ...]] = {}
         for batch in root.batches:
-            if len(batch.members) > 1 and any(part.localities for part in batch.part.path):
+            if len(batch.members) > 1 and batch.part.nearest_locality:
                 batch.members.sort(key=lambda entry: rank_of(entry.pod))
             if self.has_surplus:
                 self._importance.update((e, self._importance_of(e)) for e in batch.members)

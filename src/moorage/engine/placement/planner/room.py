@@ -87,7 +87,13 @@ class Room(ABC, Generic[W]):
     def most_alone(self, pod_set: PodSet, nodes: Mask) -> int:
         """How many of its members greedy seating finds room for, with no others."""
         before = self.plan.checkpoint()
-        batch = Batch(pod_set, Part(Demand("", 0, ()), None), "", pod_set.members)
+        batch = Batch(
+            pod_set,
+            Part(Demand("", len(pod_set.members), ()), None),
+            "",
+            pod_set.members,
+            len(pod_set.members),
+        )
         while batch.left and self.best(batch, nodes):
             self.cluster.time_limit.check()
         most = batch.seated
@@ -102,8 +108,12 @@ class Room(ABC, Generic[W]):
             return np.zeros_like(nodes)
 
     def seat(self, batch: Batch, row: int) -> Seat:
-        entry = batch.next
-        seat = Seat(entry, row, self.plan.place(entry.pod, row, entry.profile))
+        entry, before = batch.next, self.plan.checkpoint()
+        try:
+            seat = Seat(entry, row, self.plan.place(entry.pod, row, entry.profile))
+        except PodError:
+            self.plan.roll_back(before)
+            raise
         self.seats.append(seat)
         self.batches.append(batch)
         self._count(batch, row, 1)

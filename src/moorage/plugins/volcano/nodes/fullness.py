@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any
 
+import numpy as np
+
 from moorage.api.quantity import INT64_MAX
 from moorage.api.requests import CPU, MEMORY, Amounts
 from moorage.engine.cache.arrays import Floats, RowList
@@ -22,9 +24,9 @@ def _other_resources(listed: str) -> list[str]:
 ResourceWeights = Annotated[dict[str, Weight], Each(1, "resources", _other_resources)]
 
 
-def of_nodes(cluster: Cluster, rows: RowList) -> Measure:
+def of_nodes(cluster: Cluster, rows: RowList | slice) -> Measure:
     columns = cluster.resources
-    return lambda name: (columns[name].allocatable.take(rows), columns[name].really_free(rows))
+    return lambda name: (columns[name].allocatable[rows], columns[name].really_free(rows))
 
 
 def fullness(
@@ -40,6 +42,8 @@ def fullness(
         size, free = measure(name)
         left, offered = free - float(min(requests[name], INT64_MAX)), size > 0
         fits &= (left >= 0) | ~offered
-        total += (left if name in emptiest else size - left) * offered * weight / size.clip(1)
+        total += (
+            (left if name in emptiest else size - left) * offered * weight / np.maximum(size, 1)
+        )
     scores: Floats = total * fits * MAX_SCORE / sum(weights.values())
     return scores
