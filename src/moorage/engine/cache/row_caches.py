@@ -160,7 +160,8 @@ class StateCache(RowCache[K]):
 
     def _update(self, key: K, column: Ints, changed: list[int]) -> None:
         if len(changed) > _ROWS_LOOKED_UP:
-            return super()._update(key, column, changed)
+            super()._update(key, column, changed)
+            return
         known, new = self._known_for(key), {}
         for row in set(changed):
             if (value := known.get(state := self._state_of(key, row))) is None:

@@ -90,21 +90,24 @@ class Blockers:
         self, member: QueuedPod, row: int, suspects: Sequence[Victim]
     ) -> tuple[Victim, ...] | None:
         """Lift them all, and put back those that it can do with, the dearest first."""
-        cluster, guilty = self._cluster, []
+        cluster, dearest_first = self._cluster, suspects[::-1]
         homes = {each: cluster.names[cluster.pod_rows[each.pod.uid]] for each in suspects}
+
+        def passes_with(victim: Victim) -> bool:
+            before = plan.checkpoint()
+            plan.add(victim.pod, homes[victim])
+            if not (passes := self.passes(member, row)):
+                plan.roll_back(before)
+            return passes
+
         with Plan(cluster) as plan:
             for each in suspects:
                 plan.remove(each.pod)
-            is_open = self.passes(member, row)
-            for each in reversed(suspects):
-                before = plan.checkpoint()
-                plan.add(each.pod, homes[each])
-                was_open, is_open = is_open, self.passes(member, row)
-                # While it is shut, the member may lack a neighbour that it needs.
-                if not is_open and (was_open or not self._pod_set.is_needy):
-                    if not was_open:
-                        return None
-                    plan.roll_back(before)
-                    guilty.append(each)
-                    is_open = True
-        return tuple(guilty) if is_open and guilty else None
+            needed = None
+            if not self.passes(member, row):  # one of them may be the neighbour that it needs
+                needed = next(
+                    filter(passes_with, dearest_first if self._pod_set.is_needy else ()), None
+                )
+                if needed is None:
+                    return None
+            return tuple(e for e in dearest_first if e is not needed and not passes_with(e)) or None

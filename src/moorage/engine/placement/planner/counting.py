@@ -169,20 +169,29 @@ class Counting:
         return Count(left, room, seats, pod_sets, copies)
 
     def _has_resources(self, counts: list[Count], missing: int, total: Total) -> Any:
-        """Whether the nodes' free resources add up to what the smallest members request."""
+        """Whether each resource alone would do for the members that request least of it."""
         enough: Any = True
         requests = [dict(count.pod_sets[0].needs) for count in counts]
         for resource in dict.fromkeys(name for each in requests for name in each):
             asking = [
-                (each.get(resource, 0), count) for each, count in zip(requests, counts, strict=True)
+                (min(e.get(resource, 0), INT64_MAX), c)
+                for e, c in zip(requests, counts, strict=True)
             ]
-            wanted, left, free = 0, missing, np.zeros(len(counts[0].copies), np.int64)
-            for request, count in sorted(asking, key=lambda pair: pair[0]):
-                wanted, left = wanted + request * min(count.left, left), max(left - count.left, 0)
+            asking.sort(key=lambda pair: pair[0])
+            free, left, members, wanted = np.zeros_like(counts[0].copies), missing, 0, 0
+            for request, count in asking:
+                taken = min(count.left, left)
+                left, members, wanted = (
+                    left - taken,
+                    members + taken * bool(request),
+                    wanted + taken * request,
+                )
                 for pod_set in count.pod_sets if request else ():
                     own = self.capacity.free(pod_set, resource) * (count.copies > 0)
                     np.maximum(free, own, out=free)
+            smallest = next(request for request, _ in asking if request)
             enough &= total(free.astype(np.float64)) >= wanted * (1 - _ROUNDING)
+            enough &= total(np.minimum(free // smallest, missing)) >= members
         return enough
 
 

@@ -19,7 +19,7 @@ from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.planner.blockers import Blockers
 from moorage.engine.placement.planner.counting import Count
-from moorage.engine.placement.planner.evictions import Evictions, Option, Request
+from moorage.engine.placement.planner.evictions import Eviction, Evictions, Option, Request
 from moorage.engine.placement.planner.harm import Cost, LatestStarts, Leaving, Loss
 from moorage.engine.placement.planner.parts import Batch, Part
 from moorage.engine.placement.planner.pod_sets import PodSet
@@ -32,6 +32,7 @@ Price = tuple[float, ...]
 _NODES_COMPARED = 100  # at least, while a cheaper one may follow
 _NODES_COMPARED_PER_MEMBER = 4
 _NODES_SEARCHED = 32  # for one member, when backtracking
+_SEATS_RECHECKED = 16
 _ROUNDING = 1 + 1e-9
 _NO_EVICTION = Option((), (), Cost())
 
@@ -80,6 +81,7 @@ class EvictingRoom(Room[Option]):
         self._occupied = {each: own.freeable(PODS) for each, own in victims.items()}
         self._lowest = {each: own.lower_bounds(())[0] for each, own in victims.items()}
         self.victim_count = max((int(each.sum()) for each in self._occupied.values()), default=0)
+        self._has_needy = any(each.is_needy for each in pod_sets)
         self._seated: dict[str, Ints] = {}
         self._requests: Amounts = {}  # of the members that are seated
         self._prices: dict[tuple[PodSet, int], _Prices] = {}
@@ -162,6 +164,9 @@ class EvictingRoom(Room[Option]):
             return False
         if self._short(pod_set, row) or not self.blockers[pod_set].passes(member, row):
             return False
+        # It may have evicted a pod that an earlier member needs. Large gangs find out at the end.
+        if way.losses and len(self.seats) < _SEATS_RECHECKED and not self.seats_hold():
+            return False
         self.seat(batch, row)
         self._count_seated(member.pod.shape.requests, row, 1)
         self.plan.on_roll_back(partial(self._count_seated, member.pod.shape.requests, row, -1))
@@ -202,6 +207,30 @@ class EvictingRoom(Room[Option]):
         return Request(
             self.victims[pod_set], pod, rest, lacking - {PODS} or set(pod.shape.requests)
         )
+
+    def seats_hold(self, returned: Eviction | None = None) -> bool:
+        """Whether the seated members pass the filters again, in turn.
+
+        A later member's victim may be one that an earlier needs, and one put back may repel it.
+        """
+        names = self.cluster.names
+        if not (returned or self._has_needy):
+            return True
+        seats = list(zip(self.seats, (batch.pod_set for batch in self.batches), strict=True))
+        if returned and not self._has_needy:
+            shapes, nodes = [each.pod.shape for each in returned.loss.victims], set(returned.nodes)
+            seeing = {
+                s for s in self.blockers if any(s.profile.depends_on_pod(s.pod, e) for e in shapes)
+            }
+            seats = [(seat, s) for seat, s in seats if s in seeing or names[seat.row] in nodes]
+        with Plan(self.cluster) as again:
+            for seat, _ in seats:
+                again.remove(seat.entry.pod)
+            for seat, pod_set in seats:
+                if not self.blockers[pod_set].passes(seat.entry, seat.row):
+                    return False
+                again.add(seat.entry.pod, names[seat.row])
+        return True
 
     def likeliest(self, pod_set: PodSet) -> list[int]:
         """The nodes with possible victims, those with the lowest and youngest first."""

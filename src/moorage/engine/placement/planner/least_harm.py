@@ -42,7 +42,7 @@ class LeastHarm:
         """Finish the arrangement in the plan, and keep it if it is the cheapest. It is undone."""
         room, before = self._room, self._room.plan.checkpoint()
         for_nodes = len(self._evictions.made)
-        if all(map(self._free_quota, self._last_batches())) and self._neighbours_remain(None):
+        if all(map(self._free_quota, self._last_batches())) and room.seats_hold():
             by_row: dict[int, set[PodSet]] = {}
             for seat, batch in zip(room.seats, room.batches, strict=True):
                 by_row.setdefault(seat.row, set()).add(batch.pod_set)
@@ -131,7 +131,7 @@ class LeastHarm:
     def _fits_with(self, eviction: Eviction) -> bool:
         """With its pods back."""
         is_admitted = all(self._is_admitted(batch) for batch in self._last_batches())
-        return is_admitted and self._neighbours_remain(eviction)
+        return is_admitted and self._room.seats_hold(eviction)
 
     def _is_admitted(self, batch: Batch) -> bool:
         pod, profile = _last_of(batch), batch.pod_set.profile
@@ -146,32 +146,6 @@ class LeastHarm:
         """False if the gang reclaims, but with all its members is past its guaranteed share."""
         is_claimant = any(each.grounds.needs_entitlement for each in needed)
         return not is_claimant or all(map(self._is_admitted, self._last_batches()))
-
-    def _neighbours_remain(self, returned: Eviction | None) -> bool:
-        """Whether each member passes the filters again, in turn.
-
-        A later member's victim may be one that an earlier needs, and one put back may repel it.
-        """
-        room, seats = self._room, list(zip(self._room.seats, self._room.batches, strict=True))
-        if not any(batch.pod_set.is_needy for batch in self._last_batches()):
-            if returned is None:
-                return True
-            pods, nodes = [v.pod for v in returned.loss.victims], set(returned.nodes)
-            seeing = {
-                each
-                for each in (batch.pod_set for batch in self._last_batches())
-                if any(each.profile.depends_on_pod(each.pod, pod.shape) for pod in pods)
-            }
-            names = self._cluster.names
-            seats = [(s, b) for s, b in seats if b.pod_set in seeing or names[s.row] in nodes]
-        with Plan(self._cluster) as again:
-            for seat, _ in seats:
-                again.remove(seat.entry.pod)
-            for seat, batch in seats:
-                if not room.blockers[batch.pod_set].passes(seat.entry, seat.row):
-                    return False
-                again.add(seat.entry.pod, self._cluster.names[seat.row])
-        return True
 
     def _seats(self, evictions: Sequence[Eviction]) -> list[Seat]:
         """Copies of the plan's, with their victims. Neighbouring ranks get neighbouring nodes."""

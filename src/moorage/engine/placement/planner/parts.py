@@ -44,7 +44,7 @@ class Part:
     def __init__(self, demand: Demand, parent: "Part | None") -> None:
         self.demand = demand
         self.parent = parent
-        self.localities = [demand.locality] if demand.locality else []
+        self.localities = [demand.locality] if demand.locality else []  # the outermost first
         self.hints: list[Locality] = []  # those of them that are not required, but likely needed
         self.children: list[Part] = []
         self.own: list[Batch] = []
@@ -65,7 +65,7 @@ class Part:
 
     @property
     def nearest_locality(self) -> Locality | None:
-        return next((each for part in self.path for each in part.localities), None)
+        return next((each for part in self.path for each in part.localities[-1:]), None)
 
     @property
     def missing_above(self) -> int:
@@ -176,7 +176,12 @@ def _part(
     entries: Mapping[PodInfo, tuple[QueuedPod, PodSet]],
     groups: Mapping[PodSet, _Group],
 ) -> Part:
+    outer: list[Locality] = []
+    while _only_wraps(demand):
+        outer += filter(None, [demand.locality])
+        demand = demand.children[0]
     part = Part(demand, parent)
+    part.localities[:0] = outer
     alike: dict[tuple[PodSet, str], list[QueuedPod]] = {}
     for pod in demand.members:
         entry, pod_set = entries[pod]
@@ -205,11 +210,20 @@ def _part(
     return part
 
 
+def _only_wraps(demand: Demand) -> bool:
+    """Whether it adds nothing to its one child but a wider domain."""
+    if demand.members or len(demand.children) != 1 or demand.min_children != 1:
+        return False
+    child = demand.children[0]
+    is_same = (demand.name, demand.missing_by_role) == (child.name, child.missing_by_role)
+    return is_same and demand.missing <= child.missing
+
+
 def _tie(cluster: Cluster, part: Part, group: _Group) -> None:
     for key in group.keys:
         domains = cluster.shared(LabelDomains).of((key,))
         locality = Locality(domains, np.ones(len(domains.tiers), np.bool_), group.is_certain)
-        part.localities.append(locality)
+        part.localities.insert(0, locality)
         part.hints += [] if group.is_certain else [locality]
 
 

@@ -202,7 +202,11 @@ class Planner:
             return None
         for pod_set in self.pod_sets:
             ties, size = pod_set.ties, len(pod_set.members)
-            is_telling = pod_set.changing and ties.is_greedy and not ties.opens and size > 1
+            others = (
+                each.pod.shape for each in self.pod_sets if ties.opens and each is not pod_set
+            )
+            needs_others = any(pod_set.profile.depends_on_pod(pod_set.pod, each) for each in others)
+            is_telling = pod_set.changing and ties.is_greedy and not needs_others and size > 1
             if is_telling and (most := room.most_alone(pod_set, nodes)) < size:
                 counting.limits[pod_set] = most
         return counting if counting.could_be_whole(root, nodes) else None

@@ -92,6 +92,8 @@ class Search:
                     return
             if not batch.pod_set.ties.opens and (batch.pod_set.ties.commutes or not thorough):
                 self._set(batch, "is_closed", True)
+        if self._stuck and self._stuck.part.nodes is not None:  # others were seated in its place
+            self._note_dead_end(self._stuck, self._stuck.part.nodes)
 
     def _at_best(self, batch: Batch) -> Any:
         """Returns whether it is worth trying another batch in this one's place."""
@@ -175,7 +177,7 @@ class Search:
 
     def _note_dead_end(self, batch: Batch, nodes: Mask) -> None:
         self._stuck, seats = batch, self._room.seats
-        if batch.pod_set.error:
+        if batch.pod_set.error or batch.seated == len(batch.members):
             return
         if self.dead_end is None or len(seats) > len(self.dead_end.seats):
             self.dead_end = DeadEnd(list(seats), batch.next, nodes)
