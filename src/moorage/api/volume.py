@@ -38,6 +38,14 @@ class ImageSource(Model, frozen=True):
     reference: str = ""
 
 
+class HostPath(Model, frozen=True):
+    pass
+
+
+class EmptyDir(Model, frozen=True):
+    medium: str = ""
+
+
 class NumberedDisk(Model, frozen=True):
     volume_id: str = msgspec.field(default="", name="volumeID")
 
@@ -80,8 +88,17 @@ class Volume(InTreeDisks, frozen=True):
     image: ImageSource | None = None
     iscsi: IscsiDisk | None = None
     rbd: RbdDisk | None = None
+    host_path: HostPath | None = None
+    empty_dir: EmptyDir | None = None
 
     @property
     def affects_placement(self) -> bool:
         """False for sources that any node can mount, such as a ConfigMap, a token or an image."""
+        if self.host_path or self.empty_dir:
+            return False
         return self != Volume(name=self.name, image=self.image)
+
+    @property
+    def is_on_node(self) -> bool:
+        """Whether it keeps data on the node's own disk."""
+        return bool(self.host_path or (self.empty_dir and self.empty_dir.medium != "Memory"))

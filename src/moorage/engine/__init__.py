@@ -10,6 +10,7 @@ from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.time_limit import OutOfTime
 from moorage.engine.framework.fit import Fit
+from moorage.engine.framework.moves import MOVE, Move
 from moorage.engine.framework.post_filter import Candidate
 from moorage.engine.framework.status import (
     AWAITING_ANSWER,
@@ -23,12 +24,14 @@ from moorage.engine.placement.trial import Trial
 
 __all__ = [
     "AWAITING_ANSWER",
+    "MOVE",
     "SCHEDULER_ERROR",
     "UNSCHEDULABLE",
     "Candidate",
     "Cluster",
     "Fit",
     "Mask",
+    "Move",
     "OutOfTime",
     "PodError",
     "PodInfo",

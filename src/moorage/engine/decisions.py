@@ -44,7 +44,7 @@ class Rejection:
     nominated: str = ""
     victims: tuple[PodInfo, ...] = ()  # to evict, to make room on the nominated node
     post_filter_writes: tuple[object, ...] = ()
-    action: str = ""  # see `Evict.action`
+    action: str = ""  # see `Evict.action`; for a `MOVE`, only the Eviction API may be used
 
     def __post_init__(self) -> None:
         self.message = brief(self.message, MESSAGE_LENGTH)

@@ -32,8 +32,9 @@ from moorage.engine.decisions import (
 from moorage.engine.framework.nominated import NominatedPods
 from moorage.engine.framework.post_filter import Candidate
 from moorage.engine.framework.profile import Profile
-from moorage.engine.framework.status import WAITING_FOR_GANG, PodError, TooSlow
+from moorage.engine.framework.status import UNSCHEDULABLE, WAITING_FOR_GANG, PodError, TooSlow
 from moorage.engine.gangs.index import Gangs
+from moorage.engine.placement.bookings import Bookings
 from moorage.engine.placement.extenders import ExtenderAnswers
 from moorage.engine.placement.gang.attempt import GangAttempt
 from moorage.engine.placement.gang.coordinator import GangCoordinator
@@ -73,6 +74,7 @@ class Engine:
         self.orders: list[TimedOrder] = []  # those that were added
         self._fallback = profiles[0].name if adopt_all else ""
         self._tracker = Tracker(cluster, self._queue, self.profile_for)
+        self._bookings = Bookings(cluster, self._queue, self._tracker, clock)
         # For `config`, which hands it to the orders that it adds. All others have `view`.
         self.state = EngineState(
             cluster,
@@ -81,6 +83,7 @@ class Engine:
             cluster.shared(NominatedPods),
             cluster.index(Gangs),
             self._tracker,
+            self._bookings,
             clock,
             random.Random(seed),
             ExtenderAnswers(cluster),
@@ -159,6 +162,8 @@ class Engine:
         self.cluster.step += 1
         self._tracker.observe(kind, old, new)
         self._gangs.observe(kind, old, new)
+        if self._bookings and kind is POD:
+            self._bookings.note_pod((new or old).metadata.uid)
         if self.orders and kind is POD:
             for order in self.orders:
                 order.observe_pod(old, new)
@@ -196,6 +201,7 @@ class Engine:
         subject: PodInfo | GangKey,
         *,
         evicting: bool = True,
+        moving: bool = False,
         nodes: Mask | None = None,
         ignore_nomination: bool = False,
         members: Sequence[PodInfo] = (),
@@ -204,7 +210,8 @@ class Engine:
         """What an attempt on a pod alone, or on a gang, would do now. It changes nothing.
 
         Ties fall as they would next, and no extender is asked. It has the time that the attempt
-        would have, and raises `PodError`.
+        would have, and raises `PodError`. With `moving` it looks for moves first, whether or not
+        the profile would make them.
 
         A pod may be a `View.stand_in`. Only `nodes` are tried for it, and with `ignore_nomination`
         as if it had none. For a gang, `members` and `need` stand in for its own.
@@ -214,7 +221,7 @@ class Engine:
         state = replace(self.state, random=dice, time_stage=None, on_attempt=None)
         if isinstance(subject, PodInfo):
             usable = self.cluster.usable
-            propose = partial(PodAttempts(state).propose, evicting=evicting)
+            propose = partial(PodAttempts(state).propose, evicting=evicting, moving=moving)
             with self._nominations.set_aside([subject.uid] if ignore_nomination else ()):
                 entry = self._stand_in_entry(subject)
                 return state.ask(1, propose, entry, usable if nodes is None else nodes & usable)
@@ -228,7 +235,7 @@ class Engine:
         def propose_gang() -> Proposal:
             with Plan(self.cluster) as plan:
                 attempt = GangAttempt(state, queued, entries, {}, need)
-                return attempt.propose(plan, evicting=evicting)
+                return attempt.propose(plan, evicting=evicting, moving=moving)
 
         return state.ask(len(entries), propose_gang)
 
@@ -263,12 +270,13 @@ class Engine:
         orders = (order.next_alarm() for order in self.orders)
         resize = self._resizes.next_timer() if self._resizes else None
         timers = self._queue.next_timer(), self._gangs.next_alarm(), resize, *orders
-        return _earliest(self.next_due(), *timers)
+        return _earliest(self.next_due(), self._bookings.next_expiry(), *timers)
 
     def next_deadline(self) -> float | None:
         """When time alone may next change a decision. Idle cycles and safety nets do not count."""
         orders = (order.next_deadline() for order in self.orders)
-        return _earliest(self._queue.next_deadline(), self._gangs.next_alarm(), *orders)
+        timers = self._queue.next_deadline(), self._gangs.next_alarm(), self._bookings.next_expiry()
+        return _earliest(*timers, *orders)
 
     # What became of a decision.
 
@@ -298,6 +306,7 @@ class Engine:
         """Its evictions and writes have been tried. `spared` victims could not be evicted."""
         assert not self.cluster.time_limit.is_paused
         self.state.deletions_done(decision.victims, spared)
+        self._bookings.cancel(spared)
         if self._resizes:
             self._resizes.note_news()  # a resize may have counted on these victims
         if decision.gang:
@@ -349,6 +358,8 @@ class Engine:
         self.state.gangs.read_with(sources, adopt_all=bool(self._fallback))
 
     def _decide(self) -> Decision | None:
+        if self._bookings:
+            self._bookings.expire()
         while True:
             if decision := self._gangs.urgent_decision():
                 return decision
@@ -383,9 +394,18 @@ class Engine:
         return self._attempt(entry)
 
     def _attempt(self, entry: QueuedPod) -> Decision | None:
+        if self._bookings and (decision := self._guarded(entry, self._offer_booking)):
+            return decision
         if entry.pod.shape.gang and self._gangs.waits_for_gang(entry):
             return self._gangs.attempt(entry)
         return self._guarded(entry, self._attempts.attempt)
+
+    def _offer_booking(self, entry: QueuedPod) -> Unschedulable | None:
+        if (move := self._bookings.offer(entry, self.state.fits_on)) is None:
+            return None
+        self._queue.add_unschedulable(entry, frozenset())
+        message = f"it takes the place of {move.pod.key}, on {move.target}, once that pod is gone"
+        return Unschedulable([Rejection(entry.pod, entry.profile, UNSCHEDULABLE, message)])
 
     def _requeue(self, rejection: Rejection, *, failed: bool) -> None:
         if (entry := self._queue.entries.get(rejection.pod.uid)) is None:

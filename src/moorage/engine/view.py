@@ -15,6 +15,7 @@ from moorage.engine.cache.nominations import Nomination
 from moorage.engine.cache.shape import GangKey, Membership, PodInfo
 from moorage.engine.decisions import Placement
 from moorage.engine.framework.fit import Fit
+from moorage.engine.framework.moves import Move
 from moorage.engine.framework.profile import Profile
 from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.gang.coordinator import GangCoordinator
@@ -178,6 +179,10 @@ class View:
 
     def nominations_on(self, node: str) -> list[Nomination]:
         return self._state.nominations.on(node)
+
+    def move_of(self, uid: str) -> Move | None:
+        """For a pod that is being moved, until its replacement has come."""
+        return self._state.bookings.move_of(uid)
 
     def nominated_node(self, pod: PodInfo) -> str:
         """What belongs in its `status.nominatedNodeName`."""

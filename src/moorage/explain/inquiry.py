@@ -1,7 +1,7 @@
 """Puts an explanation together, the most telling parts first in case time runs out."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from moorage.api.pod_group import GroupKey
 from moorage.api.quantity import format_amount
@@ -11,6 +11,7 @@ from moorage.explain import pods
 from moorage.explain.fixes import MOST_FIXES, pod_fixes
 from moorage.explain.gangs import GangInquiry, explain_idle, gang_standing
 from moorage.explain.model import Explanation, Fix, Share, Turn
+from moorage.explain.moves import move_fixes
 from moorage.explain.nodes import filtering, nominations_around
 from moorage.explain.subject import Subject
 
@@ -75,7 +76,7 @@ class _Inquiry:
             self._judge_gang(key, target)
         else:
             self._focus, self._attempted = target, [target]
-            self._fixes = pod_fixes(engine, target)
+            self._fixes = _nearest(pod_fixes(engine, target), move_fixes(engine, target))
             pods.explain_waiting(engine, target, found)
 
     def add_circumstances(self) -> None:
@@ -91,7 +92,7 @@ class _Inquiry:
         if self._attempted:
             found.turn = Turn(*engine.view.queue_position(self._attempted))
         if found.outcome in ("waits", "evicts"):
-            for fix in islice(self._fixes, MOST_FIXES):
+            for fix in self._fixes:
                 found.fixes.append(fix)
 
     def _judge_gang(self, key: GroupKey, asked: PodInfo | None) -> None:
@@ -102,7 +103,7 @@ class _Inquiry:
         inquiry = GangInquiry(self._engine, key, members, asked)
         inquiry.explain(self.found)
         self._focus, self._attempted = inquiry.focus, members.ready
-        self._fixes = inquiry.fixes()
+        self._fixes = _nearest(inquiry.fixes(), move_fixes(self._engine, key))
 
     def _name_leaving_pods(self) -> None:
         """Those that must go before its nominated nodes have room."""
@@ -111,6 +112,11 @@ class _Inquiry:
         rows = [cluster.rows[name] for name in nodes if name in cluster.rows]
         leaving = (p for row in rows for p in cluster.pods[row].values() if cluster.is_leaving(p))
         pods.name_victims(cluster, leaving, self.found)
+
+
+def _nearest(edits: Iterator[Fix], moves: Iterator[Fix]) -> Iterator[Fix]:
+    """Moves are looked for last, as that may use up the time."""
+    return chain(islice(edits, MOST_FIXES), moves)
 
 
 def _share(kind: str, name: str, *figures: Mapping[str, int]) -> Share:

@@ -65,6 +65,7 @@ class Held(_Part):
     gang: str
     nominated: bool  # in the pod's status; otherwise kept for a starving gang as it frees up
     own: bool  # for the pod or gang that is being explained
+    moving: bool = False  # kept for the replacement of this pod, which is being moved
 
 
 class Turn(_Part):
@@ -90,12 +91,12 @@ class GangStanding(_Part):
 class Change(_Part):
     type: str
     description: str
-    key: str = ""  # of a resource, label or taint
+    key: str = ""  # of a resource, label or taint; or the pod that moves
     value: str = ""
 
 
 class Fix(_Part):
-    """Changes that together made the engine find room, with no evictions."""
+    """Changes that together made the engine find room, with no preemption."""
 
     message: str
     node: str

@@ -60,5 +60,6 @@ def nominations_around(engine: Engine, pod: PodInfo, own: Collection[str]) -> li
     for each in chain(islice(ours, MOST_LISTED), islice(theirs, MOST_LISTED)):
         owner = each.owner
         gang = owner.shape.gang[1] if owner.shape.gang else ""
-        listed.append(Held(each.node, owner.key, gang, each.published, owner.uid in own))
+        is_moving = engine.view.pending(owner.uid) is None
+        listed.append(Held(each.node, owner.key, gang, each.published, owner.uid in own, is_moving))
     return listed

@@ -87,7 +87,7 @@ def _share(share: Share) -> list[str]:
 
 def _held(held: Held) -> list[str]:
     why = "nominated" if held.nominated else f"gang {held.gang} is gathering room"
-    return [held.node, f"for {held.pod}", why]
+    return [held.node, f"for {held.pod}", "it is moving here" if held.moving else why]
 
 
 def _turn(turn: Turn) -> str:

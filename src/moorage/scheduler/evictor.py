@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
@@ -15,11 +15,12 @@ from moorage.api.meta import format_time
 from moorage.api.pod import POD
 from moorage.api.pod_group import PodGroup
 from moorage.api.volcano import EVICT, eviction_message
-from moorage.engine import PodError, PodInfo
+from moorage.engine import MOVE, PodError, PodInfo
 from moorage.engine.decisions import Cause, Evict, Rejection, Unschedulable
 from moorage.engine.engine import Engine
 from moorage.kube import errors
 from moorage.kube.client import Client
+from moorage.kube.eviction import evict
 from moorage.kube.updates import patch_or_update
 from moorage.plugins.devices.writes import DeleteClaims, ReleaseClaim
 from moorage.plugins.volcano.framework.ledger import Jobs
@@ -113,7 +114,7 @@ class Evictor:
                 if Failures(job.spec, job.status).would_replace(pod.pod for pod in own):
                     continue
                 why = "it would fail; let its podFailurePolicy ignore DisruptionTarget"
-            log.warning("Keeping a half-bound Job's pods", job=f"{namespace}/{name}", err=why)
+            log.warning("Keeping a Job's pods", job=f"{namespace}/{name}", err=why)
             kept.update(own)
         return kept
 
@@ -126,6 +127,9 @@ class Evictor:
         if not spared or not all(await _each(self._status.write, nominees)):
             return
         preemptor_of = {victim: each for each in rejections for victim in each.victims}
+        if any(each.action == MOVE for each in nominees):
+            await self._move(preemptor_of, spared, nominees)
+            return
         profile, by_action = nominees[0].profile, any(each.action for each in nominees)
         whom = "a job with a better claim" if by_action else "a higher priority pod"
         why = f"{profile.name}: preempting to accommodate {whom}"
@@ -148,11 +152,7 @@ class Evictor:
         preemptors: Sequence[Rejection | Evict],
     ) -> None:
         """Every victim is marked before any is deleted, so that a refusal evicts none."""
-        if not self._may_bind():
-            raise PodError("the role may not bind pods, so none could take the room")
-        await self._lock.free()
-        staying = [victim for victim in victims if self._is_staying(victim)]
-        spared.intersection_update(staying)
+        staying = await self._left_to_evict(victims, spared)
         groups = {each: self._group_of(each) for each in staying if victims[each].action}
         breaks_gangs = len(staying) > 1 and any(victim.shape.gang for victim in staying)
         if breaks_gangs or groups:  # Volcano's mark, Ready=False, takes a pod out of its Services
@@ -170,6 +170,37 @@ class Evictor:
         # The first shows whether deleting is allowed. After it, stopping would strand the others.
         await _each(delete, staying[:1])
         await _each(delete, staying[1:], go_on=True)
+
+    async def _move(
+        self,
+        victims: Mapping[PodInfo, Rejection],
+        spared: set[PodInfo],
+        nominees: Sequence[Rejection],
+    ) -> None:
+        """Only through the Eviction API. Several are rehearsed, so that a refusal evicts none."""
+        staying = await self._left_to_evict(victims, spared)
+        if await self._not_replaced(staying):
+            return
+        if len(staying) > 1:
+            await _each(lambda victim: evict(self._client, victim.pod, rehearsal=True), staying)
+        await self._lock.free()
+        moves = list(filter(None, (self._engine.view.move_of(each.uid) for each in staying)))
+        if len(moves) < len(staying) or not all(map(self._is_still_wanted, nominees)):
+            return
+        for move in moves:  # one by one, since evictions that draw on one budget conflict
+            if await evict(self._client, move.pod.pod):
+                self._reporter.moved(move, victims[move.pod])
+            spared.remove(move.pod)
+
+    async def _left_to_evict(
+        self, victims: Iterable[PodInfo], spared: set[PodInfo]
+    ) -> list[PodInfo]:
+        if not self._may_bind():
+            raise PodError("the role may not bind pods, so none could take the room")
+        await self._lock.free()
+        staying = [victim for victim in victims if self._is_staying(victim)]
+        spared.intersection_update(staying)
+        return staying
 
     def _group_of(self, victim: PodInfo) -> PodGroup | None:
         job = self._engine.cluster.index(Jobs).of(victim)

@@ -9,7 +9,7 @@ import structlog
 from moorage.api.pod import POD
 from moorage.api.pod_group import VOLCANO_GROUP, PodGroup
 from moorage.api.volcano import EVICT, eviction_message
-from moorage.engine import AWAITING_ANSWER, SCHEDULER_ERROR, PodInfo
+from moorage.engine import AWAITING_ANSWER, SCHEDULER_ERROR, Move, PodInfo
 from moorage.engine.decisions import Evict, Placement, Rejection
 from moorage.runtime import logs
 from moorage.runtime.correlation import Reference
@@ -126,6 +126,20 @@ class Reporter:
         record(_reference(victim), "Warning", EVICT, "Evicting", note, once=True)
         if group is not None:
             record(Reference.to(VOLCANO_GROUP, group), "Normal", EVICT, "Evicting", action)
+
+    def moved(self, move: Move, waiting: Rejection) -> None:
+        logs.verbose(2, "Moved a pod", pod=move.pod.key, node=move.target, waiting=waiting.pod.key)
+        self._events.record(
+            _reference(move.pod),
+            "Normal",
+            "Moved",
+            "Evicting",
+            f"Evicted to make room for pod {waiting.pod.uid} on node {move.source}; "
+            f"its replacement has room on node {move.target}",
+            related=_reference(waiting.pod),
+            controller=waiting.profile.name,
+            once=True,
+        )
 
     def preempted(self, victim: PodInfo, preemptor: PodInfo, node: str, profile: str) -> None:
         logs.verbose(2, "Preempted a pod", preemptor=preemptor.key, victim=victim.key, node=node)

@@ -80,6 +80,7 @@ class Scenario:
     origins: dict[str, Manifest] = field(default_factory=dict)  # each pod's own, or its workload's
     added: frozenset[str] = frozenset()  # the keys of the pods that `added` documents made
     not_simulated: Sequence[OtherWorkload] = ()
+    forbidden: Collection[str] = ()  # the resources that a snapshot's taker could not list
 
 
 def load_scenario(
@@ -137,7 +138,8 @@ def load_scenario(
     start = max(start, snapshots.taken_at or 0)
     late_pods = frozenset(key for key, origin in origins.items() if origin in late)
     missing = without_their_pods(others, manifests, _CONTROLLERS)
-    return Scenario(objects, pods, garden, start, settled, manifests, origins, late_pods, missing)
+    rest = origins, late_pods, missing, snapshots.forbidden
+    return Scenario(objects, pods, garden, start, settled, manifests, *rest)
 
 
 def _accepted(manifests: Iterable[Manifest], findings: Findings) -> list[Manifest]:

@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.api.pod import Pod
 from moorage.api.volcano import QUEUE_ANNOTATION
 from moorage.compat.any_config import load_any_config
@@ -21,6 +22,7 @@ from moorage.engine.engine import Engine
 from moorage.errors import UserError
 from moorage.files.documents import Document, read_documents
 from moorage.files.text import printable
+from moorage.plugins.preemption.budgets import Budgets
 from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.job import Task
@@ -145,6 +147,7 @@ def simulate(
         more=new_nodes.manifests,
     )
     leave_others_pods(engine, configuration.scheduler, scenario.pods, scenario.settled, findings)
+    engine.cluster.index(Budgets).are_known = repr(DISRUPTION_BUDGET) not in scenario.forbidden
     clock.start = scenario.start or starting_time(chain(scenario.pods, *scenario.objects.values()))
     engine.cluster.shared(Handle).on_notice = partial(findings.note, "the scheduler warns")
     if not any(scenario.objects.values()) and not scenario.pods and not scenario.garden:

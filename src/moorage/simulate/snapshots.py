@@ -27,6 +27,7 @@ from moorage.snapshot.format import Snapshot, decode_snapshot, is_snapshot
 class Snapshots:
     manifests: list[Manifest] = field(default_factory=list)
     taken_at: float | None = None  # the latest, in Unix time
+    forbidden: set[str] = field(default_factory=set)  # resources that a taker could not list
 
 
 def features_for(
@@ -58,6 +59,7 @@ def read_snapshots(
             findings.error(f"{document.source}: takenAt: write a time like 2026-01-31T09:00:00Z")
         else:
             found.manifests += _manifests(snapshot, document.source, kinds, findings)
+            found.forbidden.update(snapshot.forbidden)
             for resource in snapshot.forbidden:
                 findings.note("the snapshot lacks kinds that its taker could not list", resource)
     return found

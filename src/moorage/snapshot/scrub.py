@@ -13,6 +13,8 @@ from moorage.api.meta import Object
 READ_ANNOTATIONS = (
     "*katalyst.kubewharf.io/*",
     "*volcano.sh/*",
+    "cluster-autoscaler.kubernetes.io/safe-to-evict",
+    "karpenter.sh/do-not-*",
     "moorage.gang/*",
     "moorage.simulate/*",
     "nvidia.com/*use-gputype",

@@ -10,6 +10,7 @@ from moorage.api.access import scheduler_lacks
 from moorage.api.meta import Kind
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.fit import Fit
+from moorage.engine.framework.moves import Destinations
 from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.status import PodError, Status, plugin_failure
 from moorage.engine.framework.victims import Grounds, Preemptor, Victims
@@ -61,6 +62,12 @@ class Preemption(PostFilter, ABC):
     @abstractmethod
     def victims_for(self, preemptor: Preemptor, others: Sequence[PodInfo]) -> Sequence[Victims]:
         """For a gang's member and the `others` that start with it: ever wider sets to choose from."""
+
+    @abstractmethod
+    def movable(
+        self, preemptors: Sequence[Preemptor], destinations: Destinations
+    ) -> Victims | None:
+        """The pods that may move for a gang, given a member of each kind. None if none may."""
 
 
 def missing_right(forbidden: Collection[Kind[Any]]) -> str:

@@ -28,6 +28,7 @@ class Profile(Filtering, Scoring):
     post_filters: Sequence[PostFilter] = ()
     reserves: Sequence[Reserve] = ()
     enabled: Sequence[Plugin] = ()  # all that the configuration names, whatever their stages
+    moves_pods: bool = False  # to make room for its waiting pods, before it tries preemption
 
     def __post_init__(self) -> None:
         Filtering.__post_init__(self)

@@ -1,6 +1,7 @@
 """One attempt to place a single pod."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -28,6 +29,7 @@ from moorage.engine.framework.victims import Victims
 from moorage.engine.gangs.demand import Demand
 from moorage.engine.placement.batching.streak import Streak
 from moorage.engine.placement.plan import Plan
+from moorage.engine.placement.planner.moves import add_moves, makes_moves
 from moorage.engine.placement.planner.planner import Planner
 from moorage.engine.placement.proposal import Proposal, Seat
 from moorage.engine.placement.state import EngineState
@@ -83,12 +85,12 @@ class PodAttempts:
         self._streak = streak = Streak.start(state, entry, rows, fit.tried)
         return self._bind(entry, streak.row if streak else self._choose(entry, fit, rows))
 
-    def propose(self, entry: QueuedPod, nodes: Mask, *, evicting: bool) -> Proposal:
+    def propose(self, entry: QueuedPod, nodes: Mask, *, evicting: bool, moving: bool) -> Proposal:
         """The steps of `attempt` that change nothing, with no extender asked."""
         denial, fit = entry.profile.admit([entry.pod]), self._state.fit(entry, nodes)
         rows = fit.feasible.nonzero()[0]
         if denial or not len(rows):
-            return self._refusal(entry, fit, denial, evicting=evicting)
+            return self._refusal(entry, fit, denial, evicting=evicting, moving=moving)
         return Proposal([Seat(entry, self._choose(entry, fit, rows))], fit=fit)
 
     def nodes_for(self, entry: QueuedPod, question: NodeQuestion) -> list[str]:
@@ -149,6 +151,7 @@ class PodAttempts:
         denial: Status | None,
         *,
         evicting: bool = True,
+        moving: bool = False,
         for_review: bool = False,
     ) -> Proposal:
         """`for_review` leaves the choice among the candidates to the extenders."""
@@ -156,6 +159,13 @@ class PodAttempts:
         if not fit.tried.any() and not denial:
             return Proposal((), UNSCHEDULABLE, NO_NODES, fit=fit)
         message = fit.message()
+        may_move = not denial and (moving or (evicting and makes_moves(state, [entry])))
+        if may_move and fit.resolvable().any():
+            proposal = Proposal((), UNSCHEDULABLE, message, fit=fit, result=result)
+            with self._planner(entry, fit) as planner:
+                add_moves(planner, proposal)
+            if proposal.moves:
+                return proposal
         if evicting:
             plan = None if for_review else partial(self._plan_evictions, entry, fit, denial)
             result = state.post_filter(entry, fit, denial, wants_choice=for_review, plan=plan)
@@ -181,17 +191,21 @@ class PodAttempts:
     def _plan_evictions(
         self, entry: QueuedPod, fit: Fit, denial: Status | None, victims: Victims
     ) -> Candidate | None:
+        with self._planner(entry, fit) as planner:
+            seats = planner.evict({planner.pod_sets[0]: victims}, is_over_quota=bool(denial))
+        if not (seats and seats[0].victims):
+            return None
+        return Candidate(self._cluster.names[seats[0].row], tuple(seats[0].victims))
+
+    @contextmanager
+    def _planner(self, entry: QueuedPod, fit: Fit) -> Iterator[Planner]:
         """As for a gang of one."""
         state, demand = self._state, Demand(entry.pod.key, 1, [entry.pod])
         with (
             Plan(self._cluster) as plan,
             state.nominated_pods.for_a_gang([entry.pod], entry.profile),
         ):
-            planner = Planner(state, plan, demand, [entry], nodes=fit.tried)
-            seats = planner.evict({planner.pod_sets[0]: victims}, is_over_quota=bool(denial))
-        if not (seats and seats[0].victims):
-            return None
-        return Candidate(self._cluster.names[seats[0].row], tuple(seats[0].victims))
+            yield Planner(state, plan, demand, [entry], nodes=fit.tried)
 
     def _seat_among(
         self, entry: QueuedPod, result: PostFilterResult, candidates: Sequence[Candidate]

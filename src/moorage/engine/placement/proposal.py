@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.fit import Fit
+from moorage.engine.framework.moves import Move
 from moorage.engine.framework.post_filter import PostFilterResult
 from moorage.engine.framework.status import Status
 from moorage.engine.framework.victims import Grounds
@@ -31,6 +32,7 @@ class Proposal:
     message: str = ""
     denial: Status | None = None  # from the Admit stage
     post_filter_writes: Mapping[QueuedPod, tuple[object, ...]] = field(default_factory=dict)
+    moves: Sequence[Move] = ()  # if there are any, every other victim is leaving anyway
     # For a single pod:
     fit: Fit | None = None
     result: PostFilterResult | None = None

@@ -33,6 +33,7 @@ from moorage.engine.framework.status import (
 from moorage.engine.framework.victims import Grounds, Preemptor, Victims
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.model import Gang
+from moorage.engine.placement.bookings import Bookings
 from moorage.engine.placement.extenders import ExtenderAnswers
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.tracker import Tracker
@@ -50,6 +51,7 @@ class EngineState:
     nominated_pods: NominatedPods
     gangs: Gangs
     tracker: Tracker
+    bookings: Bookings
     clock: Callable[[], float]
     random: random.Random
     extender: ExtenderAnswers

@@ -30,7 +30,7 @@ class Tracker:
         self._queue = queue
         cluster.waiting = queue.entries
         self._nominations = cluster.index(Nominations)
-        self._profile_for = profile_for
+        self.profile_for = profile_for
 
     def observe(self, kind: Kind[Any], old: Any, new: Any) -> None:
         if kind is POD:
@@ -115,7 +115,7 @@ class Tracker:
             self._forget(uid)
         elif entry is not None:
             self._update(entry, pod)
-        elif profile := self._profile_for(pod.spec.scheduler_name):
+        elif profile := self.profile_for(pod.spec.scheduler_name):
             info = PodInfo(pod, self.shapes.of(pod, alone=self._cluster.shapes_differ))
             self._queue.add(info, profile)
             self._follow_status(info, profile)

@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import PodInfo, Shape
@@ -233,7 +234,8 @@ class SchedulingQueue:
 
     def activate(self, uid: str) -> None:
         """Cut a pod's wait short, if it is waiting."""
-        entry = self.entries[uid]
+        if (entry := self.entries.get(uid)) is None:
+            return
         self._woken.pop(uid, None)
         overtakes = uid not in self._ahead and self.goes_ahead(entry)
         if (overtakes or not self._is_ready(entry)) and self.take(entry):
@@ -365,6 +367,8 @@ class SchedulingQueue:
     def _may_help(self, events: ClusterEvents, entry: QueuedPod, group: _Unschedulable) -> bool:
         if events.nodes:
             return True
+        if entry.profile.moves_pods and (events.freed or DISRUPTION_BUDGET in events.kinds):
+            return True  # room on any node may let another pod move out of its way
         pod, held_back = entry.pod, self.order_of(entry).is_held_back(entry.pod)
         judges = entry.profile.post_filters if held_back else group.refusers
         return any(plugin.queueing_hint(pod, events) for plugin in judges)

@@ -14,6 +14,7 @@ from moorage.engine.cache.shape import PodInfo
 class Budgets(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
+        self.are_known = True  # false for a snapshot whose taker could not list them
         self._selectors: dict[str, Selector] = {}
         self._by_namespace: dict[str, SelectorIndex[str]] = {}
         self._unreported: dict[str, dict[str, None]] = {}  # budget to victims' UIDs, oldest first
@@ -62,11 +63,11 @@ class Budgets(Index):
                 unreported = self._unreported.setdefault(key, {})
                 if victim.uid not in unreported:
                     unreported[victim.uid] = None
-                    spent.append((unreported, victim.uid))
+                    spent.append((key, victim.uid))
 
         def refund() -> None:
-            for unreported, uid in spent:
-                del unreported[uid]
+            for key, uid in spent:
+                self._unreported.get(key, {}).pop(uid, None)
 
         return refund
 

@@ -19,6 +19,7 @@ from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import Nominations
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.fit import Fit, summarize
+from moorage.engine.framework.moves import Destinations
 from moorage.engine.framework.nominated import NominatedPods
 from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.post_filter import Candidate, FitError, PostFilterResult, Preemption
@@ -26,6 +27,7 @@ from moorage.engine.framework.victims import Preemptor, Victims
 from moorage.engine.gangs.index import Gangs
 from moorage.plugins.preemption.budgets import Budgets
 from moorage.plugins.preemption.coverage import Coverage
+from moorage.plugins.preemption.movable import POD_ANNOTATIONS, MovablePods
 from moorage.plugins.preemption.policy import ReclaimingSource, VictimPolicy
 from moorage.plugins.preemption.policy_victims import PolicyVictims
 from moorage.plugins.preemption.victims import NO_VICTIMS, VictimFinder, best_first, cost, top_start
@@ -58,6 +60,7 @@ class DefaultPreemption(Preemption):
         self._nominations = cluster.index(Nominations)
         self._nominated_pods = cluster.shared(NominatedPods)
         cluster.index(Budgets)
+        cluster.shaping_annotations.update(POD_ANNOTATIONS)
         self._gangs = cluster.index(Gangs)
 
     def eviction_rests_on(self, victim: PodInfo) -> Kinds:
@@ -97,6 +100,12 @@ class DefaultPreemption(Preemption):
         coverages = [Coverage(self, preemptor, policy) for policy in policies]
         coverages = [each for each in coverages if each.evictable]
         return [PolicyVictims(coverages[: last + 1]) for last in range(len(coverages))]
+
+    def movable(
+        self, preemptors: Sequence[Preemptor], destinations: Destinations
+    ) -> Victims | None:
+        is_known = self.cluster.index(Budgets).are_known
+        return (MovablePods(self, preemptors, destinations) or None) if is_known else None
 
     def _policies_for(self, preemptor: Preemptor, rest: Amounts) -> list[VictimPolicy]:
         """In the order to try. `rest` is what the other members of its gang request."""

@@ -12,7 +12,6 @@ from moorage.api.katalyst.qos import QosSettings, qos_level
 from moorage.api.node import NODE
 from moorage.api.pod import POD, UNFINISHED, Pod
 from moorage.controllers.context import Context
-from moorage.controllers.katalyst.eviction import evict
 from moorage.controllers.katalyst.lifecycle import marks
 from moorage.controllers.katalyst.lifecycle.agents import Agents, Down, must_pause
 from moorage.controllers.katalyst.lifecycle.health_metrics import HealthMetrics
@@ -21,6 +20,7 @@ from moorage.controllers.katalyst.lifecycle.turns import Turns
 from moorage.controllers.katalyst.pods_by_node import PodsByNode
 from moorage.controllers.katalyst.writes import checked
 from moorage.kube.errors import ApiError, KubeError
+from moorage.kube.eviction import evict
 from moorage.runtime.controller import Controller, Requeue
 from moorage.runtime.tasks import every
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from moorage.api.katalyst.autoscalers import KVPA, Autoscaler, RecommendationSpec
 from moorage.api.pod import POD, Pod
 from moorage.controllers.annotating import annotate
-from moorage.controllers.katalyst.eviction import evict
 from moorage.controllers.katalyst.vpa import replacing, report, resizing
 from moorage.controllers.katalyst.vpa.resizing import Standing, State
 from moorage.controllers.katalyst.vpa.settings import VpaArgs
 from moorage.controllers.katalyst.vpa.targets import as_recommendation
 from moorage.kube.errors import ApiError, NotFound
+from moorage.kube.eviction import evict
 from moorage.runtime import logs
 from moorage.runtime.correlation import Reference
 from moorage.runtime.manager import Manager

@@ -17,6 +17,7 @@ from moorage.engine.placement.gang.holds import nodes_to_hold
 from moorage.engine.placement.gang.min_resources import lacking_resources
 from moorage.engine.placement.gang.queued import KeepsRoom, QueuedGang
 from moorage.engine.placement.plan import Plan
+from moorage.engine.placement.planner.moves import add_moves, makes_moves
 from moorage.engine.placement.planner.planner import Planner
 from moorage.engine.placement.planner.pod_sets import PodSet
 from moorage.engine.placement.planner.refusal import Refusal
@@ -55,7 +56,12 @@ class GangAttempt:
         self._objection: Status | None = None
 
     def propose(
-        self, plan: Plan, *, evicting: bool = True, keeps_room: KeepsRoom = KeepsRoom.NO
+        self,
+        plan: Plan,
+        *,
+        evicting: bool = True,
+        moving: bool = False,
+        keeps_room: KeepsRoom = KeepsRoom.NO,
     ) -> Proposal:
         """If it fits, the plan is left with its members seated."""
         state, pods = self._state, [entry.pod for entry in self._members]
@@ -67,7 +73,7 @@ class GangAttempt:
             state.nominated_pods.for_a_gang(first, self._queued.profile),
         ):
             self._old = [each for each in set_aside if each.owner.uid in uids]
-            return self._propose(plan, evicting=evicting, keeps_room=keeps_room)
+            return self._propose(plan, evicting=evicting, moving=moving, keeps_room=keeps_room)
 
     def commit(self, plan: Plan, proposal: Proposal) -> list[Placement]:
         """Afterwards each seat has only the victims that no earlier decision is evicting."""
@@ -93,7 +99,9 @@ class GangAttempt:
             self._note_if_given_up(old)
         return placements
 
-    def _propose(self, plan: Plan, *, evicting: bool, keeps_room: KeepsRoom) -> Proposal:
+    def _propose(
+        self, plan: Plan, *, evicting: bool, moving: bool, keeps_room: KeepsRoom
+    ) -> Proposal:
         rows = ((old.owner.uid, self._cluster.node_row(old.node)) for old in self._old)
         nominated = {uid: row for uid, row in rows if row is not None}
         planner = Planner(self._state, plan, self._demand, self._members, nominated, self._answers)
@@ -113,7 +121,10 @@ class GangAttempt:
         proposal.could_ever_fit = not (denial and denial.unresolvable) and planner.could_ever_fit
         if self._lacking or self._objection or not proposal.could_ever_fit:
             return proposal
-        if evicting and self._spec.may_preempt:
+        evicting &= self._spec.may_preempt
+        if moving or (evicting and makes_moves(self._state, self._members)):
+            add_moves(planner, proposal, self._is_viable)
+        if evicting and not proposal.moves:
             self._add_evictions(planner, refusal, proposal)
         if not proposal.seats and planner.idle.errors:
             raise planner.idle.errors[0]

@@ -1,8 +1,8 @@
 import pytest
 
 from moorage.api.pod import POD
-from moorage.controllers.katalyst.eviction import evict
 from moorage.kube.errors import Conflict
+from moorage.kube.eviction import evict
 from tests.support.builders import pod
 from tests.support.cluster import connect
 

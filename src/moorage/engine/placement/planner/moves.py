@@ -1,0 +1,218 @@
+"""Plans the cheapest moves after which a pod or a gang fits.
+
+The planner chooses victims as it does for preemption, and a second planner seats their
+replacements. Those go only to nodes that no victim leaves, so no move waits for another.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+from msgspec.structs import replace
+
+from moorage.api.pod import PodStatus
+from moorage.api.requests import PODS
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.moves import MOVE, Move
+from moorage.engine.framework.post_filter import Preemption
+from moorage.engine.framework.status import PodError
+from moorage.engine.framework.victims import Grounds, Preemptor
+from moorage.engine.gangs.demand import Demand
+from moorage.engine.placement.bookings import controller_of
+from moorage.engine.placement.plan import Plan
+from moorage.engine.placement.planner.counting import copies_that_fit
+from moorage.engine.placement.planner.harm import Leaving
+from moorage.engine.placement.planner.planner import Planner
+from moorage.engine.placement.proposal import Proposal, Seat
+from moorage.engine.placement.state import EngineState
+from moorage.engine.queue.queued_pod import QueuedPod
+
+# The budget, in searches for replacements' seats. One takes about half a millisecond.
+_SEARCHES = 400
+_SEARCHES_PER_MEMBER = 4
+_HARD_SEARCH = 200  # what one counts for if it runs out of its own budget
+_FAILURES = 24  # after which the same controllers' pods are not tried together again
+
+
+def add_moves(
+    planner: Planner,
+    proposal: Proposal,
+    accepts: Callable[[Sequence[Seat]], bool] = lambda _: True,
+) -> None:
+    """Give the proposal seats and `moves`, if moves would make room. The plan stays as it was."""
+    state = planner.state
+    pod_sets = [each for each in planner.pod_sets if not each.error]
+    stages = (p for each in pod_sets for p in each.profile.post_filters)
+    plugin = next((p for p in stages if isinstance(p, Preemption)), None)
+    if plugin is None or proposal.denial or not _has_room_in_sum(planner):
+        return
+    search = _Search(state, _SEARCHES + _SEARCHES_PER_MEMBER * planner.root.missing)
+    preemptors = [Preemptor(each.pod, each.profile, state.may_evict, set()) for each in pod_sets]
+    if (victims := plugin.movable(preemptors, search)) is None:
+        return
+    seats = planner.evict(
+        dict.fromkeys(pod_sets, victims),
+        lambda seats: accepts(seats) and search.accepts(seats),
+        is_over_quota=False,
+    )
+    if not (seats and search.accepted):  # or it only has to wait for pods that are leaving
+        return
+    moves = {move.pod: move for move in search.accepted}
+    # No replacement may take the room that its predecessor leaves.
+    priority = max(map(state.cluster.priority_of, moves))
+    for seat in seats:
+        book = partial(_book, state, moves, seat.grounds)
+        seat.grounds = Grounds(MOVE, priority, on_eviction=book)
+    proposal.seats, proposal.moves = seats, search.accepted
+
+
+def makes_moves(state: EngineState, members: Sequence[QueuedPod]) -> bool:
+    """Whether the scheduler moves pods for these, and does not only say that it would help."""
+    extenders = state.extenders
+    return all(
+        entry.profile.moves_pods
+        and entry.pod.shape.spec.preemption_policy != "Never"
+        and not (extenders and extenders.judge_nodes(entry.pod))
+        and not (extenders and extenders.judge_victims(entry.pod))
+        for entry in members
+    )
+
+
+def _has_room_in_sum(planner: Planner) -> bool:
+    """Moves free nothing, so the smallest members must fit in the sum of all nodes' room."""
+    cluster, sizes = planner.state.cluster, [dict(each.needs) for each in planner.pod_sets]
+    for name in {name for size in sizes for name in size}:
+        wanted, left = 0, planner.root.missing
+        counts = (len(each.members) for each in planner.pod_sets)
+        for request, count in sorted(zip((s.get(name, 0) for s in sizes), counts, strict=True)):
+            wanted, left = wanted + request * min(count, left), max(left - count, 0)
+        free = cluster.resources[name].free.astype(np.float64)
+        free += cluster.index(Leaving).by_row(name)
+        if float(free.clip(0).sum(where=cluster.usable)) < wanted:
+            return False
+    return True
+
+
+def _book(
+    state: EngineState,
+    moves: Mapping[PodInfo, Move],
+    grounds: Grounds | None,
+    victims: Sequence[PodInfo],
+) -> Callable[[], None]:
+    for victim in filter(moves.__contains__, victims):
+        assert grounds is not None
+        assert grounds.on_eviction is not None
+        state.bookings.add(moves[victim], refund=grounds.on_eviction([victim]))
+    return partial(state.bookings.cancel, victims)
+
+
+class _Search:
+    """The `Destinations` of one attempt. Make it before the plan changes."""
+
+    def __init__(self, state: EngineState, searches: int) -> None:
+        self.accepted: list[Move] = []  # of the last plan that was, which is the cheapest
+        self._state = state
+        self._cluster = state.cluster
+        self._searches = searches
+        self._failures: Counter[tuple[str, ...]] = Counter()
+        self._replacements: dict[PodInfo, QueuedPod] = {}
+        self._sources: dict[PodInfo, str] = {}
+
+    def room_for(self, pod: PodInfo) -> int:
+        cluster = self._cluster
+        if (profile := self._state.tracker.profile_for(pod.shape.spec.scheduler_name)) is None:
+            return 0
+        needs = tuple(profile.needs(pod)) or ((PODS, 1),)
+        room = {name: cluster.resources[name].free for name, _ in needs}
+        return int(copies_that_fit(needs, room, cluster.usable * 2**31).sum())
+
+    def rules_out(self, pod: PodInfo) -> bool:
+        return self._is_hopeless([pod]) or self._state.bookings.holds_back(pod)
+
+    def could_take(self, pods: Sequence[PodInfo]) -> bool:
+        if self._is_hopeless(pods):
+            return False
+        cluster = self._cluster
+        with Plan(cluster) as plan:
+            for pod in pods:
+                self._sources[pod] = cluster.names[cluster.pod_rows[pod.uid]]
+                plan.remove(pod)
+            if self._seat(plan, pods):
+                return True
+        self._failures[_controllers(pods)] += 1
+        return False
+
+    def accepts(self, seats: Sequence[Seat]) -> bool:
+        """Call with the members seated and the victims gone."""
+        pods = [pod for seat in seats for pod in seat.victims if pod in self._sources]
+        vacated = [seat.row for seat in seats if seat.victims]
+        with Plan(self._cluster) as plan:
+            moves = self._seat(plan, pods, vacated) if pods else []
+            if moves is None or not all(self._still_fits(seat, moves) for seat in seats):
+                return False
+        self.accepted = moves
+        return True
+
+    def _is_hopeless(self, pods: Sequence[PodInfo]) -> bool:
+        return self._searches <= 0 or self._failures[_controllers(pods)] >= _FAILURES
+
+    def _seat(
+        self, plan: Plan, pods: Sequence[PodInfo], vacated: Sequence[int] = ()
+    ) -> list[Move] | None:
+        """Put replacements for these pods, which have left their nodes, into the plan."""
+        state, cluster, extenders = self._state, self._cluster, self._state.extenders
+        self._searches -= 1
+        entries = [self._replacement(pod) for pod in pods]
+        if any(
+            entry.profile.gate(entry.pod) or (extenders and extenders.judge_nodes(entry.pod))
+            for entry in entries
+        ):
+            return None
+        sources = (cluster.rows[self._sources[pod]] for pod in pods)
+        nodes = cluster.usable & ~cluster.mask([*sources, *vacated])
+        demand = Demand("", len(entries), [entry.pod for entry in entries])
+        try:
+            planner = Planner(state, plan, demand, entries, nodes=nodes)
+            seats = planner.seat()
+            self._searches -= _HARD_SEARCH * planner.gave_up
+            if not (seats and all(map(self._is_admitted, entries))):
+                return None
+        except PodError:  # about another's pod, so it must not fail this attempt
+            return None
+        targets = {seat.entry: cluster.names[seat.row] for seat in seats}
+        return [
+            Move(pod, self._sources[pod], targets[entry], entry.pod)
+            for pod, entry in zip(pods, entries, strict=True)
+        ]
+
+    def _is_admitted(self, entry: QueuedPod) -> bool:
+        with Plan(self._cluster) as aside:
+            aside.remove(entry.pod)
+            return not entry.profile.admit([entry.pod], without_terminating=True)
+
+    def _still_fits(self, seat: Seat, moves: Sequence[Move]) -> bool:
+        """Replacements are usually bound first, and may skew a member's spread."""
+        entry, shapes = seat.entry, {move.replacement.shape for move in moves}
+        if not any(entry.profile.depends_on_pod(entry.pod, shape) for shape in shapes):
+            return True
+        return self._state.fits_without(entry, seat.row, [entry.pod])
+
+    def _replacement(self, pod: PodInfo) -> QueuedPod:
+        if pod not in self._replacements:
+            old, tracker = pod.pod, self._state.tracker
+            new = replace(
+                old,
+                metadata=replace(old.metadata, uid=f"{pod.uid}/replacement"),
+                spec=replace(old.spec, node_name=""),
+                status=PodStatus(),
+            )
+            profile = tracker.profile_for(new.spec.scheduler_name)
+            assert profile is not None  # or there would be no room for it
+            shape = tracker.shapes.of(new, alone=self._cluster.shapes_differ)
+            self._replacements[pod] = QueuedPod(PodInfo(new, shape), profile)
+        return self._replacements[pod]
+
+
+def _controllers(pods: Sequence[PodInfo]) -> tuple[str, ...]:
+    return tuple(sorted(map(controller_of, pods)))

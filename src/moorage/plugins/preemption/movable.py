@@ -1,0 +1,228 @@
+"""The pods that may be moved to make room, whatever their priority."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from moorage.api.pod import Pod
+from moorage.api.requests import Amounts
+from moorage.api.volcano import PREEMPTABLE, is_preemptable
+from moorage.api.workloads import is_made_again
+from moorage.engine.cache.arrays import Ints
+from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
+from moorage.engine.cache.resources import LARGEST_SHIFT
+from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.tally import Tally
+from moorage.engine.framework.moves import MOVE, Destinations
+from moorage.engine.framework.plugin import Plugin
+from moorage.engine.framework.victims import (
+    NO_PRIORITY,
+    Grounds,
+    Preemptor,
+    Standing,
+    Unit,
+    Victims,
+)
+from moorage.engine.gangs.index import Gangs
+from moorage.engine.gangs.model import Gang
+from moorage.engine.placement.planner.harm import Leaving
+from moorage.plugins.preemption.budgets import Budgets
+
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"  # on a pod or on its node
+_DO_NOT_EVICT = "karpenter.sh/do-not-evict"  # its older name
+POD_ANNOTATIONS = (SAFE_TO_EVICT, DO_NOT_DISRUPT, _DO_NOT_EVICT, PREEMPTABLE)
+
+# These replace a pod at no cost to themselves. A Job loses its work, and counts a failure.
+_REPLICATING = ("ReplicaSet", "StatefulSet", "ReplicationController")
+_CRITICAL_CLASSES = ("system-cluster-critical", "system-node-critical")
+
+
+def is_critical(pod: PodInfo) -> bool:
+    shape = pod.shape
+    return shape.namespace == "kube-system" or shape.spec.priority_class_name in _CRITICAL_CLASSES
+
+
+def _may_move(pod: PodInfo) -> bool:
+    """As far as its owner, its marks and its claims tell."""
+    shape, owner = pod.shape, pod.shape.controller
+    if owner is None or owner.kind == "DaemonSet" or not is_made_again(pod.pod.metadata):
+        return False
+    marks, spec = shape.annotations, shape.spec
+    return (
+        marks.get(SAFE_TO_EVICT, "true" if owner.kind in _REPLICATING else "") == "true"
+        and all(marks.get(key, "false") == "false" for key in (DO_NOT_DISRUPT, _DO_NOT_EVICT))
+        and is_preemptable(marks, shape.labels, default=True)
+        and not (shape.terminating or is_critical(pod) or shape.priority > HIGHEST_USER_PRIORITY)
+        # Its replacement would have claims of its own, which do not exist yet.
+        and not (spec.resource_claims or any(volume.ephemeral for volume in spec.volumes))
+    )
+
+
+def _is_pinned(pod: Pod) -> bool:
+    """By a device that was claimed for it, or by data on its node."""
+    if pod.status.extended_resource_claim_status:
+        return True
+    is_safe = pod.metadata.annotations.get(SAFE_TO_EVICT) == "true"
+    return not is_safe and any(volume.is_on_node for volume in pod.spec.volumes)
+
+
+def _size_of(shape: Shape) -> str:
+    return f"size {shape.spec.scheduler_name} {sorted(shape.requests.items())}"
+
+
+@dataclass(slots=True)
+class _Alike:
+    pods: dict[str, PodInfo] = field(default_factory=dict)  # by UID
+    by_row: Tally = field(default_factory=Tally)
+
+
+class _MovableIndex(Index):
+    """The placed pods that might move, by size and priority."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self.groups: dict[tuple[str, int], _Alike] = {}
+        self.keys: dict[str, tuple[str, int]] = {}  # of each pod's group, by UID
+
+    def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
+        if sign > 0 and _may_move(pod) and not _is_pinned(pod.pod):
+            key = self.keys[pod.uid] = pod.shape.derived(_size_of), pod.shape.priority
+            group = self.groups.get(key) or self.groups.setdefault(key, _Alike())
+            group.pods[pod.uid] = pod
+            group.by_row.add(row, 1)
+        elif sign < 0 and pod.uid in self.keys:
+            key = self.keys.pop(pod.uid)
+            del self.groups[key].pods[pod.uid]
+            self.groups[key].by_row.add(row, -1)
+            if not self.groups[key].pods:
+                del self.groups[key]
+
+
+class MovablePods(Victims):
+    """Serves one search. No budget is ever overspent.
+
+    The free room for each size of pod, and what each gang can spare, are budgets here too.
+    """
+
+    def __init__(
+        self, plugin: Plugin, preemptors: Sequence[Preemptor], destinations: Destinations
+    ) -> None:
+        self._cluster = cluster = plugin.cluster
+        self._plugin = plugin
+        self._preemptors = preemptors
+        self._destinations = destinations
+        self._budgets = cluster.index(Budgets)
+        self._gangs = cluster.index(Gangs)
+        self._allowed: dict[str, int] = {}  # by budget, before the plan
+        self._spent: Counter[str] = Counter()
+        self._drawn_on: dict[PodInfo, tuple[str, ...]] = {}
+        self._freeable: dict[str, Ints] = {}
+        self._lowest = np.full(cluster.size, HIGHEST_USER_PRIORITY)
+        self._index = cluster.index(_MovableIndex)
+        for (size, priority), group in cluster.time_limit.each(self._index.groups.items()):
+            pod = next(iter(group.pods.values()))
+            if size not in self._allowed:
+                is_ours = preemptors[0].may_evict(pod.shape.spec.scheduler_name)
+                self._allowed[size] = destinations.room_for(pod) if is_ours else 0
+            if self._allowed[size]:
+                self._count(pod.shape.requests, priority, group.by_row)
+
+    def __bool__(self) -> bool:
+        return bool(self._freeable)
+
+    def freeable(self, resource: str) -> Ints:
+        return self._cluster.index(Leaving).by_row(resource) + self._freeable.get(resource, 0)
+
+    def lower_bounds(self, needs: Sequence[tuple[str, int]]) -> tuple[Ints, Ints]:
+        return self._lowest, np.ones(self._cluster.size, np.int64)
+
+    def standing(self, pod: PodInfo) -> Standing | None:
+        if self._cluster.is_leaving(pod):  # its room will be free, and nothing need move for it
+            return Standing(NO_PRIORITY, (), None)
+        size, _ = self._index.keys.get(pod.uid, ("", 0))
+        if not (self._allowed.get(size) and self._may_take(pod)):
+            return None
+        budgets = self._budgets.covering(pod)
+        if len(budgets) > 1:  # the Eviction API refuses such a pod
+            return None
+        for key in budgets:
+            self._allowed.setdefault(key, self._budgets.allowed(key))
+        if gang := self._gangs.of(pod):
+            budgets += (f"gang {gang.key}",)
+            self._allowed.setdefault(budgets[-1], _spare_members(gang))
+        budgets += (size,)
+        if any(self._allowed[key] <= 0 for key in budgets):
+            return None
+        self._drawn_on[pod] = budgets
+        return Standing(pod.shape.priority, budgets, pod.shape)
+
+    def disruptions_allowed(self, budget: str) -> int:
+        return self._allowed[budget]
+
+    def vote(
+        self, member: PodInfo, rest: Amounts, units: Sequence[Unit], at_stake: Collection[str]
+    ) -> dict[Unit, Grounds]:
+        if any(len(unit.pods) > 1 for unit in units):
+            return {}
+        pods = [unit.pods[0] for unit in units if unit.pods[0] in self._drawn_on]
+        drawn = Counter(key for pod in pods for key in self._drawn_on[pod])
+        if any(self._spent[key] + count > self._allowed[key] for key, count in drawn.items()):
+            return {}
+        if any(map(self._breaks_its_gang, pods)):
+            return {}
+        if pods and not self._destinations.could_take(pods):
+            return {}
+        return dict.fromkeys(units, Grounds(MOVE, on_eviction=self._spend))
+
+    def _count(self, requests: Amounts, priority: int, pods: Tally) -> None:
+        rows = pods.rows
+        self._lowest[rows] = np.minimum(self._lowest[rows], priority)
+        for resource, request in requests.items():
+            if resource not in self._freeable:
+                self._freeable[resource] = np.zeros(self._cluster.size, np.int64)
+            self._freeable[resource][rows] += pods.counts * min(request, LARGEST_SHIFT)
+
+    def _may_take(self, pod: PodInfo) -> bool:
+        cluster = self._cluster
+        if self._destinations.rules_out(pod):
+            return False
+        node = cluster.nodes[cluster.pod_rows[pod.uid]]
+        if node is None or node.metadata.annotations.get(DO_NOT_DISRUPT) == "true":
+            return False
+        if pod.uid in cluster.waiting:  # its binding is under way
+            return False
+        if cluster.forbidden and cluster.forbidden_among(self._plugin.eviction_rests_on(pod)):
+            return False
+        return all(
+            not (pod.shape.gang and pod.shape.gang == each.pod.shape.gang)
+            and each.profile.may_evict(each.pod, pod)
+            for each in self._preemptors
+        )
+
+    def _breaks_its_gang(self, pod: PodInfo) -> bool:
+        gang = self._gangs.of(pod)
+        return gang is not None and gang.size > 1 and bool(gang.takes_along([pod]))
+
+    def _spend(self, pods: Sequence[PodInfo]) -> Callable[[], None]:
+        drawn = [key for pod in pods for key in self._drawn_on.get(pod, ())]
+        self._spent.update(drawn)
+        refund = self._budgets.spend(pods)
+
+        def undo() -> None:
+            self._spent.subtract(drawn)
+            refund()
+
+        return undo
+
+
+def _spare_members(gang: Gang) -> int:
+    """How many may move at once. A gang of one pod moves as that pod would."""
+    if gang.spec is None or gang.missing != 0:
+        return 0
+    if gang.size == 1:
+        return int(gang.spec.min_count <= 1)
+    return min(gang.surplus, gang.size - gang.spec.min_count)

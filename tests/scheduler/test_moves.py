@@ -1,0 +1,67 @@
+"""Moves on a real API server."""
+
+from contextlib import asynccontextmanager
+
+from moorage.api.disruption import DISRUPTION_BUDGET
+from moorage.api.pod import POD
+from tests.support.builders import budget, node, pod
+from tests.support.live import running
+from tests.support.moves import replacement, replica, scattered
+from tests.support.waiting import eventually
+
+WEB = {"app": "web"}
+READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+
+
+@asynccontextmanager
+async def moving(proxy):
+    async with running(proxy.kubeconfig) as scheduler:
+        scheduler.engine.profiles["moorage"].moves_pods = True
+        yield scheduler
+
+
+async def set_status(live, kind, name, status):
+    await live.client.patch(kind, name, {"status": status}, live.namespace, subresource="status")
+
+
+async def test_a_move_completes(live, proxy):
+    x = replica("x", 2, "a")
+    await live.create(*scattered(x))
+    async with moving(proxy):
+        await live.create(pod("big", "8"))
+        event = await live.event("x", "Moved")
+        assert event["note"].endswith("on node a; its replacement has room on node b")
+        assert (await live.pod("big")).status.nominated_node_name == "a"
+        mark = (await live.pod("x")).status.condition("DisruptionTarget")
+        assert mark.reason == "EvictionByEvictionAPI"
+        await live.create(pod("intruder", "7"))
+        await live.refusal("intruder", "Insufficient cpu")
+        await live.remove("intruder")
+        await live.create(node("roomier", "7"), replacement(x, "x2"))
+        assert await live.node_of("x2") == "b"
+        await live.remove("x")
+        assert await live.node_of("big") == "a"
+    assert not proxy.seen("DELETE")
+
+
+async def test_a_budget_that_refuses_one_pod_spares_all_and_frees_their_bookings(live, proxy):
+    await live.create(*scattered(replica("x", 2, "a"), replica("y", 2, "a", labels=WEB)))
+    await set_status(live, POD, "y", READY)
+    await live.client.create(
+        DISRUPTION_BUDGET, budget(WEB, 1, namespace=live.namespace), live.namespace
+    )
+    allows = {"observedGeneration": 1, "disruptionsAllowed": 1}
+    await set_status(live, DISRUPTION_BUDGET, "budget", allows)
+    async with moving(proxy) as scheduler:
+        proxy.silence_watches("poddisruptionbudgets")
+        await set_status(live, DISRUPTION_BUDGET, "budget", {"disruptionsAllowed": 0})
+        await live.create(pod("big", "8"))
+        await eventually(lambda: proxy.seen("POST", "/y/eviction"))
+        await eventually(lambda: not scheduler.engine.view.nominations_on("b"))
+        await live.create(pod("later", "7"))
+        assert await live.node_of("later") == "b"
+    for name in "xy":
+        spared = await live.pod(name)
+        assert not spared.metadata.deletion_timestamp
+        assert spared.status.condition("DisruptionTarget") is None
+    assert not proxy.seen("DELETE")
