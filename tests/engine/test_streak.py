@@ -127,11 +127,11 @@ def test_how_often_all_nodes_are_ranked(pods, full_attempts, monkeypatch):
     assert len(world.bound()) == sum(each["kind"] == "Pod" for each in pods)
 
 
-@pytest.mark.parametrize(("rules", "full_attempts"), [(conf(), 1), (helm("binpack"), 8)])
-def test_a_jobs_gang_has_a_streak_unless_scores_have_fractions(rules, full_attempts, monkeypatch):
+@pytest.mark.parametrize("rules", [conf(), helm("binpack")])
+def test_all_nodes_are_ranked_once_for_a_jobs_gang(rules, monkeypatch):
     nodes = [node(f"n{n}") for n in range(10)]
     world = JobWorld(*nodes, queue("default"), *job("j", 8), conf=rules)
-    assert rankings_to_settle(world, monkeypatch) == full_attempts
+    assert rankings_to_settle(world, monkeypatch) == 1
     assert len(world.bound()) == 8
 
 

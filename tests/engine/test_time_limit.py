@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.engine.framework.plugin import NoArgs, Plugin
+from moorage.engine.framework.plugin import Filter, NoArgs
 from tests.support.builders import HOST, gang, node, pod
 from tests.support.volcano import JobWorld, job
 from tests.support.world import World
@@ -10,7 +10,7 @@ from tests.support.world import World
 GAVE_UP = "the decision was given up after 2"
 
 
-class Slow(Plugin):
+class Slow(Filter):
     """Spends the seconds in a pod's label, a tenth at a time."""
 
     def __init__(self, world):
@@ -18,6 +18,9 @@ class Slow(Plugin):
         self.world, self.spent = world, 0.0
         world.cluster.time_limit.clock = lambda: self.spent
         world.profile.filters = [*world.profile.filters, self]
+
+    def signatures(self, pods):
+        return [pod.shape.labels.get("seconds") for pod in pods]
 
     def filter(self, pod, survivors):
         for _ in range(round(10 * float(pod.shape.labels.get("seconds", 0)))):

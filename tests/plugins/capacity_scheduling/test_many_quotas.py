@@ -9,6 +9,7 @@ import pytest
 
 from moorage.api.amounts import beyond
 from moorage.engine.cache.nominations import Nomination, Nominations, Precedence
+from moorage.engine.placement.planner import planner
 from moorage.plugins.capacity_scheduling.ledger import Ledger
 from moorage.plugins.capacity_scheduling.reclaim import OutsideQuotas, Reclaim, WithinQuota
 from moorage.plugins.preemption.victim_index import VictimsByNamespace
@@ -125,7 +126,9 @@ def preempting_to_borrow(name, node_name):
 
 
 @pytest.mark.parametrize("tenant", [reclaiming, reclaiming_for_a_gang, preempting_to_borrow])
-def test_calls_grow_only_as_the_quotas_do(tenant):
+def test_calls_grow_only_as_the_quotas_do(tenant, monkeypatch):
+    monkeypatch.setattr(planner, "_FEW_VICTIMS", 0)  # it searches small clusters harder
+
     def calls_for(tenants):
         nodes = [node(f"n{i}") for i in range(tenants)]
         # A search compares up to 100 equal nodes, which at these sizes would look like growth.

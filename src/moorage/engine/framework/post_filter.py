@@ -2,7 +2,7 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,7 +60,7 @@ class PostFilter(Plugin, ABC):
 
 class Preemption(PostFilter, ABC):
     @abstractmethod
-    def victims_for(self, preemptor: Preemptor, others: Sequence[PodInfo]) -> Sequence[Victims]:
+    def victims_for(self, preemptor: Preemptor, others: Sequence[PodInfo]) -> Iterable[Victims]:
         """For a gang's member and the `others` that start with it: ever wider sets to choose from."""
 
     @abstractmethod

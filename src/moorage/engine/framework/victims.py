@@ -54,6 +54,8 @@ class Standing(NamedTuple):
 class Victims(ABC):
     """The pods that may go for members that are alike. Ask for arrays before the plan changes."""
 
+    nodes_compared = 100  # at least, for as long as a cheaper one may follow
+
     def searching(self) -> AbstractContextManager[None]:
         """The planner's search runs inside, so that it can be counted and timed."""
         return nullcontext()

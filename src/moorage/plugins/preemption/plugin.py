@@ -1,7 +1,7 @@
 """Find the node where evictions would make room at the least cost."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Annotated
 
@@ -57,10 +57,11 @@ class DefaultPreemption(Preemption):
     def __init__(self, args: DefaultPreemptionArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._args = args
+        self._fewest = max(args.min_candidate_nodes_absolute, 1)  # nodes to compare
         self._nominations = cluster.index(Nominations)
         self._nominated_pods = cluster.shared(NominatedPods)
-        cluster.index(Budgets)
         cluster.shaping_annotations.update(POD_ANNOTATIONS)
+        self._budgets = cluster.index(Budgets)
         self._gangs = cluster.index(Gangs)
 
     def eviction_rests_on(self, victim: PodInfo) -> Kinds:
@@ -93,13 +94,15 @@ class DefaultPreemption(Preemption):
                 break
         return result
 
-    def victims_for(self, preemptor: Preemptor, others: Sequence[PodInfo]) -> Sequence[Victims]:
+    def victims_for(self, preemptor: Preemptor, others: Sequence[PodInfo]) -> Iterable[Victims]:
         if self._never_preempts(preemptor.pod):
             return ()
         policies = self._policies_for(preemptor, sum_of(pod.shape.requests for pod in others))
         coverages = [Coverage(self, preemptor, policy) for policy in policies]
         coverages = [each for each in coverages if each.evictable]
-        return [PolicyVictims(coverages[: last + 1]) for last in range(len(coverages))]
+        return [
+            PolicyVictims(coverages[: last + 1], self._fewest) for last in range(len(coverages))
+        ]
 
     def movable(
         self, preemptors: Sequence[Preemptor], destinations: Destinations
@@ -117,10 +120,16 @@ class DefaultPreemption(Preemption):
 
     def _planned(self, coverage: Coverage, fit_error: FitError) -> PostFilterResult:
         """With victims from the whole cluster, as for a gang."""
-        plan = fit_error.plan
-        if plan and coverage.evictable and (candidate := plan(PolicyVictims([coverage]))):
-            return PostFilterResult("", (candidate,), (), coverage.allows, coverage.grounds)
-        return PostFilterResult()
+        if not (fit_error.plan and coverage.evictable):
+            return PostFilterResult()
+        if (found := fit_error.plan(PolicyVictims([coverage], self._fewest))) is None:
+            return PostFilterResult()
+        staying = (pod.shape for pod in found.victims if not self.cluster.is_leaving(pod))
+        priorities = [coverage.policy.class_of(shape).priority for shape in staying]
+        found = Candidate(
+            found.node, found.victims, len(self._budgets.violating(found.victims)), priorities
+        )
+        return PostFilterResult("", (found,), (), coverage.allows, coverage.grounds)
 
     def _never_preempts(self, pod: PodInfo) -> bool:
         """By its own policy, or by that of a group that it is in."""
@@ -173,7 +182,7 @@ class DefaultPreemption(Preemption):
         """Try nodes from the lowest bound up, until no later one is likely to be cheaper."""
         hopeful = (relaxed.feasible | _blocked_by_neighbours(relaxed, fit_error, finder)).take(rows)
         start = fit_error.random.randrange(max(len(rows), 1))  # so equal nodes share the evictions
-        floor = max(self._args.min_candidate_nodes_absolute, 1)
+        floor = self._fewest
         enough = max(len(rows) * self._args.min_candidate_nodes_percentage // 100, floor)
         candidates: list[Candidate] = []
         compared, best, best_start, limit = 0, None, "", self.cluster.time_limit

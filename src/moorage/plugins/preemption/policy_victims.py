@@ -20,8 +20,10 @@ class PolicyVictims(Victims):
     def __init__(
         self,
         coverages: Sequence[Coverage],
+        nodes_compared: int,
         searching: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
+        self.nodes_compared = nodes_compared
         self._coverages = coverages
         self._searching = searching
         self._cluster = coverages[0].cluster

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from moorage.engine.placement.planner import planner
 from moorage.engine.quotas.water_filling import Taker, WaterFilling, filled
 from moorage.plugins.preemption.plugin import DefaultPreemption, DefaultPreemptionArgs
 from moorage.plugins.volcano.framework.cycles import cycles_of
@@ -110,6 +111,8 @@ def reclaiming_from_another(name, node_name):
 @pytest.mark.parametrize("shares", SHARES.values(), ids=SHARES)
 @pytest.mark.parametrize("tenant", [arriving, borrowing, reclaiming_from_another])
 def test_calls_grow_only_as_the_queues_do(shares, tenant, monkeypatch):
+    monkeypatch.setattr(planner, "_FEW_VICTIMS", 0)  # it searches small clusters harder
+
     # A search compares up to 100 equal nodes, which at these sizes would look like growth.
     few, init = DefaultPreemptionArgs(min_candidate_nodes_absolute=1), DefaultPreemption.__init__
     monkeypatch.setattr(DefaultPreemption, "__init__", lambda p, _, cluster: init(p, few, cluster))

@@ -1,6 +1,6 @@
 """One attempt to place a gang that has enough members: first propose, then commit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from moorage.api.disruption import is_being_preempted
@@ -202,19 +202,38 @@ class GangAttempt:
         self, planner: Planner, forbidden: set[Kind[Any]], *, or_none: bool
     ) -> Iterator[dict[PodSet, Victims]]:
         """Ever wider sets to choose from. With `or_none`, an empty one if there are no others."""
-        quorum = [entry.pod for entry in planner.quorum.members]
-        stages: dict[PodSet, list[Victims]] = {}
-        for each in self._cluster.time_limit.each(planner.pod_sets, per_check=1):
-            preemptor = Preemptor(each.pod, each.profile, self._state.may_evict, forbidden)
-            others = list(quorum)
-            others.remove(next((e.pod for e in each.members if e.pod in others), others[-1]))
-            for plugin in () if each.error else each.profile.post_filters:
-                if isinstance(plugin, Preemption) and (
-                    found := plugin.victims_for(preemptor, others)
-                ):
-                    stages.setdefault(each, []).extend(found)
-        for stage in range(max(map(len, stages.values()), default=or_none)):
-            yield {each: own[min(stage, len(own) - 1)] for each, own in stages.items()}
+        alike: dict[Hashable, list[PodSet]] = {}
+        for each in planner.pod_sets:
+            shape, spec = each.pod.shape, each.pod.shape.spec
+            rights = (
+                each.profile,
+                shape.priority,
+                spec.preemption_policy,
+                *shape.annotations.items(),
+            )
+            key = each if each.profile.victim_filters else (*rights, *shape.requests.items())
+            alike.setdefault(key, []).extend(() if each.error else [each])
+        sources = [
+            (own, self._victims_for(own[0], planner, forbidden)) for own in alike.values() if own
+        ]
+        victims: dict[PodSet, Victims] = {}
+        while wider := {
+            each: found for own, source in sources if (found := next(source, None)) for each in own
+        }:
+            yield (victims := victims | wider)
+        if or_none and not victims:
+            yield victims
+
+    def _victims_for(
+        self, pod_set: PodSet, planner: Planner, forbidden: set[Kind[Any]]
+    ) -> Iterator[Victims]:
+        self._cluster.time_limit.check()
+        preemptor = Preemptor(pod_set.pod, pod_set.profile, self._state.may_evict, forbidden)
+        quorum, own = planner.quorum.members, set(pod_set.members)
+        quorum.remove(next((entry for entry in quorum if entry in own), quorum[-1]))
+        for plugin in pod_set.profile.post_filters:
+            if isinstance(plugin, Preemption):
+                yield from plugin.victims_for(preemptor, [entry.pod for entry in quorum])
 
     def _room_to_keep(self, planner: Planner, keeps_room: KeepsRoom) -> list[Nomination]:
         quorum, queued = planner.quorum.members, self._queued

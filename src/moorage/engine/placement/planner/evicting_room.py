@@ -29,7 +29,6 @@ from moorage.engine.placement.state import EngineState
 # A `Cost` for each member that it makes room for, and then whether the member must wait at all.
 Price = tuple[float, ...]
 
-_NODES_COMPARED = 100  # at least, while a cheaper one may follow
 _NODES_COMPARED_PER_MEMBER = 4
 _NODES_SEARCHED = 32  # for one member, when backtracking
 _SEATS_RECHECKED = 16
@@ -44,9 +43,9 @@ class _Prices:
     nodes: Mask
     unread: Iterator[tuple[Price, int]]  # each row with a lower bound, the lowest first
     next: tuple[Price, int] | None
+    may_read: int  # how many more, once one will do
     read: list[tuple[Price, int, int, int, Sequence[Option]]] = field(default_factory=list)
     closed: list[int] = field(default_factory=list)
-    may_read: int = _NODES_COMPARED
     seen: set[Gang] = field(default_factory=set)  # that would go whole
     openings: dict[Gang, int] = field(default_factory=dict)  # how many members fit without it
 
@@ -82,6 +81,7 @@ class EvictingRoom(Room[Option]):
         self._lowest = {each: own.lower_bounds(())[0] for each, own in victims.items()}
         self.victim_count = max((int(each.sum()) for each in self._occupied.values()), default=0)
         self._has_needy = any(each.is_needy for each in pod_sets)
+        self._nodes_compared = max((each.nodes_compared for each in victims.values()), default=1)
         self._seated: dict[str, Ints] = {}
         self._requests: Amounts = {}  # of the members that are seated
         self._prices: dict[tuple[PodSet, int], _Prices] = {}
@@ -143,7 +143,7 @@ class EvictingRoom(Room[Option]):
 
     def choices(self, batch: Batch, nodes: Mask) -> Iterator[Choice[Option]]:
         unread = self._lowest_bounds(batch, nodes)
-        while some := list(islice(unread, _NODES_SEARCHED)):
+        while some := list(islice(unread, min(self._nodes_compared, _NODES_SEARCHED))):
             priced: list[tuple[Cost, int, Choice[Option]]] = []
             for _, row in some:
                 options = [o for o in self._options(batch, row) if self._is_worth_it(o.cost)]
@@ -302,7 +302,7 @@ class EvictingRoom(Room[Option]):
         key = (batch.pod_set, id(nodes))
         if key not in self._prices:
             unread = self._lowest_bounds(batch, nodes)
-            self._prices[key] = _Prices(nodes, unread, next(unread, None))
+            self._prices[key] = _Prices(nodes, unread, next(unread, None), self._nodes_compared)
             self.plan.on_roll_back(partial(self._prices.pop, key))  # type: ignore[arg-type]
         return self._prices[key]
 
@@ -319,7 +319,7 @@ class EvictingRoom(Room[Option]):
         bounds = np.stack(
             [0 * work, priority, work * is_busy, pods * is_busy, size * is_busy, is_busy]
         )
-        for index in np.lexsort((copies * self.is_tight, *bounds[:0:-1])):
+        for index in np.lexsort((copies if self.is_tight else -copies, *bounds[:0:-1])):
             yield tuple(bounds[:, index].tolist()), rows.item(index)
 
     def _bounds_for(self, pod_set: PodSet) -> tuple[Ints, Floats, Ints, Floats]:

@@ -138,7 +138,7 @@ class IdleRoom(Room[None]):
                 if batch.next.pod.uid in self._nominated or self._is_denied(batch):
                     return
                 if filters and batch.pod_set.ties.is_set_by_first:
-                    filters, nodes = None, self.filtered(filters, batch.next, nodes)
+                    nodes, filters = self.filtered(filters, batch.next, nodes), None
                 if not (self._takes(batch, row, nodes) if filters else nodes.item(row)):
                     return
             self.seat(batch, row)

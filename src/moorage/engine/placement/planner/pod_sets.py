@@ -12,7 +12,7 @@ from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import NodeAnswer
 from moorage.engine.framework.filtering import Filtering
 from moorage.engine.framework.fit import Fit
-from moorage.engine.framework.plugin import Plugin, Ties
+from moorage.engine.framework.plugin import Plugin, Reserve, Ties
 from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import PodError
 from moorage.engine.placement.state import EngineState
@@ -55,11 +55,12 @@ class PodSet:
         pod, fit = self.pod, self.fit
         if fit is None:
             return self.nodes
-        has_claims = pod.shape.spec.volumes or pod.shape.spec.resource_claims
-        if has_claims and fit.pod_status:
-            return fit.tried
-        claimed = self.changing.filters if has_claims and self.changing else ()
-        return fit.without(lambda plugin: plugin.depends_on_pods(pod) or plugin in claimed)
+        if fit.pod_status and (pod.shape.spec.volumes or pod.shape.spec.resource_claims):
+            return fit.tried  # a claim may only be late
+        # What a plugin reserves, such as a device, comes back when its pod ends.
+        return fit.without(
+            lambda p: p.depends_on_pods(pod) or (isinstance(p, Reserve) and not p.is_batchable(pod))
+        )
 
 
 def pod_sets_of(
@@ -99,6 +100,8 @@ def _alike(
     columns: list[Sequence[Hashable]] = [[_signature(pod) for pod in pods]]
     for profile in dict.fromkeys(entry.profile for entry in members):
         columns += filter(None, (plugin.signatures(pods) for plugin in profile.discerning))
+    if cluster.shapes_differ:
+        columns.append(pods)
     if cluster.singled_out:
         columns.append([pod.uid in cluster.singled_out and pod.uid for pod in pods])
     if answers:

@@ -58,20 +58,18 @@ class JobEviction(DefaultPreemption):
         result = self._post_filter(pod, fit_error)
         return replace(result, refusers=result.refusers | {self})
 
-    def victims_for(self, preemptor: Preemptor, others: Sequence[PodInfo]) -> Sequence[Victims]:
+    def victims_for(self, preemptor: Preemptor, others: Sequence[PodInfo]) -> Iterator[Victims]:
         own = self._rules.request([preemptor.pod], without_terminating=True)
         if own is None:
-            return ()
+            return
         amounts = sum_of([own.amounts, *(pod.shape.requests for pod in others)])
         request = replace(own, pods=[preemptor.pod, *others], amounts=amounts)
-        coverages, stages = [], []
+        coverages: dict[VictimPolicy, Coverage] = {}
         for action, policy in self._applicable(request, own):
             if (coverage := Coverage(self, preemptor, policy)).evictable:
-                coverages.append(coverage)
-                stages.append(
-                    PolicyVictims(list(coverages), partial(self._charged, action, policy))
-                )
-        return stages
+                coverages[policy] = coverage
+                charged = partial(self._charged, action, policy)
+                yield PolicyVictims(list(coverages.values()), self._fewest, charged)
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         """Whether terminating pods now free enough room, or there is a pod that it might evict."""
@@ -151,6 +149,8 @@ class JobEviction(DefaultPreemption):
         for kind in self._evicting:
             if (policy := kind(request, own, tiers, self._victims_index(), self._quotas)).applies:
                 yield policy.conf_action, policy
+                while policy.hear_next_tier():
+                    yield policy.conf_action, policy
 
 
 def _seeing(preemptor: Preemptor) -> frozenset[Plugin]:

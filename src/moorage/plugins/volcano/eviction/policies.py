@@ -80,6 +80,8 @@ class ByVote(WaitForReleasing, ABC):
     ) -> None:
         super().__init__(request, own, tiers, index)
         self._quotas = quotas
+        self._tiers_heard: int | None = None  # None: as many as it takes
+        self._was_passed_on = False  # some candidates, to a tier that is not heard yet
         self._ranks: dict[Job, tuple[Any, ...]] = {}
 
     @property
@@ -89,6 +91,15 @@ class ByVote(WaitForReleasing, ABC):
     def turn_to(self, member: PodInfo, rest: Amounts) -> None:
         amounts = sum_of([self._tiers.amounts_of([member]), rest])
         self._request = replace(self._request, pods=[member], amounts=amounts)
+        # The planner asks about a few pods at a time, so any tier could be the first to offer one.
+        self._tiers_heard = self._tiers_heard or 1
+
+    def hear_next_tier(self) -> bool:
+        """The victims of the tiers so far would not do. False if no later tier could add any."""
+        if not (self._tiers_heard and self._was_passed_on):
+            return False
+        self._tiers_heard, self._was_passed_on = self._tiers_heard + 1, False
+        return True
 
     def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
         self._request.at_stake = at_stake
@@ -103,7 +114,9 @@ class ByVote(WaitForReleasing, ABC):
         return without_broken_cores(units, allowed) + leaving
 
     def _choose(self, candidates: list[Victim]) -> list[Victim]:
-        return self._vote.choose(self._request, candidates)
+        chosen = self._vote.choose(self._request, candidates, self._tiers_heard)
+        self._was_passed_on |= chosen is None
+        return chosen or []
 
     def _settling(self, chosen: list[Victim]) -> list[Victim]:
         """Keep only the victims whose replacements could not evict this pod in return."""

@@ -16,21 +16,31 @@ class VictimVote:
     guards: Sequence[Voter]
     gang_guards: Sequence[Voter]  # for gangpreempt or gangreclaim
 
-    def choose(self, request: QuotaRequest, candidates: list[Victim]) -> list[Victim]:
-        """What the tiers choose, less whatever a guard protects."""
+    def choose(
+        self, request: QuotaRequest, candidates: list[Victim], tiers: int | None = None
+    ) -> list[Victim] | None:
+        """What the first `tiers` choose, less whatever a guard protects.
+
+        None if they leave that to a later tier.
+        """
         try:
-            chosen = self._vote(request, candidates)
+            chosen = self._vote(request, candidates, self.tiers[:tiers])
         except Undecided:
             return []
-        return _unguarded(self.guards, request, chosen)
+        if chosen is None and self.tiers[tiers or len(self.tiers) :]:
+            return None
+        return _unguarded(self.guards, request, chosen or [])
 
     def choose_for_gang(self, request: QuotaRequest, candidates: list[Victim]) -> list[Victim]:
         """The gang actions take no vote."""
         return _unguarded(self.gang_guards, request, candidates)
 
-    def _vote(self, request: QuotaRequest, candidates: list[Victim]) -> list[Victim]:
+    @staticmethod
+    def _vote(
+        request: QuotaRequest, candidates: list[Victim], tiers: Sequence[Sequence[Voter]]
+    ) -> list[Victim] | None:
         """The first tier that offers any victim decides, and all its voters must agree on each."""
-        for tier in self.tiers:
+        for tier in tiers:
             chosen = None
             for voter in tier:
                 offered = voter(request, candidates)
@@ -43,7 +53,7 @@ class VictimVote:
                     return []
             if chosen:
                 return chosen
-        return []
+        return None
 
 
 def _unguarded(
