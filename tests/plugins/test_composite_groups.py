@@ -132,3 +132,19 @@ def test_disruption_modes_say_what_goes_together(root, leaves, evicted):
     world.apply(pod("urgent", "2", priority=9))
     assert world.settle()["urgent"] in NAMES
     assert len(world.evicted) == evicted
+
+
+def test_no_pod_is_evicted_while_its_parents_mode_cannot_be_read():
+    world = World(*nodes(), *busy(*NAMES[1:], priority=9), version="1.37")
+    world.engine.observe_access(COMPOSITE_GROUP, Access.FORBIDDEN)
+    world.apply(*child("x", 1, nodeName=NAMES[0]), pod("urgent", "2", priority=9))
+    assert "compositepodgroups" in world.settle()["urgent"]
+    assert not world.evicted
+
+
+@pytest.mark.parametrize(("policy", "evicted"), [("Never", 0), ("PreemptLowerPriority", 1)])
+def test_a_parents_preemption_policy_holds_for_all_below_it(policy, evicted):
+    root = composite("root", 0, preemptionPolicy=policy)
+    world = World(*nodes(), *busy(*NAMES), root, *child("x", 2, priority=9), version="1.37")
+    world.decisions()
+    assert len(world.evicted) == evicted

@@ -75,20 +75,6 @@ def test_what_it_can_spare(spec, placed, succeeded, surplus):
 
 
 @pytest.mark.parametrize(
-    ("spec", "placed", "goes_whole"),
-    [
-        (GangSpec(2), "", True),
-        (GangSpec(2), "w", False),
-        (GangSpec(2, disruption=Disruption.ALL), "", True),
-        (GangSpec(2, disruption=Disruption.SINGLE), "", False),
-        (None, "", False),
-    ],
-)
-def test_whether_a_member_cannot_be_put_back_alone(spec, placed, goes_whole):
-    assert gang_of(spec, placed).goes_whole is goes_whole
-
-
-@pytest.mark.parametrize(
     ("spec", "placed", "succeeded", "evicted", "goes"),
     [
         pytest.param(GangSpec(2), "wwww", "", "", False, id="nobody"),
@@ -116,9 +102,9 @@ def test_whether_evicting_members_takes_the_gang_along(spec, placed, succeeded, 
 
 def test_parts_follow_members_that_come_and_go():
     gang = gang_of(GangSpec(3, ROLES), "mww", "w")
-    assert {name: part.spare for name, part in gang.children.items()} == {"m": 0, "w": 1}
+    assert {name: part.spare for name, part in gang.roles.items()} == {"m": 0, "w": 1}
     gang.count_member(SimpleNamespace(uid="placed-0"), "m", -1)
-    assert (gang.size, gang.missing_by_part) == (2, {"m": 1})
+    assert (gang.size, gang.missing_by_role) == (2, {"m": 1})
 
 
 def test_a_success_counts_for_the_part_that_the_member_was_in_by_then():

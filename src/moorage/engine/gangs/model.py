@@ -13,8 +13,8 @@ from moorage.engine.gangs.spec import Disruption, GangApi, GangSpec
 from moorage.engine.gangs.subgroups import origin_of
 
 
-class Part(NamedTuple):
-    """A role in a gang, with a minimum of its own."""
+class Role(NamedTuple):
+    """Members of one `Shape.part`, which have a minimum of their own."""
 
     min_count: int
     size: int
@@ -93,13 +93,13 @@ class Gang:
         return self.spec.problem if self.spec else self.api.why_absent(self.key)
 
     @property
-    def children(self) -> dict[str, Part]:
-        if self.spec is None or not self.spec.children:
+    def roles(self) -> dict[str, Role]:
+        if self.spec is None or not self.spec.roles:
             return {}
         sizes, succeeded = self._sizes, self.succeeded
         return {
-            name: Part(min_count, sizes.get(name, 0), succeeded[name])
-            for name, min_count in self.spec.children.items()
+            name: Role(min_count, sizes.get(name, 0), succeeded[name])
+            for name, min_count in self.spec.roles.items()
         }
 
     @property
@@ -112,11 +112,11 @@ class Gang:
         missing = wanted - len(self.members) - self.succeeded.total()
         if spec.min_subgroups:
             missing = max(missing, self._missing_in_subgroups(spec))
-        return max(missing, self.missing_by_part.total() if spec.children else 0)
+        return max(missing, self.missing_by_role.total() if spec.roles else 0)
 
     @property
-    def missing_by_part(self) -> Counter[str]:
-        short = {name: -part.spare for name, part in self.children.items() if part.spare < 0}
+    def missing_by_role(self) -> Counter[str]:
+        short = {name: -role.spare for name, role in self.roles.items() if role.spare < 0}
         return Counter(short)
 
     @property
@@ -179,13 +179,6 @@ class Gang:
         return own, by_subgroup
 
     @property
-    def goes_whole(self) -> bool:
-        """Whether a plan has taken its last member, so that none can be put back alone."""
-        return bool(
-            self.spec and not self.members and self.spec.disruption is not Disruption.SINGLE
-        )
-
-    @property
     def is_half_bound(self) -> bool:
         return bool(self.members and self.missing)
 
@@ -244,10 +237,11 @@ class Gang:
         """What those that are nearest to being whole lack."""
         missing = 0
         for policy, wanted in spec.min_subgroups.items():
+            left = wanted
             for standing, count in sorted(self._standings.get(policy, {}).items()):
-                missing += standing.missing * min(count, wanted)
-                wanted -= min(count, wanted)  # noqa: PLW2901
-            missing += wanted * (spec.policies[policy].spec.min_count if spec.policies else 1)
+                missing += standing.missing * min(count, left)
+                left -= min(count, left)
+            missing += left * (spec.policies[policy].spec.min_count if spec.policies else 1)
         return missing
 
     def _can_lose(self, spec: GangSpec, pods: Collection[PodInfo], wholes: list["Gang"]) -> bool:
@@ -256,12 +250,12 @@ class Gang:
         others = [p for p in pods if going.isdisjoint(p.shape.gang_path)] if going else pods
         if len(others) + sum(whole.size for whole in wholes) > self.surplus:
             return False
-        if spec.children:
+        if spec.roles:
             lost, succeeded = Counter(pod.shape.part for pod in others), self.succeeded
             for whole in wholes:
                 lost.update(whole._sizes)
-            for role in lost.keys() & spec.children.keys():
-                if self._sizes.get(role, 0) + succeeded[role] - lost[role] < spec.children[role]:
+            for role in lost.keys() & spec.roles.keys():
+                if self._sizes.get(role, 0) + succeeded[role] - lost[role] < spec.roles[role]:
                     return False
         if not (wholes and spec.min_subgroups):
             return True

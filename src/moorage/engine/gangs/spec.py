@@ -25,7 +25,7 @@ class Disruption(Enum):
 @dataclass(frozen=True, slots=True)
 class GangSpec:
     min_count: int  # how many members must be on nodes at once
-    children: Mapping[str, int] = field(default_factory=dict)  # the same for each of its roles
+    roles: Mapping[str, int] = field(default_factory=dict)  # the same for each of its roles
     starts_whole: bool = True  # if not, its members are placed one by one all the same
     min_resources: ResourceList = field(default_factory=dict)  # to be free when it starts
     timeout: float = 0  # seconds for which it may be half-bound; 0 leaves that to the profile

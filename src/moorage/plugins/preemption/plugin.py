@@ -65,8 +65,10 @@ class DefaultPreemption(Preemption):
         self._gangs = cluster.index(Gangs)
 
     def eviction_rests_on(self, victim: PodInfo) -> Kinds:
-        gang = victim.shape.gang
-        return (DISRUPTION_BUDGET, gang[0]) if gang else (DISRUPTION_BUDGET,)
+        if (gang := self._gangs.of(victim)) is None:
+            return (DISRUPTION_BUDGET,)
+        groups = (gang.key, *(gang.spec.rests_on if gang.spec else ()))
+        return DISRUPTION_BUDGET, *dict.fromkeys(kind for kind, _ in groups)
 
     def post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
         if self._never_preempts(pod):
@@ -133,7 +135,8 @@ class DefaultPreemption(Preemption):
 
     def _never_preempts(self, pod: PodInfo) -> bool:
         """By its own policy, or by that of a group that it is in."""
-        specs = (self._gangs[each.gang].spec for each in pod.shape.memberships)
+        keys = (key for each in pod.shape.memberships for key in each.path or (each.gang,))
+        specs = (self._gangs[key].spec for key in keys)
         is_barred = any(spec and not spec.may_preempt for spec in specs)
         return is_barred or pod.shape.spec.preemption_policy == "Never"
 

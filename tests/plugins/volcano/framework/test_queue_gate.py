@@ -8,6 +8,7 @@ from moorage.engine.decisions import Ungate
 from moorage.plugins.volcano.framework.cycles import cycles_of
 from tests.simulate.command import outcome
 from tests.support.builders import node
+from tests.support.racks import nested_job, policy, subgroup
 from tests.support.volcano import JobWorld, conf, job, plugin, priority_class, queue
 
 
@@ -65,6 +66,15 @@ def test_a_gang_that_lacks_pods_is_not_lifted():
     assert lifted(world) == []
     world.apply(second)
     assert lifted(world) == ["j-t-0", "j-t-1"]
+
+
+def test_the_subgroups_that_a_gang_needs_are_lifted_whole():
+    gate = {"annotations": {QUEUE_GATE: "true"}, "schedulingGates": [{"name": QUEUE_GATE}]}
+    manifest = nested_job(1, policy("w", 2, 1), queue="team")
+    world = JobWorld(team(2), manifest, *subgroup("w/0", 1, **gate), *subgroup("w/1", 1, **gate))
+    assert lifted(world) == []
+    world.apply(*subgroup("w/1", 1, first=1, **gate))
+    assert lifted(world) == ["j-w1-0", "j-w1-1"]
 
 
 def test_each_role_gets_its_minimum_first():

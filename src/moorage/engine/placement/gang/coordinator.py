@@ -334,7 +334,7 @@ class GangCoordinator:
     @staticmethod
     def _lack_some(gang: Gang, members: list[QueuedPod]) -> bool:
         """Whether a role or a subgroup has too few, though there are enough in all."""
-        has_parts = gang.is_nested or (gang.spec and gang.spec.children)
+        has_parts = gang.is_nested or (gang.spec and gang.spec.roles)
         return bool(has_parts and survey(gang, [entry.pod for entry in members])[1])
 
     def _wait_for_members(self, queued: QueuedGang, members: list[QueuedPod]) -> None:

@@ -51,7 +51,7 @@ def survey(gang: Gang, ready: Sequence[PodInfo], note: str = "") -> tuple[list[P
         wanted = spec.min_count
         has = f"{gang.title} has {wanted - missing + len(usable)} of the {wanted} members"
         return usable, f"{has} that it needs{note}{next(iter(causes.values()), '')}"
-    if absent := gang.missing_by_part - Counter(pod.shape.part for pod in usable):
+    if absent := gang.missing_by_role - Counter(pod.shape.part for pod in usable):
         roles = (f'{count} of the role "{role}"' for role, count in sorted(absent.items()))
         return usable, f"{gang.title} still needs {' and '.join(roles)}"
     return usable, ""
@@ -61,7 +61,7 @@ def _demand(
     gang: Gang, members: Sequence[PodInfo], topology: Topology | None, need: int = 0
 ) -> Demand:
     demand = Demand(
-        gang.title, need or gang.missing or 0, members, missing_by_role=gang.missing_by_part
+        gang.title, need or gang.missing or 0, members, missing_by_role=gang.missing_by_role
     )
     if gang.subgroups:
         demand.members, by_subgroup = gang.split(members)

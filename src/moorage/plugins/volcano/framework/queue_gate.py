@@ -90,7 +90,7 @@ class QueueGate:
             if short[subgroup.policy] > 0 and len(pods) >= (subgroup.missing or 0) > 0:
                 short[subgroup.policy] -= 1
                 members += (pod for pod in pods[: subgroup.missing] if pod.uid in self.gated)
-        roles = gang.missing_by_part - Counter(p.shape.part for p in (*ungated, *members))
+        roles = gang.missing_by_role - Counter(p.shape.part for p in (*ungated, *members))
         for pod in _without(gated, members):
             if roles[role := pod.shape.part] > 0:
                 roles[role] -= 1
