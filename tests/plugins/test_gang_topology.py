@@ -137,6 +137,14 @@ def test_a_bad_value_is_explained_and_can_be_corrected(make, annotations, messag
     assert len(racks(world)) == 1
 
 
+def test_a_rule_on_the_pods_alone_is_never_ignored():
+    group, *pods = gang("j", 2, "1", annotations={REQUIRED: ZONE})
+    world = World(*nodes(), group, *pods)
+    assert "is not read on a pod; annotate its PodGroup" in world.settle()["j-0"]
+    world.apply(*annotated([group], {REQUIRED: ZONE}))
+    assert len({rack[0] for rack in racks(world)}) == 1
+
+
 def test_a_group_that_comes_after_its_pods_still_binds_them():
     group, *pods = annotated(gang("j", 9, "1", min_member=1), {REQUIRED: ZONE})
     pods[0]["spec"]["nodeName"] = "b1-0"

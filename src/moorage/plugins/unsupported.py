@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from moorage.api.gang_topology import REQUIRED_ANNOTATION
 from moorage.api.pod_group import GROUP_ANNOTATION, GROUP_LABELS, VOLCANO_GROUP
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
@@ -19,6 +20,7 @@ class Unsupported(BatchablePlugin, PreFilter, Admit):
     def __init__(self, cluster: Cluster, gang_sources: Sequence[GangSource]) -> None:
         super().__init__(NoArgs(), cluster)
         self._gangs = cluster.index(Gangs)
+        cluster.shaping_annotations.add(REQUIRED_ANNOTATION)
         if not any(VOLCANO_GROUP in source.group_kinds for source in gang_sources):
             cluster.shaping_annotations.add(GROUP_ANNOTATION)
 
@@ -29,12 +31,24 @@ class Unsupported(BatchablePlugin, PreFilter, Admit):
 
     def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> Status | None:
         shape = pods[0].shape
+        if REQUIRED_ANNOTATION in shape.annotations and (status := self._stray_topology(shape)):
+            return status
         if len(shape.memberships) > 1:
             return self._second_gang(shape) or shape.derived(_unread_gang)
         return shape.derived(_unread_gang)
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         return any(each.gang[0] in events.kinds for each in pod.shape.memberships[1:])
+
+    def _stray_topology(self, shape: Shape) -> Status | None:
+        """The annotation is a group's. On a pod it is only right if its group has it too."""
+        specs = (self._gangs[key].spec for each in shape.memberships for key in each.path)
+        wishes = (closeness for spec in specs if spec for closeness in spec.topology)
+        key = shape.annotations[REQUIRED_ANNOTATION].strip()
+        if any(each.is_hard and each.labels[-1:] == (key,) for each in wishes):
+            return None
+        message = f"{REQUIRED_ANNOTATION} is not read on a pod; annotate its PodGroup with that"
+        return Status(WAITING_FOR_GANG, message, unresolvable=True)
 
     def _second_gang(self, shape: Shape) -> Status | None:
         """A pod is placed with its first gang, which must then be enough for the others."""
