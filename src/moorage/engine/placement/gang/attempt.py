@@ -105,7 +105,9 @@ class GangAttempt:
         rows = ((old.owner.uid, self._cluster.node_row(old.node)) for old in self._old)
         nominated = {uid: row for uid, row in rows if row is not None}
         planner = Planner(self._state, plan, self._demand, self._members, nominated, self._answers)
-        denial = _denial_of(planner)
+        denial = _denial_of(planner.quorum.members, planner)
+        if denial and planner.has_choice:
+            denial = _denial_of(planner.smallest_quorum(), planner)
         if not denial or planner.has_choice:
             if (seats := planner.seat()) and self._is_viable(seats):
                 return Proposal(seats)
@@ -266,10 +268,10 @@ class GangAttempt:
             self._state.queue.events.note_pod(old.owner.shape, self._cluster.rows.get(old.node))
 
 
-def _denial_of(planner: Planner) -> Status | None:
+def _denial_of(quorum: Sequence[QueuedPod], planner: Planner) -> Status | None:
     """Members may name different schedulers, and a profile can only judge its own pods."""
     by_profile: dict[Profile, list[PodInfo]] = {}
-    for entry in planner.quorum.members:
+    for entry in quorum:
         by_profile.setdefault(entry.profile, []).append(entry.pod)
     asking = list(by_profile.items())
     if len(planner.pod_sets) > 1 and not planner.has_choice:  # some rules read only the first pod

@@ -78,6 +78,12 @@ class Planner:
         """What the quotas last said of a single member."""
         return self.idle.denial
 
+    def smallest_quorum(self) -> list[QueuedPod]:
+        self.quorum.choose(self._size, cheapest=self._size)
+        members = self.quorum.members
+        self._hardest_first()
+        return members
+
     def seat(self) -> list[Seat] | None:
         """In idle room. On success, the plan holds the seats."""
         room, undecided = self.idle, []
