@@ -14,9 +14,9 @@ import msgspec
 from moorage.api.node import Node
 from moorage.engine.cache.arrays import Ints, RowList
 from moorage.engine.cache.cluster import Cluster, Index
-from moorage.engine.cache.resources import LARGEST_SHIFT
+from moorage.engine.cache.request_tallies import RequestTallies
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.cache.tally import Counts, Tallies, signed_sum
+from moorage.engine.cache.tally import Counts, signed_sum
 
 # Only the system's own priority classes are above this.
 HIGHEST_USER_PRIORITY = 1_000_000_000
@@ -53,8 +53,8 @@ class Binding(msgspec.Struct, frozen=True):
 class _Room:
     """What is kept under precedences that differ only in their tenant, by resource and row."""
 
-    total: Tallies[str] = field(default_factory=Tallies)
-    by_tenant: dict[str, Tallies[str]] = field(default_factory=dict)
+    total: RequestTallies = field(default_factory=RequestTallies)
+    by_tenant: dict[str, RequestTallies] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +137,10 @@ class Nominations(Index):
         nomination = self._by_owner.get(uid) or self._set_aside.get(uid)
         return nomination is not None and nomination.published
 
+    def any_nominated(self, pods: Iterable[PodInfo]) -> bool:
+        has_any = self._by_owner or self._set_aside
+        return bool(has_any) and any(self.is_nominated(pod.uid) for pod in pods)
+
     def waived_for(self, pod: PodInfo) -> dict[str, Nomination]:
         """The nominations that a pod may ignore, by their owners' UIDs.
 
@@ -161,10 +165,11 @@ class Nominations(Index):
                 continue
             is_own_free = not binding.holds(precedence, is_foreign=False)
             own = room.by_tenant.get(binding.tenant) if is_own_free else None
-            for resource in room.total.keys() & pod.shape.requests.keys():
-                kept: Counts = room.total[resource]
-                if own and resource in own:
-                    kept = signed_sum([(kept, 1), (own[resource], -1)], self.cluster.size)
+            total = room.total.sums
+            for resource in total.keys() & pod.shape.requests.keys():
+                kept: Counts = total[resource]
+                if own and resource in own.sums:
+                    kept = signed_sum([(kept, 1), (own.sums[resource], -1)], self.cluster.size)
                 shifts.append((resource, kept.rows.copy(), -kept.counts))
         for nomination in waived:
             self._count(nomination, 1)
@@ -224,12 +229,10 @@ class Nominations(Index):
         priority, only_borrowers, published, tenant = nomination.precedence
         key = Precedence(priority, only_borrowers, published)
         room = self._rooms.get(key) or self._rooms.setdefault(key, _Room())
-        own = room.by_tenant.setdefault(tenant, Tallies())
-        for resource, request in nomination.owner.shape.requests.items():
-            amount = sign * min(request, LARGEST_SHIFT)
-            room.total.add(resource, row, amount)
-            own.add(resource, row, amount)
-        if not own:
+        own = room.by_tenant.get(tenant) or room.by_tenant.setdefault(tenant, RequestTallies())
+        room.total.add(nomination.owner.shape, row, sign)
+        own.add(nomination.owner.shape, row, sign)
+        if not own.pods:
             del room.by_tenant[tenant]
-        if not room.total:
+        if not room.total.pods:
             del self._rooms[key]

@@ -27,7 +27,7 @@ class PodCounts(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._rows_of: dict[Shape, dict[int, int]] = {}
-        self._shapes = ShapeIndex()
+        self._shapes = ShapeIndex(cluster.time_limit)
         self._tallies: OrderedDict[_Queries, Tally] = OrderedDict()
         self._tallied_rows = 0
         self._by_query: QueryIndex[_Queries] = QueryIndex(cluster)

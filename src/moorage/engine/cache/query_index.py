@@ -14,6 +14,7 @@ from moorage.api.selectors import Requirement, Selector
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.pod_query import PodQuery, namespace_labels
 from moorage.engine.cache.shape import Shape
+from moorage.engine.cache.time_limit import TimeLimit
 
 T = TypeVar("T", bound=Hashable)
 
@@ -94,35 +95,44 @@ class _ByLabel(Generic[T]):
 
 
 class ShapeIndex:
-    """From a query to the shapes that it may match."""
+    """From a query to the shapes that it may match. They are filed by label when it is asked."""
 
-    def __init__(self) -> None:
+    def __init__(self, time_limit: TimeLimit) -> None:
         self.namespaces: _ByLabel[str] = _ByLabel()  # the owner keeps their labels current
         self.by_namespace: dict[str, set[Shape]] = {}
         self._by_label: _ByLabel[Shape] = _ByLabel()
         self._unfiled: set[Shape] = set()  # those with too many labels to file under each
+        self._new: set[Shape] = set()  # yet to be filed
+        self._time_limit = time_limit
 
     def add(self, shape: Shape) -> None:
         self.by_namespace.setdefault(shape.namespace, set()).add(shape)
-        if len(shape.labels) > LABELS:
-            self._unfiled.add(shape)
-        else:
-            self._by_label.add(shape, shape.labels)
+        (self._unfiled if len(shape.labels) > LABELS else self._new).add(shape)
 
     def remove(self, shape: Shape) -> None:
         self.by_namespace[shape.namespace].remove(shape)
         if not self.by_namespace[shape.namespace]:
             del self.by_namespace[shape.namespace]
-        if len(shape.labels) > LABELS:
+        if shape in self._new:
+            self._new.remove(shape)
+        elif shape in self._unfiled:
             self._unfiled.remove(shape)
         else:
             self._by_label.remove(shape, shape.labels)
 
     def candidates(self, query: PodQuery) -> set[Shape]:
+        if self._new:
+            self._file_new()
         choices = [self.by_namespace.values(), *self._by_label.choices(query.selector)]
         if (names := self._namespaces_of(query)) is not None:
             choices.append([self.by_namespace.get(name, ()) for name in names])
         return self._unfiled.union(*_smallest(choices))
+
+    def _file_new(self) -> None:
+        new, self._new = self._new, set()
+        with self._time_limit.excused():  # this is work for all the pods that came before
+            for shape in self._time_limit.each(new):
+                self._by_label.add(shape, shape.labels)
 
     def _namespaces_of(self, query: PodQuery) -> Collection[str] | None:
         if query.namespace_selector is None:

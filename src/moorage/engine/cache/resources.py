@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -92,6 +93,22 @@ class ResourceColumn:
             self._huge_rows.discard(row)
         self._store(row, allocatable, requested, non_zero)
 
+    def load(self, amounts: dict[int, tuple[int, int, int]]) -> None:
+        """Fill a new column, from each row's allocatable, requested and non-zero amounts."""
+        if max(map(max, amounts.values()), default=0) > _EXACT_IN_FLOATS:
+            for row, (allocatable, requested, non_zero) in amounts.items():
+                self.offer(row, allocatable)
+                self.take(row, requested, non_zero)
+            return
+        self.exact = amounts
+        rows = np.fromiter(amounts, np.intp)
+        table = np.fromiter(chain.from_iterable(amounts.values()), np.int64).reshape(-1, 3)
+        offers, requests, non_zeros = table.T
+        self.allocatable[rows], self.offered[rows] = offers, offers > 0
+        self.divisor[rows] = np.maximum(offers, 1)
+        self.free[rows] = np.where(offers, offers, _PLENTY * self.by_devices) - requests
+        self._requested[rows], self._left[rows] = requests, 100 * (offers - non_zeros)
+
     def take(self, row: int, requested: int, non_zero: int) -> None:
         allocatable, old_requested, old_non_zero = self.exact.get(row, (0, 0, 0))
         self._store(row, allocatable, old_requested + requested, old_non_zero + non_zero)
@@ -140,8 +157,10 @@ class ResourceColumn:
             self.exact[row] = (allocatable, requested, non_zero)
         else:
             self.exact.pop(row, None)
-        self.free[row] = _saturated((allocatable or _PLENTY * self.by_devices) - requested)
-        self._requested[row], self._left[row] = requested, 100 * (allocatable - non_zero)
+        free = (allocatable or _PLENTY * self.by_devices) - requested
+        self.free[row] = free if -INT64_MAX <= free <= INT64_MAX else _saturated(free)
+        self._requested[row] = float(requested)
+        self._left[row] = float(100 * (allocatable - non_zero))
 
 
 class NodeResources:
@@ -163,9 +182,7 @@ class NodeResources:
             column = self._columns[resource] = ResourceColumn(len(self._unknown.free))
             if resource in self._by_devices:
                 column.leave_to_devices(by_devices=True)
-            for row, (allocatable, requested, non_zero) in self._unread.pop(resource, {}).items():
-                column.offer(row, allocatable)
-                column.take(row, requested, non_zero)
+            column.load(self._unread.pop(resource, {}))
         return column
 
     def leave_to_devices(self, resources: Collection[str]) -> None:
@@ -216,7 +233,7 @@ class NodeResources:
             request = sign * requests.get(resource, 0)
             if column := self._columns.get(resource):
                 column.take(row, request, sign * amount)
-                if column.unused:
+                if sign < 0 and column.unused:
                     del self._columns[resource]
             else:
                 self._add_unread(resource, row, 0, request, sign * amount)

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Collection, Hashable, Sequence
 from copy import copy
-from itertools import islice
+from itertools import groupby, islice
+from operator import attrgetter
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
 
+from moorage.api.amounts import add_to
 from moorage.api.limits import RESOURCE_NAMES
 from moorage.api.meta import Kind
 from moorage.api.pod import Pod, PodSpec
 from moorage.api.pod_limits import excess, without_rules
-from moorage.api.requests import PODS, non_zero_requests, pod_requests, reported_sizes
+from moorage.api.requests import PODS, Amounts, non_zero_requests, pod_requests, reported_sizes
 from moorage.api.versions import Features
 
 T = TypeVar("T")
@@ -39,6 +41,27 @@ class Membership(msgspec.Struct, frozen=True, gc=False):
         return self.path[0] if self.path else self.gang
 
 
+class Template:
+    """What follows from a pod's spec. It is worked out once for pods whose labels differ."""
+
+    __slots__ = ("__weakref__", "excess", "image_volumes", "non_zero", "requests", "spec")
+
+    def __init__(
+        self, pod: Pod, spec: PodSpec, annotations: dict[str, str], features: Features
+    ) -> None:
+        compares_taints = features.on("TaintTolerationComparisonOperators")
+        if not compares_taints and any(each.is_numeric for each in spec.tolerations):
+            plain = tuple(each for each in spec.tolerations if not each.is_numeric)
+            spec = msgspec.structs.replace(spec, tolerations=plain)
+        self.spec = spec
+        self.image_volumes = _image_volumes(pod.spec)
+        requests = pod_requests(pod, features)
+        self.requests = {PODS: 1} | {name: size for name, size in requests.items() if size}
+        non_zero = self.requests | non_zero_requests(pod, features, requests)
+        self.non_zero = self.requests if non_zero == self.requests else non_zero
+        self.excess = excess(spec, pod.metadata.labels, annotations, requests)
+
+
 class Shape:
     """Everything that rules may read about a pod when their result is shared between pods."""
 
@@ -60,16 +83,16 @@ class Shape:
         "priority",
         "requests",
         "spec",
+        "template",
         "terminating",
     )
 
     def __init__(
         self,
         pod: Pod,
-        spec: PodSpec,
+        template: Template,
         memberships: tuple[Membership, ...],
         annotations: dict[str, str],
-        features: Features,
     ) -> None:
         self.annotations = annotations  # only those that some plugin reads
         self.namespace = pod.metadata.namespace
@@ -83,22 +106,22 @@ class Shape:
         )
         self.part = memberships[0].part if memberships else ""
         self.terminating = bool(pod.metadata.deletion_timestamp)
-        self.spec = spec
-        self.image_volumes = _image_volumes(pod.spec)  # which `spec` leaves out
-        self.priority = spec.priority
-        requests = pod_requests(pod, features)
+        self.spec = template.spec
+        self.image_volumes = template.image_volumes  # which `spec` leaves out
+        self.priority = template.spec.priority
         # Both count the pod itself, as one of the node's "pods".
-        self.requests = {PODS: 1} | {name: size for name, size in requests.items() if size}
-        non_zero = self.requests | non_zero_requests(pod, features, requests)
-        self.non_zero = self.requests if non_zero == self.requests else non_zero
+        self.requests, self.non_zero = template.requests, template.non_zero
+        self.excess = template.excess  # a limit that it is past
+        self.template = template
         self._derived: dict[Callable[[Shape], Any], Any] | None = None
-        self.excess = excess(spec, self.labels, annotations, requests)  # a limit that it is past
 
     def bare(self) -> "Shape":
         """For a waiting pod that is past a limit: no stage can spend time on what is not there."""
-        bare = copy(self)
-        bare.spec, bare._derived = without_rules(self.spec), None
-        bare.requests = bare.non_zero = dict(islice(self.requests.items(), RESOURCE_NAMES))
+        bare, template = copy(self), copy(self.template)
+        template.spec = without_rules(self.spec)
+        template.requests = template.non_zero = dict(islice(self.requests.items(), RESOURCE_NAMES))
+        bare.template, bare.spec, bare._derived = template, template.spec, None
+        bare.requests = bare.non_zero = template.requests
         return bare
 
     def derived(self, derive: Callable[["Shape"], T]) -> T:
@@ -137,9 +160,9 @@ class Shapes:
     ) -> None:
         self._memberships_of = memberships_of
         self._features = features
-        self._compares_taints = features.on("TaintTolerationComparisonOperators")
         self._annotations = annotations
         self._by_inputs: WeakValueDictionary[bytes, Shape] = WeakValueDictionary()
+        self._templates: WeakValueDictionary[bytes, Template] = WeakValueDictionary()
         self._encode = msgspec.msgpack.Encoder().encode
 
     def __len__(self) -> int:
@@ -149,42 +172,49 @@ class Shapes:
         meta, spec, status = pod.metadata, pod.spec, pod.status
         images: tuple[str, ...] = ()
         if spec.node_name or spec.volumes:
-            images = _image_volumes(spec)
-            # Every pod's token volume has a name of its own, which would make each shape unique.
-            volumes = tuple(volume for volume in spec.volumes if volume.affects_placement)
+            volumes = spec.volumes
+            if volumes:
+                images = _image_volumes(spec)
+                # Each pod's token volume has a name of its own, which would make its shape unique.
+                volumes = tuple([volume for volume in volumes if volume.affects_placement])
             spec = msgspec.structs.replace(spec, node_name="", volumes=volumes)
         memberships, annotations = self._memberships_of(pod), _NO_ANNOTATIONS
         if self._annotations and meta.annotations:
             annotations = {k: v for k, v in meta.annotations.items() if k in self._annotations}
+        sizes = reported_sizes(status), status.node_allocatable_resource_claim_statuses
+        template_key = self._encode((spec, images, sizes, annotations, len(meta.labels)))
         inputs: list[object] = [
             memberships and [(m.gang[1], m.part, m.path and _names(m.path)) for m in memberships],
-            annotations,
             meta.namespace,
             meta.labels,
             meta.owner_references,
             bool(meta.deletion_timestamp),
-            spec,
-            images,
-            reported_sizes(status),
         ]
         if spec.resource_claims or (spec.volumes and any(v.ephemeral for v in spec.volumes)):
             inputs += (meta.uid, status.resource_claim_statuses)  # such claims are the pod's own
-        if status.node_allocatable_resource_claim_statuses:
-            inputs.append(status.node_allocatable_resource_claim_statuses)
         if alone:
             inputs += (meta.uid, meta.annotations)
-        key = self._encode(inputs)
+        key = template_key + self._encode(inputs)
         shape = self._by_inputs.get(key)
         if shape is None:
-            if not self._compares_taints and any(each.is_numeric for each in spec.tolerations):
-                plain = tuple(each for each in spec.tolerations if not each.is_numeric)
-                spec = msgspec.structs.replace(spec, tolerations=plain)
-            shape = self._by_inputs[key] = Shape(
-                pod, spec, memberships, annotations, self._features
-            )
+            template = self._templates.get(template_key)
+            if template is None:
+                template = Template(pod, spec, annotations, self._features)
+                self._templates[template_key] = template
+            shape = self._by_inputs[key] = Shape(pod, template, memberships, annotations)
         if shape.excess and not pod.spec.node_name:
             return self._by_inputs.setdefault(key + b"bare", shape.bare())
         return shape
+
+
+def requests_of(pods: Sequence[PodInfo]) -> Amounts:
+    """Their sum. Do not change the result."""
+    if len(pods) == 1:
+        return pods[0].shape.requests
+    total: Amounts = {}
+    for template, alike in groupby(pods, attrgetter("shape.template")):
+        add_to(total, template.requests, len(list(alike)))
+    return total
 
 
 def labels_of(pods: Sequence[PodInfo], keys: Collection[str]) -> list[Hashable] | None:

@@ -122,7 +122,8 @@ class Plugin:
             return True
         if events.shapes is None:
             return self.depends_on_pods(pod)
-        return any(self.depends_on_pod(pod, shape) for shape in events.shapes)
+        may_depend = type(self).depends_on_pod is not Plugin.depends_on_pod
+        return may_depend and any(self.depends_on_pod(pod, shape) for shape in events.shapes)
 
 
 class BatchablePlugin(Plugin):
@@ -156,7 +157,6 @@ class GangRules:
     holds_at_once: bool = False  # it need not starve first
     share_is_contested: bool = False  # others would borrow whatever room it does not keep
     release_action: str = ""  # see `Evict.action`
-    permit: Callable[[], Status | None] = lambda: None  # the last word, with its members seated
 
 
 class GangSource(Plugin, GangApi, ABC):
@@ -165,6 +165,10 @@ class GangSource(Plugin, GangApi, ABC):
     @abstractmethod
     def gang_rules(self, key: GangKey) -> GangRules:
         """Asked before each attempt."""
+
+    def permit(self, key: GangKey) -> Status | None:
+        """The last word on an attempt, with the gang's members seated."""
+        return None
 
 
 class Topology(Plugin, ABC):

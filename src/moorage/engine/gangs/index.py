@@ -89,6 +89,14 @@ class Gangs(Index):
                 return gang
         return None
 
+    def awaits_rest(self, pod: PodInfo) -> bool:
+        """Whether the gang that it waits for is half-bound."""
+        outermost = self._gangs.get(pod.shape.gang) if pod.shape.gang else None
+        if outermost is None or not outermost.members:
+            return False
+        gang = self.awaited_by(pod)
+        return gang is not None and gang.is_half_bound
+
     def of_group(self, kind: Kind[Any], name: str) -> Iterable[Gang]:
         return self._by_group.get((kind, name), ())
 

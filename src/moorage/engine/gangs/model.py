@@ -88,6 +88,11 @@ class Gang:
         return self.run.succeeded(self.spec)
 
     @property
+    def successes(self) -> int:
+        """How many those are."""
+        return succeeded.total() if (succeeded := self.succeeded) else 0
+
+    @property
     def problem(self) -> str:
         """Why none of its members may be placed, if so."""
         return self.spec.problem if self.spec else self.api.why_absent(self.key)
@@ -109,7 +114,7 @@ class Gang:
         if spec is None or spec.problem:
             return None
         wanted = spec.min_count if spec.starts_whole else min(spec.min_count, 1)
-        missing = wanted - len(self.members) - self.succeeded.total()
+        missing = wanted - len(self.members) - self.successes
         if spec.min_subgroups:
             missing = max(missing, self._missing_in_subgroups(spec))
         return max(missing, self.missing_by_role.total() if spec.roles else 0)
@@ -117,7 +122,7 @@ class Gang:
     @property
     def missing_by_role(self) -> Counter[str]:
         short = {name: -role.spare for name, role in self.roles.items() if role.spare < 0}
-        return Counter(short)
+        return Counter(short or None)
 
     @property
     def missing_subgroups(self) -> Counter[str]:
@@ -147,7 +152,7 @@ class Gang:
             return self.size
         if spec.disruption is Disruption.ALL:
             return 0
-        return max(self.size - max(spec.min_count - self.succeeded.total(), 1), 0)
+        return max(self.size - max(spec.min_count - self.successes, 1), 0)
 
     def takes_along(self, pods: Collection[PodInfo]) -> list["Gang"]:
         """The gang, or its outermost subgroups, that must go whole if these members are evicted.
@@ -211,7 +216,7 @@ class Gang:
             return
         standing = None
         if self.spec and (missing := self.missing) is not None:
-            has_enough = self.run.bound + self.succeeded.total() >= self.spec.min_count
+            has_enough = self.run.bound + self.successes >= self.spec.min_count
             standing = _Standing(missing, has_enough and not self.run.lacks_subgroups)
         if standing != self._standing:
             self._stand(self.parent, standing)

@@ -27,7 +27,8 @@ class Usage:
 
     def add(self, other: "Usage", sign: int) -> None:
         for total, part in zip(self.sums(), other.sums(), strict=True):
-            add_to(total, part, sign)
+            if part:
+                add_to(total, part, sign)
 
 
 @dataclass(eq=False)
@@ -129,7 +130,7 @@ class QuotaTree(Index, ABC):
         return taken
 
     def is_nominated(self, pods: Iterable[PodInfo]) -> bool:
-        return any(self._nominations.is_nominated(pod.uid) for pod in pods)
+        return self._nominations.any_nominated(pods)
 
     def published(self, quota: Quota) -> Amounts:
         """What the pods that have preempted will take."""

@@ -10,8 +10,9 @@ import numpy as np
 from moorage.api.requests import PODS
 from moorage.engine.cache.arrays import Ints, RowList, mask_of
 from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.request_tallies import RequestTallies
 from moorage.engine.cache.resources import LARGEST_SHIFT
-from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.shape import PodInfo, Shape, Template
 from moorage.engine.cache.tally import Tallies
 from moorage.engine.framework.victims import NO_PRIORITY
 
@@ -51,7 +52,7 @@ class _Table:
         self.classes: dict[str, VictimClass] = {}  # by tenant
         self.numbers: dict[str, int] = {}  # the same
         self.spare_numbers: list[int] = []
-        self.taken: Tallies[str] = Tallies()  # a tenant's number is above the row's bits
+        self.taken = RequestTallies()  # a tenant's number is above the row's bits
         self.largest: dict[str, dict[str, int]] = {}  # no request is above it; by resource, tenant
 
     def add_class(self, victim_class: VictimClass) -> int:
@@ -87,6 +88,7 @@ class _Class:
     tenant: str
     offset: int  # added to a row in the table's tallies
     pods: int = 0
+    latest: Template | None = None  # of the last pod that came, so `largest` covers it
 
 
 class _Selection:
@@ -103,7 +105,7 @@ class _Selection:
         return max(map(self._table.largest.get(resource, {}).get, self._tenants, repeat(1)))
 
     def add_to(self, total: Ints, resource: str) -> None:
-        if (taken := self._table.taken.get(resource)) is None:
+        if (taken := self._table.taken.sums.get(resource)) is None:
             return
         if self._chosen is None:
             total[taken.rows] += taken.counts
@@ -119,18 +121,18 @@ class VictimIndex(Index):
         super().__init__(cluster)
         self._classes: dict[VictimClass, _Class] = {}
         self._tables: dict[VictimClass, _Table] = {}
-        self._evicting: Tallies[str] = Tallies()
+        self._evicting = RequestTallies()
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         victim_class = self.class_of(pod.shape)
         own = self._classes.get(victim_class) or self._add_class(victim_class)
         table = own.table
-        for resource, request in pod.shape.requests.items():
-            amount = min(request, LARGEST_SHIFT)
-            table.taken.add(resource, own.offset + row, sign * amount)
-            largest = table.largest.setdefault(resource, {})
-            if amount > largest.get(own.tenant, 0):
-                largest[own.tenant] = amount
+        table.taken.add(pod.shape, own.offset + row, sign)
+        if sign > 0 and pod.shape.template is not own.latest:
+            own.latest = pod.shape.template
+            for resource, request in pod.shape.requests.items():
+                largest = table.largest.setdefault(resource, {})
+                largest[own.tenant] = max(min(request, LARGEST_SHIFT), largest.get(own.tenant, 0))
         own.pods += sign
         if not own.pods:
             del self._classes[victim_class]
@@ -139,8 +141,7 @@ class VictimIndex(Index):
                 del self._tables[table.kind]
 
     def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
-        for resource, request in pod.shape.requests.items():
-            self._evicting.add(resource, row, sign * min(request, LARGEST_SHIFT))
+        self._evicting.add(pod.shape, row, sign)
 
     def covered_by(
         self, covers: Callable[[VictimClass], bool], tenants: Set[str] | None
@@ -150,7 +151,7 @@ class VictimIndex(Index):
             for _, table in sorted(self._tables.items())
             if (covered := list(table.covered(covers, tenants)))
         ]
-        return Evictable(self.cluster, selections, self._evicting)
+        return Evictable(self.cluster, selections, self._evicting.sums)
 
     def class_of(self, shape: Shape) -> VictimClass:
         return VictimClass(shape.priority, shape.spec.scheduler_name)

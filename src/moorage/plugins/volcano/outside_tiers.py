@@ -58,7 +58,7 @@ class VolcanoJobs(VolcanoGangs, QuotaSource):
         return (QUEUE,) if self._request([pod], without_terminating=False) else ()
 
     def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> Status | None:
-        if pods[0].shape.derived(group_key) is None:
+        if group_key(pods[0].shape) is None:
             return None
         if (request := self._request(pods, without_terminating=without_terminating)) is None:
             return None
@@ -83,7 +83,7 @@ class VolcanoJobs(VolcanoGangs, QuotaSource):
         ]
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
-        if pod.shape.derived(group_key) is None:
+        if group_key(pod.shape) is None:
             return False
         # A pod that starts to terminate frees its part of the capability, though not yet its node.
         has_left = events.shapes is None or any(map(group_key, events.shapes))
@@ -93,10 +93,10 @@ class VolcanoJobs(VolcanoGangs, QuotaSource):
         self, pods: Sequence[PodInfo], *, without_terminating: bool
     ) -> QuotaRequest | None:
         """None if they name no PodGroup of Volcano's, or one that does not exist."""
-        key = pods[0].shape.derived(group_key)
+        key = group_key(pods[0].shape)
         job = self._jobs.jobs.get(key) if key else None
         if job is None or job.queue is None:
             return None
-        own = [pod for pod in pods if pod.shape.derived(group_key) == key]
+        own = [pod for pod in pods if group_key(pod.shape) == key]
         amounts = sum_of([*(pod.shape.requests for pod in own), self._jobs.devices.wanted(own)])
         return QuotaRequest(job, job.queue, pods, amounts, without_terminating)

@@ -1,5 +1,7 @@
 """Waiting jobs are tried again when that may help, and thousands are not when it cannot."""
 
+import sys
+
 import pytest
 
 from tests.support.builders import node, pod
@@ -126,3 +128,22 @@ def test_a_slow_pass_over_pending_jobs_is_not_repeated_for_every_wake_up(monkeyp
         world.apply(pod(f"p{world.now}", **ON_N))
         world.engine.decide()
     assert 2 <= len(passes) <= 4
+
+
+def test_a_round_of_wake_ups_costs_a_waiting_gang_no_more_than_its_size():
+    def lines_for(members):
+        pods = [task(f"t{n}", "j", labels={"index": str(n)}) for n in range(members)]
+        others = job("other", 1, cpu="100m")
+        world = JobWorld(node("n", "1"), group("j", members), *pods)
+        world.decisions()
+        rounds, lines, before = world.engine.state.queue.rounds, [], sys.gettrace()
+        sys.settrace(trace := lambda *_: lines.append(1) or trace)
+        try:
+            world.apply(*others)
+            world.decisions()
+        finally:
+            sys.settrace(before)
+        assert world.engine.state.queue.rounds > rounds
+        return len(lines)
+
+    assert lines_for(400) <= 8.8 * lines_for(50)

@@ -45,7 +45,6 @@ class GangAttempt:
         self._queued = queued
         self._gang = queued.gang
         self._spec = queued.gang.spec
-        self._rules = queued.current_rules()
         self._members = members
         self._demand = demand_of(queued.gang, [e.pod for e in members], queued.profile, need)
         self._answers = answers
@@ -145,7 +144,7 @@ class GangAttempt:
 
     def _is_viable(self, seats: Sequence[Seat]) -> bool:
         """Call with the seats in the plan. A gang that has begun need not find `min_resources`."""
-        self._objection, self._lacking = self._rules.permit(), ""
+        self._objection, self._lacking = self._queued.permit(), ""
         has_begun = self._gang.size > len(seats) or self._gang.succeeded.total()
         if self._objection is None and self._spec.min_resources and not has_begun:
             placed = self._gang.members.values()

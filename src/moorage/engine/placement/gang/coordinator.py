@@ -211,8 +211,7 @@ class GangCoordinator:
         return self._fail(queued, self._take_back(queued), message)
 
     def _goes_ahead(self, entry: QueuedPod) -> bool:
-        gang = self._gangs.awaited_by(entry.pod)
-        return gang is not None and gang.is_half_bound
+        return self._gangs.awaits_rest(entry.pod)
 
     def _ended(self, queued: QueuedGang) -> None:
         self._changed.pop(queued, None)

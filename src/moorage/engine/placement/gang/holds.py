@@ -8,9 +8,9 @@ import numpy as np
 from moorage.api.quantity import INT64_MAX
 from moorage.engine.cache.arrays import Floats, Ints, Mask
 from moorage.engine.cache.cluster import Cluster, Index
-from moorage.engine.cache.resources import LARGEST_SHIFT
+from moorage.engine.cache.request_tallies import RequestTallies
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.cache.tally import Tallies, Tally
+from moorage.engine.cache.tally import Tally
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.planner.parts import Part
 from moorage.engine.placement.planner.planner import Planner
@@ -26,17 +26,16 @@ class _LongLivedPods(Index):
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self.permanent: Tallies[str] = Tallies()
-        self.lasting: Tallies[str] = Tallies()
+        self.permanent = RequestTallies()
+        self.lasting = RequestTallies()
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         owner = pod.shape.controller
         if owner is None or owner.kind not in _LASTING_OWNERS or pod.shape.terminating:
             return
-        for resource, request in pod.shape.requests.items():
-            self.lasting.add(resource, row, sign * min(request, LARGEST_SHIFT))
-            if owner.kind in _PERMANENT_OWNERS:
-                self.permanent.add(resource, row, sign * min(request, LARGEST_SHIFT))
+        self.lasting.add(pod.shape, row, sign)
+        if owner.kind in _PERMANENT_OWNERS:
+            self.permanent.add(pod.shape, row, sign)
 
 
 def nodes_to_hold(
@@ -101,8 +100,8 @@ def _for_members(
     # Members whose held room is free already go first, so that no sibling takes it.
     members = sorted(members, key=lambda entry: entry not in settled)
     for staying, owners in (
-        (long_lived.lasting, _LASTING_OWNERS),
-        (long_lived.permanent, _PERMANENT_OWNERS),
+        (long_lived.lasting.sums, _LASTING_OWNERS),
+        (long_lived.permanent.sums, _PERMANENT_OWNERS),
     ):
         attainable = {
             name: cluster.resources[name].ceiling - staying.get(name, Tally()).dense(cluster.size)

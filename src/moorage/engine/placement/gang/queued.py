@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import cached_property
 
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import GangKey
 from moorage.engine.decisions import Ask, Bind, Unschedulable
 from moorage.engine.framework.plugin import GangRules, GangSource
 from moorage.engine.framework.profile import Profile
+from moorage.engine.framework.status import Status
 from moorage.engine.gangs.model import Gang
 from moorage.engine.queue.queued_pod import QueuedPod
 
@@ -29,7 +31,6 @@ class QueuedGang:
 
     gang: Gang
     profile: Profile
-    rules: GangRules = field(init=False)  # as of its last attempt
     waiting: dict[str, QueuedPod] = field(default_factory=dict)  # by UID, gated ones included
     binding: set[str] = field(default_factory=set)
     # Evictions, a question or pre-bind writes. The `taken` members stay out of the queue meanwhile.
@@ -56,8 +57,10 @@ class QueuedGang:
     could_ever_fit: bool = True  # as last reported
     quiet_until: float = 0.0
 
-    def __post_init__(self) -> None:
-        self.rules = self.current_rules()
+    @cached_property
+    def rules(self) -> GangRules:
+        """As of its last attempt, if it has had one."""
+        return self.current_rules()
 
     @property
     def key(self) -> GangKey:
@@ -75,12 +78,19 @@ class QueuedGang:
         is_split = len(self.gang.run.scheduler_names) > 1
         return self.gang.spec, getattr(self.gang.group, "spec", None), is_split
 
+    @property
+    def _group_key(self) -> GangKey:
+        return self.gang.origin[0] if self.gang.origin else self.key
+
     def current_rules(self) -> GangRules:
         gang = self.gang
-        rules = self.source.gang_rules(gang.origin[0] if gang.origin else gang.key)
+        rules = self.source.gang_rules(self._group_key)
         if gang.parent and gang.is_optional:  # like a surplus member, it only takes idle room
             return replace(rules, starvation=0, holds_at_once=False)
         return rules
+
+    def permit(self) -> Status | None:
+        return self.source.permit(self._group_key)
 
     def priority(self, cluster: Cluster) -> int:
         return max((cluster.priority_of(entry.pod) for entry in self.waiting.values()), default=0)

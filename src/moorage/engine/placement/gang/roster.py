@@ -79,8 +79,9 @@ class Roster:
         if gang.is_nested and ready >= (missing := gang.missing or 0) > 0:
             usable, why = survey(gang, [entry.pod for entry in self.ungated(queued)])
             return min(len(usable), missing - 1) if why else len(usable)
-        if absent := gang.missing_by_role:
-            absent -= Counter(entry.pod.shape.part for entry in self.ungated(queued))
+        if not (gang.spec and gang.spec.roles and (absent := gang.missing_by_role)):
+            return ready
+        absent -= Counter(entry.pod.shape.part for entry in self.ungated(queued))
         return min(ready, (gang.missing or 0) - absent.total()) if absent else ready
 
     def activate(self, queued: QueuedGang) -> None:

@@ -12,9 +12,9 @@ from moorage.api.meta import parse_time
 from moorage.api.requests import PODS
 from moorage.engine.cache.arrays import Ints
 from moorage.engine.cache.cluster import Cluster, Index, Shared
-from moorage.engine.cache.resources import LARGEST_SHIFT
+from moorage.engine.cache.request_tallies import RequestTallies
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.cache.tally import Tallies, Tally
+from moorage.engine.cache.tally import Tally
 from moorage.engine.framework.victims import NO_PRIORITY, Victims
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.leaders import is_named_as_leader
@@ -70,22 +70,18 @@ class Leaving(Index):
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self._requests: Tallies[str] = Tallies()
+        self._requests = RequestTallies()
 
     def by_row(self, resource: str) -> Ints:
-        return self._requests.get(resource, Tally()).dense(self.cluster.size)
+        return self._requests.sums.get(resource, Tally()).dense(self.cluster.size)
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         if pod.shape.terminating:
-            self._count(pod, row, sign)
+            self._requests.add(pod.shape, row, sign)
 
     def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
         if not pod.shape.terminating:
-            self._count(pod, row, sign)
-
-    def _count(self, pod: PodInfo, row: int, sign: int) -> None:
-        for resource, request in pod.shape.requests.items():
-            self._requests.add(resource, row, sign * min(request, LARGEST_SHIFT))
+            self._requests.add(pod.shape, row, sign)
 
 
 class LatestStarts(Shared):

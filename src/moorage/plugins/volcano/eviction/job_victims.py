@@ -36,12 +36,12 @@ class JobVictims(VictimIndex):
     def class_of(self, shape: Shape) -> VictimClass:
         if shape.terminating:
             return _LEAVING
-        key = shape.derived(job_key)
+        key = job_key(shape)
         victim_class = self._classes_of.get(key) if key else None
-        return victim_class if victim_class and shape.derived(may_be_victim) else _OUT_OF_REACH
+        return victim_class if victim_class and may_be_victim(shape) else _OUT_OF_REACH
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
-        key = pod.shape.derived(job_key)
+        key = job_key(pod.shape)
         if key is None or pod.shape.terminating:
             super().account_pod(pod, row, sign)
         elif sign > 0:

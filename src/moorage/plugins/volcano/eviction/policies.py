@@ -174,7 +174,7 @@ class Preempt(ByVote):
 
     @cached_property
     def _is_preemptable(self) -> bool:
-        return self.pod.shape.derived(may_be_victim)
+        return may_be_victim(self.pod.shape)
 
     @cached_property
     def _outranks_a_sibling(self) -> bool:

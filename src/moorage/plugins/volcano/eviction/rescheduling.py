@@ -157,7 +157,7 @@ class Rescheduling(UsageReader, VictimTasks, Score):
             pod.pod.status.phase == "Running"
             and is_made_again(pod.pod.metadata)
             and not self.cluster.is_leaving(pod)
-            and pod.shape.derived(may_be_victim)
+            and may_be_victim(pod.shape)
             and job.queue is not None
             and (not self._queues or job.queue.name in self._queues)
             and selectors.matches(self._selector, pod.shape.labels)

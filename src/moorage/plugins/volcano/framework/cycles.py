@@ -168,7 +168,7 @@ class Cycles(TimedOrder):
         return len(self._ready) + sum(len(order.entries) for order in self._by_action.values())
 
     def __contains__(self, uid: str) -> bool:
-        return uid in self._ready or any(uid in order.entries for order in self._by_action.values())
+        return uid in self._ready or self._order_with(uid) is not None
 
     def foremost(self) -> Iterable[str]:
         return chain(self._ready, *(order.entries for order in self._by_action.values()))
@@ -177,8 +177,8 @@ class Cycles(TimedOrder):
         self._ready[entry.pod.uid] = entry
 
     def discard(self, uid: str) -> None:
-        if self._ready.pop(uid, None) is None:
-            next(order for order in self._by_action.values() if uid in order.entries).discard(uid)
+        if self._ready.pop(uid, None) is None and (order := self._order_with(uid)):
+            order.discard(uid)
 
     def pop(self) -> QueuedPod | None:
         if self._may_start():
@@ -207,6 +207,12 @@ class Cycles(TimedOrder):
 
         return lambda e: (action_for(e.pod), of_job(self.jobs.of(e.pod)), tiers.task_rank(e.pod))
 
+    def _order_with(self, uid: str) -> FairShareOrder[JobQueue, Job] | None:
+        for order in self._by_action.values():
+            if uid in order.entries:
+                return order
+        return None
+
     def _has_work(self) -> bool:
         jobs, review = self.jobs, self.arrivals.next_review
         if review is not None and (review <= self._state.clock() or self._ready):
@@ -221,7 +227,7 @@ class Cycles(TimedOrder):
         """New pods wait until unschedulable ones are woken for freed room: those may rank ahead."""
         queue, now = self._state.queue, self._state.clock()
         after_round, self._seen_round = queue.rounds != self._seen_round, queue.rounds
-        if self._has_work() and after_round:
+        if after_round and self._has_work():
             return True
         if now < self._not_before:
             return False

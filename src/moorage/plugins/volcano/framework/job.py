@@ -135,7 +135,7 @@ class Job(Account):
     @property
     def is_foreign(self) -> bool:
         """Whether it is another scheduler's to admit and to report on."""
-        return 0 < self.counts[State.FOREIGN] == self.counts.total()
+        return 0 < self.counts.get(State.FOREIGN, 0) == self.counts.total()
 
     def __repr__(self) -> str:
         return f"job {self.name}"
@@ -175,12 +175,18 @@ class Victim:
 
 def group_key(shape: Shape) -> GroupKey | None:
     """Its PodGroup of Volcano's, whoever schedules it."""
-    return next((each.gang for each in shape.memberships if each.gang[0] is VOLCANO_GROUP), None)
+    for each in shape.memberships:
+        if each.gang[0] is VOLCANO_GROUP:
+            return each.gang
+    return None
 
 
 def job_key(shape: Shape) -> GroupKey | None:
     """None unless the tiers schedule the pod."""
-    return next((each.gang for each in shape.memberships if isinstance(each, Task)), None)
+    for each in shape.memberships:
+        if isinstance(each, Task):
+            return each.gang
+    return None
 
 
 def is_best_effort(shape: Shape) -> bool:

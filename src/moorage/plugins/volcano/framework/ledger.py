@@ -1,7 +1,9 @@
 """Keeps every job's and queue's sums up to date, one pod at a time."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from moorage.api.amounts import add_to, beyond
 from moorage.api.meta import Kind, ObjectMeta
@@ -34,11 +36,12 @@ from moorage.plugins.volcano.framework.job import (
 from moorage.plugins.volcano.framework.pool import Pool
 from moorage.plugins.volcano.framework.queue_tree import QueueTree
 from moorage.plugins.volcano.framework.reading import read_group, read_queue
+from moorage.plugins.volcano.framework.stranded import Stranded
 
 _ASKING = (State.WAITING, State.BOUND, State.RUNNING)
 
 
-class Member(NamedTuple):
+class Member(msgspec.Struct, frozen=True, gc=False):
     job: GroupKey
     state: State
     requests: Amounts
@@ -77,9 +80,7 @@ class Jobs(QuotaTree):
         self._nests = True
         self._hierarchy = (-1, QueueTree({}))
         self._default_queue = DEFAULT_QUEUE
-        # By row: the tasks on nodes that take no more pods.
-        self._stranded: dict[int, dict[str, PodInfo]] = {}
-        self._all_stranded: Amounts = {}
+        self._stranded = Stranded(self.pool, lambda pod: bool(self.of(pod)), self._count_stranded)
         self._seen_available: Amounts = {}
         self._seen_stranded: Amounts = {}
         self._seen_nominal: Amounts = {}
@@ -98,14 +99,14 @@ class Jobs(QuotaTree):
             self._set_queue(each, self.cluster.objects(QUEUE).get(each))
 
     def of(self, pod: PodInfo) -> Job | None:
-        key = pod.shape.derived(job_key)
+        key = job_key(pod.shape)
         return self.jobs.get(key) if key else None
 
     def gang_of(self, job: Job) -> Gang:
         return self._gangs[job.gang]
 
     def quota_of(self, shape: Shape) -> JobQueue | None:
-        key = shape.derived(group_key)
+        key = group_key(shape)
         return job.queue if key and (job := self.jobs.get(key)) else None
 
     def wanted_by(self, pod: PodInfo) -> Amounts:
@@ -173,13 +174,13 @@ class Jobs(QuotaTree):
         self._deciding |= deciding
         self.hierarchy()
         for row in self.pool.follow_taints():
-            self._review_stranded(row)
+            self._stranded.review(row)
         if self.total != self.pool.total:
             self.total = dict(self.pool.total)
             self.recount_available()
             self._demand_changed()
-        if self._seen_stranded != self._all_stranded:
-            self._seen_stranded = dict(self._all_stranded)
+        if self._seen_stranded != self._stranded.total:
+            self._seen_stranded = dict(self._stranded.total)
             self.recount_available()
             self._demand_changed()
         if self._seen_nominal != self.pool.nominal:
@@ -209,11 +210,12 @@ class Jobs(QuotaTree):
             self._members[uid] = member
         if old == member:
             return
-        for each, sign in ((member, 1), (old, -1)):
-            if each is not None:
-                self._count_member(each, sign)
-        if _demand(old) != _demand(member):
-            self._demand_changed(self.jobs[each.job].queue for each in (member, old) if each)
+        if not (old and member and _asks_alike(old, member)):
+            self._count_demand(old, member)
+        if member is not None:
+            self._count_member(member, 1)
+        if old is not None:
+            self._count_member(old, -1)
         if old is not None:
             self.jobs[old.job].waiting.pop(uid, None)
             self._drop_if_empty(self.jobs[old.job])
@@ -224,26 +226,25 @@ class Jobs(QuotaTree):
         shape = pod.shape
         if shape.terminating:
             return
-        if (key := shape.derived(job_key)) is None:
+        if (key := job_key(shape)) is None:
             self._count_foreign(shape, sign)
             return
         job = self._job(key)
         job.size += sign
-        job.pinned += 0 if shape.derived(may_be_victim) else sign
+        job.pinned += 0 if may_be_victim(shape) else sign
         self._add(job, "allocated", shape.requests, sign)
         self._add(job, "requesters", dict.fromkeys(shape.requests, 1), sign)
         self._dirty[job] = None
         self.version += 1
-        if (not self.pool.is_open(row)) if sign > 0 else pod.uid in self._stranded.get(row, ()):
-            self._count_stranded(pod, row, sign)
+        self._stranded.account_task(pod, row, sign)
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
         if sign > 0 or self.cluster.nodes[row] is None:  # else the new one follows
-            self._review_stranded(row)
+            self._stranded.review(row)
 
     def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
-        if not pod.shape.terminating and (key := pod.shape.derived(group_key)):
-            job, is_task = self._job(key), pod.shape.derived(job_key)
+        if not pod.shape.terminating and (key := group_key(pod.shape)):
+            job, is_task = self._job(key), job_key(pod.shape)
             self._add(
                 job, "releasing" if is_task else "foreign_releasing", pod.shape.requests, sign
             )
@@ -264,66 +265,49 @@ class Jobs(QuotaTree):
             self._demand_changed()
 
     def _settle(self, job: Job) -> None:
-        job.succeeded = self._gangs[job.key].succeeded.total()
-        if job.group is not None and not job.is_foreign:
+        own = self._gangs[job.key]
+        job.succeeded = own.successes
+        is_ours = job.group is not None and not job.is_foreign
+        if is_ours:
             job.phase = phases.phase_of(job)
-        if job.group is not None and job.phase == PENDING and not job.is_foreign:
+        if is_ours and job.phase == PENDING:
             if job not in self.pending:
                 self.cluster.note_change()
             self.pending[job] = None
         else:
             self.pending.pop(job, None)
             job.refusal = None
-        gang = self.gang_of(job)
+        gang = own if job.gang == job.key else self.gang_of(job)
         job.half_bound, job.has_surplus = gang.is_half_bound, gang.surplus > 0
         promised, elastic = phases.promised_to(job), phases.elastic_part(job)
         stalled = promised if job.outlook is Outlook.NO_ROOM else {}
         for name, amounts in (("promised", promised), ("stalled", stalled), ("elastic", elastic)):
-            if amounts != (old := getattr(job, name)):
-                self._add(job, name, dict(old), -1)
-                self._add(job, name, amounts, 1)
+            if amounts != getattr(job, name):
+                self._replace(job, name, amounts)
                 self.cluster.note_change()  # a pending job may be admitted now
         if (futile := phases.futile_part(job)) != job.futile:
-            self._add(job, "futile", dict(job.futile), -1)
-            self._add(job, "futile", futile, 1)
+            self._replace(job, "futile", futile)
             self._demand_changed([job.queue])
         for watcher in self.watchers:
             watcher(job)
 
-    def _review_stranded(self, row: int) -> None:
-        stranded = self._stranded.get(row, {})
-        if self.pool.is_open(row):
-            for pod in list(stranded.values()):
-                self._count_stranded(pod, row, -1)
-        else:
-            for pod in self.cluster.pods[row].values():
-                if pod.uid not in stranded and not pod.shape.terminating and self.of(pod):
-                    self._count_stranded(pod, row, 1)
-
-    def _count_stranded(self, pod: PodInfo, row: int, sign: int) -> None:
-        here, job = self._stranded.setdefault(row, {}), self.of(pod)
+    def _count_stranded(self, pod: PodInfo, sign: int) -> None:
+        job = self.of(pod)
         assert job is not None
-        if sign > 0:
-            here[pod.uid] = pod
-        else:
-            del here[pod.uid]
-            if not here:
-                del self._stranded[row]
         self._add(job, "stranded", pod.shape.requests, sign)
-        add_to(self._all_stranded, pod.shape.requests, sign)
         self.demand_log.note_all()
 
     def _count_devices(self, pod: PodInfo, amounts: Amounts, sign: int) -> None:
-        if key := pod.shape.derived(group_key):
+        if key := group_key(pod.shape):
             job = self._job(key)
-            self._add(job, "allocated" if pod.shape.derived(job_key) else "foreign", amounts, sign)
+            self._add(job, "allocated" if job_key(pod.shape) else "foreign", amounts, sign)
             self._dirty[job] = None
             self.version += 1
-            if not pod.shape.derived(job_key):  # a task's job goes when the pod does
+            if not job_key(pod.shape):  # a task's job goes when the pod does
                 self._drop_if_empty(job)
 
     def _count_foreign(self, shape: Shape, sign: int) -> None:
-        if key := shape.derived(group_key):
+        if key := group_key(shape):
             job = self._job(key)
             self._add(job, "foreign", shape.requests, sign)
             self._drop_if_empty(job)
@@ -332,19 +316,34 @@ class Jobs(QuotaTree):
         if job := self.jobs.get(key):
             self._settle(job)
 
+    def _count_demand(self, old: Member | None, new: Member | None) -> None:
+        queues = []
+        for member, sign in ((new, 1), (old, -1)):
+            if member is not None:
+                job = self._job(member.job)
+                queues.append(job.queue)
+                if member.state in _ASKING:
+                    self._add(job, "requested", member.requests, sign)
+                    self.pool.count_tolerations(member.tolerations, sign)
+        if _demand(old) != _demand(new):
+            self._demand_changed(queues)
+
     def _count_member(self, member: Member, sign: int) -> None:
         job, state = self._job(member.job), member.state
         job.counts[state] += sign
         if sign > 0 and member.gang:
             job.gang = member.gang
-        if state in _ASKING:
-            self._add(job, "requested", member.requests, sign)
-            self.pool.count_tolerations(member.tolerations, sign)
         if state is State.RUNNING:
             self._add(job, "running", member.requests, sign)
         elif state is State.GATED:
             add_to(job.gated, member.requests, sign)
         self._dirty[job] = None
+
+    def _replace(self, job: Job, name: str, amounts: Amounts) -> None:
+        if old := getattr(job, name):
+            self._add(job, name, dict(old), -1)
+        if amounts:
+            self._add(job, name, amounts, 1)
 
     def _add(self, job: Job, name: str, amounts: Amounts, sign: int) -> None:
         add_to(getattr(job, name), amounts, sign)
@@ -445,8 +444,8 @@ class Jobs(QuotaTree):
         if only is None:
             self.demand_log.note_all()
             self.queue_log.note_all()
-        for queue in filter(None, only or ()):
-            for each in queue.path:
+        for queue in only or ():
+            for each in queue.path if queue else ():
                 self.demand_log.note(each)
         self.demand_version += 1
         self.version += 1
@@ -455,6 +454,11 @@ class Jobs(QuotaTree):
 
 def _demand(member: Member | None) -> object:
     return (member.job, member.requests) if member and member.state in _ASKING else None
+
+
+def _asks_alike(old: Member, new: Member) -> bool:
+    """As it does when it is only bound, or starts to run."""
+    return _demand(old) == _demand(new) and old.tolerations == new.tolerations
 
 
 def _terms(queue: Queue | None) -> object:

@@ -45,7 +45,8 @@ def promised_to(job: Job) -> Amounts:
     winding_down = was_whole and job.size < job.min_member
     if not job.min_resources or job.phase in (PENDING, COMPLETED) or winding_down or job.is_foreign:
         return {}
-    return beyond(beyond(job.min_resources, job.allocated), job.gated)
+    left = beyond(job.min_resources, job.allocated)
+    return beyond(left, job.gated) if job.gated else left
 
 
 def futile_part(job: Job) -> Amounts:
@@ -55,7 +56,5 @@ def futile_part(job: Job) -> Amounts:
 
 
 def elastic_part(job: Job) -> Amounts:
-    allocated = job.allocated
-    if all(allocated.get(name, 0) > amount for name, amount in job.min_resources.items()):
-        return beyond(allocated, job.min_resources)
-    return {}
+    extra = beyond(job.allocated, job.min_resources)
+    return extra if extra.keys() >= job.min_resources.keys() else {}

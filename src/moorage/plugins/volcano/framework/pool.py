@@ -15,6 +15,7 @@ from moorage.engine.cache.shape import PodInfo
 from moorage.engine.cache.tally import add_count
 from moorage.plugins.devices.claimed import ClaimedDevices
 from moorage.plugins.devices.counts import DeviceCounts
+from moorage.plugins.devices.extended import ServedResources
 from moorage.plugins.taint_toleration import Taints, Tolerations
 from moorage.plugins.volcano.framework.job import job_key
 
@@ -44,6 +45,7 @@ class Pool(Index):
         self._barred_at = -1  # a position in `cluster.node_log`
         self._tolerations: dict[Tolerations, int] = {}  # how many tasks have each
         self._taints = cluster.index(Taints)
+        self._served = cluster.index(ServedResources)
         self._used: tuple[int, Amounts] = (-1, {})
 
     @property
@@ -56,8 +58,9 @@ class Pool(Index):
 
     @property
     def total(self) -> Amounts:
-        devices = self._devices(self.nodes)
-        return sum_of([self._offered, devices]) if devices else self._offered
+        if not self._has_devices:
+            return self._offered
+        return sum_of([self._offered, self._devices(self.nodes)])
 
     @property
     def available(self) -> Amounts:
@@ -68,13 +71,21 @@ class Pool(Index):
             if self.is_open(row):
                 self._available_on[row] = beyond(self._offers[row], self._foreign_on.get(row, {}))
                 add_to(self._available, self._available_on[row])
-        devices = self._devices(self.nodes & self._open_nodes & ~self._barred)
-        return sum_of([self._available, devices]) if devices else self._available
+        if not self._has_devices:
+            return self._available
+        open_nodes = self.nodes & self._open_nodes & ~self._barred
+        return sum_of([self._available, self._devices(open_nodes)])
 
     @property
     def nominal(self) -> Amounts:
         """The total if every node were ready."""
+        if not self._has_devices:
+            return self._nominal
         return sum_of([self._nominal, self._devices(self.nodes)])
+
+    @property
+    def _has_devices(self) -> bool:
+        return bool(self.device_amounts or self._served.classes)
 
     def _devices(self, nodes: Mask) -> Amounts:
         """What devices add to these nodes' resources."""
@@ -114,7 +125,7 @@ class Pool(Index):
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         shape = pod.shape
-        is_job = shape.derived(job_key) is not None
+        is_job = job_key(shape) is not None
         # A simulation takes other schedulers' pods for jobs too, but gives them no group.
         is_own = shape.spec.scheduler_name in self.scheduler_names
         if not (is_job and (is_own or GROUP_ANNOTATION in pod.pod.metadata.annotations)):

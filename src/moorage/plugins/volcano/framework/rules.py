@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from moorage.api.access import Kinds
 from moorage.api.amounts import beyond, sum_of
@@ -16,7 +15,7 @@ from moorage.api.volcano import PENDING, QUEUE, QUEUE_GATE, is_at_queue_gate
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.nominations import Nominations
-from moorage.engine.cache.shape import GangKey, Membership, PodInfo
+from moorage.engine.cache.shape import GangKey, Membership, PodInfo, Shape
 from moorage.engine.framework.plugin import GangRules, PreEnqueue, QueueSort, QuotaSource
 from moorage.engine.framework.status import PodError, Status
 from moorage.engine.quotas.tree import Allowance, QuotaFigures
@@ -38,6 +37,14 @@ from moorage.plugins.volcano.framework.tiers import Tiers
 _NO_ACTION = "NoSuchAction"
 
 
+class _Waiting(NamedTuple):
+    """A job's pods that are not seen bound."""
+
+    by_shape: dict[Shape, list[PodInfo]]
+    size: int
+    has_nominations: bool
+
+
 class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource):
     requires = (QUEUE, VOLCANO_GROUP)
 
@@ -49,6 +56,8 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource):
         self._rules = replace(self._rules, release_action="evict")
         self._jobs = cluster.index(Jobs)
         self._nominations = cluster.index(Nominations)
+        self._waiting: dict[Job, _Waiting] = {}
+        self._waiting_as_of = (-1, -1)
 
     def membership(self, pod: Pod, *, is_own: bool) -> Membership | None:
         """A pod of its own that names no PodGroup is in the one that will be made for it."""
@@ -65,14 +74,13 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource):
         job, tiers = self._jobs.jobs.get(key), self.tiers
         if job is None or job.group is None:
             return self._rules
-        permit = partial(tiers.ready, job)
         is_contested = any(plugin.is_contested(job) for plugin in tiers.fair_shares)
-        return replace(
-            self._rules,
-            holds_at_once=tiers.holds_at_once(job),
-            share_is_contested=is_contested,
-            permit=permit,
-        )
+        holds_at_once = tiers.holds_at_once(job)
+        return replace(self._rules, holds_at_once=holds_at_once, share_is_contested=is_contested)
+
+    def permit(self, key: GangKey) -> Status | None:
+        job = self._jobs.jobs.get(key)
+        return self.tiers.ready(job) if job and job.group else None
 
     def request(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> QuotaRequest | None:
         job = self._jobs.of(pods[0])
@@ -86,7 +94,7 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource):
         """Another API's gang may be spread over several jobs, and even over several queues."""
         by_job: dict[GangKey | None, list[PodInfo]] = {}
         for pod in pods:
-            by_job.setdefault(pod.shape.derived(job_key), []).append(pod)
+            by_job.setdefault(job_key(pod.shape), []).append(pod)
         by_queue: dict[JobQueue, list[PodInfo]] = {}
         denial, jobs = None, []
         for key, own in by_job.items():
@@ -202,14 +210,28 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource):
         job, pods = self._jobs.of(pod), [pod]
         missing = self._jobs.gang_of(job).missing if job else None
         if job and missing is not None and missing > 0:
-            if self._nominations and any(map(self._nominations.of, job.waiting)):
+            waiting = self._waiting_in(job)
+            if waiting.has_nominations:
                 return None
             if missing > 1:
-                entries = filter(None, map(self.cluster.waiting.get, job.waiting))
-                waiting = [entry.pod for entry in entries]
-                alike = [each for each in waiting if each.shape is pod.shape]
-                pods = alike[: max(missing - len(waiting) + len(alike), 0)] or pods
+                alike = waiting.by_shape.get(pod.shape, [])
+                pods = alike[: max(missing - waiting.size + len(alike), 0)] or pods
         return self.request(pods, without_terminating=without_terminating)
+
+    def _waiting_in(self, job: Job) -> _Waiting:
+        """Kept for one step of the engine, in which each of a job's shapes may be asked about."""
+        if self._waiting_as_of != (now := (self.cluster.step, self._nominations.version)):
+            self._waiting_as_of, self._waiting = now, {}
+        if job not in self._waiting:
+            entries = list(filter(None, map(self.cluster.waiting.get, job.waiting)))
+            by_shape: dict[Shape, list[PodInfo]] = {}
+            for entry in entries:
+                by_shape.setdefault(entry.pod.shape, []).append(entry.pod)
+            has_nominations = bool(self._nominations) and any(
+                map(self._nominations.of, job.waiting)
+            )
+            self._waiting[job] = _Waiting(by_shape, len(entries), has_nominations)
+        return self._waiting[job]
 
     def _denial(self, request: QuotaRequest) -> Status | None:
         return self._not_started(request.job, request.pods) or self._over_share(request)

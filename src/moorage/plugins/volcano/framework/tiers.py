@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from moorage.api.amounts import sum_of
 from moorage.api.requests import PODS, Amounts
 from moorage.engine.cache.arrays import Floats, RowList
 from moorage.engine.cache.cluster import Shared
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo, requests_of
 from moorage.engine.framework.plugin import QuotaSource
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.quotas.tree import Allowance
@@ -133,9 +132,7 @@ class Tiers:
 
     def amounts_of(self, pods: Sequence[PodInfo]) -> Amounts:
         """What these pods would add to their queue. Do not change the result."""
-        amounts = (
-            pods[0].shape.requests if len(pods) == 1 else sum_of(p.shape.requests for p in pods)
-        )
+        amounts = requests_of(pods)
         if not self._limits_devices or not (devices := self.jobs.devices.wanted(pods)):
             return amounts
         counted = filter(None if self._limits_capacities else is_device_count, devices)

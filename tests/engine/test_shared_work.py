@@ -1,0 +1,78 @@
+"""What is worked out once for many pods, or only when it is read, equals the plain result."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from moorage.api.limits import LABELS
+from moorage.engine.cache import request_tallies
+from moorage.engine.cache.request_tallies import RequestTallies
+from moorage.engine.cache.resources import LARGEST_SHIFT, NodeResources
+from moorage.engine.cache.shape import requests_of
+from tests.support.builders import GPU, pod
+from tests.support.world import World
+
+ROWS = 6
+
+
+def test_pods_that_differ_only_in_labels_share_a_template_but_no_shape():
+    world = World()
+    first, second = (world.info(pod(f"p{n}", "1", labels={"index": str(n)})) for n in range(2))
+    larger = world.info(pod("p2", "2", labels={"index": "0"}))
+    assert first.shape.template is second.shape.template
+    assert (first.shape.labels, second.shape.labels) == ({"index": "0"}, {"index": "1"})
+    assert requests_of([first, larger, second, first]) == {"pods": 4, "cpu": 5000}
+
+
+def test_a_pod_is_judged_by_its_own_number_of_labels():
+    world, many = World(), {f"key{n}": "" for n in range(LABELS + 1)}
+    pods = [world.info(pod("p", "1", labels=labels)) for labels in ({}, many, {"a": "b"})]
+    assert [bool(each.shape.excess) for each in pods] == [False, True, False]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_request_tallies_agree_with_a_counter_whenever_they_are_read(seed, monkeypatch):
+    monkeypatch.setattr(request_tallies, "_MOST_UNSUMMED", 4)
+    dice, world, tallies, placed = random.Random(seed), World(), RequestTallies(), []
+    manifests = [pod("p", "1"), pod("p", "2", "1Gi"), pod("p", memory="100E", more={GPU: "1"})]
+    shapes = [world.info(each).shape for each in manifests]
+    for _ in range(200):
+        if placed and dice.random() < 0.5:
+            tallies.add(*placed.pop(dice.randrange(len(placed))), -1)
+        else:
+            placed.append((dice.choice(shapes), dice.randrange(ROWS)))
+            tallies.add(*placed[-1], 1)
+        if dice.random() < 0.1:
+            expected = Counter()
+            for shape, row in placed:
+                expected.update(
+                    {(r, row): min(n, LARGEST_SHIFT) for r, n in shape.requests.items()}
+                )
+            assert tallies.pods == len(placed)
+            assert expected == {
+                (resource, row): count
+                for resource, tally in tallies.sums.items()
+                for row, count in zip(tally.rows, tally.counts, strict=True)
+            }
+
+
+@pytest.mark.parametrize("by_devices", [False, True])
+@pytest.mark.parametrize("largest", [10, 2**45, 2**70])
+def test_a_column_that_is_read_late_equals_one_that_was_kept(largest, by_devices):
+    def read(*, early):
+        dice, resources = random.Random(0), NodeResources()
+        resources.resize(ROWS)
+        resources.leave_to_devices([GPU] if by_devices else [])
+        resources.offer(0, {GPU: largest})
+        if early:
+            assert resources[GPU].offered[0]
+        for row in range(1, ROWS - 1):
+            resources.offer(row, {GPU: dice.randrange(largest)} if row > 1 else {})
+            request = dice.randrange(largest - 1)
+            resources.take(row, {GPU: request}, {GPU: request + 1}, 1)
+        column, rows = resources[GPU], slice(None)
+        arrays = column.free, column.ceiling, column.share_taken(1, rows)
+        return [each.tolist() for each in (*arrays, column.percent(1, rows, left=True))]
+
+    assert read(early=False) == read(early=True)
