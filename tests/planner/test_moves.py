@@ -200,9 +200,9 @@ def test_a_gang_moves_pods_out_of_one_rack():
     group, *members = gang("big", 2, "8")
     group["metadata"]["annotations"] = {"moorage.gang/required-topology": "rack"}
     pods = [replica("w", 1, "a"), fixed("f", 1, "b"), replica("x", 7, "c"), replica("y", 7, "d")]
-    assert planned(World(*nodes, *pods, group, *members)) in (
-        {"x": first, "y": second} for first in "abe" for second in "abe" if first != second
-    )
+    found = planned(World(*nodes, *pods, group, *members))
+    assert found.keys() == {"x", "y"}
+    assert len(set(found.values()) & set("abe")) == 2
 
 
 def test_too_little_room_in_sum_is_ruled_out_before_any_pod_is_looked_at(monkeypatch):

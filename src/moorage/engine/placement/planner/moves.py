@@ -6,13 +6,16 @@ replacements. Those go only to nodes that no victim leaves, so no move waits for
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 from msgspec.structs import replace
 
 from moorage.api.pod import PodStatus
 from moorage.api.requests import PODS
+from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.moves import MOVE, Move
 from moorage.engine.framework.post_filter import Preemption
@@ -28,10 +31,11 @@ from moorage.engine.placement.proposal import Proposal, Seat
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.queued_pod import QueuedPod
 
-# The budget, in searches for replacements' seats. One takes about half a millisecond.
-_SEARCHES = 400
+# The budget, in searches for replacements' seats. A quick one filters once for each pod.
+_SEARCHES = 1000
 _SEARCHES_PER_MEMBER = 4
-_HARD_SEARCH = 200  # what one counts for if it runs out of its own budget
+_THOROUGH_SEARCH = 4  # what one by the planner counts for
+_HARD_SEARCH = 500  # and one in which the planner runs out of its own budget
 _FAILURES = 24  # after which the same controllers' pods are not tried together again
 
 
@@ -134,11 +138,17 @@ class _Search:
         if self._is_hopeless(pods):
             return False
         cluster = self._cluster
-        with Plan(cluster) as plan:
+        self._searches -= 1
+        # An error is about another's pod, so it must not fail this attempt.
+        with Plan(cluster) as plan, suppress(PodError):
             for pod in pods:
                 self._sources[pod] = cluster.names[cluster.pod_rows[pod.uid]]
                 plan.remove(pod)
-            if self._seat(plan, pods):
+            nodes, start = self._others(pods), plan.checkpoint()
+            entries = [self._replacement(pod) for pod in pods]
+            seated = sum(1 for _ in takewhile(partial(self._seat_anywhere, plan, nodes), entries))
+            plan.roll_back(start)
+            if seated == len(pods) or (seated and self._seat(plan, pods, nodes)):
                 return True
         self._failures[_controllers(pods)] += 1
         return False
@@ -146,57 +156,68 @@ class _Search:
     def accepts(self, seats: Sequence[Seat]) -> bool:
         """Call with the members seated and the victims gone."""
         pods = [pod for seat in seats for pod in seat.victims if pod in self._sources]
-        vacated = [seat.row for seat in seats if seat.victims]
-        with Plan(self._cluster) as plan:
-            moves = self._seat(plan, pods, vacated) if pods else []
-            if moves is None or not all(self._still_fits(seat, moves) for seat in seats):
-                return False
-        self.accepted = moves
-        return True
+        if not pods:
+            self.accepted = []
+            return True
+        nodes = self._others(pods) & ~self._cluster.mask([s.row for s in seats if s.victims])
+        with Plan(self._cluster) as plan, suppress(PodError):
+            if (moves := self._seat(plan, pods, nodes)) and all(map(self._still_fits, seats)):
+                self.accepted = moves
+                return True
+        return False
 
     def _is_hopeless(self, pods: Sequence[PodInfo]) -> bool:
         return self._searches <= 0 or self._failures[_controllers(pods)] >= _FAILURES
 
-    def _seat(
-        self, plan: Plan, pods: Sequence[PodInfo], vacated: Sequence[int] = ()
-    ) -> list[Move] | None:
-        """Put replacements for these pods, which have left their nodes, into the plan."""
-        state, cluster, extenders = self._state, self._cluster, self._state.extenders
-        self._searches -= 1
+    def _others(self, pods: Sequence[PodInfo]) -> Mask:
+        """The nodes that none of these leaves."""
+        cluster = self._cluster
+        return cluster.usable & ~cluster.mask([cluster.rows[self._sources[pod]] for pod in pods])
+
+    def _seat_anywhere(self, plan: Plan, nodes: Mask, entry: QueuedPod) -> bool:
+        """With no scores, this is several times quicker than the planner."""
+        denial = entry.profile.admit([entry.pod], without_terminating=True)
+        if denial or not self._is_ours_to_place(entry):
+            return False
+        if not (feasible := self._state.fit(entry, nodes).feasible).any():
+            return False
+        plan.place(entry.pod, int(feasible.argmax()), entry.profile)
+        return True
+
+    def _seat(self, plan: Plan, pods: Sequence[PodInfo], nodes: Mask) -> list[Move]:
+        """Put replacements for all these pods, which have left their nodes, into the plan."""
         entries = [self._replacement(pod) for pod in pods]
-        if any(
-            entry.profile.gate(entry.pod) or (extenders and extenders.judge_nodes(entry.pod))
-            for entry in entries
-        ):
-            return None
-        sources = (cluster.rows[self._sources[pod]] for pod in pods)
-        nodes = cluster.usable & ~cluster.mask([*sources, *vacated])
+        if not all(map(self._is_ours_to_place, entries)):
+            return []
         demand = Demand("", len(entries), [entry.pod for entry in entries])
-        try:
-            planner = Planner(state, plan, demand, entries, nodes=nodes)
-            seats = planner.seat()
-            self._searches -= _HARD_SEARCH * planner.gave_up
-            if not (seats and all(map(self._is_admitted, entries))):
-                return None
-        except PodError:  # about another's pod, so it must not fail this attempt
-            return None
-        targets = {seat.entry: cluster.names[seat.row] for seat in seats}
+        planner = Planner(self._state, plan, demand, entries, nodes=nodes)
+        seats = planner.seat()
+        self._searches -= _HARD_SEARCH if planner.gave_up else _THOROUGH_SEARCH
+        if not (seats and all(map(self._is_admitted, entries))):
+            return []
+        targets = {seat.entry: self._cluster.names[seat.row] for seat in seats}
         return [
             Move(pod, self._sources[pod], targets[entry], entry.pod)
             for pod, entry in zip(pods, entries, strict=True)
         ]
+
+    def _is_ours_to_place(self, entry: QueuedPod) -> bool:
+        extenders = self._state.extenders
+        return not (
+            entry.profile.gate(entry.pod) or (extenders and extenders.judge_nodes(entry.pod))
+        )
 
     def _is_admitted(self, entry: QueuedPod) -> bool:
         with Plan(self._cluster) as aside:
             aside.remove(entry.pod)
             return not entry.profile.admit([entry.pod], without_terminating=True)
 
-    def _still_fits(self, seat: Seat, moves: Sequence[Move]) -> bool:
+    def _still_fits(self, seat: Seat) -> bool:
         """Replacements are usually bound first, and may skew a member's spread."""
-        entry, shapes = seat.entry, {move.replacement.shape for move in moves}
-        if not any(entry.profile.depends_on_pod(entry.pod, shape) for shape in shapes):
-            return True
-        return self._state.fits_without(entry, seat.row, [entry.pod])
+        entry = seat.entry
+        row = self._cluster.pod_rows[entry.pod.uid]  # alike members may have swapped seats by rank
+        is_affected = any(each.looks_at_neighbours(entry.pod) for each in entry.profile.filters)
+        return not is_affected or self._state.fits_without(entry, row, [entry.pod])
 
     def _replacement(self, pod: PodInfo) -> QueuedPod:
         if pod not in self._replacements:
