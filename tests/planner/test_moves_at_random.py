@@ -28,7 +28,7 @@ def with_controllers(manifests, rng):
         if group["metadata"]["name"] == "g":
             group["status"] = {"phase": "Inqueue"}
         elif "minMember" in group["spec"] and rng.random() < 0.7:
-            group["spec"]["minMember"] = 1
+            group["spec"]["minMember"] = sum(group["spec"].get("minTaskMember", {}).values()) or 1
     spare = {"more": {GPU: "6"}, "taints": [{"key": "spare", "effect": "NoSchedule"}]}
     return [*manifests, *(node(f"spare{n}", "8", **spare) for n in range(3))], movable
 
@@ -42,7 +42,7 @@ def check(cluster, movable, proposal):
     assert gone - cluster.terminating == moved.keys()
     assert {each.name for each in moved} <= movable
     assert not rules.cost_of(cluster, moved, 0).budgets_broken
-    assert all(len(each.group.pods) == 1 for each in rules.with_dependants(moved.keys()) - gone)
+    assert rules.with_dependants(moved.keys()) == moved.keys()
     for group in {each.group for each in moved if each.group and len(each.group.pods) > 1}:
         assert rules.is_whole(group, [each for each in group.pods if each not in moved])
     room, names = rules.Room(cluster, gone), proposal.seats[0].entry.profile.cluster.names
