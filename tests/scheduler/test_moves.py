@@ -53,7 +53,7 @@ async def test_a_budget_that_refuses_one_pod_spares_all_and_frees_their_bookings
     allows = {"observedGeneration": 1, "disruptionsAllowed": 1}
     await set_status(live, DISRUPTION_BUDGET, "budget", allows)
     async with moving(proxy) as scheduler:
-        proxy.silence_watches("poddisruptionbudgets")
+        await eventually(lambda: proxy.silence_watches("poddisruptionbudgets"))
         await set_status(live, DISRUPTION_BUDGET, "budget", {"disruptionsAllowed": 0})
         await live.create(pod("big", "8"))
         await eventually(lambda: proxy.seen("POST", "/y/eviction"))
