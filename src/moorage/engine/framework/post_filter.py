@@ -61,7 +61,7 @@ class PostFilter(Plugin, ABC):
 class Preemption(PostFilter, ABC):
     @abstractmethod
     def victims_for(self, preemptor: Preemptor, others: Sequence[PodInfo]) -> Iterable[Victims]:
-        """For a gang's member and the `others` that start with it: ever wider sets to choose from."""
+        """For a member and the `others` that start with it: ever wider sets to choose from."""
 
     @abstractmethod
     def movable(

@@ -28,7 +28,7 @@ from moorage.engine.framework.victims import (
 )
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.model import Gang
-from moorage.engine.placement.planner.harm import Leaving
+from moorage.engine.placement.planner.estimates import Leaving
 from moorage.plugins.preemption.budgets import Budgets
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"

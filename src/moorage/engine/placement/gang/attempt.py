@@ -1,6 +1,7 @@
 """One attempt to place a gang that has enough members: first propose, then commit."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from moorage.api.disruption import is_being_preempted
@@ -8,14 +9,14 @@ from moorage.api.meta import Kind
 from moorage.engine.cache.nominations import Nomination, Precedence
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import NodeAnswer, Placement
-from moorage.engine.framework.post_filter import Preemption, missing_right
+from moorage.engine.framework.post_filter import missing_right
 from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
-from moorage.engine.framework.victims import Preemptor, Victims
 from moorage.engine.placement.gang.demands import demand_of
 from moorage.engine.placement.gang.holds import nodes_to_hold
 from moorage.engine.placement.gang.min_resources import lacking_resources
 from moorage.engine.placement.gang.queued import KeepsRoom, QueuedGang
+from moorage.engine.placement.gang.victim_sets import victim_sets
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.planner.moves import add_moves, makes_moves
 from moorage.engine.placement.planner.planner import Planner
@@ -178,19 +179,14 @@ class GangAttempt:
             return
         started, forbidden, seats = state.clock(), set[Kind[Any]](), list[Seat]()
         is_over_quota = proposal.denial is not None
-        was_nominated = any(old.published for old in self._old)
-        for victims in self._victims(planner, forbidden, or_none=was_nominated and is_over_quota):
-            seats = planner.evict(victims, self._is_viable, is_over_quota=is_over_quota) or []
-            if seats:
+        # It may only have to wait for pods to leave its quota, and then keeps the room it freed.
+        may_wait = is_over_quota and any(old.published for old in self._old)
+        for victims in chain(victim_sets(planner, forbidden), [{}] * may_wait):
+            if seats := planner.evict(victims, self._is_viable, is_over_quota=is_over_quota) or []:
                 break
         state.note_post_filter(self._members[0], started, found=bool(seats))
         pods, lost = [s.entry.pod for s in seats], [v for s in seats for v in s.victims]
-        # With no victims, it only waits for pods to leave its quota, and keeps the room it freed.
-        if (
-            state.may_trade(profile, pods, lost)
-            if lost
-            else seats and was_nominated and is_over_quota
-        ):
+        if state.may_trade(profile, pods, lost) if lost else seats and may_wait:
             proposal.seats = seats
             return
         proposal.message += missing_right(forbidden)
@@ -198,43 +194,6 @@ class GangAttempt:
             member, fit = refusal.stuck
             if writes := state.post_filter(member, fit, None, evicting=False).post_filter_writes:
                 proposal.post_filter_writes = {member: writes}
-
-    def _victims(
-        self, planner: Planner, forbidden: set[Kind[Any]], *, or_none: bool
-    ) -> Iterator[dict[PodSet, Victims]]:
-        """Ever wider sets to choose from. With `or_none`, an empty one if there are no others."""
-        alike: dict[Hashable, list[PodSet]] = {}
-        for each in planner.pod_sets:
-            shape, spec = each.pod.shape, each.pod.shape.spec
-            rights = (
-                each.profile,
-                shape.priority,
-                spec.preemption_policy,
-                *shape.annotations.items(),
-            )
-            key = each if each.profile.victim_filters else (*rights, *shape.requests.items())
-            alike.setdefault(key, []).extend(() if each.error else [each])
-        sources = [
-            (own, self._victims_for(own[0], planner, forbidden)) for own in alike.values() if own
-        ]
-        victims: dict[PodSet, Victims] = {}
-        while wider := {
-            each: found for own, source in sources if (found := next(source, None)) for each in own
-        }:
-            yield (victims := victims | wider)
-        if or_none and not victims:
-            yield victims
-
-    def _victims_for(
-        self, pod_set: PodSet, planner: Planner, forbidden: set[Kind[Any]]
-    ) -> Iterator[Victims]:
-        self._cluster.time_limit.check()
-        preemptor = Preemptor(pod_set.pod, pod_set.profile, self._state.may_evict, forbidden)
-        quorum, own = planner.quorum.members, set(pod_set.members)
-        quorum.remove(next((entry for entry in quorum if entry in own), quorum[-1]))
-        for plugin in pod_set.profile.post_filters:
-            if isinstance(plugin, Preemption):
-                yield from plugin.victims_for(preemptor, [entry.pod for entry in quorum])
 
     def _room_to_keep(self, planner: Planner, keeps_room: KeepsRoom) -> list[Nomination]:
         quorum, queued = planner.quorum.members, self._queued

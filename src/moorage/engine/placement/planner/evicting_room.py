@@ -1,10 +1,8 @@
 """Room that evictions could make."""
 
-import heapq
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import count, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,41 +11,26 @@ from moorage.api.amounts import add_to, beyond
 from moorage.api.requests import PODS, Amounts
 from moorage.engine.cache.arrays import ALL_ROWS, Floats, Ints, Mask, Rows
 from moorage.engine.cache.resources import LARGEST_SHIFT
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.victims import NO_PRIORITY, Victims
 from moorage.engine.gangs.demand import Locality
 from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.planner.blockers import Blockers
+from moorage.engine.placement.planner.cheapest_nodes import Allowance, CheapestNodes, Priced
 from moorage.engine.placement.planner.counting import Count
+from moorage.engine.placement.planner.estimates import Estimates, Price
 from moorage.engine.placement.planner.evictions import Eviction, Evictions, Option, Request
-from moorage.engine.placement.planner.harm import Cost, LatestStarts, Leaving, Loss
+from moorage.engine.placement.planner.harm import Cost, Loss
 from moorage.engine.placement.planner.parts import Batch, Part
 from moorage.engine.placement.planner.pod_sets import PodSet
 from moorage.engine.placement.planner.room import Choice, Room
 from moorage.engine.placement.state import EngineState
 
-# A `Cost` for each member that it makes room for, and then whether the member must wait at all.
-Price = tuple[float, ...]
-
 _NODES_COMPARED_PER_MEMBER = 4
 _NODES_SEARCHED = 32  # for one member, when backtracking
 _SEATS_RECHECKED = 16
-_ROUNDING = 1 + 1e-9
 _NO_EVICTION = Option((), (), Cost())
-
-
-@dataclass(slots=True)
-class _Prices:
-    """Nodes for one pod set, cheapest first. A node's victims are chosen only once it may win."""
-
-    nodes: Mask
-    unread: Iterator[tuple[Price, int]]  # each row with a lower bound, the lowest first
-    next: tuple[Price, int] | None
-    may_read: int  # how many more, once one will do
-    read: list[tuple[Price, int, int, int, Sequence[Option]]] = field(default_factory=list)
-    closed: list[int] = field(default_factory=list)
-    seen: set[Gang] = field(default_factory=set)  # that would go whole
-    openings: dict[Gang, int] = field(default_factory=dict)  # how many members fit without it
 
 
 class EvictingRoom(Room[Option]):
@@ -70,23 +53,21 @@ class EvictingRoom(Room[Option]):
         self.blockers = {
             each: Blockers(self, each, self.evictions, victims.get(each)) for each in pod_sets
         }
-        self._freeable = {
-            (each, name): (own.freeable(name) if (own := victims.get(each)) else 0)
-            + np.minimum(self.spare(each, name), 2**62)
-            for each in pod_sets
-            for name, _ in each.needs
-        }
-        self._bounds = {each: self._bounds_for(each) for each in pod_sets}
-        self._occupied = {each: own.freeable(PODS) for each, own in victims.items()}
-        self._lowest = {each: own.lower_bounds(())[0] for each, own in victims.items()}
-        self.victim_count = max((int(each.sum()) for each in self._occupied.values()), default=0)
+        self.estimates: dict[PodSet, Estimates] = {}
+        by_size: dict[object, Estimates] = {}
+        for each in self.cluster.time_limit.each(pod_sets, per_check=1):
+            own = victims.get(each)
+            if (size := (own or each, each.needs)) not in by_size:
+                spare = {name: self.spare(each, name) for name, _ in each.needs}
+                by_size[size] = Estimates(self.cluster, self.evictions.harm, each, own, spare)
+            self.estimates[each] = by_size[size]
+        self.victim_count = max(int(each.occupied.sum()) for each in by_size.values())
         self._has_needy = any(each.is_needy for each in pod_sets)
         self._nodes_compared = max((each.nodes_compared for each in victims.values()), default=1)
-        self._seated: dict[str, Ints] = {}
-        self._requests: Amounts = {}  # of the members that are seated
-        self._prices: dict[tuple[PodSet, int], _Prices] = {}
-        self._serial = count()
-        self._changed: dict[int, int] = {}  # by row: the serial number of its last change
+        self._allowance = Allowance(0)
+        self._seated: dict[str, Ints] = {}  # by row, what the seated members request
+        self._requests: Amounts = {}  # the same in all
+        self._cheapest: dict[tuple[PodSet, int], CheapestNodes] = {}
 
     def open_to(self, pod_set: PodSet) -> Mask:
         return self.blockers[pod_set].nodes
@@ -96,57 +77,33 @@ class EvictingRoom(Room[Option]):
         return super().free(pod_set, resource, rows)
 
     def free(self, pod_set: PodSet, resource: str, rows: Rows = ALL_ROWS) -> Any:
-        if (most := self._freeable.get((pod_set, resource))) is None:
+        if (most := self.estimates[pod_set].most.get(resource)) is None:
             return self.spare(pod_set, resource, rows)
         seated, spare = self._seated.get(resource), self.spare(pod_set, resource, rows)
         most = most[rows] if seated is None else most[rows] - seated[rows]
         return max(int(most), spare) if isinstance(rows, int) else np.maximum(most, spare)
 
     def best(self, batch: Batch, nodes: Mask) -> bool:
-        pod_set, prices = batch.pod_set, self._prices_in(batch, nodes)
-        read, limit = prices.read, self.cluster.time_limit
-        prices.may_read += _NODES_COMPARED_PER_MEMBER
-        now = next(self._serial)
-        if pod_set.ties.opens and prices.closed:
-            is_open = self.blockers[pod_set].passing(batch.next)
-            self._reopen(prices, [row for row in prices.closed if is_open[row]])
-            prices.closed = [row for row in prices.closed if not is_open[row]]
-        while read or prices.next:
-            limit.check()
-            # A budget is broken only as a last resort.
-            is_enough = (
-                read and prices.may_read <= 0 and (not any(read[0][0][:1]) or limit.is_half_spent)
-            )
-            if prices.next is None or is_enough or (read and read[0][0] <= prices.next[0]):
-                _, _, row, as_of, options = heapq.heappop(read)
-                if as_of == now or self._still_holds(batch, row, as_of, options):
-                    options = options if as_of == now else options[:1]
-                    refused = len(self.evictions.refused)
-                    if self._take_any(batch, row, options, prices):
-                        return True
-                    if as_of == now and len(self.evictions.refused) == refused:
-                        prices.closed.append(row)
-                        continue
-            else:
-                row, prices.next = prices.next[1], next(prices.unread, None)
-                prices.may_read -= 1
-            if priced := self._priced(batch, row, prices):
-                entry = (priced[0][0], next(self._serial), row, now, [each for _, each in priced])
-                heapq.heappush(read, entry)
-                # A large gang must not use up the comparisons that would find single pods.
-                whole = {loss.whole for loss in priced[0][1].losses if loss.whole}
-                prices.may_read += bool(whole) and whole <= prices.seen
-                prices.seen |= whole
-            else:
-                prices.closed.append(row)
-        return False
+        key = (batch.pod_set, id(nodes))
+        if not self.seats:
+            self._allowance.left = self._nodes_compared
+        self._allowance.left = max(self._allowance.left, 0) + _NODES_COMPARED_PER_MEMBER
+        if (cheapest := self._cheapest.get(key)) is None:
+            unread, limit = self._lowest_prices(batch, nodes), self.cluster.time_limit
+            cheapest = self._cheapest[key] = CheapestNodes(nodes, unread, self._allowance, limit)
+            self.plan.on_roll_back(partial(self._cheapest.__delitem__, key))
+        if batch.pod_set.ties.opens and cheapest.closed:
+            is_open = self.blockers[batch.pod_set].passing(batch.next)
+            cheapest.reopen(filter(is_open.item, cheapest.closed))
+            cheapest.closed = [row for row in cheapest.closed if not is_open[row]]
+        return cheapest.take(_Pricing(self, batch, cheapest))
 
     def choices(self, batch: Batch, nodes: Mask) -> Iterator[Choice[Option]]:
-        unread = self._lowest_bounds(batch, nodes)
+        unread = self._lowest_prices(batch, nodes)
         while some := list(islice(unread, min(self._nodes_compared, _NODES_SEARCHED))):
             priced: list[tuple[Cost, int, Choice[Option]]] = []
             for _, row in some:
-                options = [o for o in self._options(batch, row) if self._is_worth_it(o.cost)]
+                options = [o for o in self.options(batch, row) if self._is_worth_it(o.cost)]
                 options.sort(key=lambda option: self.evictions.cost.plus(option.cost))
                 best = self.evictions.cost.plus(options[0].cost) if options else Cost()
                 priced.append((best, len(priced), Choice(row, row, options)))
@@ -176,28 +133,21 @@ class EvictingRoom(Room[Option]):
         self, part: Part, locality: Locality, seats: Floats, counts: Sequence[Count]
     ) -> list[Any]:
         """By a guess at the cost of each domain's cheapest seats, for the largest members."""
-        domains = locality.domains
-        largest = max(counts, key=lambda count: sorted(count.pod_sets[0].needs, key=lambda n: n[0]))
-        pod_set = largest.pod_sets[0]
-        idle = self._idle_copies(pod_set) * (largest.copies > 0)
-        priority, work, pods, _ = self._bounds[pod_set]
-        rows, owners = domains.rows, domains.owners
-        order = np.lexsort((pods.take(rows), work.take(rows), priority.take(rows), owners))
-        rows, owners = rows.take(order), owners.take(order)
-        room = np.maximum(largest.copies - idle, 0).take(rows)
-        before = room.cumsum() - room
-        before -= before.take(owners.searchsorted(owners))  # now within each domain
+        largest = max(counts, key=lambda count: sorted(count.pod_sets[0].needs))
+        pod_set, domains = largest.pod_sets[0], locality.domains
+        idle = self.fitting(pod_set, ALL_ROWS, self.spare) * (largest.copies > 0)
         missing = min(largest.left, max(part.missing, 1)) - domains.sums(idle)
-        taken = (missing.take(owners) - before).clip(0, room)
-        highest = np.full(len(seats), NO_PRIORITY)
-        np.maximum.at(highest, owners[taken > 0], priority.take(rows)[taken > 0])
-        sums = (np.bincount(owners, taken * each.take(rows), len(seats)) for each in (pods, work))
-        return [largest.room + 0 * seats, domains.tiers, *sums, highest]
+        room = np.maximum(largest.copies - idle, 0)
+        return [
+            largest.room,
+            domains.tiers,
+            *self.estimates[pod_set].domain_keys(domains, room, missing),
+        ]
 
     def request(
-        self, batch: Batch, at_stake: Mapping[str, int], *, is_seated: bool = False
+        self, batch: Batch, at_stake: Collection[str], *, is_seated: bool = False
     ) -> Request:
-        """For its next member, or for its last. With nothing `at_stake`, all that it requests is."""
+        """For its next member, or its last. With nothing `at_stake`, all its requests are."""
         pod_set = batch.pod_set
         pod = (batch.members[batch.seated - 1] if is_seated else batch.next).pod
         lacking = set(at_stake)
@@ -232,161 +182,21 @@ class EvictingRoom(Room[Option]):
                 again.add(seat.entry.pod, names[seat.row])
         return True
 
-    def likeliest(self, pod_set: PodSet) -> list[int]:
-        """The nodes with possible victims, those with the lowest and youngest first."""
-        rows, starts = (
-            self._occupied[pod_set].nonzero()[0],
-            self.cluster.shared(LatestStarts).by_row,
-        )
-        order = np.lexsort((-starts.take(rows), self._lowest[pod_set].take(rows)))
-        return rows.take(order).tolist()  # type: ignore[no-any-return]
-
     def sift(self, nodes: Mask) -> None:
         """Find the pods that no vote allows, so that counting leaves them out."""
-        for batch in {
-            b.pod_set: b for b in self.root.batches if b.pod_set in self.victims
-        }.values():
-            pod_set, victims = batch.pod_set, self.victims[batch.pod_set]
-            here = self._occupied[pod_set] * nodes
-            request = self.request(batch, {})
-            for row in here.nonzero()[0].tolist():
-                pods = self.cluster.pods[row].values()
-                free = {name: self.spare(pod_set, name, row) for name, _ in pod_set.needs}
-                for victim in self.evictions.candidates(victims, pods):
-                    losses = self.evictions.harm.losses(victims, [victim])
-                    self.evictions.sift(losses or (), request)
-                    if losses and victim.pod not in self.evictions.refused:
+        evictions = self.evictions
+        for estimates, batch in {self.estimates[b.pod_set]: b for b in self.root.batches}.items():
+            for row in (estimates.occupied * nodes).nonzero()[0].tolist():
+                request, pods = self.request(batch, ()), self.cluster.pods[row].values()
+                free = {name: self.spare(batch.pod_set, name, row) for name in estimates.most}
+                for victim in evictions.candidates(request.victims, pods):
+                    if evictions.may_go(victim, request):
                         add_to(free, victim.pod.shape.requests)
-                for name, _ in pod_set.needs:
-                    self._freeable[pod_set, name][row] = min(free.get(name, 0), 2**62)
+                for name, most in estimates.most.items():
+                    most[row] = min(free.get(name, 0), 2**62)
         self._copies = self._new_cache()
 
-    def _still_holds(self, batch: Batch, row: int, as_of: int, options: Sequence[Option]) -> bool:
-        """Whether the best of the options that a node had earlier costs the same now."""
-        pod_set = batch.pod_set
-        if not options or self._changed.get(row, -1) >= as_of or self.blockers[pod_set].filters:
-            return False
-        if not (best := options[0]).chosen:
-            return True
-        now = self.evictions.option(self.victims[pod_set], best.chosen)
-        is_loose = now is not None and not any(loss.whole for loss in (*best.losses, *now.losses))
-        return (
-            is_loose
-            and now is not None
-            and now.cost == best.cost
-            and self.root.missing >= self.copies_on(pod_set, row)
-        )
-
-    def _take_any(self, batch: Batch, row: int, options: Sequence[Option], prices: _Prices) -> bool:
-        refused = len(self.evictions.refused)
-        for option in options:
-            before, made = self.plan.checkpoint(), len(self.evictions.made)
-            if self.take(batch, row, option):
-                freed = (n for each in self.evictions.made[made:] for n in each.nodes)
-                rows = dict.fromkeys([row, *(self.cluster.rows.get(node, row) for node in freed)])
-                self._changed |= dict.fromkeys(rows, next(self._serial))
-                self._reopen(prices, [each for each in rows if self.copies_on(batch.pod_set, each)])
-                return True
-            if len(self.evictions.refused) > refused:  # nothing else has changed
-                break
-            self.plan.roll_back(before)
-        return False
-
-    def _reopen(self, prices: _Prices, rows: Sequence[int]) -> None:
-        """Their prices may have fallen."""
-        for row in rows:
-            if prices.nodes.item(row):
-                heapq.heappush(prices.read, ((), next(self._serial), row, -1, ()))
-
-    def _prices_in(self, batch: Batch, nodes: Mask) -> _Prices:
-        key = (batch.pod_set, id(nodes))
-        if key not in self._prices:
-            unread = self._lowest_bounds(batch, nodes)
-            self._prices[key] = _Prices(nodes, unread, next(unread, None), self._nodes_compared)
-            self.plan.on_roll_back(partial(self._prices.pop, key))  # type: ignore[arg-type]
-        return self._prices[key]
-
-    def _lowest_bounds(self, batch: Batch, nodes: Mask) -> Iterator[tuple[Price, int]]:
-        pod_set = batch.pod_set
-        copies = self.copies(pod_set)
-        rows = (nodes & (copies > 0)).nonzero()[0]
-        # So that equal nodes share the evictions.
-        rows = np.roll(rows, self.state.random.randrange(len(rows) + 1))
-        is_busy, copies = self._idle_copies(pod_set).take(rows) == 0, copies.take(rows)
-        priority, work, pods, size = (each.take(rows) for each in self._bounds[pod_set])
-        priority = np.maximum(np.where(is_busy, priority, NO_PRIORITY), self.lowest_priority)
-        pods = pods / np.minimum(copies, max(self.root.missing, 1))
-        bounds = np.stack(
-            [0 * work, priority, work * is_busy, pods * is_busy, size * is_busy, is_busy]
-        )
-        for index in np.lexsort((copies if self.is_tight else -copies, *bounds[:0:-1])):
-            yield tuple(bounds[:, index].tolist()), rows.item(index)
-
-    def _bounds_for(self, pod_set: PodSet) -> tuple[Ints, Floats, Ints, Floats]:
-        """By node: the least priority, work, pods and size that seating one member could cost."""
-        harm, size = self.evictions.harm, np.zeros(self.cluster.size)
-        if (victims := self.victims.get(pod_set)) is None:
-            return size.astype(np.int64), size, size.astype(np.int64), size
-        kept = ((name, np.arange(len(size)), -amounts) for name, amounts in pod_set.kept.items())
-        with self.cluster.resources.supposing(kept):
-            priority, pods = victims.lower_bounds(pod_set.needs)
-        starts = self.cluster.shared(LatestStarts).by_row
-        leaving, costs = self.cluster.index(Leaving), np.zeros(len(size), np.bool_)
-        for name, request in pod_set.needs:
-            short = float(min(request, LARGEST_SHIFT)) - self.spare(pod_set, name)
-            short -= leaving.by_row(name)
-            costs |= short > 0
-            np.maximum(size, short * (float(harm.weight(name)) * _ROUNDING), out=size)
-        pods = np.where(leaving.by_row(PODS) > 0, 1, pods)
-        work = size * np.maximum(harm.now - starts, 0)
-        return np.where(costs, priority, NO_PRIORITY), work, pods * costs, size
-
-    def _idle_copies(self, pod_set: PodSet) -> Ints:
-        return self.fitting(pod_set, ALL_ROWS, self.spare)  # type: ignore[no-any-return]
-
-    def _priced(self, batch: Batch, row: int, prices: _Prices) -> list[tuple[Price, Option]]:
-        priced = [
-            (self._price(batch, row, o, prices), o) for o in self._options(batch, row, are_few=True)
-        ]
-        priced.sort(key=lambda pair: pair[0])
-        return priced
-
-    def _price(self, batch: Batch, row: int, option: Option, prices: _Prices) -> Price:
-        cost, opened = option.cost, 1
-        if self.lost_gangs:
-            cost = self.evictions.harm.cost(
-                [e for e in option.losses if e.whole not in self.lost_gangs]
-            )
-        if cost.pods and (left := self.root.missing) > 1:
-            opened = self._fitting_without(batch.pod_set, row, option.among(self.cluster.pods[row]))
-            opened += sum(
-                self._openings(batch, loss, prices) - 1 for loss in option.losses if loss.whole
-            )
-            opened = max(min(opened, left), 1)
-        priority = max(cost.priority, self.lowest_priority)
-        broken, work, pods = cost.budgets_broken / opened, cost.work / opened, cost.pods / opened
-        return broken, priority, work, pods, cost.size / opened, bool(option.losses)
-
-    def _openings(self, batch: Batch, loss: Loss, prices: _Prices) -> int:
-        assert loss.whole is not None
-        if loss.whole not in prices.openings:
-            by_row: dict[int, list[Any]] = {}
-            for victim in loss.victims:
-                by_row.setdefault(self.cluster.pod_rows[victim.pod.uid], []).append(victim.pod)
-            usable = (row for row in by_row if prices.nodes.item(row))
-            prices.openings[loss.whole] = sum(
-                self._fitting_without(batch.pod_set, row, by_row[row]) for row in usable
-            )
-        return max(prices.openings[loss.whole], 1)
-
-    def _fitting_without(self, pod_set: PodSet, row: int, pods: Sequence[Any]) -> int:
-        def free(_: PodSet, name: str, __: Rows) -> int:
-            spare: int = self.spare(pod_set, name, row)
-            return spare + sum(pod.shape.requests.get(name, 0) for pod in pods)
-
-        return self.fitting(pod_set, row, free)  # type: ignore[no-any-return]
-
-    def _options(self, batch: Batch, row: int, *, are_few: bool = False) -> list[Option]:
+    def options(self, batch: Batch, row: int, *, are_few: bool = False) -> list[Option]:
         pod_set = batch.pod_set
         if not self.copies_on(pod_set, row):
             return []
@@ -407,6 +217,21 @@ class EvictingRoom(Room[Option]):
             victims, candidates, gives, tuple(short.values()), blockers, are_few=are_few
         )
 
+    def _lowest_prices(self, batch: Batch, nodes: Mask) -> Iterator[tuple[Price, int]]:
+        pod_set = batch.pod_set
+        copies, idle = self.copies(pod_set), self.fitting(pod_set, ALL_ROWS, self.spare)
+        rows = (nodes & (copies > 0)).nonzero()[0]
+        # So that equal nodes share the evictions.
+        rows = np.roll(rows, self.state.random.randrange(len(rows) + 1))
+        copies, is_busy = copies.take(rows), idle.take(rows) == 0
+        seats, ties = (
+            np.minimum(copies, max(self.root.missing, 1)),
+            copies if self.is_tight else -copies,
+        )
+        return self.estimates[pod_set].lowest_prices(
+            rows, is_busy, seats, self.lowest_priority, ties
+        )
+
     def _short(self, pod_set: PodSet, row: int) -> Amounts:
         lacks = (
             (name, request - self.spare(pod_set, name, row)) for name, request in pod_set.needs
@@ -422,3 +247,83 @@ class EvictingRoom(Room[Option]):
             if name not in self._seated:
                 self._seated[name] = np.zeros(self.cluster.size, np.int64)
             self._seated[name][row] += sign * min(request, LARGEST_SHIFT)
+
+
+class _Pricing:
+    """See `Pricing`. A price is shared among the members that its evictions make room for."""
+
+    def __init__(self, room: EvictingRoom, batch: Batch, cheapest: CheapestNodes) -> None:
+        self._room, self._batch, self._cheapest = room, batch, cheapest
+        self._pod_set, self._evictions, self._missing = (
+            batch.pod_set,
+            room.evictions,
+            room.root.missing,
+        )
+
+    def priced(self, row: int) -> Priced:
+        options = self._room.options(self._batch, row, are_few=True)
+        return sorted(
+            ((self._price(row, each), each) for each in options), key=lambda pair: pair[0]
+        )
+
+    def still_holds(self, row: int, option: Option) -> bool:
+        room, pod_set = self._room, self._pod_set
+        if room.blockers[pod_set].filters or not option.chosen:
+            return False
+        is_there = all(victim.pod.uid in room.cluster.pods[row] for victim in option.chosen)
+        now = self._evictions.option(room.victims[pod_set], option.chosen) if is_there else None
+        if now is None or any(loss.whole for loss in (*option.losses, *now.losses)):
+            return False
+        return now.cost == option.cost and self._missing >= room.copies_on(pod_set, row)
+
+    def take_any(self, row: int, options: Sequence[Option]) -> bool | None:
+        room, evictions = self._room, self._evictions
+        refused, made = len(evictions.refused), len(evictions.made)
+        for option in options:
+            before = room.plan.checkpoint()
+            if room.take(self._batch, row, option):
+                freed = (node for each in evictions.made[made:] for node in each.nodes)
+                rows = dict.fromkeys([row, *(room.cluster.rows.get(node, row) for node in freed)])
+                self._cheapest.note_changed(rows)
+                self._cheapest.reopen(each for each in rows if room.copies_on(self._pod_set, each))
+                return True
+            if len(evictions.refused) > refused:  # by the vote, before anything else changed
+                return None
+            room.plan.roll_back(before)
+        return False
+
+    def _price(self, row: int, option: Option) -> Price:
+        room, cost, seats = self._room, option.cost, 1
+        if room.lost_gangs:
+            cost = room.evictions.harm.cost(
+                [e for e in option.losses if e.whole not in room.lost_gangs]
+            )
+        if cost.pods and self._missing > 1:
+            seats = self._fitting_without(row, option.among(room.cluster.pods[row]))
+            seats += sum(
+                self._openings(loss.whole, loss) - 1 for loss in option.losses if loss.whole
+            )
+            seats = max(min(seats, self._missing), 1)
+        sums = cost.work / seats, cost.pods / seats, cost.size / seats
+        priority = max(cost.priority, room.lowest_priority)
+        return cost.budgets_broken / seats, priority, *sums, bool(option.losses)
+
+    def _openings(self, gang: Gang, loss: Loss) -> int:
+        """How many members fit on all its nodes without it."""
+        cheapest, by_row = self._cheapest, dict[int, list[PodInfo]]()
+        if gang not in cheapest.openings:
+            for victim in loss.victims:
+                by_row.setdefault(self._room.cluster.pod_rows[victim.pod.uid], []).append(
+                    victim.pod
+                )
+            usable = filter(cheapest.nodes.item, by_row)
+            cheapest.openings[gang] = sum(self._fitting_without(row, by_row[row]) for row in usable)
+        return max(cheapest.openings[gang], 1)
+
+    def _fitting_without(self, row: int, pods: Sequence[PodInfo]) -> int:
+        def free(pod_set: PodSet, name: str, _: Rows) -> Any:
+            freed = sum(pod.shape.requests.get(name, 0) for pod in pods)
+            return self._room.spare(pod_set, name, row) + freed
+
+        fitting: int = self._room.fitting(self._pod_set, row, free)
+        return fitting

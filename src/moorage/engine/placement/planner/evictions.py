@@ -118,7 +118,7 @@ class Evictions:
         allowed = self._vote(option.losses, request)
         if len(allowed) < len(option.losses):
             doubtful = [loss for loss in option.losses if loss not in allowed]
-            self.sift(doubtful, request)
+            self._sift(doubtful, request)
             return False
         cluster, plan = self._cluster, self._plan
         plan.on_roll_back(partial(self._forget, len(self.made), self.cost))
@@ -134,7 +134,13 @@ class Evictions:
                 plan.remove(pod)
         return True
 
-    def sift(self, losses: Iterable[Loss], request: Request) -> None:
+    def may_go(self, victim: Victim, request: Request) -> bool:
+        """Whether it could be evicted now, with whatever must go with it."""
+        losses = self.harm.losses(request.victims, [victim])
+        self._sift(losses or (), request)
+        return bool(losses) and victim.pod not in self.refused
+
+    def _sift(self, losses: Iterable[Loss], request: Request) -> None:
         """Note the pods that the vote refuses even alone."""
         for loss in losses:
             if not self._vote([loss], request):

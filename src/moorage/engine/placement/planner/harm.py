@@ -10,11 +10,8 @@ import numpy as np
 
 from moorage.api.meta import parse_time
 from moorage.api.requests import PODS
-from moorage.engine.cache.arrays import Ints
-from moorage.engine.cache.cluster import Cluster, Index, Shared
-from moorage.engine.cache.request_tallies import RequestTallies
+from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.cache.tally import Tally
 from moorage.engine.framework.victims import NO_PRIORITY, Victims
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.leaders import is_named_as_leader
@@ -22,7 +19,7 @@ from moorage.engine.gangs.model import Gang
 
 _WHOLE = 2**80  # all that the cluster has of a resource; in integers, equal work adds up equal
 _LARGE_GANG = 64
-_NOT_STARTED = 2**40  # later than any start
+_NOT_STARTED = 2**40
 
 
 class Cost(NamedTuple):
@@ -65,51 +62,9 @@ class Loss:
         return first.is_whole_gang or (self.whole is not None and self.whole is first.gang)
 
 
-class Leaving(Index):
-    """What the pods request that are terminating, or about to be."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        super().__init__(cluster)
-        self._requests = RequestTallies()
-
-    def by_row(self, resource: str) -> Ints:
-        return self._requests.sums.get(resource, Tally()).dense(self.cluster.size)
-
-    def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
-        if pod.shape.terminating:
-            self._requests.add(pod.shape, row, sign)
-
-    def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
-        if not pod.shape.terminating:
-            self._requests.add(pod.shape, row, sign)
-
-
-class LatestStarts(Shared):
-    """For each node, a time after which none of its pods started."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        super().__init__(cluster)
-        self._starts: Ints = np.zeros(0, np.int64)
-        self._position = 0  # in the cluster's log of rows
-
-    @property
-    def by_row(self) -> Ints:
-        cluster = self.cluster
-        changed, self._position = cluster.row_log.since(self._position), cluster.row_log.position
-        if changed is None or len(self._starts) != cluster.size:
-            self._starts = np.fromiter(map(self._latest, range(cluster.size)), np.int64)
-        else:
-            for row in set(changed):
-                self._starts[row] = self._latest(row)
-        return self._starts
-
-    def _latest(self, row: int) -> int:
-        starts = [pod.pod.status.start_time for pod in self.cluster.pods[row].values()]
-        return _seconds(max(starts)) if starts and all(starts) else _NOT_STARTED
-
-
-def _seconds(start: str) -> int:
-    if start:
+def start_of(pod: PodInfo) -> int:
+    """In Unix seconds. If it has not started, later than any that has."""
+    if start := pod.pod.status.start_time:
         with suppress(ValueError):
             return int(parse_time(start))
     return _NOT_STARTED
@@ -233,7 +188,7 @@ class Harm:
             gang is not None and gang not in self._whole and bool(gang.takes_along([pod]))
         )
         gang = gang if gang in self._whole else None
-        seconds = max(self.now - _seconds(pod.pod.status.start_time), 0)
+        seconds = max(self.now - start_of(pod), 0)
         size = max(request * self.weight(name) for name, request in pod.shape.requests.items())
         leads = gang is not None and is_named_as_leader(pod)
         cost = Cost(0, standing.priority, size * seconds, 1, size)

@@ -80,7 +80,7 @@ class LeastHarm:
     def _evict_for(self, batch: Batch, short: dict[Allowance, int]) -> bool:
         """False if it is no use trying again."""
         room, evictions = self._room, self._evictions
-        request = room.request(batch, {name: 1 for _, name in short}, is_seated=True)
+        request = room.request(batch, {name for _, name in short}, is_seated=True)
         gives = dict(self._givers(batch, short))
         candidates = evictions.candidates(request.victims, [victim.pod for victim in gives])
         options = evictions.options(
@@ -94,9 +94,9 @@ class LeastHarm:
     ) -> Iterator[tuple[Victim, tuple[int, ...]]]:
         """The pods that may go and are charged to those limits, from the likeliest nodes."""
         room, evictions, pod_set = self._room, self._evictions, batch.pod_set
-        request = room.request(batch, {name: 1 for _, name in short}, is_seated=True)
+        request = room.request(batch, {name for _, name in short}, is_seated=True)
         left = np.array(list(short.values()), np.float64) * 2
-        for read, row in enumerate(room.likeliest(pod_set)):
+        for read, row in enumerate(room.estimates[pod_set].likeliest()):
             if read >= _NODES_READ and left.max() <= 0:
                 return
             self._cluster.time_limit.check()
@@ -105,14 +105,11 @@ class LeastHarm:
                 # Quotas count a pod that is leaving as gone already.
                 for source in pod_set.profile.quota_sources if victim.cost.pods else ():
                     charges.update(c for c in source.charges(victim.pod) if c[0] in short)
-                if any(charges.values()) and (
-                    losses := evictions.harm.losses(request.victims, [victim])
-                ):
-                    evictions.sift(losses, request)
-                    if victim.pod not in evictions.refused:
-                        if not (losses[0].whole or evictions.harm.breaks_a_budget(victim)):
-                            left -= list(charges.values())
-                        yield victim, tuple(charges.values())
+                if any(charges.values()) and evictions.may_go(victim, request):
+                    harm = evictions.harm
+                    if harm.goes_alone(victim) and not harm.breaks_a_budget(victim):
+                        left -= list(charges.values())
+                    yield victim, tuple(charges.values())
 
     def _has_room(self, eviction: Eviction, by_row: dict[int, set[PodSet]]) -> bool:
         """Whether the members would have room with its pods back. That spares the filters."""

@@ -25,7 +25,7 @@ from moorage.engine.gangs.demand import Demand
 from moorage.engine.placement.bookings import controller_of
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.planner.counting import copies_that_fit
-from moorage.engine.placement.planner.harm import Leaving
+from moorage.engine.placement.planner.estimates import Leaving
 from moorage.engine.placement.planner.planner import Planner
 from moorage.engine.placement.proposal import Proposal, Seat
 from moorage.engine.placement.state import EngineState

@@ -30,15 +30,15 @@ from moorage.engine.queue.queued_pod import QueuedPod
 _STEPS = 2000  # to find any arrangement
 _STEPS_FOR_A_BETTER_DOMAIN = 100
 _STEPS_FOR_LESS_HARM = 600
-_NOBODY: Mapping[str, Any] = {}
 _FEW_VICTIMS = 64  # among more, or for more members, backtracking seldom finds a cheaper plan
 _FEW_MEMBERS = 16
 _SEATS_COMPARED = 256  # between domains, besides those of the first plan
 
+_NOBODY: Mapping[str, Any] = {}
+
 
 class Planner:
-    """Serves one attempt, inside `NominatedPods.for_a_gang`. It leaves the plan as it was, but
-    for the members that `seat` gives."""
+    """Serves one attempt, inside `NominatedPods.for_a_gang`. Only `seat` changes the plan."""
 
     def __init__(
         self,
@@ -92,17 +92,17 @@ class Planner:
         quick = Budget(_STEPS_FOR_A_BETTER_DOMAIN)
         for nodes in self._domains(room):
             for search in self._greedy_searches(room):
-                if next(search.arrangements(nodes), False) is None:
+                if search.finds(nodes):
                     return list(room.seats)
                 ends = filter(None, (self.dead_end, search.dead_end))
                 self.dead_end = max(ends, key=lambda end: len(end.seats), default=None)
             if counting := self._might_yield_to_search(room, nodes):
-                if next(Search(room, counting, quick).arrangements(nodes), False) is None:
+                if Search(room, counting, quick).finds(nodes):
                     return list(room.seats)
                 undecided += [(nodes, counting)] if quick.ran_out else []
         budget = Budget(_STEPS)
         for nodes, counting in reversed(undecided):  # the roomiest first
-            if next(Search(room, counting, budget).arrangements(nodes), False) is None:
+            if Search(room, counting, budget).finds(nodes):
                 return list(room.seats)
         self.gave_up |= budget.ran_out
         return None
@@ -127,14 +127,14 @@ class Planner:
         room = EvictingRoom(self.state, self._plan, self.root, victims)
         room.is_over_quota, harm = is_over_quota, LeastHarm(room, accepts)
         domains: list[Mask] = []
-        left, best_nodes = _SEATS_COMPARED, self._usable
+        left, best_nodes, limit = _SEATS_COMPARED, self._usable, self.state.cluster.time_limit
         for nodes in self._domains(room):
             domains.append(nodes)
             before = harm.best
             self._evict_greedily(room, harm, nodes)
             best_nodes = best_nodes if harm.best is before else nodes
             left -= max(self.root.missing, _FEW_MEMBERS // 2) if harm.best else 0
-            if harm.best and (left < 0 or not harm.best.cost.pods):
+            if (harm.best and (left < 0 or not harm.best.cost.pods)) or limit.is_half_spent:
                 break
         if harm.best and self._might_cost_less_again(room, harm):
             self._evict_greedily(room, harm, best_nodes)
@@ -161,7 +161,7 @@ class Planner:
         """For a message about a gang that counting has refused."""
         search, before = Search(self.idle, Counting(self.idle)), self._plan.checkpoint()
         nodes = next(self.domains_to_wait_in(self.root, self._usable), self._usable)
-        if next(search.arrangements(nodes), False) is not None:
+        if not search.finds(nodes):
             self.dead_end = search.dead_end
         self._plan.roll_back(before)
         return self.dead_end
@@ -223,7 +223,7 @@ class Planner:
             room.wanted = sum_of(entry.pod.shape.requests for entry in self.quorum.members)
             # Putting victims back may lower the cost, so a greedy plan is not cut short by it.
             room.ceiling = None
-            if next(search.arrangements(nodes), False) is None:
+            if search.finds(nodes):
                 harm.consider()
                 self._plan.roll_back(start)
             if harm.best is not before and self.root.missing > _FEW_MEMBERS:

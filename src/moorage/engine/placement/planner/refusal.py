@@ -97,8 +97,8 @@ class Refusal:
         child = child or unfinished[0]
         required = next((each for each in child.localities if each.is_required), None)
         each = f"{child.missing} pod(s)" + (f" in one {_level(required)}" if required else "")
-        like = f"like {child.demand.name}, of {each}"
-        return f"{name} needs {part.children_missing}{more} part(s) {like}; there is room for {max(whole, 0)}"
+        wanted = f"{part.children_missing}{more} part(s) like {child.demand.name}, of {each}"
+        return f"{name} needs {wanted}; there is room for {max(whole, 0)}"
 
     def _in_domains(self, part: Part, locality: Locality, more: str) -> str:
         seats, _ = self._counting.by_domain(part, locality, self._usable)
@@ -118,10 +118,6 @@ class Refusal:
 
 
 def _level(locality: Locality) -> str:
-    domains = locality.domains
-    tiers = domains.tiers[locality.allowed]
-    return (
-        domains.levels.get(int(tiers.max()), "domain")
-        if len(tiers)
-        else next(iter(domains.levels.values()), "domain")
-    )
+    """The word for the widest domains that it allows."""
+    levels, tiers = locality.domains.levels, locality.domains.tiers[locality.allowed]
+    return levels.get(int(tiers.max()) if len(tiers) else max(levels, default=0), "domain")

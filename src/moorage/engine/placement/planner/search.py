@@ -1,6 +1,6 @@
 """Seats members one after another until the gang is whole, and backtracks from dead ends."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Generator, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -51,6 +51,10 @@ class Search:
         self._seen: set[int] = set()  # where order matters: the states that have been searched
         self._step = 1 + len(self._root.batches) / 16 + room.cluster.size / 2000
 
+    def finds(self, nodes: Mask) -> bool:
+        """If so, the plan holds a whole gang. Otherwise it is as it was."""
+        return any(True for _ in self.arrangements(nodes))
+
     def arrangements(self, nodes: Mask) -> Iterator[None]:
         """Yields whenever the plan holds a whole gang. At the end the plan is as it was."""
         start = self._plan.checkpoint()
@@ -95,7 +99,7 @@ class Search:
         if self._stuck and self._stuck.part.nodes is not None:  # others were seated in its place
             self._note_dead_end(self._stuck, self._stuck.part.nodes)
 
-    def _at_best(self, batch: Batch) -> Any:
+    def _at_best(self, batch: Batch) -> Generator[int, None, bool]:
         """Returns whether it is worth trying another batch in this one's place."""
         part = batch.part
         if part.nodes is not None:
