@@ -190,7 +190,7 @@ class GangAttempt:
             proposal.seats = seats
             return
         proposal.message += missing_right(forbidden)
-        if any(each.changing for each in planner.pod_sets):  # a claim may hold a member somewhere
+        if any(each.ties.is_opaque for each in planner.pod_sets):  # a claim may pin a member
             member, fit = refusal.stuck
             if writes := state.post_filter(member, fit, None, evicting=False).post_filter_writes:
                 proposal.post_filter_writes = {member: writes}

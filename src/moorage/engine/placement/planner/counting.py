@@ -73,6 +73,13 @@ class Counting:
     def counts(
         self, batches: Sequence[Batch], nodes: Mask, total: Total = np.add.reduce
     ) -> list[Count]:
+        if len(batches) == 1 and not self.limits and batches[0].tried is None:  # the usual gang
+            batch, inside = batches[0], batches[0].part.nodes
+            copies = self.capacity.copies(batch.pod_set) * (
+                nodes if inside is None else nodes & inside
+            )
+            room = total(copies)
+            return [Count(batch.left, room, np.minimum(room, batch.left), [batch.pod_set], copies)]
         left: dict[tuple[PodSet, int, int], tuple[Batch, int]] = {}
         for batch in batches:
             if batch.left:

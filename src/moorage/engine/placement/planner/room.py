@@ -87,13 +87,8 @@ class Room(ABC, Generic[W]):
     def most_alone(self, pod_set: PodSet, nodes: Mask) -> int:
         """How many of its members greedy seating finds room for, with no others."""
         before = self.plan.checkpoint()
-        batch = Batch(
-            pod_set,
-            Part(Demand("", len(pod_set.members), ()), None),
-            "",
-            pod_set.members,
-            len(pod_set.members),
-        )
+        size = len(pod_set.members)
+        batch = Batch(pod_set, Part(Demand("", size, ()), None), "", pod_set.members, wanted=size)
         while batch.left and self.best(batch, nodes):
             self.cluster.time_limit.check()
         most = batch.seated

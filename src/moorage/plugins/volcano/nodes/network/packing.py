@@ -6,6 +6,7 @@ from moorage.api.requests import CPU, MEMORY, Amounts
 from moorage.engine.cache.arrays import ALL_ROWS, Floats
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.domains import Domains
+from moorage.engine.cache.row_caches import ClusterCache
 from moorage.engine.framework.plugin import MAX_SCORE
 from moorage.plugins.volcano.framework.arguments import TierArgs, Weight, argument
 from moorage.plugins.volcano.framework.switches import Switches
@@ -32,6 +33,7 @@ class Packing:
         self._fading = _FADING if args.fading < 0 else args.fading
         self._has_weights = any(k.startswith(_PREFIX) and "normal-pod" not in k for k in args.given)
         self._ranks_domains = switches.hyper_node_order
+        self._sizes = ClusterCache(cluster.node_log, self._size)
 
     def of_domains(self, fabric: Domains, requests: Amounts, room: Floats) -> list[Floats]:
         """Keys for `lexsort`. Fullness counts before the `room` only if the conf gives weights."""
@@ -57,6 +59,10 @@ class Packing:
     def _fullness(self, fabric: Domains, requests: Amounts) -> Floats | None:
         def measure(name: str) -> tuple[Floats, Floats]:
             column = self._cluster.resources[name]
-            return fabric.sums(column.allocatable), fabric.sums(column.really_free(ALL_ROWS))
+            return self._sizes[fabric, name], fabric.sums(column.really_free(ALL_ROWS))
 
         return fullness(requests, measure, self._weights)
+
+    def _size(self, of: tuple[Domains, str]) -> Floats:
+        """By domain, what its nodes offer of a resource."""
+        return of[0].sums(self._cluster.resources[of[1]].allocatable)
