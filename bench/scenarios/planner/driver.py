@@ -56,6 +56,7 @@ def _drive(case: dict[str, Any], profiler: cProfile.Profile | None) -> dict[str,
     engine = world.engine = _TimedEngine(world.engine, profiler)
     gc.collect()
     gc.freeze()  # as the live process does, or the collector would walk the manifests
+    gc.set_threshold(20_000)  # likewise
     world.apply(*case["arrivals"])
     world.decisions()
     return {
