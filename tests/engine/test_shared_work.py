@@ -10,10 +10,11 @@ from moorage.engine.cache import request_tallies
 from moorage.engine.cache.request_tallies import RequestTallies
 from moorage.engine.cache.resources import LARGEST_SHIFT, NodeResources
 from moorage.engine.cache.shape import requests_of
-from tests.support.builders import GPU, pod
+from tests.support.builders import GPU, container, node, pod
 from tests.support.world import World
 
 ROWS = 6
+TWO = {"cpu": "2"}
 
 
 def test_pods_that_differ_only_in_labels_share_a_template_but_no_shape():
@@ -29,6 +30,30 @@ def test_a_pod_is_judged_by_its_own_number_of_labels():
     world, many = World(), {f"key{n}": "" for n in range(LABELS + 1)}
     pods = [world.info(pod("p", "1", labels=labels)) for labels in ({}, many, {"a": "b"})]
     assert [bool(each.shape.excess) for each in pods] == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {},
+        {"metadata": {"resourceVersion": "2"}},
+        {"metadata": {"labels": {"zone": "a"}}},
+        {"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}},
+        {"spec": {"containers": [container("main", "2")]}},
+        {"status": {"conditions": [{"type": "PodScheduled", "status": "True"}]}},
+        {"status": {"containerStatuses": [{"name": "main", "resources": {"requests": TWO}}]}},
+    ],
+)
+def test_a_pod_has_its_present_shape_whatever_else_came_with_its_binding(change):
+    pending = pod("p", "1")
+    world = World(node("n"), pending)
+    [placement] = world.decisions(bind=False)
+    bound = pod("p", "1", nodeName="n")
+    bound |= {part: bound.get(part, {}) | fields for part, fields in change.items()}
+    world.apply(bound)
+    placed, fresh = world.cluster.placed(placement.pod.uid), world.info(bound)
+    assert (placed.shape, placed.pod) == (fresh.shape, fresh.pod)
+    assert not world.cluster.waiting
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -207,6 +207,20 @@ class Shapes:
         return shape
 
 
+def is_only_bound(old: Pod, new: Pod) -> bool:
+    """Whether the pod has got a node, and all else that a shape is made from is as it was."""
+    if old.spec.node_name or reported_sizes(old.status):
+        return False
+    meta, status, replace = old.metadata, old.status, msgspec.structs.replace
+    versions = {"resource_version": meta.resource_version, "generation": meta.generation}
+    told = {"conditions": status.conditions, "nominated_node_name": status.nominated_node_name}
+    return (
+        replace(new.metadata, **versions) == meta
+        and replace(new.spec, node_name="") == old.spec
+        and replace(new.status, **told) == status
+    )
+
+
 def requests_of(pods: Sequence[PodInfo]) -> Amounts:
     """Their sum. Do not change the result."""
     if len(pods) == 1:

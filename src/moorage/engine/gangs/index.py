@@ -64,6 +64,10 @@ class Gangs(Index):
         self._last_pod, self._last_found = pod, found
         return found
 
+    def keep_memberships(self, pod: Pod, memberships: tuple[Membership, ...]) -> None:
+        """For a new version of a pod, which is known to have those of the last."""
+        self._last_pod, self._last_found = pod, memberships
+
     def key_of(self, pod: Pod) -> GangKey | None:
         memberships = self.memberships_of(pod)
         return memberships[0].root if memberships else None

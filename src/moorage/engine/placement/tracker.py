@@ -9,7 +9,7 @@ from moorage.api.node import NODE, Node
 from moorage.api.pod import POD, Pod
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import Nomination, Nominations
-from moorage.engine.cache.shape import PodInfo, Shape, Shapes
+from moorage.engine.cache.shape import PodInfo, Shape, Shapes, is_only_bound
 from moorage.engine.decisions import Placement
 from moorage.engine.framework.profile import Profile
 from moorage.engine.gangs.index import Gangs
@@ -21,8 +21,9 @@ class Tracker:
     def __init__(
         self, cluster: Cluster, queue: SchedulingQueue, profile_for: Callable[[str], Profile | None]
     ) -> None:
+        self._gangs = cluster.index(Gangs)
         self.shapes = Shapes(
-            cluster.features, cluster.shaping_annotations, cluster.index(Gangs).memberships_of
+            cluster.features, cluster.shaping_annotations, self._gangs.memberships_of
         )
         self.assumed: dict[str, Placement] = {}  # by UID: placed here, not yet seen bound
         self.departures = 0  # how many pods have left their nodes
@@ -99,9 +100,15 @@ class Tracker:
         uid, node = pod.metadata.uid, pod.spec.node_name
         if uid in self.assumed and self.assumed[uid].node != node:
             self._unreserve(uid)
-        self.assumed.pop(uid, None)
         self.end_nomination(uid, taken_up_on=node)
-        self._queue.remove(uid)
+        if self.assumed.pop(uid, None) is None:
+            self._queue.remove(uid)
+        else:
+            info = self._queue.remove_popped(uid)
+            if not self._cluster.shapes_differ and is_only_bound(info.pod, pod):
+                info.pod = pod
+                self._gangs.keep_memberships(pod, info.shape.memberships)
+                return
         self._account(pod, node)
 
     def _observe_pending(self, pod: Pod) -> None:

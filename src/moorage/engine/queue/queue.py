@@ -130,6 +130,12 @@ class SchedulingQueue:
             self.gated.pop(uid, None)
             self._cluster.note_waiting(entry.pod)
 
+    def remove_popped(self, uid: str) -> PodInfo:
+        """The same for a pod that was popped or taken, and has not been returned."""
+        pod = self.entries.pop(uid).pod
+        self._cluster.note_waiting(pod)
+        return pod
+
     def pop(self) -> QueuedPod | None:
         """The next pod to attempt. It stays in `entries`, and in no queue, until it is returned."""
         now = self._clock()
