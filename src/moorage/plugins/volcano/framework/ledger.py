@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import msgspec
-
 from moorage.api.amounts import add_to, beyond
 from moorage.api.meta import Kind, ObjectMeta
 from moorage.api.node import Node
@@ -15,12 +13,11 @@ from moorage.api.volcano import DEFAULT_QUEUE, INQUEUE, PENDING, QUEUE, Queue
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
 from moorage.engine.cache.row_caches import ChangeLog
-from moorage.engine.cache.shape import GangKey, PodInfo, Shape
+from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.model import Gang
 from moorage.engine.quotas.tree import QuotaTree
 from moorage.plugins.devices.claimed import ClaimedDevices, is_device_amount
-from moorage.plugins.taint_toleration import Tolerations
 from moorage.plugins.volcano.framework import phases
 from moorage.plugins.volcano.framework.job import (
     Account,
@@ -33,20 +30,11 @@ from moorage.plugins.volcano.framework.job import (
     job_key,
     may_be_victim,
 )
+from moorage.plugins.volcano.framework.members import Member
 from moorage.plugins.volcano.framework.pool import Pool
 from moorage.plugins.volcano.framework.queue_tree import QueueTree
 from moorage.plugins.volcano.framework.reading import read_group, read_queue
 from moorage.plugins.volcano.framework.stranded import Stranded
-
-_ASKING = (State.WAITING, State.BOUND, State.RUNNING)
-
-
-class Member(msgspec.Struct, frozen=True, gc=False):
-    job: GroupKey
-    state: State
-    requests: Amounts
-    gang: GangKey | None = None  # that it is placed with
-    tolerations: Tolerations = ()
 
 
 class Jobs(QuotaTree):
@@ -210,7 +198,7 @@ class Jobs(QuotaTree):
             self._members[uid] = member
         if old == member:
             return
-        if not (old and member and _asks_alike(old, member)):
+        if not (old and member and old.asks_as(member)):
             self._count_demand(old, member)
         if member is not None:
             self._count_member(member, 1)
@@ -322,10 +310,10 @@ class Jobs(QuotaTree):
             if member is not None:
                 job = self._job(member.job)
                 queues.append(job.queue)
-                if member.state in _ASKING:
+                if member.demand:
                     self._add(job, "requested", member.requests, sign)
                     self.pool.count_tolerations(member.tolerations, sign)
-        if _demand(old) != _demand(new):
+        if (old and old.demand) != (new and new.demand):
             self._demand_changed(queues)
 
     def _count_member(self, member: Member, sign: int) -> None:
@@ -450,15 +438,6 @@ class Jobs(QuotaTree):
         self.demand_version += 1
         self.version += 1
         self.cluster.note_change()
-
-
-def _demand(member: Member | None) -> object:
-    return (member.job, member.requests) if member and member.state in _ASKING else None
-
-
-def _asks_alike(old: Member, new: Member) -> bool:
-    """As it does when it is only bound, or starts to run."""
-    return _demand(old) == _demand(new) and old.tolerations == new.tolerations
 
 
 def _terms(queue: Queue | None) -> object:

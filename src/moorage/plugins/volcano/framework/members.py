@@ -1,12 +1,34 @@
 """Tells the ledger what each pod is to its job."""
 
+import msgspec
+
 from moorage.api.pod import Pod
-from moorage.api.pod_group import GROUP_ANNOTATION, job_of
+from moorage.api.pod_group import GROUP_ANNOTATION, GroupKey, job_of
 from moorage.api.requests import Amounts
 from moorage.api.volcano import is_at_queue_gate
+from moorage.engine.cache.shape import GangKey
 from moorage.engine.placement.state import EngineState
+from moorage.plugins.taint_toleration import Tolerations
 from moorage.plugins.volcano.framework.job import State, Task
-from moorage.plugins.volcano.framework.ledger import Member
+
+_ASKING = (State.WAITING, State.BOUND, State.RUNNING)
+
+
+class Member(msgspec.Struct, frozen=True, gc=False):
+    job: GroupKey
+    state: State
+    requests: Amounts
+    gang: GangKey | None = None  # that it is placed with
+    tolerations: Tolerations = ()
+
+    @property
+    def demand(self) -> tuple[GroupKey, Amounts] | None:
+        """What it asks of its job's queue, if it is waiting or placed."""
+        return (self.job, self.requests) if self.state in _ASKING else None
+
+    def asks_as(self, other: "Member") -> bool:
+        """As it does after it is bound, or starts to run."""
+        return self.demand == other.demand and self.tolerations == other.tolerations
 
 
 def member_of(pod: Pod, state: EngineState) -> Member | None:
