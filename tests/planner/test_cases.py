@@ -5,8 +5,8 @@ from random import Random
 import pytest
 
 from tests.support import devices, volcano
-from tests.support.builders import GPU, gang, member, near, node, pod, pod_group, term
-from tests.support.volcano import PLACING, helm, job, priority_class, queue, task
+from tests.support.builders import GPU, gang, member, near, node, pod, pod_group, quota, term
+from tests.support.volcano import PLACING, helm, job, plugin, priority_class, queue, task
 from tests.support.world import World
 
 RACK = "example.com/rack"
@@ -168,3 +168,63 @@ def test_reclaim_takes_one_small_job_where_that_is_enough(settled):
     )
     assert world.evicted in (["s1-0"], ["s2-0"])
     assert seats(world, "g-") == {"g-t-0": "n2"}
+
+
+@pytest.mark.parametrize(
+    "actions", ["preempt, reclaim", "reclaim, preempt", "gangpreempt, gangreclaim"]
+)
+def test_a_gang_preempts_in_its_queue_and_reclaims_from_another_at_once(settled, actions):
+    world = settled(
+        *CLASSES,
+        *(gpu_node(f"n{n}", 8) for n in range(2)),
+        queue("a", deserved=gpus(16)),
+        queue("b", deserved=gpus(0)),
+        *running_job("own", 8, "n0", queue="a", priorityClassName="low"),
+        *running_job("lent", 8, "n1", queue="b"),
+        *job("g", 2, pods={"more": gpus(8)}, queue="a", priorityClassName="high"),
+        conf=helm(shares="capacity", actions=f"{PLACING}, {actions}"),
+    )
+    assert (sorted(world.evicted), len(seats(world, "g-"))) == (["lent-0", "own-0"], 2)
+
+
+def test_a_gang_preempts_under_its_quota_and_reclaims_from_another_at_once(settled):
+    world = settled(
+        *(gpu_node(f"n{n}", 8) for n in range(2)),
+        quota("a", gpus(16)),
+        quota("b", gpus(0)),
+        pod("own", more=gpus(8), nodeName="n0", namespace="a"),
+        pod("lent", more=gpus(8), nodeName="n1", namespace="b"),
+        *gang("g", 2, more=gpus(8), namespace="a", priority=100),
+    )
+    assert (sorted(world.evicted), len(seats(world, "g-"))) == (["lent", "own"], 2)
+
+
+def test_a_gang_reclaims_from_a_sibling_and_from_an_outsider_at_once(settled):
+    world = settled(
+        *(gpu_node(f"n{n}", 8) for n in range(2)),
+        queue("org", deserved=gpus(16)),
+        queue("a", parent="org", deserved=gpus(16)),
+        queue("sibling", parent="org"),
+        queue("outsider"),
+        *running_job("near", 8, "n0", queue="sibling"),
+        *running_job("far", 8, "n1", queue="outsider"),
+        *job("g", 2, pods={"more": gpus(8)}, queue="a"),
+        conf=helm(shares=plugin("capacity", enableHierarchy=True)),
+    )
+    assert (sorted(world.evicted), len(seats(world, "g-"))) == (["far-0", "near-0"], 2)
+
+
+def test_a_borrower_that_may_shrink_may_also_go_entirely(settled):
+    group, *pods = running_job("elastic", 4, "n1", "n0", "n1", queue="b")
+    group["spec"]["minMember"] = 1
+    world = settled(
+        *(gpu_node(f"n{n}", 8) for n in range(2)),
+        queue("a", deserved=gpus(16)),
+        queue("b", deserved=gpus(0)),
+        group,
+        *pods,
+        *running_job("small", 2, "n0", queue="b"),
+        *job("g", 2, pods={"more": gpus(8)}, queue="a"),
+        conf=helm(shares=plugin("capacity", enableHierarchy=True)),
+    )
+    assert (len(world.evicted), len(seats(world, "g-"))) == (4, 2)

@@ -76,8 +76,27 @@ ONE_RACK = {
 
 @pytest.mark.parametrize("asked", ONE_RACK.values(), ids=ONE_RACK)
 def test_a_refusal_names_the_best_rack(asked):
-    world = World(*in_racks(*[13] * 12, 14, 13), *indexed("g", 16, **asked))
+    nodes = in_racks(*[16] * 14)
+    taken = [each for n, each in enumerate(nodes) if n % 16 < (2 if n // 16 == 12 else 3)]
+    world = World(*nodes, *full(taken, lambda _: 1), *indexed("g", 16, **asked))
     assert message(world) == "gang default/g needs 16 nodes in one rack; the best, r12, has 14"
+
+
+def test_a_refusal_says_when_no_rack_would_ever_do():
+    nodes = in_racks(2, 2)
+    job = indexed("g", 3, marks={REQUIRED_TOPOLOGY: RACK}, priority=1)
+    world = World(*nodes, *full(nodes, lambda _: 1), *job)
+    assert "needs 3 nodes in one rack; the best, r0, has 2 even when it is empty" in message(world)
+    assert world.evicted == []
+
+
+def test_a_refusal_names_the_member_that_no_node_of_the_rack_takes():
+    group, *workers = indexed("g", 2, marks={REQUIRED_TOPOLOGY: RACK})
+    group["spec"]["minMember"] = 3
+    launcher = member("g", "g-launcher", None, nodeSelector={"pool": "cpu"})
+    said = message(World(*in_racks(2, 2), group, *workers, launcher))
+    assert "for default/g-launcher, " in said
+    assert "didn't match Pod's node affinity/selector" in said
 
 
 @pytest.mark.parametrize("asked", ONE_RACK.values(), ids=ONE_RACK)
@@ -143,6 +162,23 @@ def test_a_plain_rule_between_members_is_refused_for_certain(rule, room):
     assert GAVE_UP not in said
 
 
+@pytest.mark.parametrize("is_named", [False, True])
+def test_devices_are_counted_and_not_searched(is_named):
+    nodes = in_racks(30)
+    slices = [devices.resource_slice(n["metadata"]["name"], devices.gpus(3)) for n in nodes]
+    job = named_claims(31) if is_named else with_claims(31)
+    said = message(World(devices.device_class(), *nodes, *slices, *job))
+    assert "there is room for 30: 0/30 nodes are available" in said
+    assert GAVE_UP not in said
+
+
+def named_claims(size):
+    yield pod_group("g", size)
+    for n in range(size):
+        yield devices.claim(f"c{n}", devices.request("gpu", 2))
+        yield member("g", f"g-{n}", "100m", resourceClaims=devices.using(f"c{n}"))
+
+
 def with_claims(size, marks=None):
     group, *members = indexed("g", size, "100m", marks=marks)
     for each in members:
@@ -189,7 +225,9 @@ def test_a_search_that_is_cut_short_says_so():
 def test_sizes_that_differ_a_little_are_counted_together():
     members = [member("g", f"g-{n}", f"{2100 + n}m") for n in range(21)]
     said = message(World(*in_racks(20), pod_group("g", 21), *members))
-    assert said.endswith("there is room for 20: 0/20 nodes are available: 20 Insufficient cpu.")
+    assert said.endswith(
+        "there is room for 20: for default/g-0, 0/20 nodes are available: 20 Insufficient cpu."
+    )
 
 
 def subgroups(count, size, **fields):
@@ -208,6 +246,20 @@ def test_many_subgroups_are_counted_and_not_searched():
     said = message(with_network(*in_racks(*[7] * 40), *subgroups(41, 4)))
     assert said.startswith("gang default/g needs 41 ")
     assert said.endswith("of 4 pod(s) in one rack; there is room for 40")
+
+
+def test_subgroups_of_two_sizes_fill_every_rack():
+    """A rack holds one of each. Two of the smaller would leave a gap that nothing fits."""
+    sizes, count = {"big": 5, "small": 3}, 24
+    parts = (policy(kind, size, count, **within(1)) for kind, size in sizes.items())
+    pods = [
+        each
+        for kind, size in sizes.items()
+        for n in range(count)
+        for each in subgroup(f"{kind}/{n}", size, "4", job="g")
+    ]
+    nodes = in_racks(*[8] * (count - 6), *[15] * 2, *[9] * 2)
+    assert len(homes(with_network(*nodes, nested_job(len(pods), *parts, name="g"), *pods))) == 192
 
 
 def full(nodes, seconds, **fields):

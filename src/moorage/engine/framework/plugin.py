@@ -44,6 +44,7 @@ class Ties(NamedTuple):
     commutes: bool = True  # the order in which members are seated makes no other difference
     is_greedy: bool = True  # wherever the first such pods go, as many fit in all
     one_per_node: bool = False
+    most: Ints | None = None  # by node: at most how many such pods it could take now
     is_set_by_first: bool = False  # once one such pod is seated, more change nothing
     # The pod must share a domain of each of these label keys with one of those members.
     together: tuple[str, ...] = ()
@@ -56,6 +57,7 @@ class Ties(NamedTuple):
             self.commutes and other.commutes,
             self.is_greedy and other.is_greedy,
             self.one_per_node or other.one_per_node,
+            other.most if self.most is None else self.most,
             self.is_set_by_first and other.is_set_by_first,
             self.together or other.together,
             self.follows or other.follows,

@@ -72,6 +72,14 @@ class Victims(ABC):
     def standing(self, pod: PodInfo) -> Standing | None:
         """None if it may not be evicted."""
 
+    def has_any(self, member: PodInfo, rest: Amounts) -> bool:
+        """False if `vote` would now refuse every pod that is not leaving."""
+        return True
+
+    def is_open(self, member: PodInfo, rest: Amounts, victim: PodInfo) -> bool:
+        """False if `vote` would now refuse every pod of this one's kind."""
+        return True
+
     @abstractmethod
     def disruptions_allowed(self, budget: str) -> int: ...
 

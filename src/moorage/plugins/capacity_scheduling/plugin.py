@@ -117,13 +117,14 @@ class CapacityScheduling(ReclaimingSource):
         whole = ledger.usage([pod], without_terminating=True, more=rest)
         if whole is None:
             return [OutsideQuotas(pod, ledger)]
-        # A gang that would end above its min must not reclaim: it could be reclaimed in turn.
-        policies: list[VictimPolicy] = [Reclaim(pod, ledger)] if whole.entitled else []
+        policies: list[VictimPolicy] = [Reclaim(pod, ledger, rest)] if whole.entitled else []
         ends_at = sum_of([whole.own, whole.wanted])
         if borrows(whole.quota, ends_at, ledger.lendable(ends_at)) or exceeds(
             ends_at, whole.quota.limit
         ):
             policies.append(WithinQuota(pod))
+        if rest and not whole.entitled:  # a gang may be, once it has evicted its quota's own pods
+            policies.append(Reclaim(pod, ledger, rest))
         return policies
 
     def unprotected(self, pod: PodInfo, units: Sequence[Unit]) -> list[Unit]:

@@ -51,10 +51,13 @@ class Reclaim(VictimPolicy):
     nomination_priority = HIGHEST_USER_PRIORITY
     needs_entitlement = True
 
-    def __init__(self, pod: PodInfo, ledger: Ledger) -> None:
+    def __init__(self, pod: PodInfo, ledger: Ledger, rest: Amounts | None = None) -> None:
+        """`rest` is what the other members of its gang request."""
         super().__init__(pod)
         self._ledger = ledger
-        self._borrowers = ledger.borrowers(ledger.lendable(ledger.wanted_by(pod)))
+        self._member, self._rest = pod, rest
+        self._wanted = ledger.lendable(ledger.wanted_by(pod))
+        self._borrowers = ledger.borrowers(self._wanted)
         self._borrowers.discard(pod.shape.namespace)
 
     @property
@@ -64,7 +67,22 @@ class Reclaim(VictimPolicy):
     def covers(self, victim_class: VictimClass) -> bool:
         return victim_class.namespace in self._borrowers
 
+    def turn_to(self, member: PodInfo, rest: Amounts) -> None:
+        self._member, self._rest = member, rest
+
+    @property
+    def is_willing(self) -> bool:
+        """A gang that would end above its min must not reclaim: it could be reclaimed in turn."""
+        usage = self._ledger.usage([self._member], without_terminating=True, more=self._rest)
+        return usage is not None and usage.entitled
+
+    def still_covers(self, victim_class: VictimClass) -> bool:
+        quota = self._ledger.quotas[victim_class.namespace]
+        return borrows(quota, quota.staying, self._wanted)
+
     def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
+        if not self.is_willing:
+            return []
         return borrowed(self._ledger, self.pod, units, at_stake)
 
 

@@ -26,6 +26,7 @@ _POOL_UNSETTLED = f"{CANNOT_ALLOCATE}: all devices are asked for, but a pool is 
 # The verdict on a node that can serve is this plus its score. Any other's is a negative code.
 _SERVES = 1
 _CANNOT = -1
+ANY_NUMBER = 2**31
 _FEW_ROWS = 8  # up to here, searching beats counting every device
 # Each node's search gets this many steps. Beyond them, all nodes of an attempt share one budget.
 _FREE_STEPS = 256
@@ -52,6 +53,25 @@ class Allocator:
         """How early in their prioritised lists each of the nodes serves the requests."""
         scores: Ints = np.maximum(self._judge(demand, nodes) - _SERVES, 0, dtype=np.int64) * nodes
         return scores
+
+    def most(self, demand: Demand, nodes: Mask) -> Ints:
+        """At most how often each of the nodes could serve it."""
+        inventory, most = self._inventory, np.full(len(nodes), ANY_NUMBER)
+        inventory.refresh()
+        free = inventory.within_reach(nodes) & ~inventory.taken
+        for want in demand.wants:
+            times = np.zeros_like(most)
+            for option in want.options:
+                self._cluster.time_limit.check()
+                if option.admin or option.amount == EVERY_MATCH:
+                    times += ANY_NUMBER
+                    continue
+                matching = free & (self._selections.known_for(option.expressions, free) != NO)
+                times += inventory.count_by_row(matching) // option.amount
+                # A device that is shared by its capacity may serve many.
+                times += ANY_NUMBER * (inventory.count_by_row(matching & ~inventory.plain) > 0)
+            np.minimum(most, times, out=most)
+        return most
 
     def allocate(self, demand: Demand, row: int) -> list[Pick] | None:
         self._inventory.refresh()

@@ -1,6 +1,8 @@
 """Pods get the devices that their ResourceClaims ask for."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -17,9 +19,11 @@ from moorage.api.devices import (
     TAINT_RULES,
     Allocation,
     ResourceClaim,
+    claim_name,
 )
 from moorage.api.duration import seconds
 from moorage.api.meta import Settings
+from moorage.api.pod import Pod
 from moorage.engine.cache.arrays import Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
@@ -34,8 +38,9 @@ from moorage.engine.framework.plugin import (
 )
 from moorage.engine.framework.post_filter import FitError, PostFilter, PostFilterResult
 from moorage.engine.framework.status import NodeStatus, PodError, Status, unresolvable
+from moorage.engine.gangs.index import Gangs
 from moorage.plugins.devices.allocation import allocation_for
-from moorage.plugins.devices.allocator import CANNOT_ALLOCATE, Allocator, steps_for
+from moorage.plugins.devices.allocator import ANY_NUMBER, CANNOT_ALLOCATE, Allocator, steps_for
 from moorage.plugins.devices.cel_runtime import CelError
 from moorage.plugins.devices.counts import DeviceCounts
 from moorage.plugins.devices.demand import (
@@ -97,17 +102,23 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
     def signatures(self, pods: Sequence[PodInfo]) -> Sequence[Hashable] | None:
         if not any(pod.shape.spec.resource_claims for pod in pods):
             return None
-        return list(map(self._signature, pods))
+        users = Counter(name for pod in pods for name in _claim_names(pod.pod))
+        return [self._signature(pod, users) for pod in pods]
 
     def ties(self, pod: PodInfo, gang: Sequence[PodInfo]) -> Ties:
         """Members may compete for a device, and the first to use a shared claim allocates it."""
         if not self._concerns(pod):
             return Ties()
-        is_shared = any(self._is_shared(pod, claim) for claim in self._claims.of(pod))
+        try:
+            claims = self._claims.usable(pod)
+        except Unschedulable:
+            return Ties(is_opaque=True)
+        is_shared = any(self._is_shared(pod, claim) for claim in _to_allocate(claims, None))
         is_only_kind = sum(map(self._concerns, self.cluster.time_limit.each(gang))) == 1
-        return Ties(
+        ties = Ties(
             is_opaque=True, commutes=is_only_kind and not is_shared, is_greedy=not is_shared
         )
+        return ties if is_shared else ties._replace(most=self._most(pod, claims))
 
     def rests_on(self, pod: PodInfo) -> Kinds:
         """DeviceTaintRules are left out: the stock role may read them only behind a gate."""
@@ -216,7 +227,7 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
     def unreserve(self, pod: PodInfo) -> None:
         self._ledger.close(pod.uid)
 
-    def _signature(self, pod: PodInfo) -> Hashable:
+    def _signature(self, pod: PodInfo, users: Counter[str | None]) -> Hashable:
         """Claims of its own that are yet to be allocated differ only in what they ask for."""
         try:
             claims = self._claims.usable(pod)
@@ -224,14 +235,27 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
             return pod.uid
         return tuple(
             claim.key
-            if claim.status.allocation or self._is_shared(pod, claim)
+            if claim.status.allocation or users[claim.metadata.name] > 1
             else encode(claim.spec)
             for claim in claims
         )
 
     def _is_shared(self, pod: PodInfo, claim: ResourceClaim) -> bool:
-        owner = claim.metadata.controller
-        return owner is None or owner.uid != pod.uid
+        """With another member of its gang."""
+        gang, owner = self.cluster.index(Gangs).of(pod), claim.metadata.controller
+        if gang is None or (owner and owner.uid == pod.uid):
+            return False
+        others = (each for uid, each in gang.run.pods.items() if uid != pod.uid)
+        return any(claim.metadata.name in _claim_names(each) for each in others)
+
+    def _most(self, pod: PodInfo, claims: list[ResourceClaim]) -> Ints:
+        """By node, at most how many such pods its devices could serve."""
+        most = np.full(self.cluster.size, ANY_NUMBER)
+        for nodes, names in self._served.groups(pod.shape, self.cluster.usable):
+            with suppress(Unschedulable):
+                demand = self._demand(_to_allocate(claims, self._claims.new_claim(pod, names)))
+                np.copyto(most, self._allocator.most(demand, nodes), where=nodes)
+        return most
 
     def _respect_nominees(self, pod: PodInfo) -> None:
         if not self._ledger.adopts_claims:  # the scheduler that a shadow follows keeps none
@@ -305,6 +329,10 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
                 device = "/".join(offer.id)
                 return PodError(f"{place}: CEL runtime error: {error} (on device {device})")
         raise AssertionError("a selector that failed must fail again")
+
+
+def _claim_names(pod: Pod) -> set[str | None]:
+    return {claim_name(pod, entry) for entry in pod.spec.resource_claims}
 
 
 def _to_allocate(

@@ -33,13 +33,23 @@ class Coverage:
 
     @property
     def evictable(self) -> Evictable:
-        cluster, policy = self.cluster, self.policy
-        if self._evictable is None or self._evictable[0] != cluster.version:
-            # Built on first use, since most clusters never preempt.
-            kind = VictimsByNamespace if policy.by_namespace else VictimIndex
-            found = (policy.index or cluster.index(kind)).covered_by(self._covers, policy.tenants)
-            self._evictable = (cluster.version, found)
+        version = self.cluster.version
+        if self._evictable is None or self._evictable[0] != version:
+            self._evictable = (version, self._index.covered_by(self._covers, self.policy.tenants))
         return self._evictable[1]
+
+    @property
+    def still_covers_any(self) -> bool:
+        def covers(each: VictimClass) -> bool:
+            return not each.leaving and self._covers(each) and self.policy.still_covers(each)
+
+        return bool(self._index.covered_by(covers, None))
+
+    @property
+    def _index(self) -> VictimIndex:
+        """Built on first use, since most clusters never preempt."""
+        kind = VictimsByNamespace if self.policy.by_namespace else VictimIndex
+        return self.policy.index or self.cluster.index(kind)
 
     def is_covered(self, shape: Shape) -> bool:
         return self._covers(self.policy.class_of(shape))

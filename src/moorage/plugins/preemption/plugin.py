@@ -102,9 +102,8 @@ class DefaultPreemption(Preemption):
         policies = self._policies_for(preemptor, sum_of(pod.shape.requests for pod in others))
         coverages = [Coverage(self, preemptor, policy) for policy in policies]
         coverages = [each for each in coverages if each.evictable]
-        return [
-            PolicyVictims(coverages[: last + 1], self._fewest) for last in range(len(coverages))
-        ]
+        is_possible = coverages and coverages[0].policy.is_willing
+        return [PolicyVictims(coverages, self._fewest)] if is_possible else []
 
     def movable(
         self, preemptors: Sequence[Preemptor], destinations: Destinations

@@ -47,6 +47,15 @@ class VictimPolicy:
     def turn_to(self, member: PodInfo, rest: Amounts) -> None:
         """From now on `limit` is for this member of the gang. Those after it request `rest`."""
 
+    @property
+    def is_willing(self) -> bool:
+        """Whether the pod may evict by this policy now. Other evictions may change that."""
+        return True
+
+    def still_covers(self, victim_class: VictimClass) -> bool:
+        """False if evictions since it was made have left such pods nothing to give."""
+        return True
+
     def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
         """Of some possible victims, most important first, those that may all go at once.
 

@@ -49,6 +49,22 @@ class PolicyVictims(Victims):
         victim_class = takers[0].policy.class_of(pod.shape)
         return Standing(victim_class.priority, self._budgets.covering(pod), victim_class)
 
+    def has_any(self, member: PodInfo, rest: Amounts) -> bool:
+        for coverage in self._coverages:
+            coverage.policy.turn_to(member, rest)
+        return any(each.policy.is_willing and each.still_covers_any for each in self._coverages)
+
+    def is_open(self, member: PodInfo, rest: Amounts, victim: PodInfo) -> bool:
+        if self._cluster.is_leaving(victim):
+            return True
+        for coverage in self._coverages:
+            policy = coverage.policy
+            if coverage.is_covered(victim.shape):
+                policy.turn_to(member, rest)
+                if policy.is_willing and policy.still_covers(policy.class_of(victim.shape)):
+                    return True
+        return False
+
     def disruptions_allowed(self, budget: str) -> int:
         return self._budgets.allowed(budget)
 

@@ -50,7 +50,7 @@ class Blockers:
 
     def passing(self, member: QueuedPod) -> Mask:
         """The nodes from which no neighbour keeps it now."""
-        as_of = (member, len(self._room.seats), self._room.changes, len(self._evictions.refused))
+        as_of = (member, len(self._room.seats), self._room.changes, len(self._evictions.made))
         if self.filters is not None and self._as_of != as_of:
             self._as_of, self._needed = as_of, {}
             self._passing = self._room.filtered(self.filters, member, self.nodes)

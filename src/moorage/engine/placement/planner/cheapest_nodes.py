@@ -20,6 +20,9 @@ class Pricing(Protocol):
 
     def priced(self, row: int) -> Priced: ...
 
+    def is_spent(self) -> bool:
+        """Whether no more pods may be evicted."""
+
     def still_holds(self, row: int, option: Option) -> bool:
         """Whether an option costs what it did, given that its node has not changed."""
 
@@ -60,8 +63,12 @@ class CheapestNodes:
     def take(self, pricing: Pricing) -> bool:
         """Seat the next member. False if no node will take it."""
         now, self._next = next(self._serials), self._next or next(self.unread, None)
+        closed = len(self.closed)
         while self._read or self._next:
             self.limit.check()
+            if len(self.closed) > closed and pricing.is_spent():
+                return False  # the nodes that cost nothing came first
+            closed = len(self.closed)
             if self._next and self._should_read(self._next[0]):
                 row, self._next = self._next[1], next(self.unread, None)
                 self.allowance.left -= 1

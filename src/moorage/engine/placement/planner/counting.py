@@ -89,7 +89,7 @@ class Counting:
         for (pod_set, _, _), (batch, count) in left.items():
             own = nodes if batch.part.nodes is None else nodes & batch.part.nodes
             own = own if batch.tried is None else own & ~batch.tried
-            size = pod_set if pod_set.ties.one_per_node else pod_set.needs
+            size = pod_set if pod_set.is_limited else pod_set.needs
             by_size.setdefault(size, []).append((batch, count, self.capacity.copies(pod_set) * own))
         return [self._count(alike, batches, total) for alike in by_size.values()]
 

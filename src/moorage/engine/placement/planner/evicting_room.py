@@ -1,6 +1,6 @@
 """Room that evictions could make."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -21,7 +21,7 @@ from moorage.engine.placement.planner.cheapest_nodes import Allowance, CheapestN
 from moorage.engine.placement.planner.counting import Count
 from moorage.engine.placement.planner.estimates import Estimates, Price
 from moorage.engine.placement.planner.evictions import Eviction, Evictions, Option, Request
-from moorage.engine.placement.planner.harm import Cost, Loss
+from moorage.engine.placement.planner.harm import Cost, Loss, Victim
 from moorage.engine.placement.planner.parts import Batch, Part
 from moorage.engine.placement.planner.pod_sets import PodSet
 from moorage.engine.placement.planner.room import Choice, Room
@@ -67,6 +67,8 @@ class EvictingRoom(Room[Option]):
         self._allowance = Allowance(0)
         self._seated: dict[str, Ints] = {}  # by row, what the seated members request
         self._requests: Amounts = {}  # the same in all
+        self._open: tuple[object, dict[Hashable, bool]] = (None, {})  # by kind of victim
+        self._shut: Victim | None = None  # the last whose kind was not open
         self._cheapest: dict[tuple[PodSet, int], CheapestNodes] = {}
 
     def open_to(self, pod_set: PodSet) -> Mask:
@@ -96,17 +98,30 @@ class EvictingRoom(Room[Option]):
             is_open = self.blockers[batch.pod_set].passing(batch.next)
             cheapest.reopen(filter(is_open.item, cheapest.closed))
             cheapest.closed = [row for row in cheapest.closed if not is_open[row]]
-        return cheapest.take(_Pricing(self, batch, cheapest))
+        pricing, evictions = _Pricing(self, batch, cheapest), self.evictions
+        # What was refused before the last eviction may be allowed now.
+        earlier = len(cheapest.closed) if evictions.refusals and evictions.made else 0
+        has_opened = earlier and self._shut and self.is_open(batch, self._shut)
+        if not has_opened and cheapest.take(pricing):
+            return True
+        if not earlier:
+            return False
+        self._shut = None
+        evictions.forgive()
+        cheapest.reopen(cheapest.closed[:earlier])
+        del cheapest.closed[:earlier]
+        return cheapest.take(pricing)
 
     def choices(self, batch: Batch, nodes: Mask) -> Iterator[Choice[Option]]:
         unread = self._lowest_prices(batch, nodes)
         while some := list(islice(unread, min(self._nodes_compared, _NODES_SEARCHED))):
             priced: list[tuple[Cost, int, Choice[Option]]] = []
             for _, row in some:
-                options = [o for o in self.options(batch, row) if self._is_worth_it(o.cost)]
-                options.sort(key=lambda option: self.evictions.cost.plus(option.cost))
-                best = self.evictions.cost.plus(options[0].cost) if options else Cost()
-                priced.append((best, len(priced), Choice(row, row, options)))
+                ways = self._ways(batch, row)
+                best = self.evictions.cost.plus(ways[0].cost) if ways else Cost()
+                priced.append(
+                    (best, len(priced), Choice(row, row, self._in_turn(batch, row, ways)))
+                )
             yield from (choice for _, _, choice in sorted(priced))
             if self.ceiling is not None:  # more nodes are read only for want of any plan
                 return
@@ -182,20 +197,6 @@ class EvictingRoom(Room[Option]):
                 again.add(seat.entry.pod, names[seat.row])
         return True
 
-    def sift(self, nodes: Mask) -> None:
-        """Find the pods that no vote allows, so that counting leaves them out."""
-        evictions = self.evictions
-        for estimates, batch in {self.estimates[b.pod_set]: b for b in self.root.batches}.items():
-            for row in (estimates.occupied * nodes).nonzero()[0].tolist():
-                request, pods = self.request(batch, ()), self.cluster.pods[row].values()
-                free = {name: self.spare(batch.pod_set, name, row) for name in estimates.most}
-                for victim in evictions.candidates(request.victims, pods):
-                    if evictions.may_go(victim, request):
-                        add_to(free, victim.pod.shape.requests)
-                for name, most in estimates.most.items():
-                    most[row] = min(free.get(name, 0), 2**62)
-        self._copies = self._new_cache()
-
     def options(self, batch: Batch, row: int, *, are_few: bool = False) -> list[Option]:
         pod_set = batch.pod_set
         if not self.copies_on(pod_set, row):
@@ -212,10 +213,45 @@ class EvictingRoom(Room[Option]):
             return []
         candidates = self.evictions.candidates(victims, here.values()) if short else []
         candidates = [each for each in candidates if each not in blockers]
+        if self.evictions.refusals:  # there may be thousands more, which need no vote each
+            candidates = [each for each in candidates if self.is_open(batch, each)]
         gives = [tuple([v.pod.shape.requests.get(name, 0) for name in short]) for v in candidates]
         return self.evictions.options(
             victims, candidates, gives, tuple(short.values()), blockers, are_few=are_few
         )
+
+    def is_open(self, batch: Batch, victim: Victim | None) -> bool:
+        """False if the vote would refuse all pods of its kind. With None, of every kind."""
+        as_of = (batch.pod_set, self.changes, len(self.evictions.made))
+        if self._open[0] != as_of:
+            self._open = (as_of, {})
+        known, kind = self._open[1], victim.kind if victim else "any"
+        if kind not in known and batch.pod_set in self.victims:
+            victims, member, rest, _ = self.request(batch, ())
+            known[kind] = (
+                victims.is_open(member, rest, victim.pod)
+                if victim
+                else victims.has_any(member, rest)
+            )
+            if victim and not known[kind]:
+                self._shut = victim
+        return known.get(kind, True)
+
+    def _ways(self, batch: Batch, row: int) -> list[Option]:
+        options = [each for each in self.options(batch, row) if self._is_worth_it(each.cost)]
+        return sorted(options, key=lambda option: self.evictions.cost.plus(option.cost))
+
+    def _in_turn(self, batch: Batch, row: int, ways: list[Option]) -> Iterator[Option]:
+        """A pod that a vote refuses may have stood for another like it."""
+        tried = set()
+        while ways:
+            way, refusals = ways.pop(0), self.evictions.refusals
+            tried.add(frozenset(way.chosen))
+            yield way
+            if self.evictions.refusals > refusals:
+                ways = [
+                    each for each in self._ways(batch, row) if frozenset(each.chosen) not in tried
+                ]
 
     def _lowest_prices(self, batch: Batch, nodes: Mask) -> Iterator[tuple[Price, int]]:
         pod_set = batch.pod_set
@@ -266,6 +302,9 @@ class _Pricing:
             ((self._price(row, each), each) for each in options), key=lambda pair: pair[0]
         )
 
+    def is_spent(self) -> bool:
+        return bool(self._evictions.refusals) and not self._room.is_open(self._batch, None)
+
     def still_holds(self, row: int, option: Option) -> bool:
         room, pod_set = self._room, self._pod_set
         if room.blockers[pod_set].filters or not option.chosen:
@@ -278,7 +317,7 @@ class _Pricing:
 
     def take_any(self, row: int, options: Sequence[Option]) -> bool | None:
         room, evictions = self._room, self._evictions
-        refused, made = len(evictions.refused), len(evictions.made)
+        refusals, made = evictions.refusals, len(evictions.made)
         for option in options:
             before = room.plan.checkpoint()
             if room.take(self._batch, row, option):
@@ -287,9 +326,9 @@ class _Pricing:
                 self._cheapest.note_changed(rows)
                 self._cheapest.reopen(each for each in rows if room.copies_on(self._pod_set, each))
                 return True
-            if len(evictions.refused) > refused:  # by the vote, before anything else changed
-                return None
             room.plan.roll_back(before)
+            if evictions.refusals > refusals:
+                return None
         return False
 
     def _price(self, row: int, option: Option) -> Price:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 from moorage.api.requests import Amounts
@@ -55,14 +56,20 @@ class Evictions:
         self.harm = Harm(cluster)
         self.made: list[Eviction] = []
         self.cost = Cost()
-        self.refused: set[PodInfo] = set()  # by a vote, given the evictions so far
+        self.refusals = 0  # how often a vote has refused a pod even alone
+        # One eviction can make a vote allow another, so a refusal is filed under the state of the
+        # plan. Those of earlier states stand too, unless this is set or they are forgiven.
+        self.asks_anew = False
+        self._refused: dict[PodInfo, int] = {}
+        self._serials = count(1)
+        self._state, self._standing = 0, {0}
         self._cluster = cluster
         self._plan = plan
 
     def candidates(self, victims: Victims, pods: Iterable[PodInfo]) -> list[Victim]:
         """Those that might go, the cheapest for their size first, and of equals the last."""
         harm = self.harm
-        found = [v for v in harm.among(victims, pods) if v.pod not in self.refused]
+        found = [v for v in harm.among(victims, pods) if not self._is_refused(v.pod)]
         found.reverse()
         found.sort(
             key=lambda v: (
@@ -114,42 +121,54 @@ class Evictions:
         return None if losses is None else Option(chosen, losses, self.harm.cost(losses))
 
     def make(self, option: Option, request: Request) -> bool:
-        """Take its pods off their nodes, unless the vote refuses any."""
-        allowed = self._vote(option.losses, request)
-        if len(allowed) < len(option.losses):
-            doubtful = [loss for loss in option.losses if loss not in allowed]
-            self._sift(doubtful, request)
-            return False
-        cluster, plan = self._cluster, self._plan
-        plan.on_roll_back(partial(self._forget, len(self.made), self.cost))
-        self.cost = self.cost.plus(option.cost)
-        for loss, grounds in allowed.items():
-            pods = [victim.pod for victim in loss.victims]
-            nodes = [cluster.names[cluster.pod_rows[pod.uid]] for pod in pods]
-            self.made.append(Eviction(loss, nodes, grounds, request.member))
-            self.harm.count(loss, 1)
-            if grounds.on_eviction and any(victim.budgets for victim in loss.victims):
-                plan.on_roll_back(grounds.on_eviction(pods))
-            for pod in pods:
-                plan.remove(pod)
-        return True
+        """Take its pods off their nodes, unless the vote refuses any. Then nothing changes."""
+        before, left = self._plan.checkpoint(), option.losses
+        self._plan.on_roll_back(partial(self._forget, len(self.made), self.cost, self._state))
+        self.cost, self._state = self.cost.plus(option.cost), next(self._serials)
+        self._standing.add(self._state)
+        while left and (allowed := self._vote(left, request)):
+            for loss, grounds in allowed.items():
+                self._evict(loss, grounds, request.member)
+            left = [loss for loss in left if loss not in allowed]
+        if left:
+            self._plan.roll_back(before)
+            self._sift(left, request)
+        return not left
 
     def may_go(self, victim: Victim, request: Request) -> bool:
         """Whether it could be evicted now, with whatever must go with it."""
         losses = self.harm.losses(request.victims, [victim])
         self._sift(losses or (), request)
-        return bool(losses) and victim.pod not in self.refused
+        return bool(losses) and not self._is_refused(victim.pod)
+
+    def forgive(self) -> None:
+        """Let the pods that were refused before the last eviction be asked about again."""
+        self._plan.on_roll_back(partial(setattr, self, "_standing", self._standing))
+        self._standing = {self._state}
+
+    def _is_refused(self, pod: PodInfo) -> bool:
+        state = self._refused.get(pod)
+        return state == self._state or (not self.asks_anew and state in self._standing)
+
+    def _evict(self, loss: Loss, grounds: Grounds, member: PodInfo) -> None:
+        cluster, pods = self._cluster, [victim.pod for victim in loss.victims]
+        nodes = [cluster.names[cluster.pod_rows[pod.uid]] for pod in pods]
+        self.made.append(Eviction(loss, nodes, grounds, member))
+        self.harm.count(loss, 1)
+        if grounds.on_eviction and any(victim.budgets for victim in loss.victims):
+            self._plan.on_roll_back(grounds.on_eviction(pods))
+        for pod in pods:
+            self._plan.remove(pod)
 
     def _sift(self, losses: Iterable[Loss], request: Request) -> None:
         """Note the pods that the vote refuses even alone."""
         for loss in losses:
             if not self._vote([loss], request):
-                gang = loss.whole and loss.victims[0].gang
-                pods = {v.pod for v in loss.victims if not gang or gang.takes_along([v.pod])}
-                pods -= self.refused
-                self.refused |= pods
-                if self.made:  # else it holds in every plan
-                    self._plan.on_roll_back(partial(self.refused.difference_update, pods))
+                for victim in loss.victims:
+                    is_cause = not (loss.whole and self.harm.goes_alone(victim))
+                    if is_cause and not self._is_refused(victim.pod):
+                        self._refused[victim.pod] = self._state
+                        self.refusals += 1
 
     def needed(
         self, may_fit: Callable[[Eviction], bool], fits_with: Callable[[Eviction], bool]
@@ -165,7 +184,7 @@ class Evictions:
 
         trying = sorted(filter(may_fit, self.made), key=dearness, reverse=True)
         while trying:
-            held_back, count = [], len(left)
+            held_back, remaining = [], len(left)
             for each in trying:
                 self._cluster.time_limit.check()
                 if not may_fit(each):
@@ -181,7 +200,7 @@ class Evictions:
                     del left[each]
                     continue
                 plan.roll_back(before)
-            trying = held_back if len(left) < count else []
+            trying = held_back if len(left) < remaining else []
         return list(left)
 
     def cost_of(self, evictions: Sequence[Eviction]) -> Cost:
@@ -200,8 +219,9 @@ class Evictions:
         allowed = victims.vote(member, rest, list(units), at_stake)
         return {units[unit]: grounds for unit, grounds in allowed.items()}
 
-    def _forget(self, count: int, cost: Cost) -> None:
-        for each in self.made[count:]:
+    def _forget(self, made: int, cost: Cost, state: int) -> None:
+        for each in self.made[made:]:
             self.harm.count(each.loss, -1)
-        del self.made[count:]
-        self.cost = cost
+        del self.made[made:]
+        self._standing.discard(self._state)
+        self.cost, self._state = cost, state

@@ -17,6 +17,7 @@ from moorage.engine.placement.planner.evicting_room import EvictingRoom
 from moorage.engine.placement.planner.harm import Cost
 from moorage.engine.placement.planner.idle_room import IdleRoom
 from moorage.engine.placement.planner.least_harm import LeastHarm
+from moorage.engine.placement.planner.packing import share_out
 from moorage.engine.placement.planner.parts import Batch, Part, parts_of
 from moorage.engine.placement.planner.pod_sets import PodSet, pod_sets_of
 from moorage.engine.placement.planner.quorum import Quorum
@@ -29,7 +30,7 @@ from moorage.engine.queue.queued_pod import QueuedPod
 # Budgets, in members seated. A step takes about a quarter of a millisecond.
 _STEPS = 2000  # to find any arrangement
 _STEPS_FOR_A_BETTER_DOMAIN = 100
-_STEPS_FOR_LESS_HARM = 600
+_STEPS_FOR_LESS_HARM = 300
 _FEW_VICTIMS = 64  # among more, or for more members, backtracking seldom finds a cheaper plan
 _FEW_MEMBERS = 16
 _SEATS_COMPARED = 256  # between domains, besides those of the first plan
@@ -91,7 +92,7 @@ class Planner:
         room.admits_each = self.has_choice or len({each.profile for each in self.pod_sets}) > 1
         quick = Budget(_STEPS_FOR_A_BETTER_DOMAIN)
         for nodes in self._domains(room):
-            for search in self._greedy_searches(room):
+            for search in self._greedy_searches(room, nodes):
                 if search.finds(nodes):
                     return list(room.seats)
                 ends = filter(None, (self.dead_end, search.dead_end))
@@ -177,9 +178,11 @@ class Planner:
             if is_flat or nodes is self._usable or counting.could_be_whole(root, nodes):
                 yield nodes
 
-    def _greedy_searches(self, room: Room[Any]) -> Iterator[Search]:
+    def _greedy_searches(self, room: Room[Any], nodes: Mask) -> Iterator[Search]:
         room.is_tight = False
         yield Search(room, Counting(room))
+        if self.root.children and (meant := share_out(self.root, room, nodes)):
+            yield Search(room, Counting(room), meant=meant)
         if len(self.root.batches) == 1:
             return
         room.is_tight = True  # scores spread pods, which can leave no room for the next size
@@ -219,7 +222,7 @@ class Planner:
 
     def _evict_greedily(self, room: EvictingRoom, harm: LeastHarm, nodes: Mask) -> None:
         start, before = self._plan.checkpoint(), harm.best
-        for search in self._greedy_searches(room):
+        for search in self._greedy_searches(room, nodes):
             room.wanted = sum_of(entry.pod.shape.requests for entry in self.quorum.members)
             # Putting victims back may lower the cost, so a greedy plan is not cut short by it.
             room.ceiling = None
@@ -242,7 +245,9 @@ class Planner:
     def _budget_for_less_harm(self, room: EvictingRoom, harm: LeastHarm) -> Budget | None:
         is_small = room.victim_count <= _FEW_VICTIMS and self.root.missing <= _FEW_MEMBERS
         if harm.best is None:
-            return Budget(_STEPS if is_small else _STEPS_FOR_A_BETTER_DOMAIN)
+            # Counting cannot see what votes will refuse, so it would prune too little.
+            is_promising = is_small and not room.evictions.refusals
+            return Budget(_STEPS if is_promising else _STEPS_FOR_A_BETTER_DOMAIN)
         is_alone = self.quorum.size == 1 and not harm.best.is_twofold
         if is_alone or harm.best.cost == Cost() or self.root.missing > _FEW_MEMBERS:
             return None
@@ -255,7 +260,6 @@ class Planner:
             return
         room.ceiling = harm.best.cost if harm.best else None
         room.wanted = sum_of(entry.pod.shape.requests for entry in self.quorum.members)
-        if room.victim_count <= _FEW_VICTIMS:
-            room.sift(nodes)
+        room.evictions.asks_anew = True
         for _ in Search(room, Counting(room), budget).arrangements(nodes):
             harm.consider()

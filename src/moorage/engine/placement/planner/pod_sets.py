@@ -1,6 +1,6 @@
 """Sorts a gang's members into sets that no plugin can tell apart, and filters once for each."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from moorage.engine.cache.arrays import Ints, Mask
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo, Template
 from moorage.engine.decisions import NodeAnswer
 from moorage.engine.framework.filtering import Filtering
 from moorage.engine.framework.fit import Fit
@@ -42,6 +42,11 @@ class PodSet:
     @property
     def most_per_node(self) -> int:
         return 1 if self.ties.one_per_node else _PLENTY
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether something other than its requests limits how many a node takes."""
+        return self.ties.one_per_node or self.ties.most is not None
 
     @property
     def is_needy(self) -> bool:
@@ -97,7 +102,7 @@ def _alike(
     if len(members) == 1:
         return [list(members)]
     cluster, pods = state.cluster, [entry.pod for entry in members]
-    columns: list[Sequence[Hashable]] = [[_signature(pod) for pod in pods]]
+    columns: list[Sequence[Hashable]] = [list(_signatures(pods))]
     for profile in dict.fromkeys(entry.profile for entry in members):
         columns += filter(None, (plugin.signatures(pods) for plugin in profile.discerning))
     if cluster.shapes_differ:
@@ -112,12 +117,19 @@ def _alike(
     return list(alike.values())
 
 
-def _signature(pod: PodInfo) -> bytes:
-    """Its shape, but for its labels and its part. Plugins that read more give `signatures`."""
-    shape = pod.shape
-    gangs = [each.gang[1] for each in shape.memberships]
-    own = shape.spec, shape.requests, shape.image_volumes, shape.annotations, shape.excess
-    return _encode((own, shape.controller, gangs))
+def _signatures(pods: Sequence[PodInfo]) -> Iterator[Hashable]:
+    """Each one's shape, but for its labels, its part and the names of its device claims.
+
+    Plugins that read those give `signatures` of their own.
+    """
+    specs: dict[Template, bytes] = {}
+    for pod in pods:
+        shape = pod.shape
+        if (spec := specs.get(shape.template)) is None:
+            unnamed = msgspec.structs.replace(shape.spec, resource_claims=())
+            own = unnamed, shape.requests, shape.image_volumes, shape.annotations, shape.excess
+            spec = specs[shape.template] = _encode((own, len(shape.spec.resource_claims)))
+        yield spec, shape.controller and shape.controller.uid, *[e.gang for e in shape.memberships]
 
 
 def _filter(

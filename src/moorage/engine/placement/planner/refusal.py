@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from moorage.engine.cache.arrays import Mask
+from moorage.engine.cache.arrays import Mask, mask_of
 from moorage.engine.framework.fit import NO_NODES, Fit
 from moorage.engine.gangs.demand import Locality
 from moorage.engine.placement.plan import Plan
@@ -56,22 +56,49 @@ class Refusal:
 
     def message(self, *, has_members: bool) -> str:
         """`has_members`: some are on nodes already."""
-        root, end, room = self._root, self._planner.dead_end, self.room
-        need, more = root.missing, " more" if has_members else ""
-        if not self._usable.any():
-            why = NO_NODES
-        elif end is None and room >= need and (obstacle := self._in_parts(root, more)):
-            return obstacle
-        else:
-            if end is None and (room >= need or (room and self.tightest.changing)):
-                end = self._planner.fail_greedily()
-            room = len(end.seats) if end else min(room, need - 1)
-            why = self.stuck[1].message()
+        planner, root, room = self._planner, self._root, self.room
+        need, more, end = root.missing, " more" if has_members else "", planner.dead_end
         wanted = f"{root.demand.name} needs {need}{more} pod(s) placed together"
-        required = next((each for each in root.localities if each.is_required), None)
-        wanted += f" in one {_level(required)}" if required and end else ""
-        gave_up = _GAVE_UP if self._planner.gave_up else ""
-        return f"{wanted}, and there is room for {room}: {why}{gave_up}"
+        if not self._usable.any():
+            return f"{wanted}, and there is room for 0: {NO_NODES}"
+        if end is None:
+            if obstacle := self._by_counting(more):
+                return obstacle
+            if room >= need or (room and self.tightest.changing):
+                end = planner.fail_greedily()
+        member, fit = self.stuck
+        where = self._domain_of(end.nodes) if end else ""
+        who = f" for {member.pod.key}," if len(root.batches) > 1 else ""
+        room, gave_up = len(end.seats) if end else min(room, need - 1), _GAVE_UP * planner.gave_up
+        return f"{wanted}, and there is room for {room}:{where}{who} {fit.message()}{gave_up}"
+
+    def _by_counting(self, more: str) -> str:
+        """What counting shows of its domains and its children, if that is the obstacle."""
+        planner, root = self._planner, self._root
+        empty = planner.if_empty
+        if not planner.could_ever_fit and empty.seats(root, self._usable)[0] >= root.missing:
+            for locality in root.localities:
+                if locality.allowed.any() and (
+                    why := self._in_domains(root, locality, more, empty)
+                ):
+                    return f"{root.demand.name} {why}"
+        # With no room at all, the filters' reasons say more.
+        is_telling = self.may_have_room or (self.room and root.localities)
+        return self._in_parts(root, more) if is_telling else ""
+
+    def _domain_of(self, nodes: Mask) -> str:
+        """Names the domain that has these nodes, unless they are all."""
+        member = self.stuck[0]
+        batch = next(each for each in self._root.batches if member in each.members)
+        count, locality = int(nodes.sum()), batch.part.nearest_locality
+        if locality is None or count == self._usable.sum():
+            return ""
+        domains = locality.domains
+        holding = (domains.sums(nodes) == count).nonzero()[0]
+        if not len(holding):
+            return ""
+        domain = holding[domains.tiers.take(holding).argmin()]
+        return f" in {domains.levels[domains.tiers.item(domain)]} {domains.names[domain]},"
 
     def _fit(self, member: QueuedPod, nodes: Mask) -> Fit:
         fit = self._state.fit(member, nodes)
@@ -83,7 +110,7 @@ class Refusal:
         """What counting shows of its domains and its children. Empty if it shows nothing."""
         name = part.demand.name
         for locality in part.localities:
-            if locality.is_required and (why := self._in_domains(part, locality, more)):
+            if why := self._in_domains(part, locality, more, self._counting):
                 return f"{name} {why}"
         unfinished = [child for child in part.children if not child.is_whole]
         if part.children_missing <= 0 or not unfinished:
@@ -100,8 +127,10 @@ class Refusal:
         wanted = f"{part.children_missing}{more} part(s) like {child.demand.name}, of {each}"
         return f"{name} needs {wanted}; there is room for {max(whole, 0)}"
 
-    def _in_domains(self, part: Part, locality: Locality, more: str) -> str:
-        seats, _ = self._counting.by_domain(part, locality, self._usable)
+    def _in_domains(self, part: Part, locality: Locality, more: str, counting: Counting) -> str:
+        if not locality.is_required:
+            return ""
+        seats, counts = counting.by_domain(part, locality, self._usable)
         if seats.max(initial=0) >= part.missing:
             return ""
         if_empty = self._planner.if_empty.capacity
@@ -112,9 +141,19 @@ class Refusal:
         if not len(allowed):
             return f"{wanted}, and there is none that it may use"
         most = seats.take(allowed).max()
-        best = min(domains.names[each] for each in allowed[seats.take(allowed) == most].tolist())
+        best = min(allowed[seats.take(allowed) == most].tolist(), key=domains.names.__getitem__)
         which = "its own" if len(allowed) == 1 and more else "the best"
-        return f"{wanted}; {which}, {best}, has {'' if takes_nodes else 'room for '}{int(most)}"
+        has = f"has {'' if takes_nodes else 'room for '}{int(most)}"
+        has += "" if counting is self._counting else " even when it is empty"
+        # Where some members have no node at all there, the reason is news.
+        shut_out = next((each for each in counts if len(counts) > 1 and not each.room[best]), None)
+        if shut_out:
+            member, inside = (
+                shut_out.pod_sets[0].members[0],
+                mask_of(domains.rows_of(best), len(self._usable)),
+            )
+            has += f": for {member.pod.key}, {self._fit(member, inside & self._usable).message()}"
+        return f"{wanted}; {which}, {domains.names[best]}, {has}"
 
 
 def _level(locality: Locality) -> str:

@@ -1,8 +1,8 @@
 """The room that a search may use. It offers nodes for a member, and seats it in the plan."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -27,7 +27,7 @@ W = TypeVar("W")
 class Choice(NamedTuple, Generic[W]):
     row: int
     alike: RowList | int  # the nodes that need no trying once this one has been
-    ways: Sequence[W]  # to make room there, best first
+    ways: Iterable[W]  # to make room there, best first
 
 
 class Room(ABC, Generic[W]):
@@ -45,7 +45,7 @@ class Room(ABC, Generic[W]):
         self.errors: list[PodError] = []  # about members that were passed over for them
         self.is_tight = False  # whether to fill nodes, instead of going by their scores
         self.changes = 0  # rises whenever a member is seated, or that is undone
-        self._on_row: Counter[tuple[PodSet, int]] = Counter()
+        self._on_row = defaultdict[PodSet, Ints](lambda: np.zeros(self.cluster.size, np.int64))
         self._copies = self._new_cache()
 
     @abstractmethod
@@ -123,22 +123,25 @@ class Room(ABC, Generic[W]):
         batch.seated += sign
         self.changes += 1
         batch.part.count(batch.role, sign)
-        if batch.pod_set.ties.one_per_node:
-            self._on_row[batch.pod_set, row] += sign
+        if batch.pod_set.is_limited:
+            self._on_row[batch.pod_set][row] += sign
 
     def fitting(
         self, pod_set: PodSet, rows: Rows, free: Callable[[PodSet, str, Rows], Any] | None = None
     ) -> Any:
         """How many of its members these nodes could take, by default in what is `free`."""
         room = {name: (free or self.free)(pod_set, name, rows) for name, _ in pod_set.needs}
-        nodes, is_single = self.open_to(pod_set), pod_set.ties.one_per_node
-        if isinstance(rows, int):
-            is_open = nodes.item(rows) and not (is_single and self._on_row[pod_set, rows])
-            return copies_that_fit(pod_set.needs, room, pod_set.most_per_node if is_open else 0)
-        if is_single:
-            nodes = nodes.copy()
-            nodes[[row for (each, row), n in self._on_row.items() if n and each is pod_set]] = False
-        return copies_that_fit(pod_set.needs, room, nodes[rows] * pod_set.most_per_node)
+        nodes = self.open_to(pod_set)
+        most: Any = pod_set.most_per_node
+        if pod_set.is_limited:
+            limits = np.minimum(
+                most if pod_set.ties.most is None else pod_set.ties.most[rows], most
+            )
+            most = limits - self._on_row[pod_set][rows]
+        allowed = (nodes.item(rows) if isinstance(rows, int) else nodes[rows]) * most
+        return copies_that_fit(
+            pod_set.needs, room, int(allowed) if isinstance(rows, int) else allowed
+        )
 
     def _new_cache(self) -> RowCache[PodSet]:
         return RowCache(self.cluster.row_log, self.fitting, keeps_all=True)

@@ -1,6 +1,6 @@
 """Seats members one after another until the gang is whole, and backtracks from dead ends."""
 
-from collections.abc import Generator, Hashable, Iterator, Sequence
+from collections.abc import Generator, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -15,6 +15,8 @@ from moorage.engine.placement.planner.parts import Batch, Part
 from moorage.engine.placement.planner.room import Room
 from moorage.engine.placement.proposal import Seat
 from moorage.engine.queue.queued_pod import QueuedPod
+
+_STEPS_PER_NODE = 0.1
 
 
 @dataclass(slots=True)
@@ -35,7 +37,15 @@ class DeadEnd:
 class Search:
     """Without a budget it is greedy: it tries one node for each member, but every domain."""
 
-    def __init__(self, room: Room[Any], counting: Counting, budget: Budget | None = None) -> None:
+    def __init__(
+        self,
+        room: Room[Any],
+        counting: Counting,
+        budget: Budget | None = None,
+        meant: Mapping[Part, Mask] | None = None,
+    ) -> None:
+        """A part tries the nodes that are `meant` for it first."""
+        self._meant = meant or {}
         self.dead_end: DeadEnd | None = None  # the one with the most members seated
         self._room = room
         self._root = room.root
@@ -126,6 +136,8 @@ class Search:
         for nodes, begun in self._beginnings(batch.part):
             untried = nodes if batch.tried is None else nodes & ~batch.tried
             for row, alike, ways in room.choices(batch, untried):
+                if not self._spend(_STEPS_PER_NODE):
+                    return
                 for way in ways:
                     after = state + begun + self._hash(batch, row, way)
                     if after in self._seen:
@@ -150,7 +162,10 @@ class Search:
             return
         assert part.parent is not None
         for above, state in self._beginnings(part.parent):
-            for nodes in domains_for(self._room, self._counting, part, above):
+            areas = [above & self._meant[part], above] if part in self._meant else [above]
+            for nodes in (
+                n for a in areas for n in domains_for(self._room, self._counting, part, a)
+            ):
                 before = self._plan.checkpoint()
                 self._begin(part, nodes)
                 yield nodes, state + (hash((id(part), nodes.tobytes())) if self._budget else 0)
@@ -168,10 +183,11 @@ class Search:
         place = sum(seat.row == row for seat in self._room.seats) if self._is_opaque else 0
         return hash(repr((id(batch), row, place, hash(way))))
 
-    def _spend(self) -> bool:
+    def _spend(self, steps: float = 0.5) -> bool:
+        """Seating a member and counting afterwards are half a step each."""
         budget = self._budget
         assert budget is not None
-        budget.left -= self._step / 2
+        budget.left -= self._step * steps
         budget.ran_out |= budget.left < 0 or self._limit.is_half_spent
         return not budget.ran_out
 

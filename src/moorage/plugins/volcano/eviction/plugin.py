@@ -68,8 +68,10 @@ class JobEviction(DefaultPreemption):
         for action, policy in self._applicable(request, own):
             if (coverage := Coverage(self, preemptor, policy)).evictable:
                 coverages[policy] = coverage
-                charged = partial(self._charged, action, policy)
-                yield PolicyVictims(list(coverages.values()), self._fewest, charged)
+                # A gang may be able to reclaim once it has preempted its own queue's pods.
+                if policy.is_willing or any(isinstance(each, Preempt) for each in coverages):
+                    charged = partial(self._charged, action, policy)
+                    yield PolicyVictims(list(coverages.values()), self._fewest, charged)
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         """Whether terminating pods now free enough room, or there is a pod that it might evict."""
@@ -86,7 +88,7 @@ class JobEviction(DefaultPreemption):
             if released and not rules.admit(request.pods, without_terminating=True):
                 return True
             policies = (kind(request, request, rules.tiers, index, self._quotas) for kind in kinds)
-            return any(p.applies and index.has_staying(p) for p in policies)
+            return any(p.applies and p.is_willing and index.has_staying(p) for p in policies)
         except PodError:
             return True  # an attempt will report the error
 
@@ -112,6 +114,8 @@ class JobEviction(DefaultPreemption):
             return PostFilterResult()  # the pods that are leaving will free enough of its share
         result = PostFilterResult(gives_up=True)
         for action, policy in self._applicable(own, own) if resolvable.any() else ():
+            if not policy.is_willing:
+                continue
             coverage = Coverage(self, fit_error.preemptor, policy)
             with self._charged(action, policy):
                 if fit_error.plan:
@@ -146,11 +150,14 @@ class JobEviction(DefaultPreemption):
         for quotas in self._quotas:
             policies = quotas.victim_policies(pod, beyond(request.amounts, own.amounts)) or ()
             yield from (("", policy) for policy in policies if policy.needs_entitlement)
+        so_far: list[ByVote] = []
         for kind in self._evicting:
             if (policy := kind(request, own, tiers, self._victims_index(), self._quotas)).applies:
+                so_far.append(policy)
                 yield policy.conf_action, policy
-                while policy.hear_next_tier():
-                    yield policy.conf_action, policy
+                # A later action's evictions may be what lets an earlier one put a pod to the vote.
+                while heard := [each for each in so_far if each.hear_next_tier()]:
+                    yield heard[-1].conf_action, heard[-1]
 
 
 def _seeing(preemptor: Preemptor) -> frozenset[Plugin]:

@@ -107,7 +107,7 @@ class ByVote(WaitForReleasing, ABC):
         staying = (unit for unit in units if unit not in leaving)
         unit_of = {victim: unit for unit in staying if (victim := self._victim(unit))}
         candidates = sorted(unit_of, key=self._importance, reverse=True)
-        chosen = self._choose(candidates) if candidates else []
+        chosen = self._choose(candidates) if candidates and self.is_willing else []
         allowed = [unit_of[victim] for victim in reversed(self._settling(chosen))]
         for quotas in self._quotas:
             allowed = quotas.unprotected(self.pod, allowed)
@@ -205,8 +205,14 @@ class Reclaim(ByVote):
 
     @property
     def applies(self) -> bool:
-        willing = self._tiers.may_reclaim(self._request)
-        return willing and not is_best_effort(self.pod.shape) and bool(self.tenants)
+        return not is_best_effort(self.pod.shape) and bool(self.tenants)
+
+    @property
+    def is_willing(self) -> bool:
+        return self._tiers.may_reclaim(self._request)
+
+    def still_covers(self, victim_class: VictimClass) -> bool:
+        return victim_class.queue in self._tiers.lenders()
 
     def covers(self, victim_class: VictimClass) -> bool:
         return victim_class.leaving or victim_class.queue in self.tenants
