@@ -27,11 +27,9 @@ class _TimedEngine:
         self._changes: list[tuple[Callable[..., object], tuple[object, ...]]] = []
         self._decisions: deque[object] = deque()
 
-    def observe(self, *args: object) -> None:
-        self._changes.append((self._engine.observe, args))
-
-    def decision_done(self, *args: object) -> None:
-        self._changes.append((self._engine.decision_done, args))
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        """Any other call tells it of a change. Revisions differ in their names for those."""
+        return lambda *args: self._changes.append((getattr(self._engine, name), args))
 
     def decide(self) -> object:
         if not self._decisions:
