@@ -1,6 +1,7 @@
 """The sets of pods whose eviction would make up a shortfall."""
 
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from operator import add, le, sub
 
@@ -10,12 +11,18 @@ _MOST_COVERS = 24
 _EXTRA_STEPS = 96
 
 
-def covers(gives: Sequence[Vector], kinds: Sequence[Hashable], short: Vector) -> list[Vector]:
+def covers(gives: Sequence[Vector], kinds: Sequence[Hashable], short: Vector) -> Sequence[Vector]:
     """Sets of positions in `gives` that add up to `short`, and would not with one fewer.
 
     List the cheapest first. The first set is then what taking them in order gives, and of two
     with the same amounts and kind, the second is never taken without the first.
     """
+    numbers: dict[Hashable, int] = {}
+    return _covers(tuple(gives), tuple([numbers.setdefault(k, len(numbers)) for k in kinds]), short)
+
+
+@lru_cache(maxsize=256)  # many nodes hold the same sizes of pod
+def _covers(gives: tuple[Vector, ...], kinds: Vector, short: Vector) -> tuple[Vector, ...]:
     nothing = (0,) * len(short)
     rest = [*accumulate(reversed(gives), lambda a, b: tuple(map(add, a, b)), initial=nothing)][::-1]
     found: dict[Vector, None] = {}
@@ -35,7 +42,7 @@ def covers(gives: Sequence[Vector], kinds: Sequence[Hashable], short: Vector) ->
                     stack.append((at, left, taken, passed | {kind}))
                 stack.append((at, tuple(map(sub, left, given)), (*taken, at - 1), passed))
                 break
-    return list(found)
+    return tuple(found)
 
 
 def _fewest(taken: Vector, gives: Sequence[Vector], left: Vector) -> Vector:
