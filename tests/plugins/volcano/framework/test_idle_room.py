@@ -23,6 +23,16 @@ def test_a_borrower_gets_only_what_those_within_their_share_leave():
     assert world.placed() == {"modest": 3, "greedy": 8}
 
 
+@pytest.mark.parametrize("has_launcher", [False, True])
+def test_a_gang_borrows_as_a_whole_though_its_members_differ(has_launcher):
+    workers = [task(f"greedy-w-{n}", "greedy", labels={"index": str(n)}) for n in range(7)]
+    launcher = [task("greedy-a", "greedy", "100m")] * has_launcher
+    greedy = group("greedy", 7 + has_launcher, queue="a"), *launcher, *workers
+    modest = job("modest", 4, queue="b")
+    world = JobWorld(node("n", "8"), *two_queues(), *greedy, *modest, conf=NO_EVICTIONS)
+    assert world.placed() == {"modest": 4}
+
+
 @both_shares
 def test_a_job_within_its_share_is_found_behind_its_queues_borrower(shares):
     queues = [queue(name, deserved={"cpu": "5"}) for name in "ab"]

@@ -1,9 +1,11 @@
 """Presents the tiers to the rest of the engine, as the one plugin that orders, admits and gangs."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
 
 from moorage.api.access import Kinds
 from moorage.api.amounts import beyond, sum_of
@@ -37,12 +39,32 @@ from moorage.plugins.volcano.framework.tiers import Tiers
 _NO_ACTION = "NoSuchAction"
 
 
-class _Waiting(NamedTuple):
+@dataclass
+class _Waiting:
     """A job's pods that are not seen bound."""
 
-    by_shape: dict[Shape, list[PodInfo]]
-    size: int
+    pods: list[PodInfo]
     has_nominations: bool
+
+    def needed(self, missing: int, shape: Shape | None) -> list[PodInfo]:
+        """As many of each kind as any `missing` of them include. With a shape, only of that."""
+        spare = len(self.pods) - missing
+        groups = (
+            [self._by_shape.get(shape, [])]
+            if shape
+            else list(self._by(attrgetter("shape.template")).values())
+        )
+        return [pod for alike in groups for pod in alike[: max(len(alike) - spare, 0)]]
+
+    @cached_property
+    def _by_shape(self) -> dict[Hashable, list[PodInfo]]:
+        return self._by(attrgetter("shape"))
+
+    def _by(self, key: Callable[[PodInfo], Hashable]) -> dict[Hashable, list[PodInfo]]:
+        groups: dict[Hashable, list[PodInfo]] = {}
+        for pod in self.pods:
+            groups.setdefault(key(pod), []).append(pod)
+        return groups
 
 
 class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource):
@@ -134,8 +156,8 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource):
         return self.tiers.within_share(request.queue, {r: wanted[r] for r in request.amounts})
 
     def borrows(self, pod: PodInfo) -> bool:
-        """Whether it would take its queue past what that deserves."""
-        request = self.least_request(pod, without_terminating=False)
+        """Whether it, with the rest of its gang, would take its queue past what that deserves."""
+        request = self.least_request(pod, without_terminating=False, of_any_shape=True)
         return request is not None and not all(p.deserves(request) for p in self.tiers.fair_shares)
 
     def gate(self, pod: PodInfo) -> str | None:
@@ -202,9 +224,12 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource):
         job = self._jobs.of(pod)
         return job if job and job.queue and job.phase != PENDING else None
 
-    def least_request(self, pod: PodInfo, *, without_terminating: bool) -> QuotaRequest | None:
+    def least_request(
+        self, pod: PodInfo, *, without_terminating: bool, of_any_shape: bool = False
+    ) -> QuotaRequest | None:
         """The pods of its shape that its gang cannot start without, or else the pod alone.
 
+        `of_any_shape` reads the whole gang, which is too slow to do for each of its shapes.
         None if only an attempt can tell: until then, its gang's nominations count against it.
         """
         job, pods = self._jobs.of(pod), [pod]
@@ -214,8 +239,7 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource):
             if waiting.has_nominations:
                 return None
             if missing > 1:
-                alike = waiting.by_shape.get(pod.shape, [])
-                pods = alike[: max(missing - waiting.size + len(alike), 0)] or pods
+                pods = waiting.needed(missing, None if of_any_shape else pod.shape) or pods
         return self.request(pods, without_terminating=without_terminating)
 
     def _waiting_in(self, job: Job) -> _Waiting:
@@ -223,14 +247,11 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource):
         if self._waiting_as_of != (now := (self.cluster.step, self._nominations.version)):
             self._waiting_as_of, self._waiting = now, {}
         if job not in self._waiting:
-            entries = list(filter(None, map(self.cluster.waiting.get, job.waiting)))
-            by_shape: dict[Shape, list[PodInfo]] = {}
-            for entry in entries:
-                by_shape.setdefault(entry.pod.shape, []).append(entry.pod)
+            pods = [each.pod for each in filter(None, map(self.cluster.waiting.get, job.waiting))]
             has_nominations = bool(self._nominations) and any(
                 map(self._nominations.of, job.waiting)
             )
-            self._waiting[job] = _Waiting(by_shape, len(entries), has_nominations)
+            self._waiting[job] = _Waiting(pods, has_nominations)
         return self._waiting[job]
 
     def _denial(self, request: QuotaRequest) -> Status | None:
