@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import structlog
@@ -95,10 +95,26 @@ class Binder:
         """Deciding runs a little ahead of sending, so that both work in batches."""
         return self._queued >= 2 * self._limit
 
-    def start(
-        self, placement: Placement, tasks: asyncio.TaskGroup, *, in_gang: bool = False
+    def start(self, placement: Placement, tasks: asyncio.TaskGroup) -> None:
+        self._start(placement, tasks, in_gang=False)
+
+    def start_gang(self, placements: Sequence[Placement], tasks: asyncio.TaskGroup) -> None:
+        """Its members come with their pre-bind work done, and are sent even after `stop`.
+
+        Only so many of them queue at once, or other pods would wait for all of a large gang.
+        """
+        turns = asyncio.Semaphore(self._limit) if len(placements) > 2 * self._limit else None
+        for placement in placements:
+            self._start(placement, tasks, in_gang=True, turns=turns)
+
+    def _start(
+        self,
+        placement: Placement,
+        tasks: asyncio.TaskGroup,
+        *,
+        in_gang: bool,
+        turns: asyncio.Semaphore | None = None,
     ) -> None:
-        """A gang's member comes with its pre-bind work done, and is sent even after `stop`."""
         delivery = _Delivery(placement, self._node_uid(placement.node), in_gang)
         by_extender = self._extenders.binds(placement.pod)
         # Pre-bind work and extenders may be slow, so neither counts against the limit.
@@ -107,6 +123,8 @@ class Binder:
             self._preparing[placement.pod.uid] = task
         elif by_extender:
             tasks.create_task(self._bind_prepared(delivery, by_extender))
+        elif turns:
+            tasks.create_task(self._bind_in_turn(delivery, turns))
         else:
             self._queued += 1
             tasks.create_task(self._bind(delivery))
@@ -142,6 +160,10 @@ class Binder:
             return
         self._queued += 1
         await self._bind(delivery)
+
+    async def _bind_in_turn(self, delivery: _Delivery, turns: asyncio.Semaphore) -> None:
+        async with turns:
+            await self._bind_prepared(delivery, by_extender=False)
 
     async def _bind_by_extender(self, delivery: _Delivery) -> bool:
         """Whether that settled it."""

@@ -21,7 +21,7 @@ class GangBinder:
 
     def start(self, gang: Bind, tasks: asyncio.TaskGroup) -> None:
         if not any(placement.pre_bind_writes for placement in gang.placements):
-            self._bind(gang, tasks)
+            self._binder.start_gang(gang.placements, tasks)
             return
         task = tasks.create_task(self._prepare(gang, tasks))
         self._preparing.update({each.pod.uid: (gang, task) for each in gang.placements})
@@ -50,7 +50,7 @@ class GangBinder:
             self._abandon(gang, str(failed.exceptions[0]))
         else:
             self._forget(gang)
-            self._bind(gang, tasks)
+            self._binder.start_gang(gang.placements, tasks)
 
     async def _prepare_member(self, placement: Placement, gang_state: GangState) -> None:
         try:
@@ -65,10 +65,6 @@ class GangBinder:
         if placement is None or now is None:
             return True
         return now.shape.terminating or now.shape.gang != placement.pod.shape.gang
-
-    def _bind(self, gang: Bind, tasks: asyncio.TaskGroup) -> None:
-        for placement in gang.placements:
-            self._binder.start(placement, tasks, in_gang=True)
 
     def _abandon(self, gang: Bind, message: str) -> None:
         self._forget(gang)

@@ -102,6 +102,20 @@ async def test_sigterm_lets_a_gang_finish_binding(live, proxy, schedulers):
     assert len(await live.bound()) == 6
 
 
+async def test_a_pod_does_not_wait_for_all_of_a_large_gangs_bindings(live, proxy):
+    gate = proxy.hold("POST", "/binding")
+    await live.create(node("a", "20"), *gang("job", 12, "1"))
+    async with running(proxy.kubeconfig, maxBindingsInFlight=2) as scheduler:
+        await gate.holding()
+        await live.create(pod("web"))
+        uid = (await live.pod("web")).metadata.uid
+        await eventually(lambda: scheduler.engine.view.assumed(uid))
+        gate.open()
+        await live.count(live.bound, 13)
+    sent = [request.path.split("/")[-2] for request in proxy.seen("POST", "/binding")]
+    assert sent.index("web") < 6
+
+
 @pytest.fixture
 async def stored_gang(live):
     """One member has a volume to provision, one has none, and one is surplus."""
