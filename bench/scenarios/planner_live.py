@@ -9,10 +9,12 @@ from bench.scenarios.planner import QUICK_SCALE
 from bench.scenarios.planner.workloads import COMPARED
 
 _LONGEST_WAIT = 1.0
+# As many as the Job controller has workers. More would time the API server's own queue.
+_CREATORS = 5
 
 
 def run(options: Options) -> Outcome:
     scale = 1 if options.full else QUICK_SCALE
-    builds = [partial(workload.case, scale) for workload in COMPARED.values()]
-    runs, failures = measure_each(builds * options.repeats)
+    builds = [partial(workload.case, scale) for workload in COMPARED.values() if workload.speedup]
+    runs, failures = measure_each(builds * options.repeats, _CREATORS)
     return report(options, runs, failures, "Other pods while jobs are planned", _LONGEST_WAIT)

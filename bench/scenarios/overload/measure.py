@@ -19,7 +19,7 @@ from moorage.api.meta import Kind, Object
 from moorage.api.pod import POD
 from moorage.crds import crd_manifests, install_crds
 from moorage.kube.client import Client
-from moorage.sandbox.clients import create_all
+from moorage.sandbox.clients import CREATORS, create_all
 from moorage.sandbox.control_plane import Sandbox
 from moorage.sandbox.processes import Process
 from moorage.testing.builders import node, pod
@@ -46,8 +46,11 @@ class Run:
     lease_changes: int
 
 
-async def measure(sandbox: Sandbox, case: Case) -> Run:
-    """Raises `SandboxFailed` if a replica exits, or if the input does not end as it must."""
+async def measure(sandbox: Sandbox, case: Case, creators: int = CREATORS) -> Run:
+    """Raises `SandboxFailed` if a replica exits, or if the input does not end as it must.
+
+    That many of the input's objects are created at once.
+    """
     created: dict[str, float] = {}
     renewals: dict[str, float] = {}
     async with keep_ledger(sandbox) as ledger:
@@ -70,7 +73,7 @@ async def measure(sandbox: Sandbox, case: Case) -> Run:
             steadily(_LEASE_READS_PER_SECOND, read_renewal),
             steadily(PODS_PER_SECOND, create_unrelated),
         ):
-            await _create(client, case.arrivals)
+            await _create(client, case.arrivals, creators)
             arrived = time.monotonic()
             while not await _has_settled(ledger, case):
                 _check(leader, time.monotonic() - arrived)
@@ -113,13 +116,13 @@ async def _has_settled(ledger: Ledger, case: Case) -> bool:
     return said is not None and case.told in said.message
 
 
-async def _create(client: Client, manifests: Sequence[Manifest]) -> None:
+async def _create(client: Client, manifests: Sequence[Manifest], creators: int = CREATORS) -> None:
     for (version, name), alike in groupby(manifests, lambda m: (m["apiVersion"], m["kind"])):
         batch = list(alike)
         namespace = batch[0]["metadata"].get("namespace", "")
         plural = _PLURALS.get(name, f"{name.lower()}s")
         kind: Kind[Any] = Kind(version, name, plural, Object, namespaced=bool(namespace))
-        await create_all(client, kind, batch, namespace)
+        await create_all(client, kind, batch, namespace, creators)
         for each in batch:
             if "status" in each and name != "Node":  # only a node is created with its status
                 status = {"status": each["status"]}

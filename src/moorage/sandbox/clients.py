@@ -11,6 +11,8 @@ from moorage.kube.kubeconfig import load_connection
 
 T = TypeVar("T")
 
+CREATORS = 32
+
 
 def connect(kubeconfig: Path, user_agent: str = "moorage-sandbox") -> Client:
     """Use as `async with connect(sandbox.kubeconfig) as client`."""
@@ -18,7 +20,11 @@ def connect(kubeconfig: Path, user_agent: str = "moorage-sandbox") -> Client:
 
 
 async def create_all(
-    client: Client, kind: Kind[Any], manifests: Iterable[dict[str, Any]], namespace: str = "default"
+    client: Client,
+    kind: Kind[Any],
+    manifests: Iterable[dict[str, Any]],
+    namespace: str = "default",
+    concurrency: int = CREATORS,
 ) -> None:
     """`namespace` is for manifests that need one and name none."""
 
@@ -26,11 +32,11 @@ async def create_all(
         home = manifest["metadata"].get("namespace", namespace) if kind.namespaced else ""
         await client.create(kind, manifest, home)
 
-    await for_each(manifests, create)
+    await for_each(manifests, create, concurrency)
 
 
 async def for_each(
-    items: Iterable[T], act: Callable[[T], Awaitable[object]], concurrency: int = 32
+    items: Iterable[T], act: Callable[[T], Awaitable[object]], concurrency: int = CREATORS
 ) -> None:
     """Act on the items in order, several at a time. The first failure is raised as it is."""
     remaining = iter(items)
