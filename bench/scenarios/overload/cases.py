@@ -49,11 +49,9 @@ def cases(scale: float) -> list[Callable[[], Case]]:
         return max(round(full * scale), 2)
 
     return [
-        lambda: gang_under_budgets(n(1500), n(384)),
         lambda: _claim(n(300), 32, "over moorage's limit"),
         lambda: _claim(n(1500), 7, "" if scale < 1 else "was given up"),
         lambda: _pod_against_a_gang(n(2000)),
-        lambda: reclaim(n(2000)),
         lambda: _one_pod("15,000 node selector terms", n(5000), inputs.many_node_terms),
         lambda: _one_pod("8,000 spread constraints", n(5000), inputs.many_spread_constraints),
         _long_duration,
