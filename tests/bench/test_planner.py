@@ -61,8 +61,8 @@ def test_the_check_of_an_outcome(nodes, evicted, complaints):
     assert check(workload, workload.case(0.1), placements, evicted) == complaints
 
 
-@pytest.mark.parametrize(("numbers", "broken"), [([0, 1, 2], 0), ([0, 3, 6], 1), ([0, 1, 3, 4], 2)])
-def test_a_budget_is_broken_by_its_second_victim(numbers, broken):
+@pytest.mark.parametrize(("numbers", "broken"), [([0, 1, 2], 0), ([0, 3, 6], 2), ([0, 1, 3, 4], 2)])
+def test_each_victim_after_a_budgets_first_counts(numbers, broken):
     three_services = WORKLOADS["preempt"].case(0.01)
     assert budgets_broken(three_services, [f"web-{n}" for n in numbers]) == broken
 

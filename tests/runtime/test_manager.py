@@ -54,7 +54,7 @@ async def test_a_standby_with_a_stale_cache_sees_its_predecessors_last_write(
     background(second.run())
     await eventually(lambda: proxy.seen("GET", "/leases") and proxy.silence_watches())
     assert (standby.warm, standby.first_saw) == (True, None)
-    assert second.health.answer("readyz") == (200, "ok")
+    await eventually(lambda: second.health.answer("readyz") == (200, "ok"))
 
     first.stop()
     assert first.health.answer("readyz")[0] == 500

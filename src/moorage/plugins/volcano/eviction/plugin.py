@@ -70,7 +70,7 @@ class JobEviction(DefaultPreemption):
                 coverages[policy] = coverage
                 # A gang may be able to reclaim once it has preempted its own queue's pods.
                 if policy.is_willing or any(isinstance(each, Preempt) for each in coverages):
-                    charged = partial(self._charged, action, policy)
+                    charged = partial(self._charged, action)
                     yield PolicyVictims(list(coverages.values()), self._fewest, charged)
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
@@ -117,7 +117,7 @@ class JobEviction(DefaultPreemption):
             if not policy.is_willing:
                 continue
             coverage = Coverage(self, fit_error.preemptor, policy)
-            with self._charged(action, policy):
+            with self._charged(action):
                 if fit_error.plan:
                     found = self._planned(coverage, fit_error)
                     found = replace(found, refusers=_seeing(fit_error.preemptor))
@@ -129,12 +129,11 @@ class JobEviction(DefaultPreemption):
         return result
 
     @contextmanager
-    def _charged(self, action: str, policy: VictimPolicy) -> Iterator[None]:
+    def _charged(self, action: str) -> Iterator[None]:
         started = self._handle.clock()
         yield
         if action and not self.cluster.is_dry_run:
             self._handle.charge(action, started)
-            self._handle.preemption_attempts += isinstance(policy, Preempt)
 
     def _applicable(
         self, request: QuotaRequest, own: QuotaRequest
@@ -154,6 +153,8 @@ class JobEviction(DefaultPreemption):
         for kind in self._evicting:
             if (policy := kind(request, own, tiers, self._victims_index(), self._quotas)).applies:
                 so_far.append(policy)
+                if isinstance(policy, Preempt) and not self.cluster.is_dry_run:
+                    self._handle.preemption_attempts += 1
                 yield policy.conf_action, policy
                 # A later action's evictions may be what lets an earlier one put a pod to the vote.
                 while heard := [each for each in so_far if each.hear_next_tier()]:
