@@ -30,7 +30,8 @@ def simulate(
         list[Path] | None,
         typer.Argument(
             metavar="FILE",
-            help="YAML or JSON files, folders of them, or - for standard input.",
+            help="YAML or JSON files, folders of them, or - for standard input. "
+            "With --replay, also histories of jobs in .csv or .swf files.",
             show_default=False,
             readable=False,
         ),

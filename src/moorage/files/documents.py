@@ -89,16 +89,19 @@ def _parse(text: str, strict: bool) -> list[tuple[int, Any]]:
     return documents
 
 
-def _read_file(path: Path, strict: bool) -> list[Document]:
+def read_file_text(path: Path) -> str:
     if "\0" in str(path):
         raise UserError(f"{path}: no file's name holds a zero byte; check the path")
     try:
         with path.open("rb") as stream:
             check_size(os.fstat(stream.fileno()).st_size, str(path))
-            text = read_text(stream, str(path))
+            return read_text(stream, str(path))
     except OSError as error:
         raise UserError(_cannot_read(path, error)) from None
-    return parse_documents(text, str(path), strict=strict)
+
+
+def _read_file(path: Path, strict: bool) -> list[Document]:
+    return parse_documents(read_file_text(path), str(path), strict=strict)
 
 
 def _read_stdin(strict: bool) -> list[Document]:

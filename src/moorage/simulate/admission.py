@@ -41,6 +41,9 @@ class Admission:
             default={},
         )
 
+    def add_priority_class(self, body: Body) -> None:
+        self._priority_classes[body["metadata"]["name"]] = body
+
     def admit(self, spec: Body, namespace: str, labels: Mapping[str, str]) -> list[Fault]:
         """Complete a valid pod spec in place, and return why the API server would refuse it."""
         default_pod_spec(spec)

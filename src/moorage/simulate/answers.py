@@ -64,10 +64,23 @@ class PodTimes(Answer, frozen=True):
     waited: float
 
 
+class JobTimes(Answer, frozen=True):
+    team: str
+    gpus: int
+    cpus: float
+    arrived: float
+    started: float | None  # for the last time
+    finished: float | None
+    waited: float  # with no pod on a node
+    ran: float  # less the runs that were lost
+
+
 class Replay(Answer, frozen=True):
     start: str
     seconds: float
     pods: dict[str, PodTimes]
+    jobs: dict[str, JobTimes]
+    too_large: dict[str, str]  # jobs of a history that no empty cluster could hold, and their sizes
 
 
 class Waits(Answer, frozen=True):

@@ -16,6 +16,8 @@ from moorage.simulate.manifests import Body, Manifest
 
 KUBELET_MAX_PODS = 110
 
+_GRACE_SECONDS = 30
+
 
 def apply_defaults(manifest: Manifest) -> None:
     """Pods are not defaulted here but on admission, which those of workloads go through too."""
@@ -32,8 +34,11 @@ def default_pod_spec(spec: Body) -> None:
             port["protocol"] = port.get("protocol") or "TCP"
             if spec.get("hostNetwork") and not port.get("hostPort"):
                 port["hostPort"] = port.get("containerPort", 0)
-    if not spec.get("schedulerName"):
-        spec.pop("schedulerName", None)
+    for field in ("schedulerName", "restartPolicy"):
+        if not spec.get(field):
+            spec.pop(field, None)
+    grace = spec.get("terminationGracePeriodSeconds", _GRACE_SECONDS)
+    spec["terminationGracePeriodSeconds"] = 1 if grace < 0 else grace
     if limits := spec.get("resources", {}).get("limits"):
         # What the containers ask for comes before the pod's limit.
         summed = {

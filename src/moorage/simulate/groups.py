@@ -1,6 +1,5 @@
 """PodGroups come with their first pod, and go with their last."""
 
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -13,6 +12,7 @@ from moorage.api.scheduling import NativeGroup
 from moorage.engine.engine import Engine
 from moorage.simulate.devices import release_claims_of_group
 from moorage.simulate.load import Scenario
+from moorage.simulate.traces.model import Submission
 
 
 class Groups:
@@ -28,7 +28,7 @@ class Groups:
         }
         self._unfinished = Counter(self._keys_of(scenario.pods))
         self._succeeded: dict[GroupKey, list[Pod]] = defaultdict(list)
-        self._order = itertools.count()
+        self._newest = 0.0  # the Unix time at which the last group was made
         self.withheld: set[GroupKey] = set()
 
     def withhold(self, later: Iterable[Pod], present: Iterable[Pod]) -> None:
@@ -36,14 +36,35 @@ class Groups:
         if keys := self._given.keys() & self._keys_of(later):
             self.withheld = keys.difference(self._keys_of(present))
 
+    def withhold_for(self, jobs: Iterable[Submission]) -> None:
+        """The same for the jobs of histories, whose groups have their keys."""
+        kinds = {kind for kind, _ in self._given}
+        self.withheld |= self._given.keys() & {(kind, job.key) for job in jobs for kind in kinds}
+
     def make_for(self, pod: Pod, unix_time: float | None) -> None:
         for key in filter(self.withheld.__contains__, self._keys_of([pod])):
-            self.withheld.remove(key)
-            group = self._given[key]
-            if unix_time is not None:  # older jobs go first, so no two may be of one age
-                created = format_micro_time(unix_time + next(self._order) / 1e6)
-                group = replace(group, metadata=replace(group.metadata, creation_timestamp=created))
-            self._engine.observe(key[0], None, group)
+            self._make(key, unix_time)
+
+    def open(self, job: Submission, unix_time: float) -> None:
+        """A job of a history is submitted, and its group lasts until `close`."""
+        for key in self._keys_of(job.pods[:1]):
+            if key in self.withheld:
+                self._make(key, unix_time)
+
+    def close(self, job: Submission) -> None:
+        for key in self._keys_of(job.pods[:1]):
+            if key in self._given:
+                self._remove(key)
+                self.withheld.add(key)
+
+    def _make(self, key: GroupKey, unix_time: float | None) -> None:
+        self.withheld.remove(key)
+        group = self._given[key]
+        if unix_time is not None:  # older jobs go first, so no two may be of one age
+            self._newest = max(unix_time, self._newest + 1e-6)
+            created = format_micro_time(self._newest)
+            group = replace(group, metadata=replace(group.metadata, creation_timestamp=created))
+        self._engine.observe(key[0], None, group)
 
     def expect(self, pod: Pod) -> None:
         """Count a pod that the scenario lacks."""

@@ -14,6 +14,8 @@ class Stay:
     pod: Pod  # as it arrived
     requests: Amounts
     arrived: float
+    job: str = ""  # in a replay
+    team: str = ""
     started: float | None = None
     ended: float | None = None
     node: str = ""

@@ -30,6 +30,9 @@ from moorage.simulate.native_groups import NATIVE_KINDS, as_served, note_missing
 from moorage.simulate.sharing import PLUGIN_FOR, date_new_quotas, note_problems
 from moorage.simulate.shoots import GARDEN_KINDS, without_other_config_maps
 from moorage.simulate.snapshots import read_snapshots
+from moorage.simulate.traces.machine import nodes_for
+from moorage.simulate.traces.model import Submissions, Trace
+from moorage.simulate.traces.pods import submit
 from moorage.simulate.validation.objects import validate
 from moorage.simulate.volcano.groups import with_automatic_groups
 from moorage.simulate.volcano.notes import note_idle_objects
@@ -81,6 +84,7 @@ class Scenario:
     added: frozenset[str] = frozenset()  # the keys of the pods that `added` documents made
     not_simulated: Sequence[OtherWorkload] = ()
     forbidden: Collection[str] = ()  # the resources that a snapshot's taker could not list
+    submissions: Submissions = field(default_factory=Submissions)  # their pods are not in `pods`
 
 
 def load_scenario(
@@ -92,10 +96,13 @@ def load_scenario(
     features: Features = _NEWEST,
     added: Iterable[Document] = (),
     more: Callable[[Sequence[Manifest]], Iterable[Manifest]] = lambda _: (),
+    traces: Sequence[Trace] = (),
+    volcano_name: str = "",
 ) -> Scenario:
     """Raise one `UserError` with every fault found, those already in `findings` included.
 
-    `more` is shown the sound manifests, and gives others that need no check.
+    `more` is shown the sound manifests, and gives others that need no check. The jobs of
+    `traces` are for the scheduler `volcano_name`, if there is one.
     """
     kinds = dict.fromkeys([*engine_kinds, *KINDS, *_VOLCANO_KINDS, *NATIVE_KINDS, *GARDEN_KINDS])
     documents = list(documents)
@@ -107,6 +114,7 @@ def load_scenario(
     late = dict.fromkeys(read_manifests(added, kinds, findings, others.append))
     served = (as_served(each, features.version, findings) for each in (*read, *late))
     accepted = _accepted([*snapshots.manifests, *served], findings)
+    accepted += nodes_for(traces, accepted)
     accepted += more(accepted)
     manifests = [manifest for manifest in accepted if manifest.kind not in GARDEN_KINDS]
     date_new_quotas(manifests)
@@ -133,13 +141,16 @@ def load_scenario(
     for pod in pods:
         if pod.spec.node_name and pod.spec.node_name not in nodes:
             findings.note("pods are bound to nodes that the input lacks", pod.spec.node_name)
+    submissions = submit(world, traces, volcano_name)
     objects = {kind: list(by_key.values()) for kind, by_key in world.objects.items()}
     garden = [each for each in accepted if each.kind in GARDEN_KINDS]
     start = max(start, snapshots.taken_at or 0)
     late_pods = frozenset(key for key, origin in origins.items() if origin in late)
     missing = without_their_pods(others, manifests, _CONTROLLERS)
     rest = origins, late_pods, missing, snapshots.forbidden
-    return Scenario(objects, pods, garden, start, settled, manifests, *rest)
+    return Scenario(
+        objects, pods, garden, start, settled, manifests, *rest, submissions=submissions
+    )
 
 
 def _accepted(manifests: Iterable[Manifest], findings: Findings) -> list[Manifest]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from moorage.api.gpu_cards import GPU_NUMBER
 from moorage.api.node import Node
 from moorage.api.requests import CPU, MEMORY, PODS, allocatable_amounts, is_extended
 from moorage.simulate.answers import Metrics, Waits
 from moorage.simulate.history import Stay, last_stays, seconds_waited
+from moorage.simulate.job_times import is_gpu
 from moorage.simulate.tenants import Tenants
 
 Floats = NDArray[np.float64]
@@ -178,7 +178,7 @@ class _Stays:
     def _gpu_mixes(self, sizes: Floats) -> Iterator[tuple[int, tuple[Floats, Floats]]]:
         """For each kind of GPU: the sizes of the pods that ask for it, and how common each is."""
         for column, name in enumerate(self.resources):
-            if (name.endswith("/gpu") or name == GPU_NUMBER) and sizes[:, column].any():
+            if is_gpu(name) and sizes[:, column].any():
                 distinct, counts = np.unique(
                     sizes[sizes[:, column] > 0], axis=0, return_counts=True
                 )

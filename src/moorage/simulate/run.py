@@ -26,6 +26,7 @@ from moorage.plugins.preemption.budgets import Budgets
 from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.job import Task
+from moorage.simulate.answers import JobTimes
 from moorage.simulate.clock import VirtualClock
 from moorage.simulate.devices import with_device_counts
 from moorage.simulate.findings import Findings
@@ -35,12 +36,16 @@ from moorage.simulate.progress import Progress
 from moorage.simulate.shoots import place_shoots
 from moorage.simulate.simulation import Simulation
 from moorage.simulate.snapshots import features_for, leave_others_pods
+from moorage.simulate.traces.files import is_trace, read_traces
+from moorage.simulate.traces.model import Trace
 from moorage.simulate.volcano.detection import with_volcano_if_needed
 from moorage.simulate.volcano.timeline import starting_time
 from moorage.simulate.whatif.comparison import Run
+from moorage.simulate.whatif.hiding import without_times
 from moorage.simulate.whatif.inquiry import inquire, measure_to_one_end, take_measures
 from moorage.simulate.whatif.new_nodes import NewNodes
 from moorage.simulate.whatif.questions import Questions
+from moorage.simulate.whatif.timetable import read_timetable
 
 _NO_QUESTIONS = Questions()
 
@@ -67,7 +72,7 @@ class Study(NamedTuple):
 
 @rare_collections()
 def simulate_files(
-    paths: Iterable[Path],
+    paths: Sequence[Path],
     configs: Sequence[Path],
     node_selector: str | None,
     seed: int | None,
@@ -84,7 +89,11 @@ def simulate_files(
     ]
     configurations = [with_version(c, version, "--kubernetes-version") for c in configurations]
     findings, progress = Findings(), Progress(sys.stderr)
-    documents = list(read_documents(paths, findings.error))
+    histories = [path for path in paths if is_trace(path)]
+    if histories and not questions.replay:
+        raise UserError(f"{histories[0]}: is a history of jobs; add --replay")
+    documents = list(read_documents((p for p in paths if not is_trace(p)), findings.error))
+    traces = read_traces(histories, findings) if histories else []
     if not configs:
         everything = [*documents, *questions.added, *questions.how_many]
         detected = with_volcano_if_needed(configurations[0], everything, findings)
@@ -102,6 +111,7 @@ def simulate_files(
                 findings,
                 seed=seed,
                 questions=questions,
+                traces=traces,
                 measured=measured or is_comparison or bool(questions),
                 progress=progress,
             )
@@ -110,6 +120,16 @@ def simulate_files(
         progress.clear()
     measure_to_one_end([run.outcome for run in runs])
     return Study(runs, seed, findings.notes)
+
+
+def replay_jobs(
+    paths: Sequence[Path], config: Path | None = None, seed: int | None = 0
+) -> dict[str, JobTimes]:
+    """Each job's times under `simulate --replay`, in order of arrival."""
+    configs, questions = [config] if config else [], Questions(replay=True)
+    [run] = simulate_files(paths, configs, None, seed, questions=questions).runs
+    assert run.outcome.answers.replay is not None
+    return run.outcome.answers.replay.jobs
 
 
 def simulate(
@@ -121,6 +141,7 @@ def simulate(
     prepare: Callable[[Engine], None] = lambda _: None,
     on_start: Callable[[Engine], None] = lambda _: None,
     questions: Questions = _NO_QUESTIONS,
+    traces: Sequence[Trace] = (),
     measured: bool = False,
     progress: Progress | None = None,
 ) -> Outcome:
@@ -137,6 +158,7 @@ def simulate(
         now=clock.unix_time,
     )
     is_queued, new_nodes = partial(_is_queued, engine), NewNodes(questions.more_nodes, findings)
+    volcano = configuration.scheduler.volcano
     scenario = load_scenario(
         documents,
         engine.kinds,
@@ -145,6 +167,8 @@ def simulate(
         features=features,
         added=questions.added,
         more=new_nodes.manifests,
+        traces=traces,
+        volcano_name=volcano.scheduler_names[0] if volcano else "",
     )
     leave_others_pods(engine, configuration.scheduler, scenario.pods, scenario.settled, findings)
     engine.cluster.index(Budgets).are_known = repr(DISRUPTION_BUDGET) not in scenario.forbidden
@@ -159,8 +183,10 @@ def simulate(
     if extenders:
         findings.note("extenders are not called in a simulation", f"{len(extenders)} configured")
     prepare(engine)
+    table = read_timetable(scenario, findings, clock.start) if questions.replay else None
+    scenario = without_times(scenario) if table else scenario
     simulation = Simulation(engine, scenario, clock, findings, progress or Progress())
-    inquire(simulation, questions, new_nodes.names, is_queued, partial(on_start, engine))
+    inquire(simulation, questions, table, new_nodes.names, is_queued, partial(on_start, engine))
     outcome = simulation.outcome
     outcome.nodes = with_device_counts(engine, outcome.nodes)
     if measured:

@@ -37,6 +37,7 @@ class World:
         self.objects: dict[Kind[Any], dict[str, Any]] = defaultdict(dict)
         self.pods: dict[str, Pod] = {}  # by key; none has finished
         self.made: list[str] = []  # the keys of controllers' pods, until the caller collects them
+        self.kinds = kinds
         self._kinds = {kind.name: kind for kind in kinds}
         self._uids: set[str] = set()
         self._owned_manifests: dict[OwnerKey, list[Manifest]] = defaultdict(list)

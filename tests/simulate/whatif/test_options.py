@@ -37,6 +37,11 @@ def test_json_gains_a_key_for_each_question():
                 "default/bare": {"arrived": 0, "started": 0, "finished": None, "waited": 0},
                 "default/extra": {"arrived": 60, "started": 60, "finished": 120, "waited": 0},
             },
+            "jobs": {
+                "Pod default/extra": {"team": "default", "gpus": 0, "cpus": 1, "arrived": 60}
+                | {"started": 60, "finished": 120, "waited": 0, "ran": 60}
+            },
+            "tooLarge": {},
         },
         "metrics": {
             "utilisation": {"cpu": 0.125, "memory": 0},

@@ -196,17 +196,15 @@ def test_bad_times_are_all_named():
         replay(
             timed(workload("Deployment", "d", replicas=3), runs="2 hours"),
             pod("p", {"annotations": {"moorage.simulate/run-for": "1h"}}),
-            pod("q", {"creationTimestamp": "yesterday"}, activeDeadlineSeconds="60"),
+            pod("q", {"creationTimestamp": "yesterday"}),
             timed(pod("r"), after="9999999h"),
         )
     assert str(raised.value).splitlines() == [
-        "the input has 5 errors:",
+        "the input has 4 errors:",
         "  f:2: Deployment default/d: metadata.annotations.moorage.simulate/runs-for: "
         '"2 hours" is not a duration; write it like 15s, 1m30s or 250ms',
         "  f:3: Pod default/p: metadata.annotations.moorage.simulate/run-for: "
         "is not known; write moorage.simulate/arrives-after or moorage.simulate/runs-for",
-        "  f:4: Pod default/q: spec.activeDeadlineSeconds: "
-        "expected a whole number of seconds, such as 3600",
         "  f:4: Pod default/q: metadata.creationTimestamp: "
         '"yesterday" is not a time; write 2025-01-01T12:00:00Z',
         "  f:5: Pod default/r: metadata.annotations.moorage.simulate/arrives-after: "

@@ -225,6 +225,9 @@ pod_spec = fields(
         "priority": priority,
         "priorityClassName": text,
         "preemptionPolicy": preemption_policy,
+        "restartPolicy": one_of("", "Always", "OnFailure", "Never"),
+        "activeDeadlineSeconds": integer(1),
+        "terminationGracePeriodSeconds": integer(-(2**63), 2**63 - 1),
         "runtimeClassName": text,
         "hostNetwork": boolean,
         "hostUsers": boolean,
@@ -237,11 +240,11 @@ pod_spec = fields(
         ),
     },
     required="containers",
-    unread="activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy "
+    unread="automountServiceAccountToken dnsConfig dnsPolicy "
     "enableServiceLinks evictionResponders hostAliases hostIPC hostPID hostname "
-    "hostnameOverride imagePullSecrets os readinessGates restartPolicy "
+    "hostnameOverride imagePullSecrets os readinessGates "
     "securityContext serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace "
-    "subdomain terminationGracePeriodSeconds",
+    "subdomain",
     check=_check_spec,
 )
 

@@ -17,18 +17,19 @@ from moorage.simulate.whatif.how_many import Probe
 from moorage.simulate.whatif.node_loss import NodeLoss
 from moorage.simulate.whatif.questions import Questions
 from moorage.simulate.whatif.replay import Player
-from moorage.simulate.whatif.timetable import read_timetable
+from moorage.simulate.whatif.timetable import Timetable
 from moorage.simulate.workloads.others import why_no_pods
 
 
 def inquire(
     simulation: Simulation,
     questions: Questions,
+    table: Timetable | None,
     new_nodes: Sequence[str],
     is_queued: Callable[[Pod], bool],
     on_start: Callable[[], None],
 ) -> None:
-    """Run the simulation, and leave the answers in its outcome."""
+    """Run the simulation, and leave the answers in its outcome. With a `table`, it is a replay."""
     scenario, outcome, answers = simulation.scenario, simulation.outcome, simulation.outcome.answers
     new = set(new_nodes)  # a selector for the old pool would match them too
     loss = NodeLoss(questions, [n for n in outcome.nodes if n.key not in new])
@@ -39,7 +40,7 @@ def inquire(
         raise UserError(f"--add: {questions.added[0].source}: {problem}; {fix}")
     missing = [*scenario.not_simulated, *(probe.not_simulated if probe else ())]
     answers.not_simulated = list(dict.fromkeys(missing))
-    player = _start(simulation, questions)
+    player = _start(simulation, table, questions.until)
     on_start()
     if loss or scenario.added or not player:
         simulation.settle()
@@ -93,17 +94,16 @@ def _measure(
     outcome.measures, outcome.answers.metrics = measures, measures.metrics
 
 
-def _start(simulation: Simulation, questions: Questions) -> Player | None:
+def _start(simulation: Simulation, table: Timetable | None, until: float | None) -> Player | None:
     scenario = simulation.scenario
-    if not questions.replay:
+    if table is None:
         simulation.start(later=scenario.added)
         return None
     if scenario.objects.get(RESOURCE_QUOTA) and RESOURCE_QUOTA in simulation.engine.kinds:
         topic = "in a replay, ResourceQuotas count all of the input's pods at all times"
         for quota in scenario.objects[RESOURCE_QUOTA]:
             simulation.findings.note(topic, quota.key)
-    table = read_timetable(scenario, simulation.findings, simulation.clock.start)
-    player = Player(simulation, table, questions.until)
+    player = Player(simulation, table, until)
     simulation.start(later=table.arrivals)
     player.begin(held_back=scenario.added)
     return player

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from moorage.api.meta import format_time
 from moorage.simulate.answers import PodTimes, Replay
 from moorage.simulate.history import Stay, last_stays, seconds_waited
+from moorage.simulate.job_times import job_times
 from moorage.simulate.simulation import Simulation
 from moorage.simulate.whatif.questions import LONGEST_SECONDS
 from moorage.simulate.whatif.timetable import ARRIVES_AFTER, RUNS_FOR, Timetable
@@ -25,13 +26,14 @@ class Player:
         self._until = until
         coming = (pod for pod in simulation.scenario.pods if pod.key in table.arrivals)
         self._coming = deque(sorted(coming, key=lambda pod: table.arrivals[pod.key]))
+        self._jobs = deque(simulation.scenario.submissions.jobs)
         self._endings: list[tuple[float, int, Stay]] = []
         self._order = itertools.count()
         self._last_event = 0.0
         self._clock.start = table.start
         simulation.is_timed = simulation.remakes_pods = True
         simulation.on_start, simulation.describe = self._plan_ending, self._describe
-        if not table.durations and not any(table.arrivals.values()):
+        if not (simulation.scenario.submissions or table.durations or any(table.arrivals.values())):
             fix = f"annotate pods or workloads with {ARRIVES_AFTER} and {RUNS_FOR}"
             simulation.findings.note("no pod arrives late or finishes", fix)
 
@@ -67,7 +69,9 @@ class Player:
             )
             for key, stay in sorted(last_stays(history).items())
         }
-        return Replay(format_time(self._table.start), round(end, 3), pods)
+        too_large = self._simulation.scenario.submissions.too_large
+        start = format_time(self._table.start)
+        return Replay(start, round(end, 3), pods, job_times(history, end), too_large)
 
     def _happen(self) -> None:
         now, arrivals = self._clock.now, self._table.arrivals
@@ -79,6 +83,9 @@ class Player:
         while self._coming and arrivals[self._coming[0].key] <= now:
             self._simulation.arrive(self._coming.popleft())
             self._last_event = now
+        while self._jobs and self._jobs[0].arrives <= now:
+            self._simulation.submit(self._jobs.popleft())
+            self._last_event = now
 
     def _next_time(self) -> float | None:
         engine = self._simulation.engine
@@ -87,6 +94,8 @@ class Player:
         times = [self._endings[0][0]] if self._endings else []
         if self._coming:
             times.append(self._table.arrivals[self._coming[0].key])
+        if self._jobs:
+            times.append(self._jobs[0].arrives)
         if (timer := engine.next_deadline()) is not None:
             is_awaited = engine.view.pending_count and timer <= self._last_event + _LONGEST_WAIT
             if times or is_awaited or self._until is not None:
@@ -98,7 +107,8 @@ class Player:
 
     def _plan_ending(self, stay: Stay) -> None:
         table, key = self._table, stay.pod.key
-        whole = table.durations.get(self._simulation.models.get(key, key))
+        job = self._simulation.submitted.get(stay.job)
+        whole = job.duration if job else table.durations.get(self._simulation.models.get(key, key))
         stay.has_an_end = whole is not None or self._simulation.jobs.of(stay.pod) is not None
         if whole is not None:
             left = max(whole - table.head_starts.pop(key, 0.0), 0.0)
@@ -107,5 +117,6 @@ class Player:
     def _describe(self) -> str:
         waiting = self._simulation.engine.view.pending_count
         running = len(self._simulation.stays) - waiting
-        counts = f"{running:,} pods running, {waiting:,} waiting, {len(self._coming):,} to come"
+        coming = len(self._coming) + sum(len(job.pods) for job in self._jobs)
+        counts = f"{running:,} pods running, {waiting:,} waiting, {coming:,} to come"
         return f"at {duration(self._clock.now)}, {counts}"

@@ -63,6 +63,10 @@ def sentences(outcome: Outcome) -> Iterator[str]:
         finished = sum(times.finished is not None for times in replay.pods.values())
         pods = counted(len(replay.pods), "pod")
         yield f"Replayed {duration(replay.seconds)}: {finished:,} of {pods} finished."
+        if replay.too_large:
+            names = [f"{job} ({size})" for job, size in replay.too_large.items()]
+            jobs = counted(len(names), "job")
+            yield f"Left out {jobs} that no empty cluster could hold: {first_few(names, _NAMED)}."
     if answers.failed_jobs:
         yield _failed_jobs(answers.failed_jobs)
     if answers.how_many:

@@ -32,7 +32,10 @@ class Timetable:
 def read_timetable(scenario: Scenario, findings: Findings, start: float) -> Timetable:
     """`start` holds unless pods or workloads say when they were made."""
     workloads = {(m.namespace, m.kind.name, m.name): m for m in scenario.manifests}
-    table, created = Timetable(start), {}
+    table, created = (
+        Timetable(start if scenario.settled else scenario.submissions.start or start),
+        {},
+    )
     for pod in scenario.pods:
         origin = scenario.origins[pod.key]
         owner = workloads.get(origin.owner) if origin.kind is POD else None
@@ -71,17 +74,13 @@ def _date(
 
 
 def _duration(pod: Pod, sources: Sequence[Manifest], findings: Findings) -> float | None:
-    if (stated := _annotation(RUNS_FOR, pod, sources, findings)) is not None:
-        return stated
-    for source in sources:
-        template = source.spec.get("template", {}).get("spec", {})
-        for path, spec in (("spec.template.spec", template), ("spec", source.spec)):
-            deadline = spec.get("activeDeadlineSeconds")
-            if type(deadline) is int and deadline >= 0:
-                return min(deadline, LONGEST_SECONDS)
-            if deadline is not None:
-                message = "expected a whole number of seconds, such as 3600"
-                findings.error(source.fault(f"{path}.activeDeadlineSeconds", message))
+    """A kubelet ends a pod at its own deadline. A workload's stands in where nothing else says."""
+    own = _annotation(RUNS_FOR, pod, sources, findings), pod.spec.active_deadline_seconds
+    if ends := [seconds for seconds in own if seconds is not None]:
+        return min(ends)
+    for spec in (sources[-1].spec.get("template", {}).get("spec", {}), sources[-1].spec):
+        if type(deadline := spec.get("activeDeadlineSeconds")) is int and deadline >= 0:
+            return min(deadline, LONGEST_SECONDS)
     return None
 
 

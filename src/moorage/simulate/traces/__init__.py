@@ -1,0 +1,1 @@
+"""Job histories, as a batch system keeps them: read from files, and made into pods."""

@@ -1,0 +1,35 @@
+"""Keeps from the scheduler what no cluster would know: how long each pod is going to run."""
+
+import dataclasses
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from moorage.api.job import Job
+from moorage.api.meta import Object
+from moorage.simulate.load import Scenario
+from moorage.simulate.manifests import value_at
+from moorage.simulate.whatif.timetable import PREFIX
+
+T = TypeVar("T", bound=Object)
+
+
+def without_times(scenario: Scenario) -> Scenario:
+    objects = {kind: list(map(_hidden, own)) for kind, own in scenario.objects.items()}
+    return dataclasses.replace(scenario, objects=objects, pods=list(map(_hidden, scenario.pods)))
+
+
+def _hidden(item: T) -> T:
+    if (marks := item.metadata.annotations) and len(kept := _others(marks)) < len(marks):
+        item = replace(item, metadata=replace(item.metadata, annotations=kept))
+    if isinstance(item, Job) and (meta := value_at(item.spec, "template", "metadata")):
+        meta = meta | {"annotations": _others(meta.get("annotations", {}))}
+        return replace(
+            item, spec=item.spec | {"template": item.spec["template"] | {"metadata": meta}}
+        )
+    return item
+
+
+def _others(annotations: dict[str, Any]) -> dict[str, Any]:
+    """`kubectl apply` repeats the annotations inside one of its own."""
+    return {k: v for k, v in annotations.items() if not k.startswith(PREFIX) and PREFIX not in v}
