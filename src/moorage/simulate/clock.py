@@ -2,6 +2,8 @@
 
 from moorage.api.meta import format_micro_time
 
+LONGEST_SECONDS = 100 * 365 * 86400
+
 
 class VirtualClock:
     now = 0.0

@@ -19,6 +19,7 @@ from moorage.simulate.manifests import Body, Manifest, OwnerKey
 from moorage.simulate.names import generated_names
 
 MAX_PODS = 2_000_000
+MOST_NEW_NODES = 100_000
 
 
 class World:

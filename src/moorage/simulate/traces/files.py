@@ -6,11 +6,11 @@ from pathlib import Path
 
 from moorage.errors import UserError
 from moorage.files.documents import read_file_text
+from moorage.simulate.clock import LONGEST_SECONDS
 from moorage.simulate.findings import Findings
 from moorage.simulate.traces.model import Trace
 from moorage.simulate.traces.swf import parse_swf
 from moorage.simulate.traces.table import parse_table
-from moorage.simulate.whatif.questions import LONGEST_SECONDS
 
 _PARSERS = {".csv": parse_table, ".swf": parse_swf}
 

@@ -7,7 +7,7 @@ from moorage.errors import UserError
 from moorage.simulate.defaults import KUBELET_MAX_PODS
 from moorage.simulate.manifests import Manifest
 from moorage.simulate.traces.model import Trace
-from moorage.simulate.whatif.questions import MOST_NEW_NODES
+from moorage.simulate.world import MOST_NEW_NODES
 
 
 def nodes_for(traces: Sequence[Trace], given: Sequence[Manifest]) -> list[Manifest]:

@@ -10,10 +10,9 @@ from moorage.api import selectors
 from moorage.api.duration import seconds
 from moorage.errors import UserError, suggest
 from moorage.files.documents import SUFFIXES, Document, read_documents
+from moorage.simulate.clock import LONGEST_SECONDS
 from moorage.simulate.findings import Findings
-
-MOST_NEW_NODES = 100_000
-LONGEST_SECONDS = 100 * 365 * 86400
+from moorage.simulate.world import MOST_NEW_NODES
 
 _NODES_SUGGESTED = 5
 

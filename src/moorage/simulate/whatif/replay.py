@@ -7,10 +7,10 @@ from collections.abc import Collection
 
 from moorage.api.meta import format_time
 from moorage.simulate.answers import PodTimes, Replay
+from moorage.simulate.clock import LONGEST_SECONDS
 from moorage.simulate.history import Stay, last_stays, seconds_waited
 from moorage.simulate.job_times import job_times
 from moorage.simulate.simulation import Simulation
-from moorage.simulate.whatif.questions import LONGEST_SECONDS
 from moorage.simulate.whatif.timetable import ARRIVES_AFTER, RUNS_FOR, Timetable
 from moorage.simulate.wording import duration
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from moorage.api.job import JOB
 from moorage.api.meta import parse_time
 from moorage.api.pod import POD, Pod
+from moorage.simulate.clock import LONGEST_SECONDS
 from moorage.simulate.findings import Findings
 from moorage.simulate.load import Scenario
 from moorage.simulate.manifests import Manifest
-from moorage.simulate.whatif.questions import LONGEST_SECONDS, span
+from moorage.simulate.whatif.questions import span
 from moorage.simulate.workloads.job import completions_left
 from moorage.simulate.world import MAX_PODS
 
