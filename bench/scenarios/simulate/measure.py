@@ -23,6 +23,23 @@ class Run:
     violations: Sequence[str]
 
 
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+    failure: str
+
+
+def run_simulate(arguments: Sequence[str], output: Path, seed: int) -> Cost:
+    simulate = [sys.executable, "-m", "moorage", "simulate", "-o", "json", "--seed", str(seed)]
+    command = [sys.executable, "-I", timed.__file__, str(output), *simulate, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    seconds, cpu_seconds, peak_bytes = done.stdout.split()
+    failure = f"it failed: {done.stderr.strip()}" if done.returncode else ""
+    return Cost(float(seconds), float(cpu_seconds), int(peak_bytes), failure)
+
+
 class Trial:
     """A case, written to files."""
 
@@ -36,12 +53,9 @@ class Trial:
         self._input.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
 
     def run(self) -> Run:
-        simulate = [sys.executable, "-m", "moorage", "simulate", "-o", "json", "--seed", "1"]
-        command = [sys.executable, "-I", timed.__file__, str(self._output), *simulate]
-        done = subprocess.run([*command, self._input], capture_output=True, text=True, check=False)
-        seconds, cpu_seconds, peak_bytes = done.stdout.split()
-        wrong = [f"it failed: {done.stderr.strip()}"] if done.returncode else self._check()
-        return Run(self.case, float(seconds), float(cpu_seconds), int(peak_bytes), wrong)
+        cost = run_simulate([str(self._input)], self._output, seed=1)
+        wrong = [cost.failure] if cost.failure else self._check()
+        return Run(self.case, cost.seconds, cost.cpu_seconds, cost.peak_bytes, wrong)
 
     def _check(self) -> list[str]:
         printed = self._output.read_bytes()
