@@ -14,6 +14,7 @@ from moorage.cli.demo import demo
 from moorage.cli.doctor import doctor
 from moorage.cli.drop_ins import DROP_INS, GO_FLAGS
 from moorage.cli.explain import explain
+from moorage.cli.record import record
 from moorage.cli.run import run
 from moorage.cli.sandbox import sandbox
 from moorage.cli.simulate import simulate
@@ -25,7 +26,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (run, doctor, simulate, explain, snapshot, sandbox, demo, crds):
+for command in (run, doctor, simulate, explain, snapshot, record, sandbox, demo, crds):
     app.command()(command)
 for drop_in in DROP_INS:
     app.command(**GO_FLAGS)(drop_in)

@@ -68,6 +68,7 @@ def explain(
     from moorage.scheduler.explaining.asking import Leader, NoAnswer, ask_leader
     from moorage.simulate.explaining import explain_simulated
     from moorage.simulate.findings import Findings
+    from moorage.simulate.recordings.opening import open_recordings
     from moorage.simulate.volcano.detection import with_volcano_if_needed
     from moorage.snapshot.take import snapshot_of
 
@@ -88,7 +89,8 @@ def explain(
         if target != Leader():
             raise UserError("files are explained with no leader; drop them or the --leader options")
         subject = Subject(_key(name, namespace, "default"), gang)
-        found = offline(list(read_documents(files, findings.error)), subject, "files")
+        documents = open_recordings(read_documents(files, findings.error), findings)
+        found = offline(documents, subject, "files")
     elif kubernetes_version is not None:
         raise UserError("--kubernetes-version is for files; name a snapshot, or drop the option")
     else:

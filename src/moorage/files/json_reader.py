@@ -45,6 +45,9 @@ def _document(decoder: json.JSONDecoder, text: str, start: int, line: int) -> tu
         if _SURROGATE.search(text, start, end):
             msgspec.json.encode(value)  # refuses half of a pair, which could never be printed
     except json.JSONDecodeError as error:
+        if start and text.find("\n", start) < 0:  # the last of several, one to a line
+            fix = "copy the file again, or delete this line"
+            raise SyntaxFault(line, f"not valid JSON, and perhaps cut short; {fix}") from None
         raise SyntaxFault(
             error.lineno,
             f"not valid JSON ({error.msg.removesuffix(' at').lower()}); "

@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Callable, Mapping
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Literal, Self, TypeVar
 
 import msgspec
@@ -251,6 +252,12 @@ class Client:
         if reply.stream is None:
             raise MalformedReply(f"{path} answered {reply.code} instead of streaming")
         return reply.stream
+
+    async def server_time(self) -> int | None:
+        """The Unix time by the server's clock, rounded down. None if it does not say."""
+        reply = await self._sender.send("GET", "/version", b"", JSON, self._timeout)
+        date = parsedate_tz(reply.date.decode("latin-1"))
+        return mktime_tz(date) if date else None
 
     async def check_reachable(self) -> ServerVersion:
         """Return the server's version, or raise one `UserError`."""

@@ -49,6 +49,7 @@ class Reply(msgspec.Struct, gc=False):
     body: bytes = b""
     retry_after: str = ""
     stream: Stream | None = None
+    date: bytes = b""
 
 
 class Transport:
@@ -111,7 +112,7 @@ class Transport:
         if streaming and wire.code == 200:
             return Reply(200, stream=Stream(wire))
         self._idle.append((wire, identity.tls, time.monotonic() + IDLE_SECONDS))
-        return Reply(wire.code, wire.take_body(), wire.retry_after)
+        return Reply(wire.code, wire.take_body(), wire.retry_after, date=wire.date)
 
     def _reuse(self, tls: ssl.SSLContext | None) -> Wire | None:
         idle, now = self._idle, time.monotonic()

@@ -29,6 +29,7 @@ class Wire(asyncio.Protocol):
     def __init__(self, transport: asyncio.Transport, release: Callable[[], None]) -> None:
         self.code = 0
         self.retry_after = ""
+        self.date = b""
         self._closed = False
         self._transport = transport
         self._release = release
@@ -51,7 +52,7 @@ class Wire(asyncio.Protocol):
 
     def send(self, request: bytes, timeout: float, *, streaming: bool) -> asyncio.Future[None]:
         """Wait on the result for the whole reply, or with `streaming` for the head of a 200."""
-        self.code, self.retry_after = 0, ""
+        self.code, self.retry_after, self.date = 0, "", b""
         self._expecting, self._streaming, self._delimited = True, streaming, False
         self._transport.write(request)
         return self._wait(timeout)
@@ -144,6 +145,8 @@ class Wire(asyncio.Protocol):
                 self._delimited = True
             case b"retry-after":
                 self.retry_after = value.decode("latin-1").strip()
+            case b"date":
+                self.date = value
             case b"warning":
                 note_warning(value)
 

@@ -65,6 +65,11 @@ def configure(settings: LogSettings, stream: TextIO | None = None) -> None:
     logging.captureWarnings(True)
 
 
+def keep_only_warnings() -> None:
+    """For a command that says in its own words what it does."""
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("warning"))
+
+
 class _Output:
     """A line that can't be written is dropped, so that it never interrupts the work.
 

@@ -21,6 +21,7 @@ class Stay:
     node: str = ""
     finished: bool = False  # it ran for its whole duration
     has_an_end: bool = False  # it has a duration, so its work is lost if it leaves early
+    is_withdrawn: bool = False  # its owner deleted it while it waited
     obstacle: str = ""  # what it was last told while it waited
 
     @property
@@ -42,6 +43,7 @@ def seconds_waited(stays: Iterable[Stay], end: float) -> dict[str, float]:
     waits: dict[str, float] = {}
     for stay in stays:
         if not stay.pod.spec.node_name:
-            until = end if stay.started is None else stay.started
+            until = stay.ended if stay.is_withdrawn else stay.started
+            until = end if until is None else until
             waits[stay.pod.key] = waits.get(stay.pod.key, 0.0) + max(until - stay.arrived, 0.0)
     return waits

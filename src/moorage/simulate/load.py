@@ -27,6 +27,7 @@ from moorage.simulate.kinds import (
 from moorage.simulate.manifests import Body, Manifest, read_manifests
 from moorage.simulate.names import generated_names
 from moorage.simulate.native_groups import NATIVE_KINDS, as_served, note_missing_groups
+from moorage.simulate.recordings.playback import Playback
 from moorage.simulate.sharing import PLUGIN_FOR, date_new_quotas, note_problems
 from moorage.simulate.shoots import GARDEN_KINDS, without_other_config_maps
 from moorage.simulate.snapshots import read_snapshots
@@ -85,6 +86,7 @@ class Scenario:
     not_simulated: Sequence[OtherWorkload] = ()
     forbidden: Collection[str] = ()  # the resources that a snapshot's taker could not list
     submissions: Submissions = field(default_factory=Submissions)  # their pods are not in `pods`
+    playback: Playback | None = None  # if a recording is replayed
 
 
 def load_scenario(
@@ -122,7 +124,7 @@ def load_scenario(
     for namespace in dict.fromkeys(manifest.namespace for manifest in manifests):
         if namespace:
             world.add(Manifest(NAMESPACE, {"metadata": {"name": namespace}}, ""))
-    settled = frozenset(manifest.uid for manifest in snapshots.manifests)
+    settled = snapshots.settled
     origins = _origins_in_order(world, manifests)
     pods = [
         pod if pod.metadata.uid in settled else with_generated_claims(world, pod)
@@ -144,12 +146,20 @@ def load_scenario(
     submissions = submit(world, traces, volcano_name)
     objects = {kind: list(by_key.values()) for kind, by_key in world.objects.items()}
     garden = [each for each in accepted if each.kind in GARDEN_KINDS]
-    start = max(start, snapshots.taken_at or 0)
+    start = snapshots.playback.start if snapshots.playback else max(start, snapshots.taken_at or 0)
     late_pods = frozenset(key for key, origin in origins.items() if origin in late)
     missing = without_their_pods(others, manifests, _CONTROLLERS)
     rest = origins, late_pods, missing, snapshots.forbidden
     return Scenario(
-        objects, pods, garden, start, settled, manifests, *rest, submissions=submissions
+        objects,
+        pods,
+        garden,
+        start,
+        settled,
+        manifests,
+        *rest,
+        submissions=submissions,
+        playback=snapshots.playback,
     )
 
 

@@ -33,6 +33,7 @@ class Manifest:
     body: Body
     place: str
     settled: bool = False  # from a snapshot: to be neither completed nor acted on
+    decoded: Any = None  # from a recording, whose pods share their parts
 
     @property
     def metadata(self) -> Body:
@@ -84,6 +85,8 @@ class Manifest:
         return ": ".join(part for part in parts if part)
 
     def convert(self, model: type[T], findings: Findings) -> T | None:
+        if isinstance(self.decoded, model):
+            return self.decoded
         try:
             return msgspec.convert(self.body, model)
         except msgspec.ValidationError:

@@ -1,7 +1,7 @@
 """From a run's history to its metrics, and to the figures that the page draws."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,9 +48,13 @@ def measure(
     *,
     seconds: float | None,
     evictions: int,
+    absences: Mapping[str, float],
 ) -> Measures:
     """`seconds` is the length of a replay. Without one, only the final state counts."""
     stays = _Stays(history, nodes, np.array(in_use, np.bool_), tenants)
+    if absences and seconds:  # a node counts for as long as it was there
+        there = 1 - np.array([absences.get(node.key, 0.0) for node in nodes]) / seconds
+        stays.capacity = (there * stays.in_use) @ stays.allocatable
     requested, busiest_at = {END: stays.requested_at(np.inf)}, 0.0
     lost = np.zeros(len(stays.resources))
     if seconds is not None and seconds >= _SHORTEST_REPLAY:
@@ -103,7 +107,8 @@ def _waits(history: Sequence[Stay], seconds: float) -> tuple[Waits | None, froze
     waited = seconds_waited(history, seconds)
     if (waits := waits_of(waited.values())) is None:
         return None, frozenset()
-    unending = {key: np.inf for key, stay in last_stays(history).items() if stay.started is None}
+    last = last_stays(history).items()
+    unending = {key: np.inf for key, s in last if s.started is None and not s.is_withdrawn}
     at_worst = waits_of((waited | unending).values())
     names = waits.__struct_fields__
     return waits, frozenset(n for n in names if getattr(at_worst, n) > getattr(waits, n))

@@ -33,6 +33,7 @@ class Outcome:
     standings: Standings | None = None  # if scheduler.volcano is on
     returned: set[str] = field(default_factory=set)  # made again after an eviction or a drain
     gone: set[str] = field(default_factory=set)  # finished, or deleted for good
+    absences: dict[str, float] = field(default_factory=dict)  # seconds, of a recording's nodes
     history: list[Stay] = field(default_factory=list)
     answers: Answers = field(default_factory=Answers)
     measures: Measures | None = None

@@ -33,6 +33,7 @@ from moorage.simulate.findings import Findings
 from moorage.simulate.load import load_scenario
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.progress import Progress
+from moorage.simulate.recordings.opening import open_recordings
 from moorage.simulate.shoots import place_shoots
 from moorage.simulate.simulation import Simulation
 from moorage.simulate.snapshots import features_for, leave_others_pods
@@ -92,7 +93,8 @@ def simulate_files(
     histories = [path for path in paths if is_trace(path)]
     if histories and not questions.replay:
         raise UserError(f"{histories[0]}: is a history of jobs; add --replay")
-    documents = list(read_documents((p for p in paths if not is_trace(p)), findings.error))
+    read = read_documents((p for p in paths if not is_trace(p)), findings.error)
+    documents = open_recordings(read, findings, replay=questions.replay)
     traces = read_traces(histories, findings) if histories else []
     if not configs:
         everything = [*documents, *questions.added, *questions.how_many]
@@ -170,7 +172,8 @@ def simulate(
         traces=traces,
         volcano_name=volcano.scheduler_names[0] if volcano else "",
     )
-    leave_others_pods(engine, configuration.scheduler, scenario.pods, scenario.settled, findings)
+    saved = scenario.pods, scenario.settled, scenario.playback
+    leave_others_pods(engine, configuration.scheduler, *saved, findings)
     engine.cluster.index(Budgets).are_known = repr(DISRUPTION_BUDGET) not in scenario.forbidden
     clock.start = scenario.start or starting_time(chain(scenario.pods, *scenario.objects.values()))
     engine.cluster.shared(Handle).on_notice = partial(findings.note, "the scheduler warns")

@@ -19,6 +19,7 @@ from moorage.files.documents import Document
 from moorage.simulate.findings import Findings
 from moorage.simulate.manifests import Manifest
 from moorage.simulate.native_groups import version_written_for
+from moorage.simulate.recordings.playback import Playback, Recorded
 from moorage.simulate.validation.devices import quantities_in
 from moorage.snapshot.format import Snapshot, decode_snapshot, is_snapshot
 
@@ -28,6 +29,13 @@ class Snapshots:
     manifests: list[Manifest] = field(default_factory=list)
     taken_at: float | None = None  # the latest, in Unix time
     forbidden: set[str] = field(default_factory=set)  # resources that a taker could not list
+    playback: Playback | None = None
+
+    @property
+    def settled(self) -> frozenset[str]:
+        """The UIDs of the objects that no controller is to act on."""
+        uids = frozenset(manifest.uid for manifest in self.manifests)
+        return uids - self.playback.unsettled if self.playback else uids
 
 
 def features_for(
@@ -58,7 +66,10 @@ def read_snapshots(
         except (ValueError, OverflowError):
             findings.error(f"{document.source}: takenAt: write a time like 2026-01-31T09:00:00Z")
         else:
-            found.manifests += _manifests(snapshot, document.source, kinds, findings)
+            found.manifests += _manifests(snapshot, document, kinds, findings)
+            if isinstance(document, Recorded):
+                found.manifests += _recorded_pods(document, findings)
+                found.playback = document.playback
             found.forbidden.update(snapshot.forbidden)
             for resource in snapshot.forbidden:
                 findings.note("the snapshot lacks kinds that its taker could not list", resource)
@@ -66,7 +77,7 @@ def read_snapshots(
 
 
 def _manifests(
-    snapshot: Snapshot, source: str, kinds: Collection[Kind[Any]], findings: Findings
+    snapshot: Snapshot, document: Document, kinds: Collection[Kind[Any]], findings: Findings
 ) -> Iterator[Manifest]:
     by_type = {(kind.api_version, kind.name): kind for kind in kinds}
     versions = {ALPHA_NATIVE_GROUP, NATIVE_GROUP}
@@ -76,11 +87,30 @@ def _manifests(
         kind = by_type.get((objects.api_version, objects.kind))
         for index, body in enumerate(objects.items if kind else ()):
             assert kind is not None
-            place, metadata = f"{source}: lists[{number}].items[{index}]", body.get("metadata")
+            place, metadata = _place(document, number, index), body.get("metadata")
             if not isinstance(metadata, dict) or not metadata.get("name"):
                 findings.error(f"{place}: metadata.name: is missing; take the snapshot again")
             elif _is_sound(manifest := Manifest(kind, body, place, settled=True), findings):
                 yield manifest
+
+
+def _place(document: Document, number: int, index: int) -> str:
+    if isinstance(document, Recorded):
+        return f"{document.source}:{document.lines[number][index]}"
+    return f"{document.source}: lists[{number}].items[{index}]"
+
+
+def _recorded_pods(document: Recorded, findings: Findings) -> Iterator[Manifest]:
+    """Its changes are checked too. A spec that pods share is checked once."""
+    for change in document.playback.changes if document.playback else ():
+        if change.manifest:
+            _is_sound(change.manifest, findings)
+    verdicts: dict[int, bool] = {}
+    for manifest in document.pods:
+        if (spec := id(manifest.decoded.spec)) not in verdicts or manifest.decoded.status.phase:
+            verdicts[spec] = _is_sound(manifest, findings)
+        if verdicts[spec]:
+            yield manifest
 
 
 def _is_sound(manifest: Manifest, findings: Findings) -> bool:
@@ -117,10 +147,15 @@ def leave_others_pods(
     settings: SchedulerSettings,
     pods: list[Pod],
     settled: Collection[str],
+    playback: Playback | None,
     findings: Findings,
 ) -> None:
-    """Where the configured scheduler is at work, it neither places nor evicts another's pods."""
-    saved = [pod for pod in pods if pod.metadata.uid in settled]
+    """Where the configured scheduler is at work, it neither places nor evicts another's pods.
+
+    In a recording's replay it does place them, or the room that they took would seem free.
+    """
+    recorded = playback.pods if playback else ()
+    saved = [pod for pod in pods if pod.metadata.uid in settled or pod.key in recorded]
     names = {pod.spec.scheduler_name for pod in saved}
     others = names - engine.profiles.keys()
     if others == names:
@@ -130,6 +165,8 @@ def leave_others_pods(
     if not settings.evict_foreign_pods:
         engine.spare_pods_of(others)
     left = {p.key: p for p in saved if p.spec.scheduler_name in others and not p.spec.node_name}
+    for key in [key for key in left if key in recorded]:
+        findings.note("moorage also places the pods that name", left.pop(key).spec.scheduler_name)
     for key, pod in left.items():
         findings.note(f'pods are left to the scheduler "{pod.spec.scheduler_name}"', key)
     pods[:] = [pod for pod in pods if pod.key not in left]

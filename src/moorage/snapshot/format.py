@@ -1,6 +1,6 @@
 """The file's format. Every version that was ever written must stay readable."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -21,10 +21,10 @@ class Gap(msgspec.Struct):
     """A kind that could not be listed."""
 
     resource: str
-    reason: str  # Forbidden or NotServed
+    reason: str  # Forbidden or NotServed; in a recording also NotWatched
 
 
-class Snapshot(msgspec.Struct, rename="camel", kw_only=True):
+class Heading(msgspec.Struct, rename="camel", kw_only=True):
     """Unknown keys are ignored, so a key can be added without a new version."""
 
     api_version: str = API_VERSION
@@ -35,33 +35,48 @@ class Snapshot(msgspec.Struct, rename="camel", kw_only=True):
     kubernetes: str = ""
     emulated_version: str = ""  # if the server behaves as an older one
     missing: list[Gap] = []
-    lists: list[ObjectList]
 
     @property
     def forbidden(self) -> list[str]:
         return [gap.resource for gap in self.missing if gap.reason == "Forbidden"]
 
 
+class Snapshot(Heading, kw_only=True):
+    lists: list[ObjectList]
+
+
+H = TypeVar("H", bound=Heading)
+
+
 def is_snapshot(value: Any) -> bool:
+    return has_kind(value, KIND)
+
+
+def has_kind(value: Any, kind: str) -> bool:
     """Other projects have a kind of this name too."""
-    if not isinstance(value, dict) or value.get("kind") != KIND:
+    if not isinstance(value, dict) or value.get("kind") != kind:
         return False
     return str(value.get("apiVersion")).startswith("moorage/")
 
 
 def decode_snapshot(document: Document) -> Snapshot:
     """Raises `UserError`."""
-    version, again = document.value.get("version"), "take the snapshot again"
+    return decode_versioned(document, Snapshot, VERSION, "take the snapshot again")
+
+
+def decode_versioned(document: Document, model: type[H], newest: int, again: str) -> H:
+    """Raises `UserError`, with `again` as the fix."""
+    version, noun = document.value.get("version"), model.__name__.lower()
     if type(version) is not int or version < 1:
-        raise UserError(f"{document.source}: version: expected a number such as {VERSION}; {again}")
-    if version > VERSION:
+        raise UserError(f"{document.source}: version: expected a number such as {newest}; {again}")
+    if version > newest:
         raise UserError(
-            f"{document.source}: version: this snapshot has version {version}, and this moorage "
-            f"reads up to {VERSION}; upgrade moorage"
+            f"{document.source}: version: this {noun} has version {version}, and this moorage "
+            f"reads up to {newest}; upgrade moorage"
         )
     try:
-        return msgspec.convert(document.value, Snapshot)
+        return msgspec.convert(document.value, model)
     except msgspec.ValidationError as error:
-        field, message = next(iter(find_faults(document.value, Snapshot)), ("", str(error)))
+        field, message = next(iter(find_faults(document.value, model)), ("", str(error)))
         parts = (document.source, field, f"{message}; or {again}")
         raise UserError(": ".join(filter(None, parts))) from None

@@ -24,9 +24,7 @@ def check_target(path: Path) -> None:
 def save(snapshot: Snapshot, path: Path) -> None:
     """A file that is there stays as it is until the new one is complete."""
     check_target(path)
-    data, target = encode(snapshot), path.resolve()
-    if path.suffix.lower() == ".gz":
-        data = gzip.compress(data, compresslevel=6)
+    data, target = packed(encode(snapshot), path), path.resolve()
     try:
         descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=".snapshot-")  # mode 0600
         try:
@@ -38,5 +36,13 @@ def save(snapshot: Snapshot, path: Path) -> None:
         finally:
             Path(draft).unlink(missing_ok=True)
     except OSError as error:
-        why = (error.strerror or "it failed").lower()
-        raise UserError(f"cannot write {path}: {why}; choose another place") from None
+        raise cannot_write(path, error) from None
+
+
+def packed(data: bytes, path: Path) -> bytes:
+    return gzip.compress(data, compresslevel=6) if path.suffix.lower() == ".gz" else data
+
+
+def cannot_write(path: Path, error: OSError) -> UserError:
+    why = (error.strerror or "it failed").lower()
+    return UserError(f"cannot write {path}: {why}; choose another place")

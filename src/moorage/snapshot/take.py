@@ -3,14 +3,14 @@
 import asyncio
 import glob
 import time
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Awaitable, Iterable
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 from moorage import __version__
 from moorage.api.meta import Kind, format_time
-from moorage.api.pod import POD
+from moorage.api.pod import POD, Pod
 from moorage.api.pod_group import GROUP_ANNOTATION, group_of
 from moorage.api.versions import GATES, NEWEST, Features, Version
 from moorage.config.engine import build_engine
@@ -24,47 +24,60 @@ from moorage.kube.errors import Forbidden, KubeError, NotFound
 from moorage.snapshot.format import Gap, ObjectList, Snapshot
 from moorage.snapshot.scrub import Scrubber
 
+T = TypeVar("T")
+
+
+class Scope(NamedTuple):
+    """What to read of a cluster, and what to keep of it."""
+
+    kinds: list[Kind[Any]]
+    scrub: Scrubber
+    heading: dict[str, Any]  # the fields of a `Heading` that say who read which server
+
 
 def snapshot_of(
     connection: Connection, settings: SchedulerSettings, keep_annotations: Iterable[str] = ()
 ) -> Snapshot:
     async def take() -> Snapshot:
-        async with Client(connection, user_agent=f"moorage/v{__version__}") as client:
+        async with client_for(connection) as client:
             return await take_snapshot(client, settings, keep_annotations)
 
     return asyncio.run(take())
+
+
+def client_for(connection: Connection) -> Client:
+    return Client(connection, user_agent=f"moorage/v{__version__}")
 
 
 async def take_snapshot(
     client: Client, settings: SchedulerSettings, keep_annotations: Iterable[str] = ()
 ) -> Snapshot:
     """Raises `UserError`."""
+    kinds, scrub, heading = await scope_of(client, settings, keep_annotations)
+    snapshot = Snapshot(taken_at=format_time(time.time()), lists=[], **heading)
+    # Pods go first, so that what a pod names is there unless it has been deleted since.
+    for kind in sorted(kinds, key=lambda kind: kind is not POD):
+        found = await unless_missing(client, kind, client.list(kind))
+        if isinstance(found, Gap):
+            snapshot.missing.append(found)
+        else:
+            items = filter(still_counts, found) if kind is POD else found
+            snapshot.lists.append(ObjectList(kind.api_version, kind.name, list(map(scrub, items))))
+    return snapshot
+
+
+async def scope_of(
+    client: Client, settings: SchedulerSettings, keep_annotations: Iterable[str]
+) -> Scope:
     server = await client.check_reachable()
     release = server.release
     # With every gate on, so that the file serves whichever are set when it is read.
     features = Features.of(release or NEWEST, dict.fromkeys(GATES, True))
     kinds, annotations = _inputs(settings, features)
-    scrub = Scrubber([*map(glob.escape, annotations), *keep_annotations])
-    snapshot = Snapshot(
-        taken_at=format_time(time.time()),
-        taken_by=f"moorage {__version__}",
-        kubernetes=server.git_version,
-        emulated_version=""
-        if release in (None, Version.parse(server.git_version))
-        else str(release),
-        lists=[],
-    )
-    # Pods go first, so that what a pod names is there unless it has been deleted since.
-    for kind in sorted(kinds, key=lambda kind: kind is not POD):
-        try:
-            found = await _list(client, kind)
-        except KubeError as error:
-            raise UserError(f"cannot list {kind!r}: {error}; try again") from None
-        if isinstance(found, Gap):
-            snapshot.missing.append(found)
-        else:
-            snapshot.lists.append(ObjectList(kind.api_version, kind.name, list(map(scrub, found))))
-    return snapshot
+    heading = {"taken_by": f"moorage {__version__}", "kubernetes": server.git_version}
+    if release not in (None, Version.parse(server.git_version)):
+        heading["emulated_version"] = str(release)
+    return Scope(kinds, Scrubber([*map(glob.escape, annotations), *keep_annotations]), heading)
 
 
 def _inputs(settings: SchedulerSettings, features: Features) -> tuple[list[Kind[Any]], set[str]]:
@@ -79,21 +92,25 @@ def _inputs(settings: SchedulerSettings, features: Features) -> tuple[list[Kind[
     return list(kinds), cluster.shaping_annotations | cluster.filtering_annotations
 
 
-async def _list(client: Client, kind: Kind[Any]) -> list[Any] | Gap:
+async def unless_missing(client: Client, kind: Kind[Any], listing: Awaitable[T]) -> T | Gap:
+    """Raises `UserError`."""
     try:
-        items = await client.list(kind)
-    except NotFound:
-        return Gap(repr(kind), "NotServed")
-    except Forbidden:  # authorisation comes before routing, so this may hide a kind's absence
-        return Gap(repr(kind), "Forbidden" if await is_served(client, kind) else "NotServed")
-    if kind is POD:  # one that has finished counts only towards its gang
-        return [
-            pod
-            for pod in items
-            if not pod.finished
-            or GROUP_ANNOTATION in pod.metadata.annotations
-            or group_of(pod.metadata)
-            or pod.spec.scheduling_group
-            or pod.spec.workload_ref
-        ]
-    return items
+        try:
+            return await listing
+        except NotFound:
+            return Gap(repr(kind), "NotServed")
+        except Forbidden:  # authorisation comes before routing, so this may hide a kind's absence
+            return Gap(repr(kind), "Forbidden" if await is_served(client, kind) else "NotServed")
+    except KubeError as error:
+        raise UserError(f"cannot list {kind!r}: {error}; try again") from None
+
+
+def still_counts(pod: Pod) -> bool:
+    """One that has finished counts only towards its gang."""
+    return bool(
+        not pod.finished
+        or GROUP_ANNOTATION in pod.metadata.annotations
+        or group_of(pod.metadata)
+        or pod.spec.scheduling_group
+        or pod.spec.workload_ref
+    )

@@ -17,13 +17,13 @@ from moorage.simulate.simulation import Simulation
 
 def cordon(simulation: Simulation, nodes: Sequence[Node]) -> None:
     engine = simulation.engine
-    for profile in engine.profiles.values() if nodes else ():
-        profile.filters = [Drained(nodes, engine.cluster, belongs_to_its_node), *profile.filters]
     for node in nodes:
         taints = tuple(dict.fromkeys((*node.spec.taints, CORDON)))
         cordoned = replace(node, spec=replace(node.spec, unschedulable=True, taints=taints))
         engine.observe(NODE, node, cordoned)
         simulation.drained.add(node.key)
+    for profile in engine.profiles.values() if nodes else ():
+        profile.filters = [Drained(nodes, engine.cluster, belongs_to_its_node), *profile.filters]
 
 
 def evict_pods(simulation: Simulation) -> dict[str, Blocked]:

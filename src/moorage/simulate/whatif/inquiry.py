@@ -89,7 +89,13 @@ def _measure(
 ) -> None:
     history, evictions = outcome.history, len(outcome.evictions)
     measures = measure(
-        history, outcome.nodes, in_use, tenants, seconds=seconds, evictions=evictions
+        history,
+        outcome.nodes,
+        in_use,
+        tenants,
+        seconds=seconds,
+        evictions=evictions,
+        absences=outcome.absences,
     )
     outcome.measures, outcome.answers.metrics = measures, measures.metrics
 

@@ -11,6 +11,7 @@ from moorage.simulate.clock import LONGEST_SECONDS
 from moorage.simulate.history import Stay, last_stays, seconds_waited
 from moorage.simulate.job_times import job_times
 from moorage.simulate.simulation import Simulation
+from moorage.simulate.whatif.recorded_changes import Changes
 from moorage.simulate.whatif.timetable import ARRIVES_AFTER, RUNS_FOR, Timetable
 from moorage.simulate.wording import duration
 
@@ -23,7 +24,9 @@ class Player:
         self._simulation = simulation
         self._clock = simulation.clock
         self._table = table
-        self._until = until
+        playback = simulation.scenario.playback  # nothing is known past a recording's end
+        self._until = playback.seconds if playback and until is None else until
+        self._changes = Changes(simulation)
         coming = (pod for pod in simulation.scenario.pods if pod.key in table.arrivals)
         self._coming = deque(sorted(coming, key=lambda pod: table.arrivals[pod.key]))
         self._jobs = deque(simulation.scenario.submissions.jobs)
@@ -33,12 +36,14 @@ class Player:
         self._clock.start = table.start
         simulation.is_timed = simulation.remakes_pods = True
         simulation.on_start, simulation.describe = self._plan_ending, self._describe
-        if not (simulation.scenario.submissions or table.durations or any(table.arrivals.values())):
+        has_history = simulation.scenario.submissions or playback
+        if not (has_history or table.durations or any(table.arrivals.values())):
             fix = f"annotate pods or workloads with {ARRIVES_AFTER} and {RUNS_FOR}"
             simulation.findings.note("no pod arrives late or finishes", fix)
 
     def begin(self, held_back: Collection[str]) -> None:
         """Bring in the pods that are there at time zero, except those with these keys."""
+        self._changes.change_objects()
         waiting, self._coming = self._coming, deque()
         for pod in waiting:
             if self._table.arrivals[pod.key] or pod.key in held_back:
@@ -58,6 +63,7 @@ class Player:
         times = (time for stay in history for time in (stay.arrived, stay.started, stay.ended))
         end = max(filter(None, (*times, self._until)), default=0.0)
         self._clock.now = max(self._clock.now, end)
+        self._changes.close()
         waits = seconds_waited(history, end)
         arrivals = {stay.pod.key: stay.arrived for stay in reversed(history)}
         pods = {
@@ -80,18 +86,21 @@ class Player:
             if stay.ended is None:
                 self._simulation.finish(stay)
                 self._last_event = now
+        self._changes.change_objects()
         while self._coming and arrivals[self._coming[0].key] <= now:
             self._simulation.arrive(self._coming.popleft())
             self._last_event = now
         while self._jobs and self._jobs[0].arrives <= now:
             self._simulation.submit(self._jobs.popleft())
             self._last_event = now
+        self._changes.delete_pods()
 
     def _next_time(self) -> float | None:
         engine = self._simulation.engine
         while self._endings and self._endings[0][2].ended is not None:
             heapq.heappop(self._endings)
         times = [self._endings[0][0]] if self._endings else []
+        times += self._changes.next_times()
         if self._coming:
             times.append(self._table.arrivals[self._coming[0].key])
         if self._jobs:

@@ -37,7 +37,8 @@ def read_timetable(scenario: Scenario, findings: Findings, start: float) -> Time
         Timetable(start if scenario.settled else scenario.submissions.start or start),
         {},
     )
-    for pod in scenario.pods:
+    recorded = scenario.playback.pods if scenario.playback else ()
+    for pod in (pod for pod in scenario.pods if pod.key not in recorded):
         origin = scenario.origins[pod.key]
         owner = workloads.get(origin.owner) if origin.kind is POD else None
         sources = [origin, owner] if owner else [origin]
@@ -53,6 +54,10 @@ def read_timetable(scenario: Scenario, findings: Findings, start: float) -> Time
         if after is None and stamp:
             created[pod.key] = _time(stamp, origin, "metadata.creationTimestamp", findings)
     _date(table, created, scenario, findings)
+    if playback := scenario.playback:
+        table.arrivals |= playback.arrivals
+        table.durations |= playback.durations
+        table.head_starts |= playback.head_starts
     findings.raise_errors()
     return table
 

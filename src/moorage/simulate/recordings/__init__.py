@@ -1,0 +1,1 @@
+"""What `moorage record` wrote, as input."""

@@ -1,0 +1,1 @@
+"""What a cluster did over a period, as a file."""
