@@ -73,6 +73,7 @@ class JobTimes(Answer, frozen=True):
     finished: float | None
     waited: float  # with no pod on a node
     ran: float  # less the runs that were lost
+    is_waiting: bool  # at the end
 
 
 class Replay(Answer, frozen=True):
@@ -90,6 +91,36 @@ class Waits(Answer, frozen=True):
     longest: float
 
 
+class SomeJobs(Answer, frozen=True):
+    count: int
+    waiting: int  # at the end, so that `waits` would still rise
+    waits: Waits
+    bounded_slowdown: float | None  # the mean, of those that finished
+
+
+class JobWaits(Answer, frozen=True):
+    all: SomeJobs
+    by_team: dict[str, SomeJobs]
+    by_size: dict[str, SomeJobs]  # smallest first
+
+
+class Hours(Answer, frozen=True):
+    unit: str  # GPU or CPU
+    useful: float
+    idle: float
+    lost: float
+
+
+class Timeline(Answer, frozen=True):
+    """The means in each step."""
+
+    unit: str
+    step_seconds: float
+    running: list[float]
+    waiting: list[float]
+    idle: list[float]
+
+
 class Metrics(Answer, frozen=True):
     utilisation: dict[str, float]
     stranded_gpus: float | None
@@ -100,6 +131,9 @@ class Metrics(Answer, frozen=True):
     never_started: int
     lost_work: dict[str, float] | None  # in the unit of `utilisation`
     seconds: float | None  # that the means and waits cover
+    jobs: JobWaits | None = None
+    hours: Hours | None = None
+    timeline: Timeline | None = None
 
 
 class Answers(msgspec.Struct, rename="camel", omit_defaults=True):

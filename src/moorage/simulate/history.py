@@ -2,9 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from moorage.api.pod import Pod
 from moorage.api.requests import Amounts
+
+
+class Absence(NamedTuple):
+    """A time for which a node of a recording was not there."""
+
+    node: str
+    since: float
+    until: float
 
 
 @dataclass(slots=True, eq=False)

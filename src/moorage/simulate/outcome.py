@@ -8,8 +8,8 @@ from moorage.api.node import Node
 from moorage.api.pod import Pod
 from moorage.api.versions import NEWEST, Features
 from moorage.simulate.answers import Answers
-from moorage.simulate.history import Stay
-from moorage.simulate.measure import Measures
+from moorage.simulate.history import Absence, Stay
+from moorage.simulate.measures.measure import Measures
 from moorage.simulate.shoots import ShootOutcome
 from moorage.simulate.volcano.standing import Standings
 
@@ -33,10 +33,11 @@ class Outcome:
     standings: Standings | None = None  # if scheduler.volcano is on
     returned: set[str] = field(default_factory=set)  # made again after an eviction or a drain
     gone: set[str] = field(default_factory=set)  # finished, or deleted for good
-    absences: dict[str, float] = field(default_factory=dict)  # seconds, of a recording's nodes
+    absences: list[Absence] = field(default_factory=list)
     history: list[Stay] = field(default_factory=list)
     answers: Answers = field(default_factory=Answers)
     measures: Measures | None = None
+    has_histories: bool = False  # pods were made of jobs, and their names tell the reader little
     features: Features = field(default_factory=lambda: Features.of(NEWEST))
 
     @property

@@ -21,7 +21,7 @@ def print_runs(runs: Sequence[Run], seed: int | None, *, complete: bool) -> None
     for run in runs if complete else ():
         _print(Text.styled(printable(f"== {run.config}"), "bold"))
         _print(_report_on(run.outcome, complete), end="\n\n")
-    _print(comparison_report(runs, seed))
+    _print(comparison_report(runs, seed, complete=complete))
 
 
 def _print(text: Text, end: str = "\n") -> None:

@@ -39,9 +39,10 @@ def report(outcome: Outcome, *, complete: bool = False) -> Text:
     """With `complete`, list every pod and node."""
     limit = None if complete else MAX_ROWS
     by_pod = complete or len(outcome.placements) <= MAX_ROWS
+    placed = _pod_table if by_pod else _workload_table
     all_left = outcome.gone and len(outcome.gone) == len(outcome.pods)
     sections = [
-        _pod_table(outcome) if by_pod else _workload_table(outcome),
+        Text() if outcome.has_histories and not complete else placed(outcome),
         Text() if all_left else node_table(outcome, limit),
         *(_queue_tables(outcome.standings, limit) if outcome.standings else ()),
         _eviction_table(outcome, limit),

@@ -44,6 +44,7 @@ class Simulation(Driver):
         progress: Progress,
     ) -> None:
         outcome = Outcome(scenario.objects[NODE], {}, features=engine.cluster.features)
+        outcome.has_histories = bool(scenario.submissions)
         super().__init__(engine, VirtualStorage(engine, findings), outcome)
         self.scenario = scenario
         self.clock = clock

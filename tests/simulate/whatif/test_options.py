@@ -21,6 +21,10 @@ def test_json_gains_a_key_for_each_question():
     options = ["--add-nodes=a=1", "--drain=a", f"--add={extra}", f"--how-many={extra}", "--replay"]
     result = outcome([node("a"), pod("bare", nodeName="a")], *options)
     assert "Insufficient cpu" in result["howMany"].pop("stoppedBy")
+    timeline = result["metrics"].pop("timeline")
+    assert (timeline["stepSeconds"], timeline["running"]) == (1, [0] * 60 + [1] * 60)
+    waits = {"mean": 0, "median": 0, "p95": 0, "longest": 0}
+    job = {"count": 1, "waiting": 0, "waits": waits, "boundedSlowdown": 1}
     assert result == {
         "placements": {"default/extra": "a-new-1"},
         "unschedulable": {},
@@ -39,14 +43,16 @@ def test_json_gains_a_key_for_each_question():
             },
             "jobs": {
                 "Pod default/extra": {"team": "default", "gpus": 0, "cpus": 1, "arrived": 60}
-                | {"started": 60, "finished": 120, "waited": 0, "ran": 60}
+                | {"started": 60, "finished": 120, "waited": 0, "ran": 60, "isWaiting": False}
             },
             "tooLarge": {},
         },
         "metrics": {
             "utilisation": {"cpu": 0.125, "memory": 0},
             "strandedGpus": None,
-            "waits": {"mean": 0, "median": 0, "p95": 0, "longest": 0},
+            "waits": waits,
+            "jobs": {"all": job, "byTeam": {"default": job}, "bySize": {"1 CPU": job}},
+            "hours": {"unit": "CPU", "useful": 0.02, "idle": 0.12, "lost": 0},
             "fairness": None,
             "evictions": 0,
             "served": 1,

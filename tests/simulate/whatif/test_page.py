@@ -72,6 +72,17 @@ def test_shares_are_read_by_keyboard(seen):
     ]
 
 
+def test_a_replay_has_a_timeline_and_the_waits_of_jobs(seen):
+    assert seen["timeline"] == [
+        "On average: 4 running, 0 idle",
+        "On average: 3 waited for",
+        "At 1h59m: 4 running, 0 idle",
+    ]
+    assert [MARKUP, "best>1h", ">2h"] in seen["jobs"]
+    assert {"Mean wait by team", "Mean wait by size", "5-8 CPUs"} < {row[0] for row in seen["jobs"]}
+    assert {"timeline-section", "jobs-section"} < set(seen["hidden"])
+
+
 def test_five_thousand_nodes_fit_on_a_screen(seen):
     assert seen["cells"] == 5000
     assert seen["cellWidth"] >= 8

@@ -3,6 +3,7 @@
   const all = (page, selector) => [...page.document.querySelectorAll(selector)];
   const one = (page, selector) => page.document.querySelector(selector);
   const texts = (page, selector) => all(page, selector).map((each) => each.textContent);
+  const rows = (page, selector) => all(page, selector).map((row) => [...row.cells].map((cell) => cell.textContent));
   const set = (page, selector, property, value) => {
     one(page, selector)[property] = value;
     one(page, selector).dispatchEvent(new page.Event("input"));
@@ -17,7 +18,8 @@
     configurations: texts(small, "#run option"),
     tenants: texts(small, "#shares h3"),
     smallCause: texts(small, "#pending summary")[0],
-    comparison: all(small, "tbody tr").map((row) => [...row.cells].map((cell) => cell.textContent)),
+    comparison: rows(small, "#figures tbody tr"),
+    jobs: rows(small, "#jobs tr"),
     tiles: { busiest: texts(small, ".cell") },
     cells: all(large, ".cell").length,
     cellWidth: one(large, ".cell").offsetWidth,
@@ -35,8 +37,12 @@
   seen.tiles.end = texts(small, ".cell");
   seen.shareCaptions = ["Home", "End"].map((key) => {
     press(small, "#shares svg", key);
-    return texts(small, "figcaption")[0];
+    return texts(small, "#shares figcaption")[0];
   });
+  seen.timeline = texts(small, "#timeline figcaption");
+  press(small, "#timeline svg", "End");
+  seen.timeline.push(texts(small, "#timeline figcaption")[0]);
+  seen.hidden = all(large, "section[hidden]").map((section) => section.id);
 
   press(large, "#map", "Home");
   seen.firstReadout = texts(large, "#node-readout")[0];

@@ -234,6 +234,8 @@ def test_nodes_come_change_and_go_as_they_did_and_evict_nothing(play):
     assert "1 node will come or go" in played.notes
     used, there = 1 * (430 - 130), 2 * (430 - 100)
     assert played.outcome.answers.metrics.utilisation["cpu"] == round(used / there, 4)
+    idle = played.outcome.answers.metrics.timeline.idle
+    assert (idle[0], max(idle), idle[-1]) == (0, 2, 0)
 
 
 @pytest.mark.parametrize("question", ["drain", "remove_nodes"])

@@ -14,7 +14,7 @@ from moorage.errors import UserError
 from moorage.simulate.page.data import page_data
 from moorage.simulate.whatif.comparison import Run
 
-_SCRIPTS = ("elements.js", "heat_map.js", "shares.js", "page.js")
+_SCRIPTS = ("elements.js", "heat_map.js", "chart.js", "shares.js", "timeline.js", "page.js")
 
 
 def check_destination(path: Path) -> None:

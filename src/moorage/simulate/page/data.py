@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from moorage.api.node import Node
-from moorage.simulate.measure import BUSIEST, END, MEAN, STEPS, Floats, Measures
+from moorage.simulate.measures.measure import BUSIEST, END, MEAN, STEPS, Measures
+from moorage.simulate.measures.stays import Floats
 from moorage.simulate.page.causes import group_by_cause
 from moorage.simulate.report import summary
 from moorage.simulate.whatif.comparison import Run, rows_of
+from moorage.simulate.whatif.job_tables import job_tables
 from moorage.simulate.whatif.text import sentences
 from moorage.simulate.wording import duration
 
@@ -26,6 +28,7 @@ def page_data(runs: Sequence[Run], seed: int | None) -> dict[str, object]:
         "nodes": [node.key for node in nodes],
         "labels": _labels(nodes),
         "rows": rows_of([run.outcome for run in runs]),
+        "jobTables": job_tables(runs),
         "runs": [_run(run) for run in runs],
     }
 
@@ -50,6 +53,7 @@ def _run(run: Run) -> dict[str, object]:
             for name, amounts in measures.requested.items()
         ],
         "shares": _shares(measures),
+        "timeline": measures.metrics.timeline,
         "pending": group_by_cause((outcome.pods[k], m) for k, m in outcome.unschedulable.items()),
         "waited": group_by_cause(waited.values()) if outcome.answers.replay else [],
     }

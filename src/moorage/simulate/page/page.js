@@ -1,13 +1,22 @@
 
 const MOST_CAUSES = 100;
 
-function comparison() {
+function table(titles, entries) {
   const cell = (text, best) =>
     best ? html("td", { class: "best" }, html("span", {}, "best"), text) : html("td", {}, text);
-  const head = ["Metric", ...data.runs.map((run) => run.name)].map((name) => html("th", { scope: "col" }, name));
-  const rows = data.rows.map((row) =>
+  const head = titles.map((name) => html("th", { scope: "col" }, name));
+  const rows = entries.map((row) =>
     html("tr", {}, html("th", { scope: "row" }, row.label), row.cells.map((text, run) => cell(text, row.best[run]))));
   return html("table", {}, html("thead", {}, html("tr", {}, head)), html("tbody", {}, rows));
+}
+
+const comparison = () => table(["Metric", ...data.runs.map((run) => run.name)], data.rows);
+
+function jobTable({ title, columns, rows, firstRows }) {
+  const part = (own) => html("div", { class: "scrolls" }, table([title, ...columns], own));
+  const rest = rows.slice(firstRows);
+  return html("div", {}, part(rows.slice(0, firstRows)),
+    rest.length ? html("details", {}, html("summary", {}, `${number(rest.length)} more`), part(rest)) : []);
 }
 
 const figures = () => html("dl", { class: "figures" },
@@ -35,6 +44,7 @@ function drawRun() {
   show("sentences", [html("p", {}, whose, first), ...others.map((sentence) => html("p", {}, sentence))]);
   heatMap();
   shares();
+  timeline();
   show("pending", causes(run.pending));
   show("waited", causes(run.waited));
   byId("waited-section").hidden = !run.waited.length;
@@ -44,6 +54,8 @@ show("scope", [counted(data.nodes.length, "node") + (data.seed === null ? "" : `
 offer("run", data.runs.map((run) => run.name));
 byId("run-choice").hidden = data.runs.length < 2;
 show("figures", [data.runs.length > 1 ? comparison() : figures()]);
+show("jobs", data.jobTables.map(jobTable));
+byId("jobs-section").hidden = !data.jobTables.length;
 byId("run").addEventListener("input", drawRun);
 byId("theme").addEventListener("input", (event) => {
   document.documentElement.dataset.theme = event.target.value;

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import msgspec
 
+from moorage.simulate.answers import Metrics, SomeJobs
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.wording import duration
 
 _MORE, _LESS = -1, 1
+TENTHS = "{:,.1f}".format
 _PERCENT = "{:.1%}".format
 _WAITS = {
     "mean": "Mean wait",
@@ -48,8 +50,7 @@ def _rows(outcomes: Sequence[Outcome]) -> Iterator[Row]:
     measures = [outcome.measures for outcome in outcomes if outcome.measures]
     metrics = [each.metrics for each in measures]
     served = [each.served for each in metrics]
-    # A run that does less has fewer waits, evictions and stranded GPUs, and more room to spare.
-    row = partial(_row, rivals=[count == max(served) for count in served])
+    row = partial(_row, rivals=_rivals(metrics))
     # Every run is asked the same questions, so a row is whole or empty.
     replays = [each.replay for each in answers if each.replay]
     yield _row("Pods placed", list(map(_placed, outcomes)), _MORE)
@@ -66,12 +67,22 @@ def _rows(outcomes: Sequence[Outcome]) -> Iterator[Row]:
     for resource in resources:
         if any(lost := [(each.lost_work or {}).get(resource) for each in metrics]):
             yield row(f"Lost work in {resource}", lost, _LESS, _PERCENT)
-    yield row("Stranded GPUs", [m.stranded_gpus for m in metrics], _LESS, "{:,.1f}".format)
+    yield row("Stranded GPUs", [m.stranded_gpus for m in metrics], _LESS, TENTHS)
     for field, label in _WAITS.items():
         waits = [getattr(m.waits, field) if m.waits else None for m in metrics]
         yield row(
             label, waits, _LESS, duration, open_ended=[field in m.open_waits for m in measures]
         )
+    if len(jobs := [m.jobs.all for m in metrics if m.jobs]) == len(metrics):
+        job_row = partial(row, sign=_LESS, open_ended=[each.waiting > 0 for each in jobs])
+        yield job_row("Mean wait of jobs", [each.waits.mean for each in jobs], show=duration)
+        yield job_row("Longest wait of jobs", [each.waits.longest for each in jobs], show=duration)
+        yield row("Bounded slowdown", [each.bounded_slowdown for each in jobs], _LESS, TENTHS)
+    if len(hours := [m.hours for m in metrics if m.hours]) == len(metrics) > 0:
+        unit = f"{hours[0].unit}-hours"
+        yield _row(f"Useful {unit}", [each.useful for each in hours], _MORE, TENTHS)
+        yield row(f"Idle {unit}", [each.idle for each in hours], _LESS, TENTHS)
+        yield row(f"{unit} lost to eviction", [each.lost for each in hours], _LESS, TENTHS)
     yield row("Fairness", [m.fairness for m in metrics], _MORE, "{:.2f}".format)
     yield row("Evictions", [m.evictions for m in metrics], _LESS)
     yield row("Length of the replay", [each.seconds for each in replays], _LESS, duration)
@@ -82,6 +93,18 @@ def _rows(outcomes: Sequence[Outcome]) -> Iterator[Row]:
         yield row("Pods that block the drain", blocked, _LESS)
     yield _row("Added pods placed", [len(a.added.placed) for a in answers if a.added], _MORE)
     yield row("More that fit", [a.how_many.copies for a in answers if a.how_many], _MORE)
+
+
+def mean_waits(label: str, jobs: Sequence[SomeJobs | None], metrics: Sequence[Metrics]) -> Row:
+    """Of some of each run's jobs."""
+    means = [each.waits.mean if each else None for each in jobs]
+    is_open = [bool(each and each.waiting) for each in jobs]
+    return _row(label, means, _LESS, duration, rivals=_rivals(metrics), open_ended=is_open)
+
+
+def _rivals(metrics: Sequence[Metrics]) -> list[bool]:
+    """A run that does less has fewer waits, evictions and stranded GPUs, and more room to spare."""
+    return [each.served == max(other.served for other in metrics) for each in metrics]
 
 
 def _placed(outcome: Outcome) -> int:

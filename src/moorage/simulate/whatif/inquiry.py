@@ -1,14 +1,15 @@
 """Puts the questions to one simulation, in their order."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from moorage.api.pod import Pod
 from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.errors import UserError
 from moorage.plugins.volcano.framework.cycles import cycles_of
-from moorage.simulate.answers import Added
-from moorage.simulate.measure import measure
+from moorage.simulate.answers import Added, JobTimes
+from moorage.simulate.measures.job_times import job_times
+from moorage.simulate.measures.measure import measure
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.simulation import Simulation
 from moorage.simulate.tenants import Tenants
@@ -88,6 +89,9 @@ def _measure(
     outcome: Outcome, in_use: Sequence[bool], tenants: Tenants, seconds: float | None
 ) -> None:
     history, evictions = outcome.history, len(outcome.evictions)
+    jobs: Collection[JobTimes] = ()
+    if (replay := outcome.answers.replay) and seconds is not None:
+        jobs = (replay.jobs if seconds == replay.seconds else job_times(history, seconds)).values()
     measures = measure(
         history,
         outcome.nodes,
@@ -96,6 +100,7 @@ def _measure(
         seconds=seconds,
         evictions=evictions,
         absences=outcome.absences,
+        jobs=jobs,
     )
     outcome.measures, outcome.answers.metrics = measures, measures.metrics
 

@@ -5,7 +5,7 @@ from collections import deque
 from msgspec.structs import replace
 
 from moorage.api.node import NODE
-from moorage.simulate.history import Stay
+from moorage.simulate.history import Absence, Stay
 from moorage.simulate.recordings.playback import Change
 from moorage.simulate.simulation import Simulation
 
@@ -73,4 +73,4 @@ class Changes:
         absences, since = self._simulation.outcome.absences, self._absent.pop(node)
         now = self._simulation.clock.now
         ends = (now if stay.ended is None else stay.ended for stay in self._left_on.pop(node, ()))
-        absences[node] = absences.get(node, 0.0) + now - max([since, *ends])
+        absences.append(Absence(node, max([since, *ends]), now))

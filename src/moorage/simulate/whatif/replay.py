@@ -9,7 +9,7 @@ from moorage.api.meta import format_time
 from moorage.simulate.answers import PodTimes, Replay
 from moorage.simulate.clock import LONGEST_SECONDS
 from moorage.simulate.history import Stay, last_stays, seconds_waited
-from moorage.simulate.job_times import job_times
+from moorage.simulate.measures.job_times import job_times
 from moorage.simulate.simulation import Simulation
 from moorage.simulate.whatif.recorded_changes import Changes
 from moorage.simulate.whatif.timetable import ARRIVES_AFTER, RUNS_FOR, Timetable

@@ -10,7 +10,8 @@ from moorage.simulate.answers import Displacement, Drain, HowMany, JobFailure
 from moorage.simulate.findings import first_few
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.report import MAX_ROWS, columns, tally
-from moorage.simulate.whatif.comparison import Run, rows_of
+from moorage.simulate.whatif.comparison import Row, Run, rows_of
+from moorage.simulate.whatif.job_tables import Table, job_tables
 from moorage.simulate.wording import counted, duration
 from moorage.simulate.workloads.others import OtherWorkload
 
@@ -25,19 +26,21 @@ def answers_report(outcome: Outcome, *, complete: bool) -> Text:
         _displaced_table("DRAINED", answers.drain, limit),
         _blocked_table(answers.drain, limit),
         columns(("FAILED JOB", "REASON", "BECAUSE"), failures, limit),
+        *(_table(each, limit) for each in job_tables([Run("", outcome)])),
         _figures([outcome], ["VALUE"]) if answers.replay else Text(),
         Text("\n".join(map(printable, sentences(outcome)))),
     ]
     return Text("\n\n").join(section for section in sections if section)
 
 
-def comparison_report(runs: Sequence[Run], seed: int | None) -> Text:
+def comparison_report(runs: Sequence[Run], seed: int | None, *, complete: bool) -> Text:
     lines = [f"{run.config}: {line}" for run in runs for line in sentences(run.outcome)]
     lines.append(f"Seed {seed}. A star marks the best of each row.")
     if len({run.outcome.answers.metrics.served for run in runs if run.outcome.answers.metrics}) > 1:
         lines.append("Where doing less looks better, only runs that serve the most pods get one.")
     table = _figures([run.outcome for run in runs], [run.config for run in runs])
-    return Text("\n\n").join([table, Text("\n".join(map(printable, lines)))])
+    by_job = (_table(each, None if complete else MAX_ROWS) for each in job_tables(runs))
+    return Text("\n\n").join([table, *by_job, Text("\n".join(map(printable, lines)))])
 
 
 def sentences(outcome: Outcome) -> Iterator[str]:
@@ -144,8 +147,18 @@ def _blocked_table(drain: Drain | None, limit: int | None) -> Text:
 
 
 def _figures(outcomes: Sequence[Outcome], names: Sequence[str]) -> Text:
-    rows = [
-        [row.label, *(cell + " *" * best for cell, best in zip(row.cells, row.best, strict=True))]
-        for row in rows_of(outcomes)
+    return columns(["METRIC", *names], list(map(_cells, rows_of(outcomes))))
+
+
+def _table(table: Table, limit: int | None) -> Text:
+    """Only titles are in capitals: the names of files are as they were given."""
+    header = [name if table.compares else name.upper() for name in table.columns]
+    rows = list(map(_cells, table.rows))
+    return columns([table.title.upper(), *header], rows, limit and table.first_rows)
+
+
+def _cells(row: Row) -> list[str]:
+    return [
+        row.label,
+        *(cell + " *" * best for cell, best in zip(row.cells, row.best, strict=True)),
     ]
-    return columns(["METRIC", *names], rows)

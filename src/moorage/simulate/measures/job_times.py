@@ -46,6 +46,7 @@ def _times(stays: Sequence[Stay], end: float) -> JobTimes:
                 useful.append((stay.started, left))
     last = {stay.pod.metadata.uid: stay for stay in stays}.values()
     starts = [stay.started for stay in last if stay.started is not None]
+    remaining = [stay for stay in alike if stay.ended is None]
     is_over = all(stay.finished for stay in last)
     return JobTimes(
         stays[0].team,
@@ -55,6 +56,7 @@ def _times(stays: Sequence[Stay], end: float) -> JobTimes:
         round(max(left for _, left in present), 3) if is_over else None,
         round(_covered(present) - _covered(running), 3),
         round(_covered(useful), 3),
+        bool(remaining) and all(stay.started is None for stay in remaining),
     )
 
 
