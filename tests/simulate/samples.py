@@ -54,6 +54,8 @@ SURROUNDINGS = [
 ]
 
 POD_SPECS = [
+    "{restartPolicy: Never, activeDeadlineSeconds: 60, terminationGracePeriodSeconds: 0}",
+    "{restartPolicy: '', terminationGracePeriodSeconds: -5}",
     container("resources: {limits: {cpu: 1, memory: 1Gi, a.io/gpu: 2}, requests: {cpu: 0.1m}}"),
     "initContainers: [{name: i, image: a, restartPolicy: Always, resources: {limits: {cpu: 1}}}]",
     "resources: {limits: {cpu: 2, memory: 8Gi}}\n" + container("resources: {requests: {cpu: 1}}"),
@@ -89,6 +91,10 @@ _SPREAD = "topologySpreadConstraints[0]."
 
 # To the start of the message, for a pod in the namespace "limited".
 REFUSED_POD_SPECS = {
+    "restartPolicy: never": 'restartPolicy: "never" is not allowed; did you mean "Never"?',
+    "activeDeadlineSeconds: 0": "activeDeadlineSeconds: 0 is out of range",
+    "activeDeadlineSeconds: 1h": "activeDeadlineSeconds: expected a whole number",
+    "terminationGracePeriodSeconds: 30s": "terminationGracePeriodSeconds: expected a whole",
     container("resources: {requests: {memory: 1GB}}"): f'{_RESOURCES}requests.memory: "1GB" is not',
     container("resources: {requests: {cpu: -1}}"): f"{_RESOURCES}requests.cpu: -1 is negative",
     container("resources: {requests: {cpu: 2}, limits: {cpu: 1}}"): (

@@ -54,6 +54,10 @@ class Failures:
             self._judge(action)
         return not (self.is_stopped or is_index_lost)
 
+    def note_deadline(self) -> None:
+        seconds = self._spec["activeDeadlineSeconds"]
+        self._stop("DeadlineExceeded", f"it was not done within its {seconds:,} seconds")
+
     def would_replace(self, pods: Iterable[Pod]) -> bool:
         """Every one of these, if they were all evicted."""
         return all(map(deepcopy(self).note_eviction, pods))

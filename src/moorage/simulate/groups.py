@@ -34,7 +34,7 @@ class Groups:
     def withhold(self, later: Iterable[Pod], present: Iterable[Pod]) -> None:
         """Keep back the groups whose pods all come later, or they would take their queue's room."""
         if keys := self._given.keys() & self._keys_of(later):
-            self.withheld = keys.difference(self._keys_of(present))
+            self.withheld |= keys.difference(self._keys_of(present))
 
     def withhold_for(self, jobs: Iterable[Submission]) -> None:
         """The same for the jobs of histories, whose groups have their keys."""

@@ -80,6 +80,12 @@ class Jobs:
             self._stopping.append(job)
         return is_replaced
 
+    def expire(self, job: Job) -> None:
+        """It has reached its `activeDeadlineSeconds`."""
+        job.failures.note_deadline()
+        self._failed[job] = None
+        self._stopping.append(job)
+
     def not_replaced(self, pods: Sequence[PodInfo]) -> list[PodInfo]:
         """Those of these pods whose Job would fail if they were evicted."""
         by_job: dict[Job | None, list[PodInfo]] = {}

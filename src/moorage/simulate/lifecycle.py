@@ -1,5 +1,7 @@
 """What a pod looks like at each step of its life, and whether anything makes it again."""
 
+from functools import lru_cache
+
 from msgspec.structs import replace
 
 from moorage.api import workloads
@@ -12,6 +14,7 @@ from moorage.simulate.kinds import DAEMON_SET
 NAME_FIELD = "metadata.name"
 
 _MIRROR = "kubernetes.io/config.mirror"
+_NEW = PodStatus()
 
 
 def is_static(pod: Pod) -> bool:
@@ -54,11 +57,20 @@ def node_of(pod: Pod) -> str:
 
 
 def running(pod: Pod, since: float) -> Pod:
+    return replace(pod, status=_running(pod.status, since) if pod.status != _NEW else _fresh(since))
+
+
+def _running(status: PodStatus, since: float) -> PodStatus:
     time = format_time(since)
     scheduled = PodCondition("PodScheduled", "True", last_transition_time=time)
-    conditions = (scheduled, *(c for c in pod.status.conditions if c.type != scheduled.type))
-    status = replace(pod.status, phase="Running", start_time=time, conditions=conditions)
-    return replace(pod, status=status)
+    conditions = (scheduled, *(c for c in status.conditions if c.type != scheduled.type))
+    return replace(status, phase="Running", start_time=time, conditions=conditions)
+
+
+@lru_cache(maxsize=1)
+def _fresh(since: float) -> PodStatus:
+    """New pods that start at one moment share it."""
+    return _running(_NEW, since)
 
 
 def succeeded(pod: Pod) -> Pod:

@@ -35,7 +35,6 @@ from moorage.simulate.outcome import Outcome
 from moorage.simulate.progress import Progress
 from moorage.simulate.recordings.opening import open_recordings
 from moorage.simulate.shoots import place_shoots
-from moorage.simulate.simulation import Simulation
 from moorage.simulate.snapshots import features_for, leave_others_pods
 from moorage.simulate.traces.files import is_trace, read_traces
 from moorage.simulate.traces.model import Trace
@@ -46,6 +45,7 @@ from moorage.simulate.whatif.hiding import without_times
 from moorage.simulate.whatif.inquiry import inquire, measure_to_one_end, take_measures
 from moorage.simulate.whatif.new_nodes import NewNodes
 from moorage.simulate.whatif.questions import Questions
+from moorage.simulate.whatif.submitting import Submitting
 from moorage.simulate.whatif.timetable import read_timetable
 
 _NO_QUESTIONS = Questions()
@@ -187,8 +187,8 @@ def simulate(
         findings.note("extenders are not called in a simulation", f"{len(extenders)} configured")
     prepare(engine)
     table = read_timetable(scenario, findings, clock.start) if questions.replay else None
-    scenario = without_times(scenario) if table else scenario
-    simulation = Simulation(engine, scenario, clock, findings, progress or Progress())
+    scenario = without_times(scenario, table) if table else scenario
+    simulation = Submitting(engine, scenario, clock, findings, progress or Progress())
     inquire(simulation, questions, table, new_nodes.names, is_queued, partial(on_start, engine))
     outcome = simulation.outcome
     outcome.nodes = with_device_counts(engine, outcome.nodes)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from msgspec.structs import replace
 
 from moorage.api.devices import RESOURCE_CLAIM
+from moorage.api.job import JOB
 from moorage.api.meta import format_time
 from moorage.api.node import NODE
 from moorage.api.pod import POD, Pod
@@ -28,7 +29,6 @@ from moorage.simulate.owners import Owners
 from moorage.simulate.plugins import start_plugins
 from moorage.simulate.progress import Progress
 from moorage.simulate.tenants import Tenants
-from moorage.simulate.traces.model import Submission
 from moorage.simulate.volumes import VirtualStorage
 
 MOST_RETURNS = 100  # or two pods that evict each other would never let a run end
@@ -44,7 +44,6 @@ class Simulation(Driver):
         progress: Progress,
     ) -> None:
         outcome = Outcome(scenario.objects[NODE], {}, features=engine.cluster.features)
-        outcome.has_histories = bool(scenario.submissions)
         super().__init__(engine, VirtualStorage(engine, findings), outcome)
         self.scenario = scenario
         self.clock = clock
@@ -61,13 +60,11 @@ class Simulation(Driver):
         self.stays: dict[str, Stay] = {}  # of the pods that are there now
         self.is_timed = False  # pods are dated, and run once they are bound
         self.remakes_pods = False
+        self.on_arrival: Callable[[Pod], None] = lambda _: None
         self.on_start: Callable[[Stay], None] = lambda _: None
         self.describe: Callable[[], str] = self._describe
         self._returning: list[Pod] = []
         self._returns: Counter[str] = Counter()
-        self.submitted: dict[str, Submission] = {}  # by key: the histories' jobs that are there now
-        self._done: dict[str, list[Pod]] = {}  # the pods of each that have finished
-        self._broken: dict[str, None] = {}  # those that have lost a pod in this decision
         self._tenants = Tenants(scenario)
 
     def start(self, later: Collection[str] = ()) -> None:
@@ -75,8 +72,9 @@ class Simulation(Driver):
         start_plugins(self.engine, self.findings)
         pods = [pod for pod in self.scenario.pods if pod.key not in later]
         self.groups.withhold((pod for pod in self.scenario.pods if pod.key in later), pods)
-        self.groups.withhold_for(self.scenario.submissions.jobs)
         for kind in self.engine.kinds:
+            if kind is JOB and self.is_timed:
+                continue  # each comes with its first pod
             for item in self.scenario.objects.get(kind, ()):
                 if (kind, item.key) not in self.groups.withheld:
                     self.engine.observe(kind, None, item)
@@ -105,38 +103,9 @@ class Simulation(Driver):
             pod = replace(pod, metadata=replace(pod.metadata, creation_timestamp=format_time(now)))
         elif now is not None and not pod.status.phase:
             pod = lifecycle.running(pod, now)
-        self._show(pod)
-
-    def submit(self, job: Submission) -> None:
-        now = self.clock.unix_time()
-        self.submitted[job.key] = job
-        self.groups.open(job, now)
-        created = format_time(now)
-        for pod in job.pods:
-            self._show(Pod(replace(pod.metadata, creation_timestamp=created), pod.spec), job)
-
-    def _show(self, pod: Pod, job: Submission | None = None) -> None:
-        self.engine.observe(POD, None, pod)
-        info = self._info_of(pod)
-        self.outcome.pods[(info or pod).key] = pod  # `info` has the text already, so share it
-        if info:
-            stay = self.stays[info.key] = Stay(pod, info.shape.requests, self.clock.now)
-            if job:
-                stay.job, stay.team = job.key, job.team
-            elif self.is_timed:
-                stay.job, stay.team = self._job_of(info), self._tenants.of(pod)
-            self.outcome.history.append(stay)
-            if pod.spec.node_name:
-                self._start(stay, pod.spec.node_name)
-            else:
-                self.budgets.note(stay)
-
-    def _job_of(self, pod: PodInfo) -> str:
-        """Its gang, unless that was made for it, or else its Job, or else the pod itself."""
-        gang, job = pod.shape.gang, self.jobs.of(pod.pod)
-        if gang and not gang[1].partition("/")[2].startswith(AUTOMATIC_PREFIX):
-            return f"PodGroup {gang[1]}"
-        return f"Job {job.key}" if job else f"Pod {pod.key}"
+        self.on_arrival(pod)
+        if (stay := self._show(pod)) and self.is_timed:
+            stay.job, stay.team = self._job_of(self._info_in(stay)), self._tenants.of(pod)
 
     def decide(self) -> None:
         """Do all that can be done at this moment."""
@@ -158,90 +127,30 @@ class Simulation(Driver):
             self.decide()
 
     def finish(self, stay: Stay) -> None:
-        if submission := self.submitted.get(stay.job):
-            self._finish_part_of(submission, stay)
-            return
         if job := self.jobs.of(stay.pod):
             job.note_success()
             if pod := self._next_of(job, stay.pod):
                 self.arrive(pod)
                 self.storage.prepare_for([pod])
-        info = self._info_of(stay.pod)
-        assert info is not None
-        done = lifecycle.succeeded(info.pod)
-        self.engine.observe(POD, info.pod, done)
+        info = self._info_in(stay)
+        done = self._succeed(stay, info)
         release_claims_of(self.engine, info)
         self.storage.delete_ephemeral_claims(done)
-        stay.finished = True
-        self._end(stay)
         self._retire(done)
-
-    def _finish_part_of(self, job: Submission, stay: Stay) -> None:
-        info = self._info_of(stay.pod)
-        assert info is not None
-        done = lifecycle.succeeded(info.pod)
-        self.engine.observe(POD, info.pod, done)
-        stay.finished = True
-        self._end(stay)
-        self.outcome.gone.add(info.key)
-        self._done.setdefault(job.key, []).append(done)
-        if len(self._done[job.key]) == len(job.pods):
-            self._withdraw(job)
-
-    def _withdraw(self, job: Submission) -> None:
-        for pod in self._done.pop(job.key, ()):
-            self.engine.observe(POD, pod, None)
-        self.groups.close(job)
-        del self.submitted[job.key]
-
-    def _resubmit_broken_jobs(self) -> None:
-        """Between decisions, since one may still have to evict others of a job's pods."""
-        broken, self._broken = self._broken, {}
-        for job in [self.submitted[key] for key in broken]:
-            keys = [pod.key for pod in job.pods]
-            for stay in filter(None, map(self.stays.get, keys)):
-                info = self._info_of(stay.pod)
-                assert info is not None
-                super().delete(info)
-                self.outcome.unschedulable.pop(info.key, None)
-                self._end(stay)
-            self._withdraw(job)
-            if self._may_return(job.key):
-                self.outcome.returned.update(keys)
-                self.outcome.gone.difference_update(keys)
-                self.submit(job)
-            else:
-                self.outcome.gone.update(keys)
-
-    def _may_return(self, key: str) -> bool:
-        if self._returns[key] == MOST_RETURNS:
-            self.findings.note(f"pods were given up after {MOST_RETURNS} evictions", key)
-            return False
-        self._returns[key] += 1
-        return True
 
     def evict(self, stay: Stay) -> None:
         """An eviction that the scheduler did not decide on, such as a drain's."""
-        info = self._info_of(stay.pod)
-        assert info is not None
-        self.delete(info)
+        self.delete(self._info_in(stay))
 
     def discard(self, stay: Stay) -> None:
         """Delete a pod, with or without a node, that nothing will make again."""
-        info = self._info_of(stay.pod)
-        assert info is not None
-        super().delete(info)
-        self.outcome.unschedulable.pop(info.key, None)
+        info = self._info_in(stay)
+        self._drop(info)
         self.storage.delete_ephemeral_claims(info.pod)
-        self._end(stay)
         self._retire(info.pod)
 
     def delete(self, pod: PodInfo) -> None:
-        super().delete(pod)
-        self._end(stay := self.stays[pod.key])
-        if stay.job in self.submitted:
-            self._broken[stay.job] = None
-            return
+        self._drop(pod)
         comes_back = self.remakes_pods and lifecycle.is_made_again(pod.pod)
         job = self.jobs.of(pod.pod) if comes_back else None
         if job and not self.jobs.note_eviction(job, pod.pod):
@@ -268,14 +177,52 @@ class Simulation(Driver):
 
     def after_decision(self) -> None:
         self._stop_failed_jobs()
-        if self._broken:
-            self._resubmit_broken_jobs()
         self.progress.tick(self.describe)
+
+    def _show(self, pod: Pod) -> Stay | None:
+        self.engine.observe(POD, None, pod)
+        info = self._info_of(pod)
+        self.outcome.pods[(info or pod).key] = pod  # `info` has the text already, so share it
+        if info:
+            stay = self.stays[info.key] = Stay(pod, info.shape.requests, self.clock.now)
+            self.outcome.history.append(stay)
+            if pod.spec.node_name:
+                self._start(stay, pod.spec.node_name)
+            else:
+                self.budgets.note(stay)
+            return stay
+        return None
+
+    def _job_of(self, pod: PodInfo) -> str:
+        """Its gang, unless that was made for it, or else its Job, or else the pod itself."""
+        gang, job = pod.shape.gang, self.jobs.of(pod.pod)
+        if gang and not gang[1].partition("/")[2].startswith(AUTOMATIC_PREFIX):
+            return f"PodGroup {gang[1]}"
+        return f"Job {job.key}" if job else f"Pod {pod.key}"
+
+    def _may_return(self, key: str) -> bool:
+        if self._returns[key] == MOST_RETURNS:
+            self.findings.note(f"pods were given up after {MOST_RETURNS} evictions", key)
+            return False
+        self._returns[key] += 1
+        return True
 
     def _start(self, stay: Stay, node: str) -> None:
         stay.started, stay.node = self.clock.now, node
         self.budgets.note(stay)
         self.on_start(stay)
+
+    def _succeed(self, stay: Stay, info: PodInfo) -> Pod:
+        done = lifecycle.succeeded(info.pod)
+        self.engine.observe(POD, info.pod, done)
+        stay.finished = True
+        self._end(stay)
+        return done
+
+    def _drop(self, pod: PodInfo) -> None:
+        super().delete(pod)
+        self.outcome.unschedulable.pop(pod.key, None)
+        self._end(self.stays[pod.key])
 
     def _end(self, stay: Stay) -> None:
         stay.ended = self.clock.now
@@ -315,6 +262,11 @@ class Simulation(Driver):
     def _info_of(self, pod: Pod) -> PodInfo | None:
         uid = pod.metadata.uid
         return self.engine.view.pending(uid) or self.engine.cluster.placed(uid)
+
+    def _info_in(self, stay: Stay) -> PodInfo:
+        info = self._info_of(stay.pod)
+        assert info is not None
+        return info
 
     def _describe(self) -> str:
         placed, waiting = len(self.outcome.placements), self.engine.view.pending_count

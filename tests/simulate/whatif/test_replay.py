@@ -1,18 +1,24 @@
 import random
 import time
+from unittest.mock import patch
 
 import pytest
 
+from moorage.api.job import JOB
+from moorage.api.pod import POD
+from moorage.engine.engine import Engine
 from moorage.errors import UserError
 from moorage.simulate import simulation
 from moorage.simulate.answers import Waits
 from moorage.simulate.findings import Findings
 from tests.simulate.inputs import node, owned_by, pod, workload
+from tests.simulate.traces.support import spy
 from tests.simulate.whatif.support import ask, gang, timed
 from tests.support import devices, volcano
 
 OWNED = owned_by("ReplicaSet", "r")
 HOUR = 3600
+KINDS = Engine.kinds
 QUEUED = {"volcano": {"conf": volcano.helm()}}
 
 
@@ -62,6 +68,45 @@ def test_a_job_runs_until_it_has_its_completions_and_frees_its_devices():
     job = workload("Job", "j", pods, parallelism=3, completions=5, activeDeadlineSeconds=100)
     outcome = replay(*hardware, devices.claim_template("t", devices.request("r", 1)), job)
     assert sorted(end for _, _, end in times(outcome).values()) == [100, 100, 200, 200, 300]
+
+
+def jobs_shown(*objects):
+    """The outcome, and all that an engine which reads Jobs is shown."""
+    seen = []
+    with patch.object(Engine, "kinds", property(lambda engine: [*KINDS.fget(engine), JOB])):
+        outcome = replay(*objects, prepare=spy(seen))
+    return outcome, seen
+
+
+def test_a_job_starts_with_its_first_pod_and_fails_at_its_deadline():
+    late, quick = (
+        timed(workload("Job", name, {"cpu": cpu}, activeDeadlineSeconds=100), "1m", "80s")
+        for name, cpu in (("late", "4"), ("quick", None))
+    )
+    first = timed(pod("first", created("09:00"), cpu="4"), runs="90s")
+    outcome, seen = jobs_shown(first, late, quick)
+    assert [kind for kind, _ in seen if kind in (POD, JOB)][:4] == [POD, POD, JOB, POD]
+    assert {each.status["startTime"] for kind, each in seen if kind is JOB} == {
+        "2025-03-01T09:01:00Z"
+    }
+    assert sorted(times(outcome).values()) == [(0, 0, 90), (60, 60, 140), (60, 90, None)]
+    assert {job: why.reason for job, why in outcome.answers.failed_jobs.items()} == {
+        "default/late": "DeadlineExceeded"
+    }
+    assert outcome.answers.replay.seconds == 160
+
+
+def test_a_dumped_jobs_deadline_counts_from_its_start_time():
+    job = timed(workload("Job", "j", None, created("09:00"), activeDeadlineSeconds=HOUR), runs="2h")
+    outcome, _ = jobs_shown(job | {"status": {"startTime": "2025-03-01T08:30:00Z"}})
+    assert (outcome.answers.replay.seconds, len(outcome.answers.failed_jobs)) == (HOUR / 2, 1)
+
+
+def test_a_deadline_that_stands_in_for_a_duration_is_shown_as_each_pods():
+    outcome, seen = jobs_shown(workload("Job", "j", completions=2, activeDeadlineSeconds=100))
+    assert [each.spec.get("activeDeadlineSeconds") for kind, each in seen if kind is JOB] == [None]
+    assert {each.spec.active_deadline_seconds for kind, each in seen if kind is POD} == {100}
+    assert (outcome.answers.replay.seconds, outcome.answers.failed_jobs) == (200, {})
 
 
 def test_an_evicted_pod_starts_over_if_it_has_a_controller():

@@ -47,9 +47,8 @@ class Stays:
 
     @property
     def per_unit(self) -> Floats:
-        return np.divide(
-            1, self.capacity, out=np.zeros_like(self.capacity), where=self.capacity > 0
-        )
+        shares: Floats = 1 / np.where(self.capacity > 0, self.capacity, np.inf)
+        return shares
 
     def offered(self, absences: Iterable[Absence], seconds: float, steps: int) -> Floats:
         """The mean capacity in each step. A node counts for as long as it was there."""

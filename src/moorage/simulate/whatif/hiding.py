@@ -7,16 +7,26 @@ from msgspec.structs import replace
 
 from moorage.api.job import Job
 from moorage.api.meta import Object
+from moorage.api.pod import Pod
 from moorage.simulate.load import Scenario
 from moorage.simulate.manifests import value_at
-from moorage.simulate.whatif.timetable import PREFIX
+from moorage.simulate.whatif.timetable import PREFIX, Timetable
 
 T = TypeVar("T", bound=Object)
 
 
-def without_times(scenario: Scenario) -> Scenario:
+def without_times(scenario: Scenario, table: Timetable) -> Scenario:
+    """Where a workload's deadline is how long each pod runs, it is shown as the pods' own."""
+    pods = [
+        _limited(pod, table.durations[pod.key]) if pod.key in table.stand_ins else pod
+        for pod in map(_hidden, scenario.pods)
+    ]
     objects = {kind: list(map(_hidden, own)) for kind, own in scenario.objects.items()}
-    return dataclasses.replace(scenario, objects=objects, pods=list(map(_hidden, scenario.pods)))
+    return dataclasses.replace(scenario, objects=objects, pods=pods)
+
+
+def _limited(pod: Pod, seconds: float) -> Pod:
+    return replace(pod, spec=replace(pod.spec, active_deadline_seconds=int(seconds)))
 
 
 def _hidden(item: T) -> T:

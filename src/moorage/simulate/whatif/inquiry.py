@@ -18,12 +18,13 @@ from moorage.simulate.whatif.how_many import Probe
 from moorage.simulate.whatif.node_loss import NodeLoss
 from moorage.simulate.whatif.questions import Questions
 from moorage.simulate.whatif.replay import Player
+from moorage.simulate.whatif.submitting import Submitting
 from moorage.simulate.whatif.timetable import Timetable
 from moorage.simulate.workloads.others import why_no_pods
 
 
 def inquire(
-    simulation: Simulation,
+    simulation: Submitting,
     questions: Questions,
     table: Timetable | None,
     new_nodes: Sequence[str],
@@ -105,7 +106,7 @@ def _measure(
     outcome.measures, outcome.answers.metrics = measures, measures.metrics
 
 
-def _start(simulation: Simulation, table: Timetable | None, until: float | None) -> Player | None:
+def _start(simulation: Submitting, table: Timetable | None, until: float | None) -> Player | None:
     scenario = simulation.scenario
     if table is None:
         simulation.start(later=scenario.added)

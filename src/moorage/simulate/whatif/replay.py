@@ -10,8 +10,9 @@ from moorage.simulate.answers import PodTimes, Replay
 from moorage.simulate.clock import LONGEST_SECONDS
 from moorage.simulate.history import Stay, last_stays, seconds_waited
 from moorage.simulate.measures.job_times import job_times
-from moorage.simulate.simulation import Simulation
+from moorage.simulate.whatif.job_deadlines import JobDeadlines
 from moorage.simulate.whatif.recorded_changes import Changes
+from moorage.simulate.whatif.submitting import Submitting
 from moorage.simulate.whatif.timetable import ARRIVES_AFTER, RUNS_FOR, Timetable
 from moorage.simulate.wording import duration
 
@@ -20,13 +21,15 @@ _SHORTEST_STEP = 0.001  # rounding may leave a plugin's alarm just ahead of its 
 
 
 class Player:
-    def __init__(self, simulation: Simulation, table: Timetable, until: float | None) -> None:
+    def __init__(self, simulation: Submitting, table: Timetable, until: float | None) -> None:
         self._simulation = simulation
         self._clock = simulation.clock
         self._table = table
         playback = simulation.scenario.playback  # nothing is known past a recording's end
         self._until = playback.seconds if playback and until is None else until
         self._changes = Changes(simulation)
+        self._deadlines = JobDeadlines(simulation, table)
+        simulation.on_arrival = self._deadlines.note_arrival
         coming = (pod for pod in simulation.scenario.pods if pod.key in table.arrivals)
         self._coming = deque(sorted(coming, key=lambda pod: table.arrivals[pod.key]))
         self._jobs = deque(simulation.scenario.submissions.jobs)
@@ -94,6 +97,7 @@ class Player:
             self._simulation.submit(self._jobs.popleft())
             self._last_event = now
         self._changes.delete_pods()
+        self._deadlines.enforce()
 
     def _next_time(self) -> float | None:
         engine = self._simulation.engine
@@ -109,6 +113,7 @@ class Player:
             is_awaited = engine.view.pending_count and timer <= self._last_event + _LONGEST_WAIT
             if times or is_awaited or self._until is not None:
                 times.append(max(timer, self._clock.now + _SHORTEST_STEP))
+        times += self._deadlines.next_times()  # its Job may be done, so it keeps no timer going
         if (due := engine.next_due()) is not None:
             times.append(due)
         limit = LONGEST_SECONDS if self._until is None else self._until

@@ -28,15 +28,14 @@ class Timetable:
     arrivals: dict[str, float] = field(default_factory=dict)  # of the pods without a node
     durations: dict[str, float] = field(default_factory=dict)
     head_starts: dict[str, float] = field(default_factory=dict)  # how long each has run by zero
+    stand_ins: set[str] = field(default_factory=set)  # they last for their workload's deadline
 
 
 def read_timetable(scenario: Scenario, findings: Findings, start: float) -> Timetable:
     """`start` holds unless pods or workloads say when they were made."""
     workloads = {(m.namespace, m.kind.name, m.name): m for m in scenario.manifests}
-    table, created = (
-        Timetable(start if scenario.settled else scenario.submissions.start or start),
-        {},
-    )
+    table = Timetable(start if scenario.settled else scenario.submissions.start or start)
+    created = {}
     recorded = scenario.playback.pods if scenario.playback else ()
     for pod in (pod for pod in scenario.pods if pod.key not in recorded):
         origin = scenario.origins[pod.key]
@@ -44,6 +43,9 @@ def read_timetable(scenario: Scenario, findings: Findings, start: float) -> Time
         sources = [origin, owner] if owner else [origin]
         if (duration := _duration(pod, sources, findings)) is not None:
             table.durations[pod.key] = duration
+        elif (deadline := _deadline_of(sources[-1])) is not None:
+            table.durations[pod.key] = deadline
+            table.stand_ins.add(pod.key)
         if sources[-1].kind is JOB and completions_left(sources[-1]) > MAX_PODS:
             message = f"passes the limit of {MAX_PODS:,} pods in a simulation; use fewer"
             findings.error(sources[-1].fault("spec.completions", message))
@@ -80,11 +82,13 @@ def _date(
 
 
 def _duration(pod: Pod, sources: Sequence[Manifest], findings: Findings) -> float | None:
-    """A kubelet ends a pod at its own deadline. A workload's stands in where nothing else says."""
+    """A kubelet ends a pod at its own deadline."""
     own = _annotation(RUNS_FOR, pod, sources, findings), pod.spec.active_deadline_seconds
-    if ends := [seconds for seconds in own if seconds is not None]:
-        return min(ends)
-    for spec in (sources[-1].spec.get("template", {}).get("spec", {}), sources[-1].spec):
+    return min((seconds for seconds in own if seconds is not None), default=None)
+
+
+def _deadline_of(workload: Manifest) -> int | None:
+    for spec in (workload.spec.get("template", {}).get("spec", {}), workload.spec):
         if type(deadline := spec.get("activeDeadlineSeconds")) is int and deadline >= 0:
             return min(deadline, LONGEST_SECONDS)
     return None
