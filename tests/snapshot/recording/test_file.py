@@ -61,6 +61,20 @@ def test_more_nodes_can_be_tried_on_it():
     assert Replayed(SAMPLE, add_nodes=["n=1"]).times["train-0"] == (60, 60, 660)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(list(map(json.loads, LINES))),
+        "".join(json.dumps(json.loads(line), indent=2, sort_keys=True) for line in LINES),
+        TEXT.replace("\n", "\r\n"),
+    ],
+    ids=["slurped", "indented", "crlf"],
+)
+def test_it_reads_the_same_after_a_tool_has_written_it_again(tmp_path, text):
+    (tmp_path / "r").write_text(text)
+    assert Replayed(tmp_path / "r").replay == Replayed(SAMPLE).replay
+
+
 def edited(old, new):
     assert old in TEXT
     return TEXT.replace(old, new, 1)

@@ -144,6 +144,14 @@ def test_pods_that_belong_to_a_node_stay_on_it_and_end_when_they_did(play):
     assert {stay.node for stay in played.outcome.history} == {"m"}
 
 
+def test_an_added_node_gets_the_daemons_of_its_model(play):
+    tape = Tape(node("n", "2"), on_node(owned(pod("daemon", "1"), "DaemonSet"), "n", -5))
+    for name in "abc":
+        tape.run(batch(name), 10, 10, 20)
+    times = play(tape, add_nodes=["n=1"]).times
+    assert [times[name][1] for name in "abc"] == [10, 10, 20]
+
+
 def test_a_gated_pod_arrives_as_its_gate_lifts_with_what_it_was_given_by_then(play):
     gates = [{"name": "kueue.x-k8s.io/admission"}]
     tape = Tape(node("n", "64"), node("m", "1", zone="b"), batch("never", schedulingGates=gates))

@@ -1,7 +1,7 @@
 """Folds a recording's lines into one document, which is then read as a snapshot is."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 
 import msgspec
 
@@ -10,6 +10,7 @@ from moorage.api.pod import POD, Pod
 from moorage.errors import UserError
 from moorage.files.documents import Document
 from moorage.simulate.findings import Findings
+from moorage.simulate.lifecycle import belongs_to_its_node
 from moorage.simulate.manifests import Body, Manifest
 from moorage.simulate.recordings.log import Log, ObjectLog, Reader
 from moorage.simulate.recordings.namesakes import Namesakes
@@ -29,7 +30,7 @@ def open_recordings(
     log = None
     for _, in_file in groupby(documents, lambda document: document.source):
         reader = None
-        for document in in_file:
+        for document in chain.from_iterable(map(_unwrapped, in_file)):
             if snapshots.has_kind(document.value, KIND):
                 if reader or log:
                     raise UserError(f"{document.place}: a second recording starts here; give one")
@@ -45,6 +46,14 @@ def open_recordings(
     if log is None:
         return passed
     return [_whole(log, findings) if replay else _at_start(log, findings), *passed]
+
+
+def _unwrapped(document: Document) -> Iterable[Document]:
+    """`jq --slurp` makes one list of the lines."""
+    values = document.value
+    if isinstance(values, list) and values and snapshots.has_kind(values[0], KIND):
+        return (Document(value, document.source, document.line) for value in values)
+    return [document]
 
 
 def _is_entry(document: Document) -> bool:
@@ -75,11 +84,11 @@ def _document(
     pods: list[tuple[int, Pod]],
     playback: Playback | None,
 ) -> Recorded:
-    by_type: dict[tuple[str, str], dict[int, Body]] = {}
+    by_type: dict[tuple[str, str], list[tuple[int, Body]]] = {}
     for own, line, body in objects:
-        by_type.setdefault((own.api_version, own.kind_name), {})[line] = body
+        by_type.setdefault((own.api_version, own.kind_name), []).append((line, body))
     lists = [
-        {"apiVersion": api_version, "kind": kind, "items": list(bodies.values())}
+        {"apiVersion": api_version, "kind": kind, "items": [body for _, body in bodies]}
         for (api_version, kind), bodies in by_type.items()
     ]
     heading = {"kind": snapshots.KIND, "version": snapshots.VERSION, "lists": lists}
@@ -87,7 +96,7 @@ def _document(
         Manifest(POD, _outline(pod), f"{log.source}:{line}", settled=True, decoded=pod)
         for line, pod in pods
     ]
-    lines = [list(bodies) for bodies in by_type.values()]
+    lines = [[line for line, _ in bodies] for bodies in by_type.values()]
     value = msgspec.to_builtins(log.heading) | heading
     return Recorded(value, log.source, 1, lines, manifests, playback)
 
@@ -95,6 +104,9 @@ def _document(
 def _outline(pod: Pod) -> Body:
     """Enough to name it and its owner. A whole body for each replica would fill the memory."""
     meta = pod.metadata
+    if pod.status.phase and belongs_to_its_node(pod):  # an added node gets a copy
+        whole: Body = msgspec.to_builtins(pod)
+        return whole
     body: Body = {"name": meta.name, "namespace": meta.namespace, "uid": meta.uid}
     if meta.owner_references:
         body["ownerReferences"] = msgspec.to_builtins(meta.owner_references)
