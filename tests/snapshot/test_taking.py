@@ -5,6 +5,7 @@ import stat
 
 from typer.testing import CliRunner
 
+from moorage.api.job import JOB
 from moorage.api.storage import CLAIM
 from moorage.api.workloads import REPLICA_SET
 from moorage.cli import app
@@ -45,6 +46,8 @@ async def test_a_snapshot_holds_no_secret_and_decides_as_the_scheduler_does(
     template = {"metadata": {"labels": {"a": "b"}, "annotations": ANNOTATIONS}, "spec": web["spec"]}
     spec = {"replicas": 5, "selector": {"matchLabels": {"a": "b"}}, "template": template}
     await client.create(REPLICA_SET, {"metadata": {"name": "idle"}, "spec": spec}, namespace)
+    once = template | {"spec": web["spec"] | {"restartPolicy": "Never"}}
+    await client.create(JOB, {"metadata": {"name": "once"}, "spec": {"template": once}}, namespace)
     await client.create(CLAIM, claim("data", "", metadata={"namespace": namespace}), namespace)
     secret = {"metadata": {"name": "s"}, "stringData": {"password": SECRET}}
     await client.request("POST", f"/api/v1/namespaces/{namespace}/secrets", secret)

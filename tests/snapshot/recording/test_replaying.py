@@ -8,7 +8,8 @@ from moorage.engine.engine import Engine
 from tests.snapshot.recording.tape import Replayed, Tape, batch, condition, on_node, stamp
 from tests.support import devices, volcano
 from tests.support.builders import gang, native_group, node, owned, pod, quota, taint
-from tests.support.storage import claim, mounts, storage_class
+from tests.support.native import composite
+from tests.support.storage import claim, ephemeral, mounts, storage_class
 
 ONE = node("n", "1")
 
@@ -195,6 +196,29 @@ def test_gangs_that_had_one_name_in_turn_stay_apart(play, make):
     times = play(tape).times
     assert sorted(times.values())[1:] == [(10, 100, 120)] * 2 + [(50, 120, 140)] * 3
     assert sum(name.endswith("~2") for name in times) == 2
+
+
+def test_groups_of_groups_that_had_one_name_in_turn_stay_apart(play):
+    tape = Tape(node("n", "3"), on_node(batch("big", "3"), "n", 0))
+    for arrives in (10, 50):
+        tape.create(arrives, composite("all", 2))
+        for name in "ab":
+            group, member = native_gang(name, 1)
+            group["spec"]["parentCompositePodGroupName"] = "all"
+            tape.create(arrives, group)
+            tape.run(member, arrives, arrives, arrives + 20)
+        tape.delete(arrives + 30, "all", "a", "b", "a-0", "b-0")
+    tape.finish(100, "big")
+    assert sorted(play(tape).times.values())[1:] == [(10, 100, 120)] * 2 + [(50, 120, 140)] * 2
+
+
+def test_a_pod_that_takes_a_name_gets_an_ephemeral_claim_of_its_own(play):
+    tape = Tape(ONE, storage_class("fast"))
+    for at in (10, 50):
+        tape.create(at, owned(claim("p-v", "fast"), "Pod", "p"))
+        tape.run(batch("p", volumes=[ephemeral("v", "fast")]), at, at, at + 20)
+        tape.delete(at + 20, "p", "p-v")
+    assert play(tape).times == {"p": (10, 10, 30), "p~2": (50, 50, 70)}
 
 
 def test_a_volcano_job_waits_from_its_submission_though_its_pods_came_on_admission(play):
