@@ -132,6 +132,19 @@ def test_a_job_makes_no_pod_but_those_recorded_and_keeps_its_backoff_limit(play)
     assert list(played.outcome.answers.failed_jobs) == ["default/brittle"]
 
 
+@pytest.mark.parametrize(
+    ("deadline", "end", "failed"), [(200, 150, []), (120, None, ["default/owner"])]
+)
+def test_a_job_that_the_replay_delays_is_held_to_its_deadline(play, deadline, end, failed):
+    tape = Tape(ONE, on_node(batch("first"), "n", -5))
+    tape.create(10, job(activeDeadlineSeconds=deadline))
+    tape.run(owned(batch("p")), 10, 10, 60)
+    tape.finish(100, "first")
+    played = play(tape)
+    assert played.times["p"] == (10, 100, end)
+    assert list(played.outcome.answers.failed_jobs) == failed
+
+
 def test_pods_that_belong_to_a_node_stay_on_it_and_end_when_they_did(play):
     pin = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["m"]}]}
     required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [pin]}}
