@@ -37,7 +37,7 @@ def pod(name, metadata=None, **spec):
 def workload(kind, name, pods=None, metadata=None, **spec):
     spec["template"] = {"metadata": {"labels": {"app": name}}, "spec": pod_spec(**(pods or {}))}
     if kind == "Job":
-        spec["template"]["spec"]["restartPolicy"] = "Never"
+        spec["template"]["spec"].setdefault("restartPolicy", "Never")
     elif kind != "ReplicationController":
         spec["selector"] = {"matchLabels": {"app": name}}
     return manifest(kind, name, metadata, spec=spec)

@@ -1,13 +1,8 @@
 """Short ways to read and replay histories."""
 
-from moorage.compat.any_config import load_any_config
-from moorage.config.load import parse_configuration
 from moorage.simulate.findings import Findings
-from moorage.simulate.run import simulate
 from moorage.simulate.traces.table import parse_table
-from moorage.simulate.whatif.questions import Questions
-from tests.simulate.inputs import documents
-from tests.simulate.whatif.support import configuration, gpu_node
+from tests.simulate.whatif.support import ask, gpu_node
 
 
 def table(text, findings=None):
@@ -21,20 +16,8 @@ def gpu_nodes(count, gpus=8):
     return [gpu_node(f"n{gpus}-{number}", gpus, cpu="64") for number in range(count)]
 
 
-def replay(text, objects, scheduler=None, findings=None, prepare=lambda _: None, **questions):
-    settings = load_any_config(None)
-    if scheduler:
-        settings = parse_configuration(configuration(**scheduler), "test")
-    return simulate(
-        documents(*objects),
-        settings,
-        findings or Findings(),
-        seed=0,
-        prepare=prepare,
-        questions=Questions(replay=True, **questions),
-        traces=[table(text)],
-        measured=True,
-    )
+def replay(text, objects, scheduler=None, findings=None, **options):
+    return ask(objects, scheduler, findings=findings, traces=[table(text)], replay=True, **options)
 
 
 def times(outcome):

@@ -53,6 +53,15 @@ def test_a_whole_node_is_the_commonest_less_what_its_daemons_take():
     assert sizes(outcome, "cpu")[3:] == [(7000,), (7000,), (2000,)]
 
 
+def test_nodes_that_differ_a_little_in_memory_are_of_one_size():
+    large = gpu_nodes(3)
+    for number, each in enumerate(large):
+        each["status"]["capacity"]["memory"] = f"{1000 + number}Gi"
+    outcome = replay(f"{COLUMNS}\na,0,9,16\nb,0,9,32\nc,0,9,33", [*large, *gpu_nodes(2, 4)])
+    assert sizes(outcome, GPU) == [(8,)] * 2 + [(4,)] * 8
+    assert list(outcome.answers.replay.too_large) == ["default/c"]
+
+
 @pytest.mark.parametrize(
     ("scheduler", "group"),
     [(None, POD_GROUP.group), (QUEUED, VOLCANO_GROUP.group), (NATIVE, "scheduling.k8s.io")],

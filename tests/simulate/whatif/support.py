@@ -19,7 +19,7 @@ def configuration(**scheduler):
     return {"apiVersion": "moorage/v1", "kind": "Configuration", "scheduler": scheduler}
 
 
-def ask(objects, scheduler=None, *, findings=None, prepare=lambda _: None, **questions):
+def ask(objects, scheduler=None, *, findings=None, prepare=lambda _: None, traces=(), **questions):
     """The outcome. `added` and `how_many` are lists of manifests."""
     settings = load_any_config(None)
     if scheduler:
@@ -33,6 +33,7 @@ def ask(objects, scheduler=None, *, findings=None, prepare=lambda _: None, **que
         seed=0,
         prepare=prepare,
         questions=Questions(**questions),
+        traces=traces,
         measured=True,
     )
 

@@ -1,7 +1,7 @@
 """How a job is cut into pods for the nodes at hand."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from moorage.api.node import Node
@@ -32,24 +32,30 @@ class Sizes:
             if offer := offers.get(lifecycle.node_of(pod)):
                 for name, amount in spec_requests(pod.spec).items():
                     offer[name] = max(offer.get(name, 0) - amount, 0)
-        self._rooms = Counter(self._size(offers[n.key]) for n in nodes if self._is_open(n))
+        rooms = Counter(self._size(offers[n.key]) for n in nodes if self._is_open(n))
+        self._rooms = sorted(rooms.items(), reverse=True)
+        self._by_gpus = _models(rooms, lambda room: room.gpus)
+        self._by_cpus = _models(rooms, lambda room: room.millicores)
 
     def amounts(self, size: Size) -> Amounts:
         return {name: n for name, n in zip((self.gpu, CPU, MEMORY), size, strict=True) if n}
 
     def split(self, job: Size, nodes: int) -> Parts | None:
         """None if even an empty cluster could not hold the job."""
-        rooms = [r for r in self._rooms if all(has or not n for has, n in zip(r, job, strict=True))]
-        # The commonest kind of node that can take it says what a whole node is.
-        rooms.sort(key=lambda room: (-self._rooms[room], room))
-        ways = [_evenly(job, nodes)] if nodes else (_by_whole_nodes(job, room) for room in rooms)
+        models = self._by_gpus if job.gpus else self._by_cpus
+        fit = (m for m in models if all(has or not n for has, n in zip(m, job, strict=True)))
+        ways = [_evenly(job, nodes)] if nodes else (_by_whole_nodes(job, room) for room in fit)
         return next(filter(self._holds, ways), None)
 
     def _holds(self, parts: Parts) -> bool:
-        rooms: Counter[Size] | None = self._rooms
-        for size, count in parts:
-            rooms = rooms and _left_by(size, count, rooms)
-        return bool(rooms)
+        left = dict(parts)
+        for room, nodes in self._rooms:
+            for _ in range(nodes):
+                if not _fill(room, left):
+                    break
+                if not any(left.values()):
+                    return True
+        return False
 
     def _size(self, offer: Amounts) -> Size:
         return Size(*(offer.get(name, 0) for name in (self.gpu, CPU, MEMORY)))
@@ -59,17 +65,23 @@ class Sizes:
         return not node.spec.unschedulable and all(each.key == self.gpu for each in taints)
 
 
-def _left_by(size: Size, count: int, rooms: Counter[Size]) -> Counter[Size] | None:
-    """What the nodes have free once these pods fill the smallest. None if some do not fit."""
-    left = Counter[Size]()
-    for room, nodes in sorted(rooms.items()):
-        most = min(has // n for has, n in zip(room, size, strict=True) if n)
-        taken = min(count, most * nodes)
-        count -= taken
-        filled, rest = divmod(taken, most or 1)
-        for pods, alike in ((most, filled), (rest, rest > 0), (0, nodes - filled - (rest > 0))):
-            left[Size(*(has - n * pods for has, n in zip(room, size, strict=True)))] += alike
-    return None if count else +left
+def _models(rooms: Counter[Size], lead: Callable[[Size], int]) -> list[Size]:
+    """What a whole node may be, commonest first. Nodes of a kind differ a little in the rest."""
+    kinds: dict[int, list[Size]] = defaultdict(list)
+    for room in sorted(rooms):
+        kinds[lead(room)].append(room)
+    in_order = sorted(kinds.values(), key=lambda kind: -sum(rooms[room] for room in kind))
+    return [room for kind in in_order for room in dict.fromkeys([kind[-1], kind[0]])]
+
+
+def _fill(room: Size, left: dict[Size, int]) -> bool:
+    """Take from `left` the pods that fit on one such node. False if none does."""
+    free = room
+    for size, count in left.items():
+        taken = min(count, *(has // n for has, n in zip(free, size, strict=True) if n))
+        free = Size(*(has - n * taken for has, n in zip(free, size, strict=True)))
+        left[size] -= taken
+    return free != room
 
 
 def _by_whole_nodes(job: Size, room: Size) -> Parts:

@@ -38,6 +38,8 @@ _SIZES = ("gpus", "millicores", "tres")
 _SEPARATORS = ",;|\t"
 _LINES_ABOVE_HEADER = 50
 _SLURM_STEP = re.compile(r"[0-9][0-9_+]*\.(batch|extern|interactive|[0-9]+)")
+_TOTALS = ("total", "totals", "grand total", "sum")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
 _EXAMPLE = "name,submitted,duration,gpus"
 
 
@@ -53,6 +55,8 @@ def parse_table(text: str, source: str, findings: Findings) -> Trace:
     line, header = next(rows)
     columns = _columns(header, f"{source}:{line}")
     is_slurms = _is_slurms(header)
+    if separator == ";":
+        columns = {field: _wary_of_grouping(column) for field, column in columns.items()}
     used = {column.position for column in columns.values()}
     for position, title in enumerate(header):
         if title and position not in used:
@@ -62,7 +66,9 @@ def parse_table(text: str, source: str, findings: Findings) -> Trace:
     for line, row in rows:
         if row == header or (row[0].startswith("#") and not any(row[1:])):
             continue
-        if (len(row) < len(header) and max(used) >= len(row)) or any(row[len(header) :]):
+        if row[0].lower().rstrip(":") in _TOTALS:
+            findings.note(f"{source}: skipped totals", f"line {line}")
+        elif max(used) >= len(row) or any(row[len(header) :]):
             fix = f'give it as many, and put quotes around a value that holds "{separator}"'
             findings.error(f"{source}:{line}: has {len(row)} cells, not {len(header)}; {fix}")
         elif (fields := _fields(row, columns, f"{source}:{line}", findings)) is None:
@@ -124,6 +130,17 @@ def _columns(header: list[str], place: str) -> dict[str, _Column]:
         problem = f"has no column {', and none '.join(missing)}"
         raise UserError(f"{place}: {problem}; add or rename one (it has {found})")
     return columns
+
+
+def _wary_of_grouping(column: _Column) -> _Column:
+    """Where semicolons separate cells, a point often separates thousands."""
+
+    def read(text: str) -> Any:
+        if _GROUPED.fullmatch(text):
+            raise ValueError(f"may mean {text.replace('.', '')}; write that, or {text}0")
+        return column.read(text)
+
+    return column if column.read is str else column._replace(read=read)
 
 
 def _fields(

@@ -42,6 +42,7 @@ class Player:
         has_history = simulation.scenario.submissions or playback
         if not (has_history or table.durations or any(table.arrivals.values())):
             fix = f"annotate pods or workloads with {ARRIVES_AFTER} and {RUNS_FOR}"
+            fix += ", or name a .csv or .swf file of jobs"
             simulation.findings.note("no pod arrives late or finishes", fix)
 
     def begin(self, held_back: Collection[str]) -> None:
