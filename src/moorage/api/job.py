@@ -1,9 +1,11 @@
 """How a batch Job takes the eviction of its pods. Each counts as a failure, unless it says not."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
-from typing import Any
+from typing import Any, TypedDict
+
+from msgspec import field
 
 from moorage.api.disruption import DISRUPTION_TARGET
 from moorage.api.meta import Kind, Object
@@ -22,18 +24,35 @@ _CONDITIONS_WHEN_EVICTED = {
 }
 
 
+class _Spec(TypedDict, total=False):
+    activeDeadlineSeconds: int | None
+    backoffLimit: int | None
+    backoffLimitPerIndex: int | None
+    completions: int | None
+    maxFailedIndexes: int | None
+    podFailurePolicy: dict[str, Any] | None
+    suspend: bool | None
+
+
+class _Status(TypedDict, total=False):
+    failed: int | None
+    failedIndexes: str | None
+    startTime: str | None
+    succeeded: int | None
+
+
 class Job(Object, frozen=True):
-    spec: dict[str, Any] = {}
-    status: dict[str, Any] = {}
+    spec: _Spec = field(default_factory=_Spec)
+    status: _Status = field(default_factory=_Status)
 
 
-JOB = Kind("batch/v1", "Job", "jobs", Job)
+JOB = Kind("batch/v1", "Job", "jobs", Job, may_be_forbidden=True)
 
 
 class Failures:
     """The Job controller's count, from a Job's spec and status on."""
 
-    def __init__(self, spec: dict[str, Any], status: dict[str, Any]) -> None:
+    def __init__(self, spec: Mapping[str, Any], status: Mapping[str, Any]) -> None:
         self.verdict: tuple[str, str] | None = None  # the reason and message, once it has failed
         self.is_stopped = False  # one with a failed index has failed, but its others run on
         self._spec = spec
@@ -91,7 +110,7 @@ def index_ranges(spans: str) -> Iterator[range]:
         yield range(int(first), int(last or first) + 1)
 
 
-def _action_on_eviction(spec: dict[str, Any]) -> str:
+def _action_on_eviction(spec: Mapping[str, Any]) -> str:
     """The first rule of the `podFailurePolicy` that matches decides."""
     for rule in spec.get("podFailurePolicy", {}).get("rules", ()):
         if codes := rule.get("onExitCodes"):

@@ -38,9 +38,12 @@ from moorage.engine.framework.post_filter import PostFilter
 from moorage.engine.framework.profile import Profile
 from moorage.plugins.capacity_scheduling.ledger import Enforcement
 from moorage.plugins.capacity_scheduling.plugin import CapacityScheduling
+from moorage.plugins.coscheduling import Coscheduling, rules_from
+from moorage.plugins.coscheduling_args import CoschedulingArgs
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.gang_topology import GangTopology
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
+from moorage.plugins.reservations import Reservations
 from moorage.plugins.unsupported import Unsupported
 from moorage.plugins.volcano.framework.cycles import Cycles, cycles_of
 from moorage.plugins.volcano.outside_tiers import VolcanoJobs
@@ -178,6 +181,11 @@ def _build_profile(profile: ResolvedProfile, cluster: Cluster, ignored: tuple[st
         network = next((p.fabric.locality for p in others if isinstance(p, VolcanoJobs)), None)
         topology = GangTopology(cluster, network)
         filters, scores = [topology, *filters], [*scores, (topology, 1)]
+    pod_rules = None
+    if any(isinstance(p, Reservations) for p in others):
+        given = (choice.args for choice in profile.plugins.values() if choice.type is Coscheduling)
+        args = next((each for each in given if isinstance(each, CoschedulingArgs)), None)
+        pod_rules = rules_from(args or CoschedulingArgs())
     return Profile(
         name=profile.name,
         cluster=cluster,
@@ -193,4 +201,5 @@ def _build_profile(profile: ResolvedProfile, cluster: Cluster, ignored: tuple[st
         reserves=reserves,
         victim_filters=[p for p in built.values() if isinstance(p, VictimFilter)],
         enabled=list(built.values()),
+        pod_rules=pod_rules,
     )

@@ -31,12 +31,14 @@ from moorage.engine.framework.plugin import (
 )
 from moorage.engine.framework.profile import Profile
 from moorage.errors import UserError, suggest
+from moorage.plugins.coscheduling import rules_from
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.gang_topology import GangTopology
 from moorage.plugins.node_declared_features import NodeDeclaredFeatures
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
 from moorage.plugins.preemption.policy import ReclaimingSource
 from moorage.plugins.registry import PLUGINS
+from moorage.plugins.reservations import Reservations
 from moorage.plugins.scheduling_gates import SchedulingGates
 from moorage.plugins.unsupported import Unsupported
 from moorage.plugins.volcano.eviction.plugin import JobEviction
@@ -134,7 +136,8 @@ class JobProfiles:
             victim_filters=[p for p in tiers.plugins if isinstance(p, VictimFilter)],
             scores=[(p, weight) for p, weight in scores if isinstance(p, Score)],
             reserves=[p for p in parts if isinstance(p, Reserve)],
-            enabled=tiers.plugins,
+            enabled=[*tiers.plugins, Reservations(NoArgs(), cluster)],
+            pod_rules=rules_from(settings.gangs),
             choose=tiers.best_node if tiers.node_choosers else None,
         )
         for plugin in tiers.plugins:

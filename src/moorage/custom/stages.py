@@ -51,6 +51,7 @@ class BindHook:
 
 class Custom(Plugin):
     source: ClassVar[Source]
+    tells_jobs_apart = True
 
     def __init__(self, args: Any, cluster: Cluster) -> None:
         super().__init__(args, cluster)

@@ -41,6 +41,7 @@ from moorage.engine.placement.gang.coordinator import GangCoordinator
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.pod import PodAttempts
 from moorage.engine.placement.proposal import Proposal
+from moorage.engine.placement.reservations.reservations import Reservations
 from moorage.engine.placement.resizes import Resizes, resize_rules
 from moorage.engine.placement.state import EngineState
 from moorage.engine.placement.tracker import Tracker
@@ -95,6 +96,8 @@ class Engine:
         # Pods of one shape run out of time together, until the first of them is tried again.
         self._too_slow: WeakKeyDictionary[Shape, tuple[float, TooSlow]] = WeakKeyDictionary()
         self._gangs = GangCoordinator(self.state)
+        self._reservations = Reservations(self.state)
+        self._has_decided = False
         self._resizes: Resizes | None = None
         if rules := resize_rules(profiles):
             self._resizes = Resizes(self.state, rules, self.profile_for, backoff or Backoff())
@@ -128,6 +131,10 @@ class Engine:
     def before_each_attempt(self, listener: Callable[[Sequence[PodInfo]], None]) -> None:
         """`listener` is told which pods are about to be tried, and may call `propose`."""
         self.state.on_attempt = lambda entries: listener([entry.pod for entry in entries])
+
+    def retry_only_what_may_fit(self) -> None:
+        """For a replay, in which nobody reads the messages of waiting pods as time goes by."""
+        self._queue.backoff = replace(self._queue.backoff, retries_counted_jobs=False)
 
     def spare_pods_of(self, scheduler_names: Collection[str]) -> None:
         """Never evict these schedulers' pods."""
@@ -194,6 +201,11 @@ class Engine:
     def decide(self) -> Decision | None:
         """The next decision, if one is due. See `consult` for when it is an `Ask`."""
         self.cluster.step += 1
+        if not self._has_decided:
+            self._has_decided = True
+            if self._reservations.put_overdue_first():
+                for order in self.orders:  # those pods go before any order's first turn
+                    order.look_on()
         return self._next_decision()
 
     def propose(
@@ -270,13 +282,14 @@ class Engine:
         orders = (order.next_alarm() for order in self.orders)
         resize = self._resizes.next_timer() if self._resizes else None
         timers = self._queue.next_timer(), self._gangs.next_alarm(), resize, *orders
-        return _earliest(self.next_due(), self._bookings.next_expiry(), *timers)
+        reserving = self._reservations.next_alarm(), self._reservations.next_lapse()
+        return _earliest(self.next_due(), self._bookings.next_expiry(), *timers, *reserving)
 
     def next_deadline(self) -> float | None:
         """When time alone may next change a decision. Idle cycles and safety nets do not count."""
         orders = (order.next_deadline() for order in self.orders)
         timers = self._queue.next_deadline(), self._gangs.next_alarm(), self._bookings.next_expiry()
-        return _earliest(*timers, *orders)
+        return _earliest(*timers, *orders, self._reservations.next_lapse())
 
     # What became of a decision.
 
@@ -365,6 +378,7 @@ class Engine:
                 return decision
             if self._resizes and (decision := self._resizes.decide(yields=True)):
                 return decision
+            self._reservations.review()
             entry = self._queue.pop()
             if entry is None:
                 return self._resizes.decide(yields=False) if self._resizes else None

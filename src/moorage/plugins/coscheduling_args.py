@@ -22,11 +22,11 @@ class CoschedulingArgs(Settings, frozen=True):
         ),
     ] = None
     starvation_seconds: Annotated[
-        _Seconds, Meta(description="How long a gang waits before it may hold room. 0 is never.")
-    ] = 300
+        _Seconds, Meta(description="How long a job waits before it may reserve room. 0 is never.")
+    ] = 21600
     max_hold_seconds: Annotated[
-        _Seconds, Meta(description="How long it may then hold room in vain. 0 is no limit.")
-    ] = 3600
+        _Seconds, Meta(description="How long its reservation may then last. 0 is no limit.")
+    ] = 0
     pod_group_backoff_seconds: Annotated[
         _Seconds, Meta(description="How long a gang that did not fit rests before a retry.")
     ] = 0

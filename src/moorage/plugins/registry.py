@@ -29,6 +29,7 @@ from moorage.plugins.node_resources_fit import NodeResourcesFit
 from moorage.plugins.node_unschedulable import NodeUnschedulable
 from moorage.plugins.preemption.plugin import DefaultPreemption
 from moorage.plugins.priority_sort import PrioritySort
+from moorage.plugins.reservations import Reservations
 from moorage.plugins.resource_topology.plugin import NodeResourceTopologyMatch
 from moorage.plugins.scheduling_gates import SchedulingGates
 from moorage.plugins.taint_toleration import TaintToleration
@@ -65,6 +66,7 @@ _DEFAULTS: dict[type[Plugin], int] = {
     CapacityScheduling: 1,
     VolcanoJobs: 1,
     GangScheduling: 1,
+    Reservations: 1,
 }
 
 _OFF_BY_DEFAULT: tuple[type[Plugin], ...] = (

@@ -80,7 +80,9 @@ def check_kept_room(cluster, nominations, subject):
     for each in nominations:
         if nominations.binds(each.precedence, subject):
             expected[cluster.rows[each.node]] -= each.owner.shape.requests["cpu"]
-    for resource, rows, amounts in nominations.shifts(subject, nominations.binding(subject), ()):
+    for resource, rows, amounts in nominations.shifts(
+        subject.shape.requests, nominations.binding(subject), ()
+    ):
         found[rows] += amounts * (resource == "cpu")
     assert found.tolist() == expected.tolist()
 

@@ -69,7 +69,8 @@ _EVERY = _built_in(lambda _: True)
 _ADDED = {
     "Coscheduling": "queueSort preFilter postFilter reserve permit postBind",
     "CapacityScheduling": "preFilter postFilter reserve",
-    "VolcanoJobs": "preFilter",  # moorage's own
+    "VolcanoJobs": "preFilter",  # this and the next are moorage's own
+    "Reservations": "preFilter",
     "NodeResourceTopologyMatch": "filter score reserve postBind",
 }
 # Where one of them stands in for a default plugin, that plugin does the work here.

@@ -1,15 +1,18 @@
 """Room on nodes that is kept for pods that are not placed yet.
 
 A pod that has preempted gets a published nomination, which its status shows. The members of a
-starving or half-bound gang get unpublished ones, so that autoscalers still add nodes for them.
+job with a reservation, or of a half-bound gang, get unpublished ones, so that autoscalers still add
+nodes for them.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
 from moorage.api.node import Node
 from moorage.engine.cache.arrays import Ints, RowList
@@ -22,6 +25,16 @@ from moorage.engine.cache.tally import Counts, signed_sum
 HIGHEST_USER_PRIORITY = 1_000_000_000
 
 
+@dataclass(slots=True, eq=False)
+class Window:
+    """Until when a reservation's room may be lent, in Unix time. Its nominations share one."""
+
+    start: float = -math.inf  # of the reserved job; a pod whose limit ends by then may go there
+    for_estimates: float = -math.inf  # the same for a pod that has no limit
+    # By resource and row, what the pods that end by then give back. That much need not stay free.
+    freed: dict[str, Ints] = field(default_factory=dict)
+
+
 class Precedence(NamedTuple):
     """Which pods must leave a nomination's room alone."""
 
@@ -29,6 +42,7 @@ class Precedence(NamedTuple):
     only_borrowers: bool = False  # and not those that stay within their guaranteed share
     published: bool = False
     tenant: str = ""  # if it is published: other tenants' pods too, whatever their priority
+    window: Window | None = None  # for a reservation
 
 
 class Binding(msgspec.Struct, frozen=True):
@@ -37,12 +51,21 @@ class Binding(msgspec.Struct, frozen=True):
     priority: int
     tenant: str
     is_entitled: bool = False  # the pod stays within its guaranteed share
+    # If it started now: when it would end at the latest and, without a limit, by an estimate.
+    ends: tuple[float, float] = (math.inf, math.inf)
+
+    def unreserved(self) -> "Binding":
+        """Without any reservation's room."""
+        return msgspec.structs.replace(self, ends=(-math.inf, -math.inf))
 
     def __contains__(self, precedence: Precedence) -> bool:
         return self.holds(precedence, is_foreign=precedence.tenant != self.tenant)
 
     def holds(self, precedence: Precedence, *, is_foreign: bool) -> bool:
         if precedence.only_borrowers and self.is_entitled:
+            return False
+        window = precedence.window
+        if window and (self.ends[0] <= window.start or self.ends[1] <= window.for_estimates):
             return False
         return self.priority <= precedence.priority or (
             is_foreign and precedence.published and self.priority <= HIGHEST_USER_PRIORITY
@@ -85,6 +108,8 @@ class Nominations(Index):
         # A tenant is a namespace with a quota. Priority gives a pod no right to evict another
         # tenant's pods, so it gives none to the room that was freed for them either.
         self.tenant_of: Callable[[Shape], str] = lambda _: ""
+        self.ends_of: Callable[[PodInfo], tuple[float, float]] = lambda _: (math.inf, math.inf)
+        self._reserved = 0  # how many have a window
         self._by_owner: dict[str, Nomination] = {}
         self._by_node: dict[str, dict[str, Nomination]] = {}
         self._rooms: dict[Precedence, _Room] = {}  # the keys have no tenant
@@ -118,7 +143,23 @@ class Nominations(Index):
 
     def binding(self, pod: PodInfo) -> Binding:
         """It takes the pod for a borrower. `NominatedPods.binding` asks the quotas."""
-        return Binding(self.cluster.priority_of(pod), self.tenant_of(pod.shape))
+        priority, tenant = self.cluster.priority_of(pod), self.tenant_of(pod.shape)
+        if self._reserved:
+            return Binding(priority, tenant, ends=self.ends_of(pod))
+        return Binding(priority, tenant)
+
+    @property
+    def has_reservations(self) -> bool:
+        return bool(self._reserved)
+
+    def kept_from(self, binding: Binding) -> Hashable:
+        """Equal for bindings that must leave the same room alone, and None if that is none."""
+        rooms = tuple([each for each in self._rooms if binding.holds(each, is_foreign=True)])
+        return (rooms, binding.tenant, binding.priority) if rooms else None
+
+    def keeps_unpublished_room_from(self, pod: PodInfo) -> bool:
+        binding = self.binding(pod)
+        return any(not each.published and each in binding for each in self._rooms)
 
     def binds(self, precedence: Precedence, pod: PodInfo) -> bool:
         """Whether the pod must leave such room alone, leaving `only_borrowers` aside."""
@@ -153,9 +194,9 @@ class Nominations(Index):
         return waived
 
     def shifts(
-        self, pod: PodInfo, binding: Binding, waived: Iterable[Nomination]
+        self, resources: Mapping[str, object], binding: Binding, waived: Iterable[Nomination]
     ) -> list[tuple[str, RowList, Ints]]:
-        """What to add to the `free` columns of the resources that the pod requests."""
+        """What to add to the `free` columns of these resources."""
         waived = list(waived)
         for nomination in waived:
             self._count(nomination, -1)
@@ -166,11 +207,15 @@ class Nominations(Index):
             is_own_free = not binding.holds(precedence, is_foreign=False)
             own = room.by_tenant.get(binding.tenant) if is_own_free else None
             total = room.total.sums
-            for resource in total.keys() & pod.shape.requests.keys():
+            for resource in total.keys() & resources.keys():
                 kept: Counts = total[resource]
                 if own and resource in own.sums:
                     kept = signed_sum([(kept, 1), (own.sums[resource], -1)], self.cluster.size)
-                shifts.append((resource, kept.rows.copy(), -kept.counts))
+                amounts = -kept.counts
+                freed = precedence.window.freed.get(resource) if precedence.window else None
+                if freed is not None and len(freed) == self.cluster.size:
+                    amounts = np.minimum(amounts + freed.take(kept.rows), 0)
+                shifts.append((resource, kept.rows.copy(), amounts))
         for nomination in waived:
             self._count(nomination, 1)
         return shifts
@@ -218,6 +263,7 @@ class Nominations(Index):
     def _changed(self, nomination: Nomination, sign: int) -> None:
         self._count(nomination, sign)
         self.version += 1
+        self._reserved += sign * (nomination.precedence.window is not None)
         for watcher in self.watchers:
             watcher(nomination, sign)
 
@@ -226,8 +272,8 @@ class Nominations(Index):
             self._count_on(row, nomination, sign)
 
     def _count_on(self, row: int, nomination: Nomination, sign: int) -> None:
-        priority, only_borrowers, published, tenant = nomination.precedence
-        key = Precedence(priority, only_borrowers, published)
+        priority, only_borrowers, published, tenant, window = nomination.precedence
+        key = Precedence(priority, only_borrowers, published, window=window)
         room = self._rooms.get(key) or self._rooms.setdefault(key, _Room())
         own = room.by_tenant.get(tenant) or room.by_tenant.setdefault(tenant, RequestTallies())
         room.total.add(nomination.owner.shape, row, sign)

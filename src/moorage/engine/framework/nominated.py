@@ -57,14 +57,14 @@ class NominatedPods(Shared):
         is_entitled = self._shown.is_entitled if self._shown else None
         if is_entitled is None:
             is_entitled = bool(profile.is_entitled([pod]))
-        return Binding(binding.priority, binding.tenant, is_entitled)
+        return msgspec.structs.replace(binding, is_entitled=is_entitled)
 
     def kept(self, pod: PodInfo, profile: Filtering) -> dict[str, Ints]:
         """By resource and row, the room that this pod must leave to nominated ones."""
         nominations, kept = self._nominations, dict[str, Ints]()
         if nominations.alike:
             binding, waived = self.binding(pod, profile), nominations.waived_for(pod).values()
-            for resource, rows, amounts in nominations.shifts(pod, binding, waived):
+            for resource, rows, amounts in nominations.shifts(pod.shape.requests, binding, waived):
                 kept.setdefault(resource, np.zeros(self.cluster.size, np.int64))[rows] -= amounts
         return kept
 
@@ -90,7 +90,7 @@ class NominatedPods(Shared):
             seen = _seen(pod, profile, alike, binding)
             shown = neighbours = [each for each in seen if each.owner.uid not in waived]
             sign = 1
-        shifts = nominations.shifts(pod, binding, waived.values())
+        shifts = nominations.shifts(pod.shape.requests, binding, waived.values())
         self.show(shown, sign)
         try:
             with self.cluster.resources.supposing(shifts):

@@ -8,6 +8,7 @@ and pods of one shape must get the same answers. `post_filter.py` has the PostFi
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -72,6 +73,7 @@ class Plugin:
     requires: tuple[Kind[Any], ...] = ()  # those of them without which it can place no pod
     outdated_after = math.inf  # seconds after which time alone may undo its refusal
     keeps_locality = False  # it only enforces a gang's `Locality`, as the planner does itself
+    tells_jobs_apart = False  # it may answer otherwise for jobs that ask for the same, as users' do
 
     def __init__(self, args: Any, cluster: Cluster) -> None:
         self.name = type(self).__name__
@@ -149,14 +151,14 @@ class QueueSort(Plugin, ABC):
 
 @dataclass(frozen=True)
 class GangRules:
-    """How a profile treats a gang that has to wait. Times are in seconds."""
+    """How a profile treats a gang, or a single pod, that has to wait. Times are in seconds."""
 
     timeout: float  # for a half-bound gang whose group sets none
     release_half_bound: bool | None  # None: only if it never had its minimum
-    starvation: float  # how long it waits before room is kept for it; 0 for never
-    longest_hold: float  # how long that room is then kept; 0 for no limit
+    starvation: float  # how long it waits before it may reserve room; 0 for never
+    longest_hold: float  # how long that reservation may last; 0 for no limit
     backoff: float  # the least time between a failed attempt and the next
-    holds_at_once: bool = False  # it need not starve first
+    holds_at_once: bool = False  # it need not wait first
     share_is_contested: bool = False  # others would borrow whatever room it does not keep
     release_action: str = ""  # see `Evict.action`
 
@@ -190,6 +192,8 @@ class Admit(Plugin, ABC):
 
 class QuotaSource(Admit, ABC):
     """Admits pods by a tree of quotas. A pod must pass in each of its profile's trees."""
+
+    reclaims = True  # a pod within its share may evict borrowers
 
     @abstractmethod
     def headroom(self, pod: PodInfo) -> Mapping[Allowance, int]:
@@ -307,3 +311,7 @@ class Reserve(Plugin, ABC):
     @abstractmethod
     def unreserve(self, pod: PodInfo) -> None:
         """Give it back. This is also called for a pod whose `reserve` failed."""
+
+    def supposing_ended(self, pods: Sequence[PodInfo]) -> AbstractContextManager[None]:
+        """Inside, it has back what these pods hold, where their leaving a node does not free it."""
+        return nullcontext()

@@ -8,6 +8,7 @@ from typing import Any
 
 from moorage.api.access import scheduler_lacks
 from moorage.api.meta import Kind
+from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.fit import Fit
 from moorage.engine.framework.moves import Destinations
@@ -59,6 +60,10 @@ class PostFilter(Plugin, ABC):
 
 
 class Preemption(PostFilter, ABC):
+    @abstractmethod
+    def might_evict(self, pod: PodInfo, events: ClusterEvents, *, has_quota: bool) -> bool:
+        """False if a pod that it could not help before these events has no victim now either."""
+
     @abstractmethod
     def victims_for(self, preemptor: Preemptor, others: Sequence[PodInfo]) -> Iterable[Victims]:
         """For a member and the `others` that start with it: ever wider sets to choose from."""

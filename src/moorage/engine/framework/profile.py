@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 from moorage.engine.cache.shape import GangKey, PodInfo
 from moorage.engine.framework.filtering import Filtering
 from moorage.engine.framework.plugin import (
+    GangRules,
     GangSource,
     Plugin,
     PreEnqueue,
@@ -29,6 +31,9 @@ class Profile(Filtering, Scoring):
     reserves: Sequence[Reserve] = ()
     enabled: Sequence[Plugin] = ()  # all that the configuration names, whatever their stages
     moves_pods: bool = False  # to make room for its waiting pods, before it tries preemption
+    pod_rules: GangRules | None = (
+        None  # for pods that are placed alone; None keeps no line for them
+    )
 
     def __post_init__(self) -> None:
         Filtering.__post_init__(self)
@@ -45,6 +50,10 @@ class Profile(Filtering, Scoring):
         """Those that could keep a pod waiting."""
         stages = (self.gates, self.pre_filters, self.filters, self.post_filters, self.reserves)
         return list(chain(*stages, self.admits, self.gang_sources))
+
+    @cached_property
+    def tells_jobs_apart(self) -> bool:
+        return any(plugin.tells_jobs_apart for plugin in (*self.plugins, *self.enabled))
 
     def gang_source(self, key: GangKey) -> GangSource | None:
         return next((source for source in self.gang_sources if key[0] in source.group_kinds), None)

@@ -32,6 +32,8 @@ from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.planner.moves import add_moves, makes_moves
 from moorage.engine.placement.planner.planner import Planner
 from moorage.engine.placement.proposal import Proposal, Seat
+from moorage.engine.placement.reservations.needs import RESERVED, Need
+from moorage.engine.placement.reservations.waiting import need_of_pod, pod_as_job
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.queued_pod import QueuedPod
 
@@ -46,6 +48,7 @@ class _Verdict(NamedTuple):
     refusers: frozenset[Plugin]
     blamed: frozenset[Plugin] = frozenset()  # those that gave the refusal itself
     cost: float = 0.0  # shared, so that pods of one shape are also retried together
+    need: Need | None = None  # if it lacks only room or quota
 
 
 class PodAttempts:
@@ -256,7 +259,9 @@ class PodAttempts:
             room = self._nodes_with_room(entry)
             return Ask(victims=VictimQuestion(pod, profile, result, *said, room))
         if result.gives_up:
-            state.tracker.end_nomination(pod.uid)
+            self._give_up_nomination(pod)
+        if not state.nominated_node(pod):
+            verdict = verdict._replace(need=need_of_pod(state, entry, denial))
         if shared:
             verdict = verdict._replace(cost=state.queue.cost_of(entry))
             self._current_verdicts()[pod.shape] = verdict
@@ -281,16 +286,26 @@ class PodAttempts:
         return Unschedulable([Rejection(entry.pod, entry.profile, *said, action=grounds.action)])
 
     def _wait(self, entry: QueuedPod, verdict: _Verdict) -> Unschedulable:
-        nominated = self._state.nominated_node(entry.pod)
-        self._state.queue.add_unschedulable(
-            entry,
-            verdict.refusers,
-            blamed=verdict.blamed,
-            patient=bool(nominated),
-            cost=verdict.cost,
-        )
-        said = (verdict.reason, verdict.message, nominated)
+        state, message = self._state, verdict.message
+        nominated, blamed = state.nominated_node(entry.pod), verdict.blamed
+        if verdict.need:
+            job = pod_as_job(state, entry, verdict.need)
+            message += RESERVED * (verdict.reason == UNSCHEDULABLE and job.is_kept_out)
+            state.queue.add_to_line(
+                job, [entry], verdict.refusers, blamed=blamed, cost=verdict.cost
+            )
+        else:
+            state.queue.add_unschedulable(
+                entry, verdict.refusers, blamed=blamed, patient=bool(nominated), cost=verdict.cost
+            )
+        said = (verdict.reason, message, nominated)
         return Unschedulable([Rejection(entry.pod, entry.profile, *said)])
+
+    def _give_up_nomination(self, pod: PodInfo) -> None:
+        """A reservation does not depend on any eviction."""
+        nomination = self._state.nominations.of(pod.uid)
+        if nomination and not nomination.precedence.window:
+            self._state.tracker.end_nomination(pod.uid)
 
     def _nomination_is_void(self, pod: PodInfo) -> bool:
         """An earlier leader may have written it before a binding, with no eviction to wait for."""

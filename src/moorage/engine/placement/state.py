@@ -173,6 +173,8 @@ class EngineState:
         history = (entry.attempts, entry.first_attempt, entry.last_attempt)
         node = self.cluster.names[row]
         placement = Placement(entry.pod, entry.profile, node, pre_bind_writes, *history)
+        if entry.rejections:
+            self.queue.leave_line(entry)
         self.tracker.assume(placement)
         return placement
 
@@ -187,6 +189,8 @@ class EngineState:
             if not self.nominations.binds(other.precedence, nomination.owner):
                 self.tracker.end_nomination(other.owner.uid)
                 self.queue.activate(other.owner.uid)
+        if entry := self.queue.entries.get(nomination.owner.uid):
+            self.queue.leave_line(entry)
         self.tracker.nominate(nomination)
         victims = self.evict(victims)
         if grounds and grounds.on_eviction:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+from moorage.api.disruption import has_preemption_mark
+from moorage.api.job import JOB
 from moorage.api.meta import Kind
 from moorage.api.node import NODE, Node
 from moorage.api.pod import POD, Pod
@@ -13,6 +15,7 @@ from moorage.engine.cache.shape import PodInfo, Shape, Shapes, is_only_bound
 from moorage.engine.decisions import Placement
 from moorage.engine.framework.profile import Profile
 from moorage.engine.gangs.index import Gangs
+from moorage.engine.placement.run_times import RunTimes
 from moorage.engine.queue.queue import SchedulingQueue
 from moorage.engine.queue.queued_pod import QueuedPod
 
@@ -27,15 +30,19 @@ class Tracker:
         )
         self.assumed: dict[str, Placement] = {}  # by UID: placed here, not yet seen bound
         self.departures = 0  # how many pods have left their nodes
+        self.changes = 0  # of nodes, of objects and of placed pods, with none of an open plan's
+        self._run_times = cluster.shared(RunTimes)
         self._cluster = cluster
         self._queue = queue
         cluster.waiting = queue.entries
         self._nominations = cluster.index(Nominations)
+        self._nominations.ends_of = self._run_times.ends_if_started_now
         self.profile_for = profile_for
 
     def observe(self, kind: Kind[Any], old: Any, new: Any) -> None:
         if kind is POD:
             if new is None or new.finished:
+                self._note_end(new or old)
                 self._forget((new or old).metadata.uid)
             elif new.spec.node_name:
                 self._observe_bound(new)
@@ -43,13 +50,17 @@ class Tracker:
                 self._observe_pending(new)
         elif kind is NODE:
             self._observe_node((new or old).metadata.name, new)
+        elif kind is JOB:  # only its limit matters, so its status wakes no pod
+            self._run_times.observe_job(old, new)
         else:
+            self.changes += 1
             self._cluster.set_object(kind, (new or old).key, new)
             self._queue.events.kinds.add(kind)
 
     def assume(self, placement: Placement) -> None:
         """Record a placement that a plan has committed."""
         self.assumed[placement.pod.uid] = placement
+        self.changes += 1
         self.end_nomination(placement.pod.uid, taken_up_on=placement.node)
         self._queue.events.note_pod(placement.pod.shape)
 
@@ -94,7 +105,14 @@ class Tracker:
             self._queue.events.nodes = True
         elif _score_inputs(old) == _score_inputs(node):
             return  # a heartbeat
+        self.changes += 1
         self._cluster.set_node(name, node)
+
+    def _note_end(self, pod: Pod) -> None:
+        """An eviction says nothing of how long such pods run."""
+        placed = self._cluster.placed(pod.metadata.uid)
+        if placed and placed.uid not in self._cluster.evicting and not has_preemption_mark(pod):
+            self._run_times.note_end(placed)
 
     def _observe_bound(self, pod: Pod) -> None:
         uid, node = pod.metadata.uid, pod.spec.node_name
@@ -166,6 +184,7 @@ class Tracker:
             cluster.remove_pod(uid)
         info = PodInfo(pod, shape)
         cluster.add_pod(info, node)
+        self.changes += 1
         return info
 
     def _forget(self, uid: str) -> None:
@@ -195,6 +214,7 @@ class Tracker:
         self._cluster.remove_pod(uid)
         self._cluster.evicting.discard(uid)
         self.departures += 1
+        self.changes += 1
         if self._nominations and not self.victims_remain(node):
             self._activate_nominees(node)
 

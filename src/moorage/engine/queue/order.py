@@ -40,6 +40,10 @@ class Order(ABC):
     def ranker(self) -> Callable[[QueuedPod], Any]:
         """For people: a key by which its pods would go now, lowest first."""
 
+    @abstractmethod
+    def rank_among_alike(self, entry: QueuedPod) -> Any:
+        """Of waiting jobs that ask for the same in the same quota, which goes first. Lower does."""
+
     @property
     def is_idle(self) -> bool:
         """Whether a call of `pop` would have nothing to do."""
@@ -55,7 +59,7 @@ class Order(ABC):
 
 
 class PriorityOrder(Order):
-    """By each profile's QueueSort plugin, and then by arrival."""
+    """By each profile's QueueSort plugin, then by the turns of jobs in the line, then by arrival."""
 
     def __init__(self, entries: Mapping[str, QueuedPod]) -> None:
         self._entries = entries
@@ -68,7 +72,10 @@ class PriorityOrder(Order):
         return uid in self._heap
 
     def add(self, entry: QueuedPod) -> None:
-        self._heap.push(entry.pod.uid, entry.profile.queue_sort.sort_key(entry.pod))
+        self._heap.push(entry.pod.uid, self.rank_among_alike(entry))
+
+    def rank_among_alike(self, entry: QueuedPod) -> Any:
+        return entry.profile.queue_sort.sort_key(entry.pod), entry.turn
 
     def discard(self, uid: str) -> None:
         self._heap.discard(uid)
@@ -80,7 +87,7 @@ class PriorityOrder(Order):
         return (self._heap.first(),) if self._heap else ()
 
     def ranker(self) -> Callable[[QueuedPod], Any]:
-        return lambda entry: entry.profile.queue_sort.sort_key(entry.pod)
+        return self.rank_among_alike
 
     def comes_next(self, shape: Shape) -> bool:
         return bool(self._heap) and self._entries[self._heap.first()].pod.shape is shape

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.engine.cache.cluster import Cluster
@@ -12,8 +13,9 @@ from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import add_count
 from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.profile import Profile
+from moorage.engine.queue.line import Alike, JobInLine, Line
 from moorage.engine.queue.order import Order, PriorityOrder
-from moorage.engine.queue.queued_pod import Backoff, QueuedPod
+from moorage.engine.queue.queued_pod import NO_TURN, Backoff, QueuedPod
 from moorage.engine.queue.throttle import Throttle
 from moorage.heap import KeyedHeap
 
@@ -52,6 +54,8 @@ class SchedulingQueue:
         self.events = ClusterEvents()
         self.incoming: Counter[tuple[str, str]] = Counter()  # by queue and event, for metrics
         self.throttle = Throttle(clock)
+        self.line: Line[Any] = Line(self._may_help)  # it has unschedulable pods too
+        self.backoff = backoff
         # Whether a gang's member goes before the pods of its priority and lower.
         self.goes_ahead: Callable[[QueuedPod], bool] = lambda _: False
         self.rounds = 0  # of wake-ups so far
@@ -59,7 +63,6 @@ class SchedulingQueue:
         self.longest_quiet = _LONGEST_QUIET
         self._cluster = cluster
         self._clock = clock
-        self._backoff = backoff
         self._by_priority = PriorityOrder(self.entries)
         self._orders: deque[Order] = deque([self._by_priority])  # the first had the last turn
         self._order_of: dict[str, Order] = {}  # by the name of a profile that has another
@@ -86,7 +89,8 @@ class SchedulingQueue:
         return {
             "active": sum(map(len, self._orders)) + len(self._ahead) + len(self.throttle),
             "backoff": len(self._backing_off) + len(self._patient),
-            "unschedulable": sum(len(group.entries) for group in self._unschedulable.values()),
+            "unschedulable": self.line.pods
+            + sum(len(g.entries) for g in self._unschedulable.values()),
             "gated": len(self.gated),
         }
 
@@ -97,7 +101,7 @@ class SchedulingQueue:
             return "active"
         if uid in self._backing_off or uid in self._patient:
             return "backoff"
-        if group and uid in group.entries:
+        if (group and uid in group.entries) or self.line.is_unschedulable(uid):
             return "unschedulable"
         return "gated" if uid in self.gated else "busy"
 
@@ -107,6 +111,9 @@ class SchedulingQueue:
             profile = next(iter(group.entries.values())).profile
             for plugin in group.blamed:
                 counts[plugin.name, profile.name] += len(group.entries)
+        for alike in self.line.groups.values():
+            for plugin in alike.blamed if alike.pods else ():
+                counts[plugin.name, alike.by_rank.first().profile.name] += alike.pods
         return counts
 
     def add(self, pod: PodInfo, profile: Profile) -> None:
@@ -120,6 +127,7 @@ class SchedulingQueue:
         entry.pod = pod
         self._cluster.note_waiting(pod)
         self._woken.pop(pod.uid, None)
+        self.line.note_change(pod.uid)
         if was_stuck:
             self._admit(entry, "UnschedulablePodUpdate")
 
@@ -128,6 +136,7 @@ class SchedulingQueue:
         if entry is not None:
             self.take(entry)
             self.gated.pop(uid, None)
+            self.line.note_change(uid, is_gone=True)
             self._cluster.note_waiting(entry.pod)
 
     def remove_popped(self, uid: str) -> PodInfo:
@@ -143,6 +152,8 @@ class SchedulingQueue:
             self._wake(now)
         if self._backing_off or self._patient:
             self._end_backoffs(now)
+        if self.line.open:
+            self._make_offers()
         throttle = self.throttle
         throttle.is_brief = False
         if not (throttle.slow and throttle.is_needed()):
@@ -193,25 +204,54 @@ class SchedulingQueue:
         A `rest` replaces its backoff, and is always sat out. The `cost` of the attempt stretches
         the backoff, so that however many kinds of pod wait, retrying them barely slows the others.
         """
-        now = self._clock()
-        if entry.rejections and cost > _COSTLY_SECONDS:  # woken in vain
-            rest = max(rest, cost * _REST_PER_SECOND_SPENT)
-        shared = min(cost * _YIELD_PER_SECOND_SPENT * len(self._unschedulable), _LONGEST_YIELD)
-        entry.errors, entry.patient = 0, patient or rest > 0
-        entry.rejections += 1
-        entry.retry_at = now + (rest or max(self._backoff.after(entry.rejections), shared))
-        if not self._unschedulable and not self.gated and not self._woken:
-            self.events = ClusterEvents()  # this pod has seen them all, and no other is waiting
-        group = self._unschedulable.setdefault(
-            entry.pod.shape, _Unschedulable(now + self._backoff.max_unschedulable)
-        )
-        for plugin in refusers:
-            group.until = min(group.until, now + plugin.outdated_after)
-        self._next_sweep = min(self._next_sweep, group.until)
-        group.entries[entry.pod.uid] = entry
-        group.refusers |= refusers
-        group.blamed = blamed
-        self.incoming["unschedulable", "ScheduleAttemptFailure"] += 1
+        self.leave_line(entry)
+        self._note_refusal(entry, patient=patient, rest=rest, cost=cost)
+        self._keep_unschedulable(entry, refusers, blamed)
+
+    def add_to_line(
+        self,
+        job: JobInLine,
+        members: Sequence[QueuedPod],
+        refusers: frozenset[Plugin],
+        *,
+        blamed: frozenset[Plugin],
+        rest: float = 0,
+        cost: float = 0,
+    ) -> None:
+        """The same for a job that lacks only room or quota. Counting says when to wake it."""
+        line = self.line
+        for entry in members:
+            if line.job_of(entry.pod.uid) is not job:
+                self.leave_line(entry)
+            self._note_refusal(entry, patient=False, rest=rest, cost=cost)
+        if job.members:
+            members = [*members, *line.take_all(job)]
+        self._forget_seen_events()
+        # Jobs that are alike differ in their turns only by their limits.
+        members[0].turn = (job.limit, job.since)
+        rank = self.order_of(members[0]).rank_among_alike(members[0])
+        alike = line.add(job, members, rank, refusers, blamed)
+        needs_no_retry = job.is_exact and not self.backoff.retries_counted_jobs
+        longest = math.inf if needs_no_retry else self.backoff.max_unschedulable
+        alike.until = min(alike.until, self._retry_time(refusers, longest))
+
+    def leave_line(self, entry: QueuedPod) -> None:
+        """Its job is placed, or waits for something other than room and quota."""
+        if job := self.line.job_of(entry.pod.uid):
+            self.remove_from_line(job)
+
+    def remove_from_line(self, job: JobInLine) -> None:
+        alike = self.line.alike(job)
+        for entry in job.members.values():
+            entry.turn = NO_TURN
+        for entry in self.line.remove(job):
+            self._keep_unschedulable(entry, alike.refusers, alike.blamed)
+
+    def put_ahead(self, entry: QueuedPod) -> None:
+        """If it is active, let it go before the pods of its priority and lower."""
+        if (uid := entry.pod.uid) in (order := self.order_of(entry)):
+            order.discard(uid)
+            self._ahead.push(uid, -self._cluster.priority_of(entry.pod))
 
     def cost_of(self, entry: QueuedPod) -> float:
         """The time that the pod's present attempt has taken."""
@@ -222,10 +262,11 @@ class SchedulingQueue:
 
         After an attempt that was given up, the rest doubles from twice its `cost`.
         """
+        self.leave_line(entry)
         entry.errors += 1
         entry.patient = True
-        rest = min(cost * 2.0 ** min(entry.errors, 32), self._backoff.max_unschedulable)
-        entry.retry_at = self._clock() + max(self._backoff.after(entry.errors), rest)
+        rest = min(cost * 2.0 ** min(entry.errors, 32), self.backoff.max_unschedulable)
+        entry.retry_at = self._clock() + max(self.backoff.after(entry.errors), rest)
         self._admit(entry, "ScheduleAttemptFailure")
 
     def postpone(self, entry: QueuedPod, until: float) -> None:
@@ -243,23 +284,24 @@ class SchedulingQueue:
         if (entry := self.entries.get(uid)) is None:
             return
         self._woken.pop(uid, None)
+        self.line.withdraw(uid)
         overtakes = uid not in self._ahead and self.goes_ahead(entry)
         if (overtakes or not self._is_ready(entry)) and self.take(entry):
             self.requeue(entry)
 
     def next_round(self) -> float | None:
         """When changes already seen will have been acted on, if there are any."""
-        return self._next_round if self.events and (self._unschedulable or self.gated) else None
+        return self._next_round if self.events and (self._has_unschedulable or self.gated) else None
 
     @property
     def owes_wake_ups(self) -> bool:
         """Whether room has opened that unschedulable pods have not been offered yet."""
-        return bool(self._unschedulable and (self.events.freed or self.events.nodes))
+        return bool(self._has_unschedulable and (self.events.freed or self.events.nodes))
 
     def next_timer(self) -> float | None:
         """When a pod next becomes ready by the mere passing of time."""
         times = [heap.first_rank() for heap in (self._backing_off, self._patient) if heap]
-        if self._unschedulable:
+        if self._has_unschedulable:
             times.append(max(self._next_sweep, self._next_round))
         return min(times, default=None)
 
@@ -267,10 +309,55 @@ class SchedulingQueue:
         """The same without the safety net, and without the pods whose errors never end."""
         waiting = (self.entries[uid] for heap in (self._backing_off, self._patient) for uid in heap)
         times = [entry.retry_at for entry in waiting if entry.errors < _LASTING_ERRORS]
-        for group in self._unschedulable.values():
+        for group in self._groups():
             if any(plugin.outdated_after < math.inf for plugin in group.refusers):
                 times.append(max(group.until, self._next_sweep, self._next_round))
         return min(times, default=None)
+
+    @property
+    def _has_unschedulable(self) -> bool:
+        return bool(self._unschedulable or self.line.pods)
+
+    def _groups(self) -> list[_Unschedulable | Alike[Any]]:
+        return [*self._unschedulable.values(), *(e for e in self.line.groups.values() if e.pods)]
+
+    def _note_refusal(self, entry: QueuedPod, *, patient: bool, rest: float, cost: float) -> None:
+        if entry.rejections and cost > _COSTLY_SECONDS:  # woken in vain
+            rest = max(rest, cost * _REST_PER_SECOND_SPENT)
+        kinds = len(self._unschedulable) + len(self.line.groups)
+        shared = min(cost * _YIELD_PER_SECOND_SPENT * kinds, _LONGEST_YIELD)
+        entry.errors, entry.patient = 0, patient or rest > 0
+        entry.rejections += 1
+        entry.retry_at = self._clock() + (rest or max(self.backoff.after(entry.rejections), shared))
+        self.incoming["unschedulable", "ScheduleAttemptFailure"] += 1
+
+    def _keep_unschedulable(
+        self, entry: QueuedPod, refusers: frozenset[Plugin], blamed: frozenset[Plugin]
+    ) -> None:
+        self._forget_seen_events()
+        group = self._unschedulable.setdefault(entry.pod.shape, _Unschedulable(math.inf))
+        group.until = min(group.until, self._retry_time(refusers, self.backoff.max_unschedulable))
+        group.entries[entry.pod.uid] = entry
+        group.refusers |= refusers
+        group.blamed = blamed
+
+    def _forget_seen_events(self) -> None:
+        """A pod that was just refused has seen them all. That will do if no other is waiting."""
+        if not (self._has_unschedulable or self.gated or self._woken or self.line.open):
+            self.events = ClusterEvents()
+
+    def _retry_time(self, refusers: frozenset[Plugin], longest: float) -> float:
+        time = self._clock() + min([longest, *[plugin.outdated_after for plugin in refusers]])
+        self._next_sweep = min(self._next_sweep, time)
+        return time
+
+    def _make_offers(self) -> None:
+        for job, entry in self.line.offers(self._is_on_its_way):
+            entry.turn = job.turn()
+            self._admit(entry, "ClusterChange")
+
+    def _is_on_its_way(self, entry: QueuedPod) -> bool:
+        return self._is_ready(entry) or entry.pod.uid in self._backing_off
 
     def _is_ready(self, entry: QueuedPod) -> bool:
         uid = entry.pod.uid
@@ -287,7 +374,9 @@ class SchedulingQueue:
         for order in orders:
             while entry := order.pop():
                 self._left_ready(entry)
-                if not (self._woken and self._woke_in_vain(entry)):
+                if entry.turn is not NO_TURN and self.line.takes_back(entry):
+                    self._make_offers()
+                elif not (self._woken and self._woke_in_vain(entry)):
                     return entry
         return self._left_ready(self.entries[self._ahead.pop()]) if self._ahead else None
 
@@ -333,7 +422,7 @@ class SchedulingQueue:
     def _leave_unschedulable(self, entry: QueuedPod) -> bool:
         group = self._unschedulable.get(entry.pod.shape)
         if group is None or group.entries.pop(entry.pod.uid, None) is None:
-            return False
+            return self.line.take(entry.pod.uid)
         if not group.entries:
             del self._unschedulable[entry.pod.shape]
         return True
@@ -341,36 +430,53 @@ class SchedulingQueue:
     def _wake(self, now: float) -> None:
         if now >= self._next_sweep:
             self._next_sweep = now + _SWEEP_PERIOD
-            for shape, group in list(self._unschedulable.items()):
+            for group in self._groups():
                 if now >= group.until:
                     self.timeouts += 1
-                    self._release(shape, "UnschedulableTimeout")
+                    self._release(group, "UnschedulableTimeout")
                 else:
                     self._next_sweep = min(self._next_sweep, max(group.until, now + 1))
-        if not (self._unschedulable or self.gated) or not self.events:
+        if not (self._has_unschedulable or self.gated) or not self.events:
             return
         events, self.events = self.events, ClusterEvents()
         self.rounds += 1
         quiet = len(self._unschedulable) * _QUIET_PER_GROUP + self._review_gates(events)
         woken_by = self._woken_by.together_with(events) if self._woken else events
-        for shape, group in list(self._unschedulable.items()):
+        for group in list(self._unschedulable.values()):
             self._cluster.time_limit.check()
             first = next(iter(group.entries.values()))
             if self._may_help(events, first, group):
                 quiet += _QUIET_PER_WOKEN_GROUP + len(group.entries) * _QUIET_PER_WOKEN_POD
-                self._release(shape, "NodeUpdate" if events.nodes else "ClusterChange")
+                self._release(group, "NodeUpdate" if events.nodes else "ClusterChange")
                 if (order := self.order_of(first)).keeps_places:
                     self._woken |= {uid: group for uid in group.entries if uid in order}
         self._woken_by = woken_by if self._woken else ClusterEvents()  # it keeps shapes alive
+        if self.line.pods:
+            quiet += self._wake_line(events)
         quiet = max(quiet, (self._clock() - now) * _QUIET_PER_SECOND_SPENT)
         self._next_round = now + min(quiet, self.longest_quiet)
+
+    def _wake_line(self, events: ClusterEvents) -> float:
+        """Returns how much longer the next round waits."""
+        line = self.line
+        quiet = len(line.groups) * _QUIET_PER_GROUP
+        if events.nodes:  # what each job needs was counted on other nodes
+            quiet += line.pods * _QUIET_PER_WOKEN_POD
+            quiet += len(line.groups) * _QUIET_PER_WOKEN_GROUP
+            for alike in list(line.groups.values()):
+                self._release(alike, "NodeUpdate")
+        else:
+            line.wake(events)
+        return quiet
 
     def review_gates(self) -> None:
         """For a queue from which nothing is ever popped, and so no pod is ever woken."""
         events, self.events = self.events, ClusterEvents()
         self._review_gates(events)
 
-    def _may_help(self, events: ClusterEvents, entry: QueuedPod, group: _Unschedulable) -> bool:
+    def _may_help(
+        self, events: ClusterEvents, entry: QueuedPod, group: _Unschedulable | Alike[Any]
+    ) -> bool:
         if events.nodes:
             return True
         if entry.profile.moves_pods and (events.freed or DISRUPTION_BUDGET in events.kinds):
@@ -402,6 +508,16 @@ class SchedulingQueue:
             self._admit(self.entries[uid], "ClusterChange")
         return quiet
 
-    def _release(self, shape: Shape, event: str) -> None:
-        for entry in self._unschedulable.pop(shape).entries.values():
+    def _release(self, group: _Unschedulable | Alike[Any], event: str) -> None:
+        if isinstance(group, _Unschedulable):
+            entries = list(group.entries.values())
+            del self._unschedulable[entries[0].pod.shape]
+        else:
+            entries, group.until = [], math.inf
+            for job in group.by_rank.in_order():
+                turn = job.turn()
+                for entry in self.line.take_all(job):
+                    entry.turn = turn
+                    entries.append(entry)
+        for entry in entries:
             self._admit(entry, event)

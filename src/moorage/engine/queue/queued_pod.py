@@ -1,9 +1,12 @@
 """What the queue remembers of a pod, and how long it backs off."""
 
+import math
 from dataclasses import dataclass
 
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.profile import Profile
+
+NO_TURN = (math.inf,)
 
 
 @dataclass(frozen=True)
@@ -11,6 +14,8 @@ class Backoff:
     initial: float = 1.0
     maximum: float = 10.0
     max_unschedulable: float = 300.0  # a safety net: retry after this long even if nothing changed
+    # Whether that holds for jobs whose need can be counted. It only brings their messages up to date.
+    retries_counted_jobs: bool = True
 
     def after(self, failures: int) -> float:
         return min(self.initial * 2.0 ** min(failures - 1, 32), self.maximum)
@@ -29,6 +34,7 @@ class QueuedPod:
     errors: int = 0  # in a row
     retry_at: float = 0.0
     patient: bool = False  # waits out its backoff even when no other pod is active
+    turn: tuple[float, ...] = NO_TURN  # see `JobInLine.turn`
 
     def begin_attempt(self, now: float) -> None:
         if not self.attempts:

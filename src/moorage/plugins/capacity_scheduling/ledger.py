@@ -113,7 +113,8 @@ class Ledger(QuotaTree):
         add_to(shared, placed(quota), -1)
         add_to(shared, self.published(quota), -1)
         is_nominated = self.is_nominated(pods)
-        if self.unpublished() and not is_nominated:
+        is_kept = self.unpublished() and self._nominations.keeps_unpublished_room_from(pods[0])
+        if is_kept and not is_nominated:
             # A gang that waits to borrow cannot keep a quota from its own guarantee.
             kept = self._sum(self._kept_within_min, placed) if entitled else self._sum(self._kept)
             add_to(shared, kept.without(pods[0].shape.namespace))

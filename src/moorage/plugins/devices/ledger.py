@@ -1,10 +1,18 @@
 """Which devices are taken: by claims as the watch shows them, and by writes still on their way."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from moorage.api.devices import CLAIM_FINALIZER, RESOURCE_CLAIM, Allocation, Consumer, ResourceClaim
+from moorage.api.devices import (
+    CLAIM_FINALIZER,
+    RESOURCE_CLAIM,
+    Allocation,
+    Consumer,
+    ResourceClaim,
+    claim_name,
+)
 from moorage.api.meta import Kind
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.shape import PodInfo
@@ -167,6 +175,32 @@ class Ledger(Index):
         """The UIDs of those that use the claim, or are about to."""
         reserved = {consumer.uid for consumer in claim.status.reserved_for}
         return reserved.union(self._bookings_of(claim).consumers)
+
+    @contextmanager
+    def supposing_ended(self, pods: Sequence[PodInfo]) -> Iterator[None]:
+        """Inside, the devices of the claims that only these pods use are free."""
+        if not self._held:
+            yield
+            return
+        ended, placed = {pod.uid for pod in pods}, self.cluster.pod_rows
+        claims = {claim.metadata.uid: claim for pod in pods for claim in self._claims_of(pod)}
+        uses = [
+            use
+            for uid, claim in claims.items()
+            if not any(user in placed for user in self.consumers(claim) - ended)
+            for _, use in self._held.get(uid, ())
+        ]
+        self._inventory.count_uses(uses, -1)
+        try:
+            yield
+        finally:
+            self._inventory.count_uses(uses, 1)
+
+    def _claims_of(self, pod: PodInfo) -> Iterator[ResourceClaim]:
+        names = (claim_name(pod.pod, entry) for entry in pod.shape.spec.resource_claims)
+        yield from filter(None, (self._claims.get(f"{pod.shape.namespace}/{n}") for n in names))
+        yield from self.extended_claims(pod.uid)
+        yield from (booking.claim for booking in self._by_pod.get(pod.uid, ()))
 
     def _bookings_of(self, claim: ResourceClaim) -> _ClaimBookings:
         return self._by_claim.get(claim.metadata.uid, _NO_BOOKINGS)

@@ -1,4 +1,4 @@
-"""Keeps devices for nominated pods, or another pod could take one after the victims have gone."""
+"""Keeps devices for nominated pods, or another pod could take each as it comes free."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,8 @@ from moorage.plugins.devices.inventory import Inventory, Use
 from moorage.plugins.devices.ledger import uses_of
 
 # What a pod would be given on a node, by claim UID, leaving out the claims that are named.
-Planner = Callable[[PodInfo, int, set[str]], dict[str, Allocation]]
+# None if too few devices are free there.
+Planner = Callable[[PodInfo, int, set[str]], dict[str, Allocation] | None]
 
 
 class NomineeDevices(Shared):
@@ -19,6 +20,7 @@ class NomineeDevices(Shared):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.were_kept = False  # whether any device has ever been
+        self.draining: list[int] = []  # rows that give no device, since a reservation lacks some
         self._nominations = cluster.index(Nominations)
         self._inventory = cluster.index(Inventory)
         # By the nominee's UID, and then by claim UID.
@@ -28,27 +30,27 @@ class NomineeDevices(Shared):
     def keep_from(self, pod: PodInfo, plan: Planner) -> None:
         """Call before judging a pod. The marks stay until a pod calls for different ones."""
         nominations = self._nominations
-        if not (nominations or self._kept):
+        if not (nominations or self._kept or self.draining):
             return
         shared = _shareable_claims(pod)
-        priority, tenant = self.cluster.priority_of(pod), nominations.tenant_of(pod.shape)
+        binding = nominations.binding(pod)
         situation = (
             nominations.version,
-            priority,
-            tenant,
+            nominations.kept_from(binding),
+            bool(self.draining) and self.cluster.step,
             shared,
             nominations.of(pod.uid) and pod.uid,
         )
         if situation == self._made_for:
             return
-        self._made_for = None  # in case time runs out
-        binding = nominations.binding(pod)
+        self._made_for, self.draining = None, []  # in case time runs out
+        waived = nominations.waived_for(pod)
         due = {
             uid: nomination
             for (_, precedence), alike in nominations.alike.items()
-            if precedence.published and precedence in binding
+            if (precedence.published or precedence.window) and precedence in binding
             for uid, nomination in alike.items()
-            if uid != pod.uid and not (shared and shared & _shareable_claims(nomination.owner))
+            if uid not in waived and not (shared and shared & _shareable_claims(nomination.owner))
         }
         for uid in [
             uid for uid, (nomination, _) in self._kept.items() if due.get(uid) is not nomination
@@ -61,8 +63,13 @@ class NomineeDevices(Shared):
                 uid not in self._kept
                 and (row := self.cluster.node_row(nomination.node)) is not None
             ):
-                planned = plan(nomination.owner, row, covered).items()
-                claims = {claim: [use for _, use in uses_of(each)] for claim, each in planned}
+                planned = plan(nomination.owner, row, covered)
+                if planned is None and not nomination.published:
+                    self.draining.append(row)
+                    self.were_kept = True
+                    continue
+                allocations = planned.items() if planned else ()
+                claims = {claim: [use for _, use in uses_of(each)] for claim, each in allocations}
                 self._kept[uid] = (nomination, claims)
                 self.were_kept |= bool(claims)
                 covered.update(claims)

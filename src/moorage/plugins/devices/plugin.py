@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Annotated
 
@@ -61,6 +61,7 @@ from moorage.plugins.devices.writes import BookClaims, DeleteClaims, ReleaseClai
 from moorage.plugins.normalize import share_of_best
 
 _NOT_AVAILABLE = "resourceclaim not available on the node"
+_KEPT = "node(s) had devices that are reserved for another pod"
 _DEALLOCATED = "deallocation of ResourceClaim completed"
 _NOTHING_TO_DEALLOCATE = PostFilterResult("no new claims to deallocate")
 
@@ -161,6 +162,10 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
             return [NodeStatus(survivors.copy(), str(reason), unresolvable=True)]
         self._respect_nominees(pod)
         refused: list[tuple[Mask, str]] = []
+        if self._nominees.draining and (
+            _to_allocate(claims, None) or self._served.asked_by(pod.shape)
+        ):
+            refused.append((self.cluster.mask(self._nominees.draining), _KEPT))
         for nodes, names in self._served.groups(pod.shape, survivors):
             wanted = _to_allocate(claims, self._claims.new_claim(pod, names))
             try:
@@ -227,6 +232,9 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
     def unreserve(self, pod: PodInfo) -> None:
         self._ledger.close(pod.uid)
 
+    def supposing_ended(self, pods: Sequence[PodInfo]) -> AbstractContextManager[None]:
+        return self._ledger.supposing_ended(pods)
+
     def _signature(self, pod: PodInfo, users: Counter[str | None]) -> Hashable:
         """Claims of its own that are yet to be allocated differ only in what they ask for."""
         try:
@@ -261,7 +269,9 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
         if not self._ledger.adopts_claims:  # the scheduler that a shadow follows keeps none
             self._nominees.keep_from(pod, self._plan_for_nominee)
 
-    def _plan_for_nominee(self, pod: PodInfo, row: int, covered: set[str]) -> dict[str, Allocation]:
+    def _plan_for_nominee(
+        self, pod: PodInfo, row: int, covered: set[str]
+    ) -> dict[str, Allocation] | None:
         if not self._concerns(pod):
             return {}
         try:
@@ -274,6 +284,8 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
             picks = self._allocator.allocate(self._demand(wanted), row) if wanted else None
         except (Unschedulable, SelectorFailed):  # its own attempt will report it
             return {}
+        if wanted and picks is None:
+            return None
         remaining, node = iter(picks or ()), self.cluster.names[row]
         return {
             claim.metadata.uid: allocation_for(claim, remaining, self._classes, node)

@@ -16,6 +16,7 @@ from moorage.api.quantity import INT64_MAX
 from moorage.api.requests import PODS, Amounts
 from moorage.engine.cache.arrays import Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.nominations import Nominations
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.fit import Fit, summarize
@@ -69,6 +70,10 @@ class DefaultPreemption(Preemption):
             return (DISRUPTION_BUDGET,)
         groups = (gang.key, *(gang.spec.rests_on if gang.spec else ()))
         return DISRUPTION_BUDGET, *dict.fromkeys(kind for kind, _ in groups)
+
+    def might_evict(self, pod: PodInfo, events: ClusterEvents, *, has_quota: bool) -> bool:
+        has_any = has_quota or self.cluster.has_priority_below(pod.shape.priority)
+        return has_any and not self._never_preempts(pod)
 
     def post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
         if self._never_preempts(pod):

@@ -96,6 +96,7 @@ class ExtenderArgs(TierArgs, frozen=True):
 
 class Extender(JobEnqueueable, Overused, JobReady, Preemptable, Reclaimable):
     Args = ExtenderArgs
+    tells_jobs_apart = True
 
     def __init__(self, args: ExtenderArgs, switches: Switches, cluster: Cluster) -> None:
         super().__init__(args, switches, cluster)

@@ -43,6 +43,7 @@ class VolcanoJobsArgs(CoschedulingArgs, frozen=True):
 
 class VolcanoJobs(VolcanoGangs, QuotaSource):
     Args = VolcanoJobsArgs
+    reclaims = False
     reads = (VOLCANO_GROUP, QUEUE, HYPER_NODE)
 
     def __init__(self, args: VolcanoJobsArgs, cluster: Cluster) -> None:

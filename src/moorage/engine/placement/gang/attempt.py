@@ -6,16 +6,15 @@ from typing import Any
 
 from moorage.api.disruption import is_being_preempted
 from moorage.api.meta import Kind
-from moorage.engine.cache.nominations import Nomination, Precedence
+from moorage.engine.cache.nominations import Nomination
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import NodeAnswer, Placement
 from moorage.engine.framework.post_filter import missing_right
 from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
-from moorage.engine.placement.gang.demands import demand_of
-from moorage.engine.placement.gang.holds import nodes_to_hold
+from moorage.engine.placement.gang.half_bound import keep_for_the_rest, room_for_the_rest
 from moorage.engine.placement.gang.min_resources import lacking_resources
-from moorage.engine.placement.gang.queued import KeepsRoom, QueuedGang
+from moorage.engine.placement.gang.queued import QueuedGang
 from moorage.engine.placement.gang.victim_sets import victim_sets
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.planner.moves import add_moves, makes_moves
@@ -23,6 +22,8 @@ from moorage.engine.placement.planner.planner import Planner
 from moorage.engine.placement.planner.pod_sets import PodSet
 from moorage.engine.placement.planner.refusal import Refusal
 from moorage.engine.placement.proposal import Proposal, Seat
+from moorage.engine.placement.reservations.forecast import Seats
+from moorage.engine.placement.reservations.needs import Need, need_of
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.queued_pod import QueuedPod
 
@@ -40,20 +41,23 @@ class GangAttempt:
     ) -> None:
         """`answers` are the extenders', by UID. `need` is by default what the gang is missing."""
         assert queued.gang.spec is not None
-        self.unpublished: list[Nomination] = []  # the room that it proposes to keep as it frees up
+        # After `propose`, if it lacks only room or quota: that, and its members by size.
+        self.need: tuple[Need, list[list[QueuedPod]]] | None = None
         self._state = state
         self._cluster = state.cluster
         self._queued = queued
         self._gang = queued.gang
         self._spec = queued.gang.spec
         self._members = members
-        self._demand = demand_of(queued.gang, [e.pod for e in members], queued.profile, need)
+        self._demand = queued.demand(members, need)
         self._answers = answers
         self._is_half_bound = queued.half_bound_since is not None and not queued.overdue
         self._old: list[Nomination] = []  # its members' nominations before this attempt
         self._awaited: set[str] | None = None  # if it keeps those: the victims yet to go
+        self._rest: Seats = {}  # the room that a half-bound gang is to keep as it frees up
         self._lacking = ""
         self._objection: Status | None = None
+        self._refused: Planner | None = None  # unless something but room or quota is in its way
 
     def propose(
         self,
@@ -61,7 +65,6 @@ class GangAttempt:
         *,
         evicting: bool = True,
         moving: bool = False,
-        keeps_room: KeepsRoom = KeepsRoom.NO,
     ) -> Proposal:
         """If it fits, the plan is left with its members seated."""
         state, pods = self._state, [entry.pod for entry in self._members]
@@ -73,7 +76,23 @@ class GangAttempt:
             state.nominated_pods.for_a_gang(first, self._queued.profile),
         ):
             self._old = [each for each in set_aside if each.owner.uid in uids]
-            return self._propose(plan, evicting=evicting, moving=moving, keeps_room=keeps_room)
+            return self._propose(plan, evicting=evicting, moving=moving)
+
+    def propose_to_commit(self, plan: Plan) -> Proposal:
+        """It also works out how the gang is to wait, if it must."""
+        proposal, planner = self.propose(plan), self._refused
+        if planner is None or proposal.seats or proposal.post_filter_writes:
+            return proposal
+        if self._is_half_bound:
+            if proposal.could_ever_fit and not self._lacking:
+                self._rest = room_for_the_rest(
+                    self._state, self._queued, self._demand, self._members
+                )
+            return proposal
+        terms = tuple(self._spec.min_resources.items()), self._spec.may_preempt
+        if need := need_of(self._state, planner.pod_sets, self._demand, proposal.denial, terms):
+            self.need = need, [each.members for each in planner.pod_sets]
+        return proposal
 
     def commit(self, plan: Plan, proposal: Proposal) -> list[Placement]:
         """Afterwards each seat has only the victims that no earlier decision is evicting."""
@@ -86,22 +105,25 @@ class GangAttempt:
             return []
         for old in self._old:
             # If others stood in for a nominated member, it still gets the room that it freed.
-            if not (proposal.fits and old.published):
+            stays = (
+                proposal.fits
+                if old.published
+                else self._rest or (self.need and old.precedence.window)
+            )
+            if not stays:
                 state.nominations.drop(old.owner.uid)
         if proposal.fits:
             plan.commit()
             placements = [state.assume(s.entry, s.row, s.pre_bind_writes) for s in proposal.seats]
         else:
             self._nominate(proposal.seats)
-        for nomination in self.unpublished:
-            state.nominations.add(nomination)
+        if self._rest:
+            keep_for_the_rest(state, self._queued, self._members, self._rest)
         for old in self._old:
             self._note_if_given_up(old)
         return placements
 
-    def _propose(
-        self, plan: Plan, *, evicting: bool, moving: bool, keeps_room: KeepsRoom
-    ) -> Proposal:
+    def _propose(self, plan: Plan, *, evicting: bool, moving: bool) -> Proposal:
         rows = ((old.owner.uid, self._cluster.node_row(old.node)) for old in self._old)
         nominated = {uid: row for uid, row in rows if row is not None}
         planner = Planner(self._state, plan, self._demand, self._members, nominated, self._answers)
@@ -121,6 +143,7 @@ class GangAttempt:
             self._awaited = awaited
             return proposal
         proposal.could_ever_fit = not (denial and denial.unresolvable) and planner.could_ever_fit
+        self._refused = None if self._objection else planner
         if self._lacking or self._objection or not proposal.could_ever_fit:
             return proposal
         evicting &= self._spec.may_preempt
@@ -130,8 +153,6 @@ class GangAttempt:
             self._add_evictions(planner, refusal, proposal)
         if not proposal.seats and planner.idle.errors:
             raise planner.idle.errors[0]
-        if not proposal.seats and keeps_room is not KeepsRoom.NO:
-            self.unpublished = self._room_to_keep(planner, keeps_room)
         return proposal
 
     def _explain(self, denial: Status | None, refusal: Refusal) -> tuple[str, str]:
@@ -195,18 +216,6 @@ class GangAttempt:
             if writes := state.post_filter(member, fit, None, evicting=False).post_filter_writes:
                 proposal.post_filter_writes = {member: writes}
 
-    def _room_to_keep(self, planner: Planner, keeps_room: KeepsRoom) -> list[Nomination]:
-        quorum, queued = planner.quorum.members, self._queued
-        is_entitled = queued.profile.is_entitled([entry.pod for entry in quorum])
-        borrows = not self._is_half_bound and is_entitled is False
-        is_early = keeps_room is KeepsRoom.FROM_BORROWERS
-        if is_early and borrows:
-            return []
-        precedence = Precedence(queued.priority(self._cluster), only_borrowers=borrows or is_early)
-        previous = {old.owner.uid: old.node for old in self._old}
-        chosen = nodes_to_hold(planner, previous, list(self._gang.members.values()))
-        return [Nomination(entry.pod, node, precedence) for entry, node in chosen.items()]
-
     def _nominate(self, seats: Sequence[Seat]) -> None:
         state, names = self._state, self._cluster.names
         asked = filter(None, (seat.grounds.nomination_priority for seat in seats if seat.grounds))
@@ -222,7 +231,11 @@ class GangAttempt:
         uid = old.owner.uid
         new, placement = self._state.nominations.of(uid), self._state.tracker.assumed.get(uid)
         kept = new or placement
-        if kept is None or kept.node != old.node or (new and new.precedence < old.precedence):
+        if (
+            kept is None
+            or kept.node != old.node
+            or (new and new.precedence[:2] < old.precedence[:2])
+        ):
             self._state.queue.events.note_pod(old.owner.shape, self._cluster.rows.get(old.node))
 
 

@@ -1,7 +1,6 @@
 """Takes a gang's members off the queue together when it is their turn, and returns them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from moorage.api.meta import Kind
@@ -19,16 +18,18 @@ from moorage.engine.decisions import (
     Unschedulable,
 )
 from moorage.engine.framework.profile import Profile
-from moorage.engine.framework.status import WAITING_FOR_GANG, PodError
+from moorage.engine.framework.status import UNSCHEDULABLE, WAITING_FOR_GANG, PodError
 from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.gang.attempt import GangAttempt
 from moorage.engine.placement.gang.demands import survey
-from moorage.engine.placement.gang.queued import KeepsRoom, QueuedGang
+from moorage.engine.placement.gang.queued import QueuedGang
 from moorage.engine.placement.gang.reports import Reports
 from moorage.engine.placement.gang.roster import Roster
 from moorage.engine.placement.gang.timers import GangTimers
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.proposal import Proposal
+from moorage.engine.placement.reservations.needs import RESERVED, WaitingJob
+from moorage.engine.placement.reservations.waiting import as_job
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.queued_pod import QueuedPod
 
@@ -216,8 +217,12 @@ class GangCoordinator:
     def _ended(self, queued: QueuedGang) -> None:
         self._changed.pop(queued, None)
         self._timers.half_bound(queued, is_half_bound=False)
-        self._timers.unstuck(queued)
+        self._leave_line(queued)
         self._reports.due.discard(queued.key)
+
+    def _leave_line(self, queued: QueuedGang) -> None:
+        if job := self._queue.line.get(queued.key):
+            self._queue.remove_from_line(job)
 
     def _moved(self, queued: QueuedGang) -> None:
         queued.is_unschedulable, queued.last_review, self._changed[queued] = True, None, None
@@ -278,7 +283,7 @@ class GangCoordinator:
             self._timers.drop_nominations(queued)
             for uid in queued.waiting:
                 self._queue.activate(uid)
-        self._timers.unstuck(queued)
+        self._leave_line(queued)
         self._reports.due.discard(queued.key)
 
     def _gather(self, queued: QueuedGang, popped: QueuedPod) -> Decision | None:
@@ -315,9 +320,7 @@ class GangCoordinator:
             try:
                 queued.rules = queued.current_rules()
                 attempt = GangAttempt(state, queued, members, answers)
-                keeps_room = self._timers.keeps_room(queued)
-                propose = partial(attempt.propose, plan, keeps_room=keeps_room)
-                proposal = state.within_limit(len(members), propose)
+                proposal = state.within_limit(len(members), attempt.propose_to_commit, plan)
             except PodError as error:
                 plan.roll_back()
                 return self._fail(queued, members, error)
@@ -325,10 +328,12 @@ class GangCoordinator:
         queued.last_review = (queued.terms, missing, self._roster.ready(queued))
         if proposal.fits:
             return self._bind(queued, members, placements)
-        self._timers.stuck(
-            queued, holding=keeps_room is KeepsRoom.YES and bool(attempt.unpublished)
-        )
-        return self._reject(queued, members, proposal, state.clock() - started)
+        self._timers.set_alarm(queued)
+        job = None
+        if attempt.need:
+            job = as_job(state, *attempt.need, queued.gang, queued.current_rules, queued.demand)
+            proposal.message += RESERVED * (proposal.reason == UNSCHEDULABLE and job.is_kept_out)
+        return self._reject(queued, members, proposal, job, state.clock() - started)
 
     @staticmethod
     def _lack_some(gang: Gang, members: list[QueuedPod]) -> bool:
@@ -362,17 +367,29 @@ class GangCoordinator:
         return decision
 
     def _reject(
-        self, queued: QueuedGang, members: list[QueuedPod], proposal: Proposal, spent: float
+        self,
+        queued: QueuedGang,
+        members: list[QueuedPod],
+        proposal: Proposal,
+        job: WaitingJob | None,
+        spent: float,
     ) -> Unschedulable | None:
         decision = self._reports.tell(queued, members, proposal)
         if proposal.victims or proposal.post_filter_writes:
             queued.in_flight, queued.taken, queued.is_unschedulable = decision, members, True
         else:
             rest = spent * _REST_PER_SECOND_SPENT if spent > _COSTLY_SECONDS else 0
-            self._wait(queued, members, rest=max(rest, queued.rules.backoff))
+            self._wait(queued, members, job, rest=max(rest, queued.rules.backoff))
         return decision
 
-    def _wait(self, queued: QueuedGang, members: list[QueuedPod], *, rest: float = 0) -> None:
+    def _wait(
+        self,
+        queued: QueuedGang,
+        members: list[QueuedPod],
+        job: WaitingJob | None = None,
+        *,
+        rest: float = 0,
+    ) -> None:
         queued.is_unschedulable, patient = True, bool(queued.victims)
         for uid in queued.victims:
             self._preemptor_of.setdefault(uid, set()).add(queued.key)
@@ -381,6 +398,9 @@ class GangCoordinator:
         if self._for_extenders(members):
             refusers |= {self._state.extender}
         blamed = frozenset([queued.source])
+        if job is not None:
+            self._queue.add_to_line(job, members, refusers, blamed=blamed, rest=rest)
+            return
         for entry in members:
             self._queue.add_unschedulable(
                 entry, refusers, blamed=blamed, patient=patient, rest=rest
@@ -390,7 +410,6 @@ class GangCoordinator:
         self, queued: QueuedGang, members: list[QueuedPod], error: PodError | str
     ) -> Unschedulable:
         queued.reported, queued.told = ("", ""), {}
-        self._timers.step_down(queued)  # it keeps no more room, so another gang may
         rejections = [self._state.fail(entry, error) for entry in members]
         queued.retry_at = max((entry.retry_at for entry in members), default=0.0)
         return Unschedulable(rejections, queued.key)
@@ -407,7 +426,7 @@ class GangCoordinator:
             self._roster.activate(queued)
             return None
         queued.is_unschedulable = True
-        self._timers.unstuck(queued)
+        self._leave_line(queued)
         self._timers.drop_nominations(queued, published_too=True)
         proposal = Proposal((), WAITING_FOR_GANG, message)
         return self._reports.tell(queued, self.ungated(queued), proposal)

@@ -1,7 +1,7 @@
 """What is remembered about a waiting gang between its attempts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
 from functools import cached_property
 
 from moorage.engine.cache.cluster import Cluster
@@ -10,16 +10,10 @@ from moorage.engine.decisions import Ask, Bind, Unschedulable
 from moorage.engine.framework.plugin import GangRules, GangSource
 from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import Status
+from moorage.engine.gangs.demand import Demand
 from moorage.engine.gangs.model import Gang
+from moorage.engine.placement.gang.demands import demand_of
 from moorage.engine.queue.queued_pod import QueuedPod
-
-
-class KeepsRoom(Enum):
-    """Whether a gang that does not fit keeps room on some nodes as it frees up."""
-
-    NO = auto()
-    FROM_BORROWERS = auto()  # if it is within its share, and only from pods that are not
-    YES = auto()
 
 
 @dataclass(eq=False)
@@ -41,11 +35,6 @@ class QueuedGang:
     last_review: object = None
     is_unschedulable: bool = False  # some member waits for the gang's sake, not for its own
 
-    stuck_since: float | None = None  # it has its members, but no room
-    departures: int = 0  # the tracker's count, as of its last attempt
-    room_freed_at: float | None = None  # when it last saw that count rise while it was stuck
-    early_holds: int = 0  # how many have run out since it was first stuck
-    holding_since: float | None = None
     half_bound_since: float | None = None
     releases: int = 0  # how often its bound members have been evicted for that
     next_release: float | None = None  # after one that left some of them
@@ -88,6 +77,9 @@ class QueuedGang:
         if gang.parent and gang.is_optional:  # like a surplus member, it only takes idle room
             return replace(rules, starvation=0, holds_at_once=False)
         return rules
+
+    def demand(self, members: Sequence[QueuedPod], need: int = 0) -> Demand:
+        return demand_of(self.gang, [entry.pod for entry in members], self.profile, need)
 
     def permit(self) -> Status | None:
         return self.source.permit(self._group_key)

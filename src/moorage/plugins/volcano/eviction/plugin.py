@@ -73,6 +73,10 @@ class JobEviction(DefaultPreemption):
                     charged = partial(self._charged, action)
                     yield PolicyVictims(list(coverages.values()), self._fewest, charged)
 
+    def might_evict(self, pod: PodInfo, events: ClusterEvents, *, has_quota: bool) -> bool:
+        by_quota = any(each.headroom(pod) for each in self._quotas)
+        return by_quota or self.queueing_hint(pod, events)
+
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         """Whether terminating pods now free enough room, or there is a pod that it might evict."""
         rules = self._rules

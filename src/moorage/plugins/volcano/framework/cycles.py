@@ -25,7 +25,7 @@ from moorage.engine.framework.status import AWAITING_ANSWER, UNSCHEDULABLE
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.fair_share_order import FairShareOrder
 from moorage.engine.queue.order import TimedOrder
-from moorage.engine.queue.queued_pod import QueuedPod
+from moorage.engine.queue.queued_pod import NO_TURN, QueuedPod
 from moorage.plugins.volcano.framework.arrivals import Arrivals
 from moorage.plugins.volcano.framework.enqueue import enqueue
 from moorage.plugins.volcano.framework.handle import Handle
@@ -174,7 +174,16 @@ class Cycles(TimedOrder):
         return chain(self._ready, *(order.entries for order in self._by_action.values()))
 
     def add(self, entry: QueuedPod) -> None:
-        self._ready[entry.pod.uid] = entry
+        """The line offers its jobs one at a time, so they join the cycle that is under way."""
+        job = self.jobs.of(entry.pod) if entry.turn is not NO_TURN else None
+        if job and self._opening is not None and self._may_file(job, all_considered=False):
+            self._by_action[action_for(entry.pod)].add(entry, job)
+        else:
+            self._ready[entry.pod.uid] = entry
+
+    def rank_among_alike(self, entry: QueuedPod) -> Any:
+        job = self.jobs.of(entry.pod)
+        return self.tiers.job_rank(job) if job else (), self.tiers.task_rank(entry.pod)
 
     def discard(self, uid: str) -> None:
         if self._ready.pop(uid, None) is None and (order := self._order_with(uid)):
@@ -300,10 +309,14 @@ class Cycles(TimedOrder):
         for uid, entry in ready.items():
             job = self.jobs.of(entry.pod)
             assert job is not None
-            if (all_considered or job not in self.jobs.pending) and not self.arrivals.holds(job):
+            if self._may_file(job, all_considered=all_considered):
                 self._by_action[action_for(entry.pod)].add(entry, job)
             else:
                 self._ready[uid] = entry
+
+    def _may_file(self, job: Job, *, all_considered: bool) -> bool:
+        is_considered = all_considered or job not in self.jobs.pending
+        return is_considered and not (self.arrivals.holds_all or self.arrivals.holds(job))
 
     def _end(self) -> None:
         opening, closing = self._opening or {}, self._end_plugins()

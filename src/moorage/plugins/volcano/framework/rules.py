@@ -76,6 +76,7 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource):
         self.starts_whole, self.keeps_subgroups = tiers.keeps_gangs, tiers.keeps_subgroups
         self.outdated_after = min((p.outdated_after for p in tiers.plugins), default=math.inf)
         self._rules = replace(self._rules, release_action="evict")
+        self.reclaims = tiers.policy.reclaims
         self._jobs = cluster.index(Jobs)
         self._nominations = cluster.index(Nominations)
         self._waiting: dict[Job, _Waiting] = {}

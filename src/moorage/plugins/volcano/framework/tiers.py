@@ -154,10 +154,16 @@ class Tiers:
         number = int(parts[2]) if len(parts) == 3 and parts[2].isdecimal() else _UNNUMBERED
         return *keys, number, meta.creation_timestamp
 
-    def enqueue_refusal(self, job: Job) -> Status | None:
+    def enqueue_refusal(self, job: Job, *, is_overdue: bool = False) -> Status | None:
+        """An overdue job is not refused for room that will come back, so that it can reserve it."""
         for tier in self._enqueueable:
             votes = [plugin.enqueueable(job) for plugin in tier]
-            refusals = [vote for vote in votes if isinstance(vote, Status)]
+            refusals = [
+                vote
+                for plugin, vote in zip(tier, votes, strict=True)
+                if isinstance(vote, Status)
+                and not (is_overdue and plugin.refuses_for_room and not vote.unresolvable)
+            ]
             # A lack of nodes is reported last, since more nodes would not lift the other refusals.
             refusals.sort(key=lambda refusal: refusal.reason == UNSCHEDULABLE)
             if refusals and (refusals[0].reason != UNSCHEDULABLE or not self._may_find_room(job)):

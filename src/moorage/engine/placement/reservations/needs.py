@@ -1,0 +1,272 @@
+"""What a waiting job lacks, in a form that can be checked by counting."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage.engine.cache.arrays import Ints, Mask
+from moorage.engine.cache.cluster import Cluster, Shared
+from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.nominations import Binding, Nominations
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.plugin import GangRules, Plugin
+from moorage.engine.framework.post_filter import Preemption
+from moorage.engine.framework.profile import Profile
+from moorage.engine.framework.status import PodError, Status
+from moorage.engine.gangs.demand import Demand
+from moorage.engine.gangs.model import Gang
+from moorage.engine.placement.planner.counting import copies_that_fit
+from moorage.engine.placement.planner.pod_sets import Needs, PodSet
+from moorage.engine.placement.run_times import RunTimes, unix_time
+from moorage.engine.placement.state import EngineState
+from moorage.engine.queue.line import JobInLine
+from moorage.engine.queue.queued_pod import QueuedPod
+
+RESERVED = (
+    " The room that it could use is reserved for a job that has waited longer, "
+    "and is lent only to jobs that end before that one starts."
+)
+
+_PLENTY = 2**31
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Size:
+    """Members that are alike."""
+
+    needs: Needs
+    nodes: Mask  # all that could take one, until a node changes
+    count: int
+    key: Hashable  # for the first two
+
+    def copies(self, free: dict[str, Ints]) -> Ints:
+        """How many such pods each node could take."""
+        copies: Ints = copies_that_fit(self.needs, free, self.nodes * _PLENTY)
+        return copies
+
+
+class Need(NamedTuple):
+    """Pods of one shape share one."""
+
+    sizes: tuple[Size, ...]
+    missing: int  # how many of them must be placed
+    nodes: Mask  # of all sizes
+    has_quota: bool
+    denial: str  # the reason that its quotas gave
+    likeness: Hashable  # None unless counting says all that an attempt in idle room would
+
+
+def need_of(
+    state: EngineState,
+    pod_sets: Sequence[PodSet],
+    demand: Demand,
+    denial: Status | None,
+    terms: Hashable,
+) -> Need | None:
+    """None if it waits for more than room and quota. `terms` are its own, beyond its pods'."""
+    cluster, first = state.cluster, pod_sets[0]
+    if any(each.fit is None or each.fit.pod_status for each in pod_sets):
+        return None
+    pod, profile = first.pod, first.profile
+    sources, gangs = profile.quota_sources, [each.gang for each in pod.shape.memberships]
+    if denial and (denial.unresolvable or not any(each.headroom(pod) for each in sources)):
+        return None
+    figures = (each for source in sources for each in source.figures(pod.shape.namespace, gangs))
+    quotas = tuple((each.kind, each.name) for each in figures)
+    sizes = tuple(_size_of(cluster, each) for each in pod_sets)
+    has_choice = sum(size.count for size in sizes) > demand.missing
+    is_exact = (
+        not (demand.children or demand.locality)
+        and not (has_choice and (len(sizes) > 1 or demand.missing_by_role))
+        and all(each.profile is profile and _is_plain(state, each) for each in pod_sets)
+    )
+    reason, likeness = denial.reason if denial else "", None
+    if is_exact:
+        members = tuple(
+            (size.key, size.count, *_rights(cluster, each.pod))
+            for size, each in zip(sizes, pod_sets, strict=True)
+        )
+        likeness = (
+            profile.name,
+            pod.shape.namespace,
+            quotas,
+            reason,
+            demand.missing,
+            terms,
+            members,
+        )
+    nodes = np.logical_or.reduce([size.nodes for size in sizes])
+    return Need(sizes, demand.missing, nodes, bool(quotas), reason, likeness)
+
+
+def waiting_since(pods: Sequence[PodInfo], gang: Gang | None) -> float | None:
+    """By the objects alone. A job's controller may make its group long before its pods."""
+    stamps = {pod.pod.metadata.creation_timestamp for pod in pods}
+    is_written = gang and not any(each.is_automatic for each in pods[0].shape.memberships[:1])
+    if is_written and gang and gang.group and gang.group.metadata.controller and not gang.size:
+        stamps.add(gang.group.metadata.creation_timestamp)
+    return min(filter(None, map(unix_time, stamps)), default=None)
+
+
+class FreeRoom(Shared):
+    """How many pods of a size fit, remembered until something changes."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._nominations = cluster.index(Nominations)
+        self._version = (-1, -1)
+        self._totals: dict[Hashable, int] = {}
+
+    def suffices(self, need: Need, binding: Binding | None = None) -> bool:
+        """Without a binding, no room counts as kept."""
+        version = (self.cluster.version, self._nominations.version)
+        if version != self._version:
+            self._version, self._totals = version, {}
+        kept, seats = binding and self._nominations.kept_from(binding), 0
+        for size in need.sizes:
+            if (total := self._totals.get(key := (size.key, kept or None))) is None:
+                total = self._totals[key] = self._total(size, binding if kept else None)
+            seats += min(total, size.count)
+        return seats >= need.missing
+
+    def free(self, size: Size, binding: Binding | None) -> dict[str, Ints]:
+        free = {name: self.cluster.resources[name].free for name, _ in size.needs}
+        for name, rows, amounts in self._nominations.shifts(free, binding, ()) if binding else ():
+            free[name] = np.maximum(free[name], 0)
+            free[name][rows] += amounts
+        return free
+
+    def _total(self, size: Size, binding: Binding | None) -> int:
+        if len(size.nodes) != self.cluster.size:  # an attempt will count it anew
+            return _PLENTY
+        return int(size.copies(self.free(size, binding)).sum())
+
+
+class WaitingJob(JobInLine):
+    """Its attributes are as of its last attempt."""
+
+    need: Need
+    profile: Profile
+    priority: int
+    sets: list[list[QueuedPod]]  # its members, as in `need.sizes`
+    shortest: PodInfo  # the member with the least limit
+    rules: GangRules
+    current_rules: Callable[[], GangRules]
+    demand: Callable[[Sequence[QueuedPod]], Demand]
+    gang: Gang | None = None  # unless it is a single pod
+
+    def __init__(self, state: EngineState, key: Hashable, since: float) -> None:
+        super().__init__(key, since)
+        self.is_reserving = False
+        self._state = state
+        self._room = state.cluster.shared(FreeRoom)
+        self._run_times = state.cluster.shared(RunTimes)
+
+    def describe(self, need: Need, sets: list[list[QueuedPod]]) -> None:
+        firsts = [members[0].pod for members in sets]
+        self.need, self.sets, self.profile = need, sets, sets[0][0].profile
+        self.priority = max(map(self._state.cluster.priority_of, firsts))
+        self.shortest = min(firsts, key=lambda pod: self._run_times.limit(pod.shape))
+        self.limit = self._run_times.limit(self.shortest.shape)
+
+    @property
+    def likeness(self) -> Hashable:
+        if self.need.likeness is None:
+            return self.key
+        ends = self.limit < math.inf, self._run_times.will_end(self.shortest.shape)
+        return self.need.likeness, ends, self.rules
+
+    @property
+    def is_exact(self) -> bool:
+        return self.need.likeness is not None
+
+    @property
+    def quorum(self) -> list[PodInfo]:
+        """The members that its quotas are asked about."""
+        return [entry.pod for members in self.sets for entry in members][: self.need.missing]
+
+    @property
+    def is_kept_out(self) -> bool:
+        """Whether only another job's reservation keeps it from the nodes."""
+        if self.is_reserving or not self._state.nominations.has_reservations:
+            return False
+        binding, suffices = self._binding(), self._room.suffices
+        return not suffices(self.need, binding) and suffices(self.need, binding.unreserved())
+
+    def has_room(self) -> bool:
+        return self._room.suffices(self.need)
+
+    def is_met(self) -> bool:
+        try:
+            if self._state.nominations and not self._room.suffices(self.need, self._binding()):
+                return False
+            return not (self.need.has_quota and self.is_exact and self._denial())
+        except PodError:
+            return True  # so that it is told
+
+    def may_fare_otherwise(self, events: ClusterEvents) -> bool:
+        need, profile = self.need, self.profile
+        if profile.moves_pods or (need.has_quota and not self.is_exact):
+            return True
+        try:
+            if need.has_quota and self._denial() != need.denial:
+                return True
+        except PodError:
+            return True
+        for plugin in profile.post_filters:
+            for members in self.sets if isinstance(plugin, Preemption) else ():
+                assert isinstance(plugin, Preemption)
+                if plugin.might_evict(members[0].pod, events, has_quota=need.has_quota):
+                    return True
+        return False
+
+    def turn(self) -> tuple[float, ...]:
+        """The shortest first. A job of which no end is known takes no turn behind those."""
+        estimate = self._run_times.estimate(self.shortest.shape)
+        return estimate if estimate < math.inf else 0.0, self.since, self.serial
+
+    def _binding(self) -> Binding:
+        binding = self._state.nominated_pods.binding(self.shortest, self.profile)
+        return binding.unreserved() if self.is_reserving else binding
+
+    def _denial(self) -> str:
+        denial = self.profile.admit(self.quorum)
+        return denial.reason if denial else ""
+
+
+def _size_of(cluster: Cluster, pod_set: PodSet) -> Size:
+    assert pod_set.fit is not None
+    nodes = pod_set.fit.without(lambda plugin: not _reads_only_nodes(plugin, pod_set.pod))
+    for name, request in pod_set.needs:
+        nodes &= cluster.resources[name].ceiling >= request
+    key = (pod_set.needs, np.packbits(nodes).tobytes(), len(nodes))
+    return Size(pod_set.needs, nodes, len(pod_set.members), key)
+
+
+def _reads_only_nodes(plugin: Plugin, pod: PodInfo) -> bool:
+    has_own_inputs = plugin.reads or plugin.tells_jobs_apart or plugin.outdated_after < math.inf
+    return not has_own_inputs and not plugin.depends_on_pods(pod)
+
+
+def _is_plain(state: EngineState, pod_set: PodSet) -> bool:
+    """Whether only the nodes themselves and their free resources decide where it can go."""
+    pod, profile, fit = pod_set.pod, pod_set.profile, pod_set.fit
+    assert fit is not None
+    if profile.tells_jobs_apart or (state.extenders and state.extenders.judge_nodes(pod)):
+        return False
+    resources = state.cluster.resources
+    if pod.shape.spec.resource_claims or any(resources[r].by_devices for r, _ in pod_set.needs):
+        return False
+    if any(plugin.looks_at_neighbours(pod) for plugin in profile.filters):
+        return False
+    return all(_reads_only_nodes(plugin, pod) for plugin in fit.refusers())
+
+
+def _rights(cluster: Cluster, pod: PodInfo) -> tuple[Hashable, ...]:
+    """What decides whom it may evict."""
+    shape = pod.shape
+    marks = tuple(shape.annotations.items())
+    return cluster.priority_of(pod), shape.priority, shape.spec.preemption_policy, marks

@@ -1,0 +1,353 @@
+"""Keeps room for the jobs that have waited longest, and says until when it may be lent.
+
+A reservation is a set of unpublished nominations, so it counts on nodes, in quotas and in devices.
+Jobs that could use the same nodes or the same limit reserve one at a time, or each could keep what
+the other needs.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from moorage.engine.cache.arrays import Mask, RowList, mask_of
+from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.nominations import Nomination, Precedence, Window
+from moorage.engine.cache.shape import GangKey
+from moorage.engine.framework.plugin import GangRules
+from moorage.engine.framework.status import PodError
+from moorage.engine.placement.reservations.endings import Endings, Timeline
+from moorage.engine.placement.reservations.forecast import (
+    Forecast,
+    Forecaster,
+    Seats,
+    awaited_in_quotas,
+)
+from moorage.engine.placement.reservations.needs import WaitingJob, waiting_since
+from moorage.engine.placement.reservations.waiting import rules_for_pod
+from moorage.engine.placement.state import EngineState
+from moorage.engine.queue.line import Line
+from moorage.engine.queue.queued_pod import QueuedPod
+from moorage.engine.quotas.tree import Allowance
+
+# Estimates count for this many times a reservation's first expected wait, and at most two days.
+_TRUST_IN_WAITS = 2
+_LONGEST_TRUST = 48 * 3600.0
+_REST_SECONDS = 60.0  # for jobs whose reservation cannot come true
+_OUTDATED_SECONDS = 60.0  # since pods without limits are expected to end ever later
+_MOST_FORECASTS = 16  # in one review
+# A review looks at every placed pod and every kind of job, so it is shared by several changes.
+_ITEMS_PER_CHANGE = 512
+_REST_PER_SECOND_SPENT = 10
+
+
+@dataclass(eq=False)
+class Reservation:
+    """Times are Unix times."""
+
+    job: WaitingJob
+    made_at: float
+    window: Window = field(default_factory=Window)
+    seats: dict[QueuedPod, str] = field(default_factory=dict)
+    # From then on, pods without a limit get in only while pods from before keep the job waiting.
+    trusts_until: float = math.inf
+    keeps_nodes_until: float = -math.inf
+    called_at: int | None = None  # the job's count of refusals, when its room was last all free
+
+
+class Reservations:
+    def __init__(self, state: EngineState) -> None:
+        self.held: dict[WaitingJob, Reservation] = {}
+        self._state = state
+        self._cluster = state.cluster
+        self._line: Line[WaitingJob] = state.queue.line
+        self._next_due = math.inf  # when time alone next lets a job reserve
+        self._has_quotas = False  # some job might reserve early, within its share
+        self._reviewed = (0, -math.inf)  # the tracker's count of changes, and the time
+        self._departures = 0
+        self._not_before = -math.inf  # by the engine's clock
+
+    def put_overdue_first(self) -> bool:
+        """For a new leader, so that no pod takes reserved room before it is reserved again."""
+        state, now, overdue = self._state, self._cluster.now(), []
+        of_gangs: dict[GangKey, GangRules | None] = {}
+        for entry in state.queue.entries.values():
+            key, profile = entry.pod.shape.gang, entry.profile
+            if not (key or entry.pod.pod.metadata.creation_timestamp):
+                continue
+            if (gang := state.gangs.awaited_by(entry.pod)) and key:
+                if key not in of_gangs:
+                    source = profile.gang_source(key)
+                    of_gangs[key] = source.gang_rules(key) if source else None
+                rules = of_gangs[key]
+            else:
+                rules = rules_for_pod(state, entry)
+            since = waiting_since([entry.pod], gang)
+            if since is not None and rules and rules.starvation and since + rules.starvation <= now:
+                overdue.append((since, entry))
+        for _, entry in sorted(overdue, key=lambda pair: pair[0]):
+            state.queue.put_ahead(entry)
+        return bool(overdue)
+
+    def next_lapse(self) -> float | None:
+        """By the engine's clock: when a reservation is given up, if it is still in vain."""
+        limited = (each for each in self.held.values() if each.job.rules.longest_hold)
+        lapse = min((each.made_at + each.job.rules.longest_hold for each in limited), default=None)
+        return lapse and self._state.clock() + max(lapse - self._cluster.now(), 0)
+
+    def next_alarm(self) -> float | None:
+        """The same for the next job to reserve. Nothing depends on it before the next attempt."""
+        if self._next_due == math.inf or not self._line:
+            return None
+        return self._state.clock() + max(self._next_due - self._cluster.now(), 0)
+
+    def review(self) -> None:
+        """Call before each attempt."""
+        state, now = self._state, self._cluster.now()
+        is_urgent = self._read_news(now) or now >= self._next_due
+        if not (is_urgent or self.held or self._has_quotas):
+            return
+        if not (is_urgent or self._is_outdated(now)):
+            if self._departures != state.tracker.departures:  # that room now counts as free too
+                self._departures = state.tracker.departures
+                for each in self.held.values():
+                    each.window.freed = {}
+                state.nominations.version += 1
+            return
+        started = state.clock()
+        self._reviewed, self._departures = (state.tracker.changes, now), state.tracker.departures
+        self._reserve_in_turn(now)
+        self._not_before = state.clock() + (state.clock() - started) * _REST_PER_SECOND_SPENT
+
+    def _read_news(self, now: float) -> bool:
+        """Whether it changes who has a reservation, or may."""
+        line, is_urgent = self._line, False
+        while line.news:
+            job = line.news.pop()
+            if job in self.held:
+                is_urgent |= not job.members or self.held[job].called_at is not None
+                self._reviewed = (self._reviewed[0], -math.inf)
+            elif job.members:
+                self._has_quotas |= job.need.has_quota
+                due = max(_due(job), line.alike(job).rests_until)
+                if due > now:
+                    self._next_due = min(self._next_due, due)
+                else:
+                    is_urgent |= self._could_reserve(job)
+        return is_urgent
+
+    def _could_reserve(self, job: WaitingJob) -> bool:
+        """False if it must wait for the turn of a job that is ahead of it."""
+        nodes = job.need.nodes
+        for other in self.held:
+            if _seniority(other) < _seniority(job) and len(other.need.nodes) == len(nodes):
+                nodes = nodes & ~other.need.nodes
+        return bool(nodes.any())
+
+    def _is_outdated(self, now: float) -> bool:
+        changes, reviewed_at = self._state.tracker.changes - self._reviewed[0], self._reviewed[1]
+        if any(self._has_lapsed(each, now) for each in self.held.values()):
+            return True
+        if self._state.clock() < self._not_before:
+            return False
+        items = len(self._cluster.pod_rows) + 8 * len(self._line.groups)
+        return changes > items // _ITEMS_PER_CHANGE or now >= reviewed_at + _OUTDATED_SECONDS
+
+    def _reserve_in_turn(self, now: float) -> None:
+        line, cluster = self._line, self._cluster
+        for job, reservation in list(self.held.items()):
+            if not job.members:
+                self._release(reservation)
+            elif self._has_lapsed(reservation, now):
+                self._release(reservation)
+                job.since, line.alike(job).rests_until = now, now + job.rules.starvation
+                line.note_age(job)
+        nodes, limits, kept, left = cluster.usable.copy(), set[Allowance](), set(), _MOST_FORECASTS
+        for job, is_early in self._in_turn(now):
+            if len(job.need.nodes) != len(nodes) or job.is_outdated:  # it is about to be tried
+                if job in self.held:
+                    kept.add(job)
+                    break
+                continue
+            if not (own := nodes & job.need.nodes).any():
+                continue
+            is_possible = False
+            with suppress(PodError):
+                if is_early and not self._is_owed_its_share(job):
+                    continue
+                if not limits.isdisjoint(own_limits := self._limits_of(job)):
+                    continue
+                for other in [each for each in self.held if each not in kept and each is not job]:
+                    if self._is_in_the_way(self.held[other], own, own_limits):
+                        self._release(self.held[other])
+                size = len(job.members)
+                is_possible = self._state.within_limit(size, self._reserve, job, own, is_early)
+            if is_possible:
+                kept.add(job)
+                nodes &= ~job.need.nodes
+                limits |= own_limits
+            else:
+                line.alike(job).rests_until = now + _REST_SECONDS
+            if not (left := left - 1) or not nodes.any():
+                break
+        for job in self.held.keys() - kept:
+            self._release(self.held[job])
+
+    def _in_turn(self, now: float) -> Iterator[tuple[WaitingJob, bool]]:
+        """The oldest job of each kind that may reserve, and whether that is only for its share."""
+        jobs, self._next_due, self._has_quotas = [], math.inf, False
+        for alike in self._line.groups.values():
+            job = alike.by_age.first()
+            self._has_quotas |= job.need.has_quota
+            if (due := max(_due(job), alike.rests_until)) > now:
+                self._next_due = min(self._next_due, due)
+            if due <= now or (job.need.has_quota and alike.rests_until <= now):
+                jobs.append((job, due > now))
+        return iter(sorted(jobs, key=lambda pair: _seniority(pair[0])))
+
+    def _is_owed_its_share(self, job: WaitingJob) -> bool:
+        """It need not wait to reserve then, or borrowers would take that share bit by bit."""
+        is_contested = job.rules.starvation and job.current_rules().share_is_contested
+        return bool(is_contested and job.profile.is_entitled(job.quorum))
+
+    def _limits_of(self, job: WaitingJob) -> set[Allowance]:
+        sources = job.profile.quota_sources if job.need.has_quota else ()
+        return {allowance for source in sources for allowance in source.headroom(job.shortest)}
+
+    def _is_in_the_way(self, other: Reservation, nodes: Mask, limits: set[Allowance]) -> bool:
+        rows = self._rows_of(other).values()
+        return any(nodes[row] for row in rows) or not limits.isdisjoint(self._limits_of(other.job))
+
+    def _reserve(self, job: WaitingJob, nodes: Mask, is_early: bool) -> bool:
+        """Make or renew its reservation. False if that cannot come true."""
+        state, cluster, now = self._state, self._cluster, self._cluster.now()
+        if state.queue.gated and not state.queue.gated.keys().isdisjoint(job.members):
+            return False
+        reservation = self.held.get(job) or Reservation(job, now)
+        endings, own = cluster.index(Endings), job.gang.members if job.gang else ()
+        awaited: list[tuple[Timeline, RowList]] = []
+        if job.need.has_quota and (denial := job.profile.admit(job.quorum)):
+            timeline = endings.timeline(without=own)
+            positions = awaited_in_quotas(state, job.profile, job.quorum, timeline)
+            if denial.unresolvable or positions is None:
+                return False
+            awaited.append((timeline, positions))
+        start = max((each.ends.item(positions[-1]) for each, positions in awaited), default=None)
+        timeline, forecast = self._forecast(reservation, nodes, start)
+        if forecast is None:
+            return False
+        is_seat = mask_of(list(forecast.seats.values()), cluster.size)
+        awaited.append((timeline, is_seat.take(timeline.rows[: forecast.count]).nonzero()[0]))
+        if forecast.count or start is not None:
+            reservation.called_at = None
+        elif reservation.called_at is None:
+            reservation.called_at = job.refusals
+            state.queue.activate(job.shortest.uid)
+        elif job.refusals > reservation.called_at:  # its room is free, so it lacks something else
+            return False
+        start = max(start or now, timeline.time_of(forecast.count))
+        self._set_window(reservation, start, awaited, forecast)
+        precedence = Precedence(
+            job.priority, is_early or self._could_be_reclaimed(job), window=reservation.window
+        )
+        reservation.seats = move_nominations(state, reservation.seats, forecast.seats, precedence)
+        self.held[job], self._line.alike(job).reserving, job.is_reserving = reservation, job, True
+        return True
+
+    def _forecast(
+        self, reservation: Reservation, nodes: Mask, start: float | None
+    ) -> tuple[Timeline, Forecast | None]:
+        """Once estimates have failed it, it stays with its nodes, so that they drain for certain.
+
+        It chooses anew each time its age has doubled, in case a pod there never ends.
+        """
+        job, cluster, now = reservation.job, self._cluster, self._cluster.now()
+        previous, is_distrustful = self._rows_of(reservation), now >= reservation.trusts_until
+        choices = [nodes]
+        if is_distrustful and now < reservation.keeps_nodes_until:
+            choices.insert(0, nodes & mask_of(list(previous.values()), cluster.size))
+        elif is_distrustful:
+            reservation.keeps_nodes_until = now + max(now - reservation.made_at, 1.0)
+        for draining in choices:
+            own = job.gang.members if job.gang else ()
+            timeline = cluster.index(Endings).timeline(draining, without=own)
+            earliest = 0 if start is None else timeline.count_by(start)
+            finder = Forecaster(self._state, timeline, nodes, previous, earliest, is_distrustful)
+            if job.is_exact:
+                forecast = finder.by_counting(job.need, job.sets)
+            else:
+                members = list(job.members.values())
+                forecast = finder.by_planning(job.demand(members), members)
+            if forecast:
+                break
+        return timeline, forecast
+
+    def _set_window(
+        self,
+        reservation: Reservation,
+        start: float,
+        awaited: list[tuple[Timeline, RowList]],
+        forecast: Forecast,
+    ) -> None:
+        """`awaited` are the pods that must end first."""
+        window, now = reservation.window, self._cluster.now()
+        if not any(timeline.rests_on_estimates(positions) for timeline, positions in awaited):
+            window.for_estimates = start
+        else:
+            if reservation.trusts_until == math.inf:
+                trust = min((start - now) * _TRUST_IN_WAITS, _LONGEST_TRUST)
+                reservation.trusts_until = now + trust
+            trusted = reservation.trusts_until
+            window.for_estimates = max(each.last_end(some, trusted) for each, some in awaited)
+        window.start, window.freed = start, forecast.freed if now < reservation.trusts_until else {}
+        self._state.nominations.version += 1
+        self._line.wake(ClusterEvents())
+
+    def _could_be_reclaimed(self, job: WaitingJob) -> bool:
+        """Such a job keeps no room from pods within their share, which would evict it."""
+        sources = job.profile.quota_sources if job.need.has_quota else ()
+        return any(each.reclaims and each.is_entitled(job.quorum) is False for each in sources)
+
+    def _has_lapsed(self, reservation: Reservation, now: float) -> bool:
+        longest = reservation.job.rules.longest_hold
+        return bool(longest) and now >= reservation.made_at + longest
+
+    def _rows_of(self, reservation: Reservation) -> Seats:
+        rows = ((entry, self._cluster.node_row(node)) for entry, node in reservation.seats.items())
+        return {entry: row for entry, row in rows if row is not None}
+
+    def _release(self, reservation: Reservation) -> None:
+        job, state = reservation.job, self._state
+        del self.held[job]
+        job.is_reserving = False
+        if job.members:
+            self._line.alike(job).reserving = None
+        for entry in reservation.seats:
+            nomination = state.nominations.of(entry.pod.uid)
+            if nomination and nomination.precedence.window is reservation.window:
+                state.tracker.end_nomination(entry.pod.uid)
+
+
+def move_nominations(
+    state: EngineState, old: Mapping[QueuedPod, str], seats: Seats, precedence: Precedence
+) -> dict[QueuedPod, str]:
+    """Nominate these members, and no others of the `old`. Gives their nodes."""
+    nominations, names = state.nominations, state.cluster.names
+    for entry in old.keys() - seats.keys():
+        state.tracker.end_nomination(entry.pod.uid)
+    for entry, row in seats.items():
+        now = nominations.of(entry.pod.uid)
+        if now is None or now.node != names[row] or now.precedence != precedence:
+            if now and now.precedence != precedence:  # others may have that room now
+                state.tracker.end_nomination(entry.pod.uid)
+            state.tracker.nominate(Nomination(entry.pod, names[row], precedence))
+    return {entry: names[row] for entry, row in seats.items()}
+
+
+def _due(job: WaitingJob) -> float:
+    rules = job.rules
+    return -math.inf if rules.holds_at_once else job.since + (rules.starvation or math.inf)
+
+
+def _seniority(job: WaitingJob) -> tuple[int, float, int]:
+    return -job.priority, job.since, job.serial
