@@ -1,14 +1,12 @@
 """How a batch Job takes the eviction of its pods. Each counts as a failure, unless it says not."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
-from typing import Any, TypedDict
-
-from msgspec import field
+from typing import Any
 
 from moorage.api.disruption import DISRUPTION_TARGET
-from moorage.api.meta import Kind, Object
+from moorage.api.meta import Kind, Model, Object
 from moorage.api.pod import Pod
 
 DEFAULT_BACKOFF_LIMIT = 6
@@ -24,26 +22,47 @@ _CONDITIONS_WHEN_EVICTED = {
 }
 
 
-class _Spec(TypedDict, total=False):
-    activeDeadlineSeconds: int | None
-    backoffLimit: int | None
-    backoffLimitPerIndex: int | None
-    completions: int | None
-    maxFailedIndexes: int | None
-    podFailurePolicy: dict[str, Any] | None
-    suspend: bool | None
+class _ExitCodes(Model, frozen=True):
+    operator: str
+    values: tuple[int, ...]
 
 
-class _Status(TypedDict, total=False):
-    failed: int | None
-    failedIndexes: str | None
-    startTime: str | None
-    succeeded: int | None
+class _ConditionPattern(Model, frozen=True):
+    type: str
+    status: str = "True"
+
+
+class _FailureRule(Model, frozen=True):
+    action: str
+    on_exit_codes: _ExitCodes | None = None
+    on_pod_conditions: tuple[_ConditionPattern, ...] = ()
+
+
+class _FailurePolicy(Model, frozen=True):
+    rules: tuple[_FailureRule, ...] = ()
+
+
+class _JobSpec(Model, frozen=True):
+    active_deadline_seconds: int | None = None
+    completions: int | None = None
+    parallelism: int | None = None
+    backoff_limit: int | None = None
+    backoff_limit_per_index: int | None = None
+    max_failed_indexes: int | None = None
+    pod_failure_policy: _FailurePolicy | None = None
+    suspend: bool = False
+
+
+class _JobStatus(Model, frozen=True):
+    start_time: str = ""
+    succeeded: int = 0
+    failed: int = 0
+    failed_indexes: str = ""
 
 
 class Job(Object, frozen=True):
-    spec: _Spec = field(default_factory=_Spec)
-    status: _Status = field(default_factory=_Status)
+    spec: _JobSpec = _JobSpec()
+    status: _JobStatus = _JobStatus()
 
 
 JOB = Kind("batch/v1", "Job", "jobs", Job, may_be_forbidden=True)
@@ -52,7 +71,7 @@ JOB = Kind("batch/v1", "Job", "jobs", Job, may_be_forbidden=True)
 class Failures:
     """The Job controller's count, from a Job's spec and status on."""
 
-    def __init__(self, spec: Mapping[str, Any], status: Mapping[str, Any]) -> None:
+    def __init__(self, spec: dict[str, Any], status: dict[str, Any]) -> None:
         self.verdict: tuple[str, str] | None = None  # the reason and message, once it has failed
         self.is_stopped = False  # one with a failed index has failed, but its others run on
         self._spec = spec
@@ -110,7 +129,7 @@ def index_ranges(spans: str) -> Iterator[range]:
         yield range(int(first), int(last or first) + 1)
 
 
-def _action_on_eviction(spec: Mapping[str, Any]) -> str:
+def _action_on_eviction(spec: dict[str, Any]) -> str:
     """The first rule of the `podFailurePolicy` that matches decides."""
     for rule in spec.get("podFailurePolicy", {}).get("rules", ()):
         if codes := rule.get("onExitCodes"):

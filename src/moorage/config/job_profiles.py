@@ -99,7 +99,8 @@ class JobProfiles:
         ]
         period = seconds(settings.schedule_period)
         surplus_only = read_configurations(conf, source, warnings)
-        policy = Policy(conf.actions, period, settings.admit_for_scale_up, surplus_only)
+        starvation = settings.gangs.starvation_seconds
+        policy = Policy(conf.actions, period, settings.admit_for_scale_up, surplus_only, starvation)
         tiers = Tiers(cluster.index(Jobs), policy, plugins)
         _check_conflicts(plugins, source)
         rules = JobRules(settings.gangs, cluster, tiers)

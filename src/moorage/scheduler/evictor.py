@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
+import msgspec
 import structlog
 
 from moorage.api.disruption import DISRUPTION_TARGET, PREEMPTION_BY_SCHEDULER
@@ -111,7 +112,9 @@ class Evictor:
             except errors.Forbidden:
                 why = "it cannot be read; allow get on jobs"
             else:
-                if Failures(job.spec, job.status).would_replace(pod.pod for pod in own):
+                if Failures(*msgspec.to_builtins((job.spec, job.status))).would_replace(
+                    pod.pod for pod in own
+                ):
                     continue
                 why = "it would fail; let its podFailurePolicy ignore DisruptionTarget"
             log.warning("Keeping a Job's pods", job=f"{namespace}/{name}", err=why)

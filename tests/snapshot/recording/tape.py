@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 
 from moorage.api.decode import convert
+from moorage.api.job import JOB
 from moorage.api.meta import format_time, parse_time
 from moorage.api.versions import GATES, NEWEST, Features
 from moorage.config.model import SchedulerSettings
@@ -14,14 +15,14 @@ from moorage.simulate.run import simulate_files
 from moorage.simulate.whatif.questions import parse_questions
 from moorage.snapshot.recording.format import Recording
 from moorage.snapshot.recording.journal import Journal
-from moorage.snapshot.recording.kinds import JOB_LIMITS, TIMED_POD
+from moorage.snapshot.recording.kinds import TIMED_POD
 from moorage.snapshot.scrub import Scrubber
 from moorage.snapshot.take import _inputs
 from tests.support.builders import pod
 
 START = "2026-01-31T09:00:00Z"
 READ = _inputs(SchedulerSettings(), Features.of(NEWEST, dict.fromkeys(GATES, True)))[0]
-_KINDS = {(k.api_version, k.name): k for k in (*KINDS, *READ, TIMED_POD, JOB_LIMITS)}
+_KINDS = {(k.api_version, k.name): k for k in (*KINDS, *READ, TIMED_POD, JOB)}
 
 
 def documented_rules():

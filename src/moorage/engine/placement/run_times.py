@@ -88,9 +88,9 @@ class RunTimes(Shared):
         job = new or old
         assert job is not None
         uid, deadline = job.metadata.uid, None
-        if new and (seconds := new.spec.get("activeDeadlineSeconds")) is not None:
-            is_running = not new.spec.get("suspend")  # its clock starts anew when it resumes
-            started = unix_time(new.status.get("startTime")) if is_running else None
+        if new and (seconds := new.spec.active_deadline_seconds) is not None:
+            is_running = not new.spec.suspend  # its clock starts anew when it resumes
+            started = unix_time(new.status.start_time) if is_running else None
             deadline = _JobDeadline(seconds, started)
         if deadline != self._deadlines.pop(uid, None):
             self.changed.note(uid)

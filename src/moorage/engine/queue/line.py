@@ -142,6 +142,7 @@ class Line(Generic[J]):
         self._place_of.update(dict.fromkeys(job.members, place))
         self.note_age(job)
         self._put(place, members)
+        alike.tried.add(job)
         self.news.append(job)
         return alike
 
@@ -188,9 +189,12 @@ class Line(Generic[J]):
     def wake(self, events: ClusterEvents) -> None:
         self._events = self._events.together_with(events) if self.open else events
         for alike in self.groups.values():
-            if alike.pods:
-                alike.tried.clear()
-                self.open[alike] = None
+            alike.tried.clear()
+        self.look_again()
+
+    def look_again(self) -> None:
+        """With no event: room that was kept may now be lent to the jobs that have not been tried."""
+        self.open |= {alike: None for alike in self.groups.values() if alike.pods}
 
     def offers(self, is_ready: Callable[[QueuedPod], bool]) -> Iterator[tuple[J, QueuedPod]]:
         """A pod of the next job of each kind that is worth an attempt, to be made active."""
@@ -201,7 +205,6 @@ class Line(Generic[J]):
             job, is_sure = self._next_in(alike)
             if job is None:
                 del self.open[alike]
-                alike.tried.clear()
                 continue
             alike.tried.add(job)
             entry = alike.offered = next(iter(self._places[job.key].unschedulable.values()))
@@ -227,6 +230,7 @@ class Line(Generic[J]):
         alike.offered = None
         if (job.has_room() and self._may_start(job, alike)) or self._may_change(job, alike):
             return False
+        alike.tried.discard(job)
         self._put(place, [popped])
         return True
 

@@ -150,10 +150,10 @@ class SchedulingQueue:
         now = self._clock()
         if now >= self._next_round:
             self._wake(now)
-        if self._backing_off or self._patient:
-            self._end_backoffs(now)
         if self.line.open:
             self._make_offers()
+        if self._backing_off or self._patient:
+            self._end_backoffs(now)
         throttle = self.throttle
         throttle.is_brief = False
         if not (throttle.slow and throttle.is_needed()):
@@ -376,6 +376,7 @@ class SchedulingQueue:
                 self._left_ready(entry)
                 if entry.turn is not NO_TURN and self.line.takes_back(entry):
                     self._make_offers()
+                    self._end_backoffs(self._clock())
                 elif not (self._woken and self._woke_in_vain(entry)):
                     return entry
         return self._left_ready(self.entries[self._ahead.pop()]) if self._ahead else None

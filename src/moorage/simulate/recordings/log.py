@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.api.devices import RESOURCE_CLAIM
+from moorage.api.job import JOB
 from moorage.api.meta import Kind, Object, ObjectMeta, parse_time
 from moorage.api.pod import Pod, PodSpec, PodStatus, ResourceClaimStatus
 from moorage.api.pod_group import GROUP_LABELS, VOLCANO_GROUP
@@ -18,7 +19,6 @@ from moorage.files.strict import find_faults
 from moorage.snapshot.format import decode_versioned
 from moorage.snapshot.recording import format as entries
 from moorage.snapshot.recording.format import FOLLOWED, VERSION, AnyEntry, Body, Recording
-from moorage.snapshot.recording.kinds import JOB_LIMITS
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ _ENTRIES = {each.__name__.lower(): each for each in get_args(AnyEntry)}
 _CLAIMS = (CLAIM, PERSISTENT_VOLUME, RESOURCE_CLAIM)
 _KINDS: dict[tuple[str, str], Kind[Any]] = {
     (kind.api_version, kind.name): kind
-    for kind in (*FOLLOWED, *GROUPS, *_CLAIMS, COMPOSITE_GROUP, WORKLOAD, JOB_LIMITS)
+    for kind in (*FOLLOWED, *GROUPS, *_CLAIMS, COMPOSITE_GROUP, WORKLOAD, JOB)
 }
 _YEAR_2900 = 29_348_006_400
 

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.api.devices import EXTENDED_CLAIM_ANNOTATION, RESOURCE_CLAIM, ResourceClaim
+from moorage.api.job import JOB, Job
 from moorage.api.meta import format_time
 from moorage.api.node import NODE
 from moorage.api.pod import POD
@@ -30,9 +31,8 @@ from moorage.simulate.recordings.namesakes import Namesakes, numbered
 from moorage.simulate.recordings.playback import Change, Playback
 from moorage.simulate.recordings.pods import PlayedPods
 from moorage.snapshot.recording.format import FOLLOWED
-from moorage.snapshot.recording.kinds import JOB_LIMITS, JobLimits
 
-_RENAMED = (*GROUPS, COMPOSITE_GROUP, WORKLOAD, JOB_LIMITS, CLAIM, RESOURCE_CLAIM)
+_RENAMED = (*GROUPS, COMPOSITE_GROUP, WORKLOAD, JOB, CLAIM, RESOURCE_CLAIM)
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 _OF_A_BINDING = (BIND_COMPLETED, BOUND_BY_CONTROLLER, SELECTED_NODE)
 
@@ -84,16 +84,16 @@ class PlayedObjects:
     def _as_created(self, own: ObjectLog) -> Any:
         """None if a replay has no use for it."""
         item, members = own.states[0].item, self._pods.members
-        if own.kind in (*GROUPS, JOB_LIMITS) and own not in members:
+        if own.kind in (*GROUPS, JOB) and own not in members:
             return None
-        if isinstance(item, JobLimits):
+        if isinstance(item, Job):
             began = format_time(self._playback.start + self._pods.first_arrivals[own])
             began = (own.at_start and item.status.start_time) or began
             # It makes no pods beyond those that were recorded.
             most = item.spec.completions and min(item.spec.completions, members[own])
             spec, status = item.spec, item.status
             status = replace(status, start_time=began, failed=status.failed * own.at_start)
-            return JobLimits(item.metadata, replace(spec, completions=most), status)
+            return Job(item.metadata, replace(spec, completions=most), status)
         if isinstance(item, NativeGroup):
             return self._native_group(own)
         if isinstance(item, Claim) and not (own.at_start and item.is_bound):

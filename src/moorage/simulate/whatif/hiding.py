@@ -5,11 +5,9 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from moorage.api.job import Job
 from moorage.api.meta import Object
 from moorage.api.pod import Pod
 from moorage.simulate.load import Scenario
-from moorage.simulate.manifests import value_at
 from moorage.simulate.whatif.timetable import PREFIX, Timetable
 
 T = TypeVar("T", bound=Object)
@@ -32,11 +30,6 @@ def _limited(pod: Pod, seconds: float) -> Pod:
 def _hidden(item: T) -> T:
     if (marks := item.metadata.annotations) and len(kept := _others(marks)) < len(marks):
         item = replace(item, metadata=replace(item.metadata, annotations=kept))
-    if isinstance(item, Job) and (meta := value_at(item.spec, "template", "metadata")):
-        meta = meta | {"annotations": _others(meta.get("annotations", {}))}
-        return replace(
-            item, spec=item.spec | {"template": item.spec["template"] | {"metadata": meta}}
-        )
     return item
 
 

@@ -12,8 +12,6 @@ from moorage.simulate.jobs import Job
 from moorage.simulate.simulation import Simulation
 from moorage.simulate.whatif.timetable import Timetable
 
-_DEADLINE = "activeDeadlineSeconds"
-
 
 class JobDeadlines:
     def __init__(self, simulation: Simulation, table: Timetable) -> None:
@@ -30,13 +28,13 @@ class JobDeadlines:
         clock, spec = self._simulation.clock, given.spec
         began = clock.unix_time()
         with suppress(ValueError, OverflowError):
-            began = min(began, parse_time(str(given.status.get("startTime"))))
+            began = min(began, parse_time(given.status.start_time))
         if not self._stand_ins.isdisjoint(job.members):  # its pods have the deadline instead
-            spec = {name: value for name, value in spec.items() if name != _DEADLINE}
-        if type(spec.get(_DEADLINE)) is int:
-            heapq.heappush(self._due, (began - clock.start + spec[_DEADLINE], job.key, job))
+            spec = replace(spec, active_deadline_seconds=None)
+        if (deadline := spec.active_deadline_seconds) is not None:
+            heapq.heappush(self._due, (began - clock.start + deadline, job.key, job))
         if self._is_read:
-            status = given.status | {"startTime": format_time(began)}
+            status = replace(given.status, start_time=format_time(began))
             self._simulation.engine.observe(api.JOB, None, replace(given, spec=spec, status=status))
 
     def next_times(self) -> list[float]:

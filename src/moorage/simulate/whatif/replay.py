@@ -37,6 +37,7 @@ class Player:
         self._order = itertools.count()
         self._last_event = 0.0
         self._clock.start = table.start
+        simulation.engine.retry_only_what_may_fit()
         simulation.is_timed = simulation.remakes_pods = True
         simulation.on_start, simulation.describe = self._plan_ending, self._describe
         has_history = simulation.scenario.submissions or playback

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from moorage.api.access import missing_right
+from moorage.api.job import JOB
 from moorage.api.meta import Kind, format_micro_time
 from moorage.config.model import SchedulerSettings
 from moorage.errors import UserError
@@ -22,7 +23,7 @@ from moorage.kube.watch import Watch
 from moorage.snapshot.format import Gap
 from moorage.snapshot.recording.format import MOST_PODS, Recording
 from moorage.snapshot.recording.journal import Journal
-from moorage.snapshot.recording.kinds import JOB_LIMITS, TIMED_POD
+from moorage.snapshot.recording.kinds import TIMED_POD
 from moorage.snapshot.take import scope_of, unless_missing
 
 WRITE_SECONDS = 10.0  # the most that a crash loses
@@ -95,7 +96,7 @@ class _Recorder:
 
     async def start(self, settings: SchedulerSettings, keep: Iterable[str]) -> Recording:
         kinds, scrub, fields = await scope_of(self._client, settings, keep)
-        own = (TIMED_POD, JOB_LIMITS)
+        own = (TIMED_POD, JOB)
         others = (kind for kind in kinds if repr(kind) not in map(repr, own))
         missing = [gap for kind in (*own, *others) if (gap := await self._ask_for(kind))]
         ahead = await _lead_of_server(self._client)

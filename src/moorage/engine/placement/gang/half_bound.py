@@ -19,6 +19,10 @@ def room_for_the_rest(
     cluster = state.cluster
     rows = ((entry, cluster.node_row(node)) for entry, node in _held(state, members).items())
     previous = {entry: row for entry, row in rows if row is not None}
+    # Rules between members make the choice depend on their order, so it could swap for ever.
+    if queued.kept_at == state.tracker.changes and len(previous) == demand.missing:
+        return previous
+    queued.kept_at = state.tracker.changes
     timeline = cluster.index(Endings).timeline(without=queued.gang.members, services_too=True)
     forecaster = Forecaster(state, timeline, cluster.usable, previous, keeps_idle_room=True)
     forecast = forecaster.by_planning(demand, members)

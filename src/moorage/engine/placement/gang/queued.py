@@ -36,6 +36,7 @@ class QueuedGang:
     is_unschedulable: bool = False  # some member waits for the gang's sake, not for its own
 
     half_bound_since: float | None = None
+    kept_at: int = -1  # the tracker's count of changes, when room for the rest was last chosen
     releases: int = 0  # how often its bound members have been evicted for that
     next_release: float | None = None  # after one that left some of them
     overdue: bool = False

@@ -11,7 +11,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from moorage.engine.cache.arrays import Mask, RowList, mask_of
-from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.nominations import Nomination, Precedence, Window
 from moorage.engine.cache.shape import GangKey
 from moorage.engine.framework.plugin import GangRules
@@ -301,7 +300,7 @@ class Reservations:
             window.for_estimates = max(each.last_end(some, trusted) for each, some in awaited)
         window.start, window.freed = start, forecast.freed if now < reservation.trusts_until else {}
         self._state.nominations.version += 1
-        self._line.wake(ClusterEvents())
+        self._line.look_again()
 
     def _could_be_reclaimed(self, job: WaitingJob) -> bool:
         """Such a job keeps no room from pods within their share, which would evict it."""

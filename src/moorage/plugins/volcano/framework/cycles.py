@@ -27,7 +27,7 @@ from moorage.engine.queue.fair_share_order import FairShareOrder
 from moorage.engine.queue.order import TimedOrder
 from moorage.engine.queue.queued_pod import NO_TURN, QueuedPod
 from moorage.plugins.volcano.framework.arrivals import Arrivals
-from moorage.plugins.volcano.framework.enqueue import enqueue
+from moorage.plugins.volcano.framework.enqueue import enqueue, is_overdue
 from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.job import Job, JobQueue, Outlook, State
 from moorage.plugins.volcano.framework.ledger import Jobs
@@ -372,7 +372,9 @@ class Cycles(TimedOrder):
                 job.obstacle = ""
             elif outcome.reason != AWAITING_ANSWER:
                 job.obstacle, job.told_reason = outcome.message, outcome.reason
-            job.outlook = _outlook(decision, outcome) if job.phase != PENDING else Outlook.UNKNOWN
+            job.outlook = Outlook.UNKNOWN
+            if job.phase != PENDING:
+                job.outlook = _outlook(decision, outcome, is_overdue=is_overdue(job, self.tiers))
             self.jobs.touch(job)
             if job.gang == job.key:  # the others are of this job too
                 break
@@ -392,12 +394,15 @@ class Cycles(TimedOrder):
             plugin.job_changed(job)
 
 
-def _outlook(decision: Decision | None, outcome: Placement | Rejection) -> Outlook:
+def _outlook(
+    decision: Decision | None, outcome: Placement | Rejection, *, is_overdue: bool
+) -> Outlook:
     if not isinstance(decision, Unschedulable) or isinstance(outcome, Placement):
         return Outlook.UNKNOWN
     if not decision.could_ever_fit:
         return Outlook.NEVER_FITS
-    has_no_room = outcome.reason == UNSCHEDULABLE and not outcome.nominated
+    # An overdue job's reservation keeps its quota for it, and lends that where a promise could not.
+    has_no_room = (is_overdue or outcome.reason == UNSCHEDULABLE) and not outcome.nominated
     return Outlook.NO_ROOM if has_no_room else Outlook.UNKNOWN
 
 

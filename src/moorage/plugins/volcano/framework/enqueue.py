@@ -1,8 +1,11 @@
 """The enqueue action, which takes jobs out of Pending."""
 
-from moorage.api.volcano import PENDING
+from collections.abc import Hashable
+
+from moorage.api.volcano import INQUEUE, PENDING
 from moorage.engine.framework.status import SCHEDULER_ERROR, PodError, Status
-from moorage.plugins.volcano.framework.job import Job, JobQueue
+from moorage.engine.placement.run_times import unix_time
+from moorage.plugins.volcano.framework.job import Job, JobQueue, Outlook
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.tiers import Tiers
 from moorage.plugins.volcano.framework.validity import problem_of
@@ -22,9 +25,16 @@ def enqueue(jobs: Jobs, tiers: Tiers) -> list[Job]:
             by_queue.setdefault(job.queue, []).append(job)
     news = []
     for queue in sorted(by_queue, key=tiers.queue_rank):
+        reserving: set[Hashable] | None = None
         for job in sorted(by_queue[queue], key=tiers.job_rank):
             jobs.cluster.time_limit.check()
             old, refusal = job.refusal, refusal_of(job, tiers)
+            if refusal and not refusal.unresolvable and is_overdue(job, tiers):
+                if reserving is None:
+                    reserving = {_need(each) for each in queue.jobs if _may_reserve(each, tiers)}
+                if _need(job) not in reserving and not refusal_of(job, tiers, is_overdue=True):
+                    refusal = None
+                    reserving.add(_need(job))
             if refusal is None:
                 jobs.admit(job)
             elif refusal != old:
@@ -35,12 +45,29 @@ def enqueue(jobs: Jobs, tiers: Tiers) -> list[Job]:
     return news
 
 
-def refusal_of(job: Job, tiers: Tiers) -> Status | None:
+def is_overdue(job: Job, tiers: Tiers) -> bool:
+    """It has waited long enough to reserve room. For that it needs pods, and so admission."""
+    made = unix_time(job.group.metadata.creation_timestamp) if job.group else None
+    wait = tiers.policy.starvation
+    return bool(wait) and made is not None and made + wait <= tiers.jobs.cluster.now()
+
+
+def _may_reserve(job: Job, tiers: Tiers) -> bool:
+    is_waiting = job.phase == INQUEUE and not job.size and job.outlook is not Outlook.NEVER_FITS
+    return is_waiting and is_overdue(job, tiers)
+
+
+def _need(job: Job) -> Hashable:
+    """Of jobs that agree on this, one at a time is admitted to reserve."""
+    return job.priority, frozenset(job.min_resources.items())
+
+
+def refusal_of(job: Job, tiers: Tiers, *, is_overdue: bool = False) -> Status | None:
     try:
         refusal = impediment(job, tiers)
         states_needs = job.group is not None and job.group.spec.min_resources
         if refusal is None and states_needs and "enqueue" in tiers.policy.actions:
-            refusal = tiers.enqueue_refusal(job)
+            refusal = tiers.enqueue_refusal(job, is_overdue=is_overdue)
     except PodError as error:
         return Status(SCHEDULER_ERROR, str(error))
     return refusal

@@ -121,6 +121,8 @@ class TaskOrder(JobPlugin, ABC):
 
 
 class JobEnqueueable(JobPlugin, ABC):
+    refuses_for_room = False  # so its refusal does not hold for a job that may reserve that room
+
     @abstractmethod
     def enqueueable(self, job: Job) -> Vote:
         """Whether a job that has minResources may leave Pending."""

@@ -43,6 +43,7 @@ class Policy:
     period: float = 1.0
     admits_for_scale_up: bool = False
     surplus_only: frozenset[str] = frozenset()  # the gang actions that may take no gang whole
+    starvation: float = 0  # see `GangRules`
 
     @property
     def preempts(self) -> bool:

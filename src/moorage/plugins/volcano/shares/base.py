@@ -74,6 +74,7 @@ class Shares(FairShare, JobEnqueueable, Allocatable, QueueOrder, ABC):
     """With a hierarchy, every limit above a queue holds for it too."""
 
     guards_reclaim = True  # whatever its switches say
+    refuses_for_room = True
     states_deserved = False  # each Queue says what it deserves, instead of having a weight
     reclaim_levels: int | None = None  # of the queues above a victim's, how many count; or all
 

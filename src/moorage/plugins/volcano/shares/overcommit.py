@@ -19,6 +19,7 @@ class OvercommitFactorArgs(TierArgs, frozen=True):
 
 class Overcommit(JobEnqueueable):
     Args = OvercommitFactorArgs
+    refuses_for_room = True
 
     def __init__(self, args: OvercommitFactorArgs, switches: Switches, cluster: Cluster) -> None:
         super().__init__(args, switches, cluster)
