@@ -40,6 +40,7 @@ queues:
   - {verbs: list watch, resource: services}
   - {verbs: list watch, group: apps, resource: replicasets}
   - {verbs: list watch, group: apps, resource: statefulsets}
+  - {verbs: list watch, group: batch, resource: jobs}
   - {verbs: list watch, group: nodeinfo.volcano.sh, resource: numatopologies}
   - {verbs: list watch, group: policy, resource: poddisruptionbudgets}
   - {verbs: list watch, group: resource.k8s.io, resource: deviceclasses}
@@ -83,7 +84,7 @@ queues:
   - {verbs: create, group: scheduling.volcano.sh, resource: queues}
   - {verbs: update, group: scheduling.volcano.sh, resource: queues/status}
 defaultPlugins: [VolumeRestrictions, NodeVolumeLimits, VolumeBinding, VolumeZone, PodTopologySpread, InterPodAffinity, DynamicResources, DefaultPreemption, Coscheduling, CapacityScheduling, VolcanoJobs,
-  GangScheduling]
+  GangScheduling, Reservations]
 plugins:
   VolumeRestrictions:
   - rules:
@@ -171,6 +172,9 @@ plugins:
     - {verbs: get, group: batch, resource: jobs}
     - {verbs: patch, group: scheduling.k8s.io, resource: compositepodgroups/status}
     - {verbs: patch, group: scheduling.k8s.io, resource: podgroups/status}
+  Reservations:
+  - rules:
+    - {verbs: list watch, group: batch, resource: jobs}
   NodeOvercommit:
   - rules:
     - {verbs: list watch, group: node.katalyst.kubewharf.io, resource: customnoderesources}

@@ -8,6 +8,7 @@ GROUP = "scheduling.x-k8s.io/pod-group"
 HOST = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 GPU = "nvidia.com/gpu"
+ENDS = {"restartPolicy": "Never"}  # room is reserved only behind such pods
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 

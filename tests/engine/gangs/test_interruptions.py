@@ -4,7 +4,7 @@ import copy
 from types import SimpleNamespace
 
 from moorage.engine.decisions import Ask, Bind, Evict, NodeAnswer, Unschedulable
-from tests.support.builders import gang, member, node, pod, pod_group
+from tests.support.builders import ENDS, gang, member, node, pod, pod_group
 from tests.support.storage import claim, mounts, storage_class
 from tests.support.world import World
 
@@ -132,7 +132,9 @@ def test_evictions_that_a_deleted_gang_gave_up_are_taken_up_by_its_namesake():
 
 def test_a_gang_that_only_errs_gives_up_its_turn_to_hold_room():
     plugins = {"Coscheduling": {"args": {"starvationSeconds": 10}}}
-    world = World(node("a"), pod("x", "1", nodeName="a"), *gang("first", 1, "4"), plugins=plugins)
+    world = World(
+        node("a"), pod("x", "1", nodeName="a", **ENDS), *gang("first", 1, "4"), plugins=plugins
+    )
     for more in (gang("second", 1, "4"), [], []):
         world.settle()
         world.now += 10

@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.plugins.volcano.framework.cycles import cycles_of
-from tests.support.builders import node, pod
+from tests.support.builders import ENDS, node, pod
 from tests.support.volcano import JobWorld, conf, group, job, plugin, task
 
 START = "2026-01-01T00:00:00Z"
@@ -76,7 +76,7 @@ def test_a_deadline_that_was_put_off_still_comes():
     ("tiers", "holds"), [([[sla("5s")], ["gang"]], True), ([[sla("5s"), "gang"]], False)]
 )
 def test_an_overdue_gang_holds_room_from_a_tier_above_gang(tiers, holds):
-    busy = pod("busy", "2", nodeName="n")
+    busy = pod("busy", "2", nodeName="n", **ENDS)
     world = JobWorld(node("n"), busy, *job("big", 4, created=START), conf=conf(*tiers))
     world.decisions()
     assert not world.engine.state.nominations

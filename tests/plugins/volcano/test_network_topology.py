@@ -168,10 +168,11 @@ def test_pods_that_preempt_singly_do_so_in_one_domain(network):
 
 
 def test_a_starving_gang_holds_one_domain_until_it_drains(network):
-    world = network(*busy("a1-0", "a2-0", "a2-1", "b1-0", "b1-1", "b2-0", "b2-1"))
+    others = busy("a2-0", "a2-1", "b1-0", "b1-1", "b2-0", "b2-1", activeDeadlineSeconds=90_000)
+    world = network(*busy("a1-0", activeDeadlineSeconds=80_000), *others)
     world.apply(*job("j", 4, **within(1)))
     world.decisions()
-    world.wait(3600)
+    world.wait(6 * 3600)
     assert {
         hold.node[:2] for name in NAMES for hold in world.engine.state.nominations.on(name)
     } == {"a1"}

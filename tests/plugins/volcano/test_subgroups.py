@@ -7,7 +7,7 @@ import pytest
 from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.engine.decisions import Bind, Evict
 from moorage.engine.gangs.leaders import ESSENTIAL_ANNOTATION
-from tests.support.builders import controlled, node
+from tests.support.builders import ENDS, controlled, node
 from tests.support.racks import (
     NAMES,
     RACK,
@@ -242,9 +242,9 @@ def test_what_a_failed_binding_leaves_half_bound_is_released(make, min_subgroups
 def test_a_starving_job_holds_a_domain_for_each_subgroup(make, size, count):
     tiny = node("c1-0", "2", zone="c", labels={RACK: "1"})
     group = nested_job(1, policy("w", size, count, **within(1)))
-    world = make(tiny, *busy(*NAMES, priority=9), group, *parts(count, size))
+    world = make(tiny, *busy(*NAMES, priority=9, **ENDS), group, *parts(count, size))
     world.decisions()
-    world.now += 1000
+    world.now += 6 * 3600
     world.decisions()
     holds = [each for name in NAMES for each in world.engine.view.nominations_on(name)]
     assert len(holds) == size * count

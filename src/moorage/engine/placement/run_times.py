@@ -84,7 +84,8 @@ class RunTimes(Shared):
         self._runs: dict[Hashable, _Runs] = {}
         self._last: tuple[object, object] = (None, None)  # the gang and template that last ended
 
-    def observe_job(self, old: Job | None, new: Job | None) -> None:
+    def observe_job(self, old: Job | None, new: Job | None) -> bool:
+        """Whether its deadline has changed."""
         job = new or old
         assert job is not None
         uid, deadline = job.metadata.uid, None
@@ -92,10 +93,11 @@ class RunTimes(Shared):
             is_running = not new.spec.suspend  # its clock starts anew when it resumes
             started = unix_time(new.status.start_time) if is_running else None
             deadline = _JobDeadline(seconds, started)
-        if deadline != self._deadlines.pop(uid, None):
+        if has_changed := deadline != self._deadlines.pop(uid, None):
             self.changed.note(uid)
         if deadline:
             self._deadlines[uid] = deadline
+        return has_changed
 
     def note_end(self, pod: PodInfo) -> None:
         """A placed pod has finished or was deleted, and not by the scheduler."""

@@ -51,7 +51,7 @@ class Tracker:
         elif kind is NODE:
             self._observe_node((new or old).metadata.name, new)
         elif kind is JOB:  # only its limit matters, so its status wakes no pod
-            self._run_times.observe_job(old, new)
+            self.changes += self._run_times.observe_job(old, new)
         else:
             self.changes += 1
             self._cluster.set_object(kind, (new or old).key, new)

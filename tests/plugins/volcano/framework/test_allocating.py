@@ -243,7 +243,12 @@ def test_an_idle_cycle_looks_at_no_pod_and_no_node(monkeypatch):
 
 
 def test_a_big_gang_is_not_starved_of_its_queues_capability():
-    world = JobWorld(*nodes(4), queue("default", capability={"cpu": "4"}), *job("s0", 1))
+    world = JobWorld(
+        *nodes(4),
+        queue("default", capability={"cpu": "4"}),
+        *job("s0", 1),
+        gangs={"starvationSeconds": 300},
+    )
     world.decisions()
     world.apply(*job("big", 4))
     for n in range(1, 8):

@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.plugins.volcano.framework.cycles import cycles_of
-from tests.support.builders import node, quota, taint
+from tests.support.builders import ENDS, node, quota, taint
 from tests.support.volcano import PLACING, JobWorld, group, helm, job, priority_class, queue, task
 
 ON_N = {"nodeName": "n"}
@@ -50,7 +50,7 @@ def test_no_job_goes_ahead_of_a_higher_priority_that_would_then_preempt_it():
 
 def stream_beside_a_gang(**settings):
     """Queue a has the whole node and more waiting. Queue b's gang needs exactly its half."""
-    running = [m for n in range(8) for m in job(f"r{n}", 1, queue="a", pods=ON_N)]
+    running = [m for n in range(8) for m in job(f"r{n}", 1, queue="a", pods=ON_N | ENDS)]
     waiting = [m for n in range(8) for m in job(f"w{n}", 1, queue="a")]
     manifests = [node("n", "8"), *two_queues(), *running, *waiting, *job("gang", 4, queue="b")]
     world = JobWorld(*manifests, conf=NO_EVICTIONS, **settings)
@@ -71,19 +71,19 @@ def test_while_pods_end_a_gang_gathers_its_share_from_a_stream_of_borrowers():
     assert world.placed() == {"r4": 1, "r5": 1, "r6": 1, "r7": 1, "gang": 4}
 
 
-@pytest.mark.parametrize("apart", [400, 3000])
+@pytest.mark.parametrize("apart", [400, 30_000])
 def test_it_does_so_though_borrowers_starve_and_pods_end_far_apart(apart):
     world = stream_beside_a_gang()
     end(world, "r0", "r1", "r2", "r3", apart=apart)
     assert world.placed() == {"r4": 1, "r5": 1, "r6": 1, "r7": 1, "gang": 4}
 
 
-def test_a_hold_that_runs_out_lends_its_room_and_the_next_lasts_longer():
-    world = stream_beside_a_gang(gangs={"starvationSeconds": 10**6, "maxHoldSeconds": 100})
-    end(world, "r0", apart=150)
+def test_a_reservation_that_runs_out_lends_its_room():
+    world = stream_beside_a_gang(gangs={"maxHoldSeconds": 100})
+    end(world, "r0", apart=50)
+    assert sum(world.placed().values()) == 7
+    world.wait(100)
     assert sum(world.placed().values()) == 8
-    end(world, "r1", "r2", "r3", "r4", apart=150)
-    assert world.placed()["gang"] == 4
 
 
 def test_a_full_cluster_admits_a_job_whose_share_is_borrowed():

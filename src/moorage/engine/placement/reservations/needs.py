@@ -90,7 +90,7 @@ def need_of(
             for size, each in zip(sizes, pod_sets, strict=True)
         )
         likeness = (
-            profile.name,
+            profile,
             pod.shape.namespace,
             quotas,
             reason,
@@ -175,7 +175,7 @@ class WaitingJob(JobInLine):
     @property
     def likeness(self) -> Hashable:
         if self.need.likeness is None:
-            return self.key
+            return self.key, self.profile
         ends = self.limit < math.inf, self._run_times.will_end(self.shortest.shape)
         return self.need.likeness, ends, self.rules
 

@@ -241,7 +241,9 @@ class Reservations:
             reservation.called_at = None
         elif reservation.called_at is None:
             reservation.called_at = job.refusals
+            # It goes first, so that the next in line reserves before others take what is left.
             state.queue.activate(job.shortest.uid)
+            state.queue.put_ahead(job.members[job.shortest.uid])
         elif job.refusals > reservation.called_at:  # its room is free, so it lacks something else
             return False
         start = max(start or now, timeline.time_of(forecast.count))
