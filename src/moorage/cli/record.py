@@ -79,7 +79,7 @@ def record(
 def _report(summary: "Summary", file: str) -> None:
     import shlex
 
-    from moorage.simulate.wording import counted, duration
+    from moorage.files.wording import counted, duration
 
     if summary.is_full:
         _say("note: ended early, as a recording holds no more; go on in another file")

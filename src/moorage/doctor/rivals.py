@@ -11,10 +11,10 @@ from moorage.api.pod import POD, UNFINISHED, Pod
 from moorage.config.model import Configuration, SchedulerSettings
 from moorage.doctor.leases import Leaders, Lease, read_bindings, read_leases
 from moorage.doctor.report import Finding, Outcome
+from moorage.files.wording import counted
 from moorage.kube.client import Client
 from moorage.kube.errors import Forbidden
 from moorage.simulate.lifecycle import belongs_to_its_node
-from moorage.simulate.wording import counted
 
 T = TypeVar("T")
 

@@ -11,12 +11,12 @@ from moorage.api.pod import Pod
 from moorage.api.selector_index import SelectorIndex
 from moorage.api.selectors import Selector, SelectorError, matches
 from moorage.engine.engine import Engine
+from moorage.files.wording import counted
 from moorage.simulate.history import Stay
 from moorage.simulate.kinds import DAEMON_SET
 from moorage.simulate.load import Scenario
 from moorage.simulate.manifests import OwnerKey
 from moorage.simulate.owners import SCALABLE, Owners
-from moorage.simulate.wording import counted
 
 _WITHOUT_SCALE = (JOB.name, DAEMON_SET.name, NODE.name)
 

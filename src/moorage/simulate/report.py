@@ -15,11 +15,11 @@ from moorage.api.pod_group import AUTOMATIC_PREFIX, GROUP_ANNOTATION, group_of
 from moorage.api.quantity import format_amount
 from moorage.api.requests import CPU, MEMORY, PODS, Amounts, is_extended
 from moorage.files.text import printable
+from moorage.files.wording import counted
 from moorage.simulate.findings import first_few
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.usage import Usage, node_usage, total
 from moorage.simulate.volcano.standing import Standings
-from moorage.simulate.wording import counted
 from moorage.simulate.workloads.replicas import deployment_of
 
 MAX_ROWS = 30

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from moorage.api.volcano import QUEUE_ANNOTATION
+from moorage.files.wording import duration
 from moorage.simulate.answers import Metrics, Waits
 from moorage.simulate.measures.steps import fair_split
 from moorage.simulate.measures.waits import waits_of
-from moorage.simulate.wording import duration
 from tests.simulate.inputs import node, pod
 from tests.simulate.whatif.support import GPU, ask, gpu_node, gpu_pod, timed
 from tests.support.volcano import queue

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from moorage.api.job import JOB, Job
 from moorage.api.meta import parse_time
 from moorage.api.pod import Pod
+from moorage.api.requests import Amounts
 from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.row_caches import ChangeLog
 from moorage.engine.cache.shape import PodInfo, Shape
@@ -57,6 +58,11 @@ def _can_complete(shape: Shape) -> bool:
 
 def _size(shape: Shape) -> Hashable:
     return frozenset(shape.requests.items())
+
+
+def _kinds(namespace: str, size: Hashable) -> tuple[Hashable, ...]:
+    """The jobs that say most about this one come first."""
+    return (namespace, size), size, namespace
 
 
 class _JobDeadline(NamedTuple):
@@ -153,10 +159,19 @@ class RunTimes(Shared):
 
     def samples(self, shape: Shape) -> Sequence[float]:
         """How long it would run if it were like each of the recent jobs that resemble it."""
-        if (limit := self.limit(shape)) < math.inf:
-            shares = self._runs.get((shape.namespace, _SHARE_OF_LIMIT))
+        if (limit := self.limit(shape)) == math.inf and not self.will_end(shape):
+            return []
+        return self.samples_for(shape.namespace, shape.requests, self._members(shape), limit)
+
+    def samples_for(
+        self, namespace: str, requests: Amounts, members: int, limit: float
+    ) -> Sequence[float]:
+        """The same for a job that will end, and whose pods need not exist."""
+        if limit < math.inf:
+            shares = self._runs.get((namespace, _SHARE_OF_LIMIT))
             return [limit * share for share in shares.values] if shares else [limit]
-        runs = self._like(shape)
+        kinds = _kinds(namespace, (frozenset(requests.items()), members))
+        runs = next(filter(None, map(self._runs.get, kinds)), None)
         return list(runs.values) if runs else []
 
     def ends_if_started_now(self, pod: PodInfo) -> tuple[float, float]:
@@ -174,10 +189,11 @@ class RunTimes(Shared):
         return next(filter(None, map(self._runs.get, self._kinds(shape))), None)
 
     def _kinds(self, shape: Shape) -> tuple[Hashable, ...]:
-        """The jobs that say most about this one come first."""
+        return _kinds(shape.namespace, (shape.derived(_size), self._members(shape)))
+
+    def _members(self, shape: Shape) -> int:
         spec = self._gangs[shape.gang].spec if shape.gang else None
-        size = (shape.derived(_size), max(spec.min_count, 1) if spec else 1)
-        return (shape.namespace, size), size, shape.namespace
+        return max(spec.min_count, 1) if spec else 1
 
     def _restarting_kind(self, shape: Shape) -> Hashable:
         return shape.namespace, shape.derived(_size), shape.controller and shape.controller.kind

@@ -16,6 +16,7 @@ from moorage.engine.decisions import Placement
 from moorage.engine.framework.profile import Profile
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.placement.run_times import RunTimes
+from moorage.engine.placement.starts.arrivals import RecentArrivals
 from moorage.engine.queue.queue import SchedulingQueue
 from moorage.engine.queue.queued_pod import QueuedPod
 
@@ -32,6 +33,7 @@ class Tracker:
         self.departures = 0  # how many pods have left their nodes
         self.changes = 0  # of nodes, of objects and of placed pods, with none of an open plan's
         self._run_times = cluster.shared(RunTimes)
+        self._arrivals = cluster.shared(RecentArrivals)
         self._cluster = cluster
         self._queue = queue
         cluster.waiting = queue.entries
@@ -142,6 +144,7 @@ class Tracker:
             self._update(entry, pod)
         elif profile := self.profile_for(pod.spec.scheduler_name):
             info = PodInfo(pod, self.shapes.of(pod, alone=self._cluster.shapes_differ))
+            self._arrivals.note(info)
             self._queue.add(info, profile)
             self._follow_status(info, profile)
 

@@ -7,9 +7,9 @@ from statistics import fmean
 
 import numpy as np
 
+from moorage.files.wording import counted
 from moorage.simulate.answers import JobTimes, JobWaits, SomeJobs, Waits
 from moorage.simulate.history import Stay, last_stays, seconds_waited
-from moorage.simulate.wording import counted
 
 _SHORTEST_RUN = 10.0  # in a slowdown, which very short jobs would otherwise rule
 

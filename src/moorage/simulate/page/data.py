@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from moorage.api.node import Node
+from moorage.files.wording import duration
 from moorage.simulate.measures.measure import BUSIEST, END, MEAN, STEPS, Measures
 from moorage.simulate.measures.stays import Floats
 from moorage.simulate.page.causes import group_by_cause
@@ -13,7 +14,6 @@ from moorage.simulate.report import summary
 from moorage.simulate.whatif.comparison import Run, rows_of
 from moorage.simulate.whatif.job_tables import job_tables
 from moorage.simulate.whatif.text import sentences
-from moorage.simulate.wording import duration
 
 _TENANTS_SHOWN = 12
 _MOST_GROUPS = 40  # of nodes, by one label

@@ -9,6 +9,7 @@ from moorage.api.node import NODE
 from moorage.api.pod import POD, Pod
 from moorage.errors import UserError
 from moorage.files.documents import Document
+from moorage.files.wording import counted, duration
 from moorage.simulate.findings import Findings
 from moorage.simulate.lifecycle import belongs_to_its_node
 from moorage.simulate.manifests import Body, Manifest
@@ -17,7 +18,6 @@ from moorage.simulate.recordings.namesakes import Namesakes
 from moorage.simulate.recordings.objects import PlayedObjects
 from moorage.simulate.recordings.playback import Playback, Recorded
 from moorage.simulate.recordings.pods import PlayedPods
-from moorage.simulate.wording import counted, duration
 from moorage.snapshot import format as snapshots
 from moorage.snapshot.recording.format import KIND
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from moorage.files.wording import duration
 from moorage.simulate.answers import Metrics, SomeJobs
 from moorage.simulate.outcome import Outcome
-from moorage.simulate.wording import duration
 
 _MORE, _LESS = -1, 1
 TENTHS = "{:,.1f}".format

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from moorage.files.wording import duration
 from moorage.simulate.answers import Metrics, SomeJobs
 from moorage.simulate.whatif.comparison import TENTHS, Row, Run, mean_waits
-from moorage.simulate.wording import duration
 
 _TEAMS_SHOWN = 10
 _COLUMNS = ["Jobs", "Mean wait", "95th percentile", "Longest", "Slowdown"]

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Collection
 
 from moorage.api.meta import format_time
+from moorage.files.wording import duration
 from moorage.simulate.answers import PodTimes, Replay
 from moorage.simulate.clock import LONGEST_SECONDS
 from moorage.simulate.history import Stay, last_stays, seconds_waited
@@ -14,7 +15,6 @@ from moorage.simulate.whatif.job_deadlines import JobDeadlines
 from moorage.simulate.whatif.recorded_changes import Changes
 from moorage.simulate.whatif.submitting import Submitting
 from moorage.simulate.whatif.timetable import ARRIVES_AFTER, RUNS_FOR, Timetable
-from moorage.simulate.wording import duration
 
 _LONGEST_WAIT = 86400.0  # for timers, once no pod is still to arrive or finish
 _SHORTEST_STEP = 0.001  # rounding may leave a plugin's alarm just ahead of its clock

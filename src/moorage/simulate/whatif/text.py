@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence, Sized
 from rich.text import Text
 
 from moorage.files.text import printable
+from moorage.files.wording import counted, duration
 from moorage.simulate.answers import Displacement, Drain, HowMany, JobFailure
 from moorage.simulate.findings import first_few
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.report import MAX_ROWS, columns, tally
 from moorage.simulate.whatif.comparison import Row, Run, rows_of
 from moorage.simulate.whatif.job_tables import Table, job_tables
-from moorage.simulate.wording import counted, duration
 from moorage.simulate.workloads.others import OtherWorkload
 
 _NAMED = 3

@@ -128,7 +128,7 @@ class Reservations:
                 self._reviewed = (self._reviewed[0], -math.inf)
             elif job.members:
                 self._has_quotas |= job.need.has_quota
-                due = max(_due(job), line.alike(job).rests_until)
+                due = max(reserves_at(job), line.alike(job).rests_until)
                 if due > now:
                     self._next_due = min(self._next_due, due)
                 else:
@@ -198,7 +198,7 @@ class Reservations:
         for alike in self._line.groups.values():
             job = alike.by_age.first()
             self._has_quotas |= job.need.has_quota
-            if (due := max(_due(job), alike.rests_until)) > now:
+            if (due := max(reserves_at(job), alike.rests_until)) > now:
                 self._next_due = min(self._next_due, due)
             if due <= now or (job.need.has_quota and alike.rests_until <= now):
                 jobs.append((job, due > now))
@@ -345,7 +345,7 @@ def move_nominations(
     return {entry: names[row] for entry, row in seats.items()}
 
 
-def _due(job: WaitingJob) -> float:
+def reserves_at(job: WaitingJob) -> float:
     rules = job.rules
     return -math.inf if rules.holds_at_once else job.since + (rules.starvation or math.inf)
 
