@@ -26,7 +26,9 @@ class JobInLine(ABC):
         self.serial = 0
         self.members: dict[str, QueuedPod] = {}  # by UID, as of its last attempt
         self.is_outdated = False  # they have changed since
+        self.lacked_room = False  # at some time since, so that it may have missed a hint
         self.limit = math.inf  # seconds
+        self.deadline = math.inf  # Unix time by which it ends, whenever it starts
         self.refusals = 0
 
     @property
@@ -69,9 +71,10 @@ class Alike(Generic[J]):
     reserving: J | None = None
     pods: int = 0  # that are unschedulable
     by_age: KeyedHeap[J] = field(default_factory=KeyedHeap)
-    # These two have only the jobs with an unschedulable pod.
+    # These three have only the jobs with an unschedulable pod.
     by_rank: KeyedHeap[J] = field(default_factory=KeyedHeap)
     by_limit: KeyedHeap[J] = field(default_factory=KeyedHeap)
+    by_deadline: KeyedHeap[J] = field(default_factory=KeyedHeap)
     offered: QueuedPod | None = None
     tried: set[J] = field(default_factory=set)  # since the last round of wake-ups
 
@@ -137,7 +140,7 @@ class Line(Generic[J]):
         self.groups[likeness], alike.blamed = alike, blamed
         alike.refusers |= refusers
         job.members = {entry.pod.uid: entry for entry in members}
-        job.is_outdated, job.refusals = False, job.refusals + 1
+        job.is_outdated, job.lacked_room, job.refusals = False, False, job.refusals + 1
         place = self._places[job.key] = _Place(job, alike, (rank, job.serial), {})
         self._place_of.update(dict.fromkeys(job.members, place))
         self.note_age(job)
@@ -228,7 +231,7 @@ class Line(Generic[J]):
             return False
         job, alike = place.job, place.alike
         alike.offered = None
-        if (job.has_room() and self._may_start(job, alike)) or self._may_change(job, alike):
+        if (self._has_room(job) and self._may_start(job, alike)) or self._may_change(job, alike):
             return False
         alike.tried.discard(job)
         self._put(place, [popped])
@@ -239,17 +242,24 @@ class Line(Generic[J]):
         if not alike.pods:
             return None, False
         first = alike.by_rank.first()
-        if first.has_room():
-            shortest = alike.by_limit.first() if alike.by_limit else None
-            for job in dict.fromkeys((alike.reserving, first, shortest)):
+        if self._has_room(first):
+            soonest = (heap.first() for heap in (alike.by_limit, alike.by_deadline) if heap)
+            for job in dict.fromkeys((alike.reserving, first, *soonest)):
                 is_new = job in alike.by_rank and job not in alike.tried if job else False
                 if job and is_new and self._may_start(job, alike):
                     return job, job.is_exact
         is_worth_it = first not in alike.tried and self._may_change(first, alike)
         return (first if is_worth_it else None), False
 
+    def _has_room(self, job: J) -> bool:
+        has_room = job.has_room()
+        job.lacked_room |= not has_room
+        return has_room
+
     def _may_start(self, job: J, alike: Alike[J]) -> bool:
-        return job.is_met() and (job.is_exact or self._is_hinted(job, alike))
+        is_met = job.is_met()
+        job.lacked_room |= not is_met
+        return is_met and (job.is_exact or job.lacked_room or self._is_hinted(job, alike))
 
     def _may_change(self, job: J, alike: Alike[J]) -> bool:
         return job.may_fare_otherwise(self._events) and self._is_hinted(job, alike)
@@ -265,6 +275,8 @@ class Line(Generic[J]):
             alike.by_rank.push(job, place.rank)
             if job.limit < math.inf:
                 alike.by_limit.push(job, (job.limit, job.serial))
+            if job.deadline < math.inf:
+                alike.by_deadline.push(job, (job.deadline, job.serial))
         place.unschedulable.update((entry.pod.uid, entry) for entry in entries)
         self._count(place, len(entries))
 
@@ -274,6 +286,7 @@ class Line(Generic[J]):
         if not place.unschedulable:
             place.alike.by_rank.discard(place.job)
             place.alike.by_limit.discard(place.job)
+            place.alike.by_deadline.discard(place.job)
 
     def _leave(self, place: _Place[J]) -> None:
         alike, job = place.alike, place.job

@@ -171,6 +171,7 @@ class WaitingJob(JobInLine):
         self.priority = max(map(self._state.cluster.priority_of, firsts))
         self.shortest = min(firsts, key=lambda pod: self._run_times.limit(pod.shape))
         self.limit = self._run_times.limit(self.shortest.shape)
+        self.deadline = self._run_times.latest_end(self.shortest.shape, math.inf)
 
     @property
     def likeness(self) -> Hashable:

@@ -52,11 +52,14 @@ class Reservation:
     trusts_until: float = math.inf
     keeps_nodes_until: float = -math.inf
     called_at: int | None = None  # the job's count of refusals, when its room was last all free
+    released_at: float = math.inf
 
 
 class Reservations:
     def __init__(self, state: EngineState) -> None:
         self.held: dict[WaitingJob, Reservation] = {}
+        # Released while their jobs still wait. Made anew, they would trust estimates for ever.
+        self._former: dict[WaitingJob, Reservation] = {}
         self._state = state
         self._cluster = state.cluster
         self._line: Line[WaitingJob] = state.queue.line
@@ -133,6 +136,8 @@ class Reservations:
                     self._next_due = min(self._next_due, due)
                 else:
                     is_urgent |= self._could_reserve(job)
+            else:
+                self._former.pop(job, None)
         return is_urgent
 
     def _could_reserve(self, job: WaitingJob) -> bool:
@@ -159,6 +164,7 @@ class Reservations:
                 self._release(reservation)
             elif self._has_lapsed(reservation, now):
                 self._release(reservation)
+                del self._former[job]
                 job.since, line.alike(job).rests_until = now, now + job.rules.starvation
                 line.note_age(job)
         nodes, limits, kept, left = cluster.usable.copy(), set[Allowance](), set(), _MOST_FORECASTS
@@ -169,6 +175,9 @@ class Reservations:
                     break
                 continue
             if not (own := nodes & job.need.nodes).any():
+                continue
+            if left <= 0 and job not in self.held and job not in self._former:
+                self._next_due = now  # its turn comes in the next review
                 continue
             is_possible = False
             with suppress(PodError):
@@ -187,7 +196,9 @@ class Reservations:
                 limits |= own_limits
             else:
                 line.alike(job).rests_until = now + _REST_SECONDS
-            if not (left := left - 1) or not nodes.any():
+                self._next_due = min(self._next_due, now + _REST_SECONDS)
+            left -= 1
+            if not nodes.any():
                 break
         for job in self.held.keys() - kept:
             self._release(self.held[job])
@@ -222,7 +233,7 @@ class Reservations:
         state, cluster, now = self._state, self._cluster, self._cluster.now()
         if state.queue.gated and not state.queue.gated.keys().isdisjoint(job.members):
             return False
-        reservation = self.held.get(job) or Reservation(job, now)
+        reservation = self.held.get(job) or self._former.get(job) or Reservation(job, now)
         endings, own = cluster.index(Endings), job.gang.members if job.gang else ()
         awaited: list[tuple[Timeline, RowList]] = []
         if job.need.has_quota and (denial := job.profile.admit(job.quorum)):
@@ -252,6 +263,8 @@ class Reservations:
             job.priority, is_early or self._could_be_reclaimed(job), window=reservation.window
         )
         reservation.seats = move_nominations(state, reservation.seats, forecast.seats, precedence)
+        if self._former.pop(job, None):  # the time without its room does not count
+            reservation.made_at += now - reservation.released_at
         self.held[job], self._line.alike(job).reserving, job.is_reserving = reservation, job, True
         return True
 
@@ -322,7 +335,8 @@ class Reservations:
         del self.held[job]
         job.is_reserving = False
         if job.members:
-            self._line.alike(job).reserving = None
+            self._line.alike(job).reserving, self._former[job] = None, reservation
+            reservation.called_at, reservation.released_at = None, self._cluster.now()
         for entry in reservation.seats:
             nomination = state.nominations.of(entry.pod.uid)
             if nomination and nomination.precedence.window is reservation.window:

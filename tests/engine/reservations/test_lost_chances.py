@@ -1,0 +1,56 @@
+"""Ways in which a waiting job could miss its chance, while others come and go."""
+
+import pytest
+
+from tests.engine.reservations.support import HOUR, WAIT, TimedWorld, at, limit, made, running
+from tests.support.builders import ENDS, container, gang, node, owned, pod
+
+NO_SAFETY_NET = {"maxUnschedulableWait": "8760h"}
+
+
+def of_a_job(name, started, deadline):
+    metadata = {"name": name, "namespace": "default", "uid": f"uid-{name}"}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata}
+    job |= {"spec": {"activeDeadlineSeconds": deadline}, "status": {"startTime": at(started)}}
+    return job, *made(started, owned(pod(name, "1", **ENDS), "Job", name))
+
+
+def on_port(name, cpu, **fields):
+    ports = [{"containerPort": 80, "hostPort": 80}]
+    return pod(name, containers=[container("main", cpu, ports=ports)], **fields)
+
+
+def test_of_like_pods_the_one_whose_job_is_nearest_its_deadline_backfills():
+    blockers = [running(name, "2", "n", **limit(WAIT + HOUR)) for name in ("stays", "goes")]
+    world = TimedWorld(node("n"), *blockers, *made(0, pod("large", "4")), **NO_SAFETY_NET)
+    world.until(WAIT)
+    world.submit(*of_a_job("shorter", WAIT, 2 * HOUR), *of_a_job("older", 2 * HOUR, 4 * HOUR + 600))
+    world.end("goes")
+    assert world.bound().keys() == {"stays", "older"}
+
+
+@pytest.mark.parametrize("first, second", [("port", "room"), ("room", "port")])
+def test_a_pod_starts_whichever_of_its_two_needs_is_met_last(first, second):
+    world = TimedWorld(node("n"), on_port("port", "1", nodeName="n"), **NO_SAFETY_NET)
+    world.submit(on_port("waiting", "3"))
+    world.submit(pod("room", "3"))
+    world.end(first)
+    world.end(second)
+    assert world.bound() == {"waiting": "n"}
+
+
+@pytest.mark.parametrize("hopeless", [0, 1, 20])
+def test_older_jobs_that_never_fit_do_not_renew_the_trust_in_estimates(hopeless):
+    older = [each for n in range(hopeless) for each in made(0, *gang(f"huge{n}", 2 + n, "4"))]
+    world = TimedWorld(node("n"), *older, *made(1, pod("large", "4")))
+    world.apply(running("small-0", "1", "n", since=WAIT - 100, **ENDS))
+    world.apply(running("small-1", "1", "n", since=WAIT - 40, **ENDS))
+    world.until(WAIT + 1)
+    for number in range(2, 12):
+        world.now += 61
+        for brief in "abc":  # so each is expected to end at once, though it runs for two minutes
+            world.apply(running(brief, "1", "n", since=world.now, **ENDS))
+            world.delete("Pod", f"default/{brief}")
+        world.submit(*made(world.now, pod(f"small-{number}", "1", **ENDS)))
+        world.end(f"small-{number - 2}")
+    assert world.bound() == {"large": "n"}
