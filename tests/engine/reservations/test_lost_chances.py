@@ -29,7 +29,7 @@ def test_of_like_pods_the_one_whose_job_is_nearest_its_deadline_backfills():
     assert world.bound().keys() == {"stays", "older"}
 
 
-@pytest.mark.parametrize("first, second", [("port", "room"), ("room", "port")])
+@pytest.mark.parametrize(("first", "second"), [("port", "room"), ("room", "port")])
 def test_a_pod_starts_whichever_of_its_two_needs_is_met_last(first, second):
     world = TimedWorld(node("n"), on_port("port", "1", nodeName="n"), **NO_SAFETY_NET)
     world.submit(on_port("waiting", "3"))
@@ -54,3 +54,14 @@ def test_older_jobs_that_never_fit_do_not_renew_the_trust_in_estimates(hopeless)
         world.submit(*made(world.now, pod(f"small-{number}", "1", **ENDS)))
         world.end(f"small-{number - 2}")
     assert world.bound() == {"large": "n"}
+
+
+@pytest.mark.parametrize("at_first", [None, 2 * HOUR], ids=["unseen", "longer"])
+def test_a_pod_backfills_once_its_jobs_deadline_is_known_to_allow_that(at_first):
+    blocker = running("blocker", "2", "n", **limit(WAIT + HOUR))
+    world = TimedWorld(node("n"), blocker, *made(0, pod("large", "4")), **NO_SAFETY_NET)
+    world.until(WAIT)
+    job, member = of_a_job("short", WAIT, 600)
+    world.submit(*(of_a_job("short", WAIT, at_first) if at_first else [member]))
+    assert "short" not in world.bound()
+    assert world.submit(job) == {"short": "n"}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from moorage.api.disruption import has_preemption_mark
-from moorage.api.job import JOB
+from moorage.api.job import JOB, Job
 from moorage.api.meta import Kind
 from moorage.api.node import NODE, Node
 from moorage.api.pod import POD, Pod
@@ -52,8 +52,8 @@ class Tracker:
                 self._observe_pending(new)
         elif kind is NODE:
             self._observe_node((new or old).metadata.name, new)
-        elif kind is JOB:  # only its limit matters, so its status wakes no pod
-            self.changes += self._run_times.observe_job(old, new)
+        elif kind is JOB:
+            self._observe_job(old, new)
         else:
             self.changes += 1
             self._cluster.set_object(kind, (new or old).key, new)
@@ -109,6 +109,14 @@ class Tracker:
             return  # a heartbeat
         self.changes += 1
         self._cluster.set_node(name, node)
+
+    def _observe_job(self, old: Job | None, new: Job | None) -> None:
+        """Only its limit matters. That may come after its pods, and let them use reserved room."""
+        if not self._run_times.observe_job(old, new):
+            return
+        self.changes += 1
+        for job in self._queue.line.jobs_of_controller(new.metadata.uid) if new else ():
+            self._queue.activate(next(iter(job.members)))
 
     def _note_end(self, pod: Pod) -> None:
         """An eviction says nothing of how long such pods run."""

@@ -85,6 +85,7 @@ class _Place(Generic[J]):
     alike: Alike[J]
     rank: Any
     unschedulable: dict[str, QueuedPod]
+    controllers: set[str]  # of its members, by UID
 
 
 class Line(Generic[J]):
@@ -98,6 +99,7 @@ class Line(Generic[J]):
         self._events = ClusterEvents()  # that opened them
         self._places: dict[Hashable, _Place[J]] = {}  # by the job's key
         self._place_of: dict[str, _Place[J]] = {}  # by a member's UID
+        self._controlled: dict[str, dict[J, None]] = {}  # by a controller's UID
         self._serials = count()
 
     def __len__(self) -> int:
@@ -113,6 +115,9 @@ class Line(Generic[J]):
     def job_of(self, uid: str) -> J | None:
         place = self._place_of.get(uid)
         return place.job if place else None
+
+    def jobs_of_controller(self, uid: str) -> list[J]:
+        return list(self._controlled.get(uid, ()))
 
     def alike(self, job: J) -> Alike[J]:
         return self._places[job.key].alike
@@ -134,14 +139,17 @@ class Line(Generic[J]):
             job.serial = next(self._serials)
         elif old.alike.likeness != likeness:
             self._leave(old)
-        for uid in job.members:
-            del self._place_of[uid]
+        if old:
+            self._forget_members(old)
         alike = self.groups.get(likeness) or Alike(likeness, refusers, blamed)
         self.groups[likeness], alike.blamed = alike, blamed
         alike.refusers |= refusers
         job.members = {entry.pod.uid: entry for entry in members}
         job.is_outdated, job.lacked_room, job.refusals = False, False, job.refusals + 1
-        place = self._places[job.key] = _Place(job, alike, (rank, job.serial), {})
+        controllers = {owner.uid for entry in members if (owner := entry.pod.shape.controller)}
+        place = self._places[job.key] = _Place(job, alike, (rank, job.serial), {}, controllers)
+        for uid in controllers:
+            self._controlled.setdefault(uid, {})[job] = None
         self._place_of.update(dict.fromkeys(job.members, place))
         self.note_age(job)
         self._put(place, members)
@@ -157,8 +165,7 @@ class Line(Generic[J]):
         """Gives the pods that were unschedulable."""
         left, place = self.take_all(job), self._places.pop(job.key)
         self._leave(place)
-        for uid in job.members:
-            del self._place_of[uid]
+        self._forget_members(place)
         job.members = {}
         self.news.append(job)
         return left
@@ -287,6 +294,14 @@ class Line(Generic[J]):
             place.alike.by_rank.discard(place.job)
             place.alike.by_limit.discard(place.job)
             place.alike.by_deadline.discard(place.job)
+
+    def _forget_members(self, place: _Place[J]) -> None:
+        for uid in place.job.members:
+            del self._place_of[uid]
+        for uid in place.controllers:
+            del self._controlled[uid][place.job]
+            if not self._controlled[uid]:
+                del self._controlled[uid]
 
     def _leave(self, place: _Place[J]) -> None:
         alike, job = place.alike, place.job
