@@ -38,8 +38,13 @@ class Schedulers:
         common = [f"--kubeconfig={kubeconfig}", "--bind-address=127.0.0.1", "--secure-port=0"]
         return self._spawn(name, [*program, *common, *flags])
 
-    def _spawn(self, name, command):
-        self._started.append(self._sandbox.spawn(name, command))
+    def volcano_scheduler(self, kubeconfig, sockets, *flags):
+        """The drop-in. `sockets` is a folder with a short path."""
+        command = [*MOORAGE, "volcano-scheduler", f"--kubeconfig={kubeconfig}", *flags]
+        return self._spawn("moorage", command, {"DEBUG_SOCKET_DIR": str(sockets)})
+
+    def _spawn(self, name, command, *environment):
+        self._started.append(self._sandbox.spawn(name, command, *environment))
         return self._started[-1]
 
 
