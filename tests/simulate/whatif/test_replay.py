@@ -86,7 +86,7 @@ def test_a_job_starts_with_its_first_pod_and_fails_at_its_deadline():
     first = timed(pod("first", created("09:00"), cpu="4"), runs="90s")
     outcome, seen = jobs_shown(first, late, quick)
     assert [kind for kind, _ in seen if kind in (POD, JOB)][:4] == [POD, POD, JOB, POD]
-    assert {each.status["startTime"] for kind, each in seen if kind is JOB} == {
+    assert {each.status.start_time for kind, each in seen if kind is JOB} == {
         "2025-03-01T09:01:00Z"
     }
     assert sorted(times(outcome).values()) == [(0, 0, 90), (60, 60, 140), (60, 90, None)]
@@ -104,7 +104,7 @@ def test_a_dumped_jobs_deadline_counts_from_its_start_time():
 
 def test_a_deadline_that_stands_in_for_a_duration_is_shown_as_each_pods():
     outcome, seen = jobs_shown(workload("Job", "j", completions=2, activeDeadlineSeconds=100))
-    assert [each.spec.get("activeDeadlineSeconds") for kind, each in seen if kind is JOB] == [None]
+    assert [each.spec.active_deadline_seconds for kind, each in seen if kind is JOB] == [None]
     assert {each.spec.active_deadline_seconds for kind, each in seen if kind is POD} == {100}
     assert (outcome.answers.replay.seconds, outcome.answers.failed_jobs) == (200, {})
 

@@ -5,8 +5,10 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
+from moorage.api.amounts import sum_of
 from moorage.engine.cache.arrays import Ints, Mask
 from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.events import ClusterEvents
@@ -40,7 +42,7 @@ class Size:
     needs: Needs
     nodes: Mask  # all that could take one, until a node changes
     count: int
-    key: Hashable  # for the first two
+    key: bytes  # for the first two
 
     def copies(self, free: dict[str, Ints]) -> Ints:
         """How many such pods each node could take."""
@@ -54,7 +56,9 @@ class Need(NamedTuple):
     sizes: tuple[Size, ...]
     missing: int  # how many of them must be placed
     nodes: Mask  # of all sizes
+    key: bytes  # for those three
     has_quota: bool
+    has_limit: bool  # some quota could refuse it
     denial: str  # the reason that its quotas gave
     likeness: Hashable  # None unless counting says all that an attempt in idle room would
 
@@ -72,10 +76,13 @@ def need_of(
         return None
     pod, profile = first.pod, first.profile
     sources, gangs = profile.quota_sources, [each.gang for each in pod.shape.memberships]
-    if denial and (denial.unresolvable or not any(each.headroom(pod) for each in sources)):
+    if denial and denial.unresolvable:
         return None
     figures = (each for source in sources for each in source.figures(pod.shape.namespace, gangs))
     quotas = tuple((each.kind, each.name) for each in figures)
+    has_limit = bool(quotas) and any(s.headroom(each.pod) for each in pod_sets for s in sources)
+    if denial and not has_limit:
+        return None
     sizes = tuple(_size_of(cluster, each) for each in pod_sets)
     has_choice = sum(size.count for size in sizes) > demand.missing
     is_exact = (
@@ -99,7 +106,8 @@ def need_of(
             members,
         )
     nodes = np.logical_or.reduce([size.nodes for size in sizes])
-    return Need(sizes, demand.missing, nodes, bool(quotas), reason, likeness)
+    key = msgspec.msgpack.encode(([(size.key, size.count) for size in sizes], demand.missing))
+    return Need(sizes, demand.missing, nodes, key, bool(quotas), has_limit, reason, likeness)
 
 
 def waiting_since(pods: Sequence[PodInfo], gang: Gang | None) -> float | None:
@@ -112,25 +120,24 @@ def waiting_since(pods: Sequence[PodInfo], gang: Gang | None) -> float | None:
 
 
 class FreeRoom(Shared):
-    """How many pods of a size fit, remembered until something changes."""
+    """Whether counting allows a job to start, remembered until something changes."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._nominations = cluster.index(Nominations)
         self._version = (-1, -1)
-        self._totals: dict[Hashable, int] = {}
+        self._answers: dict[Hashable, bool] = {}
+        self._copies: dict[Hashable, tuple[Ints, int]] = {}  # of a size, and their sum
 
     def suffices(self, need: Need, binding: Binding | None = None) -> bool:
         """Without a binding, no room counts as kept."""
         version = (self.cluster.version, self._nominations.version)
         if version != self._version:
-            self._version, self._totals = version, {}
-        kept, seats = binding and self._nominations.kept_from(binding), 0
-        for size in need.sizes:
-            if (total := self._totals.get(key := (size.key, kept or None))) is None:
-                total = self._totals[key] = self._total(size, binding if kept else None)
-            seats += min(total, size.count)
-        return seats >= need.missing
+            self._version, self._answers, self._copies = version, {}, {}
+        kept = binding and self._nominations.kept_from(binding)
+        if (answer := self._answers.get(key := (need.key, kept))) is None:
+            answer = self._answers[key] = self._count(need, binding if kept else None, kept)
+        return answer
 
     def free(self, size: Size, binding: Binding | None) -> dict[str, Ints]:
         free = {name: self.cluster.resources[name].free for name, _ in size.needs}
@@ -139,10 +146,25 @@ class FreeRoom(Shared):
             free[name][rows] += amounts
         return free
 
-    def _total(self, size: Size, binding: Binding | None) -> int:
-        if len(size.nodes) != self.cluster.size:  # an attempt will count it anew
-            return _PLENTY
-        return int(size.copies(self.free(size, binding)).sum())
+    def _count(self, need: Need, binding: Binding | None, kept: Hashable) -> bool:
+        if len(need.nodes) != self.cluster.size:  # an attempt will count it anew
+            return True
+        for size in need.sizes:
+            if (size.key, kept) not in self._copies:
+                copies = size.copies(self.free(size, binding))
+                self._copies[size.key, kept] = copies, int(copies.sum())
+        counted = [(size, *self._copies[size.key, kept]) for size in need.sizes]
+        if sum(min(total, size.count) for size, _, total in counted) < need.missing:
+            return False
+        if len(counted) == 1 or sum(size.count for size in need.sizes) > need.missing:
+            return True
+        # Each size has room alone. Together they need the sum, on the nodes that could take any.
+        useful = np.logical_or.reduce([copies > 0 for _, copies, _ in counted])
+        wanted = sum_of({name: n * size.count for name, n in size.needs} for size in need.sizes)
+        free = {
+            name: room for size in need.sizes for name, room in self.free(size, binding).items()
+        }
+        return all(sum(free[name][useful].clip(0).tolist()) >= n for name, n in wanted.items())
 
 
 class WaitingJob(JobInLine):
@@ -204,7 +226,7 @@ class WaitingJob(JobInLine):
         try:
             if self._state.nominations and not self._room.suffices(self.need, self._binding()):
                 return False
-            return not (self.need.has_quota and self.is_exact and self._denial())
+            return not (self.need.has_limit and self.is_exact and self._denial())
         except PodError:
             return True  # so that it is told
 
@@ -213,7 +235,7 @@ class WaitingJob(JobInLine):
         if profile.moves_pods or (need.has_quota and not self.is_exact):
             return True
         try:
-            if need.has_quota and self._denial() != need.denial:
+            if need.has_limit and self._denial() != need.denial:
                 return True
         except PodError:
             return True
@@ -243,7 +265,7 @@ def _size_of(cluster: Cluster, pod_set: PodSet) -> Size:
     nodes = pod_set.fit.without(lambda plugin: not _reads_only_nodes(plugin, pod_set.pod))
     for name, request in pod_set.needs:
         nodes &= cluster.resources[name].ceiling >= request
-    key = (pod_set.needs, np.packbits(nodes).tobytes(), len(nodes))
+    key = msgspec.msgpack.encode((repr(pod_set.needs), np.packbits(nodes).tobytes(), len(nodes)))
     return Size(pod_set.needs, nodes, len(pod_set.members), key)
 
 

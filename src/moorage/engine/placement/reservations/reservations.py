@@ -221,7 +221,7 @@ class Reservations:
         return bool(is_contested and job.profile.is_entitled(job.quorum))
 
     def _limits_of(self, job: WaitingJob) -> set[Allowance]:
-        sources = job.profile.quota_sources if job.need.has_quota else ()
+        sources = job.profile.quota_sources if job.need.has_limit else ()
         return {allowance for source in sources for allowance in source.headroom(job.shortest)}
 
     def _is_in_the_way(self, other: Reservation, nodes: Mask, limits: set[Allowance]) -> bool:
@@ -236,7 +236,7 @@ class Reservations:
         reservation = self.held.get(job) or self._former.get(job) or Reservation(job, now)
         endings, own = cluster.index(Endings), job.gang.members if job.gang else ()
         awaited: list[tuple[Timeline, RowList]] = []
-        if job.need.has_quota and (denial := job.profile.admit(job.quorum)):
+        if job.need.has_limit and (denial := job.profile.admit(job.quorum)):
             timeline = endings.timeline(without=own)
             positions = awaited_in_quotas(state, job.profile, job.quorum, timeline)
             if denial.unresolvable or positions is None:

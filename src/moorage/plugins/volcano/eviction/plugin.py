@@ -74,8 +74,8 @@ class JobEviction(DefaultPreemption):
                     yield PolicyVictims(list(coverages.values()), self._fewest, charged)
 
     def might_evict(self, pod: PodInfo, events: ClusterEvents, *, has_quota: bool) -> bool:
-        by_quota = any(each.headroom(pod) for each in self._quotas)
-        return by_quota or self.queueing_hint(pod, events)
+        by_conf = (self._evicting or self.cluster.terminating) and self.queueing_hint(pod, events)
+        return bool(by_conf) or any(each.headroom(pod) for each in self._quotas)
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         """Whether terminating pods now free enough room, or there is a pod that it might evict."""
