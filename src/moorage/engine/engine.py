@@ -134,7 +134,7 @@ class Engine:
 
     def retry_only_what_may_fit(self) -> None:
         """For a replay, in which nobody reads the messages of waiting pods as time goes by."""
-        self._queue.backoff = replace(self._queue.backoff, retries_counted_jobs=False)
+        self._queue.backoff = replace(self._queue.backoff, refreshes_messages=False)
 
     def spare_pods_of(self, scheduler_names: Collection[str]) -> None:
         """Never evict these schedulers' pods."""

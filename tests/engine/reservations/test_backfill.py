@@ -196,10 +196,12 @@ def test_a_pod_without_a_limit_goes_by_the_recent_runs_of_its_size():
 
 
 def test_an_evicted_pod_teaches_nothing_about_run_times():
-    world = reserving(running("low", "3", "a", since=WAIT - 10, priority=-5, **ENDS))
+    world = reserving()
+    world.submit(running("low", "3", "a", since=WAIT - 10, priority=-5, **ENDS))
     world.submit(owned(pod("boss", "3", priority=1), "ReplicaSet"))
     assert world.evicted == ["low"]
     world.end("boss")
+    world.until(WAIT + 100)
     assert "reserved" in world.submit(pod("next", "3", **ENDS))["next"]
 
 

@@ -16,7 +16,7 @@ from moorage.engine.framework.plugin import (
     Reserve,
     Topology,
 )
-from moorage.engine.framework.post_filter import PostFilter
+from moorage.engine.framework.post_filter import PostFilter, Preemption
 from moorage.engine.framework.scoring import Scoring
 
 
@@ -50,6 +50,10 @@ class Profile(Filtering, Scoring):
         """Those that could keep a pod waiting."""
         stages = (self.gates, self.pre_filters, self.filters, self.post_filters, self.reserves)
         return list(chain(*stages, self.admits, self.gang_sources))
+
+    @cached_property
+    def preemptions(self) -> list[Preemption]:
+        return [plugin for plugin in self.post_filters if isinstance(plugin, Preemption)]
 
     @cached_property
     def tells_jobs_apart(self) -> bool:

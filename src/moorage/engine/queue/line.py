@@ -206,15 +206,17 @@ class Line(Generic[J]):
         """With no event: room that was kept may now be lent to the jobs that have not been tried."""
         self.open |= {alike: None for alike in self.groups.values() if alike.pods}
 
-    def offers(self, is_ready: Callable[[QueuedPod], bool]) -> Iterator[tuple[J, QueuedPod]]:
-        """A pod of the next job of each kind that is worth an attempt, to be made active."""
-        for alike in list(self.open):
+    def offers(
+        self, is_ready: Callable[[QueuedPod], bool], like: QueuedPod | None = None
+    ) -> Iterator[tuple[J, QueuedPod]]:
+        """A pod of the next job of each kind that is worth an attempt, or only of this pod's."""
+        for alike in [self._place_of[like.pod.uid].alike] if like else list(self.open):
             if alike.offered and is_ready(alike.offered):
                 continue
             alike.offered = None
             job, is_sure = self._next_in(alike)
             if job is None:
-                del self.open[alike]
+                self.open.pop(alike, None)
                 continue
             alike.tried.add(job)
             entry = alike.offered = next(iter(self._places[job.key].unschedulable.values()))

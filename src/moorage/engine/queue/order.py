@@ -57,6 +57,10 @@ class Order(ABC):
         """Whether a refused pod would be told the same again, whatever room there is."""
         return False
 
+    def awaits_admission(self, pod: PodInfo) -> bool:
+        """Whether the order itself activates a refused pod when there is news for it."""
+        return False
+
 
 class PriorityOrder(Order):
     """By each profile's QueueSort plugin, then by the turns of jobs in the line, then by arrival."""

@@ -71,6 +71,7 @@ class SchedulingQueue:
         self._backing_off: KeyedHeap[str] = KeyedHeap()
         self._patient: KeyedHeap[str] = KeyedHeap()
         self._unschedulable: dict[Shape, _Unschedulable] = {}
+        self._unadmitted = _Unschedulable(math.inf)  # see `Order.awaits_admission`
         # Woken pods that keep their places, with the group that each left, until their turn.
         self._woken: dict[str, _Unschedulable] = {}
         self._woken_by = ClusterEvents()
@@ -89,25 +90,24 @@ class SchedulingQueue:
         return {
             "active": sum(map(len, self._orders)) + len(self._ahead) + len(self.throttle),
             "backoff": len(self._backing_off) + len(self._patient),
-            "unschedulable": self.line.pods
-            + sum(len(g.entries) for g in self._unschedulable.values()),
+            "unschedulable": self.line.pods + sum(len(g.entries) for g in self._plain_groups()),
             "gated": len(self.gated),
         }
 
     def state_of(self, entry: QueuedPod) -> str:
         """One of the keys of `sizes`, or `busy` while something is being done for the pod."""
-        uid, group = entry.pod.uid, self._unschedulable.get(entry.pod.shape)
+        uid = entry.pod.uid
         if self._is_ready(entry):
             return "active"
         if uid in self._backing_off or uid in self._patient:
             return "backoff"
-        if (group and uid in group.entries) or self.line.is_unschedulable(uid):
+        if self._group_with(entry) or self.line.is_unschedulable(uid):
             return "unschedulable"
         return "gated" if uid in self.gated else "busy"
 
     def unschedulable_by_plugin(self) -> Counter[tuple[str, str]]:
         counts: Counter[tuple[str, str]] = Counter()
-        for group in self._unschedulable.values():
+        for group in self._plain_groups():
             profile = next(iter(group.entries.values())).profile
             for plugin in group.blamed:
                 counts[plugin.name, profile.name] += len(group.entries)
@@ -231,9 +231,7 @@ class SchedulingQueue:
         members[0].turn = (job.limit, job.since)
         rank = self.order_of(members[0]).rank_among_alike(members[0])
         alike = line.add(job, members, rank, refusers, blamed)
-        needs_no_retry = job.is_exact and not self.backoff.retries_counted_jobs
-        longest = math.inf if needs_no_retry else self.backoff.max_unschedulable
-        alike.until = min(alike.until, self._retry_time(refusers, longest))
+        alike.until = min(alike.until, self._retry_time(refusers, is_followed=job.is_exact))
 
     def leave_line(self, entry: QueuedPod) -> None:
         """Its job is placed, or waits for something other than room and quota."""
@@ -310,16 +308,25 @@ class SchedulingQueue:
         waiting = (self.entries[uid] for heap in (self._backing_off, self._patient) for uid in heap)
         times = [entry.retry_at for entry in waiting if entry.errors < _LASTING_ERRORS]
         for group in self._groups():
-            if any(plugin.outdated_after < math.inf for plugin in group.refusers):
+            if group.until < math.inf and any(p.outdated_after < math.inf for p in group.refusers):
                 times.append(max(group.until, self._next_sweep, self._next_round))
         return min(times, default=None)
 
     @property
     def _has_unschedulable(self) -> bool:
-        return bool(self._unschedulable or self.line.pods)
+        return bool(self._unschedulable or self.line.pods or self._unadmitted.entries)
 
     def _groups(self) -> list[_Unschedulable | Alike[Any]]:
-        return [*self._unschedulable.values(), *(e for e in self.line.groups.values() if e.pods)]
+        return [*self._plain_groups(), *(each for each in self.line.groups.values() if each.pods)]
+
+    def _plain_groups(self) -> list[_Unschedulable]:
+        return [each for each in (*self._unschedulable.values(), self._unadmitted) if each.entries]
+
+    def _group_with(self, entry: QueuedPod) -> _Unschedulable | None:
+        uid, group = entry.pod.uid, self._unschedulable.get(entry.pod.shape)
+        if group and uid in group.entries:
+            return group
+        return self._unadmitted if uid in self._unadmitted.entries else None
 
     def _note_refusal(self, entry: QueuedPod, *, patient: bool, rest: float, cost: float) -> None:
         if entry.rejections and cost > _COSTLY_SECONDS:  # woken in vain
@@ -335,8 +342,11 @@ class SchedulingQueue:
         self, entry: QueuedPod, refusers: frozenset[Plugin], blamed: frozenset[Plugin]
     ) -> None:
         self._forget_seen_events()
-        group = self._unschedulable.setdefault(entry.pod.shape, _Unschedulable(math.inf))
-        group.until = min(group.until, self._retry_time(refusers, self.backoff.max_unschedulable))
+        if is_followed := self.order_of(entry).awaits_admission(entry.pod):
+            group = self._unadmitted
+        else:
+            group = self._unschedulable.setdefault(entry.pod.shape, _Unschedulable(math.inf))
+        group.until = min(group.until, self._retry_time(refusers, is_followed=is_followed))
         group.entries[entry.pod.uid] = entry
         group.refusers |= refusers
         group.blamed = blamed
@@ -346,13 +356,16 @@ class SchedulingQueue:
         if not (self._has_unschedulable or self.gated or self._woken or self.line.open):
             self.events = ClusterEvents()
 
-    def _retry_time(self, refusers: frozenset[Plugin], longest: float) -> float:
+    def _retry_time(self, refusers: frozenset[Plugin], *, is_followed: bool) -> float:
+        """`is_followed`: no queueing hint decides when it is woken, so none can be missed."""
+        is_needless = is_followed and not self.backoff.refreshes_messages
+        longest = math.inf if is_needless else self.backoff.max_unschedulable
         time = self._clock() + min([longest, *[plugin.outdated_after for plugin in refusers]])
         self._next_sweep = min(self._next_sweep, time)
         return time
 
-    def _make_offers(self) -> None:
-        for job, entry in self.line.offers(self._is_on_its_way):
+    def _make_offers(self, like: QueuedPod | None = None) -> None:
+        for job, entry in self.line.offers(self._is_on_its_way, like):
             entry.turn = job.turn()
             self._admit(entry, "ClusterChange")
 
@@ -375,7 +388,7 @@ class SchedulingQueue:
             while entry := order.pop():
                 self._left_ready(entry)
                 if entry.turn is not NO_TURN and self.line.takes_back(entry):
-                    self._make_offers()
+                    self._make_offers(like=entry)
                     self._end_backoffs(self._clock())
                 elif not (self._woken and self._woke_in_vain(entry)):
                     return entry
@@ -421,10 +434,10 @@ class SchedulingQueue:
         self.incoming["active", event] += 1
 
     def _leave_unschedulable(self, entry: QueuedPod) -> bool:
-        group = self._unschedulable.get(entry.pod.shape)
-        if group is None or group.entries.pop(entry.pod.uid, None) is None:
+        if (group := self._group_with(entry)) is None:
             return self.line.take(entry.pod.uid)
-        if not group.entries:
+        del group.entries[entry.pod.uid]
+        if not group.entries and group is not self._unadmitted:
             del self._unschedulable[entry.pod.shape]
         return True
 
@@ -452,6 +465,9 @@ class SchedulingQueue:
                 if (order := self.order_of(first)).keeps_places:
                     self._woken |= {uid: group for uid in group.entries if uid in order}
         self._woken_by = woken_by if self._woken else ClusterEvents()  # it keeps shapes alive
+        if events.nodes and self._unadmitted.entries:
+            quiet += len(self._unadmitted.entries) * _QUIET_PER_WOKEN_POD
+            self._release(self._unadmitted, "NodeUpdate")
         if self.line.pods:
             quiet += self._wake_line(events)
         quiet = max(quiet, (self._clock() - now) * _QUIET_PER_SECOND_SPENT)
@@ -510,7 +526,9 @@ class SchedulingQueue:
         return quiet
 
     def _release(self, group: _Unschedulable | Alike[Any], event: str) -> None:
-        if isinstance(group, _Unschedulable):
+        if group is self._unadmitted:
+            entries, self._unadmitted = list(group.entries.values()), _Unschedulable(math.inf)
+        elif isinstance(group, _Unschedulable):
             entries = list(group.entries.values())
             del self._unschedulable[entries[0].pod.shape]
         else:

@@ -14,8 +14,8 @@ class Backoff:
     initial: float = 1.0
     maximum: float = 10.0
     max_unschedulable: float = 300.0  # a safety net: retry after this long even if nothing changed
-    # Whether that holds for jobs whose need can be counted. It only brings their messages up to date.
-    retries_counted_jobs: bool = True
+    # Whether that also holds for pods that it could only give a newer message.
+    refreshes_messages: bool = True
 
     def after(self, failures: int) -> float:
         return min(self.initial * 2.0 ** min(failures - 1, 32), self.maximum)

@@ -235,7 +235,9 @@ def test_an_idle_cycle_looks_at_no_pod_and_no_node(monkeypatch):
     cycles, looks = [], []
     cycles_of(world.engine).on_cycle = cycles.append
     monkeypatch.setattr(type(world.profile), "fit", looks.append)
-    monkeypatch.setattr("moorage.plugins.volcano.framework.cycles.enqueue", looks.append)
+    monkeypatch.setattr(
+        "moorage.plugins.volcano.framework.enqueue.Admissions.enqueue", looks.append
+    )
     for _ in range(3):
         assert world.engine.next_alarm() <= world.now + 1
         assert not world.wait(1)

@@ -122,7 +122,7 @@ def test_a_slow_pass_over_pending_jobs_is_not_repeated_for_every_wake_up(monkeyp
         passes.append(world.now)
         return []
 
-    monkeypatch.setattr("moorage.plugins.volcano.framework.cycles.enqueue", slow)
+    monkeypatch.setattr("moorage.plugins.volcano.framework.enqueue.Admissions.enqueue", slow)
     while world.now < 3:
         world.now += 0.05
         world.apply(pod(f"p{world.now}", **ON_N))

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 from moorage.api.meta import Kind
-from moorage.engine.framework.post_filter import Preemption
 from moorage.engine.framework.victims import Preemptor, Victims
 from moorage.engine.placement.planner.planner import Planner
 from moorage.engine.placement.planner.pod_sets import PodSet
@@ -37,6 +36,5 @@ def _victims_for(pod_set: PodSet, planner: Planner, forbidden: set[Kind[Any]]) -
     preemptor = Preemptor(pod_set.pod, pod_set.profile, planner.state.may_evict, forbidden)
     quorum, own = planner.quorum.members, set(pod_set.members)
     quorum.remove(next((entry for entry in quorum if entry in own), quorum[-1]))
-    for plugin in pod_set.profile.post_filters:
-        if isinstance(plugin, Preemption):
-            yield from plugin.victims_for(preemptor, [entry.pod for entry in quorum])
+    for plugin in pod_set.profile.preemptions:
+        yield from plugin.victims_for(preemptor, [entry.pod for entry in quorum])

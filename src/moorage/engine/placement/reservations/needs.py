@@ -15,7 +15,6 @@ from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.nominations import Binding, Nominations
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.plugin import GangRules, Plugin
-from moorage.engine.framework.post_filter import Preemption
 from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import PodError, Status
 from moorage.engine.gangs.demand import Demand
@@ -239,9 +238,8 @@ class WaitingJob(JobInLine):
                 return True
         except PodError:
             return True
-        for plugin in profile.post_filters:
-            for members in self.sets if isinstance(plugin, Preemption) else ():
-                assert isinstance(plugin, Preemption)
+        for plugin in profile.preemptions:
+            for members in self.sets:
                 if plugin.might_evict(members[0].pod, events, has_quota=need.has_quota):
                     return True
         return False

@@ -27,7 +27,7 @@ from moorage.engine.queue.fair_share_order import FairShareOrder
 from moorage.engine.queue.order import TimedOrder
 from moorage.engine.queue.queued_pod import NO_TURN, QueuedPod
 from moorage.plugins.volcano.framework.arrivals import Arrivals
-from moorage.plugins.volcano.framework.enqueue import enqueue, is_overdue
+from moorage.plugins.volcano.framework.enqueue import Admissions, is_overdue
 from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.job import Job, JobQueue, Outlook, State
 from moorage.plugins.volcano.framework.ledger import Jobs
@@ -93,6 +93,7 @@ class Cycles(TimedOrder):
             self._ready |= {uid: entry for uid, (entry, _) in order.entries.items()}
         self._profile, self._rules = profile, rules
         self.tiers: Tiers = rules.tiers
+        self._admissions = Admissions(self.tiers)
         self.jobs.nest_queues(nests=self.tiers.nests_queues)
         self.jobs.cluster.shared(ActiveTiers).tiers = self.tiers
         policy = self.tiers.policy
@@ -203,6 +204,9 @@ class Cycles(TimedOrder):
     def is_held_back(self, pod: PodInfo) -> bool:
         return self._rules.is_held_back(pod)
 
+    def awaits_admission(self, pod: PodInfo) -> bool:
+        return (job := self.jobs.of(pod)) is not None and job in self.jobs.pending
+
     @property
     def is_idle(self) -> bool:
         return False  # a cycle may be due
@@ -283,7 +287,7 @@ class Cycles(TimedOrder):
             state.cluster.note_change()  # gates may be lifted now
         started = state.clock()
         if rested and state.cluster.version != self._seen_version:
-            for job in enqueue(self.jobs, self.tiers):
+            for job in self._admissions.enqueue():
                 self._activate(job)
             if self._gate.gated and (pods := self._gate.lift(self.tiers, self.arrivals)):
                 self._due.append(Ungate(pods))
@@ -381,6 +385,7 @@ class Cycles(TimedOrder):
 
     def _job_changed(self, job: Job) -> None:
         job.denied &= bool(job.waiting)
+        self._admissions.note(job)
         for plugin in self.tiers.job_watchers:
             plugin.job_changed(job)
         for order in self._by_action.values():
@@ -390,6 +395,7 @@ class Cycles(TimedOrder):
 
     def _job_dropped(self, job: Job) -> None:
         self.handle.woken.pop(job, None)
+        self._admissions.note(job)
         for plugin in self.tiers.job_watchers:
             plugin.job_changed(job)
 

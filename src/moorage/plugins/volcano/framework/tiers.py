@@ -104,6 +104,8 @@ class Tiers:
         self._enqueueable = self._by_tier(
             p for p in plugins if isinstance(p, hooks.JobEnqueueable) and p.switches.enqueueable
         )
+        voters = (plugin for tier in self._enqueueable for plugin in tier)
+        self.refuses_only_for_room = all(plugin.refuses_for_room for plugin in voters)
         self._pipelined = self._by_tier(
             p for p in plugins if isinstance(p, hooks.JobPipelined) and p.switches.pipelined
         )
