@@ -1,5 +1,6 @@
 """`make chaos`: the same as the test, for thousands of seeds."""
 
+import traceback
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Annotated
@@ -7,9 +8,13 @@ from typing import Annotated
 import typer
 
 from moorage.files.writer import dump_yaml, dump_yaml_documents
-from tests.settling.checks import check, outcome
+from tests.settling import checks, families
 from tests.settling.cluster import Cluster
-from tests.settling.families import BASIC, FAMILIES, scenario
+from tests.settling.families import BASIC
+from tests.settling.streams import checks as stream_checks
+from tests.settling.streams.families import FAMILIES as STREAMS
+
+FAMILIES = (*families.FAMILIES, *STREAMS)
 
 
 def main(
@@ -34,10 +39,29 @@ def main(
     raise typer.Exit(any(failures))
 
 
+def _game(family, seed):
+    """A cluster, and the function that plays and judges it."""
+    if family in STREAMS:
+        return stream_checks.cluster_for(family, seed), stream_checks.check
+    return Cluster(families.scenario(family, seed), seed), checks.check
+
+
+def _outcome(family, seed):
+    """How often pods were evicted, or else what went wrong."""
+    try:
+        cluster, check = _game(family, seed)
+        check(cluster)
+    except AssertionError as error:
+        return str(error)
+    except Exception:
+        return traceback.format_exc()
+    return len(cluster.evictions)
+
+
 def _play(family, seeds):
     evictions = failures = 0
     with ProcessPoolExecutor() as pool:
-        results = pool.map(outcome, [family] * len(seeds), seeds, chunksize=20)
+        results = pool.map(_outcome, [family] * len(seeds), seeds, chunksize=20)
         for seed, result in zip(seeds, results, strict=True):
             if isinstance(result, int):
                 evictions += result
@@ -51,17 +75,16 @@ def _play(family, seeds):
 
 def _dump(family, seed, folder):
     """In the form that `moorage simulate` and `moorage explain` take."""
-    cluster = Cluster(scenario(family, seed), seed)
+    cluster, check = _game(family, seed)
     try:
         check(cluster)
     except AssertionError as error:
         print(f"At {cluster.now:.1f}s: {error}")
-    for key, message in cluster.told.items():
-        if (life := cluster.lives[key]).bound is None and life.deleted is None:
-            print(f"{key}: {message}")
+    for key, message in cluster.refusals().items():
+        print(f"{key}: {message}")
     kind = {"apiVersion": "moorage/v1", "kind": "Configuration"}
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "moorage.yaml").write_text(dump_yaml(kind | {"scheduler": cluster.scenario.settings}))
+    (folder / "moorage.yaml").write_text(dump_yaml(kind | {"scheduler": cluster.settings}))
     (folder / "cluster.yaml").write_text(dump_yaml_documents(list(cluster.manifests.values())))
     print(f"Wrote cluster.yaml and moorage.yaml in {folder}")
 

@@ -1,6 +1,5 @@
 """What must hold of each decision, and of a scenario once its last workload and mishap are past."""
 
-import traceback
 from functools import partial
 
 from tests.settling.checker import Checker
@@ -35,16 +34,6 @@ def check(cluster):
         )
     idle = Checker(cluster.manifests.values()).idle_room(holds_room=cluster.scenario.holds_room)
     assert not idle, f"idle room: {'; '.join(idle)}"
-
-
-def outcome(family, seed):
-    """How often pods were evicted, or else what went wrong."""
-    try:
-        return len(play(family, seed).evictions)
-    except AssertionError as error:
-        return str(error)
-    except Exception:
-        return traceback.format_exc()
 
 
 def check_minimum(cluster, workload):

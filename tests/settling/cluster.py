@@ -45,7 +45,7 @@ class Eviction:
     nominees: dict[Life, str] = field(default_factory=dict)  # none if a gang was released
 
 
-class _Replica(World):
+class Replica(World):
     """As on a cluster, it hears nothing of a kind that it does not watch."""
 
     def apply(self, *manifests):
@@ -58,6 +58,7 @@ class _Replica(World):
 class Cluster:
     def __init__(self, scenario, seed):
         self.scenario, self.now, self.rng = scenario, 0.0, random.Random(seed)
+        self.settings = scenario.settings
         self.lives: dict[str, Life] = {}
         self.evictions: list[Eviction] = []
         self.upsets: list[tuple[float, str]] = []  # when, and to which node or the leader
@@ -103,10 +104,15 @@ class Cluster:
     def members(self, workload):
         return [life for life in self.lives.values() if life.workload is workload]
 
+    def refusals(self):
+        """The last message of each pod that waits."""
+        lives = (life for life in self.lives.values() if life.bound is life.deleted is None)
+        return {life.key: self.told[life.key] for life in lives if life.key in self.told}
+
     def _replica(self):
         scenario = self.scenario
         options = {"seed": self._seed, "version": scenario.version, "gates": scenario.gates}
-        return _Replica(*self.manifests.values(), **options, **scenario.settings)
+        return Replica(*self.manifests.values(), **options, **scenario.settings)
 
     def _after(self, seconds, step, *args):
         heapq.heappush(self._events, (self.now + seconds, next(self._order), partial(step, *args)))
