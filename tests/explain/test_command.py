@@ -42,7 +42,7 @@ def test_on_files_the_pods_ahead_are_placed_first(explain):
     assert list(second) == [
         *["format", "kind", "name", "source", "scheduler", "outcome", "message", "node", "gang"],
         *["filtering", "denial", "shares", "preemption", "victimCount", "victims", "holds"],
-        *["turn", "fixes", "complete", "notes"],
+        *["turn", "fixes", "complete", "notes", "line", "start"],
     ]
 
 

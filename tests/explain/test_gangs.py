@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from moorage.explain.text import as_text
+from tests.engine.reservations.support import HOUR, WAIT, TimedWorld, limit, running
 from tests.explain.support import fixes, why
 from tests.support.builders import gang, member, node, pod, pod_group, quota, taint
 from tests.support.native import VERSIONS, composite, native_gang, nested
@@ -49,15 +50,13 @@ def test_a_gangs_victims():
     assert {v.pod for v in found.victims} == {f"default/{name}" for name in world.evicted}
 
 
-def test_room_that_a_starving_gang_gathers_is_shown_to_others():
-    world = World(node("n"), pod("x", "3", nodeName="n"), *gang("g", 2, "2"))
-    world.settle()
-    world.now += 301
-    world.settle()
+def test_room_that_a_gang_has_reserved_is_shown_to_others():
+    world = TimedWorld(node("n"), running("x", "3", "n", **limit(WAIT + HOUR)), *gang("g", 2, "2"))
+    world.until(WAIT)
     world.apply(pod("small", "1"))
     found = why(world, "small")
     assert found.outcome == "waits"
-    assert "n  for default/g-0  gang default/g is gathering room" in as_text(found)
+    assert "n  for default/g-0  reserved for gang default/g, due to start in 1h (" in as_text(found)
     assert [held.own for held in why(world, "g").holds] == [True, True]
 
 

@@ -45,6 +45,7 @@ async def test_the_leader_answers_those_who_may_ask(
         found = await ask("--leader", url, *trust)
         assert (found["source"], found["turn"]["waiting"]) == ("leader", 2)
         assert found["turn"]["state"] == "unschedulable"
+        assert (found["line"]["jobs"], found["start"]["unknown"]) == (2, "NeverFits")
         assert found["fixes"][0]["message"] == "fits on n with 300m less CPU (2700m in all)"
 
         async with aiohttp.ClientSession() as session:
@@ -82,3 +83,24 @@ async def test_the_leader_answers_those_who_may_ask(
         scheduler.manager.leading.clear()  # as on a standby
         assert "this replica is not the leader" in (await ask("--leader", url, *trust))["notes"][0]
         scheduler.manager.leading.set()
+
+
+async def test_the_leader_gives_a_start_from_a_limit(
+    clean_cluster, client, namespace, ask, tmp_path
+):
+    sandbox, live, port = clean_cluster, Live(client, namespace), clean_cluster.free_port()
+    first = pod("first", "3", restartPolicy="Never", activeDeadlineSeconds=3600)
+    await live.create(node("n"), first)
+    serving = {"port": port, "tls": {"certDir": str(tmp_path)}}
+    async with running(sandbox.kubeconfig, top={"serving": serving}):
+
+        async def first_is_bound():
+            return (await client.get(POD, "first", namespace)).spec.node_name
+
+        await eventually(first_is_bound)
+        await live.create(pod("big", "3"))
+        await live.refusal("big")
+        found = await ask("--leader", f"https://127.0.0.1:{port}", "--leader-insecure")
+    assert (found["source"], found["line"]["place"]) == ("leader", 1)
+    assert found["start"]["earliest"]["inSeconds"] < 600
+    assert found["start"]["latest"]["inSeconds"] == pytest.approx(3630, abs=60)

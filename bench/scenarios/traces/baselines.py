@@ -2,8 +2,8 @@
 
 import heapq
 import math
-from collections import deque
-from collections.abc import Callable
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
 
 from bench.scenarios.traces.sources import Trace
 
@@ -93,3 +93,34 @@ def _booking(cluster: _Cluster, size: int) -> tuple[float, int]:
             break
         idle, booked = idle + freed, end
     return booked, idle - size
+
+
+def start_by_limits(trace: Trace, waits: Sequence[float], number: int) -> float:
+    """The wait of a job as it came, had all run to their limits and no later job come.
+
+    As in Slurm, each waiting job is booked at its first possible time, in order of arrival.
+    `waits` say which jobs were running then. Infinite if some job has no limit.
+    """
+    now, changes, waiting = trace.jobs[number].submitted, Counter[float](), []
+    for job, wait in zip(trace.jobs[: number + 1], waits, strict=False):
+        start = job.submitted + wait
+        if start + job.duration <= now:
+            continue
+        if job.limit is None:
+            return math.inf
+        if start > now or job is trace.jobs[number]:
+            waiting.append((job.size, job.limit))
+        else:
+            changes[now] += job.size
+            changes[start + job.limit] -= job.size
+    for size, limit in waiting:
+        start, used = now, 0
+        for time in sorted(changes):
+            if used + size > trace.nodes * trace.node_size:
+                start = time
+            elif time >= start + limit:
+                break
+            used += changes[time]
+        changes[start] += size
+        changes[start + limit] -= size
+    return start - now

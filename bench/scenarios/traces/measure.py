@@ -40,7 +40,7 @@ def figures_of(trace: Trace, waits: Sequence[float]) -> Figures:
 
 def replay(trace: Trace, folder: Path, seed: int, config: object = None) -> Replayed:
     folder.mkdir(parents=True, exist_ok=True)
-    arguments, output = ["--replay", *_write(trace, folder)], folder / "outcome.json"
+    arguments, output = ["--replay", *write_inputs(trace, folder)], folder / "outcome.json"
     if config:
         (folder / "config.json").write_text(json.dumps(config))
         arguments += ["--config", str(folder / "config.json")]
@@ -90,7 +90,7 @@ def violations(trace: Trace, printed: dict[str, Any]) -> Iterator[str]:
         yield f"pods ran on {len(used)} nodes of {trace.nodes}"
 
 
-def _write(trace: Trace, folder: Path) -> list[str]:
+def write_inputs(trace: Trace, folder: Path) -> list[str]:
     if trace.swf:
         (folder / "jobs.swf").write_text(trace.swf)
         return [str(folder / "jobs.swf")]

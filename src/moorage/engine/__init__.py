@@ -20,11 +20,21 @@ from moorage.engine.framework.status import (
     TooSlow,
 )
 from moorage.engine.placement.proposal import Proposal
+from moorage.engine.placement.starts.estimates import (
+    GATED,
+    LACKS_MEMBERS,
+    NOT_ADMITTED,
+    Start,
+    Unknown,
+)
 from moorage.engine.placement.trial import Trial
 
 __all__ = [
     "AWAITING_ANSWER",
+    "GATED",
+    "LACKS_MEMBERS",
     "MOVE",
+    "NOT_ADMITTED",
     "SCHEDULER_ERROR",
     "UNSCHEDULABLE",
     "Candidate",
@@ -38,6 +48,8 @@ __all__ = [
     "Proposal",
     "Shape",
     "Shared",
+    "Start",
     "TooSlow",
     "Trial",
+    "Unknown",
 ]

@@ -101,7 +101,7 @@ class Engine:
         self._resizes: Resizes | None = None
         if rules := resize_rules(profiles):
             self._resizes = Resizes(self.state, rules, self.profile_for, backoff or Backoff())
-        self.view = View(self.state, self._gangs, self._resizes, self.profiles)
+        self.view = View(self.state, self._gangs, self._resizes, self.profiles, self._reservations)
 
     # Setting up.
 

@@ -20,7 +20,9 @@ from moorage.engine.framework.profile import Profile
 from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.gang.coordinator import GangCoordinator
 from moorage.engine.placement.gang.min_resources import lacking_resources
+from moorage.engine.placement.reservations.reservations import Reservations
 from moorage.engine.placement.resizes import Resizes
+from moorage.engine.placement.starts.estimates import StartEstimates, Starts
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.engine.quotas.tree import QuotaFigures
@@ -65,7 +67,10 @@ class View:
         coordinator: GangCoordinator,
         resizes: Resizes | None,
         profiles: Mapping[str, Profile],
+        reservations: Reservations,
     ) -> None:
+        self._reservations = reservations
+        self._estimates = StartEstimates(state, coordinator, reservations)
         self._state, self._cluster, self._queue = state, state.cluster, state.queue
         self._coordinator, self._resizes, self._profiles = coordinator, resizes, profiles
 
@@ -180,6 +185,10 @@ class View:
     def nominations_on(self, node: str) -> list[Nomination]:
         return self._state.nominations.on(node)
 
+    def reservations(self) -> list[tuple[PodInfo, float]]:
+        """A pod of each job that has one, and the Unix time until which its room is lent."""
+        return [(job.shortest, each.window.start) for job, each in self._reservations.held.items()]
+
     def move_of(self, uid: str) -> Move | None:
         """For a pod that is being moved, until its replacement has come."""
         return self._state.bookings.move_of(uid)
@@ -215,6 +224,10 @@ class View:
                 waiting += 1
                 ahead += other < own or (came_earlier and other == own)
         return QueuePosition(queue.state_of(first), first.attempts, ahead, waiting)
+
+    def starts(self) -> Starts:
+        """Places in line and expected starts. Ask in no trial that has changed anything."""
+        return self._estimates.current()
 
     # What one stage says of a pod, where `Engine.propose` runs them all. These raise `PodError`.
 

@@ -1,11 +1,11 @@
 """Puts an explanation together, the most telling parts first in case time runs out."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import islice
 
 from moorage.api.pod_group import GroupKey
 from moorage.api.quantity import format_amount
-from moorage.engine import OutOfTime, PodError, PodInfo
+from moorage.engine import GATED, LACKS_MEMBERS, NOT_ADMITTED, OutOfTime, PodError, PodInfo
 from moorage.engine.engine import Engine
 from moorage.explain import pods
 from moorage.explain.fixes import MOST_FIXES, pod_fixes
@@ -13,6 +13,7 @@ from moorage.explain.gangs import GangInquiry, explain_idle, gang_standing
 from moorage.explain.model import Explanation, Fix, Share, Turn
 from moorage.explain.moves import move_fixes
 from moorage.explain.nodes import filtering, nominations_around
+from moorage.explain.starts import add_start, deadline_fixes, unknown
 from moorage.explain.subject import Subject
 
 
@@ -57,7 +58,9 @@ class _Inquiry:
             self.found = Explanation(kind="PodGroup", name=target[1], scheduler=scheduler)
         self._focus: PodInfo | None = None  # whose nodes are shown, if it waits
         self._attempted: Sequence[PodInfo] = ()  # the pods that are tried together with it
-        self._fixes: Iterator[Fix] = iter(())
+        self._proposed = target  # the pod or the gang that is tried
+        self._why_not_tried = LACKS_MEMBERS  # if it waits, and has no focus
+        self._edits: Iterator[Fix] = iter(())
 
     def judge(self) -> None:
         engine, view, found, target = self._engine, self._engine.view, self.found, self._target
@@ -71,17 +74,20 @@ class _Inquiry:
             pods.explain_bound(engine, target, found)
         elif reason := view.why_gated(target.uid):
             found.outcome, found.message = "waits", f"waits: {reason}"
+            self._why_not_tried = GATED
             found.filtering = filtering(engine, target, view.fit(target))
         elif key is not None and view.waits_for_gang(target):
             self._judge_gang(key, target)
         else:
             self._focus, self._attempted = target, [target]
-            self._fixes = _nearest(pod_fixes(engine, target), move_fixes(engine, target))
+            self._edits = pod_fixes(engine, target)
             pods.explain_waiting(engine, target, found)
 
     def add_circumstances(self) -> None:
         engine, found = self._engine, self.found
         if self._focus is None:
+            if found.outcome == "waits":
+                found.start = unknown(self._why_not_tried)
             return
         if engine.view.has_extenders(self._focus):
             found.notes.append("extenders were not asked, and may refuse or prefer other nodes")
@@ -92,18 +98,33 @@ class _Inquiry:
         if self._attempted:
             found.turn = Turn(*engine.view.queue_position(self._attempted))
         if found.outcome in ("waits", "evicts"):
-            for fix in self._fixes:
+            self._add_prospects()
+
+    def _add_prospects(self) -> None:
+        """The edits are quick. Moves are looked for last, as that may use up the time."""
+        engine, found = self._engine, self.found
+        assert self._focus is not None
+        if self._attempted:
+            found.fixes += deadline_fixes(engine, self._proposed, self._attempted)
+        for fix in islice(self._edits, MOST_FIXES):
+            found.fixes.append(fix)
+        if found.outcome == "waits":
+            add_start(engine, self._focus, found)
+        if self._attempted:
+            for fix in move_fixes(engine, self._proposed):
                 found.fixes.append(fix)
 
     def _judge_gang(self, key: GroupKey, asked: PodInfo | None) -> None:
         members = self._engine.view.waiting_members(key)
         if members is None or not (members.ready or members.gated):
             explain_idle(self._engine, key, self.found)
+            if self.found.denial:
+                self._why_not_tried = NOT_ADMITTED
             return
         inquiry = GangInquiry(self._engine, key, members, asked)
         inquiry.explain(self.found)
         self._focus, self._attempted = inquiry.focus, members.ready
-        self._fixes = _nearest(inquiry.fixes(), move_fixes(self._engine, key))
+        self._proposed, self._edits = key, inquiry.fixes()
 
     def _name_leaving_pods(self) -> None:
         """Those that must go before its nominated nodes have room."""
@@ -112,11 +133,6 @@ class _Inquiry:
         rows = [cluster.rows[name] for name in nodes if name in cluster.rows]
         leaving = (p for row in rows for p in cluster.pods[row].values() if cluster.is_leaving(p))
         pods.name_victims(cluster, leaving, self.found)
-
-
-def _nearest(edits: Iterator[Fix], moves: Iterator[Fix]) -> Iterator[Fix]:
-    """Moves are looked for last, as that may use up the time."""
-    return chain(islice(edits, MOST_FIXES), moves)
 
 
 def _share(kind: str, name: str, *figures: Mapping[str, int]) -> Share:

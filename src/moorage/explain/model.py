@@ -57,15 +57,21 @@ class Victim(_Part):
     leaving: bool  # it is on its way out already
 
 
+class Moment(_Part):
+    time: str
+    in_seconds: int  # from when the question was asked
+
+
 class Held(_Part):
     """A nomination: room on a node that is kept for a pod."""
 
     node: str
     pod: str
     gang: str
-    nominated: bool  # in the pod's status; otherwise kept for a starving gang as it frees up
+    nominated: bool  # in the pod's status; otherwise reserved, or kept for a half-bound gang
     own: bool  # for the pod or gang that is being explained
     moving: bool = False  # kept for the replacement of this pod, which is being moved
+    reserved_until: Moment | None = None  # for a reservation: when its job is due to start
 
 
 class Turn(_Part):
@@ -75,6 +81,24 @@ class Turn(_Part):
     attempts: int
     ahead: int  # waiting pods that go first when all are ready
     waiting: int
+
+
+class PlaceInLine(_Part):
+    """Among the jobs that lack only room or quota. A job is a gang, or a pod placed alone."""
+
+    place: int  # from 1
+    jobs: int
+    reservation: Moment | None  # if it has one: when it is due to start
+
+
+class ExpectedStart(_Part):
+    """Either the three times, or why they are unknown."""
+
+    earliest: Moment | None = None
+    expected: Moment | None = None
+    latest: Moment | None = None
+    unknown: str = ""  # a word for the reason
+    message: str = ""  # the reason, or what makes the times rough
 
 
 class GangStanding(_Part):
@@ -124,3 +148,5 @@ class Explanation(_Part, kw_only=True):
     fixes: list[Fix] = []
     complete: bool = True  # false if time ran out
     notes: list[str] = []
+    line: PlaceInLine | None = None
+    start: ExpectedStart | None = None

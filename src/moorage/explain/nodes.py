@@ -8,6 +8,7 @@ import numpy as np
 from moorage.engine import Cluster, Fit, Mask, PodInfo
 from moorage.engine.engine import Engine
 from moorage.explain.model import MOST_LISTED, Filtering, Held, Ranked, Removal
+from moorage.explain.starts import moment
 
 _EXAMPLES = 5
 _BEST = 5
@@ -61,5 +62,8 @@ def nominations_around(engine: Engine, pod: PodInfo, own: Collection[str]) -> li
         owner = each.owner
         gang = owner.shape.gang[1] if owner.shape.gang else ""
         is_moving = engine.view.pending(owner.uid) is None
-        listed.append(Held(each.node, owner.key, gang, each.published, owner.uid in own, is_moving))
+        held = Held(each.node, owner.key, gang, each.published, owner.uid in own, is_moving)
+        if window := each.precedence.window:
+            held.reserved_until = moment(engine, window.start)
+        listed.append(held)
     return listed

@@ -2,8 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from moorage.explain.model import Explanation, Filtering, GangStanding, Held, Share, Turn
+from moorage.explain.model import (
+    ExpectedStart,
+    Explanation,
+    Filtering,
+    GangStanding,
+    Held,
+    Moment,
+    PlaceInLine,
+    Share,
+    Turn,
+)
 from moorage.files.text import printable
+from moorage.files.wording import counted, duration
 
 _MOST_ROWS = 10
 _STATES = {
@@ -21,6 +32,7 @@ def as_text(found: Explanation) -> str:
 
 def _sections(found: Explanation) -> Iterator[list[str]]:
     yield [f"{found.kind} {found.name} {found.message}"]
+    yield list(_outlook(found.line, found.start))
     yield _titled("Nearest fixes", [[fix.message] for fix in found.fixes])
     if found.gang:
         yield _gang(found.gang)
@@ -37,7 +49,7 @@ def _sections(found: Explanation) -> Iterator[list[str]]:
     if found.preemption and not victims:
         yield [f"Preemption: {found.preemption}"]
     yield _titled("Held room", [_held(each) for each in found.holds])
-    if found.turn:
+    if found.turn and not found.line:
         yield [_turn(found.turn)]
     yield [f"Note: {note}" for note in found.notes]
 
@@ -86,8 +98,31 @@ def _share(share: Share) -> list[str]:
 
 
 def _held(held: Held) -> list[str]:
-    why = "nominated" if held.nominated else f"gang {held.gang} is gathering room"
-    return [held.node, f"for {held.pod}", "it is moving here" if held.moving else why]
+    if held.moving:
+        why = "it is moving here"
+    elif held.reserved_until:
+        whose = f" for gang {held.gang}" if held.gang else ""
+        why = f"reserved{whose}, due to start {_when(held.reserved_until)}"
+    else:
+        why = "nominated" if held.nominated else f"kept for the rest of gang {held.gang}"
+    return [held.node, f"for {held.pod}", why]
+
+
+def _outlook(line: PlaceInLine | None, start: ExpectedStart | None) -> Iterator[str]:
+    if line:
+        due = line.reservation and f", with a reservation that is due {_when(line.reservation)}"
+        yield f"Place in line: {line.place:,} of {counted(line.jobs, 'job')}{due or ''}"
+    if start and start.earliest and start.expected and start.latest:
+        least, most = (duration(each.in_seconds) for each in (start.earliest, start.latest))
+        spread = f", and likely between {least} and {most} from now" if least != most else ""
+        caveat = f"; {start.message}" if start.message else ""
+        yield f"Expected start: {_when(start.expected)}{spread}{caveat}"
+    elif start:
+        yield f"Expected start: unknown, as {start.message}"
+
+
+def _when(moment: Moment) -> str:
+    return f"in {duration(moment.in_seconds)} ({moment.time})" if moment.in_seconds else "now"
 
 
 def _turn(turn: Turn) -> str:

@@ -122,6 +122,7 @@ class RunTimes(Shared):
         if (limit := self.limit(shape)) < math.inf:
             share = min(seconds / max(limit, 1.0), 1.0)
             self._add((shape.namespace, _SHARE_OF_LIMIT), share, shape.gang)
+            self._add((shape.namespace, _SHARE_OF_LIMIT, limit), share, shape.gang)
 
     def source_of(self, shape: Shape) -> str:
         """What `changed` notes when there is news of when such a pod ends. Empty for nothing."""
@@ -168,7 +169,8 @@ class RunTimes(Shared):
     ) -> Sequence[float]:
         """The same for a job that will end, and whose pods need not exist."""
         if limit < math.inf:
-            shares = self._runs.get((namespace, _SHARE_OF_LIMIT))
+            kind = (namespace, _SHARE_OF_LIMIT)
+            shares = self._runs.get((*kind, limit)) or self._runs.get(kind)
             return [limit * share for share in shares.values] if shares else [limit]
         kinds = _kinds(namespace, (frozenset(requests.items()), members))
         runs = next(filter(None, map(self._runs.get, kinds)), None)

@@ -15,8 +15,8 @@ from moorage.engine.cache.shape import PodInfo, Shape, Shapes, is_only_bound
 from moorage.engine.decisions import Placement
 from moorage.engine.framework.profile import Profile
 from moorage.engine.gangs.index import Gangs
+from moorage.engine.placement.arrivals import RecentArrivals
 from moorage.engine.placement.run_times import RunTimes
-from moorage.engine.placement.starts.arrivals import RecentArrivals
 from moorage.engine.queue.queue import SchedulingQueue
 from moorage.engine.queue.queued_pod import QueuedPod
 

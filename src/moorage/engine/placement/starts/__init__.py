@@ -1,1 +1,1 @@
-"""When waiting jobs are likely to start. Only `arrivals` is in the path of a decision."""
+"""When waiting jobs are likely to start. None of this is in the path of a decision."""

@@ -1,11 +1,13 @@
 """The jobs that came lately, which stand for those that are still to come."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
 
 from moorage.api.requests import Amounts
 from moorage.engine.cache.cluster import Cluster, Shared
+from moorage.engine.cache.node_selection import NodeDemand, node_demand
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.placement.run_times import RunTimes
 
@@ -21,6 +23,7 @@ class Arrival:
     requests: Amounts
     priority: int
     limit: float
+    nodes: NodeDemand
     members: int = 1
 
 
@@ -34,10 +37,10 @@ class RecentArrivals(Shared):
         shape, created = pod.shape, pod.pod.metadata.creation_timestamp
         if job := self.jobs.get(key := shape.gang or pod.uid):
             job.members += 1
-        elif created and self._run_times.will_end(shape):
-            limit = self._run_times.limit(shape)
-            self.jobs[key] = Arrival(
-                created, shape.namespace, shape.requests, shape.priority, limit
-            )
+        elif created:
+            limit, nodes = self._run_times.limit(shape), node_demand(shape)
+            if limit < math.inf or self._run_times.will_end(shape):
+                wants = shape.requests, shape.priority, limit, nodes
+                self.jobs[key] = Arrival(created, shape.namespace, *wants)
             if len(self.jobs) > REMEMBERED:
                 self.jobs.popitem(last=False)
