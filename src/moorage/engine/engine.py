@@ -271,6 +271,11 @@ class Engine:
         """Cut a pending pod's wait short."""
         self._queue.activate(pod.uid)
 
+    def retry_the_line(self) -> None:
+        """The same for every job that waits for room or quota."""
+        for job in self._queue.line:
+            self._queue.activate(next(iter(job.members)))
+
     def next_due(self) -> float | None:
         """When `decide` should next be called to act on changes that it has been told about."""
         orders = (order.next_due() for order in self.orders)

@@ -64,6 +64,7 @@ class Player:
             if (time := self._next_time()) is None:
                 break
             self._clock.now = max(self._clock.now, time)
+        self._tell_why_pods_wait()
         history = self._simulation.outcome.history
         times = (time for stay in history for time in (stay.arrived, stay.started, stay.ended))
         end = max(filter(None, (*times, self._until)), default=0.0)
@@ -83,6 +84,11 @@ class Player:
         too_large = self._simulation.scenario.submissions.too_large
         start = format_time(self._table.start)
         return Replay(start, round(end, 3), pods, job_times(history, end), too_large)
+
+    def _tell_why_pods_wait(self) -> None:
+        """Those that could not fit were not tried again, so their messages may be days old."""
+        self._simulation.engine.retry_the_line()
+        self._simulation.decide()
 
     def _happen(self) -> None:
         now, arrivals = self._clock.now, self._table.arrivals

@@ -6,6 +6,7 @@ from moorage.api.pod_group import GROUP_ANNOTATION
 from moorage.api.volcano import QUEUE_GATE
 from moorage.engine.decisions import Ungate
 from moorage.plugins.volcano.framework.cycles import cycles_of
+from tests.engine.reservations.support import made
 from tests.simulate.command import outcome
 from tests.support.builders import node
 from tests.support.racks import nested_job, policy, subgroup
@@ -141,3 +142,22 @@ def test_it_is_the_last_gate_to_go():
 def test_simulate_lifts_it_too():
     result = outcome([node("n"), team(2), *gated("j", 3, 1)], "-")
     assert sorted(result["placements"]) == ["default/j-t-0", "default/j-t-1"]
+
+
+def test_one_overdue_job_is_let_through_to_reserve_its_queues_capability():
+    busy = job("busy", 1, queue="team", pods={"nodeName": "n", "activeDeadlineSeconds": 9000})
+    large = made(0, *gated("first", 2), *gated("second", 2))
+    world = JobWorld(node("n", "8"), team(2), *busy, *large, gangs={"starvationSeconds": 100})
+    assert lifted(world) == []
+    world.wait(100)
+    world.apply(node("tiny", "1m"))
+    assert lifted(world) == ["first-t-0", "first-t-1"]
+    for name in ("first-t-0", "first-t-1"):
+        set_gates(world, name)
+    world.decisions()
+    world.apply(*gated("long", 1, pods={"activeDeadlineSeconds": 99_000}))
+    assert (lifted(world), world.job("first").told_reason) == (["long-t-0"], "WaitingForQueue")
+    set_gates(world, "long-t-0")
+    world.decisions()
+    world.delete("Pod", "default/busy-t-0")
+    assert world.placed() == {"first": 2}

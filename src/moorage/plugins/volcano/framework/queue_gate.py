@@ -14,8 +14,8 @@ from moorage.engine.framework.status import PodError
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.quotas.tree import Allowance
 from moorage.plugins.volcano.framework.arrivals import Arrivals
-from moorage.plugins.volcano.framework.enqueue import impediment
-from moorage.plugins.volcano.framework.job import Job, QuotaRequest
+from moorage.plugins.volcano.framework.enqueue import impediment, is_overdue
+from moorage.plugins.volcano.framework.job import Job, Outlook, QuotaRequest
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.tiers import Tiers
 
@@ -42,14 +42,23 @@ class QueueGate:
     def lift(self, tiers: Tiers, arrivals: Arrivals) -> list[PodInfo]:
         """The pods whose gate is to go now. Each is named once."""
         taken: _Taken = Counter()
+        reserving = set()  # the queues in which an overdue job has been let through
         for job, pods in self._by_job(self._lifted).items():
-            self._take(job, pods, taken, tiers)
+            is_reserving = not job.size and is_overdue(job, tiers)
+            if is_reserving and job.outlook is not Outlook.NEVER_FITS:
+                reserving.add(job.queue)
+            if not (is_reserving and job.denied):  # its reservation keeps the quota, and lends it
+                self._take(job, pods, taken, tiers)
         gated, lifted = self._by_job(self.gated), []
         for job in sorted(gated, key=lambda job: _rank(job, tiers)):
             self._jobs.cluster.time_limit.check()
             if not arrivals.holds(job) and _may_start(job, tiers):
                 in_order = sorted(gated[job], key=tiers.task_rank)
-                lifted += self._lift_from(job, in_order, taken, tiers)
+                pods = self._lift_from(job, in_order, taken, tiers)
+                if not pods and job.queue not in reserving:
+                    pods = self._lift_to_reserve(job, in_order, tiers)
+                    reserving.update([job.queue] if pods else ())
+                lifted += pods
         for pod in lifted:
             self._lifted[pod.uid] = self.gated.pop(pod.uid)
         return lifted
@@ -80,6 +89,11 @@ class QueueGate:
             else:
                 fitting.discard(pod.shape)
         return lifted
+
+    def _lift_to_reserve(self, job: Job, gated: list[PodInfo], tiers: Tiers) -> list[PodInfo]:
+        """If running jobs keep an overdue one from its capability. It asks for no nodes meanwhile."""
+        pods = self._missing_members(job, gated) if is_overdue(job, tiers) else None
+        return pods if pods and not job.size and not _fits(job, pods, Counter(), tiers) else []
 
     def _missing_members(self, job: Job, gated: list[PodInfo]) -> list[PodInfo] | None:
         """The first of these that complete the gang, its roles and subgroups, if any can."""
