@@ -65,3 +65,41 @@ def test_a_pod_backfills_once_its_jobs_deadline_is_known_to_allow_that(at_first)
     world.submit(*(of_a_job("short", WAIT, at_first) if at_first else [member]))
     assert "short" not in world.bound()
     assert world.submit(job) == {"short": "n"}
+
+
+@pytest.mark.parametrize("size", [1, 2], ids=["pod", "gang"])
+@pytest.mark.parametrize(("seconds", "evicts"), [(600, True), (2 * HOUR, False)])
+def test_evicting_a_backfilled_pod_gives_no_right_to_its_reserved_room(size, seconds, evicts):
+    blockers = [
+        running("blocker", "2", "n", priority=10, **limit(WAIT + HOUR)),
+        running("filler", "2", "n", priority=0, **limit(WAIT + 600)),
+    ]
+    world = TimedWorld(node("n"), *blockers, *made(0, pod("large", "4", priority=10)))
+    world.until(WAIT)
+    spec = {"priority": 5, **limit(seconds)}
+    world.submit(*(gang("junior", size, "1", **spec) if size > 1 else [pod("junior", "2", **spec)]))
+    assert world.evicted == ["filler"] * evicts
+
+
+def test_a_reservation_outlasts_the_wait_of_a_higher_priority_for_its_victims():
+    blockers = [
+        running("blocker", "2", "n", priority=10, **limit(WAIT + HOUR)),
+        running("victim", "1", "n", priority=0, **limit(WAIT + HOUR)),
+    ]
+    world = TimedWorld(node("n"), *blockers, *made(0, pod("large", "4", priority=10)))
+    world.until(WAIT)
+    world.apply(pod("urgent", "2", priority=100, **limit(600)))
+    assert world.decisions(evict=False)[0].nominated == "n"
+    world.now += 61
+    world.decisions(evict=False)
+    assert world.reserved() == {"large": "n"}
+
+
+def test_a_job_that_lacked_the_nodes_of_the_one_ahead_reserves_as_soon_as_that_starts():
+    nodes = [node(name, labels={"pool": name}) for name in "ab"]
+    blockers = [running(f"on-{name}", "4", name, **limit(WAIT + HOUR)) for name in "ab"]
+    first = made(0, pod("first", "4", nodeSelector={"pool": "a"}, **limit(600)))
+    world = TimedWorld(*nodes, *blockers, *first, *made(1, *gang("second", 2, "4")))
+    world.until(WAIT + 1)
+    assert world.end("on-a")["first"] == "a"
+    assert world.reserved().keys() == {"second-0", "second-1"}

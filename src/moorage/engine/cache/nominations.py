@@ -110,6 +110,7 @@ class Nominations(Index):
         self.tenant_of: Callable[[Shape], str] = lambda _: ""
         self.ends_of: Callable[[PodInfo], tuple[float, float]] = lambda _: (math.inf, math.inf)
         self._reserved = 0  # how many have a window
+        self._counts_freed = True
         self._by_owner: dict[str, Nomination] = {}
         self._by_node: dict[str, dict[str, Nomination]] = {}
         self._rooms: dict[Precedence, _Room] = {}  # the keys have no tenant
@@ -213,7 +214,7 @@ class Nominations(Index):
                     kept = signed_sum([(kept, 1), (own.sums[resource], -1)], self.cluster.size)
                 amounts = -kept.counts
                 freed = precedence.window.freed.get(resource) if precedence.window else None
-                if freed is not None and len(freed) == self.cluster.size:
+                if self._counts_freed and freed is not None and len(freed) == self.cluster.size:
                     amounts = np.minimum(amounts + freed.take(kept.rows), 0)
                 shifts.append((resource, kept.rows.copy(), amounts))
         for nomination in waived:
@@ -255,6 +256,15 @@ class Nominations(Index):
             self._set_aside = {}
             for nomination in dropped:
                 self.add(nomination)
+
+    @contextmanager
+    def choosing_victims(self) -> Iterator[None]:
+        """Inside, all reserved room is kept, or a victim's would count as `Window.freed` too."""
+        before, self._counts_freed = self._counts_freed, False
+        try:
+            yield
+        finally:
+            self._counts_freed = before
 
     def count_node(self, node: Node, row: int, sign: int) -> None:
         for nomination in self.on(node.metadata.name):

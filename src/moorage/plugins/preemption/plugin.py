@@ -164,7 +164,10 @@ class DefaultPreemption(Preemption):
         occupied = resolvable & (evictable.freeable(PODS) > 0)
         rows = occupied.nonzero()[0]
         freed = [(name, rows, evictable.freeable(name).take(rows)) for name, _ in needs]
-        with self._nominated_pods.in_force(pod, profile) as finder.neighbours:
+        with (
+            self._nominations.choosing_victims(),
+            self._nominated_pods.in_force(pod, profile) as finder.neighbours,
+        ):
             bounds = evictable.lower_bounds(needs, rows)
             with cluster.resources.supposing(freed):
                 relaxed = profile.fit(pod, occupied)

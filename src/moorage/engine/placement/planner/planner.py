@@ -1,7 +1,7 @@
 """Plans a gang: first by counting, then greedily, and by backtracking only if that fails."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -116,8 +116,22 @@ class Planner:
         is_over_quota: bool,
     ) -> list[Seat] | None:
         """The seats, with their victims, of the cheapest plan that is found. See `LeastHarm`."""
-        with next(iter(victims.values())).searching() if victims else nullcontext():
+        searching = next(iter(victims.values())).searching() if victims else nullcontext()
+        with searching, self._keeping_all_reserved_room():
             return self._evict(victims, accepts, is_over_quota)
+
+    @contextmanager
+    def _keeping_all_reserved_room(self) -> Iterator[None]:
+        state = self.state
+        before = {each: each.kept for each in self.pod_sets if state.nominations.has_reservations}
+        try:
+            with state.nominations.choosing_victims():
+                for each in before:
+                    each.kept = state.nominated_pods.kept(each.pod, each.profile)
+                yield
+        finally:
+            for each, kept in before.items():
+                each.kept = kept
 
     def _evict(
         self,

@@ -25,7 +25,7 @@ from moorage.engine.placement.reservations.forecast import (
 from moorage.engine.placement.reservations.needs import WaitingJob, waiting_since
 from moorage.engine.placement.reservations.waiting import rules_for_pod
 from moorage.engine.placement.state import EngineState
-from moorage.engine.queue.line import Line
+from moorage.engine.queue.line import Alike, Line
 from moorage.engine.queue.queued_pod import QueuedPod
 from moorage.engine.quotas.tree import Allowance
 
@@ -60,6 +60,7 @@ class Reservations:
         self.held: dict[WaitingJob, Reservation] = {}
         # Released while their jobs still wait. Made anew, they would trust estimates for ever.
         self._former: dict[WaitingJob, Reservation] = {}
+        self._crowded_out: set[Alike[WaitingJob]] = set()  # they rest for want of others' nodes
         self._state = state
         self._cluster = state.cluster
         self._line: Line[WaitingJob] = state.queue.line
@@ -162,6 +163,8 @@ class Reservations:
         for job, reservation in list(self.held.items()):
             if not job.members:
                 self._release(reservation)
+                while self._crowded_out:
+                    self._crowded_out.pop().rests_until = now
             elif self._has_lapsed(reservation, now):
                 self._release(reservation)
                 del self._former[job]
@@ -197,6 +200,8 @@ class Reservations:
             else:
                 line.alike(job).rests_until = now + _REST_SECONDS
                 self._next_due = min(self._next_due, now + _REST_SECONDS)
+                if kept:
+                    self._crowded_out.add(line.alike(job))
             left -= 1
             if not nodes.any():
                 break
@@ -245,7 +250,14 @@ class Reservations:
         start = max((each.ends.item(positions[-1]) for each, positions in awaited), default=None)
         timeline, forecast = self._forecast(reservation, nodes, start)
         if forecast is None:
-            return False
+            rows = self._rows_of(reservation)
+            there = (state.nominations.on(node) for node in set(reservation.seats.values()))
+            # A pod that has preempted there has no known end until it is placed.
+            if not any(each.published for some in there for each in some):
+                return False
+            seats = {e: row for e, row in rows.items() if job.members.get(e.pod.uid) is e}
+            self._hold(reservation, seats, is_early)
+            return True
         is_seat = mask_of(list(forecast.seats.values()), cluster.size)
         awaited.append((timeline, is_seat.take(timeline.rows[: forecast.count]).nonzero()[0]))
         if forecast.count or start is not None:
@@ -259,14 +271,18 @@ class Reservations:
             return False
         start = max(start or now, timeline.time_of(forecast.count))
         self._set_window(reservation, start, awaited, forecast)
+        self._hold(reservation, forecast.seats, is_early)
+        return True
+
+    def _hold(self, reservation: Reservation, seats: Seats, is_early: bool) -> None:
+        job = reservation.job
         precedence = Precedence(
             job.priority, is_early or self._could_be_reclaimed(job), window=reservation.window
         )
-        reservation.seats = move_nominations(state, reservation.seats, forecast.seats, precedence)
+        reservation.seats = move_nominations(self._state, reservation.seats, seats, precedence)
         if self._former.pop(job, None):  # the time without its room does not count
-            reservation.made_at += now - reservation.released_at
+            reservation.made_at += self._cluster.now() - reservation.released_at
         self.held[job], self._line.alike(job).reserving, job.is_reserving = reservation, job, True
-        return True
 
     def _forecast(
         self, reservation: Reservation, nodes: Mask, start: float | None
