@@ -15,6 +15,7 @@ from tests.settling.streams.checker import Checker
 from tests.settling.streams.manifests import (
     claim_of,
     cluster_of,
+    group_key,
     member_of,
     owners_of,
     pod_name,
@@ -151,11 +152,12 @@ class Cluster:
 
     def _follow_admissions(self):
         for job in list(self._unadmitted):
-            key = f"{job.team}/{job.name}"
+            key = group_key(job)
             if cycles_of(self.engine).jobs.jobs[VOLCANO_GROUP, key].phase != "Pending":
                 self._unadmitted.remove(job)
                 self._write(self.manifests["PodGroup", key] | {"status": {"phase": "Inqueue"}})
-                self._after(0.5, lambda job=job: job in self.waiting and self._make_pods(job))
+                if job.awaits_admission:
+                    self._after(0.5, lambda job=job: job in self.waiting and self._make_pods(job))
 
     # Users, controllers and kubelets.
 
@@ -182,9 +184,9 @@ class Cluster:
         owners = owners_of(self.scenario, job, self._stamp())
         self._owners[job] = list(map(_key, owners))
         self._write(*owners)
-        if job.awaits_admission:
+        if self.scenario.conf:
             self._unadmitted.append(job)
-        else:
+        if not job.awaits_admission:
             self._make_pods(job)
 
     def _make_pods(self, job):

@@ -74,6 +74,11 @@ def owners_of(scenario, job, created):
     return made
 
 
+def group_key(job):
+    """Of its Volcano PodGroup."""
+    return f"{job.team}/{job.name if job.api == VOLCANO else f'podgroup-{job.name}'}"
+
+
 def pod_name(job, index):
     return f"{job.name}-{index}"
 
@@ -95,6 +100,7 @@ def member_of(scenario, job, index):
     container["resources"] = {"requests": _requests(scenario, job.sizes[index])}
     if scenario.resource == "device":
         spec["resourceClaims"] = devices.using(name)
+    spec["terminationGracePeriodSeconds"] = GRACE
     if job.pool:
         spec["nodeSelector"] = {"pool": job.pool}
     if not job.preempts:
