@@ -158,8 +158,16 @@ def test_a_reservation_comes_first_and_only_short_jobs_get_into_its_room():
 
 def test_a_job_with_rules_beyond_resources_goes_by_its_reservation():
     world = punctual(node("n"), running("x", "1", "n", labels={"app": "x"}, **lasting(900)))
-    world.submit(*made(-WAIT, pod("p", "1", **REPELS)))
-    assert start(world, "p") == [0, 900, 900]
+    world.submit(*made(-WAIT, pod("p", "3", **REPELS, **lasting(50))))
+    world.submit(pod("kept-out", "3"))
+    assert (start(world, "p"), start(world, "kept-out")) == ([0, 900, 900], [950] * 3)
+
+
+def test_a_reservation_with_no_known_start_leaves_those_that_it_keeps_out_unknown():
+    world = settled(node("n"), running("x", "2", "n", **ENDS), *made(-WAIT, pod("big", "4")))
+    world.submit(pod("p", "1"))
+    assert world.reserved() == {"big": "n"}
+    assert [start(world, name) for name in line(world)] == ["NoRunTimes"] * 2
 
 
 def test_arrivals_like_the_recent_ones_overtake_it_until_it_reserves():

@@ -3,7 +3,7 @@
 import enum
 import math
 from bisect import bisect_right
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property
 from heapq import nsmallest
 from typing import NamedTuple
@@ -56,10 +56,10 @@ class Outlook:
         self,
         state: EngineState,
         line: Sequence[WaitingJob],
-        reserving: Collection[WaitingJob],
+        reserving: Mapping[WaitingJob, float],
         now: float,
     ) -> None:
-        """`line` is in turn, and not empty. Its times count from `now`."""
+        """`line` is in turn, and not empty. `reserving` has the starts that are reserved."""
         self._state, self._cluster, self._line, self._now = state, state.cluster, line, now
         self._draws = Draws(_PLAYS)
         self._histories = Histories(self._cluster.shared(RunTimes))
@@ -67,6 +67,9 @@ class Outlook:
         self._room = self._counts.room()
         self._read_placed_jobs()
         self._read_line(reserving)
+        self._delays: dict[int, float] = {}  # by a job's number
+        for job in filter(self._numbers.__contains__, reserving):
+            self._heed_reservation(job, reserving[job])
         self._progress = self._play()
 
     def has_room_now(self, job: WaitingJob) -> bool:
@@ -141,6 +144,19 @@ class Outlook:
             self._jobs.append(Job(number, number, ask, self._pools.of(ask), job.priority, *times))
             self._known_runs.append(history)
 
+    def _heed_reservation(self, job: WaitingJob, start: float) -> None:
+        """Where a play cannot tell when the job starts, its room is still kept from others."""
+        ask, nominations = self._jobs[self._numbers[job]].ask, self._state.nominations
+        if self._obstacle(ask):
+            own = filter(None, map(nominations.of, job.members))
+            rows = ((each.owner, self._cluster.node_row(each.node)) for each in own)
+            seats = self._counts.seats((pod, row) for pod, row in rows if row is not None)
+            for room in (self._room, self._lasting):
+                room.add(seats, ask.charges, -1)
+            self._after_known_ends = FixedRoom(self._lasting)
+        elif not job.is_exact and self.has_room_now(job):  # so a play starts it at once
+            self._delays[self._numbers[job]] = max(start - self._now, 0.0)
+
     def _to_play(self) -> tuple[list[Job], dict[PodSize, None]]:
         """The first in turn, and the first to reserve. Gives their sizes too."""
         rest = self._jobs[_FIRST_PLAYED:]
@@ -159,6 +175,7 @@ class Outlook:
         histories = [self._known_runs[job.number] for job in jobs]
         limits = np.array([job.limit for job in jobs])
         run_times = self._draws.runs(histories, np.zeros(len(jobs)), limits)
+        run_times += np.array([self._delays.get(job.number, 0.0) for job in jobs])
         coming = Coming(self._cluster, self._now, self._arriving, self._draws)
         by_due, numbers = sorted(self._runs), [job.number for job in jobs]
         items = len(self._cluster.pod_rows) + len(self._jobs)
