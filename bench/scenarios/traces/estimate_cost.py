@@ -1,5 +1,6 @@
 """What expected starts cost in a full cluster with a long line."""
 
+import gc
 import random
 import time
 from collections.abc import Callable
@@ -62,8 +63,10 @@ def cost_part(nodes: int = 5000, waiting: int = 10_000) -> Part:
     view = engine.view
 
     def timed(name: str, step: Callable[[], Any]) -> Any:
+        gc.freeze()  # as the leader does once its caches are filled
         started, result = time.process_time(), step()
         costs[name] = time.process_time() - started
+        gc.unfreeze()
         return result
 
     jobs = timed("The places of all jobs", lambda: view.starts().jobs())

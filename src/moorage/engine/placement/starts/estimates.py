@@ -56,7 +56,7 @@ class Place(NamedTuple):
 
 
 class Start(NamedTuple):
-    """Unix times. The true start falls within the range about four times in five."""
+    """Unix times: the least, the middle and the most of several plays."""
 
     earliest: float
     expected: float

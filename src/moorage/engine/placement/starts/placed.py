@@ -34,7 +34,8 @@ class Histories:
 
     def of(self, shape: Shape, members: int) -> History | None:
         run_times = self._run_times
-        limit, ends = run_times.limit(shape), run_times.will_end(shape)
+        limit = run_times.limit(shape)
+        ends = limit < math.inf or run_times.will_end(shape)
         if (key := (shape.namespace, shape.template, members, limit, ends)) not in self._known:
             samples = run_times.samples(shape)
             self._known[key] = History(shape.namespace, samples) if samples else None
