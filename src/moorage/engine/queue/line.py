@@ -203,7 +203,7 @@ class Line(Generic[J]):
         self.look_again()
 
     def look_again(self) -> None:
-        """With no event: room that was kept may now be lent to the jobs that have not been tried."""
+        """With no event: reserved room may now be lent to a job that has not been tried."""
         self.open |= {alike: None for alike in self.groups.values() if alike.pods}
 
     def offers(

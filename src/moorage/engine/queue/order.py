@@ -63,7 +63,7 @@ class Order(ABC):
 
 
 class PriorityOrder(Order):
-    """By each profile's QueueSort plugin, then by the turns of jobs in the line, then by arrival."""
+    """By each profile's QueueSort plugin, then by turns in the line, then by arrival."""
 
     def __init__(self, entries: Mapping[str, QueuedPod]) -> None:
         self._entries = entries

@@ -137,7 +137,7 @@ class QuotaTree(Index, ABC):
         return self._current()._published.get(quota, {})
 
     def unpublished(self) -> Mapping[Quota, Amounts]:
-        """What is kept for reservations and half-bound gangs, by the quota that they are directly in."""
+        """What reservations and half-bound gangs keep, by the quota that they are directly in."""
         return self._current()._unpublished
 
     def _current(self) -> Self:

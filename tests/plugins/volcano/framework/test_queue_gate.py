@@ -155,9 +155,9 @@ def test_one_overdue_job_is_let_through_to_reserve_its_queues_capability():
     for name in ("first-t-0", "first-t-1"):
         set_gates(world, name)
     world.decisions()
-    world.apply(*gated("long", 1, pods={"activeDeadlineSeconds": 99_000}))
-    assert (lifted(world), world.job("first").told_reason) == (["long-t-0"], "WaitingForQueue")
-    set_gates(world, "long-t-0")
-    world.decisions()
+    assert world.job("first").told_reason == "WaitingForQueue"
+    for name, seconds in (("long", 99_000), ("short", 60)):
+        world.apply(*gated(name, 1, pods={"activeDeadlineSeconds": seconds}))
+    assert lifted(world) == ["short-t-0"]
     world.delete("Pod", "default/busy-t-0")
     assert world.placed() == {"first": 2}

@@ -91,7 +91,7 @@ class QueueGate:
         return lifted
 
     def _lift_to_reserve(self, job: Job, gated: list[PodInfo], tiers: Tiers) -> list[PodInfo]:
-        """If running jobs keep an overdue one from its capability. It asks for no nodes meanwhile."""
+        """If running jobs fill an overdue one's capability, so that it asks for no nodes."""
         pods = self._missing_members(job, gated) if is_overdue(job, tiers) else None
         return pods if pods and not job.size and not _fits(job, pods, Counter(), tiers) else []
 
