@@ -103,3 +103,20 @@ def test_a_job_that_lacked_the_nodes_of_the_one_ahead_reserves_as_soon_as_that_s
     world.until(WAIT + 1)
     assert world.end("on-a")["first"] == "a"
     assert world.reserved().keys() == {"second-0", "second-1"}
+
+
+def test_pods_with_limits_and_without_cannot_take_turns_to_keep_a_reservation_waiting():
+    world = TimedWorld(node("n"), *made(0, pod("large", "4")))
+    world.apply(running("small-0", "1", "n", since=WAIT - 100, **ENDS))
+    world.until(WAIT)
+    for number in range(1, 20):
+        world.now += 20 if number % 2 else 1
+        for brief in "abc":  # so that pods without a limit are expected to end at once
+            world.apply(running(brief, "1", "n", since=world.now, **ENDS))
+            world.delete("Pod", f"default/{brief}")
+        world.submit(
+            *made(world.now, pod(f"small-{number}", "1", **(limit(15) if number % 2 else ENDS)))
+        )
+        world.now += 5
+        world.end(f"small-{number - 1}")
+    assert world.bound() == {"large": "n"}

@@ -174,9 +174,8 @@ class Timeline:
         return not self._endings.has_limit.take(self._slots.take(positions)).all()
 
     def last_end(self, positions: RowList, started_before: float) -> float:
-        """Among these pods, leaving out those that have no limit and started since that time."""
-        endings, slots = self._endings, self._slots.take(positions)
-        counted = endings.has_limit.take(slots) | (endings.started.take(slots) < started_before)
+        """Among those of these pods that started before that time."""
+        counted = self._endings.started.take(self._slots.take(positions)) < started_before
         return float(self.ends.take(positions)[counted].max(initial=-math.inf))
 
 

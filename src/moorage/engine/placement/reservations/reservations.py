@@ -321,13 +321,13 @@ class Reservations:
     ) -> None:
         """`awaited` are the pods that must end first."""
         window, now = reservation.window, self._cluster.now()
-        if not any(timeline.rests_on_estimates(positions) for timeline, positions in awaited):
+        if reservation.trusts_until == math.inf and any(
+            timeline.rests_on_estimates(positions) for timeline, positions in awaited
+        ):
+            reservation.trusts_until = now + min((start - now) * _TRUST_IN_WAITS, _LONGEST_TRUST)
+        if (trusted := reservation.trusts_until) == math.inf:
             window.for_estimates = start
         else:
-            if reservation.trusts_until == math.inf:
-                trust = min((start - now) * _TRUST_IN_WAITS, _LONGEST_TRUST)
-                reservation.trusts_until = now + trust
-            trusted = reservation.trusts_until
             window.for_estimates = max(each.last_end(some, trusted) for each, some in awaited)
         window.start, window.freed = start, forecast.freed if now < reservation.trusts_until else {}
         self._state.nominations.version += 1
