@@ -181,6 +181,11 @@ plugins:
   NodeResourceTopologyMatch:
   - rules:
     - {verbs: list watch, group: topology.node.k8s.io, resource: noderesourcetopologies}
+  OwnerGangs:
+  - unless: [shadow.enabled=true]
+    rules:
+    - {verbs: delete, resource: pods}
+    - {verbs: get, group: batch, resource: jobs}
   ReclaimedTaints:
   - rules:
     - {verbs: list watch, group: node.katalyst.kubewharf.io, resource: customnoderesources}
