@@ -53,8 +53,10 @@ class Checker:
                 self.seen["on time"] += turn.promised not in (None, math.inf)
             elif _is_ahead(job, other) and self._contend(job, other):
                 del self._turns[other]
-            elif self._contend(job, other) and self._is_large(other):
-                self.seen["lent"] += 1
+            elif self._contend(job, other):
+                self.seen["lent"] += other in self._scenario.jobs
+                if job.limit is None:  # it was let in by an estimate, which may be wrong
+                    turn.promised = math.inf
 
     def look(self, now, waiting, running):
         """Call whenever the scheduler has nothing more to decide."""
@@ -87,9 +89,6 @@ class Checker:
 
     def _due(self, job):
         return math.floor(job.arrival) + self._scenario.starvation
-
-    def _is_large(self, job):
-        return job in self._scenario.jobs
 
     def _waits_in_vain(self, job, hopeful, running, now):
         if not self._fits(job, running):
