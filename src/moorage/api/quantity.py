@@ -69,6 +69,7 @@ def scheduling_units(resource: str, amount: int) -> int:
 
 def format_amount(resource: str, amount: int) -> str:
     """Write an amount in scheduling units as a short, exact quantity."""
+    resource = resource.partition("@")[0]  # a queue's amounts may name a node pool
     if resource == "cpu":
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
     if amount and ("/" not in resource or resource.startswith("memory.deviceclass/")):

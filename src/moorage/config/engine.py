@@ -1,5 +1,6 @@
 """From settings to an engine, the same for a live cluster and for a simulation."""
 
+import dataclasses
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -26,6 +27,7 @@ from moorage.engine.framework.plugin import (
     Admit,
     Filter,
     GangSource,
+    NoArgs,
     Plugin,
     PreEnqueue,
     PreFilter,
@@ -43,6 +45,11 @@ from moorage.plugins.coscheduling_args import CoschedulingArgs
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.gang_topology import GangTopology
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
+from moorage.plugins.queues.ledger import QueueLedger
+from moorage.plugins.queues.order import QueueOrder
+from moorage.plugins.queues.packing import WEIGHT, QueuePacking
+from moorage.plugins.queues.plugin import Queues
+from moorage.plugins.queues.tree import Tree
 from moorage.plugins.reservations import Reservations
 from moorage.plugins.unsupported import Unsupported
 from moorage.plugins.volcano.framework.cycles import Cycles, cycles_of
@@ -111,6 +118,10 @@ def build_engine(
     ignored = ignored_resources(settings.extenders)
     resolved = resolve_profiles(settings, "configuration")
     profiles = [_build_profile(profile, cluster, ignored) for profile in resolved]
+    if settings.queues:
+        follow_queues(cluster, settings)
+        profiles = [_with_queues(profile) for profile in profiles]
+    in_queues = [profile.name for profile in profiles]
     job_profiles = None
     warnings: list[str] = []
     if settings.volcano is not None:
@@ -129,12 +140,32 @@ def build_engine(
         evict_foreign_pods=settings.evict_foreign_pods,
     )
     cluster.shared(Enforcement).covers = partial(_enforces_quotas, engine)
+    if settings.queues:
+        engine.add_order(QueueOrder(engine.state), in_queues)
     if settings.volcano is not None:
         engine.job_profiles, engine.conf = job_profiles, conf
         engine.conf_warnings = warnings
         cycles = Cycles(engine.state, built.profiles[0], built.rules)
         engine.add_order(cycles, settings.volcano.scheduler_names)
     return engine
+
+
+def follow_queues(cluster: Cluster, settings: SchedulerSettings) -> None:
+    """Take up the settings' queues, in an engine that was built with some."""
+    tree = Tree(settings.queues, settings.node_pools)
+    cluster.index(QueueLedger).follow(tree, seconds(settings.usage_half_life))
+
+
+def _with_queues(profile: Profile) -> Profile:
+    """They come first among its quotas, so they say who may be evicted."""
+    queues, packing = Queues(NoArgs(), profile.cluster), QueuePacking(NoArgs(), profile.cluster)
+    return dataclasses.replace(
+        profile,
+        admits=[profile.admits[0], queues, *profile.admits[1:]],
+        filters=[*profile.filters, queues],
+        victim_filters=[*profile.victim_filters, queues],
+        scores=[*profile.scores, (packing, WEIGHT)],
+    )
 
 
 def _enforces_quotas(engine: Engine, scheduler_name: str) -> bool:

@@ -13,6 +13,7 @@ from moorage.config.shadow import ShadowSettings
 from moorage.config.volcano import VolcanoSettings
 from moorage.controllers.settings import ControllersSettings
 from moorage.engine.queue.queued_pod import Backoff
+from moorage.plugins.queues.settings import LabelSelection, QueueSettings, check_queues
 from moorage.runtime.settings import (
     ClientSettings,
     LeaderElectionSettings,
@@ -36,6 +37,17 @@ class SchedulerSettings(Settings, frozen=True):
         tuple[ProfileSettings, ...],
         Meta(description="One for each schedulerName served. They share a queue."),
     ] = field(default_factory=lambda: (ProfileSettings(),))
+    queues: Annotated[
+        tuple[QueueSettings, ...],
+        Meta(description="Teams' shares of the cluster, which hold for every profile's pods."),
+    ] = ()
+    node_pools: Annotated[
+        dict[str, str | LabelSelection],
+        Meta(description="Nodes by their labels, for amounts such as nvidia.com/gpu@NAME."),
+    ] = {}
+    usage_half_life: Annotated[
+        str, Meta(description="After this long, what a queue has borrowed counts half.")
+    ] = "168h"
     volcano: VolcanoSettings | None = None
     plugins_dir: Annotated[
         str, IS_PATH, Meta(description="A folder of Python plugins, relative to this file.")
@@ -70,6 +82,9 @@ class SchedulerSettings(Settings, frozen=True):
         except selectors.SelectorError as error:
             raise ValueError(f"nodeSelector: {error}") from None
         check_extenders(self.extenders)
+        check_queues(self.queues, self.node_pools)
+        if not seconds(self.usage_half_life, "usageHalfLife"):
+            raise ValueError("usageHalfLife must be more than 0")
         if not seconds(self.plugin_deadline, "pluginDeadline"):
             raise ValueError("pluginDeadline must be more than 0")
         backoff = self.backoff

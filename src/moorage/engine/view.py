@@ -175,7 +175,8 @@ class View:
         else:
             namespace, gangs = subject[1].partition("/")[0], [subject]
         sources = self.profile_of(subject).quota_sources
-        return [figures for source in sources for figures in source.figures(namespace, gangs)]
+        labels = subject.shape.labels if isinstance(subject, PodInfo) else {}
+        return [each for source in sources for each in source.figures(namespace, gangs, labels)]
 
     # Nominations.
 

@@ -96,6 +96,10 @@ class Nomination:
 Alike = dict[tuple[Shape, Precedence], dict[str, Nomination]]  # then by the owner's UID
 
 
+def no_tenant(_: Shape) -> str:
+    return ""
+
+
 class Nominations(Index):
     """A nomination for a node that does not exist has no effect until the node comes."""
 
@@ -105,9 +109,9 @@ class Nominations(Index):
         self.repelling: Alike = {}  # of those, the ones with required anti-affinity
         self.version = 0
         self.watchers: list[Callable[[Nomination, int], None]] = []  # 1 as one comes, -1 as it goes
-        # A tenant is a namespace with a quota. Priority gives a pod no right to evict another
+        # A tenant is a queue, or a namespace with a quota. Priority gives a pod no right to evict another
         # tenant's pods, so it gives none to the room that was freed for them either.
-        self.tenant_of: Callable[[Shape], str] = lambda _: ""
+        self.tenant_of: Callable[[Shape], str] = no_tenant
         self.ends_of: Callable[[PodInfo], tuple[float, float]] = lambda _: (math.inf, math.inf)
         self._reserved = 0  # how many have a window
         self._counts_freed = True

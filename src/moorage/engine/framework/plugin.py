@@ -194,6 +194,7 @@ class QuotaSource(Admit, ABC):
     """Admits pods by a tree of quotas. A pod must pass in each of its profile's trees."""
 
     reclaims = True  # a pod within its share may evict borrowers
+    is_always_contested = False  # see `GangRules.share_is_contested`
 
     @abstractmethod
     def headroom(self, pod: PodInfo) -> Mapping[Allowance, int]:
@@ -204,12 +205,18 @@ class QuotaSource(Admit, ABC):
         """What a placed pod takes of those limits, and would give back if evicted."""
 
     @abstractmethod
-    def figures(self, namespace: str, gangs: Sequence[GangKey]) -> list[QuotaFigures]:
-        """For people: the quotas that a pod in these gangs counts against, nearest first."""
+    def figures(
+        self, namespace: str, gangs: Sequence[GangKey], labels: Mapping[str, str]
+    ) -> list[QuotaFigures]:
+        """The quotas that a pod with these gangs and labels counts against, nearest first."""
 
     def is_entitled(self, pods: Sequence[PodInfo]) -> bool | None:
         """True if they fit in a guaranteed share, False if they would borrow, None if neither."""
         return None
+
+    def might_reclaim(self, pods: Sequence[PodInfo]) -> bool:
+        """False if these pods, of one gang, could certainly evict no borrower now."""
+        return self.reclaims and bool(self.headroom(pods[0]))
 
     def rivals(
         self,

@@ -61,8 +61,11 @@ class PostFilter(Plugin, ABC):
 
 class Preemption(PostFilter, ABC):
     @abstractmethod
-    def might_evict(self, pod: PodInfo, events: ClusterEvents, *, has_quota: bool) -> bool:
-        """False if a pod that it could not help before these events has no victim now either."""
+    def might_evict(self, pod: PodInfo, events: ClusterEvents, *, may_reclaim: bool) -> bool:
+        """False if a pod that it could not help before these events has no victim now either.
+
+        `may_reclaim` is what the `might_reclaim` of its quotas says.
+        """
 
     @abstractmethod
     def victims_for(self, preemptor: Preemptor, others: Sequence[PodInfo]) -> Iterable[Victims]:

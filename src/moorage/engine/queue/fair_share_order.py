@@ -38,6 +38,7 @@ class FairShareOrder(Generic[Q, J]):
 
     def __init__(self, ranks: Ranks[Q, J], priority_of: Callable[[PodInfo], int]) -> None:
         self.entries: dict[str, tuple[QueuedPod, J]] = {}  # by UID
+        self.has_more_like_the_last = False  # the job of the last pod that was popped has another
         self._ranks = ranks
         self._priority_of = priority_of
         self._pods: dict[J, KeyedHeap[str]] = {}
@@ -62,7 +63,7 @@ class FairShareOrder(Generic[Q, J]):
     def discard(self, uid: str) -> None:
         _, job = self.entries.pop(uid)
         self._pods[job].discard(uid)
-        self._outdate(self._queue_of[job])
+        self.outdate(self._queue_of[job])
         if not self._pods[job]:
             del self._pods[job]
             self._unfile(job)
@@ -74,7 +75,9 @@ class FairShareOrder(Generic[Q, J]):
             best = self._best_queue()
             entitled = self._entitled_outside(best) if self._borrows[best] else None
             entry = entitled or self._first_in(best)
+        job = self.entries[entry.pod.uid][1]
         self.discard(entry.pod.uid)
+        self.has_more_like_the_last = job in self._pods
         return entry
 
     def rerank(self, job: J) -> None:
@@ -84,7 +87,7 @@ class FairShareOrder(Generic[Q, J]):
             if self._queue_of[job] is not queue:
                 self._unfile(job)
             self._file(job)
-        self._outdate(queue)
+        self.outdate(queue)
 
     def rerank_jobs(self) -> None:
         for job in self._pods:
@@ -147,7 +150,8 @@ class FairShareOrder(Generic[Q, J]):
     def _first_of(self, job: J) -> QueuedPod:
         return self.entries[self._pods[job].first()][0]
 
-    def _outdate(self, queue: Q | None) -> None:
+    def outdate(self, queue: Q | None) -> None:
+        """Call when its usage has changed."""
         if queue is not None and queue in self._jobs:
             self._stale[queue] = None
 
@@ -159,7 +163,7 @@ class FairShareOrder(Generic[Q, J]):
     def _unfile(self, job: J) -> None:
         queue = self._queue_of.pop(job)
         self._jobs[queue].discard(job)
-        self._outdate(queue)
+        self.outdate(queue)
         if not self._jobs[queue]:
             del self._jobs[queue]
             if queue is not None:

@@ -57,6 +57,13 @@ class Order(ABC):
         """Whether a refused pod would be told the same again, whatever room there is."""
         return False
 
+    def standing(self, pod: PodInfo) -> tuple[Any, ...]:
+        """Where its tenant stands among the others, if that also decides who reserves room.
+
+        Lower goes first. It begins with whether the pod would borrow.
+        """
+        return ()
+
     def awaits_admission(self, pod: PodInfo) -> bool:
         """Whether the order itself activates a refused pod when there is news for it."""
         return False

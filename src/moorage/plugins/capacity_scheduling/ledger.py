@@ -12,7 +12,7 @@ from moorage.api.meta import Kind
 from moorage.api.node import Node
 from moorage.api.requests import PODS, Amounts
 from moorage.engine.cache.cluster import Cluster, Shared
-from moorage.engine.cache.nominations import Nomination
+from moorage.engine.cache.nominations import Nomination, no_tenant
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.quotas.quota_sum import QuotaSum
 from moorage.engine.quotas.tree import Allowance, Quota, QuotaTree
@@ -73,7 +73,10 @@ class Ledger(QuotaTree):
         self._waiting: dict[str, dict[str, None]] = {}  # UIDs by namespace, in order of arrival
         self._sums: dict[object, QuotaSum[str]] = {}
         self._nominations.watchers.append(self._note_nomination)
-        self._nominations.tenant_of = lambda s: s.namespace if s.namespace in self.quotas else ""
+        if self._nominations.tenant_of is no_tenant:  # or else queues are the tenants
+            self._nominations.tenant_of = lambda s: (
+                s.namespace if s.namespace in self.quotas else ""
+            )
         self._devices = cluster.index(ClaimedDevices)
         self._devices.subscribe(self._count_devices)
 

@@ -76,7 +76,9 @@ class CapacityScheduling(ReclaimingSource):
     def charges(self, pod: PodInfo) -> Iterable[tuple[Allowance, int]]:
         return self.cluster.index(Ledger).charges(pod)
 
-    def figures(self, namespace: str, gangs: Sequence[GangKey]) -> list[QuotaFigures]:
+    def figures(
+        self, namespace: str, gangs: Sequence[GangKey], labels: Mapping[str, str]
+    ) -> list[QuotaFigures]:
         ledger = self._ledger
         if ledger is None or (quota := ledger.quotas.get(namespace)) is None:
             return []

@@ -64,8 +64,11 @@ class ClaimedDevices(Index):
     def subscribe(self, watcher: Watcher) -> None:
         """It is told of each charge as it comes (1) or goes (-1), and first of those there are."""
         self._watchers.append(watcher)
-        for pod, amounts in self._charged.values():
+        for pod, amounts in self.charges():
             watcher(pod, amounts, 1)
+
+    def charges(self) -> Iterable[tuple[PodInfo, Amounts]]:
+        return self._charged.values()
 
     def wanted(self, pods: Sequence[PodInfo]) -> Amounts:
         """What placing these pods would add."""

@@ -71,8 +71,8 @@ class DefaultPreemption(Preemption):
         groups = (gang.key, *(gang.spec.rests_on if gang.spec else ()))
         return DISRUPTION_BUDGET, *dict.fromkeys(kind for kind, _ in groups)
 
-    def might_evict(self, pod: PodInfo, events: ClusterEvents, *, has_quota: bool) -> bool:
-        has_any = has_quota or self.cluster.has_priority_below(pod.shape.priority)
+    def might_evict(self, pod: PodInfo, events: ClusterEvents, *, may_reclaim: bool) -> bool:
+        has_any = may_reclaim or self.cluster.has_priority_below(pod.shape.priority)
         return has_any and not self._never_preempts(pod)
 
     def post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:

@@ -75,7 +75,9 @@ class VolcanoJobs(VolcanoGangs, QuotaSource):
     def charges(self, pod: PodInfo) -> Iterable[tuple[Allowance, int]]:
         return self._jobs.charges(pod)
 
-    def figures(self, namespace: str, gangs: Sequence[GangKey]) -> list[QuotaFigures]:
+    def figures(
+        self, namespace: str, gangs: Sequence[GangKey], labels: Mapping[str, str]
+    ) -> list[QuotaFigures]:
         jobs = (self._jobs.jobs.get(key) for key in gangs if key[0] is VOLCANO_GROUP)
         return [
             QuotaFigures("Queue", each.name, sum_of([each.allocated, each.foreign]), {}, each.limit)

@@ -77,7 +77,11 @@ def need_of(
     sources, gangs = profile.quota_sources, [each.gang for each in pod.shape.memberships]
     if denial and denial.unresolvable:
         return None
-    figures = (each for source in sources for each in source.figures(pod.shape.namespace, gangs))
+    figures = (
+        each
+        for source in sources
+        for each in source.figures(pod.shape.namespace, gangs, pod.shape.labels)
+    )
     quotas = tuple((each.kind, each.name) for each in figures)
     has_limit = bool(quotas) and any(s.headroom(each.pod) for each in pod_sets for s in sources)
     if denial and not has_limit:
@@ -238,9 +242,11 @@ class WaitingJob(JobInLine):
                 return True
         except PodError:
             return True
+        sources = profile.quota_sources if need.has_quota else ()
+        may_reclaim = any(each.might_reclaim(self.quorum) for each in sources)
         for plugin in profile.preemptions:
             for members in self.sets:
-                if plugin.might_evict(members[0].pod, events, has_quota=need.has_quota):
+                if plugin.might_evict(members[0].pod, events, may_reclaim=may_reclaim):
                     return True
         return False
 

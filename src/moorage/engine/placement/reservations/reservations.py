@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 from moorage.engine.cache.arrays import Mask, RowList, mask_of
 from moorage.engine.cache.nominations import Nomination, Precedence, Window
@@ -68,6 +69,7 @@ class Reservations:
         self._has_quotas = False  # some job might reserve early, within its share
         self._reviewed = (0, -math.inf)  # the tracker's count of changes, and the time
         self._departures = 0
+        self._served: dict[str, float] = {}  # by tenant: when its last overdue job left the line
         self._not_before = -math.inf  # by the engine's clock
 
     def put_overdue_first(self) -> bool:
@@ -163,6 +165,8 @@ class Reservations:
         for job, reservation in list(self.held.items()):
             if not job.members:
                 self._release(reservation)
+                if now >= reserves_at(job):
+                    self._served[self._tenant_of(job)] = now
                 while self._crowded_out:
                     self._crowded_out.pop().rests_until = now
             elif self._has_lapsed(reservation, now):
@@ -210,19 +214,38 @@ class Reservations:
 
     def _in_turn(self, now: float) -> Iterator[tuple[WaitingJob, bool]]:
         """The oldest job of each kind that may reserve, and whether that is only for its share."""
-        jobs, self._next_due, self._has_quotas = [], math.inf, False
+        self._next_due, self._has_quotas = math.inf, False
+        order_of, oldest = self._state.queue.order_of, []
         for alike in self._line.groups.values():
             job = alike.by_age.first()
             self._has_quotas |= job.need.has_quota
-            if (due := max(reserves_at(job), alike.rests_until)) > now:
+            oldest.append((job, alike, order_of(job.sets[0][0]).standing(job.shortest)))
+        best = min((standing for _, _, standing in oldest if standing), default=())
+        in_turn = []
+        for job, alike, standing in oldest:
+            due = max(reserves_at(job), alike.rests_until)
+            if standing > best and job not in self.held:
+                # Or a long backlog would go first by its age, however much its tenant has had.
+                due = max(
+                    due, self._served.get(self._tenant_of(job), -math.inf) + job.rules.starvation
+                )
+            if due > now:
                 self._next_due = min(self._next_due, due)
             if due <= now or (job.need.has_quota and alike.rests_until <= now):
-                jobs.append((job, due > now))
-        return iter(sorted(jobs, key=lambda pair: _seniority(pair[0])))
+                # Tenants' standings change all the time, so a job that has begun goes on.
+                turn = standing and (standing[0], job not in self.held, standing[1:])
+                in_turn.append(((-job.priority, turn, job.since, job.serial), job, due > now))
+        return ((job, is_early) for _, job, is_early in sorted(in_turn, key=itemgetter(0)))
+
+    def _tenant_of(self, job: WaitingJob) -> str:
+        return self._state.nominations.tenant_of(job.shortest.shape)
 
     def _is_owed_its_share(self, job: WaitingJob) -> bool:
         """It need not wait to reserve then, or borrowers would take that share bit by bit."""
-        is_contested = job.rules.starvation and job.current_rules().share_is_contested
+        if not job.rules.starvation:
+            return False
+        is_contested = any(each.is_always_contested for each in job.profile.quota_sources)
+        is_contested = is_contested or job.current_rules().share_is_contested
         return bool(is_contested and job.profile.is_entitled(job.quorum))
 
     def _limits_of(self, job: WaitingJob) -> set[Allowance]:

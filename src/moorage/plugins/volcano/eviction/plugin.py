@@ -73,9 +73,9 @@ class JobEviction(DefaultPreemption):
                     charged = partial(self._charged, action)
                     yield PolicyVictims(list(coverages.values()), self._fewest, charged)
 
-    def might_evict(self, pod: PodInfo, events: ClusterEvents, *, has_quota: bool) -> bool:
+    def might_evict(self, pod: PodInfo, events: ClusterEvents, *, may_reclaim: bool) -> bool:
         by_conf = (self._evicting or self.cluster.terminating) and self.queueing_hint(pod, events)
-        return bool(by_conf) or any(each.headroom(pod) for each in self._quotas)
+        return may_reclaim or bool(by_conf)
 
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         """Whether terminating pods now free enough room, or there is a pod that it might evict."""

@@ -142,7 +142,9 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource):
     def charges(self, pod: PodInfo) -> Iterable[tuple[Allowance, int]]:
         return self._jobs.charges(pod)
 
-    def figures(self, namespace: str, gangs: Sequence[GangKey]) -> list[QuotaFigures]:
+    def figures(
+        self, namespace: str, gangs: Sequence[GangKey], labels: Mapping[str, str]
+    ) -> list[QuotaFigures]:
         job = next(filter(None, map(self._jobs.jobs.get, gangs)), None)
         return [
             QuotaFigures("Queue", each.name, each.allocated, self.tiers.deserved(each), each.limit)
@@ -155,6 +157,9 @@ class JobRules(VolcanoGangs, PreEnqueue, QueueSort, QuotaSource):
             return None
         wanted = sum_of([self._jobs.taken_for(request.queue, request), request.amounts])
         return self.tiers.within_share(request.queue, {r: wanted[r] for r in request.amounts})
+
+    def might_reclaim(self, pods: Sequence[PodInfo]) -> bool:
+        return False  # JobEviction asks the tiers
 
     def borrows(self, pod: PodInfo) -> bool:
         """Whether it, with the rest of its gang, would take its queue past what that deserves."""

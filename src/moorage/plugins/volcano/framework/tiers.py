@@ -181,7 +181,7 @@ class Tiers:
         return self.policy.admits_for_scale_up or any(
             all(quota.used.get(r, 0) + n <= quota.deserved.get(r, 0) for r, n in wanted.items())
             for source in self.other_quotas
-            for quota in source.figures(namespace, ())
+            for quota in source.figures(namespace, (), {})
             if (wanted := {r: n for r, n in job.min_resources.items() if r != PODS})
         )
 

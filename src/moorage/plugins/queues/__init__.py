@@ -1,0 +1,1 @@
+"""The queues of `scheduler.queues`: quotas that are lent and taken back, and fair share over time."""

@@ -1,0 +1,176 @@
+"""Holds a profile's pods to their queues. Every profile has it once queues are declared."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from moorage.api.access import Kinds
+from moorage.api.node import NAMESPACE
+from moorage.api.requests import Amounts
+from moorage.engine.cache.arrays import Mask
+from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.shape import GangKey, PodInfo, Shape
+from moorage.engine.framework.plugin import Filter, NoArgs, VictimFilter
+from moorage.engine.framework.status import NodeStatus, Status
+from moorage.engine.framework.victims import Unit
+from moorage.engine.placement.run_times import started_at
+from moorage.engine.quotas.tree import Allowance, QuotaFigures, exceeds, overrun
+from moorage.plugins.capacity_scheduling.plugin import WAITING_FOR_QUOTA
+from moorage.plugins.preemption.policy import ReclaimingSource, VictimPolicy
+from moorage.plugins.queues.ledger import QueueLedger
+from moorage.plugins.queues.reclaim import Reclaim, WithinQueue, borrowers, given_back
+from moorage.plugins.queues.settings import IN_POOL, QUEUE_LABEL, resource_of
+from moorage.plugins.queues.shares import claims_of
+from moorage.plugins.queues.tree import Queue
+
+NO_QUEUE = "NoQueue"  # a reason of the PodScheduled condition
+
+
+class Queues(ReclaimingSource, Filter, VictimFilter):
+    """It filters only for limits on node pools, and spares victims only for `minRuntime`."""
+
+    reads = (NAMESPACE,)
+    is_always_contested = True
+
+    def __init__(self, args: NoArgs, cluster: Cluster) -> None:
+        super().__init__(args, cluster)
+        self._ledger = cluster.index(QueueLedger)
+
+    def rests_on(self, pod: PodInfo) -> Kinds:
+        return self.reads if self._ledger.tree.selecting else ()
+
+    # Limits.
+
+    def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> Status | None:
+        ledger, namespace = self._ledger, pods[0].shape.namespace
+        chosen = {ledger.chosen_by(pod.shape): pod for pod in pods}
+        if pod := chosen.get(None):
+            named = pod.shape.labels.get(QUEUE_LABEL)
+            why = ledger.tree.why_not(namespace, ledger.open_to(namespace), named)
+            return Status(NO_QUEUE, why, unresolvable=True)
+        if len(chosen) > 1:
+            why = f"its pods name different queues; give them all the same {QUEUE_LABEL}"
+            return Status(NO_QUEUE, why, unresolvable=True)
+        denial = None
+        for queue, wanted, taken in self._limited(pods, without_terminating=without_terminating):
+            if over := overrun(taken, wanted, queue.limit):
+                is_too_large = exceeds(wanted, queue.limit)
+                if denial is None or is_too_large:
+                    message = f"queue {queue.name} is at its limit: {over}"
+                    denial = Status(WAITING_FOR_QUOTA, message, is_too_large)
+        return denial
+
+    def headroom(self, pod: PodInfo) -> Mapping[Allowance, int]:
+        return {
+            (queue, name): queue.limit[name] - taken.get(name, 0) - wanted[name]
+            for queue, wanted, taken in self._limited([pod], without_terminating=True)
+            for name in wanted
+            if name in queue.limit
+        }
+
+    def charges(self, pod: PodInfo) -> Iterable[tuple[Allowance, int]]:
+        return self._ledger.charges(pod)
+
+    def figures(
+        self, namespace: str, gangs: Sequence[GangKey], labels: Mapping[str, str]
+    ) -> list[QuotaFigures]:
+        own = self._ledger.open_to(namespace)
+        named = [queue for queue in own if queue.name == labels.get(QUEUE_LABEL)]
+        return [
+            QuotaFigures(
+                "Queue", each.name, *map(_as_written, (each.allocated, each.guaranteed, each.limit))
+            )
+            for queue in (named or own)[:1]
+            for each in queue.path
+        ]
+
+    def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
+        ledger, refusals = self._ledger, []
+        for queue in self._with_pool_limits(pod.shape):
+            taken = ledger.taken(queue, [pod], without_terminating=False)
+            for name, most in queue.limit.items():
+                resource, _, pool = name.partition(IN_POOL)
+                request = pod.shape.requests.get(resource, 0)
+                if pool and request and taken.get(name, 0) + request > most:
+                    reason = f"node(s) were in {pool}, where queue {queue.name} is at its limit"
+                    refusals.append(NodeStatus(ledger.nodes_of(pool), reason))
+        return refusals
+
+    def is_batchable(self, pod: PodInfo) -> bool:
+        return not self.depends_on_pods(pod)
+
+    def depends_on_pods(self, pod: PodInfo) -> bool:
+        return bool(self._with_pool_limits(pod.shape))
+
+    def depends_on_pod(self, pod: PodInfo, other: Shape) -> bool:
+        own = self._with_pool_limits(pod.shape)
+        return bool(own) and not set(own).isdisjoint(self._with_pool_limits(other))
+
+    # Lending and taking back.
+
+    def is_entitled(self, pods: Sequence[PodInfo]) -> bool | None:
+        ledger = self._ledger
+        if ledger.tree.governed.isdisjoint(ledger.wanted(pods)):
+            return None
+        return bool(claims_of(ledger, pods))
+
+    def victim_policies(self, pod: PodInfo, rest: Amounts) -> list[VictimPolicy]:
+        ledger, policies = self._ledger, list[VictimPolicy]()
+        if (queue := ledger.chosen_by(pod.shape)) is None:
+            return policies
+        if claims := claims_of(ledger, [pod], rest):
+            policies.append(Reclaim(pod, ledger, rest, claims))
+        if self.cluster.has_priority_below(pod.shape.priority):
+            policies.append(WithinQueue(pod, ledger, queue))
+        return policies
+
+    def might_reclaim(self, pods: Sequence[PodInfo]) -> bool:
+        claims = claims_of(self._ledger, pods)
+        return bool(claims and borrowers(self._ledger, claims))
+
+    def unprotected(self, pod: PodInfo, units: Sequence[Unit]) -> list[Unit]:
+        return given_back(self._ledger, claims_of(self._ledger, [pod]), units)
+
+    def may_evict(self, pod: PodInfo, victim: PodInfo) -> bool:
+        queue = self._ledger.quota_of(victim.shape)
+        if queue is None or not queue.min_runtime:
+            return True
+        now = self.cluster.now()
+        safe_until = (started_at(victim.pod) or now) + queue.min_runtime
+        if safe_until > now:
+            self._ledger.next_unprotected = min(self._ledger.next_unprotected, safe_until)
+        return safe_until <= now
+
+    def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
+        """Another queue's placement can make it a borrower, and any end can lift a limit."""
+        if not (events.external or events.shapes is None or events.shapes):
+            return False
+        if events.external or self.depends_on_pods(pod) or self.might_reclaim([pod]):
+            return True
+        return bool(events.freed and self.headroom(pod))
+
+    def _limited(
+        self, pods: Sequence[PodInfo], *, without_terminating: bool
+    ) -> Iterator[tuple[Queue, Amounts, Amounts]]:
+        """Each of their queues that has a limit, with what they want and what is taken of it."""
+        ledger, own = self._ledger, self._ledger.quota_of(pods[0].shape)
+        if not (limited := [each for each in own.path if each.limit] if own else []):
+            return
+        wanted = ledger.wanted(pods)
+        if self._with_pool_limits(pods[0].shape):
+            by_template = {pod.shape.template: pod for pod in pods}
+            pools = {pool for pod in by_template.values() for pool in ledger.pools_for(pod)}
+            wanted = ledger.tree.charge(wanted, pools.pop()) if len(pools) == 1 else wanted
+        for queue in limited:
+            yield queue, wanted, ledger.taken(queue, pods, without_terminating=without_terminating)
+
+    def _with_pool_limits(self, shape: Shape) -> list[Queue]:
+        own = self._ledger.quota_of(shape) if self._ledger.tree.has_pools else None
+        return [
+            queue
+            for queue in (own.path if own else ())
+            if any(IN_POOL in name and resource_of(name) in shape.requests for name in queue.limit)
+        ]
+
+
+def _as_written(amounts: Amounts) -> Amounts:
+    return {f"{name}other" if name.endswith(IN_POOL) else name: n for name, n in amounts.items()}

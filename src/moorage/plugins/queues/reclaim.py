@@ -1,0 +1,116 @@
+"""Whom a pod in a queue may evict."""
+
+from collections.abc import Collection, Sequence
+
+from moorage.api.amounts import beyond, sum_of
+from moorage.api.requests import Amounts
+from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
+from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.victims import Unit
+from moorage.plugins.preemption.policy import VictimPolicy, without_broken_cores
+from moorage.plugins.preemption.victim_index import VictimClass
+from moorage.plugins.queues.ledger import QueueLedger
+from moorage.plugins.queues.shares import Claim, borrows, claims_of, is_safe, owes
+from moorage.plugins.queues.tree import Queue
+
+
+class WithinQueue(VictimPolicy):
+    """Priority counts only inside a queue, since any team can give its pods a high one."""
+
+    by_namespace = True
+
+    def __init__(self, pod: PodInfo, ledger: QueueLedger, queue: Queue) -> None:
+        super().__init__(pod)
+        self._ledger, self._queue, self._namespaces = ledger, queue, set(queue.namespaces)
+
+    @property
+    def tenants(self) -> set[str]:
+        return self._namespaces
+
+    def covers(self, victim_class: VictimClass) -> bool:
+        return super().covers(victim_class) and victim_class.namespace in self._namespaces
+
+    def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
+        quota_of, is_leaving = self._ledger.quota_of, self._ledger.cluster.is_leaving
+        own = [
+            unit
+            for unit in units
+            if all(quota_of(pod.shape) is self._queue or is_leaving(pod) for pod in unit.pods)
+        ]
+        return without_broken_cores(units, own)
+
+
+class Reclaim(VictimPolicy):
+    """A pod within a quota may evict those that borrow it, whatever their priority."""
+
+    by_namespace = True
+    # Otherwise a victim's replacement of higher priority would take the room back, for ever.
+    nomination_priority = HIGHEST_USER_PRIORITY
+    needs_entitlement = True
+
+    def __init__(
+        self, pod: PodInfo, ledger: QueueLedger, rest: Amounts, claims: Sequence[Claim]
+    ) -> None:
+        """`rest` is what the other members of its gang request."""
+        super().__init__(pod)
+        self._ledger, self._member, self._rest, self._claims = ledger, pod, rest, claims
+        self._borrowers: dict[str, list[Queue]] = {}  # by namespace
+        for queue in borrowers(ledger, claims):
+            for namespace in queue.namespaces:
+                self._borrowers.setdefault(namespace, []).append(queue)
+
+    @property
+    def tenants(self) -> set[str]:
+        return set(self._borrowers)
+
+    def covers(self, victim_class: VictimClass) -> bool:
+        return victim_class.namespace in self._borrowers
+
+    def turn_to(self, member: PodInfo, rest: Amounts) -> None:
+        self._member, self._rest = member, rest
+
+    @property
+    def is_willing(self) -> bool:
+        """A gang that would end above its quota must not reclaim: it could be reclaimed in turn."""
+        return bool(claims_of(self._ledger, [self._member], self._rest))
+
+    def still_covers(self, victim_class: VictimClass) -> bool:
+        queues = self._borrowers[victim_class.namespace]
+        return any(owes(claim, queue) for claim in self._claims for queue in queues)
+
+    def limit(self, units: Sequence[Unit], at_stake: Collection[str]) -> list[Unit]:
+        claims = claims_of(self._ledger, [self._member], self._rest)
+        return given_back(self._ledger, claims, units) if claims else []
+
+
+def borrowers(ledger: QueueLedger, claims: Sequence[Claim]) -> list[Queue]:
+    holding = (queue for queue in ledger.tree.queues.values() if queue.namespaces)
+    return [queue for queue in holding if any(owes(claim, queue) for claim in claims)]
+
+
+def given_back(ledger: QueueLedger, claims: Sequence[Claim], units: Sequence[Unit]) -> list[Unit]:
+    """The units that may go: of each queue its least important, for as long as it borrows."""
+    left: dict[Queue, Amounts] = {}
+    allowed = []
+    for unit in reversed(units):
+        pod = unit.pods[0]
+        if ledger.cluster.is_leaving(pod):
+            allowed.append(unit)
+            continue
+        own, taken = ledger.quota_of(pod.shape), sum_of(map(ledger.freed_by, unit.pods))
+        path = own.path if own else []
+        for claim in claims:
+            names, ours = claim.names & taken.keys(), claim.queue.path
+            theirs = [(each, left.get(each, each.staying)) for each in path if each not in ours]
+            if (
+                theirs
+                and claim.queue not in path
+                and all(borrows(each, has, names) for each, has in theirs)
+                and not any(
+                    all(is_safe(ledger, each, has, p) for p in unit.pods) for each, has in theirs
+                )
+            ):
+                allowed.append(unit)
+                left |= {each: beyond(left.get(each, each.staying), taken) for each in path}
+                break
+    return without_broken_cores(units, allowed[::-1])

@@ -1,0 +1,69 @@
+"""Who is within their quota, and who borrows. One test says both, so no two queues take turns."""
+
+from moorage.engine.quotas.tree import exceeds
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from moorage.api.amounts import sum_of
+from moorage.api.requests import Amounts
+from moorage.engine.cache.shape import PodInfo
+from moorage.plugins.queues.ledger import QueueLedger
+from moorage.plugins.queues.tree import Queue
+
+
+class Claim(NamedTuple):
+    """Some pods would leave a queue within its quota, if they went to this pool."""
+
+    queue: Queue  # their own, or the nearest above it of which that is true
+    pool: str
+    names: frozenset[str]  # of the amounts in that quota
+
+
+def claims_of(
+    ledger: QueueLedger, pods: Sequence[PodInfo], more: Amounts | None = None
+) -> list[Claim]:
+    """With `more`, as if they asked for that too. Empty if they would borrow wherever they go."""
+    own, tree = ledger.quota_of(pods[0].shape), ledger.tree
+    wanted = sum_of([ledger.wanted(pods), more]) if more else ledger.wanted(pods)
+    if own is None or tree.governed.isdisjoint(wanted):
+        return []
+    claims = []
+    for pool in ledger.pools_for(pods[0]):
+        for queue in own.path:
+            asked = {tree.quota_name(r, pool): wanted[r] for r in queue.judged if r in wanted}
+            taken = _taken(ledger, own, queue, pods) if asked else {}
+            if asked and not any(is_over(queue, taken, name, n) for name, n in asked.items()):
+                claims.append(Claim(queue, pool, frozenset(asked)))
+                break
+    return claims
+
+
+def _taken(ledger: QueueLedger, own: Queue, queue: Queue, pods: Sequence[PodInfo]) -> Amounts:
+    """A job keeps a quota from its juniors only if it could start within it."""
+    reserved = ledger.unpublished().get(own)
+    if reserved and exceeds(reserved, queue.guaranteed) and not ledger.is_nominated(pods):
+        return sum_of([queue.staying, ledger.published(queue)])
+    return ledger.taken(queue, pods, without_terminating=True)
+
+
+def is_over(queue: Queue, has: Mapping[str, int], name: str, more: int = 0) -> bool:
+    return has.get(name, 0) + more > queue.guaranteed.get(name, 0)
+
+
+def borrows(queue: Queue, has: Mapping[str, int], names: Iterable[str]) -> bool:
+    return any(is_over(queue, has, name) for name in names)
+
+
+def is_safe(ledger: QueueLedger, queue: Queue, has: Mapping[str, int], pod: PodInfo) -> bool:
+    """Whether a placed pod is within that queue's quota, in all that the quota names."""
+    pool, taken = ledger.pool_of(ledger.cluster.pod_rows.get(pod.uid)), ledger.freed_by(pod)
+    names = [ledger.tree.quota_name(name, pool) for name in queue.judged if name in taken]
+    return bool(names) and not borrows(queue, has, names)
+
+
+def owes(claim: Claim, queue: Queue) -> bool:
+    """Whether a queue that holds pods, and each above it up to the claim's, borrows from that."""
+    ours = claim.queue.path
+    theirs = [each for each in queue.path if each not in ours]
+    is_outside = claim.queue not in queue.path
+    return is_outside and all(borrows(each, each.staying, claim.names) for each in theirs)
