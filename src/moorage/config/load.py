@@ -10,7 +10,7 @@ from moorage.api import selectors
 from moorage.api.versions import supported
 from moorage.config.controllers import check_controllers
 from moorage.config.job_profiles import JobProfiles
-from moorage.config.model import API_VERSION, KIND, Configuration, SchedulerSettings
+from moorage.config.model import API_VERSION, KIND, Configuration, PluginSettings, SchedulerSettings
 from moorage.config.paths import with_absolute_paths
 from moorage.config.plugins import with_every_plugin
 from moorage.config.profiles import ResolvedProfile, resolve_profile
@@ -20,6 +20,7 @@ from moorage.engine.cache.cluster import Cluster
 from moorage.errors import UserError
 from moorage.files.documents import read_document
 from moorage.files.strict import decode_settings
+from moorage.plugins.owner_gangs import OwnerGangs
 
 
 def default_configuration() -> Configuration:
@@ -61,9 +62,11 @@ def _volcano_warnings(scheduler: SchedulerSettings, source: str) -> list[str]:
 
 def resolve_profiles(scheduler: SchedulerSettings, source: str) -> list[ResolvedProfile]:
     catalogue = Catalogue(scheduler.plugins_dir)
+    implied = {OwnerGangs.__name__: PluginSettings()} if scheduler.queues else {}
+    written = (replace(each, plugins=implied | each.plugins) for each in scheduler.pod_profiles)
     profiles = [
         resolve_profile(profile, source, f"scheduler.profiles[{index}]", catalogue)
-        for index, profile in enumerate(scheduler.pod_profiles)
+        for index, profile in enumerate(written)
     ]
     orders = [profile.plugins[profile.stages["queueSort"][0]] for profile in profiles]
     if any((order.type, order.args) != (orders[0].type, orders[0].args) for order in orders):

@@ -20,7 +20,8 @@ def hours_of_each(world, teams, start, end, *, backlog=24):
         world.now = now
         for key in [key for key, time in ends.items() if time <= now]:
             del ends[key]
-            world.delete("Pod", key)
+            if ("Pod", key) in world.manifests:  # or it was evicted
+                world.delete("Pod", key)
         for name in teams:
             waiting = sum(p.shape.namespace == name for p in world.engine.view.pending_pods())
             world.apply(*gpu_pods(name, backlog - waiting, prefix=f"-{now}"))

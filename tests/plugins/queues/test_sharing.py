@@ -148,7 +148,9 @@ def test_a_pod_goes_to_the_pool_in_which_it_has_a_quota():
     assert set(world.submit(*gpu_pods("a", 2)).values()) == {"t40"}
 
 
-@pytest.mark.parametrize("pods", [gpu_pods("a", 12), gang("job", 10, namespace="a", more={GPU: "1"})])
+@pytest.mark.parametrize(
+    "pods", [gpu_pods("a", 12), gang("job", 10, namespace="a", more={GPU: "1"})]
+)
 def test_a_limit_for_a_pool_leaves_the_other_nodes_open(pods):
     world = with_pools(team("a", limit={f"{GPU}@a100": 2}))
     world.submit(*pods)

@@ -109,8 +109,8 @@ class Nominations(Index):
         self.repelling: Alike = {}  # of those, the ones with required anti-affinity
         self.version = 0
         self.watchers: list[Callable[[Nomination, int], None]] = []  # 1 as one comes, -1 as it goes
-        # A tenant is a queue, or a namespace with a quota. Priority gives a pod no right to evict another
-        # tenant's pods, so it gives none to the room that was freed for them either.
+        # A tenant is a queue, or a namespace with a quota. Priority gives a pod no right to evict
+        # another tenant's pods, so it gives none to the room that was freed for them either.
         self.tenant_of: Callable[[Shape], str] = no_tenant
         self.ends_of: Callable[[PodInfo], tuple[float, float]] = lambda _: (math.inf, math.inf)
         self._reserved = 0  # how many have a window

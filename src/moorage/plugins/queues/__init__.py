@@ -1,1 +1,1 @@
-"""The queues of `scheduler.queues`: quotas that are lent and taken back, and fair share over time."""
+"""The queues of `scheduler.queues`: quotas that are lent and taken back, and fair shares."""

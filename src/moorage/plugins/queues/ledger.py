@@ -42,9 +42,7 @@ class QueueLedger(QuotaTree):
         self._tree = Tree((), {})
         self._is_outdated = False
         self._open: dict[str, list[Queue]] = {}  # by namespace, on first use
-        self._loads: dict[
-            Queue, tuple[float, int, float]
-        ] = {}  # with the time and the nodes' version
+        self._loads: dict[Queue, tuple[float, int, float]] = {}  # time, nodes' version, load
         self._places: dict[int, _Place] = {}  # by row
         self._pool_masks = ClusterCache(cluster.node_log, self._mask_of)
         self._capacities = ClusterCache(cluster.node_log, self._capacity_of)

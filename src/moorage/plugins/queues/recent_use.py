@@ -16,9 +16,7 @@ _GRAIN_SECONDS = 0.25  # a burst of placements is integrated once
 @dataclass(slots=True)
 class _Use:
     at: float  # Unix time
-    amounts: dict[str, float] = field(
-        default_factory=dict
-    )  # by resource, in its unit times seconds
+    amounts: dict[str, float] = field(default_factory=dict)  # a resource's unit times seconds
 
 
 def borrowed_by(queue: Queue) -> dict[str, float]:
@@ -58,7 +56,7 @@ class RecentUse:
         return {name: used + borrowed.get(name, 0) * present for name, used in past.items()}
 
     def restore(self, uses: Mapping[str, Mapping[str, float]], at: float) -> None:
-        """Take over what `of` gave at that time. Since then each is taken to have had what it has."""
+        """Take over what `of` gave at that time. Each is taken to have had since what it has."""
         self._uses |= {name: _Use(at, dict(amounts)) for name, amounts in uses.items()}
 
     def _as_of(self, use: _Use, borrowed: Mapping[str, float], now: float) -> dict[str, float]:

@@ -207,7 +207,7 @@ def _path(
             raise ValueError(f'{where}.parent: there is no queue "{parent}"; {fix}')
         if len(path) == _DEEPEST:
             raise ValueError(
-                f"{where}.parent: its parents form a circle, or are over {_DEEPEST} deep; remove one"
+                f"{where}.parent: its parents form a circle or are over {_DEEPEST} deep; remove one"
             )
         path.append(by_name[parent])
     return path

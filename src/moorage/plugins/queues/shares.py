@@ -1,12 +1,12 @@
 """Who is within their quota, and who borrows. One test says both, so no two queues take turns."""
 
-from moorage.engine.quotas.tree import exceeds
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from moorage.api.amounts import sum_of
 from moorage.api.requests import Amounts
 from moorage.engine.cache.shape import PodInfo
+from moorage.engine.quotas.tree import exceeds
 from moorage.plugins.queues.ledger import QueueLedger
 from moorage.plugins.queues.tree import Queue
 
