@@ -10,10 +10,10 @@ from moorage.api import selectors
 from moorage.api.versions import supported
 from moorage.config.controllers import check_controllers
 from moorage.config.job_profiles import JobProfiles
-from moorage.config.model import API_VERSION, KIND, Configuration, PluginSettings, SchedulerSettings
+from moorage.config.model import API_VERSION, KIND, Configuration, SchedulerSettings
 from moorage.config.paths import with_absolute_paths
 from moorage.config.plugins import with_every_plugin
-from moorage.config.profiles import ResolvedProfile, resolve_profile
+from moorage.config.profiles import PluginSettings, ResolvedProfile, resolve_profile
 from moorage.config.volcano_file import Warn, starting_conf
 from moorage.custom.catalogue import Catalogue
 from moorage.engine.cache.cluster import Cluster
