@@ -12,8 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from moorage.engine.cache.arrays import Ints, Mask, RowList, mask_of
-from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.framework.profile import Profile
+from moorage.engine.cache.shape import Shape
 from moorage.engine.gangs.demand import Demand
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.planner.counting import Counting, copies_that_fit
@@ -199,20 +198,3 @@ class _Later:
     def free(self, pod_set: PodSet, resource: str) -> Ints:
         free = self._resources[resource].free + self._timeline.freed(resource, self._count)
         return free - pod_set.kept.get(resource, 0)
-
-
-def awaited_in_quotas(
-    state: EngineState, profile: Profile, pods: Sequence[PodInfo], timeline: Timeline
-) -> RowList | None:
-    """The positions of the pods that must end before its quotas admit it. None if no end will."""
-    cluster, sources, positions = state.cluster, profile.quota_sources, []
-    limits = {allowance for source in sources for allowance in source.headroom(pods[0])}
-    ending = timeline.pods(len(timeline.ends))
-    with cluster.dry_run(), Plan(cluster) as plan:
-        for position, pod in enumerate(cluster.time_limit.each(ending)):
-            if any(allowance in limits for each in sources for allowance, _ in each.charges(pod)):
-                plan.remove(pod)
-                positions.append(position)
-                if profile.admit(pods) is None:
-                    return np.array(positions)
-    return None

@@ -2,14 +2,18 @@
 
 A reservation is a set of unpublished nominations, so it counts on nodes, in quotas and in devices.
 Jobs that could use the same nodes or the same limit reserve one at a time, or each could keep what
-the other needs.
+the other needs. One that waits longest for its quota has no use for more nodes than its own, so
+it holds up only the jobs under the limits that it waits for.
 """
 
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from operator import itemgetter
+
+import numpy as np
 
 from moorage.engine.cache.arrays import Mask, RowList, mask_of
 from moorage.engine.cache.nominations import Nomination, Precedence, Window
@@ -17,13 +21,13 @@ from moorage.engine.cache.shape import GangKey
 from moorage.engine.framework.plugin import GangRules
 from moorage.engine.framework.status import PodError
 from moorage.engine.placement.reservations.endings import Endings, Timeline
-from moorage.engine.placement.reservations.forecast import (
-    Forecast,
-    Forecaster,
-    Seats,
-    awaited_in_quotas,
-)
+from moorage.engine.placement.reservations.forecast import Forecast, Forecaster, Seats
 from moorage.engine.placement.reservations.needs import WaitingJob, waiting_since
+from moorage.engine.placement.reservations.quotas import (
+    could_be_reclaimed,
+    limits_of,
+    wait_in_quotas,
+)
 from moorage.engine.placement.reservations.waiting import rules_for_pod
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.line import Alike, Line
@@ -54,6 +58,7 @@ class Reservation:
     keeps_nodes_until: float = -math.inf
     called_at: int | None = None  # the job's count of refusals, when its room was last all free
     released_at: float = math.inf
+    awaited_limits: set[Allowance] = field(default_factory=set)  # if its nodes are ready sooner
 
 
 class Reservations:
@@ -146,8 +151,9 @@ class Reservations:
     def _could_reserve(self, job: WaitingJob) -> bool:
         """False if it must wait for the turn of a job that is ahead of it."""
         nodes = job.need.nodes
-        for other in self.held:
-            if _seniority(other) < _seniority(job) and len(other.need.nodes) == len(nodes):
+        for other, reservation in self.held.items():
+            is_ahead = _seniority(other) < _seniority(job) and not reservation.awaited_limits
+            if is_ahead and len(other.need.nodes) == len(nodes):
                 nodes = nodes & ~other.need.nodes
         return bool(nodes.any())
 
@@ -175,6 +181,7 @@ class Reservations:
                 job.since, line.alike(job).rests_until = now, now + job.rules.starvation
                 line.note_age(job)
         nodes, limits, kept, left = cluster.usable.copy(), set[Allowance](), set(), _MOST_FORECASTS
+        seated = np.zeros_like(nodes)  # by the jobs so far that wait for their quotas
         for job, is_early in self._in_turn(now):
             if len(job.need.nodes) != len(nodes) or job.is_outdated:  # it is about to be tried
                 if job in self.held:
@@ -190,14 +197,16 @@ class Reservations:
             with suppress(PodError):
                 if is_early and not self._is_owed_its_share(job):
                     continue
-                if not limits.isdisjoint(own_limits := self._limits_of(job)):
+                if not limits.isdisjoint(own_limits := limits_of(job)):
                     continue
-                for other in [each for each in self.held if each not in kept and each is not job]:
-                    if self._is_in_the_way(self.held[other], own, own_limits):
-                        self._release(self.held[other])
-                size = len(job.members)
-                is_possible = self._state.within_limit(size, self._reserve, job, own, is_early)
-            if is_possible:
+                with self._clearing_the_way(job, own, own_limits, kept):
+                    reserve = partial(self._reserve, job, own, seated, is_early)
+                    is_possible = self._state.within_limit(len(job.members), reserve)
+            if is_possible and (reservation := self.held[job]).awaited_limits:
+                kept.add(job)
+                seated[list(self._rows_of(reservation).values())] = True
+                limits |= reservation.awaited_limits
+            elif is_possible:
                 kept.add(job)
                 nodes &= ~job.need.nodes
                 limits |= own_limits
@@ -248,15 +257,20 @@ class Reservations:
         is_contested = is_contested or job.current_rules().share_is_contested
         return bool(is_contested and job.profile.is_entitled(job.quorum))
 
-    def _limits_of(self, job: WaitingJob) -> set[Allowance]:
-        sources = job.profile.quota_sources if job.need.has_limit else ()
-        return {allowance for source in sources for allowance in source.headroom(job.shortest)}
+    def _clearing_the_way(
+        self, job: WaitingJob, nodes: Mask, limits: set[Allowance], ahead: set[WaitingJob]
+    ) -> AbstractContextManager[object]:
+        """Of the reservations behind it. Those that may well stay are only set aside."""
+        behind = [r for each, r in self.held.items() if each not in ahead and each is not job]
+        if job in self.held and self.held[job].awaited_limits:
+            return self._state.nominations.set_aside(e.pod.uid for r in behind for e in r.seats)
+        for other in behind:
+            has_its_nodes = any(nodes[row] for row in self._rows_of(other).values())
+            if has_its_nodes or not limits.isdisjoint(limits_of(other.job)):
+                self._release(other)
+        return nullcontext()
 
-    def _is_in_the_way(self, other: Reservation, nodes: Mask, limits: set[Allowance]) -> bool:
-        rows = self._rows_of(other).values()
-        return any(nodes[row] for row in rows) or not limits.isdisjoint(self._limits_of(other.job))
-
-    def _reserve(self, job: WaitingJob, nodes: Mask, is_early: bool) -> bool:
+    def _reserve(self, job: WaitingJob, nodes: Mask, seated: Mask, is_early: bool) -> bool:
         """Make or renew its reservation. False if that cannot come true."""
         state, cluster, now = self._state, self._cluster, self._cluster.now()
         if state.queue.gated and not state.queue.gated.keys().isdisjoint(job.members):
@@ -264,14 +278,15 @@ class Reservations:
         reservation = self.held.get(job) or self._former.get(job) or Reservation(job, now)
         endings, own = cluster.index(Endings), job.gang.members if job.gang else ()
         awaited: list[tuple[Timeline, RowList]] = []
+        wait = None
         if job.need.has_limit and (denial := job.profile.admit(job.quorum)):
             timeline = endings.timeline(without=own)
-            positions = awaited_in_quotas(state, job.profile, job.quorum, timeline)
-            if denial.unresolvable or positions is None:
+            if denial.unresolvable or (wait := wait_in_quotas(state, job, timeline)) is None:
                 return False
-            awaited.append((timeline, positions))
+            awaited.append((timeline, wait.positions))
         start = max((each.ends.item(positions[-1]) for each, positions in awaited), default=None)
-        timeline, forecast = self._forecast(reservation, nodes, start)
+        # Many jobs may wait for their quotas, so those may count on the same nodes.
+        timeline, forecast = self._forecast(reservation, nodes if wait else nodes & ~seated, start)
         if forecast is None:
             rows = self._rows_of(reservation)
             there = (state.nominations.on(node) for node in set(reservation.seats.values()))
@@ -292,7 +307,9 @@ class Reservations:
             state.queue.put_ahead(job.members[job.shortest.uid])
         elif job.refusals > reservation.called_at:  # its room is free, so it lacks something else
             return False
-        start = max(start or now, timeline.time_of(forecast.count))
+        nodes_ready, start = timeline.time_of(forecast.count), start or now
+        reservation.awaited_limits = wait.last_limits if wait and nodes_ready <= start else set()
+        start = max(start, nodes_ready)
         self._set_window(reservation, start, awaited, forecast)
         self._hold(reservation, forecast.seats, is_early)
         return True
@@ -300,7 +317,7 @@ class Reservations:
     def _hold(self, reservation: Reservation, seats: Seats, is_early: bool) -> None:
         job = reservation.job
         precedence = Precedence(
-            job.priority, is_early or self._could_be_reclaimed(job), window=reservation.window
+            job.priority, is_early or could_be_reclaimed(job), window=reservation.window
         )
         reservation.seats = move_nominations(self._state, reservation.seats, seats, precedence)
         if self._former.pop(job, None):  # the time without its room does not count
@@ -355,11 +372,6 @@ class Reservations:
         window.start, window.freed = start, forecast.freed if now < reservation.trusts_until else {}
         self._state.nominations.version += 1
         self._line.look_again()
-
-    def _could_be_reclaimed(self, job: WaitingJob) -> bool:
-        """Such a job keeps no room from pods within their share, which would evict it."""
-        sources = job.profile.quota_sources if job.need.has_quota else ()
-        return any(each.reclaims and each.is_entitled(job.quorum) is False for each in sources)
 
     def _has_lapsed(self, reservation: Reservation, now: float) -> bool:
         longest = reservation.job.rules.longest_hold

@@ -1,0 +1,63 @@
+"""Reservations of jobs that have quotas."""
+
+import pytest
+
+from tests.engine.reservations.support import HOUR, WAIT, TimedWorld, limit, made, running
+from tests.support.builders import GPU, HOST, node, pod, quota
+from tests.support.volcano import PLACING, JobWorld, group, helm, job, queue, task
+
+WEEK = 168 * HOUR
+ON_B = {HOST: "b"}
+
+
+def at_its_max(team):
+    """The team's pod on the node `a` leaves it no quota for a week, and another one waits."""
+    return [
+        quota(team, {"cpu": 1}, {"cpu": 1}),
+        running("long", "1", "a", namespace=team, **limit(WEEK)),
+        *made(0, pod(f"capped-{team}", "1", namespace=team)),
+    ]
+
+
+@pytest.mark.parametrize("teams", ["x", "xyz"])
+@pytest.mark.parametrize("has_quota", [False, True])
+def test_jobs_that_wait_for_their_own_quotas_let_another_teams_job_reserve(teams, has_quota):
+    small = [running(f"small{n}", "2", "b", **limit(WAIT + n * HOUR)) for n in (1, 2)]
+    capped = [each for team in teams for each in at_its_max(team)]
+    own = [quota("default" if has_quota else "idle", {"cpu": 8})]
+    world = TimedWorld(node("a"), node("b"), *capped, *own, *small, *made(60, pod("big", "4")))
+    world.until(WAIT + 60)
+    assert world.reserved() == {"big": "b"} | {f"capped-{team}": "a" for team in teams}
+    world.end("small1")
+    assert "reserved" in world.submit(pod("late", "2", nodeSelector=ON_B, **limit(WEEK)))["late"]
+    assert world.end("small2")["big"] == "b"
+    assert world.end("x/long")["capped-x"] == "a"
+
+
+def test_the_same_holds_at_a_queues_capability():
+    queues = [queue("x", capability={"cpu": "1"}), queue("y")]
+    long = job("long", 1, queue="x", pods={"nodeName": "a"} | limit(WEEK))
+    small = job("small", 1, queue="y", pods={"nodeName": "b"} | limit(2 * WAIT))
+    waiting = [*made(-9, *job("capped", 1, queue="x")), *job("big", 1, cpu="4", queue="y")]
+    world = JobWorld(
+        node("a"), node("b"), *queues, *long, *small, *waiting, conf=helm(actions=PLACING)
+    )
+    world.decisions()
+    world.wait(WAIT + 60)
+    reserved = {each.owner.key: each.node for each in world.engine.state.nominations}
+    assert reserved == {"default/capped-t-0": "a", "default/big-t-0": "b"}
+
+
+def test_a_gang_reserves_a_capability_of_which_its_launcher_asks_nothing():
+    one = {"more": {GPU: "1"}}
+    old = job("old", 1, queue="x", pods={"nodeName": "a"} | one | limit(2 * WAIT))
+    workers = [task(f"mpi-worker-{n}", "mpi", **one) for n in range(2)]
+    mpi = [group("mpi", 3, queue="x"), task("mpi-launcher", "mpi"), *workers]
+    cluster = [node("a", "16", more={GPU: "8"}), queue("x", capability={GPU: "2"})]
+    world = JobWorld(*cluster, *old, *mpi, conf=helm(actions=PLACING))
+    world.decisions()
+    world.wait(WAIT + 60)
+    world.apply(*job("late", 1, queue="x", pods=one | limit(WEEK)))
+    assert world.placed() == {"old": 1}
+    world.delete("Pod", "default/old-t-0")
+    assert world.placed() == {"mpi": 3}
