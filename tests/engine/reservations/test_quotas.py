@@ -61,3 +61,22 @@ def test_a_gang_reserves_a_capability_of_which_its_launcher_asks_nothing():
     assert world.placed() == {"old": 1}
     world.delete("Pod", "default/old-t-0")
     assert world.placed() == {"mpi": 3}
+
+
+@pytest.mark.parametrize(
+    ("team", "size", "reserves"),
+    [("owner", "5", True), ("owner", "7", False), ("default", "7", True)],
+)
+def test_a_borrower_reserves_only_if_the_shares_that_are_waited_for_leave_it_room(
+    team, size, reserves
+):
+    shares = {"default": 2, "owner": 2, "idle": 4}
+    quotas = [quota(name, {"cpu": share}) for name, share in shares.items()]
+    old = [running(f"old{n}", "1", "a", namespace=team, **limit(WEEK)) for n in range(8)]
+    small = made(60, pod("small", "1", namespace=team, **limit(WEEK)))
+    world = TimedWorld(node("a", "8"), *quotas, *old, *made(0, pod("big", size)), *small)
+    world.until(WAIT)
+    assert ("big" in world.reserved()) == reserves
+    outcome = world.end(f"{team}/old0", f"{team}/old1")
+    assert (outcome.get("small") != "a") == reserves
+    assert "big" in world.reserved()

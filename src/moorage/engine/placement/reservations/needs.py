@@ -25,6 +25,7 @@ from moorage.engine.placement.run_times import RunTimes, unix_time
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.line import JobInLine
 from moorage.engine.queue.queued_pod import QueuedPod
+from moorage.engine.quotas.tree import QuotaFigures
 
 RESERVED = (
     " The room that it could use is reserved for a job that has waited longer, "
@@ -74,15 +75,10 @@ def need_of(
     if any(each.fit is None or each.fit.pod_status for each in pod_sets):
         return None
     pod, profile = first.pod, first.profile
-    sources, gangs = profile.quota_sources, [each.gang for each in pod.shape.memberships]
     if denial and denial.unresolvable:
         return None
-    figures = (
-        each
-        for source in sources
-        for each in source.figures(pod.shape.namespace, gangs, pod.shape.labels)
-    )
-    quotas = tuple((each.kind, each.name) for each in figures)
+    sources = profile.quota_sources
+    quotas = tuple((each.kind, each.name) for each in quotas_of(pod, profile))
     has_limit = bool(quotas) and any(s.headroom(each.pod) for each in pod_sets for s in sources)
     if denial and not has_limit:
         return None
@@ -111,6 +107,13 @@ def need_of(
     nodes = np.logical_or.reduce([size.nodes for size in sizes])
     key = msgspec.msgpack.encode(([(size.key, size.count) for size in sizes], demand.missing))
     return Need(sizes, demand.missing, nodes, key, bool(quotas), has_limit, reason, likeness)
+
+
+def quotas_of(pod: PodInfo, profile: Profile) -> list[QuotaFigures]:
+    """Nearest first."""
+    shape, gangs = pod.shape, [each.gang for each in pod.shape.memberships]
+    sources = profile.quota_sources
+    return [q for source in sources for q in source.figures(shape.namespace, gangs, shape.labels)]
 
 
 def waiting_since(pods: Sequence[PodInfo], gang: Gang | None) -> float | None:

@@ -1,17 +1,25 @@
 """What a waiting job's quotas mean for its reservation."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from moorage.api.amounts import add_to, sum_of
+from moorage.api.requests import Amounts
 from moorage.engine.cache.arrays import RowList
+from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
+from moorage.engine.framework.status import PodError
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.reservations.endings import Timeline
-from moorage.engine.placement.reservations.needs import WaitingJob
+from moorage.engine.placement.reservations.needs import WaitingJob, quotas_of
 from moorage.engine.placement.state import EngineState
-from moorage.engine.quotas.tree import Allowance
+from moorage.engine.queue.line import Line
+from moorage.engine.quotas.tree import Allowance, QuotaFigures, exceeds
+
+_QuotaKey = tuple[str, str]  # kind and name
 
 
 class QuotaWait(NamedTuple):
@@ -69,3 +77,38 @@ def could_be_reclaimed(job: WaitingJob) -> bool:
     """Such a job keeps no room from pods within their share, which would evict it."""
     sources = job.profile.quota_sources if job.need.has_quota else ()
     return any(each.reclaims and each.is_entitled(job.quorum) is False for each in sources)
+
+
+def owed_to_shares(line: Line[WaitingJob]) -> dict[_QuotaKey, Amounts]:
+    """What the quotas will go on taking within their shares, for the jobs that wait in them."""
+    owed: dict[_QuotaKey, Amounts] = {}
+    for alike in line.groups.values():
+        job = alike.by_age.first()
+        with suppress(PodError):
+            quota, wanted = _nearest_quota(job), _wanted_by(job)
+            if quota and not exceeds(wanted, quota.deserved):
+                amounts = dict(owed.get(key := (quota.kind, quota.name), quota.used))
+                add_to(amounts, wanted, len(alike.by_age))
+                owed[key] = {r: min(n, quota.deserved.get(r, 0)) for r, n in amounts.items()}
+    return owed
+
+
+def fits_beside(owed: dict[_QuotaKey, Amounts], job: WaitingJob, cluster: Cluster) -> bool:
+    """If not, a reservation that other quotas need not respect would idle the rest in vain."""
+    own, wanted = _nearest_quota(job), _wanted_by(job)
+    if own is None or not exceeds(wanted, own.deserved):
+        return True
+    others = sum_of(amounts for key, amounts in owed.items() if key != (own.kind, own.name))
+    return all(
+        amount + others[name] <= sum(cluster.resources[name].ceiling[cluster.usable].tolist())
+        for name, amount in wanted.items()
+        if others.get(name)
+    )
+
+
+def _nearest_quota(job: WaitingJob) -> QuotaFigures | None:
+    return next(iter(quotas_of(job.shortest, job.profile)), None) if job.need.has_quota else None
+
+
+def _wanted_by(job: WaitingJob) -> Amounts:
+    return sum_of(pod.shape.requests for pod in job.quorum)

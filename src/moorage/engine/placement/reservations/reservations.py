@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from operator import itemgetter
 
 import numpy as np
@@ -25,7 +25,9 @@ from moorage.engine.placement.reservations.forecast import Forecast, Forecaster,
 from moorage.engine.placement.reservations.needs import WaitingJob, waiting_since
 from moorage.engine.placement.reservations.quotas import (
     could_be_reclaimed,
+    fits_beside,
     limits_of,
+    owed_to_shares,
     wait_in_quotas,
 )
 from moorage.engine.placement.reservations.waiting import rules_for_pod
@@ -182,6 +184,7 @@ class Reservations:
                 line.note_age(job)
         nodes, limits, kept, left = cluster.usable.copy(), set[Allowance](), set(), _MOST_FORECASTS
         seated = np.zeros_like(nodes)  # by the jobs so far that wait for their quotas
+        owed = cache(partial(owed_to_shares, line))
         for job, is_early in self._in_turn(now):
             if len(job.need.nodes) != len(nodes) or job.is_outdated:  # it is about to be tried
                 if job in self.held:
@@ -196,6 +199,8 @@ class Reservations:
             is_possible = False
             with suppress(PodError):
                 if is_early and not self._is_owed_its_share(job):
+                    continue
+                if could_be_reclaimed(job) and not fits_beside(owed(), job, cluster):
                     continue
                 if not limits.isdisjoint(own_limits := limits_of(job)):
                     continue
