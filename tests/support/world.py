@@ -2,12 +2,14 @@
 
 import copy
 
+import msgspec
+
 from moorage.api.decode import convert
 from moorage.api.versions import Features, Version
 from moorage.config.engine import build_engine
 from moorage.config.load import parse_configuration
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.decisions import Placement
+from moorage.engine.decisions import Notice, Placement
 
 EPOCH = 1_767_225_600  # the Unix time at which a world starts: 2026-01-01T00:00:00Z
 
@@ -75,7 +77,19 @@ class World:
                 return made
             self.now = max(self.now, due)
 
+    def tell(self, notice):
+        condition = msgspec.to_builtins(notice.condition)
+        for pod in notice.pods:
+            manifest = copy.deepcopy(self.manifests["Pod", pod.key])
+            status = manifest.setdefault("status", {})
+            others = [c for c in status.get("conditions", ()) if c["type"] != condition["type"]]
+            status["conditions"] = [*others, condition]
+            self.apply(manifest)
+
     def act(self, decision, *, bind=True, evict=True):
+        if isinstance(decision, Notice):
+            self.tell(decision)
+            return []
         parts, victims = parts_of(decision), getattr(decision, "victims", ())
         if getattr(decision, "gang", None) or not (parts or getattr(decision, "preemptor", None)):
             self.gang_decisions.append(decision)

@@ -10,6 +10,8 @@ from moorage.api.selectors import LabelSelector
 
 DISRUPTION_TARGET = "DisruptionTarget"
 PREEMPTION_BY_SCHEDULER = "PreemptionByScheduler"
+# A pod's conditions and events: its queue's `maxRuntime` is soon to end it, or has.
+MAX_RUNTIME_NEAR, MAX_RUNTIME_EXCEEDED = "MaxRuntimeNear", "MaxRuntimeExceeded"
 PERCENTAGE = re.compile(r"(100|[0-9]{1,2})%")
 
 

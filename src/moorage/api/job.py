@@ -14,7 +14,6 @@ KILLED = 137  # the exit code of a container that outlasts its grace period
 
 _INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
 _CONDITIONS_WHEN_EVICTED = {
-    DISRUPTION_TARGET: "True",
     "PodScheduled": "True",
     "Initialized": "True",
     "Ready": "False",
@@ -79,9 +78,9 @@ class Failures:
         self._failed_indexes = count_indexes(status.get("failedIndexes", ""))
         self._index_failures: Counter[str] = Counter()
 
-    def note_eviction(self, pod: Pod) -> bool:
-        """Returns whether the Job would still replace the pod."""
-        action, is_index_lost = _action_on_eviction(self._spec), False
+    def note_eviction(self, pod: Pod, mark: str = DISRUPTION_TARGET) -> bool:
+        """Returns whether the Job would still replace the pod. `mark` is the condition it got."""
+        action, is_index_lost = _action_on_eviction(self._spec, mark), False
         if action != "Ignore" and not self.is_stopped:
             self._failures += 1
             self._index_failures[pod.key] += 1
@@ -129,14 +128,15 @@ def index_ranges(spans: str) -> Iterator[range]:
         yield range(int(first), int(last or first) + 1)
 
 
-def _action_on_eviction(spec: dict[str, Any]) -> str:
+def _action_on_eviction(spec: dict[str, Any], mark: str) -> str:
     """The first rule of the `podFailurePolicy` that matches decides."""
+    conditions = _CONDITIONS_WHEN_EVICTED | {mark: "True"}
     for rule in spec.get("podFailurePolicy", {}).get("rules", ()):
         if codes := rule.get("onExitCodes"):
             matches = (KILLED in codes["values"]) == (codes["operator"] == "In")
         else:
             matches = any(
-                _CONDITIONS_WHEN_EVICTED.get(pattern["type"]) == pattern.get("status", "True")
+                conditions.get(pattern["type"]) == pattern.get("status", "True")
                 for pattern in rule.get("onPodConditions", ())
             )
         if matches:

@@ -22,6 +22,7 @@ from moorage.config.volcano_file import read_conf, starting_conf
 from moorage.custom.catalogue import Catalogue
 from moorage.custom.runner import Runners
 from moorage.engine.cache.cluster import Cluster
+from moorage.engine.cache.shape import Shape
 from moorage.engine.engine import Engine
 from moorage.engine.framework.plugin import (
     Admit,
@@ -38,6 +39,7 @@ from moorage.engine.framework.plugin import (
 )
 from moorage.engine.framework.post_filter import PostFilter
 from moorage.engine.framework.profile import Profile
+from moorage.engine.placement.run_times import MaxRuntime
 from moorage.plugins.capacity_scheduling.ledger import Enforcement
 from moorage.plugins.capacity_scheduling.plugin import CapacityScheduling
 from moorage.plugins.coscheduling import Coscheduling, rules_from
@@ -142,6 +144,7 @@ def build_engine(
     cluster.shared(Enforcement).covers = partial(_enforces_quotas, engine)
     if settings.queues:
         engine.add_order(QueueOrder(engine.state), in_queues)
+        engine.limit_run_times(partial(_max_runtime, engine, frozenset(in_queues)))
     if settings.volcano is not None:
         engine.job_profiles, engine.conf = job_profiles, conf
         engine.conf_warnings = warnings
@@ -166,6 +169,16 @@ def _with_queues(profile: Profile) -> Profile:
         victim_filters=[*profile.victim_filters, queues],
         scores=[*profile.scores, (packing, WEIGHT)],
     )
+
+
+def _max_runtime(engine: Engine, profiles: frozenset[str], shape: Shape) -> MaxRuntime | None:
+    """Another scheduler's pod counts in its queue, but is not ours to end."""
+    name = shape.spec.scheduler_name
+    profile = engine.profile_for(name)
+    if not (profile and profile.name in profiles and engine.state.may_evict(name)):
+        return None
+    queue = engine.cluster.index(QueueLedger).quota_of(shape)
+    return queue.max_runtime if queue else None
 
 
 def _enforces_quotas(engine: Engine, scheduler_name: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from moorage.api.limits import MESSAGE_LENGTH, brief
 from moorage.api.meta import Object
+from moorage.api.pod import PodCondition
 from moorage.engine.cache.shape import GangKey, PodInfo
 from moorage.engine.framework.post_filter import PostFilterResult
 from moorage.engine.framework.profile import Profile
@@ -71,6 +72,7 @@ class Cause(Enum):
     HALF_BOUND = auto()  # part of a gang has been bound for longer than its timeout
     RESIZE = auto()  # a bound pod is to grow
     REBALANCE = auto()  # a plugin wants the pods elsewhere
+    MAX_RUNTIME = auto()  # a job has run for as long as it may
 
 
 @dataclass(slots=True, eq=False)
@@ -87,6 +89,15 @@ class Evict:
     only_if_made_again: bool = False  # spare the pods whose Job would fail instead
     preemptor: PodInfo | None = None  # the pod that is to grow
     node: str = ""  # and where it is
+
+
+@dataclass(slots=True, eq=False)
+class Notice:
+    """Put this condition on these running pods. It is asked for again until the watch shows it."""
+
+    pods: Sequence[PodInfo]
+    profile: Profile
+    condition: PodCondition
 
 
 @dataclass(slots=True, eq=False)
@@ -151,4 +162,4 @@ class Extenders(Protocol):
     def judge_victims(self, pod: PodInfo) -> bool: ...
 
 
-Decision = Bind | Unschedulable | Evict | Ask | Ungate
+Decision = Bind | Unschedulable | Evict | Ask | Ungate | Notice

@@ -38,11 +38,13 @@ from moorage.engine.placement.bookings import Bookings
 from moorage.engine.placement.extenders import ExtenderAnswers
 from moorage.engine.placement.gang.attempt import GangAttempt
 from moorage.engine.placement.gang.coordinator import GangCoordinator
+from moorage.engine.placement.max_runtime import MaxRuntimes
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.pod import PodAttempts
 from moorage.engine.placement.proposal import Proposal
 from moorage.engine.placement.reservations.reservations import Reservations
 from moorage.engine.placement.resizes import Resizes, resize_rules
+from moorage.engine.placement.run_times import MaxRuntime, RunTimes
 from moorage.engine.placement.state import EngineState
 from moorage.engine.placement.tracker import Tracker
 from moorage.engine.placement.trial import Trial
@@ -98,6 +100,7 @@ class Engine:
         self._gangs = GangCoordinator(self.state)
         self._reservations = Reservations(self.state)
         self._has_decided = False
+        self._max_runtimes: MaxRuntimes | None = None
         self._resizes: Resizes | None = None
         if rules := resize_rules(profiles):
             self._resizes = Resizes(self.state, rules, self.profile_for, backoff or Backoff())
@@ -110,6 +113,11 @@ class Engine:
         self.orders.append(order)
         self._queue.add_order(order, profiles)
         self._next_decision = partial(order.around, self._next_decision)
+
+    def limit_run_times(self, limit_of: Callable[[Shape], MaxRuntime | None]) -> None:
+        """End jobs at these limits. See `RunTimes.follow_max_runtimes` for when they change."""
+        self.cluster.shared(RunTimes).max_runtime_of = limit_of
+        self._max_runtimes = MaxRuntimes(self.state)
 
     def replace_profiles(self, profiles: Sequence[Profile]) -> None:
         """Change the plugins under the same names. Bindings under way keep the old ones."""
@@ -174,6 +182,8 @@ class Engine:
         if self.orders and kind is POD:
             for order in self.orders:
                 order.observe_pod(old, new)
+        if self._max_runtimes and kind is POD:
+            self._max_runtimes.observe_pod(old, new)
         if self._resizes:
             self._resizes.observe(kind, old, new)
         if self.state.gangs.regrouped:
@@ -287,6 +297,7 @@ class Engine:
         orders = (order.next_alarm() for order in self.orders)
         resize = self._resizes.next_timer() if self._resizes else None
         timers = self._queue.next_timer(), self._gangs.next_alarm(), resize, *orders
+        timers += (self.next_max_runtime(),)
         reserving = self._reservations.next_alarm(), self._reservations.next_lapse()
         return _earliest(self.next_due(), self._bookings.next_expiry(), *timers, *reserving)
 
@@ -294,7 +305,11 @@ class Engine:
         """When time alone may next change a decision. Idle cycles and safety nets do not count."""
         orders = (order.next_deadline() for order in self.orders)
         timers = self._queue.next_deadline(), self._gangs.next_alarm(), self._bookings.next_expiry()
-        return _earliest(*timers, *orders, self._reservations.next_lapse())
+        return _earliest(*timers, *orders, self._reservations.next_lapse(), self.next_max_runtime())
+
+    def next_max_runtime(self) -> float | None:
+        """When a running job is next to get notice, or to be ended."""
+        return self._max_runtimes.next_alarm() if self._max_runtimes else None
 
     # What became of a decision.
 
@@ -378,6 +393,8 @@ class Engine:
     def _decide(self) -> Decision | None:
         if self._bookings:
             self._bookings.expire()
+        if self._max_runtimes and (ending := self._max_runtimes.decide()):
+            return ending
         while True:
             if decision := self._gangs.urgent_decision():
                 return decision

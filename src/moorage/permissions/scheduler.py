@@ -18,6 +18,7 @@ from moorage.config.model import SchedulerSettings
 from moorage.permissions.process import for_events
 from moorage.permissions.rules import Permission, allow, or_else, watch_if_possible
 from moorage.plugins.devices.plugin import DynamicResources
+from moorage.plugins.queues.plugin import Queues
 from moorage.plugins.volumes.binding import VolumeBinding
 from moorage.scheduler.volcano.usage_settings import ADAPTOR
 from moorage.scheduler.volcano.usage_sources import ADAPTOR_METRICS
@@ -59,7 +60,8 @@ def _for_plugins(engine: ConfiguredEngine) -> Iterator[Permission]:
     used = {type(plugin) for profile in profiles for plugin in profile.plugins}
     remedies = {type(plugin) for profile in profiles for plugin in profile.post_filters}
     by_queues = engine.conf is not None  # a reload may turn any of its plugins on
-    if by_queues or remedies - {DynamicResources} or any(each.gang_sources for each in profiles):
+    ends_jobs = any(each.gang_sources for each in profiles) or Queues in used
+    if by_queues or remedies - {DynamicResources} or ends_jobs:
         yield from allow("delete", POD, "preempting, and releasing half-bound gangs")
     if any(each.gang_sources for each in profiles):
         yield from allow("get", JOB, "releasing a half-bound Job's pods", optional=True)

@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 import structlog
 
-from moorage.api.disruption import DISRUPTION_TARGET, PREEMPTION_BY_SCHEDULER
+from moorage.api.disruption import DISRUPTION_TARGET, MAX_RUNTIME_EXCEEDED, PREEMPTION_BY_SCHEDULER
 from moorage.api.job import JOB, Failures
 from moorage.api.meta import format_time
 from moorage.api.pod import POD
@@ -160,7 +160,7 @@ class Evictor:
         breaks_gangs = len(staying) > 1 and any(victim.shape.gang for victim in staying)
         if breaks_gangs or groups:  # Volcano's mark, Ready=False, takes a pod out of its Services
             await _each(partial(self._delete, rehearsal=True), staying)
-        await _each(lambda victim: self._mark(victim, why, victims[victim].action), staying)
+        await _each(lambda victim: self._mark(victim, why, victims[victim]), staying)
         await self._lock.free()
         if not all(map(self._is_still_wanted, preemptors)):
             return
@@ -212,6 +212,8 @@ class Evictor:
     def _report(self, victim: PodInfo, why: Rejection | Evict, group: PodGroup | None) -> None:
         if isinstance(why, Evict) and why.cause is Cause.HALF_BOUND:
             self._reporter.released(victim, why)
+        elif isinstance(why, Evict) and why.cause is Cause.MAX_RUNTIME:
+            self._reporter.past_max_runtime(victim, why)
         elif why.action:
             self._reporter.evicted(victim, group, why.action, why.profile.name)
         elif isinstance(why, Rejection):
@@ -230,10 +232,13 @@ class Evictor:
         current = self._engine.cluster.placed(victim.uid)
         return current is not None and not current.shape.terminating
 
-    async def _mark(self, victim: PodInfo, why: str, action: str) -> None:
+    async def _mark(self, victim: PodInfo, why: str, decision: Rejection | Evict) -> None:
         meta, now = victim.pod.metadata, format_time(time.time())
         marks = [(DISRUPTION_TARGET, "True", PREEMPTION_BY_SCHEDULER, why, now)]
-        if action:
+        if isinstance(decision, Evict) and decision.cause is Cause.MAX_RUNTIME:
+            # A Job that ignores disruptions would run it again for ever.
+            marks = [(MAX_RUNTIME_EXCEEDED, "True", "MaxRuntime", why, now)]
+        if action := decision.action:
             marks.append(("Ready", "False", EVICT, eviction_message(action), now))
         conditions = [dict(zip(_CONDITION_FIELDS, mark, strict=True)) for mark in marks]
         # A UID cannot be changed, so this fails on a namesake.

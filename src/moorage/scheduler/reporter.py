@@ -6,11 +6,12 @@ from functools import partial
 
 import structlog
 
+from moorage.api.disruption import MAX_RUNTIME_EXCEEDED, MAX_RUNTIME_NEAR
 from moorage.api.pod import POD
 from moorage.api.pod_group import VOLCANO_GROUP, PodGroup
 from moorage.api.volcano import EVICT, eviction_message
 from moorage.engine import AWAITING_ANSWER, SCHEDULER_ERROR, Move, PodInfo
-from moorage.engine.decisions import Evict, Placement, Rejection
+from moorage.engine.decisions import Evict, Notice, Placement, Rejection
 from moorage.runtime import logs
 from moorage.runtime.correlation import Reference
 from moorage.runtime.events import EventRecorder
@@ -97,6 +98,25 @@ class Reporter:
         self._events.record(
             _reference(member), "Warning", "GangReleased", "Evicting", note, controller=profile
         )
+
+    def near_max_runtime(self, pod: PodInfo, notice: Notice) -> None:
+        self._tell_owner(pod, MAX_RUNTIME_NEAR, notice.condition.message, notice.profile.name)
+
+    def past_max_runtime(self, pod: PodInfo, decision: Evict) -> None:
+        log.info("Ended a pod", pod=pod.key, cause=decision.message)
+        note = f"{decision.message}, so this one is ended"
+        self._tell_owner(pod, MAX_RUNTIME_EXCEEDED, note, decision.profile.name)
+
+    def _tell_owner(self, pod: PodInfo, reason: str, note: str, profile: str) -> None:
+        """On its controller too, which is all there is to look at once the pod has gone."""
+        references = [_reference(pod)]
+        if owner := pod.shape.controller:
+            namespace = pod.shape.namespace
+            references.append(
+                Reference(owner.api_version, owner.kind, namespace, owner.name, owner.uid)
+            )
+        for each in references:
+            self._events.record(each, "Warning", reason, "Evicting", note, controller=profile)
 
     def _failed_attempt(self, rejection: Rejection, seconds: float) -> None:
         pod, profile, message = rejection.pod, rejection.profile.name, rejection.message

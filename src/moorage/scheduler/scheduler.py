@@ -11,7 +11,16 @@ import structlog
 from moorage.api.access import Access
 from moorage.api.meta import Kind
 from moorage.api.pod import POD, UNFINISHED, Pod
-from moorage.engine.decisions import Ask, Bind, Cause, Decision, Evict, Ungate, Unschedulable
+from moorage.engine.decisions import (
+    Ask,
+    Bind,
+    Cause,
+    Decision,
+    Evict,
+    Notice,
+    Ungate,
+    Unschedulable,
+)
 from moorage.engine.engine import Engine
 from moorage.plugins.devices.ledger import Ledger
 from moorage.plugins.volcano.framework.cycles import cycles_of
@@ -24,6 +33,7 @@ from moorage.scheduler.extenders.queues import ExtenderQueues
 from moorage.scheduler.extenders.settings import ExtenderSettings
 from moorage.scheduler.gang_binder import GangBinder
 from moorage.scheduler.metrics import SchedulerMetrics
+from moorage.scheduler.notices import NoticeWriter
 from moorage.scheduler.reporter import Reporter
 from moorage.scheduler.rights import TO_BIND
 from moorage.scheduler.status import StatusWriter
@@ -84,6 +94,7 @@ class Scheduler:
             wake=wake,
             may_bind=lambda: not manager.rights.lacks(TO_BIND),
         )
+        self._notices = NoticeWriter(client, reporter)
         self._tasks = asyncio.TaskGroup()
         if extenders or self._volcano:
             engine.consult(asked)
@@ -117,6 +128,7 @@ class Scheduler:
                 tasks.create_task(work)
                 for work in (self._decide(), self._status.run(), self._extender_queues.run())
             ]
+            helpers.append(tasks.create_task(self._notices.run()))
             if self._volcano:
                 helpers.append(tasks.create_task(self._volcano.run()))
             await stopping.wait()
@@ -197,6 +209,8 @@ class Scheduler:
                     self.reporter.half_bound(decision)
                 if decision.victims:
                     self._evictor.start(decision, self._tasks)
+            case Notice():
+                self._notices.submit(decision)
             case Ungate():
                 self._gates.start(decision)
             case Ask():

@@ -145,4 +145,5 @@ class Answers(msgspec.Struct, rename="camel", omit_defaults=True):
     how_many: HowMany | None = None
     replay: Replay | None = None
     failed_jobs: dict[str, JobFailure] = {}
+    cut_short: dict[str, str] = {}  # jobs that reached a `maxRuntime`, and which
     metrics: Metrics | None = None

@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from moorage.api.pod import POD, Pod
 from moorage.engine import AWAITING_ANSWER, PodInfo
-from moorage.engine.decisions import Bind, Evict, Placement, Ungate, Unschedulable
+from moorage.engine.decisions import Bind, Cause, Evict, Notice, Placement, Ungate, Unschedulable
 from moorage.engine.engine import Engine
 from moorage.simulate.devices import release_claims_of, write_claims
+from moorage.simulate.lifecycle import with_condition
 from moorage.simulate.outcome import Eviction, Outcome
 from moorage.simulate.volumes import VirtualStorage
 
@@ -32,6 +33,12 @@ class Driver:
                         self._place(placement)
                 case Unschedulable():
                     self._reject(decision)
+                case Evict(cause=Cause.MAX_RUNTIME):
+                    self._end_job(decision)
+                case Notice():
+                    for pod in decision.pods:
+                        told = with_condition(pod.pod, decision.condition)
+                        self.engine.observe(POD, pod.pod, told)
                 case Evict() if decision.victims:
                     self._remove(decision)
                 case Ungate():
@@ -57,6 +64,14 @@ class Driver:
         self.engine.observe(POD, pod.pod, None)
         release_claims_of(self.engine, pod)
         self.outcome.placements.pop(pod.key, None)
+
+    def cut_short(self, pod: PodInfo, why: str) -> None:
+        self.delete(pod)
+
+    def _end_job(self, decision: Evict) -> None:
+        for pod in decision.victims if self._evicts else ():
+            self.cut_short(pod, decision.message)
+        self.engine.decision_done(decision, () if self._evicts else decision.victims)
 
     def _remove(self, decision: Evict) -> None:
         pods, preemptor = decision.victims, decision.preemptor.key if decision.preemptor else ""

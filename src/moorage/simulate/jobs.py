@@ -39,11 +39,11 @@ class Job:
     def note_success(self) -> None:
         self._has_succeeded = True
 
-    def note_eviction(self, pod: Pod) -> bool:
+    def note_eviction(self, pod: Pod, mark: str) -> bool:
         """Returns whether the pod is replaced."""
         # A Job without `completions` is a work queue, which is empty once any pod succeeds.
         is_done = self.is_given and "completions" not in self._spec and self._has_succeeded
-        return self.failures.note_eviction(pod) and not is_done
+        return self.failures.note_eviction(pod, mark) and not is_done
 
     def next_name(self, namespace: str) -> str | None:
         """The name of the pod that replaces one that has ended, if the Job needs another."""
@@ -68,9 +68,9 @@ class Jobs:
         is_member = key and key[1] == JOB.name and not pod.metadata.deletion_timestamp
         return self._jobs[key] if key and is_member else None
 
-    def note_eviction(self, job: Job, pod: Pod) -> bool:
+    def note_eviction(self, job: Job, pod: Pod, mark: str) -> bool:
         """Returns whether the pod is replaced."""
-        was_stopped, is_replaced = job.is_stopped, job.note_eviction(pod)
+        was_stopped, is_replaced = job.is_stopped, job.note_eviction(pod, mark)
         if job.failure:
             self._failed[job] = None
             if not job.is_given:

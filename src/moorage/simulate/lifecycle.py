@@ -73,5 +73,10 @@ def _fresh(since: float) -> PodStatus:
     return _running(_NEW, since)
 
 
+def with_condition(pod: Pod, condition: PodCondition) -> Pod:
+    others = (each for each in pod.status.conditions if each.type != condition.type)
+    return replace(pod, status=replace(pod.status, conditions=(*others, condition)))
+
+
 def succeeded(pod: Pod) -> Pod:
     return replace(pod, status=replace(pod.status, phase="Succeeded"))

@@ -49,6 +49,7 @@ class Outcome:
             or (self.shoots and self.shoots.unschedulable)
             or answers.not_simulated
             or answers.failed_jobs
+            or answers.cut_short
             or (answers.replay and answers.replay.too_large)
             or (answers.drain and answers.drain.blocked)
         )

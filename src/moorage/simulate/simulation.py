@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from msgspec.structs import replace
 
 from moorage.api.devices import RESOURCE_CLAIM
+from moorage.api.disruption import DISRUPTION_TARGET, MAX_RUNTIME_EXCEEDED
 from moorage.api.job import JOB
 from moorage.api.meta import format_time
 from moorage.api.node import NODE
@@ -149,11 +150,23 @@ class Simulation(Driver):
         self.storage.delete_ephemeral_claims(info.pod)
         self._retire(info.pod)
 
+    def cut_short(self, pod: PodInfo, why: str) -> None:
+        """Only a Job is known to stop making such a pod again, so no other's comes back."""
+        stay = self.stays[pod.key]
+        self.outcome.answers.cut_short[stay.job or self._job_of(pod)] = why
+        if self.jobs.of(pod.pod):
+            self._fail(pod, MAX_RUNTIME_EXCEEDED)
+        else:
+            self.discard(stay)
+
     def delete(self, pod: PodInfo) -> None:
+        self._fail(pod, DISRUPTION_TARGET)
+
+    def _fail(self, pod: PodInfo, mark: str) -> None:
         self._drop(pod)
         comes_back = self.remakes_pods and lifecycle.is_made_again(pod.pod)
         job = self.jobs.of(pod.pod) if comes_back else None
-        if job and not self.jobs.note_eviction(job, pod.pod):
+        if job and not self.jobs.note_eviction(job, pod.pod, mark):
             comes_back = False
             if successor := self._next_of(job, pod.pod):
                 self._returning.append(successor)

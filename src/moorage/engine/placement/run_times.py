@@ -1,8 +1,8 @@
-"""How long a pod may run, by the limits that Kubernetes enforces, and how long it is likely to."""
+"""How long a pod may run, by the limits that are enforced, and how long it is likely to."""
 
 import math
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -65,6 +65,13 @@ def _kinds(namespace: str, size: Hashable) -> tuple[Hashable, ...]:
     return (namespace, size), size, namespace
 
 
+class MaxRuntime(NamedTuple):
+    """A limit that the scheduler enforces itself."""
+
+    seconds: float
+    rule: str  # for people: whose limit it is, and how long
+
+
 class _JobDeadline(NamedTuple):
     seconds: int
     started: float | None
@@ -85,6 +92,8 @@ class RunTimes(Shared):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.changed: ChangeLog[str] = ChangeLog()  # see `source_of`
+        self.max_runtime_of: Callable[[Shape], MaxRuntime | None] | None = None
+        self.max_runtime_version = 0
         self._gangs = cluster.index(Gangs)
         self._deadlines: dict[str, _JobDeadline] = {}  # by the Job's UID
         self._runs: dict[Hashable, _Runs] = {}
@@ -105,6 +114,18 @@ class RunTimes(Shared):
             self._deadlines[uid] = deadline
         return has_changed
 
+    def follow_max_runtimes(self) -> None:
+        """Call when `max_runtime_of` has new answers."""
+        self.max_runtime_version += 1
+        self.changed.note_all()
+
+    def max_runtime(self, shape: Shape) -> MaxRuntime | None:
+        """None for the pods of a service, whose controller would only make them again."""
+        if self.max_runtime_of is None or _is_service(shape):
+            return None
+        is_job = shape.controller is None or _can_complete(shape)
+        return self.max_runtime_of(shape) if is_job else None
+
     def note_end(self, pod: PodInfo) -> None:
         """A placed pod has finished or was deleted, and not by the scheduler."""
         shape = pod.shape
@@ -121,7 +142,8 @@ class RunTimes(Shared):
             self._add(kind, seconds, shape.gang)
         if (limit := self.limit(shape)) < math.inf:
             share = min(seconds / max(limit, 1.0), 1.0)
-            self._add((shape.namespace, _SHARE_OF_LIMIT), share, shape.gang)
+            if limit == self._own_limit(shape):
+                self._add((shape.namespace, _SHARE_OF_LIMIT), share, shape.gang)
             self._add((shape.namespace, _SHARE_OF_LIMIT, limit), share, shape.gang)
 
     def source_of(self, shape: Shape) -> str:
@@ -133,9 +155,8 @@ class RunTimes(Shared):
 
     def limit(self, shape: Shape) -> float:
         """The longest that such a pod can run. Infinite if nothing enforces that."""
-        own, job = shape.spec.active_deadline_seconds, self._deadline_of(shape)
-        limit = min(math.inf if own is None else own, job.seconds if job else math.inf)
-        return limit + shape.spec.termination_grace_period_seconds
+        own, most = self._own_limit(shape), self.max_runtime(shape)
+        return min(own, most.seconds + shape.spec.termination_grace_period_seconds) if most else own
 
     def latest_end(self, shape: Shape, start: float) -> float:
         """A Job's limit counts from the start of the Job, and not of its pod."""
@@ -152,11 +173,12 @@ class RunTimes(Shared):
 
     def estimate(self, shape: Shape) -> float:
         """How long such a pod is likely to run. Infinite if it never ends, or nothing is known."""
-        if (limit := self.limit(shape)) < math.inf:
+        limit = self.limit(shape)
+        if (own := self._own_limit(shape)) < math.inf:
             shares = self._runs.get((shape.namespace, _SHARE_OF_LIMIT))
-            return limit * shares.median if shares else limit
-        runs = self._like(shape)
-        return runs.median if runs else math.inf
+            return min(own * shares.median, limit) if shares else limit
+        runs = self._like(shape)  # a limit that a whole queue has says little of one job
+        return min(runs.median, limit) if runs else limit
 
     def samples(self, shape: Shape) -> Sequence[float]:
         """How long it would run if it were like each of the recent jobs that resemble it."""
@@ -181,6 +203,11 @@ class RunTimes(Shared):
         now = self.cluster.now()
         latest = self.latest_end(pod.shape, now)
         return latest, now + self.estimate(pod.shape) if latest == math.inf else math.inf
+
+    def _own_limit(self, shape: Shape) -> float:
+        own, job = shape.spec.active_deadline_seconds, self._deadline_of(shape)
+        limit = min(math.inf if own is None else own, job.seconds if job else math.inf)
+        return limit + shape.spec.termination_grace_period_seconds
 
     def _deadline_of(self, shape: Shape) -> _JobDeadline | None:
         return self._deadlines.get(shape.controller.uid) if shape.controller else None

@@ -8,6 +8,7 @@ from typing import Any
 from moorage.api.pod import Pod
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.decisions import Decision
+from moorage.engine.placement.run_times import RunTimes
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.fair_share_order import FairShareOrder
 from moorage.engine.queue.order import TimedOrder
@@ -126,6 +127,8 @@ class QueueOrder(TimedOrder):
                 self.discard(entry.pod.uid)
                 self.add(entry)
             state.nominations.follow_tenants()
+            state.cluster.shared(RunTimes).follow_max_runtimes()
+            state.tracker.changes += 1  # reservations rest on those
             state.queue.events.nodes = True  # it wakes every pod
         if state.cluster.now() >= ledger.next_unprotected:
             ledger.next_unprotected = math.inf

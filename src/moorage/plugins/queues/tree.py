@@ -1,11 +1,11 @@
 """The tree of queues, and which of them a pod may use."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorage.api import selectors
 from moorage.api.requests import PODS, Amounts
+from moorage.engine.placement.run_times import MaxRuntime
 from moorage.engine.quotas.tree import Quota
 from moorage.plugins.queues.settings import (
     IN_POOL,
@@ -27,7 +27,7 @@ class Queue(Quota):
     judged: frozenset[str] = frozenset()  # the resources that its quota names
     outside_quotas: frozenset[str] = frozenset()  # amounts that only limits read; the same for all
     min_runtime: float = 0.0
-    max_runtime: float = math.inf
+    max_runtime: MaxRuntime | None = None
     namespaces: dict[str, int] = field(default_factory=dict)  # how many placed pods each has in it
 
     def __repr__(self) -> str:
@@ -126,7 +126,9 @@ class Tree:
             for each in (settings[above.name] for above in reversed(queue.path)):
                 if each.min_seconds is not None:
                     queue.min_runtime = each.min_seconds
-                queue.max_runtime = each.max_seconds or queue.max_runtime
+                if most := each.max_seconds:
+                    rule = f"queue {each.name} lets a job run for {each.max_runtime} (maxRuntime)"
+                    queue.max_runtime = MaxRuntime(most, rule)
                 if queue in parents:
                     continue
                 for namespace in each.namespaces:

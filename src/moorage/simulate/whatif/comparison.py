@@ -60,6 +60,8 @@ def _rows(outcomes: Sequence[Outcome]) -> Iterator[Row]:
         yield row("Pods that never started", never, _LESS)
     if any(failed := [len(each.failed_jobs) for each in answers]):
         yield row("Failed Jobs", failed, _LESS)
+    if any(cut := [len(each.cut_short) for each in answers]):
+        yield row("Jobs cut short", cut, _LESS)
     resources = dict.fromkeys(name for each in metrics for name in each.utilisation)
     for resource in resources:
         shares = [each.utilisation.get(resource) for each in metrics]

@@ -106,6 +106,8 @@ class Player:
             self._last_event = now
         self._changes.delete_pods()
         self._deadlines.enforce()
+        if (ending := self._simulation.engine.next_max_runtime()) is not None and ending <= now:
+            self._last_event = now
 
     def _next_time(self) -> float | None:
         engine = self._simulation.engine
@@ -117,6 +119,8 @@ class Player:
             times.append(self._table.arrivals[self._coming[0].key])
         if self._jobs:
             times.append(self._jobs[0].arrives)
+        if (ending := engine.next_max_runtime()) is not None:
+            times.append(max(ending, self._clock.now + _SHORTEST_STEP))
         if (timer := engine.next_deadline()) is not None:
             is_awaited = engine.view.pending_count and timer <= self._last_event + _LONGEST_WAIT
             if times or is_awaited or self._until is not None:

@@ -58,6 +58,13 @@ class Submitting(Simulation):
         else:
             super().delete(pod)
 
+    def cut_short(self, pod: PodInfo, why: str) -> None:
+        if job := self.submitted.get(self.stays[pod.key].job):
+            self.outcome.answers.cut_short[job.key] = why
+            self.delete(pod)
+        else:
+            super().cut_short(pod, why)
+
     def after_decision(self) -> None:
         """Only now, since a decision may still have had to evict others of a job's pods."""
         while self._broken:
@@ -70,7 +77,7 @@ class Submitting(Simulation):
             stay.is_withdrawn = not stay.node
             self._drop(self._info_in(stay))
         self._withdraw(job)
-        if self._may_return(job.key):
+        if job.key not in self.outcome.answers.cut_short and self._may_return(job.key):
             self.outcome.returned.update(keys)
             self.outcome.gone.difference_update(keys)
             self.submit(job)

@@ -26,6 +26,7 @@ def answers_report(outcome: Outcome, *, complete: bool) -> Text:
         _displaced_table("DRAINED", answers.drain, limit),
         _blocked_table(answers.drain, limit),
         columns(("FAILED JOB", "REASON", "BECAUSE"), failures, limit),
+        columns(("CUT SHORT", "BECAUSE"), list(answers.cut_short.items()), limit),
         *(_table(each, limit) for each in job_tables([Run("", outcome)])),
         _figures([outcome], ["VALUE"]) if answers.replay else Text(),
         Text("\n".join(map(printable, sentences(outcome)))),
@@ -72,6 +73,8 @@ def sentences(outcome: Outcome) -> Iterator[str]:
             yield f"Left out {jobs} that no empty cluster could hold: {first_few(names, _NAMED)}."
     if answers.failed_jobs:
         yield _failed_jobs(answers.failed_jobs)
+    if cut := list(answers.cut_short):
+        yield f"maxRuntime cut {counted(len(cut), 'job')} short: {first_few(cut, _NAMED)}."
     if answers.how_many:
         yield from _how_many(answers.how_many)
 

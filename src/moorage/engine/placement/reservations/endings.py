@@ -76,7 +76,9 @@ class Endings(Index):
         log, cluster = self._run_times.changed, self.cluster
         sources = log.since(self._position)
         self._position = log.position
-        for source in self._by_source if sources is None else sources:
+        if sources is None:
+            self._changed.update(dict.fromkeys(self._slots))
+        for source in sources or ():
             self._changed.update(dict.fromkeys(self._by_source.get(source, ())))
         while self._changed:
             if not len(self._changed) % 256:
