@@ -11,7 +11,8 @@ from bench.scenarios.traces.backlog import CASES, backlog_part, measure_growth
 from bench.scenarios.traces.baselines import easy, whatever_fits
 from bench.scenarios.traces.measure import figures_of, replay
 from bench.scenarios.traces.report import EASY, FITS, Part, trace_part
-from bench.scenarios.traces.sources import FOLDER_VARIABLE, READERS, Trace, read_trace
+from bench.scenarios.traces.sources import FOLDER_VARIABLE, READERS, TEAMS, Trace, read_trace
+from bench.scenarios.traces.teams import WAYS, share, teams_part
 
 BACKLOG = 500
 _QUICK_BACKLOG, _QUICK_JOBS = 20, 200
@@ -21,6 +22,7 @@ def run(options: Options) -> Outcome:
     first, jobs = (None, BACKLOG) if options.full else (_QUICK_JOBS, _QUICK_BACKLOG)
     if folder := os.environ.get(FOLDER_VARIABLE):
         parts = [run_trace(options, read_trace(name, Path(folder), first), 1) for name in READERS]
+        parts.append(run_teams(options, read_trace(TEAMS, Path(folder), first), WAYS, 1))
     else:
         parts = [Part(f"The public traces were not run: set {FOLDER_VARIABLE}.", [], [], None)]
     return outcome_of(options, [*parts, run_backlog(options, CASES, jobs, 1)])
@@ -35,6 +37,11 @@ def run_trace(options: Options, trace: Trace, seed: int, *, compares_cpu: bool =
         if trace.is_whole and compares_cpu:
             plain = Trial(cases_for(options.size).busy, folder / "plain").run()
     return trace_part(trace, baselines, replay(trace, folder, seed), plain)
+
+
+def run_teams(options: Options, trace: Trace, ways: Sequence[str], seed: int) -> Part:
+    folder = options.scratch / "traces" / trace.name
+    return teams_part(trace, {way: share(trace, way, folder, seed) for way in ways})
 
 
 def run_backlog(options: Options, cases: Sequence[str], jobs: int, seed: int) -> Part:

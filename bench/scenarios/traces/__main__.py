@@ -8,18 +8,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench.scenario import Options
-from bench.scenarios.traces import BACKLOG, outcome_of, run_backlog, run_trace
+from bench.scenarios.traces import BACKLOG, outcome_of, run_backlog, run_teams, run_trace
 from bench.scenarios.traces.backlog import CASES
 from bench.scenarios.traces.estimate_cost import ESTIMATE_COST, cost_part
 from bench.scenarios.traces.estimates import run_estimates
-from bench.scenarios.traces.sources import FOLDER_VARIABLE, READERS, read_trace
+from bench.scenarios.traces.sources import FOLDER_VARIABLE, READERS, TEAMS, read_trace
+from bench.scenarios.traces.teams import WAYS
 from bench.workload import SIZES
 from moorage.errors import UserError
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench.scenarios.traces", description=__doc__)
-    parser.add_argument("names", nargs="+", choices=[*READERS, "backlog", *CASES, ESTIMATE_COST])
+    parser.add_argument(
+        "names", nargs="+", choices=[*READERS, TEAMS, "backlog", *CASES, ESTIMATE_COST]
+    )
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS, help="for the teams")
     parser.add_argument(
         "--folder",
         type=Path,
@@ -41,7 +45,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error("--first and --jobs must be at least 1")
     if options.estimates is not None and not 0 < options.estimates <= 1:
         parser.error("--estimates must be above 0 and at most 1")
-    if not options.folder and READERS.keys() & options.names:
+    if not options.folder and {*READERS, TEAMS}.intersection(options.names):
         parser.error(f"give the traces' --folder, or set {FOLDER_VARIABLE}")
     return options
 
@@ -52,6 +56,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         traces = [
             read_trace(name, given.folder, given.first) for name in READERS if name in given.names
         ]
+        teams = read_trace(TEAMS, given.folder, given.first) if TEAMS in given.names else None
     except UserError as error:
         sys.exit(f"error: {error}")
     with tempfile.TemporaryDirectory() as scratch:
@@ -62,6 +67,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             else run_trace(options, trace, given.seed, compares_cpu=not given.no_cpu)
             for trace in traces
         ]
+        if teams:
+            parts.append(run_teams(options, teams, given.ways, given.seed))
         if ESTIMATE_COST in given.names:
             parts.append(cost_part())
         if cases := [case for case in CASES if {case, "backlog"}.intersection(given.names)]:

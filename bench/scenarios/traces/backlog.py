@@ -13,7 +13,7 @@ GROWTH = 10
 _MOST_GROWTH = 15
 _SIZES = {"pods": (1, 1, 2, 4, 8), "gangs": (12, 16, 16, 24, 32)}
 # The plugins and actions that Volcano's Helm chart installs.
-_CHART = {
+CHART = {
     "actions": "enqueue, allocate, backfill",
     "tiers": [
         {
@@ -32,7 +32,7 @@ _CHART = {
         },
     ],
 }
-_CONFIGS = {"default": None, "volcano": _CHART}
+_CONFIGS = {"default": None, "volcano": CHART}
 CASES = [f"{shape}-{config}" for config in _CONFIGS for shape in _SIZES]
 
 

@@ -1,5 +1,6 @@
 """One replay by the real command, and the check of what it printed."""
 
+import csv
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from typing import Any
 from bench.scenarios.simulate.measure import run_simulate
 from bench.scenarios.traces.sources import Trace
 
-_SLACK = 0.002  # times are printed to the millisecond
+SLACK = 0.002  # times are printed to the millisecond
 _SHORTEST_RUN = 10
 
 
@@ -60,10 +61,11 @@ def waits_in(trace: Trace, printed: dict[str, Any]) -> list[float]:
     return [start - (job.submitted - zero) for job, start in starts if start is not None]
 
 
-def violations(trace: Trace, printed: dict[str, Any]) -> Iterator[str]:
-    """No job has a priority, so none has a reason to be evicted."""
+def violations(trace: Trace, printed: dict[str, Any], *, may_evict: bool = False) -> Iterator[str]:
+    """No job has a priority, so without quotas none has a reason to be evicted."""
     zero, pods = trace.jobs[0].submitted, printed["replay"]["pods"]
-    yield from (f"{each['pod']} was evicted" for each in printed["evictions"])
+    if not may_evict:
+        yield from (f"{each['pod']} was evicted" for each in printed["evictions"])
     changes = []
     for job in trace.jobs:
         parts = {f"{job.team}/{job.name}-{n}": part for n, part in enumerate(trace.parts(job))}
@@ -75,12 +77,12 @@ def violations(trace: Trace, printed: dict[str, Any]) -> Iterator[str]:
             yield f"{job.name} started in part"
         elif start is None or end is None:
             yield f"{job.name} never ran to its end"
-        elif start < job.submitted - zero - _SLACK or abs(end - start - job.duration) > _SLACK:
+        elif start < job.submitted - zero - SLACK or abs(end - start - job.duration) > SLACK:
             yield f"{job.name} ran from {start} to {end}, which its history does not allow"
         elif job.duration:
             for key, part in parts.items():
                 node = printed["placements"][key]
-                changes += [(start, part, node), (end - _SLACK, -part, node)]
+                changes += [(start, part, node), (end - SLACK, -part, node)]
     used = Counter[str]()
     for time, change, node in sorted(changes):
         used[node] += change
@@ -94,8 +96,10 @@ def write_inputs(trace: Trace, folder: Path) -> list[str]:
     if trace.swf:
         (folder / "jobs.swf").write_text(trace.swf)
         return [str(folder / "jobs.swf")]
-    rows = (",".join("" if cell is None else str(cell) for cell in job) for job in trace.jobs)
-    (folder / "jobs.csv").write_text("\n".join(["name,team,submitted,duration,gpus,limit", *rows]))
+    with (folder / "jobs.csv").open("w", newline="") as file:
+        header = ("name", "team", "submitted", "duration", "gpus", "limit", "queue")
+        rows = ((*job, job.team if trace.has_queues else "") for job in trace.jobs)
+        csv.writer(file).writerows([header, *rows])
     status = {"capacity": {"cpu": 96, "memory": "1Ti", "nvidia.com/gpu": trace.node_size}}
     nodes = [{"metadata": {"name": f"node-{n}"}, "status": status} for n in range(trace.nodes)]
     listed = {"apiVersion": "v1", "kind": "NodeList", "items": nodes}

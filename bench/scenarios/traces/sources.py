@@ -12,6 +12,7 @@ from typing import NamedTuple
 from moorage.errors import UserError
 
 FOLDER_VARIABLE = "MOORAGE_TRACES"
+TEAMS = "teams"
 
 
 class Job(NamedTuple):
@@ -32,6 +33,7 @@ class Trace:
     jobs: list[Job]  # in order of submission
     swf: str = ""  # the text that the command is given; without one it gets a CSV file and nodes
     is_whole: bool = True
+    has_queues: bool = False  # under a Volcano conf, one for each team
 
     def parts(self, job: Job) -> list[int]:
         """The sizes of its pods."""
@@ -71,13 +73,23 @@ def _venus(folder: Path, first: int | None) -> Trace:
 
 
 def _itp(cluster: str, nodes: int, folder: Path, first: int | None) -> Trace:
+    jobs = _in_order(_itp_jobs(folder, cluster, "default"))
+    return Trace(f"itp{cluster}", nodes, 8, 16, jobs[:first], is_whole=first is None)
+
+
+def _teams(folder: Path, first: int | None) -> Trace:
+    """Its nodes follow from the teams' quotas."""
+    jobs = [job for n in range(1, 11) for job in _itp_jobs(folder, f"{n:02}", f"team-{n:02}")]
+    return Trace(TEAMS, 0, 8, 8, _in_order(jobs)[:first], is_whole=first is None, has_queues=True)
+
+
+def _itp_jobs(folder: Path, cluster: str, team: str) -> list[Job]:
     with tarfile.open(folder / "itp" / "raw-traces.tar.gz") as archive:
         file = archive.extractfile(f"cluster{cluster}.csv")
         assert file is not None
         rows = list(csv.DictReader(io.TextIOWrapper(file)))
     columns = ("submission_time", "duration", "num_gpu")
-    jobs = [Job(row["job_id"], "default", *(int(row[c]) for c in columns)) for row in rows]
-    return Trace(f"itp{cluster}", nodes, 8, 16, _in_order(jobs)[:first], is_whole=first is None)
+    return [Job(row["job_id"], team, *(int(row[c]) for c in columns)) for row in rows]
 
 
 def _in_order(jobs: list[Job]) -> list[Job]:
@@ -94,7 +106,7 @@ READERS: dict[str, Callable[[Path, int | None], Trace]] = {
 
 def read_trace(name: str, folder: Path, first: int | None = None) -> Trace:
     try:
-        return READERS[name](folder, first)
+        return (_teams if name == TEAMS else READERS[name])(folder, first)
     except OSError as error:
         fix = "name the folder that holds kth-sp2, helios-venus and itp"
         raise UserError(f"{error.filename}: {error.strerror}; {fix}") from None
