@@ -95,7 +95,8 @@ class DefaultPreemption(Preemption):
         has_quota = any(each.headroom(pod) for each in fit_error.preemptor.profile.quota_sources)
         for policy in policies:
             coverage = Coverage(self, fit_error.preemptor, policy)
-            result = self._planned(coverage, fit_error) if has_quota else PostFilterResult()
+            is_planned = has_quota or policy.is_in_a_queue
+            result = self._planned(coverage, fit_error) if is_planned else PostFilterResult()
             result = result if result.candidates else self._search(coverage, fit_error, resolvable)
             if result.candidates:
                 break

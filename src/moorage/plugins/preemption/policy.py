@@ -22,6 +22,7 @@ class VictimPolicy:
     action = ""  # see `Evict.action`
     by_namespace = False  # whether `covers` reads the class's namespace
     checks_ownership = True  # whether the search must leave out other schedulers' pods
+    is_in_a_queue = False  # then the least lost work decides, even where no limit applies
     takes_siblings = False  # whether it may evict members of the pod's own gang
     index: VictimIndex | None = None  # if it sorts pods into classes in its own way
     nomination_priority: int | None = None  # this and the next go into `Grounds`

@@ -17,7 +17,7 @@ from moorage.plugins.queues.tree import Queue
 class WithinQueue(VictimPolicy):
     """Priority counts only inside a queue, since any team can give its pods a high one."""
 
-    by_namespace = True
+    by_namespace = is_in_a_queue = True
 
     def __init__(self, pod: PodInfo, ledger: QueueLedger, queue: Queue) -> None:
         super().__init__(pod)
@@ -43,7 +43,7 @@ class WithinQueue(VictimPolicy):
 class Reclaim(VictimPolicy):
     """A pod within a quota may evict those that borrow it, whatever their priority."""
 
-    by_namespace = True
+    by_namespace = is_in_a_queue = True
     # Otherwise a victim's replacement of higher priority would take the room back, for ever.
     nomination_priority = HIGHEST_USER_PRIORITY
     needs_entitlement = True
