@@ -100,6 +100,7 @@ def load_scenario(
     more: Callable[[Sequence[Manifest]], Iterable[Manifest]] = lambda _: (),
     traces: Sequence[Trace] = (),
     volcano_name: str = "",
+    has_queues: bool = False,
 ) -> Scenario:
     """Raise one `UserError` with every fault found, those already in `findings` included.
 
@@ -143,7 +144,7 @@ def load_scenario(
     for pod in pods:
         if pod.spec.node_name and pod.spec.node_name not in nodes:
             findings.note("pods are bound to nodes that the input lacks", pod.spec.node_name)
-    submissions = submit(world, traces, volcano_name)
+    submissions = submit(world, traces, volcano_name, has_queues=has_queues)
     objects = {kind: list(by_key.values()) for kind, by_key in world.objects.items()}
     garden = [each for each in accepted if each.kind in GARDEN_KINDS]
     start = snapshots.playback.start if snapshots.playback else max(start, snapshots.taken_at or 0)

@@ -171,6 +171,7 @@ def simulate(
         more=new_nodes.manifests,
         traces=traces,
         volcano_name=volcano.scheduler_names[0] if volcano else "",
+        has_queues=bool(configuration.scheduler.queues),
     )
     saved = scenario.pods, scenario.settled, scenario.playback
     leave_others_pods(engine, configuration.scheduler, *saved, findings)

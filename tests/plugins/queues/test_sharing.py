@@ -209,3 +209,21 @@ def test_a_running_pod_cannot_escape_its_limit_by_a_label():
     world = QueueWorld(*gpu_nodes(1), queues=queues)
     world.submit(*gpu_pods("a", 1, prefix="-old", nodeName="n0", labels={QUEUE_LABEL: "b"}))
     assert "at its limit" in world.submit(*gpu_pods("a", 1))["a-0"]
+
+
+def test_a_single_pod_reclaims_where_the_least_work_is_lost():
+    world = two_teams(*gpu_pods("a", 1, 8, prefix="-old"), a=0)
+    world.until(HOUR)
+    world.submit(*gpu_pods("a", 8, prefix="-young"))
+    world.until(HOUR + 60)
+    world.submit(*gpu_pods("b", 1, 8))
+    assert sorted(world.evicted) == [f"a-young-{n}" for n in range(8)]
+
+
+def test_the_jobs_that_a_quota_covers_are_the_last_to_go():
+    world = two_teams(*gpu_pods("a", 8, prefix="-own"))
+    world.until(60)
+    world.submit(*gpu_pods("a", 1, 8, prefix="-borrower"))
+    world.until(HOUR)
+    world.submit(*gpu_pods("b", 1))
+    assert world.evicted == ["a-borrower-0"]

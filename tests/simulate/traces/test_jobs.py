@@ -127,6 +127,13 @@ def test_queues_limit_their_jobs():
     assert findings.notes == ["queues that the input lacks are given a weight of 1: other"]
 
 
+def test_a_jobs_queue_is_one_of_the_configurations():
+    queues = [{"name": n, "namespaces": ["t"], "limit": {"nvidia.com/gpu": 1}} for n in "qr"]
+    text = f"{COLUMNS},team,queue\na,0,9,1,t,q\nb,0,9,1,t,q\nc,0,9,1,t,r"
+    outcome = replay(text, gpu_nodes(1), {"queues": queues})
+    assert times(outcome) == {"a": (0, 0, 9), "b": (0, 9, 18), "c": (0, 0, 9)}
+
+
 def test_jobs_and_teams_with_like_names_stay_apart():
     rows = ["x,0,1,1,A", "x,0,1,1,A", "x,0,1,1,a", "研究,0,1,1,视觉", "研究,0,1,1,语音"]
     outcome = replay("\n".join([f"{COLUMNS},team", *rows]), gpu_nodes(1))

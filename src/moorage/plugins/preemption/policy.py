@@ -45,6 +45,10 @@ class VictimPolicy:
     def covers(self, victim_class: VictimClass) -> bool:
         return victim_class.priority < self.pod.shape.priority
 
+    def priority_of(self, victim: PodInfo) -> int:
+        """What it counts as when plans are compared. At least that of its class."""
+        return self.class_of(victim.shape).priority
+
     def turn_to(self, member: PodInfo, rest: Amounts) -> None:
         """From now on `limit` is for this member of the gang. Those after it request `rest`."""
 

@@ -46,8 +46,8 @@ class PolicyVictims(Victims):
         takers = self._takers[pod] = [each for each in self._coverages if each.may_take(pod)]
         if not takers:
             return None
-        victim_class = takers[0].policy.class_of(pod.shape)
-        return Standing(victim_class.priority, self._budgets.covering(pod), victim_class)
+        policy, budgets = takers[0].policy, self._budgets.covering(pod)
+        return Standing(policy.priority_of(pod), budgets, policy.class_of(pod.shape))
 
     def has_any(self, member: PodInfo, rest: Amounts) -> bool:
         for coverage in self._coverages:

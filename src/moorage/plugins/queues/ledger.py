@@ -154,6 +154,10 @@ class QueueLedger(QuotaTree):
             amounts = self._tree.charge(shape.requests, place.pool)
             self._add(queue, amounts, sign, is_leaving=shape.terminating)
             add_count(queue.namespaces, shape.namespace, sign)
+            if sign > 0:
+                queue.pods[pod.uid] = pod
+            else:
+                queue.pods.pop(pod.uid, None)
 
     def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
         queue = None if self._is_outdated or pod.shape.terminating else self.quota_of(pod.shape)
@@ -230,7 +234,7 @@ class QueueLedger(QuotaTree):
         with self.cluster.time_limit.excused():
             self._integrate()
             for queue in self._tree.queues.values():
-                queue.allocated, queue.releasing, queue.namespaces = {}, {}, {}
+                queue.allocated, queue.releasing, queue.namespaces, queue.pods = {}, {}, {}, {}
             for row in self.cluster.rows.values():
                 self._count_row(row, 1)
             for pod, amounts in self._devices.charges():

@@ -10,8 +10,10 @@ from moorage.engine.framework.victims import Unit
 from moorage.plugins.preemption.policy import VictimPolicy, without_broken_cores
 from moorage.plugins.preemption.victim_index import VictimClass
 from moorage.plugins.queues.ledger import QueueLedger
-from moorage.plugins.queues.shares import Claim, borrows, claims_of, is_safe, owes
+from moorage.plugins.queues.shares import Claim, borrows, claims_of, filling_quota, is_safe, owes
 from moorage.plugins.queues.tree import Queue
+
+_ABOVE_EVERY_PRIORITY = 2**32
 
 
 class WithinQueue(VictimPolicy):
@@ -54,6 +56,7 @@ class Reclaim(VictimPolicy):
         """`rest` is what the other members of its gang request."""
         super().__init__(pod)
         self._ledger, self._member, self._rest, self._claims = ledger, pod, rest, claims
+        self._covered: dict[Queue, set[str]] = {}
         self._borrowers: dict[str, list[Queue]] = {}  # by namespace
         for queue in borrowers(ledger, claims):
             for namespace in queue.namespaces:
@@ -65,6 +68,14 @@ class Reclaim(VictimPolicy):
 
     def covers(self, victim_class: VictimClass) -> bool:
         return victim_class.namespace in self._borrowers
+
+    def priority_of(self, victim: PodInfo) -> int:
+        """A job that its queue's quota covers goes only if the jobs beyond it would not do."""
+        queue = self._ledger.quota_of(victim.shape)
+        if queue and queue not in self._covered:
+            self._covered[queue] = filling_quota(self._ledger, queue)
+        is_covered = queue is not None and victim.uid in self._covered[queue]
+        return victim.shape.priority + is_covered * _ABOVE_EVERY_PRIORITY
 
     def turn_to(self, member: PodInfo, rest: Amounts) -> None:
         self._member, self._rest = member, rest

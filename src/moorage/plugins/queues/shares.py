@@ -1,13 +1,15 @@
 """Who is within their quota, and who borrows. One test says both, so no two queues take turns."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from moorage.api.amounts import sum_of
 from moorage.api.requests import Amounts
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.quotas.tree import exceeds
+from moorage.plugins.preemption.units import importance
 from moorage.plugins.queues.ledger import QueueLedger
+from moorage.plugins.queues.settings import resource_of
 from moorage.plugins.queues.tree import Queue
 
 
@@ -59,6 +61,26 @@ def is_safe(ledger: QueueLedger, queue: Queue, has: Mapping[str, int], pod: PodI
     pool, taken = ledger.pool_of(ledger.cluster.pod_rows.get(pod.uid)), ledger.freed_by(pod)
     names = [ledger.tree.quota_name(name, pool) for name in queue.judged if name in taken]
     return bool(names) and not borrows(queue, has, names)
+
+
+def filling_quota(ledger: QueueLedger, queue: Queue) -> set[str]:
+    """The UIDs of the jobs that its quota covers: the most important, and then the oldest."""
+    jobs: dict[Hashable, list[PodInfo]] = {}
+    for pod in sorted(queue.pods.values(), key=_seniority) if queue.judged else ():
+        if not ledger.cluster.is_leaving(pod):
+            jobs.setdefault(pod.shape.gang or pod.uid, []).append(pod)
+    left, covered = dict(queue.guaranteed), set[str]()
+    for pods in jobs.values():
+        taken = sum_of(map(ledger.freed_by, pods))
+        names = [n for n in taken.keys() - queue.outside_quotas if resource_of(n) in queue.judged]
+        if names and all(taken[name] <= left.get(name, 0) for name in names):
+            left |= {name: left.get(name, 0) - taken[name] for name in names}
+            covered.update(pod.uid for pod in pods)
+    return covered
+
+
+def _seniority(pod: PodInfo) -> tuple[object, ...]:
+    return importance(pod), pod.pod.metadata.creation_timestamp or "", pod.key
 
 
 def owes(claim: Claim, queue: Queue) -> bool:

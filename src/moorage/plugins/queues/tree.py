@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from moorage.api import selectors
 from moorage.api.requests import PODS, Amounts
+from moorage.engine.cache.shape import PodInfo
 from moorage.engine.placement.run_times import MaxRuntime
 from moorage.engine.quotas.tree import Quota
 from moorage.plugins.queues.settings import (
@@ -29,6 +30,7 @@ class Queue(Quota):
     min_runtime: float = 0.0
     max_runtime: MaxRuntime | None = None
     namespaces: dict[str, int] = field(default_factory=dict)  # how many placed pods each has in it
+    pods: dict[str, PodInfo] = field(default_factory=dict)  # those, by UID
 
     def __repr__(self) -> str:
         return f"queue {self.name}"

@@ -15,6 +15,7 @@ from moorage.api.pod_group import (
 from moorage.api.quantity import ResourceList
 from moorage.api.scheduling import NativeGroup
 from moorage.api.volcano import QUEUE
+from moorage.plugins.queues.settings import QUEUE_LABEL
 from moorage.simulate.manifests import Manifest
 from moorage.simulate.world import World
 
@@ -30,12 +31,22 @@ class Marks(NamedTuple):
 
 
 class Gangs:
-    def __init__(self, world: World, *, by_volcano: bool) -> None:
+    def __init__(self, world: World, *, by_volcano: bool, has_queues: bool) -> None:
         self._world = world
+        self._has_queues = has_queues and not by_volcano
         self._by_volcano = by_volcano
         self._native = next((kind for kind in world.kinds if kind.model is NativeGroup), None)
 
     def add(
+        self, meta: ObjectMeta, size: int, needs: ResourceList, queue: str, priority_class: str
+    ) -> Marks:
+        """Where the configuration declares queues, the job's is one of those."""
+        if not (queue and self._has_queues):
+            return self._group(meta, size, needs, queue, priority_class)
+        marks = self._group(meta, size, needs, "", priority_class)
+        return marks._replace(labels=marks.labels | {QUEUE_LABEL: queue})
+
+    def _group(
         self, meta: ObjectMeta, size: int, needs: ResourceList, queue: str, priority_class: str
     ) -> Marks:
         world, key = self._world, f"{meta.namespace}/{meta.name}"
@@ -69,5 +80,5 @@ class Gangs:
             world.add(Manifest(QUEUE, {"metadata": {"name": queue}, "spec": {"weight": 1}}, ""))
             world.findings.note("queues that the input lacks are given a weight of 1", queue)
         else:
-            world.findings.note("queues have no effect without Volcano's Queues or conf", queue)
+            world.findings.note("queues have no effect unless the configuration has some", queue)
         return self._by_volcano

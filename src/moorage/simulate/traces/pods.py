@@ -24,7 +24,9 @@ from moorage.simulate.world import MAX_PODS, World
 _LONGEST_NAME = 48  # with its suffixes, it must fit in a label
 
 
-def submit(world: World, traces: Sequence[Trace], volcano_name: str) -> Submissions:
+def submit(
+    world: World, traces: Sequence[Trace], volcano_name: str, *, has_queues: bool
+) -> Submissions:
     """Add their namespaces and PodGroups to the world. The first job arrives at zero."""
     if not traces:
         return Submissions()
@@ -35,7 +37,7 @@ def submit(world: World, traces: Sequence[Trace], volcano_name: str) -> Submissi
         is_dated: min(job.submitted for t in traces if t.is_dated is is_dated for job in t.jobs)
         for is_dated in {trace.is_dated for trace in traces}
     }
-    maker = _Maker(world, volcano_name)
+    maker = _Maker(world, volcano_name, has_queues)
     jobs = [(job.submitted - zero[t.is_dated], t.source, job) for t in traces for job in t.jobs]
     for arrives, source, job in sorted(jobs, key=lambda entry: entry[0]):
         maker.add(job, source, arrives)
@@ -60,13 +62,13 @@ class _Names:
 
 
 class _Maker:
-    def __init__(self, world: World, volcano_name: str) -> None:
+    def __init__(self, world: World, volcano_name: str, has_queues: bool) -> None:
         self.made: list[Submission] = []
         self.too_large: dict[str, str] = {}
         self._world = world
         self._volcano_name = volcano_name
         self._sizes = Sizes(world.objects[NODE].values(), world.pods.values())
-        self._gangs = Gangs(world, by_volcano=bool(volcano_name))
+        self._gangs = Gangs(world, by_volcano=bool(volcano_name), has_queues=has_queues)
         self._room = MAX_PODS - len(world.pods)
         groups = (key for k, own in world.objects.items() if k.name == "PodGroup" for key in own)
         self._jobs = _Names([*groups, *(key.rpartition("-")[0] for key in world.pods)])
