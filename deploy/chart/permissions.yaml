@@ -83,6 +83,16 @@ queues:
   - {verbs: update, group: scheduling.volcano.sh, resource: podgroups}
   - {verbs: create, group: scheduling.volcano.sh, resource: queues}
   - {verbs: update, group: scheduling.volcano.sh, resource: queues/status}
+ownQueues:
+- rules:
+  - {verbs: list watch, resource: namespaces}
+- unless: [shadow.enabled=true]
+  rules:
+  - {verbs: delete, resource: pods}
+recentUse:
+- rules:
+  - {verbs: create get patch, namespace: $leaseNamespace, resource: configmaps, name: $leaseName-queue-usage}
+pluginsWithQueues: [OwnerGangs]
 defaultPlugins: [VolumeRestrictions, NodeVolumeLimits, VolumeBinding, VolumeZone, PodTopologySpread, InterPodAffinity, DynamicResources, DefaultPreemption, Coscheduling, CapacityScheduling, VolcanoJobs,
   GangScheduling, Reservations]
 plugins:

@@ -16,6 +16,13 @@ config: {}
 # A ConfigMap whose key moorage.yaml is read at install and upgrade. `config` is laid over it.
 configFrom: ""
 
+# Teams' shares, as in scheduler.queues. Running pods take up a change to these two. For example:
+#   - {name: research, namespaces: [research], quota: {nvidia.com/gpu: 32}}
+queues: []
+# Nodes by their labels, for amounts such as nvidia.com/gpu@h100. For example:
+#   h100: nvidia.com/gpu.product=NVIDIA-H100-80GB-HBM3
+nodePools: {}
+
 # Python plugins, as name: source. Try --set-file plugins.spot=plugins/spot.py
 plugins: {}
 # ConfigMaps whose .py keys are plugins too.

@@ -16,6 +16,7 @@ from moorage.config.election import leaders_work
 from moorage.config.engine import ConfiguredEngine, build_engine
 from moorage.config.model import Configuration, SchedulerSettings
 from moorage.config.plugins import check_deadline
+from moorage.config.reload import ConfigurationFile
 from moorage.config.volcano import VolcanoSettings
 from moorage.controllers.context import Queueing, build_controllers
 from moorage.controllers.katalyst.heartbeat import Heartbeat
@@ -27,12 +28,13 @@ from moorage.runtime import logs, process
 from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.event_api import EventApi
 from moorage.runtime.manager import Manager
+from moorage.scheduler.conf_watch import ConfWatch, reload_gauge
 from moorage.scheduler.custom import CustomPlugins
 from moorage.scheduler.explaining.route import ExplainRoute
 from moorage.scheduler.group_conditions import add_group_conditions
 from moorage.scheduler.rights import require_rights
 from moorage.scheduler.scheduler import Scheduler
-from moorage.scheduler.volcano.conf_watch import ConfWatch
+from moorage.scheduler.use_keeper import UseKeeper
 from moorage.scheduler.volcano.usage import UsageCollector
 from moorage.scheduler.volcano_setup import add_volcano_components
 from moorage.shadow.build import build_comparer
@@ -41,10 +43,15 @@ from moorage.shadow.live import Shadow
 from moorage.shadow.shoots import ShootShadow
 
 
-def run(configuration: Configuration, component: str = "moorage") -> None:
-    """Run until told to stop. `component` is the program's name in User-Agents and events."""
+def run(
+    configuration: Configuration, component: str = "moorage", file: ConfigurationFile | None = None
+) -> None:
+    """Run until told to stop. `component` is the program's name in User-Agents and events.
+
+    Edits of the queues in `file` apply as it runs.
+    """
     logs.configure(configuration.logging)
-    process.run(partial(build, configuration, component))
+    process.run(partial(build, configuration, component, file))
 
 
 def build_manager(
@@ -66,7 +73,9 @@ def build_manager(
     )
 
 
-def add_scheduler(manager: Manager, configuration: Configuration) -> Scheduler:
+def add_scheduler(
+    manager: Manager, configuration: Configuration, file: ConfigurationFile | None = None
+) -> Scheduler:
     settings = configuration.scheduler
     engine = build_engine(settings, clock=time.monotonic, features=manager.features)
     scheduler = Scheduler(
@@ -89,6 +98,8 @@ def add_scheduler(manager: Manager, configuration: Configuration) -> Scheduler:
     engine.cluster.shared(Handle).on_notice = lambda text: structlog.get_logger().warning(text)
     if engine.cluster.shared(Runners).all():
         check_deadline(configuration)
+    _follow_files(manager, engine, settings, file, scheduler.wake)
+    _keep_recent_use(manager, engine, configuration, scheduler.wake)
     if custom := _feed_plugins(manager, engine, settings, scheduler.wake):
         scheduler.reporter.on_bound.append(custom.bound)
     if settings.volcano is not None:
@@ -96,7 +107,9 @@ def add_scheduler(manager: Manager, configuration: Configuration) -> Scheduler:
     return scheduler
 
 
-def add_shadow(manager: Manager, configuration: Configuration) -> None:
+def add_shadow(
+    manager: Manager, configuration: Configuration, file: ConfigurationFile | None = None
+) -> None:
     """In place of `add_scheduler`."""
     record = Journal(manager, configuration.shadow.report).record
     for choice in chosen_controllers(configuration):
@@ -108,6 +121,8 @@ def add_shadow(manager: Manager, configuration: Configuration) -> None:
         structlog.get_logger().warning("A shadow asks no extender; expect differences from that")
     comparer, engine = build_comparer(configuration, record, features=manager.features)
     manager.add("the shadow", Shadow(manager, comparer))
+    _follow_files(manager, engine, configuration.scheduler, file, wake=lambda: None)
+    _keep_recent_use(manager, engine, configuration, wake=lambda: None)
     _feed_plugins(manager, engine, configuration.scheduler, wake=lambda: None)
 
 
@@ -117,9 +132,8 @@ def _feed_plugins(
     settings: SchedulerSettings,
     wake: Callable[[], None],
 ) -> CustomPlugins | None:
-    """Bring the engine what informers do not: fetched data, the conf and nodes' usage."""
+    """Bring the engine what informers do not: fetched data and nodes' usage."""
     if settings.volcano is not None:
-        _follow_conf(manager, engine, settings.volcano.conf_file, wake)
         usage = UsageCollector(engine.cluster, manager.client, engine.metrics, wake)
         manager.add("the usage collector", usage)
     elif not engine.cluster.shared(Runners).all():
@@ -129,14 +143,34 @@ def _feed_plugins(
     return custom
 
 
-def _follow_conf(
-    manager: Manager, engine: ConfiguredEngine, file: str, wake: Callable[[], None]
+def _follow_files(
+    manager: Manager,
+    engine: ConfiguredEngine,
+    settings: SchedulerSettings,
+    file: ConfigurationFile | None,
+    wake: Callable[[], None],
 ) -> None:
     for warning in engine.conf_warnings:
         structlog.get_logger().warning(warning)
-    if file:
-        watch = ConfWatch(Path(file), engine.cluster.shared(EngineLock), engine.reload_file, wake)
+    lock, gauge = engine.cluster.shared(EngineLock), reload_gauge(manager.registry)
+    if settings.volcano and settings.volcano.conf_file:
+        watch = ConfWatch(Path(settings.volcano.conf_file), lock, engine.reload_file, wake, gauge)
         manager.add("the conf's reload", watch)
+    if file:
+        watch = ConfWatch(file.path, lock, lambda _: file.reload(engine.cluster), wake, gauge)
+        manager.add("the configuration's reload", watch)
+
+
+def _keep_recent_use(
+    manager: Manager,
+    engine: ConfiguredEngine,
+    configuration: Configuration,
+    wake: Callable[[], None],
+) -> None:
+    if configuration.scheduler.queues:
+        keeper = UseKeeper(manager.client, engine.cluster, configuration.leader_election, wake)
+        manager.before_leading.append(keeper.restore)
+        manager.add("the store of recent use", keeper)
 
 
 def add_controllers(manager: Manager, configuration: Configuration) -> None:
@@ -168,18 +202,22 @@ def check_has_work(configuration: Configuration) -> None:
         )
 
 
-def build(configuration: Configuration, component: str = "moorage") -> Manager:
+def build(
+    configuration: Configuration, component: str = "moorage", file: ConfigurationFile | None = None
+) -> Manager:
     """A manager that, once connected, gets every component that the configuration asks for."""
     check_has_work(configuration)
     configuration = with_plugins_for_controllers(configuration)
     manager = build_manager(configuration, component)
-    manager.once_connected.append(partial(add_components, manager, configuration))
+    manager.once_connected.append(partial(add_components, manager, configuration, file))
     return manager
 
 
-def add_components(manager: Manager, configuration: Configuration) -> None:
+def add_components(
+    manager: Manager, configuration: Configuration, file: ConfigurationFile | None = None
+) -> None:
     if configuration.shadow.enabled:
-        add_shadow(manager, configuration)
+        add_shadow(manager, configuration, file)
     elif configuration.scheduler.enabled:
-        add_scheduler(manager, configuration)
+        add_scheduler(manager, configuration, file)
     add_controllers(manager, configuration)

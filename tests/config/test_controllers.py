@@ -65,7 +65,7 @@ def test_a_process_with_nothing_to_do_is_refused():
 def run_with(monkeypatch):
     def run(*flags):
         started = []
-        monkeypatch.setattr(app, "run", started.append)
+        monkeypatch.setattr(app, "run", lambda settings, file: started.append(settings))
         CliRunner().invoke(cli.app, ["run", *flags], catch_exceptions=False)
         return started[0]
 

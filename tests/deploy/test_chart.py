@@ -11,11 +11,13 @@ from moorage import __version__
 from moorage.config.load import parse_configuration
 from moorage.config.model import Configuration
 from moorage.crds import FAMILIES
+from moorage.plugins.queues.settings import QueueSettings
 from tests.docs.examples import find_examples
 from tests.support.helm import CHART, Helm, HelmFailed, configuration_in, of_kind, only
 
 SCHEMA = json.loads((CHART / "values.schema.json").read_text())["properties"]
 PAGE = (CHART.parents[1] / "docs" / "install.md").read_text()
+TEAM = {"name": "a", "namespaces": ["a"]}
 ODD_TEXT = "{{ .Release.Name }} <no value> \"a\": 'b' # $HOME \\n é🙂\t\r\n---\nkind: Secret\n\n"
 
 
@@ -48,6 +50,23 @@ def test_the_chart_keeps_up_with_the_program():
     assert SCHEMA["config"]["properties"].keys() == {f.encode_name for f in fields(Configuration)}
 
 
+def test_only_the_first_queue_and_the_last_replace_the_pods(helm):
+    (example,) = (each for each in find_examples(PAGE) if each.file == "queues.yaml")
+    shown = yaml.safe_load(example.body)
+    large = {"queues": [TEAM | {"weight": 1000000, "quota": {"memory": 2**40}}]}
+    halved = large | {"config": {"scheduler": {"usageHalfLife": "84h"}}}
+    other = large | {"config": {"scheduler": {"maxBackoff": "20s"}}}
+    releases = helm.render_each([shown, large, halved, other, {}])
+    checksums = [pod_of(each)["metadata"]["annotations"]["checksum/config"] for each in releases]
+    assert [each == checksums[0] for each in checksums] == [True, True, True, False, False]
+    for values, manifests in zip((shown, large), releases, strict=False):
+        written = yaml.safe_load(configuration_in(manifests))
+        assert written["scheduler"] == values
+        parse_configuration(written, "the chart")
+    keys = SCHEMA["queues"]["items"]["properties"].keys()
+    assert keys == {each.encode_name for each in fields(QueueSettings)}
+
+
 def test_each_value_has_a_default_a_schema_and_a_place_on_the_page():
     defaults = yaml.safe_load((CHART / "values.yaml").read_text())
     assert defaults.keys() == SCHEMA.keys() - {"global"}
@@ -60,6 +79,9 @@ def test_each_value_has_a_default_a_schema_and_a_place_on_the_page():
         ({"replica": 3}, "replica"),
         ({"image": {"pullpolicy": "Never"}}, "pullpolicy"),
         ({"config": {"schedular": {}}}, "schedular"),
+        ({"queues": [{"name": "a", "qouta": {}}]}, "qouta"),
+        ({"nodePools": {"p": {"model": "h100"}}}, "model"),
+        ({"queues": [TEAM], "config": {"scheduler": {"queues": [TEAM]}}}, "keep only one"),
         ({"crds": ["volcanoo"]}, "scheduler-plugins"),
         ({"plugins": {"spot.py": ""}}, "spot.py"),
         ({"config": {"kind": "KubeSchedulerConfiguration"}}, "moorage config convert"),

@@ -15,6 +15,7 @@ from tests.support.helm import CHART, configuration_in, of_kind
 PROMETHEUS = {"prometheus": {"address": "http://127.0.0.1:9090"}}
 ADAPTOR = {"conf": {"metrics": {"type": "prometheus_adaptor"}}}
 ALL_OFF = {name: {"enabled": False} for name in DEFAULT_WEIGHTS if name != "PrioritySort"}
+TEAMS = [{"name": "a", "namespaces": ["a"]}]
 EVERYTHING = {
     "scheduler": {"volcano": {}},
     "controllers": {"run": list(CONTROLLERS), "scope": "all"},
@@ -66,6 +67,9 @@ CONFIGURATIONS = {
             {"schedulerName": "other", "plugins": ALL_OFF | {"InterPodAffinity": {}}},
         ]
     ),
+    "own queues": scheduler(queues=TEAMS),
+    "own queues and no plugin": scheduler(queues=TEAMS, profiles=[{"plugins": ALL_OFF}]),
+    "a shadow of own queues": scheduler(queues=TEAMS) | {"shadow": {"enabled": True}},
     "queues beside a profile": scheduler(volcano={}),
     "queues alone": scheduler(volcano={"schedulerNames": ["moorage"]}),
     "usage from the adaptor": scheduler(volcano=ADAPTOR),

@@ -53,7 +53,7 @@ def test_gardener_takes_the_flags(tmp_path, monkeypatch):
 
 def test_run_takes_the_flags(monkeypatch):
     started = []
-    monkeypatch.setattr(app, "run", started.append)
+    monkeypatch.setattr(app, "run", lambda settings, file: started.append(settings))
     for more in ([], ["--shadow-scheduler-name=x", "--shadow-report=f"]):
         CliRunner().invoke(cli, ["run", "--shadow", *more], catch_exceptions=False)
     assert [each.shadow for each in started] == [

@@ -6,10 +6,12 @@ from typing import Any
 import msgspec
 import yaml
 
+from moorage.config.load import WITH_QUEUES
 from moorage.controllers.registry import CONTROLLERS, choice_of
 from moorage.controllers.settings import ControllersSettings
 from moorage.permissions.process import for_events
 from moorage.permissions.rules import READS
+from moorage.plugins.queues.stored_use import config_map_name
 from moorage.plugins.registry import DEFAULT_WEIGHTS, PLUGINS
 from tools.permissions import components
 from tools.permissions.components import Case, Component, Condition, Grant
@@ -26,6 +28,7 @@ _MARKERS = {
     "marked.group": "$args.allowedGroups",
     "marked-namespace": "$leaseNamespace",
     "marked-name": "$leaseName",
+    config_map_name("marked-name"): config_map_name("$leaseName"),
 }
 _LISTS = {
     "resources": "marked-resource.v1.marked-resources-group",
@@ -43,6 +46,9 @@ def table() -> str:
         "authorizedPort": _written(components.AUTHORIZED_PORT.cases()),
         "scheduler": _written(always),
         "queues": _written(_beyond(always, components.QUEUES.cases())),
+        "ownQueues": _written(_beyond(always, components.OWN_QUEUES.cases())),
+        "recentUse": _written(components.RECENT_USE.cases(_LEASE)),
+        "pluginsWithQueues": list(WITH_QUEUES),
         "defaultPlugins": [name for name in DEFAULT_WEIGHTS if plugins[name]],
         "plugins": {name: _written(cases) for name, cases in plugins.items() if cases},
         "controllers": {name: _controller(name) for name in CONTROLLERS},

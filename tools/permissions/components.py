@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from moorage.config.load import WITH_QUEUES
 from moorage.config.model import API_VERSION, KIND, Configuration
 from moorage.controllers.registry import choice_of
 from moorage.controllers.settings import ControllersSettings
 from moorage.permissions.controllers import for_controller
 from moorage.permissions.process import for_election, for_serving
 from moorage.permissions.rules import Permission
-from moorage.permissions.scheduler import for_scheduler
+from moorage.permissions.scheduler import for_recent_use, for_scheduler
 from moorage.plugins.registry import DEFAULT_WEIGHTS
 from moorage.runtime.settings import LeaderElectionSettings, ServingSettings
 
@@ -123,6 +124,7 @@ _OF_CONTROLLERS = {
         Condition("args.agentHealth.evict"),
     ),
 }
+_NO_PLUGINS = {name: {"enabled": False} for name in DEFAULT_WEIGHTS if name != "PrioritySort"}
 _SHADOW = Condition("shadow.enabled")
 ADAPTOR = Condition("scheduler.volcano.conf.metrics.type", "prometheus_adaptor")
 
@@ -139,8 +141,7 @@ def controller(name: str) -> Component:
 
 def profile(*plugins: str) -> Component:
     """A scheduler with these plugins and no others, but for the order of its queue."""
-    off = {name: {"enabled": False} for name in DEFAULT_WEIGHTS if name != "PrioritySort"}
-    section: Document = {"profiles": [{"plugins": off | {name: {} for name in plugins}}]}
+    section: Document = {"profiles": [{"plugins": _NO_PLUGINS | {name: {} for name in plugins}}]}
     return Component(lambda document: _scheduler(document | {"scheduler": section}), (_SHADOW,))
 
 
@@ -155,6 +156,17 @@ def _scheduler(document: Document) -> list[Permission]:
     return for_scheduler(whole.scheduler, features, shadow=shadow, any_version=True)
 
 
+def _own_queues(document: Document) -> list[Permission]:
+    """With no plugin, not even those that queues turn on."""
+    off = _NO_PLUGINS | {name: {"enabled": False} for name in WITH_QUEUES}
+    section = {"profiles": [{"plugins": off}], "queues": [{"name": "a", "namespaces": ["a"]}]}
+    return _scheduler(document | {"scheduler": section})
+
+
+OWN_QUEUES = Component(_own_queues, (_SHADOW,))
+RECENT_USE = Component(
+    lambda document: for_recent_use(msgspec.convert(document, LeaderElectionSettings))
+)
 QUEUES = Component(_queues, (_SHADOW, ADAPTOR))
 ELECTION = Component(
     lambda document: for_election(msgspec.convert(document, LeaderElectionSettings))

@@ -54,6 +54,10 @@ def _rule(rule: Rule) -> str:
 
 def _rows(shown: Document) -> Iterator[str]:
     role, queues = grants_of(required_permissions(configuration(shown))), components.QUEUES
+    own = configuration(shown | {"scheduler": {"queues": [{"name": "a", "namespaces": ["a"]}]}})
+    yield _row(
+        "`scheduler.queues`, beyond the role above", grants_of(required_permissions(own)), role
+    )
     yield _row("`scheduler.volcano`, beyond the role above", queues.grants(), role)
     title = "with `prometheus_adaptor`, in `custom.metrics.k8s.io`"
     yield _row(title, queues.grants([components.ADAPTOR]), queues.grants())

@@ -11,6 +11,14 @@
 {{- include "moorage.overlay" (list $config (include "moorage.configFrom" . | fromYaml)) -}}
 {{- end -}}
 {{- include "moorage.overlay" (list $config (.Values.config | default dict | deepCopy)) -}}
+{{- range $key := list "queues" "nodePools" -}}
+  {{- with get $.Values $key -}}
+    {{- if dig "scheduler" $key "" $config -}}
+    {{- fail (printf "%s: the configuration has scheduler.%s too; keep only one" $key $key) -}}
+    {{- end -}}
+    {{- include "moorage.overlay" (list $config (dict "scheduler" (dict $key (deepCopy .)))) -}}
+  {{- end -}}
+{{- end -}}
 {{- include "moorage.checkConfig" $config -}}
 {{- toYaml $config -}}
 {{- end }}
@@ -95,9 +103,15 @@
 {{- if and (eq (dig "access" "" .) "open") (not (hasKey . "tls")) }}HTTP{{ else }}HTTPS{{ end -}}
 {{- end }}
 
-{{- /* Plugins are read once, so a change to any of them must replace the pods. */}}
+{{- /* Plugins are read once, so a change to any of them must replace the pods. Running pods take
+up other queues by themselves, unless those are the first or there are none left. */}}
 {{- define "moorage.checksum" -}}
-{{- $inputs := list (include "moorage.config" .) .Values.plugins -}}
+{{- $config := include "moorage.config" . | fromYaml -}}
+{{- $scheduler := $config.scheduler | default dict -}}
+{{- if $scheduler.queues -}}
+{{- $_ := set $config "scheduler" (set (omit $scheduler "nodePools" "usageHalfLife") "queues" true) -}}
+{{- end -}}
+{{- $inputs := list (toYaml $config) .Values.plugins -}}
 {{- range .Values.pluginsFrom -}}
 {{- $inputs = append $inputs (lookup "v1" "ConfigMap" $.Release.Namespace .).data -}}
 {{- end -}}

@@ -33,11 +33,16 @@ permissions.yaml, which is generated. These templates only pick those that the c
 {{- $settings := $config.scheduler | default dict }}
 {{- $cases := $table.scheduler }}
 {{- if hasKey $settings "volcano" }}{{ $cases = concat $cases $table.queues }}{{ end }}
+{{- if $settings.queues }}
+  {{- $cases = concat $cases $table.ownQueues }}
+{{ include "moorage.permissions.cases" (list $table.recentUse $config.leaderElection) }}
+{{- end }}
 {{- range $settings.profiles | default (list dict) }}
   {{- /* The default profile gives way if its name is wanted for queues. */}}
   {{- if not (has (.schedulerName | default "moorage") (dig "volcano" "schedulerNames" list $settings)) }}
     {{- $types := dict }}
     {{- range $table.defaultPlugins }}{{ $_ := set $types . . }}{{ end }}
+    {{- if $settings.queues }}{{ range $table.pluginsWithQueues }}{{ $_ := set $types . . }}{{ end }}{{ end }}
     {{- range $name, $plugin := .plugins }}
       {{- $plugin = $plugin | default dict }}
       {{- $isOff := eq (toJson $plugin.enabled) "false" }}
@@ -102,7 +107,9 @@ permissions.yaml, which is generated. These templates only pick those that the c
 {{- $list := "" }}
 {{- range $key, $text := first . }}
   {{- if hasPrefix "$" $text }}
-    {{- $value := include "moorage.permissions.setting" (list (trimPrefix "$" $text) (last $)) | fromJsonArray | first }}
+    {{- $path := regexFind "[\\w.]+" $text }}
+    {{- $value := include "moorage.permissions.setting" (list $path (last $)) | fromJsonArray | first }}
+    {{- with trimPrefix (print "$" $path) $text }}{{ $value = print $value . }}{{ end }}
     {{- $_ := set $rule $key $value }}
     {{- if kindIs "slice" $value }}{{ $list = $key }}{{ end }}
   {{- end }}

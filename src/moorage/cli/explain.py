@@ -103,7 +103,7 @@ def explain(
             basis = f"a snapshot and {config or 'the default configuration'}"
             findings.note(f"this is from {basis}, not from the leader", str(why))
             reader = configuration if config else with_every_plugin(configuration, plugins_dir)
-            taken = msgspec.to_builtins(snapshot_of(connection, reader.scheduler))
+            taken = msgspec.to_builtins(snapshot_of(connection, reader))
             found = offline([Document(taken, "the snapshot", 1)], subject, "snapshot")
     if output == "json":
         typer.echo(msgspec.json.format(msgspec.json.encode(found)))

@@ -49,7 +49,8 @@ def record(
         raise UserError(str(error)) from None
     if not length:
         raise UserError("--for: is zero; give a period such as 24h, or take a snapshot")
-    settings, connection = settings_to_read_for(config, plugins_dir), connect(kubeconfig, context)
+    settings = settings_to_read_for(config, plugins_dir).scheduler
+    connection = connect(kubeconfig, context)
     logs.keep_only_warnings()
 
     async def run(write: Callable[[bytes], None], place: object) -> "Summary":

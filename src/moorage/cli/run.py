@@ -67,6 +67,7 @@ def run(
         with_shadow,
         with_version,
     )
+    from moorage.config.reload import ConfigurationFile
     from moorage.runtime import logs
     from moorage.runtime.settings import LogSettings
 
@@ -76,6 +77,8 @@ def run(
     if logging_format:  # so that it covers a fault in the file too
         logs.configure(LogSettings(format=logging_format))
     settings = load_configuration(config, plugins_dir)
+    # A pipe can be read only once.
+    file = ConfigurationFile(config, plugins_dir, settings) if config and config.is_file() else None
     settings = with_node_selector(settings, node_selector)
     if leader_elect is not None:
         settings = with_leader_election(settings, leader_elect, str(config))
@@ -90,5 +93,6 @@ def run(
             client=changed(settings.client, kubeconfig=kubeconfig, context=context),
             logging=changed(settings.logging, verbosity=verbosity, format=logging_format),
             dry_run=settings.dry_run or dry_run,
-        )
+        ),
+        file=file,
     )

@@ -9,7 +9,7 @@ import typer
 from moorage.cli.options import Config, Context, Kubeconfig, PluginsDir
 
 if TYPE_CHECKING:
-    from moorage.config.model import SchedulerSettings
+    from moorage.config.model import Configuration
     from moorage.kube.connection import Connection
     from moorage.snapshot.format import Heading
 
@@ -53,14 +53,14 @@ def snapshot(
     print(f"moorage: saved {counts or 'no objects'}", file=sys.stderr)
 
 
-def settings_to_read_for(config: Path | None, plugins_dir: Path | None) -> "SchedulerSettings":
+def settings_to_read_for(config: Path | None, plugins_dir: Path | None) -> "Configuration":
     from moorage.compat.any_config import load_any_config
     from moorage.config.plugins import with_every_plugin
 
     configuration = load_any_config(config, plugins_dir=plugins_dir)
     if config is None:
         configuration = with_every_plugin(configuration, plugins_dir)
-    return configuration.scheduler
+    return configuration
 
 
 def note_forbidden(taken: "Heading") -> None:

@@ -22,6 +22,8 @@ from moorage.files.documents import read_document
 from moorage.files.strict import decode_settings
 from moorage.plugins.owner_gangs import OwnerGangs
 
+WITH_QUEUES = (OwnerGangs.__name__,)  # the plugins that declaring queues turns on
+
 
 def default_configuration() -> Configuration:
     return Configuration(API_VERSION, KIND)
@@ -34,14 +36,19 @@ def load_configuration(path: Path | None, plugins_dir: Path | None = None) -> Co
     return parse_configuration(document, str(path))
 
 
-def parse_configuration(document: Any, source: str, warn: Warn = lambda _: None) -> Configuration:
-    """Check all of a native document, plugins' arguments included."""
+def decode_configuration(document: Any, source: str) -> Configuration:
+    """Check what can be checked without loading any plugin."""
     if not isinstance(document, dict) or not {"apiVersion", "kind"} <= document.keys():
         raise UserError(
             f'{source}: not a moorage configuration; start it with "apiVersion: {API_VERSION}" '
             f'and "kind: {KIND}"'
         )
-    configuration = decode_settings(document, Configuration, source)
+    return decode_settings(document, Configuration, source)
+
+
+def parse_configuration(document: Any, source: str, warn: Warn = lambda _: None) -> Configuration:
+    """Check all of a native document, plugins' arguments included."""
+    configuration = decode_configuration(document, source)
     resolve_profiles(configuration.scheduler, source)
     for warning in _volcano_warnings(configuration.scheduler, source):
         warn(warning)
@@ -62,7 +69,7 @@ def _volcano_warnings(scheduler: SchedulerSettings, source: str) -> list[str]:
 
 def resolve_profiles(scheduler: SchedulerSettings, source: str) -> list[ResolvedProfile]:
     catalogue = Catalogue(scheduler.plugins_dir)
-    implied = {OwnerGangs.__name__: PluginSettings()} if scheduler.queues else {}
+    implied = dict.fromkeys(WITH_QUEUES, PluginSettings()) if scheduler.queues else {}
     written = (replace(each, plugins=implied | each.plugins) for each in scheduler.pod_profiles)
     profiles = [
         resolve_profile(profile, source, f"scheduler.profiles[{index}]", catalogue)

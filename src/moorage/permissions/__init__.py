@@ -6,7 +6,7 @@ from moorage.config.model import Configuration
 from moorage.permissions.controllers import for_controller
 from moorage.permissions.process import for_election, for_serving
 from moorage.permissions.rules import Permission
-from moorage.permissions.scheduler import for_scheduler
+from moorage.permissions.scheduler import for_recent_use, for_scheduler
 
 
 def required_permissions(
@@ -24,6 +24,8 @@ def required_permissions(
         if scheduler.enabled
         else []
     )
+    if scheduler.enabled and scheduler.queues:
+        work += for_recent_use(configuration.leader_election)
     for choice in chosen_controllers(configuration):
         work += for_controller(choice)
     if configuration.dry_run or shadow:

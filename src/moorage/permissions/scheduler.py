@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 
+from moorage.api.config_map import CONFIG_MAP
 from moorage.api.devices import RESOURCE_CLAIM
 from moorage.api.job import JOB
 from moorage.api.node import NODE
@@ -19,7 +20,9 @@ from moorage.permissions.process import for_events
 from moorage.permissions.rules import Permission, allow, or_else, watch_if_possible
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.queues.plugin import Queues
+from moorage.plugins.queues.stored_use import config_map_name
 from moorage.plugins.volumes.binding import VolumeBinding
+from moorage.runtime.settings import LeaderElectionSettings
 from moorage.scheduler.volcano.usage_settings import ADAPTOR
 from moorage.scheduler.volcano.usage_sources import ADAPTOR_METRICS
 
@@ -43,6 +46,13 @@ def for_scheduler(
         *_for_plugins(engine),
         *(_for_queues() if settings.volcano else ()),
     ]
+
+
+def for_recent_use(election: LeaderElectionSettings) -> list[Permission]:
+    """Server-side apply names the object, so even its creation is limited to this one."""
+    place = {"namespace": election.lease_namespace, "name": config_map_name(election.lease_name)}
+    reason = "keeping queues' recent use over a restart"
+    return allow("get create patch", CONFIG_MAP, reason, optional=True, **place)
 
 
 def _for_inputs(engine: ConfiguredEngine) -> Iterator[Permission]:

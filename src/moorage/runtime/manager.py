@@ -99,6 +99,7 @@ class Manager:
             self._clients.for_work("events", guard), component, self.registry, api=event_api
         )
         self.once_connected: list[Callable[[], object]] = []  # these build what needs `features`
+        self.before_leading: list[Callable[[], Awaitable[None]]] = []  # with the Lease held
         self._rules = rules
         self._kubernetes: ServerVersion | None = None
         self._outdated = ""  # why it stops by itself
@@ -192,6 +193,8 @@ class Manager:
             await self._fill_caches()
         if self._elector:
             await self.informers.catch_up()  # to see all that the last leader wrote
+        for prepare in self.before_leading:
+            await prepare()
 
     async def _serve(self) -> None:
         access = None

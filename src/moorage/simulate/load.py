@@ -15,6 +15,7 @@ from moorage.api.versions import NEWEST, Features
 from moorage.api.volcano import QUEUE
 from moorage.api.workloads import REPLICA_SET, REPLICATION_CONTROLLER, SERVICE, STATEFUL_SET
 from moorage.files.documents import Document
+from moorage.plugins.queues.stored_use import StoredUse
 from moorage.simulate.devices import with_generated_claims
 from moorage.simulate.findings import Findings
 from moorage.simulate.kinds import (
@@ -87,6 +88,7 @@ class Scenario:
     forbidden: Collection[str] = ()  # the resources that a snapshot's taker could not list
     submissions: Submissions = field(default_factory=Submissions)  # their pods are not in `pods`
     playback: Playback | None = None  # if a recording is replayed
+    queue_usage: StoredUse | None = None  # from a snapshot
 
 
 def load_scenario(
@@ -161,6 +163,7 @@ def load_scenario(
         *rest,
         submissions=submissions,
         playback=snapshots.playback,
+        queue_usage=snapshots.queue_usage,
     )
 
 

@@ -23,6 +23,7 @@ from moorage.errors import UserError
 from moorage.files.documents import Document, read_documents
 from moorage.files.text import printable
 from moorage.plugins.preemption.budgets import Budgets
+from moorage.plugins.queues.ledger import QueueLedger
 from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.job import Task
@@ -177,6 +178,8 @@ def simulate(
     leave_others_pods(engine, configuration.scheduler, *saved, findings)
     engine.cluster.index(Budgets).are_known = repr(DISRUPTION_BUDGET) not in scenario.forbidden
     clock.start = scenario.start or starting_time(chain(scenario.pods, *scenario.objects.values()))
+    if scenario.queue_usage and configuration.scheduler.queues:
+        engine.cluster.index(QueueLedger).restore(scenario.queue_usage)
     engine.cluster.shared(Handle).on_notice = partial(findings.note, "the scheduler warns")
     if not any(scenario.objects.values()) and not scenario.pods and not scenario.garden:
         found = "".join(f" ({note})" for note in findings.notes)

@@ -16,6 +16,7 @@ from moorage.config.model import Configuration, SchedulerSettings
 from moorage.engine.engine import Engine
 from moorage.errors import UserError
 from moorage.files.documents import Document
+from moorage.plugins.queues.stored_use import StoredUse
 from moorage.simulate.findings import Findings
 from moorage.simulate.manifests import Manifest
 from moorage.simulate.native_groups import version_written_for
@@ -30,6 +31,7 @@ class Snapshots:
     taken_at: float | None = None  # the latest, in Unix time
     forbidden: set[str] = field(default_factory=set)  # resources that a taker could not list
     playback: Playback | None = None
+    queue_usage: StoredUse | None = None
 
     @property
     def settled(self) -> frozenset[str]:
@@ -70,6 +72,7 @@ def read_snapshots(
             if isinstance(document, Recorded):
                 found.manifests += _recorded_pods(document, findings)
                 found.playback = document.playback
+            found.queue_usage = snapshot.queue_usage or found.queue_usage
             found.forbidden.update(snapshot.forbidden)
             for resource in snapshot.forbidden:
                 findings.note("the snapshot lacks kinds that its taker could not list", resource)

@@ -7,6 +7,7 @@ import msgspec
 from moorage.errors import UserError
 from moorage.files.documents import Document
 from moorage.files.strict import find_faults
+from moorage.plugins.queues.stored_use import StoredUse
 
 API_VERSION, KIND, VERSION = "moorage/v1", "Snapshot", 1
 
@@ -43,6 +44,7 @@ class Heading(msgspec.Struct, rename="camel", kw_only=True):
 
 class Snapshot(Heading, kw_only=True):
     lists: list[ObjectList]
+    queue_usage: StoredUse | msgspec.UnsetType = msgspec.UNSET
 
 
 H = TypeVar("H", bound=Heading)

@@ -6,25 +6,32 @@ import time
 from collections.abc import Awaitable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
+import structlog
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from moorage import __version__
+from moorage.api.config_map import CONFIG_MAP
 from moorage.api.meta import Kind, format_time
 from moorage.api.pod import POD, Pod
 from moorage.api.pod_group import GROUP_ANNOTATION, group_of
 from moorage.api.versions import GATES, NEWEST, Features, Version
 from moorage.config.engine import build_engine
-from moorage.config.model import SchedulerSettings
+from moorage.config.model import Configuration, SchedulerSettings
 from moorage.config.volcano import VolcanoSettings
 from moorage.errors import UserError
 from moorage.kube.client import Client
 from moorage.kube.connection import Connection
 from moorage.kube.discovery import is_served
 from moorage.kube.errors import Forbidden, KubeError, NotFound
+from moorage.plugins.queues.stored_use import config_map_name, stored_in
+from moorage.runtime.settings import LeaderElectionSettings
 from moorage.snapshot.format import Gap, ObjectList, Snapshot
 from moorage.snapshot.scrub import Scrubber
 
 T = TypeVar("T")
+
+log = structlog.get_logger()
 
 
 class Scope(NamedTuple):
@@ -36,11 +43,14 @@ class Scope(NamedTuple):
 
 
 def snapshot_of(
-    connection: Connection, settings: SchedulerSettings, keep_annotations: Iterable[str] = ()
+    connection: Connection, configuration: Configuration, keep_annotations: Iterable[str] = ()
 ) -> Snapshot:
     async def take() -> Snapshot:
         async with client_for(connection) as client:
-            return await take_snapshot(client, settings, keep_annotations)
+            snapshot = await take_snapshot(client, configuration.scheduler, keep_annotations)
+            if configuration.scheduler.queues:
+                await _add_recent_use(snapshot, client, configuration.leader_election)
+            return snapshot
 
     return asyncio.run(take())
 
@@ -64,6 +74,18 @@ async def take_snapshot(
             items = filter(still_counts, found) if kind is POD else found
             snapshot.lists.append(ObjectList(kind.api_version, kind.name, list(map(scrub, items))))
     return snapshot
+
+
+async def _add_recent_use(
+    snapshot: Snapshot, client: Client, election: LeaderElectionSettings
+) -> None:
+    name, namespace = config_map_name(election.lease_name), election.lease_namespace
+    try:
+        snapshot.queue_usage = stored_in(await client.get(CONFIG_MAP, name, namespace)) or UNSET
+    except (KubeError, ValueError) as error:
+        log.warning(
+            "Leaving out queues' recent use", configMap=f"{namespace}/{name}", err=str(error)
+        )
 
 
 async def scope_of(

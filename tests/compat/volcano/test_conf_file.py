@@ -15,7 +15,7 @@ from moorage.errors import UserError
 from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.runtime.engine_lock import EngineLock
 from moorage.runtime.tasks import cancel
-from moorage.scheduler.volcano.conf_watch import ConfWatch
+from moorage.scheduler.conf_watch import ConfWatch, reload_gauge
 from tests.support.waiting import eventually
 
 GANG = "actions: allocate\ntiers:\n- plugins:\n  - name: gang\n"
@@ -149,7 +149,11 @@ async def test_each_edit_is_answered_once(file, monkeypatch):
     with capture_logs() as logged:
         watch = asyncio.create_task(
             ConfWatch(
-                file, engine.cluster.shared(EngineLock), engine.reload_file, lambda: None
+                file,
+                engine.cluster.shared(EngineLock),
+                engine.reload_file,
+                lambda: None,
+                reload_gauge(None),
             ).keep_warm()
         )
         for text, why in [("actions: [", "scheduler.conf:"), (None, "no such"), ("", "is empty")]:

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from moorage.plugins.queues.ledger import QueueLedger
+from moorage.plugins.queues.recent_use import RecentUse
 from tests.engine.reservations.support import HOUR
 from tests.plugins.queues.support import QueueWorld, gpu_nodes, gpu_pods, team
 from tests.support.builders import GPU
@@ -68,3 +69,35 @@ def test_use_beyond_the_quota_is_integrated_and_halves_in_a_week():
     assert gpu_hours() == pytest.approx(2, rel=0.01)
     world.until(HOUR + 7 * DAY)
     assert gpu_hours() == pytest.approx(1, rel=0.01)
+
+
+def counting(*, borrowed, start, hours):
+    """The ledger of a process that has watched team a borrow so many GPUs."""
+    world = QueueWorld(*gpu_nodes(1), queues=[team("a")])
+    ledger = world.cluster.index(QueueLedger)
+    world.now = start * HOUR
+    ledger.recent = RecentUse(1e12)
+    world.submit(*gpu_pods("a", borrowed, nodeName="n0"))
+    ledger.refresh()
+    world.now += hours * HOUR
+    return ledger
+
+
+@pytest.mark.parametrize(
+    ("start", "hours", "gpu_hours"),
+    [
+        pytest.param(10, 0, 20, id="a restart"),
+        pytest.param(1000, 0, 20, id="after a long stop"),
+        pytest.param(10, 5, 30, id="read late"),
+        pytest.param(4, 6, 20, id="a standby"),
+        pytest.param(1, 29, 58, id="a standby whose leader could not write"),
+    ],
+)
+def test_stored_use_is_joined_to_what_a_process_has_counted_itself(start, hours, gpu_hours):
+    stored = counting(borrowed=2, start=0, hours=10).to_store()
+    stored.queues["removed"] = {GPU: 5}
+    ledger = counting(borrowed=2, start=start, hours=hours)
+    ledger.restore(stored)
+    joined = ledger.to_store().queues
+    assert joined["a"][GPU] / HOUR == pytest.approx(gpu_hours, rel=0.001)
+    assert joined["removed"][GPU] == pytest.approx(5, rel=0.001)

@@ -19,6 +19,7 @@ from moorage.plugins.devices.claimed import ClaimedDevices, is_device_amount
 from moorage.plugins.devices.counts import DeviceCounts
 from moorage.plugins.queues.recent_use import RecentUse
 from moorage.plugins.queues.settings import QUEUE_LABEL
+from moorage.plugins.queues.stored_use import StoredUse
 from moorage.plugins.queues.tree import Queue, Tree
 
 
@@ -61,11 +62,25 @@ class QueueLedger(QuotaTree):
                 self._places[row] = self._place_of(node)
         self._outdate()
 
-    @property
-    def tree(self) -> Tree:
+    def refresh(self) -> None:
+        """Until this is called after a change of queues, pods' starts and ends go uncounted."""
         if self._is_outdated:
             self._recount()
+
+    @property
+    def tree(self) -> Tree:
+        self.refresh()
         return self._tree
+
+    def to_store(self) -> StoredUse:
+        return self.recent.to_store(self.tree.queues, self.cluster.now())
+
+    def restore(self, stored: StoredUse) -> None:
+        """Take over the recent use that an earlier process counted."""
+        self._integrate()
+        self.recent.restore(stored, self.cluster.now())
+        self._loads = {}
+        self.tree_version += 1  # so the order ranks every queue again
 
     # Which queue.
 

@@ -8,6 +8,7 @@ from moorage.api.requests import Amounts
 from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
+from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
 from moorage.engine.cache.shape import GangKey, PodInfo, Shape
 from moorage.engine.framework.plugin import Filter, NoArgs, VictimFilter
 from moorage.engine.framework.status import NodeStatus, Status
@@ -16,6 +17,7 @@ from moorage.engine.placement.run_times import started_at
 from moorage.engine.quotas.tree import Allowance, QuotaFigures, exceeds, overrun
 from moorage.plugins.capacity_scheduling.plugin import WAITING_FOR_QUOTA
 from moorage.plugins.preemption.policy import ReclaimingSource, VictimPolicy
+from moorage.plugins.queues.exempt import is_critical, needs_no_queue
 from moorage.plugins.queues.ledger import QueueLedger
 from moorage.plugins.queues.reclaim import Reclaim, WithinQueue, borrowers, given_back
 from moorage.plugins.queues.settings import IN_POOL, QUEUE_LABEL, resource_of
@@ -26,7 +28,7 @@ NO_QUEUE = "NoQueue"  # a reason of the PodScheduled condition
 
 
 class Queues(ReclaimingSource, Filter, VictimFilter):
-    """It filters only for limits on node pools, and spares victims only for `minRuntime`."""
+    """It filters only for limits on node pools, and spares critical pods and young ones."""
 
     reads = (NAMESPACE,)
     is_always_contested = True
@@ -42,7 +44,12 @@ class Queues(ReclaimingSource, Filter, VictimFilter):
 
     def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> Status | None:
         ledger, namespace = self._ledger, pods[0].shape.namespace
-        chosen = {ledger.chosen_by(pod.shape): pod for pod in pods}
+        chosen = {
+            queue: pod
+            for pod in pods
+            if (queue := ledger.chosen_by(pod.shape))
+            or not needs_no_queue(pod.shape, ledger.tree.governed)
+        }
         if pod := chosen.get(None):
             named = pod.shape.labels.get(QUEUE_LABEL)
             why = ledger.tree.why_not(namespace, ledger.open_to(namespace), named)
@@ -113,10 +120,10 @@ class Queues(ReclaimingSource, Filter, VictimFilter):
             return None
         return bool(claims_of(ledger, pods))
 
-    def victim_policies(self, pod: PodInfo, rest: Amounts) -> list[VictimPolicy]:
+    def victim_policies(self, pod: PodInfo, rest: Amounts) -> list[VictimPolicy] | None:
         ledger, policies = self._ledger, list[VictimPolicy]()
         if (queue := ledger.chosen_by(pod.shape)) is None:
-            return policies
+            return None if is_critical(pod.shape) else policies
         if claims := claims_of(ledger, [pod], rest):
             policies.append(Reclaim(pod, ledger, rest, claims))
         if self.cluster.has_priority_below(pod.shape.priority):
@@ -131,6 +138,8 @@ class Queues(ReclaimingSource, Filter, VictimFilter):
         return given_back(self._ledger, claims_of(self._ledger, [pod]), units)
 
     def may_evict(self, pod: PodInfo, victim: PodInfo) -> bool:
+        if is_critical(victim.shape) and victim.shape.priority > HIGHEST_USER_PRIORITY:
+            return victim.shape.priority < pod.shape.priority
         queue = self._ledger.quota_of(victim.shape)
         if queue is None or not queue.min_runtime:
             return True

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from moorage.plugins.queues.settings import resource_of
+from moorage.plugins.queues.stored_use import VERSION, StoredUse
 from moorage.plugins.queues.tree import Queue
 
 # What a queue has now counts as if it went on for this part of a half-life. Without that, one
@@ -15,7 +16,8 @@ _GRAIN_SECONDS = 0.25  # a burst of placements is integrated once
 
 @dataclass(slots=True)
 class _Use:
-    at: float  # Unix time
+    since: float  # Unix time: when this process began to count
+    at: float
     amounts: dict[str, float] = field(default_factory=dict)  # a resource's unit times seconds
 
 
@@ -41,23 +43,37 @@ class RecentUse:
 
     def advance(self, queue: Queue, now: float) -> None:
         """Call before what the queue has changes."""
-        use = self._uses.get(queue.name) or self._uses.setdefault(queue.name, _Use(now))
+        use = self._uses.get(queue.name) or self._uses.setdefault(queue.name, _Use(now, now))
         if now - use.at >= _GRAIN_SECONDS:
             use.amounts, use.at = self._as_of(use, borrowed_by(queue), now), now
 
     def of(self, queue: Queue, now: float) -> dict[str, float]:
         """It changes nothing, so no question alters a later decision."""
-        return self._as_of(self._uses.get(queue.name) or _Use(now), borrowed_by(queue), now)
+        return self._as_of(self._uses.get(queue.name) or _Use(now, now), borrowed_by(queue), now)
 
     def load_of(self, queue: Queue, now: float) -> dict[str, float]:
         """Its recent use and its present one together."""
         borrowed, present = borrowed_by(queue), self.half_life * _PRESENT
-        past = self._as_of(self._uses.get(queue.name) or _Use(now), borrowed, now)
+        past = self._as_of(self._uses.get(queue.name) or _Use(now, now), borrowed, now)
         return {name: used + borrowed.get(name, 0) * present for name, used in past.items()}
 
-    def restore(self, uses: Mapping[str, Mapping[str, float]], at: float) -> None:
-        """Take over what `of` gave at that time. Each is taken to have had since what it has."""
-        self._uses |= {name: _Use(at, dict(amounts)) for name, amounts in uses.items()}
+    def to_store(self, queues: Mapping[str, Queue], now: float) -> StoredUse:
+        """With queues that have left the settings, since an edit may be undone."""
+        kept = {}
+        for name, use in self._uses.items():
+            amounts = self._as_of(use, borrowed_by(queues[name]) if name in queues else {}, now)
+            if short := {key: float(f"{used:.6g}") for key, used in amounts.items() if used >= 1}:
+                kept[name] = short
+        return StoredUse(VERSION, now, kept)
+
+    def restore(self, stored: StoredUse, now: float) -> None:
+        """Call once, with every queue advanced to `now`. Time that nobody counted adds nothing."""
+        for name, amounts in stored.queues.items():
+            own = self._uses.setdefault(name, _Use(now, now))
+            for key, used in self._as_of(_Use(stored.at, stored.at, amounts), {}, now).items():
+                counted = own.amounts.get(key, 0)
+                # A standby has counted some of the same time as its leader.
+                own.amounts[key] = max(counted, used) if own.since < stored.at else counted + used
 
     def _as_of(self, use: _Use, borrowed: Mapping[str, float], now: float) -> dict[str, float]:
         rate = math.log(2) / self.half_life

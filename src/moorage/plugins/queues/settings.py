@@ -15,6 +15,7 @@ from moorage.api.requests import BASIC_RESOURCES, PODS, Amounts, is_counted
 from moorage.errors import suggest
 
 QUEUE_LABEL = "moorage.queue/name"
+SYSTEM_NAMESPACE = "kube-system"  # it is in a queue only if that lists it by name
 IN_POOL = "@"  # between a resource and the name of a node pool
 
 _MOST_QUEUES = 5000

@@ -11,6 +11,7 @@ from moorage.engine.quotas.tree import Quota
 from moorage.plugins.queues.settings import (
     IN_POOL,
     QUEUE_LABEL,
+    SYSTEM_NAMESPACE,
     LabelSelection,
     QueueSettings,
     quotas_with_children,
@@ -104,7 +105,8 @@ class Tree:
     def open_to(self, namespace: str, labels: Mapping[str, str] | None) -> list[Queue]:
         """The queues that a namespace's pods may use. `labels` are its own, if it is known."""
         own = dict(self._by_namespace.get(namespace, {}))
-        for selector, queue in self.selecting if labels is not None else ():
+        is_selectable = labels is not None and namespace != SYSTEM_NAMESPACE
+        for selector, queue in self.selecting if is_selectable else ():
             if selectors.matches(selector, labels or {}):
                 own[queue] = None
         return list(own)

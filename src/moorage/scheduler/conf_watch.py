@@ -1,15 +1,21 @@
-"""Takes up a changed conf file, on standbys too."""
+"""Takes up a changed configuration or Volcano conf, on standbys too."""
 
 import asyncio
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import structlog
+from prometheus_client import CollectorRegistry, Gauge
 
 from moorage.errors import UserError
 from moorage.runtime.engine_lock import EngineLock
 
 log = structlog.get_logger()
+
+
+def reload_gauge(registry: CollectorRegistry) -> Gauge:
+    text = "0 while the file's last edit is refused, and an earlier version is in force."
+    return Gauge("moorage_config_last_reload_successful", text, ["file"], registry=registry)
 
 
 class ConfWatch:
@@ -23,9 +29,12 @@ class ConfWatch:
         lock: EngineLock,
         reload: Callable[[Path], Sequence[str] | None],
         wake: Callable[[], None],
+        gauge: Gauge,
     ) -> None:
         """`reload` gives warnings, or None if the file means what it did, or a `UserError`."""
         self._path, self._lock, self._reload, self._wake = path, lock, reload, wake
+        self._is_sound = gauge.labels(str(path))
+        self._is_sound.set(1)
 
     async def lead(self, stopping: asyncio.Event) -> None:
         await stopping.wait()
@@ -48,6 +57,7 @@ class ConfWatch:
         return facts.st_ino, facts.st_size, facts.st_ctime_ns
 
     def _take_up(self) -> None:
+        self._is_sound.set(0)
         try:
             warnings = self._reload(self._path)
         except UserError as error:
@@ -55,6 +65,7 @@ class ConfWatch:
         except Exception:  # a plugin from a folder may raise anything
             log.exception("Keeping the previous conf", file=str(self._path))
         else:
+            self._is_sound.set(1)
             if warnings is not None:
                 log.info("Reloaded the conf", file=str(self._path))
                 self._wake()
