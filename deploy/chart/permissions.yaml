@@ -86,6 +86,7 @@ queues:
 ownQueues:
 - rules:
   - {verbs: list watch, resource: namespaces}
+  - {verbs: list watch, group: batch, resource: jobs}
 - unless: [shadow.enabled=true]
   rules:
   - {verbs: delete, resource: pods}

@@ -1,7 +1,5 @@
 """Moves on a real API server."""
 
-from contextlib import asynccontextmanager
-
 from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.api.pod import POD
 from tests.support.builders import budget, node, pod
@@ -13,11 +11,8 @@ WEB = {"app": "web"}
 READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 
 
-@asynccontextmanager
-async def moving(proxy):
-    async with running(proxy.kubeconfig) as scheduler:
-        scheduler.engine.profiles["moorage"].moves_pods = True
-        yield scheduler
+def moving(proxy):
+    return running(proxy.kubeconfig, queues=[{"name": "all", "namespaceSelector": {}}])
 
 
 async def set_status(live, kind, name, status):

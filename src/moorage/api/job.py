@@ -78,16 +78,34 @@ class Failures:
         self._failed_indexes = count_indexes(status.get("failedIndexes", ""))
         self._index_failures: Counter[str] = Counter()
 
+    @property
+    def counts_evictions(self) -> bool:
+        return _action_on_eviction(self._spec) != "Ignore"
+
+    @property
+    def retries_left(self) -> int | None:
+        """How many more evictions the Job as a whole survives. None for any number."""
+        if _action_on_eviction(self._spec) == "FailJob":
+            return 0
+        limit = self._backoff_limit if self.counts_evictions else None
+        return None if limit is None else max(limit - self._failures, 0)
+
+    def would_lose_index(self, pod: Pod, mark: str = DISRUPTION_TARGET) -> bool:
+        limit = self._spec.get("backoffLimitPerIndex")
+        action = _action_on_eviction(self._spec, mark)
+        if limit is None or action == "Ignore":
+            return False
+        failures = self._index_failures[pod.key] + _earlier_failures(pod)
+        return bool(action == "FailIndex" or failures >= limit)
+
     def note_eviction(self, pod: Pod, mark: str = DISRUPTION_TARGET) -> bool:
         """Returns whether the Job would still replace the pod. `mark` is the condition it got."""
         action, is_index_lost = _action_on_eviction(self._spec, mark), False
         if action != "Ignore" and not self.is_stopped:
+            is_index_lost = self.would_lose_index(pod, mark)
             self._failures += 1
             self._index_failures[pod.key] += 1
-            if (limit := self._spec.get("backoffLimitPerIndex")) is not None:
-                failures = self._index_failures[pod.key] + _earlier_failures(pod)
-                is_index_lost = action == "FailIndex" or failures > limit
-                self._failed_indexes += is_index_lost
+            self._failed_indexes += is_index_lost
             self._judge(action)
         return not (self.is_stopped or is_index_lost)
 
@@ -99,10 +117,15 @@ class Failures:
         """Every one of these, if they were all evicted."""
         return all(map(deepcopy(self).note_eviction, pods))
 
+    @property
+    def _backoff_limit(self) -> int | None:
+        default = None if "backoffLimitPerIndex" in self._spec else DEFAULT_BACKOFF_LIMIT
+        limit: int | None = self._spec.get("backoffLimit", default)
+        return limit
+
     def _judge(self, action: str) -> None:
         spec, indexes = self._spec, f"{self._failed_indexes:,} of its indexes failed"
-        default = None if "backoffLimitPerIndex" in spec else DEFAULT_BACKOFF_LIMIT
-        limit, most_indexes = spec.get("backoffLimit", default), spec.get("maxFailedIndexes")
+        limit, most_indexes = self._backoff_limit, spec.get("maxFailedIndexes")
         if action == "FailJob":
             self._stop("PodFailurePolicy", "its podFailurePolicy fails it on an eviction")
         elif limit is not None and self._failures > limit:
@@ -128,7 +151,7 @@ def index_ranges(spans: str) -> Iterator[range]:
         yield range(int(first), int(last or first) + 1)
 
 
-def _action_on_eviction(spec: dict[str, Any], mark: str) -> str:
+def _action_on_eviction(spec: dict[str, Any], mark: str = DISRUPTION_TARGET) -> str:
     """The first rule of the `podFailurePolicy` that matches decides."""
     conditions = _CONDITIONS_WHEN_EVICTED | {mark: "True"}
     for rule in spec.get("podFailurePolicy", {}).get("rules", ()):

@@ -122,7 +122,7 @@ def build_engine(
     profiles = [_build_profile(profile, cluster, ignored) for profile in resolved]
     if settings.queues:
         follow_queues(cluster, settings)
-        profiles = [_with_queues(profile) for profile in profiles]
+        profiles = [_with_queues(profile, settings) for profile in profiles]
     in_queues = [profile.name for profile in profiles]
     job_profiles = None
     warnings: list[str] = []
@@ -159,7 +159,7 @@ def follow_queues(cluster: Cluster, settings: SchedulerSettings) -> None:
     cluster.index(QueueLedger).follow(tree, seconds(settings.usage_half_life))
 
 
-def _with_queues(profile: Profile) -> Profile:
+def _with_queues(profile: Profile, settings: SchedulerSettings) -> Profile:
     """They come first among its quotas, so they say who may be evicted."""
     queues, packing = Queues(NoArgs(), profile.cluster), QueuePacking(NoArgs(), profile.cluster)
     return dataclasses.replace(
@@ -168,6 +168,7 @@ def _with_queues(profile: Profile) -> Profile:
         filters=[*profile.filters, queues],
         victim_filters=[*profile.victim_filters, queues],
         scores=[*profile.scores, (packing, WEIGHT)],
+        moves_pods=settings.defragment,
     )
 
 

@@ -48,6 +48,9 @@ class SchedulerSettings(Settings, frozen=True):
     usage_half_life: Annotated[
         str, Meta(description="After this long, what a queue has borrowed counts half.")
     ] = "168h"
+    defragment: Annotated[
+        bool, Meta(description="Under queues, move pods for a job if the free room is scattered.")
+    ] = True
     volcano: VolcanoSettings | None = None
     plugins_dir: Annotated[
         str, IS_PATH, Meta(description="A folder of Python plugins, relative to this file.")

@@ -290,7 +290,8 @@ class Engine:
         """When `decide` should next be called to act on changes that it has been told about."""
         orders = (order.next_due() for order in self.orders)
         resize = self._resizes.next_round() if self._resizes else None
-        return _earliest(self._queue.next_round(), self._gangs.next_report(), resize, *orders)
+        timers = self._queue.next_round(), self._gangs.next_report(), self._bookings.next_due()
+        return _earliest(*timers, resize, *orders)
 
     def next_alarm(self) -> float | None:
         """The same, or sooner if the mere passing of time calls for something. This may recur."""

@@ -75,6 +75,9 @@ def _for_plugins(engine: ConfiguredEngine) -> Iterator[Permission]:
         yield from allow("delete", POD, "preempting, and releasing half-bound gangs")
     if any(each.gang_sources for each in profiles):
         yield from allow("get", JOB, "releasing a half-bound Job's pods", optional=True)
+    if any(each.moves_pods and each.preemptions for each in profiles):
+        yield from allow("create", POD, "moving pods to make room", "eviction")
+        yield from allow("get", JOB, "moving pods to make room", optional=True)
     for group in filter(engine.kinds.__contains__, SCHEDULED_CONDITIONS):
         reason = "saying whether a PodGroup is scheduled"
         status = allow("patch", group, reason, "status", optional=True, may_be_absent=True)

@@ -108,5 +108,6 @@ class Driver:
             return
         cluster = self.engine.cluster
         node = cluster.names[cluster.pod_rows[victim.uid]]
+        target = move.target if (move := self.engine.view.move_of(victim.uid)) else ""
         self.delete(victim)
-        self.outcome.evictions.append(Eviction(victim.key, node, preemptor))
+        self.outcome.evictions.append(Eviction(victim.key, node, preemptor, target))

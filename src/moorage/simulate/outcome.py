@@ -14,10 +14,11 @@ from moorage.simulate.shoots import ShootOutcome
 from moorage.simulate.volcano.standing import Standings
 
 
-class Eviction(msgspec.Struct, frozen=True):
+class Eviction(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
     pod: str
     node: str
     preemptor: str
+    moved_to: str = ""  # the node that was booked for its replacement
 
 
 @dataclass

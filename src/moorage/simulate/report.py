@@ -59,8 +59,10 @@ def summary(outcome: Outcome) -> Text:
     text += f" on {used:,} of {counted(len(outcome.nodes), 'node')}"
     if bound := sum(1 for pod in outcome.pods.values() if pod.spec.node_name):
         text += f"; {bound:,} more already had a node"
-    if outcome.evictions:
-        text += f"; {len(outcome.evictions):,} evicted"
+    if moved := sum(1 for eviction in outcome.evictions if eviction.moved_to):
+        text += f"; {moved:,} moved"
+    if evicted := len(outcome.evictions) - moved:
+        text += f"; {evicted:,} evicted"
     if refused:
         text += f"; {refused:,} unschedulable"
     return Text(f"{text}.", "bold yellow" if outcome.falls_short else "bold green")
@@ -191,8 +193,9 @@ def _amount(resource: str, amount: int) -> str:
 
 
 def _eviction_table(outcome: Outcome, limit: int | None) -> Text:
-    rows = [(eviction.pod, eviction.node, eviction.preemptor) for eviction in outcome.evictions]
-    return columns(("EVICTED", "NODE", "FOR"), rows, limit)
+    rows = [(each.pod, each.node, each.preemptor, each.moved_to) for each in outcome.evictions]
+    moved = "MOVED TO" if any(row[-1] for row in rows) else ""
+    return columns(("EVICTED", "NODE", "FOR", moved), rows, limit)
 
 
 def _rest(rows: int, limit: int | None) -> Iterator[Text]:

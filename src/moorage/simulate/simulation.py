@@ -164,7 +164,8 @@ class Simulation(Driver):
 
     def _fail(self, pod: PodInfo, mark: str) -> None:
         self._drop(pod)
-        comes_back = self.remakes_pods and lifecycle.is_made_again(pod.pod)
+        is_moved = self.engine.view.move_of(pod.uid) is not None
+        comes_back = (self.remakes_pods or is_moved) and lifecycle.is_made_again(pod.pod)
         job = self.jobs.of(pod.pod) if comes_back else None
         if job and not self.jobs.note_eviction(job, pod.pod, mark):
             comes_back = False

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from tests.engine.reservations.support import TimedWorld
-from tests.support.builders import ENDS, GPU, node, pod
+from tests.engine.reservations.support import TimedWorld, at
+from tests.support.builders import ENDS, GPU, node, owned, pod
 
 
 def team(name, /, quota=None, **keys):
@@ -30,3 +30,16 @@ class QueueWorld(TimedWorld):
                 requests = each["spec"]["containers"][0]["resources"]["requests"]
                 counts[each["metadata"]["namespace"]] += int(requests.get(GPU, 0))
         return +counts
+
+
+def batch_job(name, namespace, failed=0, **spec):
+    meta = {"name": name, "namespace": namespace, "uid": f"uid-{name}"}
+    head = {"apiVersion": "batch/v1", "kind": "Job", "metadata": meta}
+    return head | {"spec": spec, "status": {"failed": failed}}
+
+
+def placed(name, namespace, on, gpus=1, *, kind="ReplicaSet", of=None, since=0, **fields):
+    """A running pod. By default it has a controller of its own, and with no `kind` none."""
+    own = pod(name, namespace=namespace, more={GPU: str(gpus)}, nodeName=on, **fields)
+    own["status"] = {"startTime": at(since)}
+    return owned(own, kind, of or name) if kind else own

@@ -218,6 +218,14 @@ class QuotaSource(Admit, ABC):
         """False if these pods, of one gang, could certainly evict no borrower now."""
         return self.reclaims and bool(self.headroom(pods[0]))
 
+    def share_for(self, pods: Sequence[PodInfo]) -> Mask | None:
+        """The nodes on which others may be moved for these pods, of one gang. None for none."""
+        return self.cluster.usable
+
+    def nodes_charged_alike(self, pod: PodInfo, row: int) -> Mask:
+        """Those on which the pod would count against the same amounts as on this one."""
+        return self.cluster.usable
+
     def rivals(
         self,
         pods: Sequence[PodInfo],

@@ -11,7 +11,7 @@ from moorage.api.meta import Kind
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.fit import Fit
-from moorage.engine.framework.moves import Destinations
+from moorage.engine.framework.moves import Destinations, Movable, Reach
 from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.status import PodError, Status, plugin_failure
 from moorage.engine.framework.victims import Grounds, Preemptor, Victims
@@ -73,9 +73,20 @@ class Preemption(PostFilter, ABC):
 
     @abstractmethod
     def movable(
-        self, preemptors: Sequence[Preemptor], destinations: Destinations
-    ) -> Victims | None:
-        """The pods that may move for a gang, given a member of each kind. None if none may."""
+        self,
+        preemptors: Sequence[Preemptor],
+        others: Sequence[PodInfo],
+        destinations: Destinations,
+        reach: Reach,
+    ) -> Movable | None:
+        """The pods that may move for a gang, given a member of each kind. None if none may.
+
+        `others` start with the first of those.
+        """
+
+    @abstractmethod
+    def might_move(self) -> bool:
+        """False if no placed pod is cheap to move."""
 
 
 def missing_right(forbidden: Collection[Kind[Any]]) -> str:

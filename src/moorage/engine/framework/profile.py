@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
-from moorage.engine.cache.shape import GangKey, PodInfo
+from moorage.engine.cache.arrays import Mask
+from moorage.engine.cache.leaving import fits_in_sum
+from moorage.engine.cache.shape import GangKey, PodInfo, requests_of
 from moorage.engine.framework.filtering import Filtering
 from moorage.engine.framework.plugin import (
     GangRules,
@@ -58,6 +60,26 @@ class Profile(Filtering, Scoring):
     @cached_property
     def tells_jobs_apart(self) -> bool:
         return any(plugin.tells_jobs_apart for plugin in (*self.plugins, *self.enabled))
+
+    def share_for(self, pods: Sequence[PodInfo]) -> Mask | None:
+        """The nodes on which all its quotas let others be moved for these pods. None for none."""
+        nodes = self.cluster.usable
+        for source in self.quota_sources:
+            if (own := source.share_for(pods)) is None:
+                return None
+            nodes = nodes & own
+        return nodes
+
+    def might_move_for(self, pods: Sequence[PodInfo]) -> bool:
+        """False if no move could help a job that needs these pods. This is quick."""
+        if not self.moves_pods:
+            return False
+        has_any = any(each.might_move() for each in self.preemptions)
+        if not (has_any or any(each.might_reclaim(pods) for each in self.quota_sources)):
+            return False
+        wanted = requests_of(pods)
+        needs = [(name, wanted.get(name, need)) for name, need in self.needs(pods[0])]
+        return fits_in_sum(self.cluster, needs) and self.share_for(pods) is not None
 
     def gang_source(self, key: GangKey) -> GangSource | None:
         return next((source for source in self.gang_sources if key[0] in source.group_kinds), None)

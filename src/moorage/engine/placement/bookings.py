@@ -1,9 +1,10 @@
-"""Keeps a moved pod's new seat until its replacement comes, and keeps moves from going in circles.
+"""Keeps a moved pod's new seat until its replacement comes, and limits how often pods move.
 
 The room is an unpublished nomination for a stand-in, so it does not outlive the process.
 """
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
@@ -24,6 +25,9 @@ from moorage.heap import KeyedHeap
 
 BOOKED_SECONDS = 300.0  # from the decision, or from the end of the moved pod's grace period
 REST_SECONDS = 60.0  # for a controller's pods, after a move of one has failed
+SETTLED_SECONDS = 600.0  # for which a replacement stays where it is
+RATE_SECONDS = 60.0  # no more moves begin while this long has had:
+RATE_PODS = 10  # so many, and one for each ten nodes
 
 
 def controller_of(pod: PodInfo) -> str:
@@ -47,6 +51,11 @@ class Bookings:
         self._open: dict[str, _Booking] = {}
         self._by_controller: dict[str, list[_Booking]] = {}
         self._rests_until: dict[str, float] = {}  # by controller
+        self._settled_until: dict[str, float] = {}  # by a replacement's UID, the earliest first
+        self._recent: deque[float] = deque()  # when pods were moved
+        # These two are set only if a job waits for them.
+        self._rate_allows_at = math.inf
+        self._rest_ends_at = math.inf
         self._cluster = cluster
         self._nominations = cluster.index(Nominations)
         self._queue = queue
@@ -54,26 +63,46 @@ class Bookings:
         self._clock = clock
 
     def __bool__(self) -> bool:
-        return bool(self._open)
+        return bool(self._open) or min(self._rate_allows_at, self._rest_ends_at) < math.inf
+
+    def next_due(self) -> float | None:
+        """When moves that were planned, and held up by the rate alone, may begin."""
+        return self._rate_allows_at if self._rate_allows_at < math.inf else None
 
     def next_expiry(self) -> float | None:
-        return self._due.first_rank() if self._due else None
+        first = min(self._due.first_rank() if self._due else math.inf, self._rest_ends_at)
+        return first if first < math.inf else None
 
     def move_of(self, uid: str) -> Move | None:
         booking = self._open.get(uid)
         return booking.move if booking else None
 
-    def holds_back(self, pod: PodInfo) -> bool:
-        """Whether a pod of the same controller is on the move, or has failed to move."""
-        controller = controller_of(pod)
-        is_resting = self._clock() < self._rests_until.get(controller, -math.inf)
-        return is_resting or controller in self._by_controller
+    def rests(self, pod: PodInfo) -> bool:
+        """Whether it has just come by a move, or a pod of its controller has failed to move."""
+        until = max(
+            self._settled_until.get(pod.uid, -math.inf),
+            self._rests_until.get(controller_of(pod), -math.inf),
+        )
+        if is_resting := self._clock() < until:
+            self._rest_ends_at = min(self._rest_ends_at, until)
+        return is_resting
+
+    def must_wait(self, pods: Iterable[PodInfo]) -> bool:
+        """Whether earlier moves hold these up: too many of late, or one of the same controller."""
+        now, most = self._clock(), max(RATE_PODS, self._cluster.node_count // 10)
+        while self._recent and self._recent[0] + RATE_SECONDS <= now:
+            self._recent.popleft()
+        if len(self._recent) >= most:
+            self._rate_allows_at = self._recent[-most] + RATE_SECONDS
+            return True
+        return any(controller_of(pod) in self._by_controller for pod in pods)
 
     def add(self, move: Move, refund: Callable[[], None]) -> None:
         nomination = Nomination(move.replacement, move.target, Precedence(HIGHEST_USER_PRIORITY))
         booking = self._open[move.pod.uid] = _Booking(move, nomination, refund)
         self._by_controller.setdefault(controller_of(move.pod), []).append(booking)
         self._due.push(move.pod.uid, self._clock() + BOOKED_SECONDS)
+        self._recent.append(self._clock())
         self._tracker.nominate(nomination)
 
     def cancel(self, spared: Iterable[PodInfo]) -> None:
@@ -90,6 +119,9 @@ class Bookings:
 
     def expire(self) -> None:
         now = self._clock()
+        if min(self._rate_allows_at, self._rest_ends_at) <= now:
+            self._rate_allows_at = self._rest_ends_at = math.inf
+            self._retry_waiting_jobs()
         while self._due and self._due.first_rank() <= now:
             uid = self._due.pop()
             booking, old = self._open[uid], self._cluster.placed(uid)
@@ -118,6 +150,7 @@ class Bookings:
             if fits:
                 self._close(booking, taken_up_on=booking.move.target)
                 self._tracker.nominate(replace(booking.nomination, owner=pod))
+                self._settle(pod)
                 return None
         for booking in bookings:
             if booking.move.pod.uid in cluster.pod_rows:
@@ -126,6 +159,16 @@ class Bookings:
         if bookings:  # the node has changed since
             self._fail(bookings[0], REST_SECONDS)
         return None
+
+    def _settle(self, pod: PodInfo) -> None:
+        now, settled = self._clock(), self._settled_until
+        while settled and settled[first := next(iter(settled))] <= now:
+            del settled[first]
+        settled[pod.uid] = now + SETTLED_SECONDS
+
+    def _retry_waiting_jobs(self) -> None:
+        self._cluster.note_change()
+        self._queue.events.external = True
 
     def _fail(self, booking: _Booking, rest: float) -> None:
         now = self._clock()
@@ -142,6 +185,7 @@ class Bookings:
             del self._by_controller[controller]
         self._tracker.end_nomination(move.replacement.uid, taken_up_on)
         self._wake(booking)
+        self._retry_waiting_jobs()
 
     def _wake(self, booking: _Booking) -> None:
         while booking.waiting:

@@ -22,6 +22,7 @@ from moorage.engine.decisions import (
     VictimQuestion,
 )
 from moorage.engine.framework.fit import NO_NODES, Fit
+from moorage.engine.framework.moves import Reach
 from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.post_filter import Candidate, PostFilterResult
 from moorage.engine.framework.status import UNSCHEDULABLE, PodError, Status
@@ -162,12 +163,11 @@ class PodAttempts:
         if not fit.tried.any() and not denial:
             return Proposal((), UNSCHEDULABLE, NO_NODES, fit=fit)
         message = fit.message()
-        may_move = not denial and (moving or (evicting and makes_moves(state, [entry])))
-        if may_move and fit.resolvable().any():
-            proposal = Proposal((), UNSCHEDULABLE, message, fit=fit, result=result)
-            with self._planner(entry, fit) as planner:
-                add_moves(planner, proposal)
-            if proposal.moves:
+        moves = evicting and makes_moves(state, [entry])
+        moves = moves and entry.profile.might_move_for([entry.pod])
+        if moving or moves:
+            proposal = Proposal((), UNSCHEDULABLE, message, denial, fit=fit, result=result)
+            if self._add_moves(entry, fit, proposal, Reach.SUGGESTED if moving else Reach.CHEAP):
                 return proposal
         if evicting:
             plan = None if for_review else partial(self._plan_evictions, entry, fit, denial)
@@ -189,7 +189,16 @@ class PodAttempts:
             if (seat := self._seat_among(entry, result, result.candidates)) is None:
                 raise PodError("preemption found victims whose eviction would not make room")
             proposal.seats = [seat]
+        moves &= not result.post_filter_writes
+        if moves and self._add_moves(entry, fit, proposal, Reach.BORROWERS):
+            proposal.result = PostFilterResult()
         return proposal
+
+    def _add_moves(self, entry: QueuedPod, fit: Fit, proposal: Proposal, reach: Reach) -> bool:
+        if proposal.denial or not fit.resolvable().any():
+            return False
+        with self._planner(entry, fit) as planner:
+            return add_moves(planner, proposal, reach)
 
     def _plan_evictions(
         self, entry: QueuedPod, fit: Fit, denial: Status | None, victims: Victims

@@ -16,6 +16,7 @@ from moorage.engine.decisions import Placement
 from moorage.engine.framework.profile import Profile
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.placement.arrivals import RecentArrivals
+from moorage.engine.placement.job_retries import KnownJobs
 from moorage.engine.placement.run_times import RunTimes
 from moorage.engine.queue.queue import SchedulingQueue
 from moorage.engine.queue.queued_pod import QueuedPod
@@ -111,7 +112,8 @@ class Tracker:
         self._cluster.set_node(name, node)
 
     def _observe_job(self, old: Job | None, new: Job | None) -> None:
-        """Only its limit matters. That may come after its pods, and let them use reserved room."""
+        """Its time limit may come after its pods, and let them use reserved room."""
+        self._cluster.shared(KnownJobs).observe(old, new)
         if not self._run_times.observe_job(old, new):
             return
         self.changes += 1

@@ -496,7 +496,8 @@ class SchedulingQueue:
     ) -> bool:
         if events.nodes:
             return True
-        if entry.profile.moves_pods and (events.freed or DISRUPTION_BUDGET in events.kinds):
+        is_news = events.freed or events.external or DISRUPTION_BUDGET in events.kinds
+        if is_news and entry.profile.might_move_for([entry.pod]):
             return True  # room on any node may let another pod move out of its way
         pod, held_back = entry.pod, self.order_of(entry).is_held_back(entry.pod)
         judges = entry.profile.post_filters if held_back else group.refusers

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,32 +13,28 @@ from moorage.api.volcano import PREEMPTABLE, is_preemptable
 from moorage.api.workloads import is_made_again
 from moorage.engine.cache.arrays import Ints
 from moorage.engine.cache.cluster import Cluster, Index
+from moorage.engine.cache.leaving import Leaving
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
 from moorage.engine.cache.resources import LARGEST_SHIFT
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import Tally
-from moorage.engine.framework.moves import MOVE, Destinations
+from moorage.engine.framework.moves import MOVE, Destinations, Movable, Reach
 from moorage.engine.framework.plugin import Plugin
-from moorage.engine.framework.victims import (
-    NO_PRIORITY,
-    Grounds,
-    Preemptor,
-    Standing,
-    Unit,
-    Victims,
-)
+from moorage.engine.framework.victims import NO_PRIORITY, Grounds, Preemptor, Standing, Unit
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.model import Gang
-from moorage.engine.placement.planner.estimates import Leaving
+from moorage.engine.placement.job_retries import JobRetries
+from moorage.engine.placement.planner.harm import Harm
 from moorage.plugins.preemption.budgets import Budgets
+from moorage.plugins.preemption.coverage import Coverage
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"  # on a pod or on its node
 _DO_NOT_EVICT = "karpenter.sh/do-not-evict"  # its older name
 POD_ANNOTATIONS = (SAFE_TO_EVICT, DO_NOT_DISRUPT, _DO_NOT_EVICT, PREEMPTABLE)
 
-# These replace a pod at no cost to themselves. A Job loses its work, and counts a failure.
-_REPLICATING = ("ReplicaSet", "StatefulSet", "ReplicationController")
+# Their pods are interchangeable. A Job's loses its work, and a StatefulSet's may be a notebook.
+_REPLICATING = ("ReplicaSet", "ReplicationController")
 _CRITICAL_CLASSES = ("system-cluster-critical", "system-node-critical")
 
 
@@ -53,13 +50,21 @@ def _may_move(pod: PodInfo) -> bool:
         return False
     marks, spec = shape.annotations, shape.spec
     return (
-        marks.get(SAFE_TO_EVICT, "true" if owner.kind in _REPLICATING else "") == "true"
+        marks.get(SAFE_TO_EVICT, "true") == "true"
         and all(marks.get(key, "false") == "false" for key in (DO_NOT_DISRUPT, _DO_NOT_EVICT))
         and is_preemptable(marks, shape.labels, default=True)
         and not (shape.terminating or is_critical(pod) or shape.priority > HIGHEST_USER_PRIORITY)
         # Its replacement would have claims of its own, which do not exist yet.
         and not (spec.resource_claims or any(volume.ephemeral for volume in spec.volumes))
     )
+
+
+def _reach_of(shape: Shape) -> Reach:
+    """The first that has a pod which may move."""
+    kind = shape.controller.kind if shape.controller else ""
+    if kind in _REPLICATING or SAFE_TO_EVICT in shape.annotations:
+        return Reach.CHEAP
+    return Reach.SUGGESTED if kind == "StatefulSet" else Reach.BORROWERS
 
 
 def _is_pinned(pod: Pod) -> bool:
@@ -74,47 +79,72 @@ def _size_of(shape: Shape) -> str:
     return f"size {shape.spec.scheduler_name} {sorted(shape.requests.items())}"
 
 
+class _Key(NamedTuple):
+    reach: Reach
+    size: str
+    priority: int
+    namespace: str  # unless it is cheap to move, and so need not be a borrower
+
+
+def _key_of(shape: Shape) -> _Key:
+    reach = _reach_of(shape)
+    namespace = "" if reach is Reach.CHEAP else shape.namespace
+    return _Key(reach, _size_of(shape), shape.priority, namespace)
+
+
 @dataclass(slots=True)
 class _Alike:
     pods: dict[str, PodInfo] = field(default_factory=dict)  # by UID
     by_row: Tally = field(default_factory=Tally)
 
 
-class _MovableIndex(Index):
+class MovableIndex(Index):
     """The placed pods that might move, by size and priority."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self.groups: dict[tuple[str, int], _Alike] = {}
-        self.keys: dict[str, tuple[str, int]] = {}  # of each pod's group, by UID
+        self.groups: dict[Reach, dict[_Key, _Alike]] = {reach: {} for reach in Reach}
+        self.keys: dict[str, _Key] = {}  # of each pod's group, by UID
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         if sign > 0 and _may_move(pod) and not _is_pinned(pod.pod):
-            key = self.keys[pod.uid] = pod.shape.derived(_size_of), pod.shape.priority
-            group = self.groups.get(key) or self.groups.setdefault(key, _Alike())
+            key = self.keys[pod.uid] = pod.shape.derived(_key_of)
+            groups = self.groups[key.reach]
+            group = groups.get(key) or groups.setdefault(key, _Alike())
             group.pods[pod.uid] = pod
             group.by_row.add(row, 1)
         elif sign < 0 and pod.uid in self.keys:
             key = self.keys.pop(pod.uid)
-            del self.groups[key].pods[pod.uid]
-            self.groups[key].by_row.add(row, -1)
-            if not self.groups[key].pods:
-                del self.groups[key]
+            groups = self.groups[key.reach]
+            del groups[key].pods[pod.uid]
+            groups[key].by_row.add(row, -1)
+            if not groups[key].pods:
+                del groups[key]
 
 
-class MovablePods(Victims):
+class MovablePods(Movable):
     """Serves one search. No budget is ever overspent.
 
-    The free room for each size of pod, and what each gang can spare, are budgets here too.
+    The free room for each size of pod, what each gang can spare and each Job's retries are budgets
+    here too.
     """
 
     def __init__(
-        self, plugin: Plugin, preemptors: Sequence[Preemptor], destinations: Destinations
+        self,
+        plugin: Plugin,
+        preemptors: Sequence[Preemptor],
+        destinations: Destinations,
+        reach: Reach,
+        reclaim: Coverage | None,
     ) -> None:
+        """`reclaim` says which pods are borrowers."""
         self._cluster = cluster = plugin.cluster
         self._plugin = plugin
         self._preemptors = preemptors
         self._destinations = destinations
+        self._reclaim = reclaim
+        self._freely = {Reach.CHEAP, reach} - {Reach.BORROWERS}
+        self._retries = JobRetries(cluster)
         self._budgets = cluster.index(Budgets)
         self._gangs = cluster.index(Gangs)
         self._allowed: dict[str, int] = {}  # by budget, before the plan
@@ -122,9 +152,13 @@ class MovablePods(Victims):
         self._drawn_on: dict[PodInfo, tuple[str, ...]] = {}
         self._freeable: dict[str, Ints] = {}
         self._lowest = np.full(cluster.size, HIGHEST_USER_PRIORITY)
-        self._index = cluster.index(_MovableIndex)
-        for (size, priority), group in cluster.time_limit.each(self._index.groups.items()):
+        self._index = cluster.index(MovableIndex)
+        reaches = (each for each in Reach if reclaim or each in self._freely)
+        groups = [group for each in reaches for group in self._index.groups[each].items()]
+        for (own, size, priority, _), group in cluster.time_limit.each(groups):
             pod = next(iter(group.pods.values()))
+            if reclaim and own not in self._freely and not reclaim.is_covered(pod.shape):
+                continue
             if size not in self._allowed:
                 is_ours = preemptors[0].may_evict(pod.shape.spec.scheduler_name)
                 self._allowed[size] = destinations.room_for(pod) if is_ours else 0
@@ -143,7 +177,7 @@ class MovablePods(Victims):
     def standing(self, pod: PodInfo) -> Standing | None:
         if self._cluster.is_leaving(pod):  # its room will be free, and nothing need move for it
             return Standing(NO_PRIORITY, (), None)
-        size, _ = self._index.keys.get(pod.uid, ("", 0))
+        size = self._index.keys[pod.uid].size if pod.uid in self._index.keys else ""
         if not (self._allowed.get(size) and self._may_take(pod)):
             return None
         budgets = self._budgets.covering(pod)
@@ -154,6 +188,9 @@ class MovablePods(Victims):
         if gang := self._gangs.of(pod):
             budgets += (f"gang {gang.key}",)
             self._allowed.setdefault(budgets[-1], _spare_members(gang))
+        if retries := self._retries.of(pod):
+            budgets += (retries.key,)
+            self._allowed.setdefault(*retries)
         budgets += (size,)
         if any(self._allowed[key] <= 0 for key in budgets):
             return None
@@ -174,9 +211,34 @@ class MovablePods(Victims):
             return {}
         if any(map(self._breaks_its_gang, pods)):
             return {}
+        dear = [u for u in units if u.pods[0] in self._drawn_on and not self._is_free(u.pods[0])]
+        if dear and self._reclaim and len(self._reclaim.policy.limit(dear, at_stake)) < len(dear):
+            return {}
         if pods and not self._destinations.could_take(pods):
             return {}
         return dict.fromkeys(units, Grounds(MOVE, on_eviction=self._spend))
+
+    def is_kinder(self, moved: Sequence[PodInfo], evicted: Sequence[PodInfo]) -> bool:
+        drawn = Counter(filter(None, map(self._retries.of, evicted)))
+        if self._budgets.violating(evicted) or any(n > each.left for each, n in drawn.items()):
+            return True
+        if any(map(self._is_last_resort, evicted)):
+            return True
+        work = Harm(self._cluster).work_of
+        return sum(work(pod) for pod in moved if not self._is_free(pod)) <= sum(map(work, evicted))
+
+    def _is_free(self, pod: PodInfo) -> bool:
+        """Whether it may move without being a borrower."""
+        return pod.shape.derived(_key_of).reach in self._freely
+
+    def _is_borrower(self, pod: PodInfo) -> bool:
+        return bool(self._reclaim and self._reclaim.may_take(pod)) and not self._is_last_resort(pod)
+
+    def _is_last_resort(self, pod: PodInfo) -> bool:
+        """Its queue borrows, but its own job is one that the quota covers."""
+        if self._reclaim is None or not self._reclaim.is_covered(pod.shape):
+            return False
+        return self._reclaim.policy.priority_of(pod) > pod.shape.priority
 
     def _count(self, requests: Amounts, priority: int, pods: Tally) -> None:
         rows = pods.rows
@@ -188,7 +250,9 @@ class MovablePods(Victims):
 
     def _may_take(self, pod: PodInfo) -> bool:
         cluster = self._cluster
-        if self._destinations.rules_out(pod):
+        if not (self._is_free(pod) or self._is_borrower(pod)):
+            return False
+        if self._retries.is_unknown(pod) or self._destinations.rules_out(pod):
             return False
         node = cluster.nodes[cluster.pod_rows[pod.uid]]
         if node is None or node.metadata.annotations.get(DO_NOT_DISRUPT) == "true":

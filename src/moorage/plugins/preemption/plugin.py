@@ -18,9 +18,9 @@ from moorage.engine.cache.arrays import Ints, Mask, RowList
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.nominations import Nominations
-from moorage.engine.cache.shape import PodInfo
+from moorage.engine.cache.shape import PodInfo, requests_of
 from moorage.engine.framework.fit import Fit, summarize
-from moorage.engine.framework.moves import Destinations
+from moorage.engine.framework.moves import Destinations, Movable, Reach
 from moorage.engine.framework.nominated import NominatedPods
 from moorage.engine.framework.plugin import Plugin
 from moorage.engine.framework.post_filter import Candidate, FitError, PostFilterResult, Preemption
@@ -28,7 +28,7 @@ from moorage.engine.framework.victims import Preemptor, Victims
 from moorage.engine.gangs.index import Gangs
 from moorage.plugins.preemption.budgets import Budgets
 from moorage.plugins.preemption.coverage import Coverage
-from moorage.plugins.preemption.movable import POD_ANNOTATIONS, MovablePods
+from moorage.plugins.preemption.movable import POD_ANNOTATIONS, MovableIndex, MovablePods
 from moorage.plugins.preemption.policy import ReclaimingSource, VictimPolicy
 from moorage.plugins.preemption.policy_victims import PolicyVictims
 from moorage.plugins.preemption.victims import NO_VICTIMS, VictimFinder, best_first, cost, top_start
@@ -112,10 +112,24 @@ class DefaultPreemption(Preemption):
         return [PolicyVictims(coverages, self._fewest)] if is_possible else []
 
     def movable(
-        self, preemptors: Sequence[Preemptor], destinations: Destinations
-    ) -> Victims | None:
-        is_known = self.cluster.index(Budgets).are_known
-        return (MovablePods(self, preemptors, destinations) or None) if is_known else None
+        self,
+        preemptors: Sequence[Preemptor],
+        others: Sequence[PodInfo],
+        destinations: Destinations,
+        reach: Reach,
+    ) -> Movable | None:
+        if not self._budgets.are_known:
+            return None
+        reclaim = None
+        if reach is Reach.BORROWERS:
+            policies = self._policies_for(preemptors[0], requests_of(others) if others else {})
+            if not (policies and policies[0].needs_entitlement):
+                return None
+            reclaim = Coverage(self, preemptors[0], policies[0])
+        return MovablePods(self, preemptors, destinations, reach, reclaim) or None
+
+    def might_move(self) -> bool:
+        return bool(self.cluster.index(MovableIndex).groups[Reach.CHEAP])
 
     def _policies_for(self, preemptor: Preemptor, rest: Amounts) -> list[VictimPolicy]:
         """In the order to try. `rest` is what the other members of its gang request."""

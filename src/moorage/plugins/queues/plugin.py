@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+import numpy as np
+
 from moorage.api.access import Kinds
+from moorage.api.job import JOB
 from moorage.api.node import NAMESPACE
 from moorage.api.requests import Amounts
 from moorage.engine.cache.arrays import Mask
@@ -13,6 +16,7 @@ from moorage.engine.cache.shape import GangKey, PodInfo, Shape
 from moorage.engine.framework.plugin import Filter, NoArgs, VictimFilter
 from moorage.engine.framework.status import NodeStatus, Status
 from moorage.engine.framework.victims import Unit
+from moorage.engine.placement.job_retries import KnownJobs
 from moorage.engine.placement.run_times import started_at
 from moorage.engine.quotas.tree import Allowance, QuotaFigures, exceeds, overrun
 from moorage.plugins.capacity_scheduling.plugin import WAITING_FOR_QUOTA
@@ -21,7 +25,7 @@ from moorage.plugins.queues.exempt import is_critical, needs_no_queue
 from moorage.plugins.queues.ledger import QueueLedger
 from moorage.plugins.queues.reclaim import Reclaim, WithinQueue, borrowers, given_back
 from moorage.plugins.queues.settings import IN_POOL, QUEUE_LABEL, resource_of
-from moorage.plugins.queues.shares import claims_of
+from moorage.plugins.queues.shares import claims_of, has_spare_share
 from moorage.plugins.queues.tree import Queue
 
 NO_QUEUE = "NoQueue"  # a reason of the PodScheduled condition
@@ -30,15 +34,16 @@ NO_QUEUE = "NoQueue"  # a reason of the PodScheduled condition
 class Queues(ReclaimingSource, Filter, VictimFilter):
     """It filters only for limits on node pools, and spares critical pods and young ones."""
 
-    reads = (NAMESPACE,)
+    reads = (NAMESPACE, JOB)
     is_always_contested = True
 
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
         self._ledger = cluster.index(QueueLedger)
+        cluster.shared(KnownJobs).are_followed = True
 
     def rests_on(self, pod: PodInfo) -> Kinds:
-        return self.reads if self._ledger.tree.selecting else ()
+        return (NAMESPACE,) if self._ledger.tree.selecting else ()
 
     # Limits.
 
@@ -156,6 +161,24 @@ class Queues(ReclaimingSource, Filter, VictimFilter):
         if events.external or self.depends_on_pods(pod) or self.might_reclaim([pod]):
             return True
         return bool(events.freed and self.headroom(pod))
+
+    # Moves.
+
+    def share_for(self, pods: Sequence[PodInfo]) -> Mask | None:
+        if claims := claims_of(self._ledger, pods):
+            return self._nodes_in(claim.pool for claim in claims)
+        return self.cluster.usable if has_spare_share(self._ledger, pods) else None
+
+    def nodes_charged_alike(self, pod: PodInfo, row: int) -> Mask:
+        tree, requests = self._ledger.tree, pod.shape.requests
+        own = tree.charge(requests, self._ledger.pool_of(row))
+        return self._nodes_in(p for p in (*tree.pools, "") if tree.charge(requests, p) == own)
+
+    def _nodes_in(self, pools: Iterable[str]) -> Mask:
+        if not self._ledger.tree.has_pools:
+            return self.cluster.usable
+        nodes: Mask = np.logical_or.reduce([self._ledger.nodes_of(pool) for pool in pools])
+        return nodes
 
     def _limited(
         self, pods: Sequence[PodInfo], *, without_terminating: bool

@@ -9,6 +9,7 @@ from moorage.engine.cache.shape import PodInfo
 from moorage.engine.quotas.tree import exceeds
 from moorage.plugins.preemption.units import importance
 from moorage.plugins.queues.ledger import QueueLedger
+from moorage.plugins.queues.recent_use import borrowed_by
 from moorage.plugins.queues.settings import resource_of
 from moorage.plugins.queues.tree import Queue
 
@@ -38,6 +39,28 @@ def claims_of(
                 claims.append(Claim(queue, pool, frozenset(asked)))
                 break
     return claims
+
+
+def has_spare_share(ledger: QueueLedger, pods: Sequence[PodInfo]) -> bool:
+    """For pods that no quota covers: whether they fit in their part of what the quotas leave over.
+
+    That goes by weight, and what the other queues do not use of their parts is theirs too.
+    """
+    own, tree, wanted = ledger.quota_of(pods[0].shape), ledger.tree, ledger.wanted(pods)
+    if own is None or not (top := own.path[-1]).judged.isdisjoint(wanted):
+        return False
+    for name in tree.governed & wanted.keys():
+        tops = [queue for queue in tree.queues.values() if queue.parent is None]
+        quotas = sum(n for q in tops for key, n in q.guaranteed.items() if resource_of(key) == name)
+        ours = borrowed_by(top).get(name, 0) + wanted[name]
+        theirs = sum(
+            min(borrowed_by(queue).get(name, 0), ours * queue.weight / top.weight)
+            for queue in tops
+            if queue is not top
+        )
+        if quotas + ours + theirs > ledger.capacity(name):
+            return False
+    return True
 
 
 def _taken(ledger: QueueLedger, own: Queue, queue: Queue, pods: Sequence[PodInfo]) -> Amounts:

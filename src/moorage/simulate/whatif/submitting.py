@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from moorage.api.meta import format_time
+from moorage.api.meta import OwnerReference, format_time
 from moorage.api.pod import POD, Pod
 from moorage.engine import PodInfo
 from moorage.engine.engine import Engine
@@ -16,7 +16,7 @@ from moorage.simulate.traces.model import Submission
 
 
 class Submitting(Simulation):
-    """Such a job's pods have no controller, volumes or claims, so little happens to them."""
+    """Such a job's pods have no volumes or claims, so little happens to them."""
 
     def __init__(
         self,
@@ -30,6 +30,7 @@ class Submitting(Simulation):
         self.submitted: dict[str, Submission] = {}  # by key: those that are there now
         self._succeeded: dict[str, list[Pod]] = {}  # of each
         self._broken: dict[str, Submission] = {}  # those that have lost a pod in this decision
+        self._moves_pods = any(profile.moves_pods for profile in engine.profiles.values())
         self.outcome.has_histories = bool(scenario.submissions)
         self.groups.withhold_for(scenario.submissions.jobs)
 
@@ -38,8 +39,12 @@ class Submitting(Simulation):
         self.submitted[job.key], self._succeeded[job.key] = job, []
         self.groups.open(job, now)
         created = format_time(now)
+        # Only a pod with a controller can move, but that keeps it from sharing a shape with others.
+        owner = OwnerReference("moorage/v1", "Submission", job.key, job.key, controller=True)
+        owners = (owner,) if self._moves_pods and len(job.pods) == 1 else ()
         for pod in job.pods:
-            if stay := self._show(Pod(replace(pod.metadata, creation_timestamp=created), pod.spec)):
+            meta = replace(pod.metadata, creation_timestamp=created, owner_references=owners)
+            if stay := self._show(Pod(meta, pod.spec)):
                 stay.job, stay.team = job.key, job.team
 
     def finish(self, stay: Stay) -> None:

@@ -9,6 +9,7 @@ from moorage.api.meta import Kind
 from moorage.engine.cache.nominations import Nomination
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.decisions import NodeAnswer, Placement
+from moorage.engine.framework.moves import Reach
 from moorage.engine.framework.post_filter import missing_right
 from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
@@ -147,10 +148,13 @@ class GangAttempt:
         if self._lacking or self._objection or not proposal.could_ever_fit:
             return proposal
         evicting &= self._spec.may_preempt
-        if moving or (evicting and makes_moves(self._state, self._members)):
-            add_moves(planner, proposal, self._is_viable)
-        if evicting and not proposal.moves:
+        moves = evicting and makes_moves(self._state, self._members)
+        reach = Reach.SUGGESTED if moving else Reach.CHEAP
+        is_moving = (moving or moves) and add_moves(planner, proposal, reach, self._is_viable)
+        if evicting and not is_moving:
             self._add_evictions(planner, refusal, proposal)
+            if moves and not proposal.post_filter_writes:
+                add_moves(planner, proposal, Reach.BORROWERS, self._is_viable)
         if not proposal.seats and planner.idle.errors:
             raise planner.idle.errors[0]
         return proposal

@@ -7,12 +7,10 @@ import numpy as np
 
 from moorage.api.requests import PODS
 from moorage.engine.cache.arrays import Floats, Ints, Mask, RowList
-from moorage.engine.cache.cluster import Cluster, Index, Shared
+from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.domains import Domains
-from moorage.engine.cache.request_tallies import RequestTallies
+from moorage.engine.cache.leaving import Leaving
 from moorage.engine.cache.resources import LARGEST_SHIFT
-from moorage.engine.cache.shape import PodInfo
-from moorage.engine.cache.tally import Tally
 from moorage.engine.framework.victims import NO_PRIORITY, Victims
 from moorage.engine.placement.planner.harm import Harm, start_of
 from moorage.engine.placement.planner.pod_sets import PodSet
@@ -97,25 +95,6 @@ class Estimates:
             np.maximum(self._size, short * (float(harm.weight(name)) * _ROUNDING), out=self._size)
         self._priority = np.where(costs, priority, NO_PRIORITY)
         self._pods = np.where(leaving.by_row(PODS) > 0, 1, pods) * costs
-
-
-class Leaving(Index):
-    """What the pods request that are terminating, or about to be."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        super().__init__(cluster)
-        self._requests = RequestTallies()
-
-    def by_row(self, resource: str) -> Ints:
-        return self._requests.sums.get(resource, Tally()).dense(self.cluster.size)
-
-    def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
-        if pod.shape.terminating:
-            self._requests.add(pod.shape, row, sign)
-
-    def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
-        if not pod.shape.terminating:
-            self._requests.add(pod.shape, row, sign)
 
 
 class _LatestStarts(Shared):

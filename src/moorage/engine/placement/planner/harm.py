@@ -92,6 +92,12 @@ class Harm:
             self._weights[resource] = _WHOLE // total if total > 0 else 0
         return self._weights[resource]
 
+    def size_of(self, pod: PodInfo) -> int:
+        return max(request * self.weight(name) for name, request in pod.shape.requests.items())
+
+    def work_of(self, pod: PodInfo) -> int:
+        return self.size_of(pod) * max(self.now - start_of(pod), 0)
+
     def among(self, victims: Victims, pods: Iterable[PodInfo]) -> list[Victim]:
         """Those that may be evicted."""
         known, found = self._known.setdefault(victims, {}), []
@@ -188,8 +194,7 @@ class Harm:
             gang is not None and gang not in self._whole and bool(gang.takes_along([pod]))
         )
         gang = gang if gang in self._whole else None
-        seconds = max(self.now - start_of(pod), 0)
-        size = max(request * self.weight(name) for name, request in pod.shape.requests.items())
+        seconds, size = max(self.now - start_of(pod), 0), self.size_of(pod)
         leads = gang is not None and is_named_as_leader(pod)
         cost = Cost(0, standing.priority, size * seconds, 1, size)
         kind = standing.kind

@@ -10,22 +10,20 @@ from contextlib import suppress
 from functools import partial
 from itertools import takewhile
 
-import numpy as np
 from msgspec.structs import replace
 
 from moorage.api.pod import PodStatus
 from moorage.api.requests import PODS
 from moorage.engine.cache.arrays import Mask
+from moorage.engine.cache.leaving import fits_in_sum
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.moves import MOVE, Move
-from moorage.engine.framework.post_filter import Preemption
+from moorage.engine.framework.moves import MOVE, Move, Reach
 from moorage.engine.framework.status import PodError
 from moorage.engine.framework.victims import Grounds, Preemptor
 from moorage.engine.gangs.demand import Demand
 from moorage.engine.placement.bookings import controller_of
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.planner.counting import copies_that_fit
-from moorage.engine.placement.planner.estimates import Leaving
 from moorage.engine.placement.planner.planner import Planner
 from moorage.engine.placement.proposal import Proposal, Seat
 from moorage.engine.placement.state import EngineState
@@ -38,37 +36,55 @@ _THOROUGH_SEARCH = 4  # what one by the planner counts for
 _HARD_SEARCH = 500  # and one in which the planner runs out of its own budget
 _FAILURES = 24  # after which the same controllers' pods are not tried together again
 
+_HELD_UP = " Pods will be moved to make room for it, once earlier moves allow."
+
 
 def add_moves(
     planner: Planner,
     proposal: Proposal,
+    reach: Reach,
     accepts: Callable[[Sequence[Seat]], bool] = lambda _: True,
-) -> None:
-    """Give the proposal seats and `moves`, if moves would make room. The plan stays as it was."""
+) -> bool:
+    """Give the proposal seats and `moves`, if those do less harm than any evictions that it has.
+
+    True too if they would, but must wait for earlier moves. The plan stays as it was.
+    """
     state = planner.state
     pod_sets = [each for each in planner.pod_sets if not each.error]
-    stages = (p for each in pod_sets for p in each.profile.post_filters)
-    plugin = next((p for p in stages if isinstance(p, Preemption)), None)
-    if plugin is None or proposal.denial or not _has_room_in_sum(planner):
-        return
-    search = _Search(state, _SEARCHES + _SEARCHES_PER_MEMBER * planner.root.missing)
+    plugin = next((p for each in pod_sets for p in each.profile.preemptions), None)
+    evicted = [pod for pod in proposal.victims if not state.cluster.is_leaving(pod)]
+    if plugin is None or proposal.denial or (proposal.seats and not evicted):
+        return False
+    if not _has_room_in_sum(planner):
+        return False
+    members, profile = [entry.pod for entry in planner.quorum.members], pod_sets[0].profile
+    share = state.cluster.usable if reach is Reach.SUGGESTED else profile.share_for(members)
+    if share is None:
+        return False
+    search = _Search(state, share, _SEARCHES + _SEARCHES_PER_MEMBER * planner.root.missing)
     preemptors = [Preemptor(each.pod, each.profile, state.may_evict, set()) for each in pod_sets]
-    if (victims := plugin.movable(preemptors, search)) is None:
-        return
+    if (victims := plugin.movable(preemptors, members[1:], search, reach)) is None:
+        return False
     seats = planner.evict(
         dict.fromkeys(pod_sets, victims),
         lambda seats: accepts(seats) and search.accepts(seats),
         is_over_quota=False,
     )
     if not (seats and search.accepted):  # or it only has to wait for pods that are leaving
-        return
+        return False
     moves = {move.pod: move for move in search.accepted}
+    if evicted and not victims.is_kinder(list(moves), evicted):
+        return False
+    if reach is not Reach.SUGGESTED and state.bookings.must_wait(moves):
+        proposal.seats, proposal.message = (), proposal.message + _HELD_UP
+        return True
     # No replacement may take the room that its predecessor leaves.
     priority = max(map(state.cluster.priority_of, moves))
     for seat in seats:
         book = partial(_book, state, moves, seat.grounds)
         seat.grounds = Grounds(MOVE, priority, on_eviction=book)
     proposal.seats, proposal.moves = seats, search.accepted
+    return True
 
 
 def makes_moves(state: EngineState, members: Sequence[QueuedPod]) -> bool:
@@ -84,16 +100,14 @@ def makes_moves(state: EngineState, members: Sequence[QueuedPod]) -> bool:
 
 
 def _has_room_in_sum(planner: Planner) -> bool:
-    """Moves free nothing, so the smallest members must fit in the sum of all nodes' room."""
+    """For its smallest members."""
     cluster, sizes = planner.state.cluster, [dict(each.needs) for each in planner.pod_sets]
     for name in {name for size in sizes for name in size}:
         wanted, left = 0, planner.root.missing
         counts = (len(each.members) for each in planner.pod_sets)
         for request, count in sorted(zip((s.get(name, 0) for s in sizes), counts, strict=True)):
             wanted, left = wanted + request * min(count, left), max(left - count, 0)
-        free = cluster.resources[name].free.astype(np.float64)
-        free += cluster.index(Leaving).by_row(name)
-        if float(free.clip(0).sum(where=cluster.usable)) < wanted:
+        if not fits_in_sum(cluster, [(name, wanted)]):
             return False
     return True
 
@@ -114,10 +128,12 @@ def _book(
 class _Search:
     """The `Destinations` of one attempt. Make it before the plan changes."""
 
-    def __init__(self, state: EngineState, searches: int) -> None:
+    def __init__(self, state: EngineState, share: Mask, searches: int) -> None:
+        """`share` are the nodes on which room may be made."""
         self.accepted: list[Move] = []  # of the last plan that was, which is the cheapest
         self._state = state
         self._cluster = state.cluster
+        self._share = share
         self._searches = searches
         self._failures: Counter[tuple[str, ...]] = Counter()
         self._replacements: dict[PodInfo, QueuedPod] = {}
@@ -132,7 +148,8 @@ class _Search:
         return int(copies_that_fit(needs, room, cluster.usable * 2**31).sum())
 
     def rules_out(self, pod: PodInfo) -> bool:
-        return self._is_hopeless([pod]) or self._state.bookings.holds_back(pod)
+        is_in_share = self._share[self._cluster.pod_rows[pod.uid]]
+        return not is_in_share or self._is_hopeless([pod]) or self._state.bookings.rests(pod)
 
     def could_take(self, pods: Sequence[PodInfo]) -> bool:
         if self._is_hopeless(pods):
@@ -159,6 +176,8 @@ class _Search:
         if not pods:
             self.accepted = []
             return True
+        if not all(self._share[seat.row] for seat in seats):
+            return False
         nodes = self._others(pods) & ~self._cluster.mask([s.row for s in seats if s.victims])
         with Plan(self._cluster) as plan, suppress(PodError):
             if (moves := self._seat(plan, pods, nodes)) and all(map(self._still_fits, seats)):
@@ -170,9 +189,14 @@ class _Search:
         return self._searches <= 0 or self._failures[_controllers(pods)] >= _FAILURES
 
     def _others(self, pods: Sequence[PodInfo]) -> Mask:
-        """The nodes that none of these leaves."""
+        """The nodes that none of these leaves, and where none could turn into a borrower."""
         cluster = self._cluster
-        return cluster.usable & ~cluster.mask([cluster.rows[self._sources[pod]] for pod in pods])
+        rows = [cluster.rows[self._sources[pod]] for pod in pods]
+        nodes = cluster.usable & ~cluster.mask(rows)
+        for pod, row in zip(pods, rows, strict=True):
+            for source in self._replacement(pod).profile.quota_sources:
+                nodes &= source.nodes_charged_alike(pod, row)
+        return nodes
 
     def _seat_anywhere(self, plan: Plan, nodes: Mask, entry: QueuedPod) -> bool:
         """With no scores, this is several times quicker than the planner."""

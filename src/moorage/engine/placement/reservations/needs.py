@@ -238,7 +238,7 @@ class WaitingJob(JobInLine):
 
     def may_fare_otherwise(self, events: ClusterEvents) -> bool:
         need, profile = self.need, self.profile
-        if profile.moves_pods or (need.has_quota and not self.is_exact):
+        if (need.has_quota and not self.is_exact) or self._might_move():
             return True
         try:
             if need.has_limit and self._denial() != need.denial:
@@ -257,6 +257,14 @@ class WaitingJob(JobInLine):
         """The shortest first. A job of which no end is known takes no turn behind those."""
         estimate = self._run_times.estimate(self.shortest.shape)
         return estimate if estimate < math.inf else 0.0, self.since, self.serial
+
+    def _might_move(self) -> bool:
+        need = self.need
+        if not self.profile.moves_pods:
+            return False
+        if sum(size.count for size in need.sizes) > need.missing:  # any of them may be left out
+            return any(self.profile.might_move_for([members[0].pod]) for members in self.sets)
+        return self.profile.might_move_for(self.quorum)
 
     def _binding(self) -> Binding:
         binding = self._state.nominated_pods.binding(self.shortest, self.profile)
