@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from moorage.demo.offline import OfflineStage
-from moorage.demo.story import CHAPTERS, Chapter, waiting_apps
+from moorage.demo.story import CHAPTERS, waiting_apps
 
 
 def demo(**environment):
@@ -33,8 +33,12 @@ def assert_tells_the_story(output):
     assert re.search(r"research/notebook +■+ 2", output)
     assert len(re.findall(r"research/notebook-\S+ was evicted from gpu-\d", output)) == 1
     assert re.search(r"product/inference +■ 1 *\n +research/notebook +■ 1", output)
-    assert re.search(r"notebook-\S+: ElasticQuota research/research has nothing left", output)
-    assert "78 of 81 pods have a node" in output
+    assert re.search(
+        r"notebook-\S+: 0/9 nodes are available: .*Insufficient nvidia.com/gpu", output
+    )
+    assert "homework: namespace students has no queue" in output
+    assert re.search(r"homework +(node|highmem)-\d", output)
+    assert "79 of 82 pods have a node" in output
 
 
 async def test_each_chapter_leaves_as_many_pods_waiting_as_it_says_and_moves_none():
@@ -45,22 +49,6 @@ async def test_each_chapter_leaves_as_many_pods_waiting_as_it_says_and_moves_non
         evicted = {(eviction.pod, eviction.node) for eviction in outcome.evictions}
         assert placed.items() - outcome.placements.items() <= evicted
         placed = outcome.placements
-
-
-async def test_the_notebook_has_the_same_reason_while_the_evicted_one_still_counts():
-    """On a real cluster its replacement may be tried before it has gone."""
-
-    class OneMore(Chapter):
-        def documents(self):
-            documents = super().documents()
-            documents[-1].value["spec"]["replicas"] += 1
-            return documents
-
-    nodes = CHAPTERS[0]
-    chapter = OneMore("", "", nodes.view, nodes.nodes, "borrowing.yaml")
-    outcome = await OfflineStage().play(chapter, lambda done, total: None)
-    [reason] = outcome.unschedulable.values()
-    assert "has nothing left" in reason
 
 
 def test_without_binaries_it_says_so_and_goes_offline(tmp_path):

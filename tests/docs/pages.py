@@ -11,6 +11,8 @@ from markdown_it import MarkdownIt
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 
+GUIDE = ROOT / "docs" / "share-a-gpu-cluster.md"  # it needs processes that run beside its examples
+
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 

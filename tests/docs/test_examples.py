@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 from tests.docs.examples import find_examples, run_example
-from tests.docs.pages import PAGES, ROOT, name_of
+from tests.docs.pages import GUIDE, PAGES, ROOT, name_of
 
-WITH_EXAMPLES = [page for page in PAGES if find_examples(page.read_text())]
+WITH_EXAMPLES = [page for page in PAGES if page != GUIDE and find_examples(page.read_text())]
 
 
 def run_page(text, folder):

@@ -4,13 +4,15 @@ import asyncio
 import contextlib
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping
+from pathlib import Path
 
 from moorage.api.node import NODE
 from moorage.api.pod import POD, Pod
 from moorage.crds import install_crds
-from moorage.demo.story import Chapter, progress, waiting_apps
+from moorage.demo.story import QUEUES, Chapter, configuration_with, progress, waiting_apps
 from moorage.errors import UserError
 from moorage.files.documents import Document
+from moorage.files.writer import dump_yaml
 from moorage.kube.client import Client
 from moorage.sandbox.clients import connect
 from moorage.sandbox.control_plane import Sandbox
@@ -32,18 +34,23 @@ async def live_stage(sandbox: Sandbox) -> AsyncIterator["LiveStage"]:
         SimulatedKubelet(client, job_seconds=_JOB_SECONDS) as kubelet,
     ):
         await install_crds(client)
-        scheduler = sandbox.spawn("moorage", [sys.executable, "-m", "moorage", "run"])
-        yield LiveStage(client, [sandbox.check, scheduler.check, kubelet.check])
+        file = sandbox.folder / "moorage.yaml"
+        file.write_text(dump_yaml(configuration_with(QUEUES)), encoding="utf-8")
+        command = [sys.executable, "-m", "moorage", "run", f"--config={file}"]
+        scheduler = sandbox.spawn("moorage", command)
+        yield LiveStage(client, file, [sandbox.check, scheduler.check, kubelet.check])
 
 
 class LiveStage:
-    def __init__(self, client: Client, health_checks: list[Callable[[], None]]) -> None:
+    def __init__(self, client: Client, file: Path, health_checks: list[Callable[[], None]]) -> None:
         self._client = client
+        self._file = file
         self._health_checks = health_checks
         self._documents: list[Document] = []
         self._before = Outcome([], {})
 
     async def play(self, chapter: Chapter, show_progress: Callable[[int, int], None]) -> Outcome:
+        self._file.write_text(dump_yaml(configuration_with(chapter.queues)), encoding="utf-8")
         documents = chapter.documents()
         self._documents += documents
         # The simulator knows how many pods the controllers are about to make.

@@ -6,8 +6,9 @@ import msgspec
 
 from moorage.api.meta import format_time
 from moorage.api.pod import POD, Pod
-from moorage.config.load import default_configuration
-from moorage.demo.story import Chapter, progress
+from moorage.config.load import parse_configuration
+from moorage.config.model import Configuration
+from moorage.demo.story import Chapter, configuration_with, progress
 from moorage.files.documents import Document
 from moorage.simulate.findings import Findings
 from moorage.simulate.outcome import Outcome
@@ -25,22 +26,23 @@ class OfflineStage:
     async def play(self, chapter: Chapter, show_progress: Callable[[int, int], None]) -> Outcome:
         self._manifests += chapter.documents()
         before = self._placed
-        outcome = self._simulate(before)
+        configuration = parse_configuration(configuration_with(chapter.queues), chapter.title)
+        outcome = self._simulate(before, configuration)
         evictions = list(outcome.evictions)
         while outcome.evictions:  # again, for the controllers to replace the evicted
-            outcome = self._simulate(outcome)
+            outcome = self._simulate(outcome, configuration)
             evictions += outcome.evictions
         outcome.evictions = evictions
         show_progress(*progress(before, outcome, len(outcome.pods)))
         self._placed = outcome
         return outcome
 
-    def _simulate(self, before: Outcome) -> Outcome:
+    def _simulate(self, before: Outcome, configuration: Configuration) -> Outcome:
         placed = before.placements
         documents = [doc for doc in self._manifests if _pod_key(doc) not in placed]
         documents += [_dump(before.pods[key], node) for key, node in placed.items()]
         documents += self._evicted.values()
-        outcome = simulate(documents, default_configuration(), Findings(), seed=0)
+        outcome = simulate(documents, configuration, Findings(), seed=0)
         for eviction in outcome.evictions:
             dump = self._evicted[eviction.pod] = _dump(outcome.pods[eviction.pod], node="")
             dump.value["metadata"]["deletionTimestamp"] = format_time(0)

@@ -9,10 +9,26 @@ from typing import Any
 
 from rich.text import Text
 
+from moorage.config.model import API_VERSION, KIND
 from moorage.demo import views
 from moorage.files.documents import Document, parse_documents
 from moorage.sandbox.nodes import GPU, node_manifests
 from moorage.simulate.outcome import Outcome
+
+
+def _queue(name: str, namespace: str, gpus: int) -> dict[str, Any]:
+    return {"name": name, "namespaces": [namespace], "quota": {GPU: gpus}}
+
+
+QUEUES = (
+    _queue("platform", "default", 6),
+    _queue("research", "research", 1),
+    _queue("product", "product", 1),
+)
+
+
+def configuration_with(queues: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    return {"apiVersion": API_VERSION, "kind": KIND, "scheduler": {"queues": list(queues)}}
 
 
 @dataclass(frozen=True)
@@ -22,6 +38,7 @@ class Chapter:
     view: Callable[[Outcome], Text]  # shows the cluster once it has settled
     nodes: Sequence[dict[str, Any]] = ()
     file: str = ""
+    queues: Sequence[dict[str, Any]] = QUEUES
     # By app, how many pods of the whole cluster then have no node.
     waiting: Mapping[str, int] = field(default_factory=dict)
 
@@ -103,7 +120,8 @@ CHAPTERS = (
     ),
     Chapter(
         "A team borrows",
-        "Two teams are guaranteed a GPU each. Product's is idle, so research uses both.",
+        "The configuration declares three queues. Platform's quota is the gang's six GPUs, and "
+        "research and product have one each. Product's is idle, so research uses both.",
         views.gpus,
         file="borrowing.yaml",
         waiting={"tune": 2},
@@ -113,6 +131,20 @@ CHAPTERS = (
         "Product starts a pod. One notebook is evicted, and its replacement waits.",
         views.together(views.evictions, views.gpus, views.reasons("notebook")),
         file="reclaiming.yaml",
+        waiting={"tune": 2, "notebook": 1},
+    ),
+    Chapter(
+        "A pod in the wrong place",
+        "Its namespace is in no queue, so it takes nobody's room, and is told what to do.",
+        views.reasons("homework"),
+        file="students.yaml",
+        waiting={"tune": 2, "notebook": 1, "homework": 1},
+    ),
+    Chapter(
+        "A new team, with no restart",
+        "One more line in the file gives the students a queue, and their pod starts.",
+        views.by_pod("homework"),
+        queues=(*QUEUES, _queue("students", "students", 0)),
         waiting={"tune": 2, "notebook": 1},
     ),
 )

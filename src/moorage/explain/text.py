@@ -24,6 +24,9 @@ _STATES = {
     "busy": "being worked on",
 }
 
+# As their authors write them. Volcano's is an object, and one of `scheduler.queues` is not.
+_AMOUNT_NAMES = {"Queue": ("deserved", "capability"), "queue": ("quota", "limit")}
+
 
 def as_text(found: Explanation) -> str:
     sections = (lines for lines in _sections(found) if lines)
@@ -89,12 +92,15 @@ def _scores(nodes: Filtering) -> list[str]:
 
 
 def _share(share: Share) -> list[str]:
-    names = ("deserved", "capability") if share.kind == "Queue" else ("min", "max")
+    names = _AMOUNT_NAMES.get(share.kind, ("min", "max"))
     rows = [
         [name, share.used.get(name, "0"), share.deserved.get(name, "-"), share.limit.get(name, "-")]
         for name in sorted(share.used | share.deserved | share.limit)
     ]
-    return [f"{share.kind} {share.name}", *_table([["", "used", *names], *rows] if rows else [])]
+    return [
+        f"{share.kind[0].upper()}{share.kind[1:]} {share.name}",
+        *_table([["", "used", *names], *rows] if rows else []),
+    ]
 
 
 def _held(held: Held) -> list[str]:

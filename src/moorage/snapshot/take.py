@@ -82,6 +82,8 @@ async def _add_recent_use(
     name, namespace = config_map_name(election.lease_name), election.lease_namespace
     try:
         snapshot.queue_usage = stored_in(await client.get(CONFIG_MAP, name, namespace)) or UNSET
+    except NotFound:
+        pass  # no leader has written it yet
     except (KubeError, ValueError) as error:
         log.warning(
             "Leaving out queues' recent use", configMap=f"{namespace}/{name}", err=str(error)

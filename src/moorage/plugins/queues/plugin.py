@@ -89,7 +89,7 @@ class Queues(ReclaimingSource, Filter, VictimFilter):
         named = [queue for queue in own if queue.name == labels.get(QUEUE_LABEL)]
         return [
             QuotaFigures(
-                "Queue", each.name, *map(_as_written, (each.allocated, each.guaranteed, each.limit))
+                "queue", each.name, *map(_as_written, (each.allocated, each.guaranteed, each.limit))
             )
             for queue in (named or own)[:1]
             for each in queue.path
