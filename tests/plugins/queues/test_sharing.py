@@ -227,3 +227,14 @@ def test_the_jobs_that_a_quota_covers_are_the_last_to_go():
     world.until(HOUR)
     world.submit(*gpu_pods("b", 1))
     assert world.evicted == ["a-borrower-0"]
+
+
+def test_an_evicted_job_goes_first_in_its_queue():
+    world = two_teams(*gpu_pods("a", 2, 8))
+    world.until(60)
+    world.submit(*gpu_pods("a", 1, 8, prefix="-waiting"))
+    world.until(120)
+    world.submit(*gpu_pods("b", 1, 8))
+    [victim] = world.evicted
+    world.submit(pod(victim, namespace="a", more={GPU: "8"}, **ENDS))
+    assert list(world.end("b/b-0")) == [victim]

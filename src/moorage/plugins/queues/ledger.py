@@ -18,6 +18,7 @@ from moorage.engine.quotas.tree import QuotaTree
 from moorage.plugins.devices.claimed import ClaimedDevices, is_device_amount
 from moorage.plugins.devices.counts import DeviceCounts
 from moorage.plugins.queues.recent_use import RecentUse
+from moorage.plugins.queues.replacements import Replacements
 from moorage.plugins.queues.settings import QUEUE_LABEL
 from moorage.plugins.queues.stored_use import StoredUse
 from moorage.plugins.queues.tree import Queue, Tree
@@ -37,6 +38,7 @@ class QueueLedger(QuotaTree):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.recent = RecentUse(1.0)
+        self.replacements = Replacements()
         self.tree_version = 0  # rises when pods may be in other queues than before
         self.changed: dict[Queue, None] = {}  # whose use has; the order empties this
         self.next_unprotected = math.inf  # Unix time: when a victim that was spared may go
@@ -176,6 +178,8 @@ class QueueLedger(QuotaTree):
 
     def count_evicting(self, pod: PodInfo, row: int, sign: int) -> None:
         queue = None if self._is_outdated or pod.shape.terminating else self.quota_of(pod.shape)
+        if queue and sign > 0:
+            self.replacements.note_victim(pod)
         for each in queue.path if queue else ():
             add_to(each.releasing, self._tree.charge(pod.shape.requests, self.pool_of(row)), sign)
 

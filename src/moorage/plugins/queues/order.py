@@ -30,13 +30,14 @@ class _Batch:
 
 
 class QueueOrder(TimedOrder):
-    """Within a queue, pods go as they would without queues."""
+    """Within a queue, pods go as they would without queues, but for those that were evicted."""
 
     keeps_places = True
 
     def __init__(self, state: EngineState) -> None:
         self._state = state
         self._ledger = state.cluster.index(QueueLedger)
+        self._replacements = self._ledger.replacements
         self._order: FairShareOrder[Queue, _Batch] = FairShareOrder(self, state.cluster.priority_of)
         self._tree_version = self._ledger.tree_version
         self._ranked_at = -math.inf
@@ -51,7 +52,8 @@ class QueueOrder(TimedOrder):
 
     def add(self, entry: QueuedPod) -> None:
         shape = entry.pod.shape
-        likeness = shape.gang or shape, shape.priority, entry.turn
+        is_back = self._replacements.includes(entry.pod)
+        likeness = shape.gang or shape, shape.priority, is_back, entry.turn
         batch = _Batch(self._ledger.chosen_by(shape), likeness, self.rank_among_alike(entry))
         self._order.add(entry, batch)
 
@@ -77,7 +79,8 @@ class QueueOrder(TimedOrder):
         return self._order.has_more_like_the_last
 
     def rank_among_alike(self, entry: QueuedPod) -> Any:
-        return entry.profile.queue_sort.sort_key(entry.pod), entry.turn
+        is_new = not self._replacements.includes(entry.pod)
+        return entry.profile.queue_sort.sort_key(entry.pod), is_new, entry.turn
 
     def standing(self, pod: PodInfo) -> tuple[Any, ...]:
         queue = self._ledger.chosen_by(pod.shape)
@@ -113,7 +116,8 @@ class QueueOrder(TimedOrder):
     # Time, and changes to the queues.
 
     def observe_pod(self, old: Pod | None, new: Pod | None) -> None:
-        pass  # the ledger follows the cluster by itself
+        if old and (new is None or new.spec.node_name):
+            self._replacements.forget(old.metadata.uid, is_gone=new is None)
 
     def around(self, decide: Callable[[], Decision | None]) -> Decision | None:
         self.look_on()
