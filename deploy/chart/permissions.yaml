@@ -209,6 +209,12 @@ plugins:
   ServiceAffinity:
   - rules:
     - {verbs: list watch, resource: services}
+pluginsInQueues:
+  DefaultPreemption:
+  - unless: [shadow.enabled=true]
+    rules:
+    - {verbs: create, resource: pods/eviction}
+    - {verbs: get, group: batch, resource: jobs}
 controllers:
   podgroup:
     runsByDefaultIn: [own, all]

@@ -40,17 +40,26 @@ _LEASE = (Condition("leaseNamespace", "marked-namespace"), Condition("leaseName"
 def table() -> str:
     always = components.profile().cases()
     plugins = {name: _beyond(always, components.profile(name).cases()) for name in PLUGINS}
+    in_queues = components.profile(with_queues=True).cases()
+    evicting = (name for name, plugin in PLUGINS.items() if hasattr(plugin, "movable"))
+    more_in_queues = {
+        name: _beyond(
+            always + in_queues + plugins[name], components.profile(name, with_queues=True).cases()
+        )
+        for name in evicting
+    }
     content = {
         "reads": list(READS),
         "election": _written(components.ELECTION.cases(_LEASE)),
         "authorizedPort": _written(components.AUTHORIZED_PORT.cases()),
         "scheduler": _written(always),
         "queues": _written(_beyond(always, components.QUEUES.cases())),
-        "ownQueues": _written(_beyond(always, components.OWN_QUEUES.cases())),
+        "ownQueues": _written(_beyond(always, in_queues)),
         "recentUse": _written(components.RECENT_USE.cases(_LEASE)),
         "pluginsWithQueues": list(WITH_QUEUES),
         "defaultPlugins": [name for name in DEFAULT_WEIGHTS if plugins[name]],
         "plugins": {name: _written(cases) for name, cases in plugins.items() if cases},
+        "pluginsInQueues": {name: _written(cases) for name, cases in more_in_queues.items()},
         "controllers": {name: _controller(name) for name in CONTROLLERS},
         "usersController": {"cases": _written(Component(lambda _: for_events("")).cases())},
     }

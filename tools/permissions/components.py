@@ -124,7 +124,7 @@ _OF_CONTROLLERS = {
         Condition("args.agentHealth.evict"),
     ),
 }
-_NO_PLUGINS = {name: {"enabled": False} for name in DEFAULT_WEIGHTS if name != "PrioritySort"}
+SOME_QUEUES = [{"name": "a", "namespaces": ["a"]}]
 _SHADOW = Condition("shadow.enabled")
 ADAPTOR = Condition("scheduler.volcano.conf.metrics.type", "prometheus_adaptor")
 
@@ -139,9 +139,11 @@ def controller(name: str) -> Component:
     return Component(needs, _OF_CONTROLLERS.get(name, ()))
 
 
-def profile(*plugins: str) -> Component:
+def profile(*plugins: str, with_queues: bool = False) -> Component:
     """A scheduler with these plugins and no others, but for the order of its queue."""
-    section: Document = {"profiles": [{"plugins": _NO_PLUGINS | {name: {} for name in plugins}}]}
+    on = {"PrioritySort", *plugins}
+    chosen = {name: {"enabled": name in on} for name in (*DEFAULT_WEIGHTS, *WITH_QUEUES, *plugins)}
+    section: Document = {"profiles": [{"plugins": chosen}], "queues": SOME_QUEUES * with_queues}
     return Component(lambda document: _scheduler(document | {"scheduler": section}), (_SHADOW,))
 
 
@@ -156,14 +158,6 @@ def _scheduler(document: Document) -> list[Permission]:
     return for_scheduler(whole.scheduler, features, shadow=shadow, any_version=True)
 
 
-def _own_queues(document: Document) -> list[Permission]:
-    """With no plugin, not even those that queues turn on."""
-    off = _NO_PLUGINS | {name: {"enabled": False} for name in WITH_QUEUES}
-    section = {"profiles": [{"plugins": off}], "queues": [{"name": "a", "namespaces": ["a"]}]}
-    return _scheduler(document | {"scheduler": section})
-
-
-OWN_QUEUES = Component(_own_queues, (_SHADOW,))
 RECENT_USE = Component(
     lambda document: for_recent_use(msgspec.convert(document, LeaderElectionSettings))
 )

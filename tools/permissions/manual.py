@@ -54,7 +54,7 @@ def _rule(rule: Rule) -> str:
 
 def _rows(shown: Document) -> Iterator[str]:
     role, queues = grants_of(required_permissions(configuration(shown))), components.QUEUES
-    own = configuration(shown | {"scheduler": {"queues": [{"name": "a", "namespaces": ["a"]}]}})
+    own = configuration(shown | {"scheduler": {"queues": components.SOME_QUEUES}})
     yield _row(
         "`scheduler.queues`, beyond the role above", grants_of(required_permissions(own)), role
     )

@@ -49,6 +49,7 @@ permissions.yaml, which is generated. These templates only pick those that the c
       {{- $_ := set $types $name (ternary "" ($plugin.type | default $name) $isOff) }}
     {{- end }}
     {{- range $types }}{{ $cases = concat $cases (dig . list $table.plugins) }}{{ end }}
+    {{- if $settings.queues }}{{ range $types }}{{ $cases = concat $cases (dig . list $table.pluginsInQueues) }}{{ end }}{{ end }}
   {{- end }}
 {{- end }}
 {{ include "moorage.permissions.cases" (list $cases $config) }}
