@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from moorage.api import selectors
+from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.api.duration import seconds
 from moorage.api.meta import Kind
 from moorage.api.versions import Features
@@ -51,6 +52,7 @@ from moorage.plugins.queues.ledger import QueueLedger
 from moorage.plugins.queues.order import QueueOrder
 from moorage.plugins.queues.packing import WEIGHT, QueuePacking
 from moorage.plugins.queues.plugin import Queues
+from moorage.plugins.queues.restarts import permit_restart
 from moorage.plugins.queues.tree import Tree
 from moorage.plugins.reservations import Reservations
 from moorage.plugins.unsupported import Unsupported
@@ -145,6 +147,8 @@ def build_engine(
     if settings.queues:
         engine.add_order(QueueOrder(engine.state), in_queues)
         engine.limit_run_times(partial(_max_runtime, engine, frozenset(in_queues)))
+        if DISRUPTION_BUDGET in engine.kinds:  # or it could not honour them
+            engine.allow_restarts(in_queues, partial(permit_restart, cluster))
     if settings.volcano is not None:
         engine.job_profiles, engine.conf = job_profiles, conf
         engine.conf_warnings = warnings

@@ -1,6 +1,6 @@
 """What the engine decides, each about one pod or more. Acting on it is the caller's job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
@@ -70,6 +70,7 @@ class Unschedulable:
 
 class Cause(Enum):
     HALF_BOUND = auto()  # part of a gang has been bound for longer than its timeout
+    RESTART = auto()  # a gang that has lost a member can be whole only on other nodes
     RESIZE = auto()  # a bound pod is to grow
     REBALANCE = auto()  # a plugin wants the pods elsewhere
     MAX_RUNTIME = auto()  # a job has run for as long as it may
@@ -89,6 +90,10 @@ class Evict:
     only_if_made_again: bool = False  # spare the pods whose Job would fail instead
     preemptor: PodInfo | None = None  # the pod that is to grow
     node: str = ""  # and where it is
+
+    def kept_with(self, not_replaced: Collection[PodInfo]) -> Collection[PodInfo]:
+        """The victims that stay if these do. Part of a gang cannot be restarted."""
+        return self.victims if not_replaced and self.cause is Cause.RESTART else not_replaced
 
 
 @dataclass(slots=True, eq=False)

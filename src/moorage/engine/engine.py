@@ -38,6 +38,7 @@ from moorage.engine.placement.bookings import Bookings
 from moorage.engine.placement.extenders import ExtenderAnswers
 from moorage.engine.placement.gang.attempt import GangAttempt
 from moorage.engine.placement.gang.coordinator import GangCoordinator
+from moorage.engine.placement.gang.restarts import Permit
 from moorage.engine.placement.max_runtime import MaxRuntimes
 from moorage.engine.placement.plan import Plan
 from moorage.engine.placement.pod import PodAttempts
@@ -113,6 +114,10 @@ class Engine:
         self.orders.append(order)
         self._queue.add_order(order, profiles)
         self._next_decision = partial(order.around, self._next_decision)
+
+    def allow_restarts(self, profiles: Collection[str], permit: Permit) -> None:
+        """Restart these profiles' gangs that lose a member, and can be whole only elsewhere."""
+        self._gangs.allow_restarts(profiles, permit)
 
     def limit_run_times(self, limit_of: Callable[[Shape], MaxRuntime | None]) -> None:
         """End jobs at these limits. See `RunTimes.follow_max_runtimes` for when they change."""

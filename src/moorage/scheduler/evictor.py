@@ -83,7 +83,7 @@ class Evictor:
                 await self._make_room(decision.rejections, spared)
             else:
                 if decision.only_if_made_again:
-                    kept = await self._not_replaced(decision.victims)
+                    kept = set(decision.kept_with(await self._not_replaced(decision.victims)))
                 victims = {pod: decision for pod in decision.victims if pod not in kept}
                 why = f"{decision.profile.name}: {decision.message}"
                 await self._evict(victims, why, spared, [decision])
@@ -210,7 +210,7 @@ class Evictor:
         return job.group if job else None
 
     def _report(self, victim: PodInfo, why: Rejection | Evict, group: PodGroup | None) -> None:
-        if isinstance(why, Evict) and why.cause is Cause.HALF_BOUND:
+        if isinstance(why, Evict) and why.cause in (Cause.HALF_BOUND, Cause.RESTART):
             self._reporter.released(victim, why)
         elif isinstance(why, Evict) and why.cause is Cause.MAX_RUNTIME:
             self._reporter.past_max_runtime(victim, why)

@@ -75,7 +75,7 @@ class Driver:
 
     def _remove(self, decision: Evict) -> None:
         pods, preemptor = decision.victims, decision.preemptor.key if decision.preemptor else ""
-        kept = self.not_replaced(pods) if decision.only_if_made_again else []
+        kept = [*decision.kept_with(self.not_replaced(pods) if decision.only_if_made_again else ())]
         for pod in pods:
             if pod not in kept:
                 self._evict(pod, preemptor)

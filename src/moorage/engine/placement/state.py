@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from moorage.engine.cache.arrays import Mask, RowList, mask_of
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import Nomination, Nominations
-from moorage.engine.cache.shape import PodInfo, Shape
+from moorage.engine.cache.shape import GangKey, PodInfo, Shape
 from moorage.engine.cache.time_limit import OutOfTime, seconds_for
 from moorage.engine.decisions import Extenders, NodeAnswer, Placement, Rejection
 from moorage.engine.framework.fit import Fit
@@ -63,6 +63,7 @@ class EngineState:
     post_filters: int = 0  # how often that stage has run
     deleting: set[str] = field(default_factory=set)  # victims whose deletion may yet be given up
     awaiting_deletions: dict[str, None] = field(default_factory=dict)  # pods that count on those
+    kept_for_restart: dict[GangKey, list[str]] = field(default_factory=dict)  # stand-ins' UIDs
 
     def fit(self, entry: QueuedPod, nodes: Mask | None = None) -> Fit:
         nodes = self.cluster.usable if nodes is None else nodes
@@ -196,6 +197,11 @@ class EngineState:
         if grounds and grounds.on_eviction:
             grounds.on_eviction(victims)
         return victims
+
+    def stand_ins_of(self, gang: Gang) -> list[str]:
+        """The UIDs under which room is kept for it, while it or a subgroup is being restarted."""
+        kept = self.kept_for_restart
+        return [uid for each in gang.tree for uid in kept.get(each.key, ())] if kept else []
 
     def nominated_node(self, pod: PodInfo) -> str:
         nomination = self.nominations.of(pod.uid)

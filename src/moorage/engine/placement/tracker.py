@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+from msgspec import structs
+
 from moorage.api.disruption import has_preemption_mark
 from moorage.api.job import JOB, Job
 from moorage.api.meta import Kind
 from moorage.api.node import NODE, Node
-from moorage.api.pod import POD, Pod
+from moorage.api.pod import POD, Pod, PodStatus
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import Nomination, Nominations
 from moorage.engine.cache.shape import PodInfo, Shape, Shapes, is_only_bound
@@ -89,6 +91,20 @@ class Tracker:
         spared = cluster.set_evicting(victims, evicting=False)
         for row in dict.fromkeys(cluster.pod_rows[pod.uid] for pod in spared):
             self._activate_nominees(cluster.names[row])
+
+    def replacement_for(self, pod: PodInfo) -> QueuedPod:
+        """A stand-in for the pod that its controller would make. It must name a profile."""
+        old = pod.pod
+        new = structs.replace(
+            old,
+            metadata=structs.replace(old.metadata, uid=f"{pod.uid}/replacement"),
+            spec=structs.replace(old.spec, node_name=""),
+            status=PodStatus(),
+        )
+        profile = self.profile_for(new.spec.scheduler_name)
+        assert profile is not None
+        shape = self.shapes.of(new, alone=self._cluster.shapes_differ)
+        return QueuedPod(PodInfo(new, shape), profile)
 
     def victims_remain(self, node: str) -> bool:
         row = self._cluster.rows.get(node)

@@ -50,8 +50,7 @@ def _may_move(pod: PodInfo) -> bool:
         return False
     marks, spec = shape.annotations, shape.spec
     return (
-        marks.get(SAFE_TO_EVICT, "true") == "true"
-        and all(marks.get(key, "false") == "false" for key in (DO_NOT_DISRUPT, _DO_NOT_EVICT))
+        not is_marked_to_stay(pod)
         and is_preemptable(marks, shape.labels, default=True)
         and not (shape.terminating or is_critical(pod) or shape.priority > HIGHEST_USER_PRIORITY)
         # Its replacement would have claims of its own, which do not exist yet.
@@ -65,6 +64,14 @@ def _reach_of(shape: Shape) -> Reach:
     if kind in _REPLICATING or SAFE_TO_EVICT in shape.annotations:
         return Reach.CHEAP
     return Reach.SUGGESTED if kind == "StatefulSet" else Reach.BORROWERS
+
+
+def is_marked_to_stay(pod: PodInfo) -> bool:
+    """By the annotations that autoscalers honour."""
+    marks = pod.shape.annotations
+    return marks.get(SAFE_TO_EVICT, "true") != "true" or any(
+        marks.get(key, "false") != "false" for key in (DO_NOT_DISRUPT, _DO_NOT_EVICT)
+    )
 
 
 def _is_pinned(pod: Pod) -> bool:

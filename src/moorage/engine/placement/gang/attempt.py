@@ -71,13 +71,15 @@ class GangAttempt:
         state, pods = self._state, [entry.pod for entry in self._members]
         uids = dict.fromkeys(pod.uid for pod in pods)
         waived = (state.nominations.waived_for(pod) for pod in pods if state.nominations.alike)
+        stand_ins = state.stand_ins_of(self._gang)
         first = pods[: max(self._demand.missing, 1)]
         with (
-            state.nominations.set_aside([uid for each in waived for uid in each]) as set_aside,
+            state.nominations.set_aside([*chain(*waived), *stand_ins]) as set_aside,
             state.nominated_pods.for_a_gang(first, self._queued.profile),
         ):
             self._old = [each for each in set_aside if each.owner.uid in uids]
-            return self._propose(plan, evicting=evicting, moving=moving)
+            # A gang that is being restarted has room already, once its old pods have gone.
+            return self._propose(plan, evicting=evicting and not stand_ins, moving=moving)
 
     def propose_to_commit(self, plan: Plan) -> Proposal:
         """It also works out how the gang is to wait, if it must."""

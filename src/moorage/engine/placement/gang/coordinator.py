@@ -1,6 +1,6 @@
 """Takes a gang's members off the queue together when it is their turn, and returns them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from moorage.api.meta import Kind
@@ -10,6 +10,7 @@ from moorage.engine.cache.shape import GangKey
 from moorage.engine.decisions import (
     Ask,
     Bind,
+    Cause,
     Decision,
     Evict,
     NodeAnswer,
@@ -24,6 +25,7 @@ from moorage.engine.placement.gang.attempt import GangAttempt
 from moorage.engine.placement.gang.demands import survey
 from moorage.engine.placement.gang.queued import QueuedGang
 from moorage.engine.placement.gang.reports import Reports
+from moorage.engine.placement.gang.restarts import Permit, Restarts
 from moorage.engine.placement.gang.roster import Roster
 from moorage.engine.placement.gang.timers import GangTimers
 from moorage.engine.placement.plan import Plan
@@ -47,7 +49,13 @@ class GangCoordinator:
         self._roster = Roster(state, self._ended, self._moved)
         self._changed: dict[QueuedGang, None] = {}
         self._preemptor_of: dict[str, set[GangKey]] = {}  # by the UID of a victim that remains
+        self._restarts: Restarts | None = None
+        self._restarting_profiles: Collection[str] = ()
         self._queue.goes_ahead = self._goes_ahead
+
+    def allow_restarts(self, profiles: Collection[str], permit: Permit) -> None:
+        self._restarts = Restarts(self._state, self._roster, permit)
+        self._restarting_profiles = profiles
 
     def observe(self, kind: Kind[Any], old: Any, new: Any) -> None:
         """Call after the tracker has."""
@@ -80,7 +88,10 @@ class GangCoordinator:
         return self._reports.due.first_rank() if self._reports.due else None
 
     def next_alarm(self) -> float | None:
-        return self._timers.alarms.first_rank() if self._timers.alarms else None
+        times = [self._timers.alarms.first_rank()] if self._timers.alarms else []
+        if self._restarts and (restart := self._restarts.next_alarm()) is not None:
+            times.append(restart)
+        return min(times, default=None)
 
     def waits_for_gang(self, entry: QueuedPod) -> bool:
         """False for a pod that is placed on its own: it is in no gang, or in one that runs."""
@@ -116,8 +127,19 @@ class GangCoordinator:
 
     def urgent_decision(self) -> Decision | None:
         """What a timer calls for. It goes ahead of the queue."""
-        if not self._roster.gangs:
-            return None
+        decision = self._timed_decision() if self._roster.gangs else None
+        if decision is None and self._restarts and (decision := self._restarts.decide()):
+            self._restarted(decision)
+        return decision
+
+    def _restarted(self, decision: Evict) -> None:
+        assert decision.gang is not None
+        queued = self._roster.gangs[decision.gang]
+        self._leave_line(queued)
+        for victim in decision.victims:
+            self._preemptor_of.setdefault(victim.uid, set()).update(g.key for g in queued.gang.path)
+
+    def _timed_decision(self) -> Decision | None:
         while self._changed:
             self._review(self._changed.popitem()[0])
         now, alarms, reports = self._state.clock(), self._timers.alarms, self._reports.due
@@ -128,6 +150,8 @@ class GangCoordinator:
             overdue = self._timers.ring(queued)
             if not queued.binding:  # a timeout that was put off would ring after each attempt
                 self._roster.activate(queued)
+            if overdue and self._restarts and queued.profile.name in self._restarting_profiles:
+                self._restarts.note_overdue(queued)
             if overdue:
                 return overdue
         while reports and reports.first_rank() <= now:
@@ -168,11 +192,15 @@ class GangCoordinator:
                 self._state.tracker.nominate(Nomination(entry.pod, node, precedence))
 
     def decision_done(self, key: GangKey, decision: Unschedulable | Evict, *, failed: bool) -> None:
+        is_restart = isinstance(decision, Evict) and decision.cause is Cause.RESTART
+        if is_restart and self._restarts:
+            self._restarts.evictions_done(key, failed=failed)
         queued = self._roster.gangs.get(key)
         if queued is None:
             return
         if isinstance(decision, Evict):
-            self._timers.released(queued, some_stay=failed)
+            if not is_restart:
+                self._timers.released(queued, some_stay=failed)
             queued.last_review, self._changed[queued] = None, None
             return
         if queued.in_flight is not decision:  # it was for an earlier gang of this name
@@ -326,11 +354,16 @@ class GangCoordinator:
                 return self._fail(queued, members, error)
             placements = attempt.commit(plan, proposal)
         queued.last_review = (queued.terms, missing, self._roster.ready(queued))
+        is_restarting = bool(state.stand_ins_of(queued.gang))
+        if is_restarting and self._restarts:
+            is_restarting = self._restarts.attempted(queued.gang, fits=proposal.fits)
+            if not (is_restarting or proposal.fits):  # its room is gone, so it may now preempt
+                return self._decide(queued, members, answers)
         if proposal.fits:
             return self._bind(queued, members, placements)
         self._timers.set_alarm(queued)
         job = None
-        if attempt.need:
+        if attempt.need and not is_restarting:  # counting would take its own room for another's
             job = as_job(state, *attempt.need, queued.gang, queued.current_rules, queued.demand)
             proposal.message += RESERVED * (proposal.reason == UNSCHEDULABLE and job.is_kept_out)
         return self._reject(queued, members, proposal, job, state.clock() - started)

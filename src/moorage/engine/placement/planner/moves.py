@@ -10,9 +10,6 @@ from contextlib import suppress
 from functools import partial
 from itertools import takewhile
 
-from msgspec.structs import replace
-
-from moorage.api.pod import PodStatus
 from moorage.api.requests import PODS
 from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.leaving import fits_in_sum
@@ -245,17 +242,7 @@ class _Search:
 
     def _replacement(self, pod: PodInfo) -> QueuedPod:
         if pod not in self._replacements:
-            old, tracker = pod.pod, self._state.tracker
-            new = replace(
-                old,
-                metadata=replace(old.metadata, uid=f"{pod.uid}/replacement"),
-                spec=replace(old.spec, node_name=""),
-                status=PodStatus(),
-            )
-            profile = tracker.profile_for(new.spec.scheduler_name)
-            assert profile is not None  # or there would be no room for it
-            shape = tracker.shapes.of(new, alone=self._cluster.shapes_differ)
-            self._replacements[pod] = QueuedPod(PodInfo(new, shape), profile)
+            self._replacements[pod] = self._state.tracker.replacement_for(pod)
         return self._replacements[pod]
 
 
