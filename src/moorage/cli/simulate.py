@@ -94,6 +94,14 @@ def simulate(
         ),
     ] = False,
     until: Annotated[str | None, _what_if("DURATION", "End the replay then, such as 8h.")] = None,
+    how_many_nodes: Annotated[
+        str | None,
+        _what_if("LIKE", "Count the nodes like this node, or this file's, that make all fit."),
+    ] = None,
+    max_wait: Annotated[
+        str | None,
+        _what_if("DURATION", "Count them so that jobs wait no longer, such as 2h or p95=10m."),
+    ] = None,
 ) -> None:
     """Place the pods of manifests or a cluster dump on their nodes, with no cluster."""
     from moorage.simulate.run import simulate_files
@@ -105,6 +113,11 @@ def simulate(
     if report:
         from moorage.simulate.page.build import check_destination, write_page
 
+        if how_many_nodes and config and len(config) > 1:
+            fix = "give one --config, or leave out --report"
+            raise UserError(
+                f"--report compares runs on the same nodes, not --how-many-nodes; {fix}"
+            )
         check_destination(report)
     questions = parse_questions(
         add_nodes=add_nodes or (),
@@ -114,6 +127,8 @@ def simulate(
         how_many=how_many,
         replay=replay,
         until=until,
+        how_many_nodes=how_many_nodes,
+        max_wait=max_wait,
     )
     runs, seed, notes = simulate_files(
         files or [Path("-")],

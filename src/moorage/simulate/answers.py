@@ -57,6 +57,16 @@ class HowMany(Answer, frozen=True):
     stopped_by: str  # empty if the search ended at its limit
 
 
+class HowManyNodes(Answer, frozen=True):
+    like: str
+    goal: str
+    count: int | None  # None if no number was found
+    too_few: int | None  # one fewer, or else the most that were tried
+    stopped_by: str  # with those
+    is_at_limit: bool  # the search ended there, so more might do
+    seed: int
+
+
 class PodTimes(Answer, frozen=True):
     arrived: float
     started: float | None  # for the last time
@@ -143,6 +153,7 @@ class Answers(msgspec.Struct, rename="camel", omit_defaults=True):
     drain: Drain | None = None
     added: Added | None = None
     how_many: HowMany | None = None
+    how_many_nodes: HowManyNodes | None = None
     replay: Replay | None = None
     failed_jobs: dict[str, JobFailure] = {}
     cut_short: dict[str, str] = {}  # jobs that reached a `maxRuntime`, and which

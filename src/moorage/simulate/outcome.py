@@ -51,6 +51,7 @@ class Outcome:
             or answers.not_simulated
             or answers.failed_jobs
             or answers.cut_short
+            or (answers.how_many_nodes and answers.how_many_nodes.count is None)
             or (answers.replay and answers.replay.too_large)
             or (answers.drain and answers.drain.blocked)
         )

@@ -5,6 +5,7 @@ import random
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -43,6 +44,7 @@ from moorage.simulate.volcano.detection import with_volcano_if_needed
 from moorage.simulate.volcano.timeline import starting_time
 from moorage.simulate.whatif.comparison import Run
 from moorage.simulate.whatif.hiding import without_times
+from moorage.simulate.whatif.how_many_nodes import fewest_nodes, with_nodes
 from moorage.simulate.whatif.inquiry import inquire, measure_to_one_end, take_measures
 from moorage.simulate.whatif.new_nodes import NewNodes
 from moorage.simulate.whatif.questions import Questions
@@ -102,27 +104,59 @@ def simulate_files(
         detected = with_volcano_if_needed(configurations[0], everything, findings)
         configurations = [with_every_plugin(detected, plugins_dir)]
     is_comparison = len(configs) > 1
-    if is_comparison and seed is None:
+    if (is_comparison or questions.how_many_nodes) and seed is None:
         seed = random.randrange(1_000_000)
     runs = []
     try:
         for file, configuration in zip(files, configurations, strict=True):
             progress.title = name = printable(str(file or ""))
+            asked, needed = questions, None
+            if questions.how_many_nodes:
+                assert seed is not None
+                findings.raise_errors()
+                trial = partial(_try, documents, configuration, traces, progress, name)
+                needed = fewest_nodes(trial, questions, seed, traces)
+                asked, progress.title = with_nodes(questions, needed.count or 0), name
             outcome = simulate(
                 documents,
                 configuration,
                 findings,
                 seed=seed,
-                questions=questions,
+                questions=asked,
                 traces=traces,
                 measured=measured or is_comparison or bool(questions),
                 progress=progress,
             )
+            outcome.answers.how_many_nodes = needed
             runs.append(Run(name, outcome))
     finally:
         progress.clear()
     measure_to_one_end([run.outcome for run in runs])
     return Study(runs, seed, findings.notes)
+
+
+def _try(
+    documents: Iterable[Document],
+    configuration: Configuration,
+    traces: Sequence[Trace],
+    progress: Progress,
+    name: str,
+    questions: Questions,
+    seed: int,
+) -> Outcome:
+    """One run of a search for nodes. Its notes would be of a cluster that nobody is shown."""
+    gc.collect()  # the last run's engine
+    progress.title = f"{name} with {questions.more_nodes[-1].count:,} more nodes".strip()
+    return simulate(
+        documents,
+        configuration,
+        Findings(),
+        seed=seed,
+        questions=replace(questions, how_many=()),
+        traces=traces,
+        measured=questions.max_wait is not None,
+        progress=progress,
+    )
 
 
 def replay_jobs(

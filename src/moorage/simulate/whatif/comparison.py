@@ -9,16 +9,12 @@ import msgspec
 from moorage.files.wording import duration
 from moorage.simulate.answers import Metrics, SomeJobs
 from moorage.simulate.outcome import Outcome
+from moorage.simulate.whatif.questions import WAIT_FIGURES
 
 _MORE, _LESS = -1, 1
 TENTHS = "{:,.1f}".format
 _PERCENT = "{:.1%}".format
-_WAITS = {
-    "mean": "Mean wait",
-    "median": "Median wait",
-    "p95": "95th percentile wait",
-    "longest": "Longest wait",
-}
+_WAITS = {field: f"{words.capitalize()} wait" for field, words in WAIT_FIGURES.items()}
 
 
 class Run(NamedTuple):
@@ -94,6 +90,8 @@ def _rows(outcomes: Sequence[Outcome]) -> Iterator[Row]:
     if any(blocked := [len(a.drain.blocked) for a in answers if a.drain]):
         yield row("Pods that block the drain", blocked, _LESS)
     yield _row("Added pods placed", [len(a.added.placed) for a in answers if a.added], _MORE)
+    needed = [a.how_many_nodes.count for a in answers if a.how_many_nodes]
+    yield _row("More nodes needed", needed, _LESS)
     yield row("More that fit", [a.how_many.copies for a in answers if a.how_many], _MORE)
 
 

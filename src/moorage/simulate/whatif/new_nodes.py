@@ -54,7 +54,7 @@ class NewNodes:
             nodes = [each for each in given if each.kind is NODE and each.name == wish.like]
             if not nodes:
                 names = [each.name for each in given if each.kind is NODE]
-                raise no_such_node("--add-nodes", wish.like, names)
+                raise no_such_node(wish.flag, wish.like, names)
         else:
             kinds = (NODE, RESOURCE_SLICE, *_NAMED_AFTER_IT)
             read = read_manifests(wish.documents, kinds, self._findings)
@@ -62,7 +62,7 @@ class NewNodes:
             self._findings.raise_errors()
             nodes = [each for each in source if each.kind is NODE]
             if not nodes:
-                raise UserError(f"--add-nodes: {wish.like}: holds no Node; check the file")
+                raise UserError(f"{wish.flag}: {wish.like}: holds no Node; check the file")
         return [(node, list(_objects_that_come_with(node.name, source))) for node in nodes]
 
 

@@ -14,6 +14,8 @@ from moorage.simulate.clock import LONGEST_SECONDS
 from moorage.simulate.findings import Findings
 from moorage.simulate.world import MOST_NEW_NODES
 
+WAIT_FIGURES = {"mean": "mean", "median": "median", "p95": "95th percentile", "longest": "longest"}
+
 _NODES_SUGGESTED = 5
 
 
@@ -22,6 +24,14 @@ class MoreNodes:
     count: int
     like: str  # a node's name, or a file's
     documents: Sequence[Document] | None  # the file's
+    flag: str = "--add-nodes"
+
+
+@dataclass(frozen=True)
+class MaxWait:
+    figure: str  # of `WAIT_FIGURES`
+    seconds: float
+    text: str
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,8 @@ class Questions:
     how_many: Sequence[Document] = ()
     replay: bool = False
     until: float | None = None
+    how_many_nodes: MoreNodes | None = None  # whose count is to be found
+    max_wait: MaxWait | None = None
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -53,11 +65,16 @@ def parse_questions(
     how_many: Path | None = None,
     replay: bool = False,
     until: str | None = None,
+    how_many_nodes: str | None = None,
+    max_wait: str | None = None,
 ) -> Questions:
     if until is not None and not replay:
         raise UserError("--until ends a replay; add --replay")
+    if max_wait is not None and not (replay and how_many_nodes):
+        raise UserError("--max-wait needs both --replay and --how-many-nodes; add them")
     try:
         end = None if until is None else span(until, "--until")
+        bound = None if max_wait is None else _max_wait(max_wait)
     except ValueError as error:
         raise UserError(str(error)) from None
     return Questions(
@@ -68,6 +85,8 @@ def parse_questions(
         _read([how_many] if how_many else [], "--how-many"),
         replay,
         end,
+        None if how_many_nodes is None else _nodes_like(how_many_nodes, 0, "--how-many-nodes"),
+        bound,
     )
 
 
@@ -90,8 +109,21 @@ def _more_nodes(text: str) -> MoreNodes:
         raise UserError(f'--add-nodes: "{text}" does not say how many of what; {fix}')
     if int(count) > MOST_NEW_NODES:
         raise UserError(f"--add-nodes: {text}: the limit is {MOST_NEW_NODES:,}; ask for fewer")
+    return _nodes_like(like, int(count), "--add-nodes")
+
+
+def _nodes_like(like: str, count: int, flag: str) -> MoreNodes:
     is_file = "/" in like or like.lower().endswith(SUFFIXES)
-    return MoreNodes(int(count), like, _read([Path(like)], "--add-nodes") if is_file else None)
+    return MoreNodes(count, like, _read([Path(like)], flag) if is_file else None, flag)
+
+
+def _max_wait(text: str) -> MaxWait:
+    figure, _, bound = text.rpartition("=")
+    if figure and figure not in WAIT_FIGURES:
+        raise UserError(
+            f'--max-wait: "{figure}" is not known; {suggest(figure, list(WAIT_FIGURES))}'
+        )
+    return MaxWait(figure or "longest", span(bound, "--max-wait"), bound.strip())
 
 
 def _node_choices(text: str, flag: str) -> list[NodeChoice]:

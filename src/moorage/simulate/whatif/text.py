@@ -7,7 +7,7 @@ from rich.text import Text
 
 from moorage.files.text import printable
 from moorage.files.wording import counted, duration
-from moorage.simulate.answers import Displacement, Drain, HowMany, JobFailure
+from moorage.simulate.answers import Displacement, Drain, HowMany, HowManyNodes, JobFailure
 from moorage.simulate.findings import first_few
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.report import MAX_ROWS, columns, tally
@@ -47,7 +47,7 @@ def comparison_report(runs: Sequence[Run], seed: int | None, *, complete: bool) 
 def sentences(outcome: Outcome) -> Iterator[str]:
     answers = outcome.answers
     yield from _not_simulated(answers.not_simulated)
-    if (new := answers.added_nodes) is not None:
+    if (new := answers.added_nodes) is not None and (new or not answers.how_many_nodes):
         used, pods = sum(map(bool, new.values())), counted(sum(new.values()), "pod")
         yield f"Added {counted(len(new), 'node')}, and placed {pods} on {used:,} of them."
     if removal := answers.removal:
@@ -77,6 +77,8 @@ def sentences(outcome: Outcome) -> Iterator[str]:
         yield f"maxRuntime cut {counted(len(cut), 'job')} short: {first_few(cut, _NAMED)}."
     if answers.how_many:
         yield from _how_many(answers.how_many)
+    if answers.how_many_nodes:
+        yield from _how_many_nodes(answers.how_many_nodes)
 
 
 def _not_simulated(others: Sequence[OtherWorkload]) -> Iterator[str]:
@@ -96,6 +98,18 @@ def _how_many(answer: HowMany) -> Iterator[str]:
     yield f"{text}, on {nodes}." if nodes else f"{text}."
     if answer.stopped_by:
         yield f"What stops the next: {answer.stopped_by}"
+
+
+def _how_many_nodes(answer: HowManyNodes) -> Iterator[str]:
+    if answer.count is None:
+        within = f" up to {answer.too_few:,}" if answer.is_at_limit else ""
+        yield f"No number of nodes like {answer.like}{within} would {answer.goal}."
+    elif answer.count:
+        yield f"{counted(answer.count, 'more node')} like {answer.like} would {answer.goal}."
+    else:
+        yield f"No more nodes are needed to {answer.goal}."
+    if answer.too_few is not None:
+        yield f"With {answer.too_few:,} more: {answer.stopped_by}"
 
 
 def _drain(drain: Drain) -> Iterator[str]:
