@@ -5,6 +5,7 @@ import pytest
 from tests.engine.reservations.support import HOUR, WAIT, TimedWorld, limit, made, running
 from tests.support.builders import GPU, HOST, node, pod, quota
 from tests.support.volcano import PLACING, JobWorld, group, helm, job, queue, task
+from tests.support.world import EPOCH
 
 WEEK = 168 * HOUR
 ON_B = {HOST: "b"}
@@ -80,3 +81,16 @@ def test_a_borrower_reserves_only_if_the_shares_that_are_waited_for_leave_it_roo
     outcome = world.end(f"{team}/old0", f"{team}/old1")
     assert (outcome.get("small") != "a") == reserves
     assert "big" in world.reserved()
+
+
+def test_its_own_reservation_does_not_make_a_job_respect_quota_that_another_lends_it():
+    """If it did, each review would undo the last."""
+    quotas = [quota("default", {"cpu": 0}), quota("idle", {"cpu": 1})]
+    old, new = running("old", "1", "b", **limit(WAIT + HOUR)), pod("job", "1", **limit(5 * HOUR))
+    world = TimedWorld(node("a"), node("b"), *at_its_max("x"), *quotas, old, *made(60, new))
+    for minutes in range(1, 9, 2):
+        world.until(WAIT + 60 * minutes)
+        held = world.engine.state.nominations
+        (window,) = (each.precedence.window for each in held if each.owner.key == "default/job")
+        assert window.start - EPOCH == pytest.approx(WAIT + HOUR, abs=30)
+    assert world.end("old")["job"] in ("a", "b")

@@ -163,8 +163,11 @@ class Nominations(Index):
         return (rooms, binding.tenant, binding.priority) if rooms else None
 
     def keeps_unpublished_room_from(self, pod: PodInfo) -> bool:
-        binding = self.binding(pod)
-        return any(not each.published and each in binding for each in self._rooms)
+        """Other than its own reservation's."""
+        binding, own = self.binding(pod), self._by_owner.get(pod.uid)
+        window = own.precedence.window if own else None
+        others = (each for each in self._rooms if window is None or each.window is not window)
+        return any(not each.published and each in binding for each in others)
 
     def binds(self, precedence: Precedence, pod: PodInfo) -> bool:
         """Whether the pod must leave such room alone, leaving `only_borrowers` aside."""
