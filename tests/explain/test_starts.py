@@ -53,6 +53,7 @@ def test_a_job_that_is_kept_out_is_told_the_limit_that_lets_it_in(small, where, 
     assert (
         fixes(found)[0] == f"fits {where}; the room is reserved for default/big, which is due in 1h"
     )
+    assert not any("is free there" in fix for fix in fixes(found))  # `big` would get that
     assert found.line.place == 2
     world.now += 59
     world.submit(*small(activeDeadlineSeconds=int(found.fixes[0].changes[0].value), **GRACE))

@@ -83,12 +83,17 @@ def grain(resource: str) -> int:
 def _resources(engine: Engine, info: PodInfo, node: Node) -> list[Edit]:
     cluster, edits = engine.cluster, []
     row = cluster.rows[node.metadata.name]
+    # Room that is freed there goes to the job that has reserved it.
+    against = (each for each in engine.view.nominations_against(info) if each.precedence.window)
+    is_reserved = any(e.node == node.metadata.name and e.owner.uid != info.uid for e in against)
     for resource, request, free_by_row in engine.view.room_for(info):
         free = free_by_row.item(row)
         if free >= request:
             continue
         if (target := free - free % grain(resource)) > 0:
             edits.append(smaller(resource, request, target))
+        elif is_reserved:
+            return []
         elif request <= cluster.resources[resource].allocatable.item(row) and free > -(2**61):
             amount = format_amount(resource, request - free)
             what = "pod(s) have left it" if resource == PODS else f"more {resource} is free there"
