@@ -64,6 +64,7 @@ def test_on_files_a_job_is_judged_after_its_admission(explain):
     [
         (["absent"], "knows no unfinished pod or PodGroup default/absent"),
         (["p", "--gang"], "knows no PodGroup default/p"),
+        (["p", "jobs.swf"], "jobs.swf: is a history of jobs"),
         (["a/b/c"], "write NAME or NAMESPACE/NAME"),
         (["a/p", "-n", "b"], "drop --namespace"),
         (["p", "--leader", "https://127.0.0.1:1"], "files are explained with no leader"),

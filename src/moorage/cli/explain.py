@@ -69,6 +69,7 @@ def explain(
     from moorage.simulate.explaining import explain_simulated
     from moorage.simulate.findings import Findings
     from moorage.simulate.recordings.opening import open_recordings
+    from moorage.simulate.traces.files import is_trace
     from moorage.simulate.volcano.detection import with_volcano_if_needed
     from moorage.snapshot.take import snapshot_of
 
@@ -88,6 +89,8 @@ def explain(
     if files:
         if target != Leader():
             raise UserError("files are explained with no leader; drop them or the --leader options")
+        if history := next(filter(is_trace, files), None):
+            raise UserError(f"{history}: is a history of jobs; give it to simulate --replay")
         subject = Subject(_key(name, namespace, "default"), gang)
         documents = open_recordings(read_documents(files, findings.error), findings)
         found = offline(documents, subject, "files")
