@@ -1,10 +1,13 @@
 """Moves on a real API server."""
 
 from moorage.api.disruption import DISRUPTION_BUDGET
+from moorage.api.job import JOB
 from moorage.api.pod import POD
+from moorage.api.priority_class import PRIORITY_CLASS
+from tests.simulate.whatif.support import on_eviction
 from tests.support.builders import budget, node, pod
 from tests.support.live import running
-from tests.support.moves import replacement, replica, scattered
+from tests.support.moves import SAFE, replacement, replica, scattered
 from tests.support.waiting import eventually
 
 WEB = {"app": "web"}
@@ -60,3 +63,28 @@ async def test_a_budget_that_refuses_one_pod_spares_all_and_frees_their_bookings
         assert not spared.metadata.deletion_timestamp
         assert spared.status.condition("DisruptionTarget") is None
     assert not proxy.seen("DELETE")
+
+
+async def test_a_moved_or_preempted_pod_is_told_if_its_job_counts_that(live, proxy):
+    template = {"spec": {"restartPolicy": "Never", "containers": pod("any")["spec"]["containers"]}}
+    pods = {
+        "moved": replica("moved", 2, "a", kind="Job", annotations=SAFE),
+        "counted": replica("counted", 1, "c", kind="Job"),
+        "ignored": replica("ignored", 1, "c", kind="Job"),
+    }
+    for name, each in pods.items():
+        spec = {"template": template} | (on_eviction("Ignore") if name == "ignored" else {})
+        job = {"metadata": {"name": name}, "spec": spec}
+        await live.client.create(JOB, job, live.namespace)
+        made = await live.client.get(JOB, name, live.namespace)
+        each["metadata"]["ownerReferences"][0]["uid"] = made.metadata.uid
+    await live.create(*scattered(node("c", "2"), *pods.values()))
+    await live.client.create(PRIORITY_CLASS, {"metadata": {"name": live.namespace}, "value": 9})
+    async with moving(proxy):
+        await live.create(pod("big", "8"))
+        assert "podFailurePolicy" in (await live.event("moved", "Moved"))["note"]
+        on_c = {"kubernetes.io/hostname": "c"}
+        await live.create(pod("urgent", "2", priorityClassName=live.namespace, nodeSelector=on_c))
+        assert "podFailurePolicy" in (await live.event("counted", "Preempted"))["note"]
+        assert (await live.event("ignored", "Preempted"))["note"].endswith("on node c")
+    await live.client.delete(PRIORITY_CLASS, live.namespace)

@@ -1,9 +1,11 @@
 """How a batch Job takes the eviction of its pods. Each counts as a failure, unless it says not."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from typing import Any
+
+import msgspec
+from msgspec.structs import replace
 
 from moorage.api.disruption import DISRUPTION_TARGET
 from moorage.api.meta import Kind, Model, Object
@@ -63,6 +65,9 @@ class Job(Object, frozen=True):
     spec: _JobSpec = _JobSpec()
     status: _JobStatus = _JobStatus()
 
+    def failures(self) -> "Failures":
+        return Failures(*msgspec.to_builtins((self.spec, self.status)))
+
 
 JOB = Kind("batch/v1", "Job", "jobs", Job, may_be_forbidden=True)
 
@@ -74,9 +79,8 @@ class Failures:
         self.verdict: tuple[str, str] | None = None  # the reason and message, once it has failed
         self.is_stopped = False  # one with a failed index has failed, but its others run on
         self._spec = spec
-        self._failures: int = status.get("failed", 0)
+        self.count: int = status.get("failed", 0)
         self._failed_indexes = count_indexes(status.get("failedIndexes", ""))
-        self._index_failures: Counter[str] = Counter()
 
     @property
     def counts_evictions(self) -> bool:
@@ -88,23 +92,28 @@ class Failures:
         if _action_on_eviction(self._spec) == "FailJob":
             return 0
         limit = self._backoff_limit if self.counts_evictions else None
-        return None if limit is None else max(limit - self._failures, 0)
+        return None if limit is None else max(limit - self.count, 0)
 
     def would_lose_index(self, pod: Pod, mark: str = DISRUPTION_TARGET) -> bool:
         limit = self._spec.get("backoffLimitPerIndex")
         action = _action_on_eviction(self._spec, mark)
         if limit is None or action == "Ignore":
             return False
-        failures = self._index_failures[pod.key] + _earlier_failures(pod)
-        return bool(action == "FailIndex" or failures >= limit)
+        return bool(action == "FailIndex" or _earlier_failures(pod) >= limit)
+
+    def replacement(self, pod: Pod, mark: str) -> Pod:
+        """A pod carries the count of its index's failures."""
+        is_ignored = _action_on_eviction(self._spec, mark) == "Ignore"
+        if is_ignored or "backoffLimitPerIndex" not in self._spec:
+            return pod
+        return with_index_failures(pod, _earlier_failures(pod) + 1)
 
     def note_eviction(self, pod: Pod, mark: str = DISRUPTION_TARGET) -> bool:
         """Returns whether the Job would still replace the pod. `mark` is the condition it got."""
         action, is_index_lost = _action_on_eviction(self._spec, mark), False
         if action != "Ignore" and not self.is_stopped:
             is_index_lost = self.would_lose_index(pod, mark)
-            self._failures += 1
-            self._index_failures[pod.key] += 1
+            self.count += 1
             self._failed_indexes += is_index_lost
             self._judge(action)
         return not (self.is_stopped or is_index_lost)
@@ -128,8 +137,8 @@ class Failures:
         limit, most_indexes = self._backoff_limit, spec.get("maxFailedIndexes")
         if action == "FailJob":
             self._stop("PodFailurePolicy", "its podFailurePolicy fails it on an eviction")
-        elif limit is not None and self._failures > limit:
-            failures = f"{self._failures:,} pod" + "s" * (self._failures != 1)
+        elif limit is not None and self.count > limit:
+            failures = f"{self.count:,} pod" + "s" * (self.count != 1)
             self._stop("BackoffLimitExceeded", f"{failures} failed, and backoffLimit is {limit}")
         elif most_indexes is not None and self._failed_indexes > most_indexes:
             message = f"{indexes}, and maxFailedIndexes is {most_indexes}"
@@ -165,6 +174,13 @@ def _action_on_eviction(spec: dict[str, Any], mark: str = DISRUPTION_TARGET) -> 
         if matches:
             return str(rule["action"])
     return "Count"
+
+
+def with_index_failures(pod: Pod, count: int) -> Pod:
+    if count == _earlier_failures(pod):
+        return pod
+    annotations = pod.metadata.annotations | {_INDEX_FAILURES: str(count)}
+    return replace(pod, metadata=replace(pod.metadata, annotations=annotations))
 
 
 def _earlier_failures(pod: Pod) -> int:

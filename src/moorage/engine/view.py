@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from moorage.api.job import Job
 from moorage.api.meta import Kind
 from moorage.api.pod import Pod
 from moorage.engine.cache.arrays import Ints, Mask, RowList
@@ -20,6 +21,7 @@ from moorage.engine.framework.profile import Profile
 from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.gang.coordinator import GangCoordinator
 from moorage.engine.placement.gang.min_resources import lacking_resources
+from moorage.engine.placement.job_retries import KnownJobs, job_of
 from moorage.engine.placement.reservations.reservations import Reservations
 from moorage.engine.placement.resizes import Resizes
 from moorage.engine.placement.starts.estimates import StartEstimates, Starts
@@ -189,6 +191,10 @@ class View:
     def reservations(self) -> list[tuple[PodInfo, float]]:
         """A pod of each job that has one, and the Unix time until which its room is lent."""
         return [(job.shortest, each.window.start) for job, each in self._reservations.held.items()]
+
+    def job_of(self, pod: PodInfo) -> Job | None:
+        """The batch Job that controls it. Only under queues are those kept."""
+        return self._cluster.shared(KnownJobs).by_uid.get(job_of(pod))
 
     def move_of(self, uid: str) -> Move | None:
         """For a pod that is being moved, until its replacement has come."""

@@ -7,11 +7,10 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-import msgspec
 import structlog
 
 from moorage.api.disruption import DISRUPTION_TARGET, MAX_RUNTIME_EXCEEDED, PREEMPTION_BY_SCHEDULER
-from moorage.api.job import JOB, Failures
+from moorage.api.job import JOB
 from moorage.api.meta import format_time
 from moorage.api.pod import POD
 from moorage.api.pod_group import PodGroup
@@ -39,6 +38,10 @@ _LIMIT = 32  # decisions under way; more would only act on an older state of the
 _WRITES_AT_ONCE = 16  # within one decision
 _PAUSES = (0.2, 1.0, 3.0)  # between tries: a half-done preemption is the worst outcome
 _CONDITION_FIELDS = ("type", "status", "reason", "message", "lastTransitionTime")
+_COUNTS_AS_FAILURE = (
+    ". Its Job counts this as a failure; to save its backoffLimit, "
+    "give it a podFailurePolicy that ignores DisruptionTarget"
+)
 
 log = structlog.get_logger()
 
@@ -112,9 +115,7 @@ class Evictor:
             except errors.Forbidden:
                 why = "it cannot be read; allow get on jobs"
             else:
-                if Failures(*msgspec.to_builtins((job.spec, job.status))).would_replace(
-                    pod.pod for pod in own
-                ):
+                if job.failures().would_replace(pod.pod for pod in own):
                     continue
                 why = "it would fail; let its podFailurePolicy ignore DisruptionTarget"
             log.warning("Keeping a Job's pods", job=f"{namespace}/{name}", err=why)
@@ -192,7 +193,7 @@ class Evictor:
             return
         for move in moves:  # one by one, since evictions that draw on one budget conflict
             if await evict(self._client, move.pod.pod):
-                self._reporter.moved(move, victims[move.pod])
+                self._reporter.moved(move, victims[move.pod], self._advice_for(move.pod))
             spared.remove(move.pod)
 
     async def _left_to_evict(
@@ -217,9 +218,15 @@ class Evictor:
         elif why.action:
             self._reporter.evicted(victim, group, why.action, why.profile.name)
         elif isinstance(why, Rejection):
-            self._reporter.preempted(victim, why.pod, why.nominated, why.profile.name)
+            advice = self._advice_for(victim)
+            self._reporter.preempted(victim, why.pod, why.nominated, why.profile.name, advice)
         elif why.preemptor:
-            self._reporter.preempted(victim, why.preemptor, why.node, why.profile.name)
+            advice = self._advice_for(victim)
+            self._reporter.preempted(victim, why.preemptor, why.node, why.profile.name, advice)
+
+    def _advice_for(self, victim: PodInfo) -> str:
+        job = self._engine.view.job_of(victim)
+        return _COUNTS_AS_FAILURE if job and job.failures().counts_evictions else ""
 
     def _is_still_wanted(self, why: Rejection | Evict) -> bool:
         view = self._engine.view

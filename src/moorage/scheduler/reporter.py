@@ -148,7 +148,7 @@ class Reporter:
         if group is not None:
             record(Reference.to(VOLCANO_GROUP, group), "Normal", EVICT, "Evicting", action)
 
-    def moved(self, move: Move, waiting: Rejection) -> None:
+    def moved(self, move: Move, waiting: Rejection, advice: str) -> None:
         logs.verbose(2, "Moved a pod", pod=move.pod.key, node=move.target, waiting=waiting.pod.key)
         self._events.record(
             _reference(move.pod),
@@ -156,20 +156,22 @@ class Reporter:
             "Moved",
             "Evicting",
             f"Evicted to make room for pod {waiting.pod.uid} on node {move.source}; "
-            f"its replacement has room on node {move.target}",
+            f"its replacement has room on node {move.target}{advice}",
             related=_reference(waiting.pod),
             controller=waiting.profile.name,
             once=True,
         )
 
-    def preempted(self, victim: PodInfo, preemptor: PodInfo, node: str, profile: str) -> None:
+    def preempted(
+        self, victim: PodInfo, preemptor: PodInfo, node: str, profile: str, advice: str
+    ) -> None:
         logs.verbose(2, "Preempted a pod", preemptor=preemptor.key, victim=victim.key, node=node)
         self._events.record(
             _reference(victim),
             "Normal",
             "Preempted",
             "Preempting",
-            f"Preempted by pod {preemptor.uid} on node {node}",
+            f"Preempted by pod {preemptor.uid} on node {node}{advice}",
             related=_reference(preemptor),
             controller=profile,
             once=True,

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from moorage.api.devices import RESOURCE_CLAIM
 from moorage.api.disruption import DISRUPTION_TARGET, MAX_RUNTIME_EXCEEDED
-from moorage.api.job import JOB
+from moorage.api.job import JOB, with_index_failures
 from moorage.api.meta import format_time
 from moorage.api.node import NODE
 from moorage.api.pod import POD, Pod
@@ -164,6 +164,10 @@ class Simulation(Driver):
 
     def _fail(self, pod: PodInfo, mark: str) -> None:
         self._drop(pod)
+        if known := self.engine.view.job_of(pod):  # as its controller would tell the scheduler
+            (failures := known.failures()).note_eviction(pod.pod, mark)
+            status = replace(known.status, failed=failures.count)
+            self.engine.observe(JOB, known, replace(known, status=status))
         is_moved = self.engine.view.move_of(pod.uid) is not None
         comes_back = (self.remakes_pods or is_moved) and lifecycle.is_made_again(pod.pod)
         job = self.jobs.of(pod.pod) if comes_back else None
@@ -173,7 +177,8 @@ class Simulation(Driver):
                 self._returning.append(successor)
         if comes_back and self._may_return(pod.key):
             self.storage.delete_ephemeral_claims(pod.pod)
-            self._returning.append(self._from_template(lifecycle.unplaced(pod.pod)))
+            again = job.failures.replacement(pod.pod, mark) if job else pod.pod
+            self._returning.append(self._from_template(lifecycle.unplaced(again)))
             self.outcome.returned.add(pod.key)
         else:
             self._retire(pod.pod)
@@ -258,7 +263,7 @@ class Simulation(Driver):
         if (name := job.next_name(over.metadata.namespace)) is None:
             return None
         claims = self.engine.cluster.objects(RESOURCE_CLAIM)
-        pod = self._from_template(copy_of(over, name, self.engine, claims))
+        pod = self._from_template(copy_of(with_index_failures(over, 0), name, self.engine, claims))
         self.models[pod.key] = self.models.get(over.key, over.key)
         self.groups.expect(pod)
         return pod

@@ -4,8 +4,6 @@ from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
-import msgspec
-
 from moorage.api.job import JOB, Failures, Job
 from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.shape import PodInfo
@@ -56,7 +54,7 @@ class JobRetries:
         if (job := self._known.by_uid.get(uid := job_of(pod))) is None:
             return None
         if uid not in self._failures:
-            self._failures[uid] = Failures(*msgspec.to_builtins((job.spec, job.status)))
+            self._failures[uid] = job.failures()
         failures = self._failures[uid]
         if failures.would_lose_index(pod.pod):
             return Retries(f"index {pod.uid}", 0)

@@ -58,9 +58,10 @@ class Estimates:
         """Each row with a lower bound, the lowest first. The other arrays go with the rows."""
         priority = np.where(is_busy, self._priority.take(rows), NO_PRIORITY)
         sums = self._work.take(rows), self._pods.take(rows) / seats, self._size.take(rows)
-        columns = np.maximum(priority, lowest_priority), *(each * is_busy for each in sums), is_busy
-        bounds = np.stack([np.zeros(len(rows)), *columns])
-        for index in np.lexsort((ties, *columns[::-1])):
+        highest, none = np.maximum(priority, lowest_priority), np.zeros(len(rows))
+        columns = *(each * is_busy for each in sums), is_busy
+        bounds = np.stack([none, highest, none, *columns])
+        for index in np.lexsort((ties, *columns[::-1], highest)):
             yield tuple(bounds[:, index].tolist()), rows.item(index)
 
     def domain_keys(self, domains: Domains, room: Ints, missing: Floats) -> list[Any]:

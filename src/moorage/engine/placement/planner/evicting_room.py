@@ -343,7 +343,7 @@ class _Pricing:
                 self._openings(loss.whole, loss) - 1 for loss in option.losses if loss.whole
             )
             seats = max(min(seats, self._missing), 1)
-        sums = cost.work / seats, cost.pods / seats, cost.size / seats
+        sums = cost.jobs_failed / seats, cost.work / seats, cost.pods / seats, cost.size / seats
         priority = max(cost.priority, room.lowest_priority)
         return cost.budgets_broken / seats, priority, *sums, bool(option.losses)
 

@@ -75,6 +75,7 @@ class Evictions:
             key=lambda v: (
                 bool(v.budgets) and harm.breaks_a_budget(v),
                 v.order[0],
+                v.cost.jobs_failed,
                 v.gang is not None and not harm.goes_alone(v),
                 v.order,
             )
@@ -110,11 +111,14 @@ class Evictions:
             chosen = ([*besides, *(candidates[at] for at in cover)] for cover in found)
             return list(filter(None, (self.option(victims, each) for each in chosen)))
 
+        endangered = harm.endangered(candidates)
+        kinds = [(v.kind, v.retries if v.retries in endangered else None) for v in candidates]
         if are_few:
-            options = told_apart_by([each.kind for each in candidates])
+            options = told_apart_by(kinds)
             if not any(o.cost.budgets_broken or any(e.whole for e in o.losses) for o in options):
                 return options
-        return told_apart_by([(v.kind, v.budgets, v.gang and v.pod) for v in candidates])
+        pairs = zip(kinds, candidates, strict=True)
+        return told_apart_by([(kind, v.budgets, v.gang and v.pod) for kind, v in pairs])
 
     def option(self, victims: Victims, chosen: Sequence[Victim]) -> Option | None:
         losses = self.harm.losses(victims, chosen)

@@ -1,9 +1,9 @@
 """What evicting pods costs. It follows the evictions of one plan."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from moorage.engine.framework.victims import NO_PRIORITY, Victims
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.leaders import is_named_as_leader
 from moorage.engine.gangs.model import Gang
+from moorage.engine.placement.job_retries import JobRetries, Retries
 
 _WHOLE = 2**80  # all that the cluster has of a resource; in integers, equal work adds up equal
 _LARGE_GANG = 64
@@ -27,25 +28,27 @@ class Cost(NamedTuple):
 
     budgets_broken: int = 0  # how many victims their budgets do not allow
     priority: int = NO_PRIORITY  # the highest
+    jobs_failed: int = 0  # how many batch Jobs would run out of retries
     work: int = 0  # the sum of each victim's largest share of a resource, times its seconds run
     pods: int = 0
     size: int = 0  # the sum of those shares
 
     def plus(self, other: "Cost") -> "Cost":
-        broken, priority, work, pods, size = other
-        sums = self.work + work, self.pods + pods, self.size + size
+        broken, priority, failed, work, pods, size = other
+        sums = self.jobs_failed + failed, self.work + work, self.pods + pods, self.size + size
         return Cost(self.budgets_broken + broken, max(self.priority, priority), *sums)
 
 
 @dataclass(slots=True, eq=False)
 class Victim:
     pod: PodInfo
-    cost: Cost  # with no budget broken
+    cost: Cost  # with no budget broken, and if it goes alone
     budgets: tuple[str, ...]
     gang: Gang | None  # if other members run, which might have to go with it
     is_whole_gang: bool  # it is the only member, and one that its gang needs
     kind: Hashable
     order: tuple[int, bool, int]  # among pods that break no budget, the first to go is lowest
+    retries: Retries | None = None  # of its Job
 
 
 @dataclass(slots=True, eq=False)
@@ -55,6 +58,7 @@ class Loss:
     victims: Sequence[Victim]
     cost: Cost
     whole: Gang | None = None
+    retries: Mapping[Retries, int] = field(default_factory=dict)  # how many of each it uses
 
     @property
     def ends_a_gang(self) -> bool:
@@ -73,9 +77,10 @@ def start_of(pod: PodInfo) -> int:
 class Harm:
     def __init__(self, cluster: Cluster) -> None:
         self.now = int(cluster.now())
-        self.spent: Counter[str] = Counter()  # by budget, in the plan
+        self.spent: Counter[str] = Counter()  # by budget, and by `Retries.key`, in the plan
         self._cluster = cluster
         self._gangs = cluster.index(Gangs)
+        self._retries = JobRetries(cluster)
         self._allowed: dict[str, int] = {}  # by budget, before the plan
         self._weights: dict[str, int] = {PODS: 0}
         self._known: dict[Victims, dict[PodInfo, Victim | None]] = {}
@@ -117,6 +122,8 @@ class Harm:
             for key in victim.budgets:
                 self.spent[key] += sign
                 self._broken.clear()
+        for retries, used in loss.retries.items():
+            self.spent[retries.key] += sign * used
 
     def goes_alone(self, victim: Victim) -> bool:
         """Whether its gang can spare it now."""
@@ -145,6 +152,11 @@ class Harm:
             broken += is_over
         return broken
 
+    def endangered(self, victims: Iterable[Victim]) -> set[Retries]:
+        """The retries that would run out if all these went too."""
+        used = _retries_used(victims).items()
+        return {each for each, n in used if self.spent[each.key] + n > each.left}
+
     def losses(self, victims: Victims, chosen: Sequence[Victim]) -> list[Loss] | None:
         """The chosen pods with all that must go with them. None if some of that may not."""
         by_gang: dict[Gang, list[PodInfo]] = {}
@@ -158,7 +170,9 @@ class Harm:
                 return None
             losses.append(loss)
         alone = (v for v in chosen if not any(v.pod.uid in part.members for part in whole))
-        return losses + [Loss((victim,), victim.cost) for victim in alone]
+        return losses + [
+            Loss((v,), v.cost, None, {v.retries: 1} if v.retries else {}) for v in alone
+        ]
 
     def cost(self, losses: Sequence[Loss], spent: Counter[str] | None = None) -> Cost:
         broken = 0
@@ -169,13 +183,20 @@ class Harm:
                     self._broken[loss] = self.budgets_broken(loss.victims)
             others = (v for loss in losses if loss not in large for v in loss.victims)
             broken = sum(self._broken[loss] for loss in large) + self.budgets_broken(others, spent)
-        return _total([loss.cost for loss in losses], broken)
+        used = Counter[Retries]()
+        for loss in losses:
+            if loss.retries:
+                used.update(loss.retries)
+        failed = _jobs_failed(used, self.spent if spent is None else spent)
+        return _total([loss.cost for loss in losses], broken, failed)
 
     def _loss_of(self, victims: Victims, gang: Gang, part: Gang) -> Loss | None:
         known, key = self._whole[gang], (victims, part)
         if key not in known:
             members = self.among(victims, part.members.values())
-            loss = Loss(members, _total([victim.cost for victim in members]), part)
+            used = _retries_used(members)
+            cost = _total([victim.cost for victim in members], 0, _jobs_failed(used, {}))
+            loss = Loss(members, cost, part, used)
             known[key] = loss if len(members) == part.size else None
         return known[key]
 
@@ -196,7 +217,9 @@ class Harm:
         gang = gang if gang in self._whole else None
         seconds, size = max(self.now - start_of(pod), 0), self.size_of(pod)
         leads = gang is not None and is_named_as_leader(pod)
-        cost = Cost(0, standing.priority, size * seconds, 1, size)
+        retries = self._retries.of(pod)
+        is_fatal = retries is not None and not retries.left
+        cost = Cost(0, standing.priority, int(is_fatal), size * seconds, 1, size)
         kind = standing.kind
         return Victim(
             pod,
@@ -206,11 +229,21 @@ class Harm:
             is_whole_gang,
             kind,
             (standing.priority, leads, seconds),
+            retries,
         )
 
 
-def _total(costs: Sequence[Cost], broken: int = 0) -> Cost:
+def _retries_used(victims: Iterable[Victim]) -> Counter[Retries]:
+    return Counter(victim.retries for victim in victims if victim.retries)
+
+
+def _jobs_failed(used: Mapping[Retries, int], spent: Mapping[str, int]) -> int:
+    """Those that what is `spent` has not made fail already."""
+    return sum(0 <= each.left - spent.get(each.key, 0) < n for each, n in used.items())
+
+
+def _total(costs: Sequence[Cost], broken: int, failed: int) -> Cost:
     if not costs:
         return Cost()
-    _, priorities, work, pods, sizes = zip(*costs, strict=True)
-    return Cost(broken, max(priorities), sum(work), sum(pods), sum(sizes))
+    _, priorities, _, work, pods, sizes = zip(*costs, strict=True)
+    return Cost(broken, max(priorities), failed, sum(work), sum(pods), sum(sizes))
