@@ -1,4 +1,4 @@
-"""ITP's ten clusters as ten teams: in one pool with queues, in fixed partitions, and in Volcano's."""
+"""ITP's ten clusters as ten teams: in fixed partitions, in Volcano's queues and in moorage's."""
 
 import heapq
 import json

@@ -534,7 +534,8 @@ class SchedulingQueue:
             del self._unschedulable[entries[0].pod.shape]
         else:
             entries, group.until = [], math.inf
-            for job in group.by_rank.in_order():
+            # They would all get the first one's answer, so only their messages need more.
+            for job in group.by_rank.in_order()[: None if self.backoff.refreshes_messages else 1]:
                 turn = job.turn()
                 for entry in self.line.take_all(job):
                     entry.turn = turn

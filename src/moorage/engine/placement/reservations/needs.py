@@ -1,8 +1,9 @@
 """What a waiting job lacks, in a form that can be checked by counting."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -14,7 +15,7 @@ from moorage.engine.cache.cluster import Cluster, Shared
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.nominations import Binding, Nominations
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.plugin import GangRules, Plugin
+from moorage.engine.framework.plugin import GangRules, Plugin, Reserve
 from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import PodError, Status
 from moorage.engine.gangs.demand import Demand
@@ -60,7 +61,8 @@ class Need(NamedTuple):
     has_quota: bool
     has_limit: bool  # some quota could refuse it
     denial: str  # the reason that its quotas gave
-    likeness: Hashable  # None unless counting says all that an attempt in idle room would
+    likeness: Hashable  # equal for those that would get the same answer; None if that is unknown
+    is_exact: bool  # counting says all that an attempt in idle room would
 
 
 def need_of(
@@ -84,16 +86,18 @@ def need_of(
         return None
     sizes = tuple(_size_of(cluster, each) for each in pod_sets)
     has_choice = sum(size.count for size in sizes) > demand.missing
-    is_exact = (
+    claims = [_own_claims(each) for each in pod_sets]
+    has_likeness = (
         not (demand.children or demand.locality)
         and not (has_choice and (len(sizes) > 1 or demand.missing_by_role))
-        and all(each.profile is profile and _is_plain(state, each) for each in pod_sets)
+        and all(each.profile is profile for each in pod_sets)
+        and all(map(partial(_is_plain, state), pod_sets, claims))
     )
     reason, likeness = denial.reason if denial else "", None
-    if is_exact:
+    if has_likeness:
         members = tuple(
-            (size.key, size.count, *_rights(cluster, each.pod))
-            for size, each in zip(sizes, pod_sets, strict=True)
+            (size.key, size.count, *_rights(cluster, each.pod), *own.values())
+            for size, each, own in zip(sizes, pod_sets, claims, strict=True)
         )
         likeness = (
             profile,
@@ -106,7 +110,10 @@ def need_of(
         )
     nodes = np.logical_or.reduce([size.nodes for size in sizes])
     key = msgspec.msgpack.encode(([(size.key, size.count) for size in sizes], demand.missing))
-    return Need(sizes, demand.missing, nodes, key, bool(quotas), has_limit, reason, likeness)
+    is_exact = has_likeness and not any(claims)
+    return Need(
+        sizes, demand.missing, nodes, key, bool(quotas), has_limit, reason, likeness, is_exact
+    )
 
 
 def quotas_of(pod: PodInfo, profile: Profile) -> list[QuotaFigures]:
@@ -210,7 +217,7 @@ class WaitingJob(JobInLine):
 
     @property
     def is_exact(self) -> bool:
-        return self.need.likeness is not None
+        return self.need.is_exact
 
     @property
     def quorum(self) -> list[PodInfo]:
@@ -289,18 +296,30 @@ def _reads_only_nodes(plugin: Plugin, pod: PodInfo) -> bool:
     return not has_own_inputs and not plugin.depends_on_pods(pod)
 
 
-def _is_plain(state: EngineState, pod_set: PodSet) -> bool:
-    """Whether only the nodes themselves and their free resources decide where it can go."""
+def _own_claims(pod_set: PodSet) -> dict[Plugin, Hashable]:
+    """What its device claims ask for, by the plugin that reserves that. Empty if it shares any."""
+    pod, spec = pod_set.pod, pod_set.pod.shape.spec
+    templates = [claim.resource_claim_template_name for claim in spec.resource_claims]
+    if not templates or not all(templates) or spec.scheduling_group:
+        return {}
+    reserving = (each for each in pod_set.profile.discerning if isinstance(each, Reserve))
+    return {each: asked[0] for each in reserving if (asked := each.signatures([pod]))}
+
+
+def _is_plain(state: EngineState, pod_set: PodSet, claims: Collection[Plugin]) -> bool:
+    """Whether only the nodes, their free resources and these plugins decide where it can go."""
     pod, profile, fit = pod_set.pod, pod_set.profile, pod_set.fit
     assert fit is not None
     if profile.tells_jobs_apart or (state.extenders and state.extenders.judge_nodes(pod)):
         return False
     resources = state.cluster.resources
-    if pod.shape.spec.resource_claims or any(resources[r].by_devices for r, _ in pod_set.needs):
+    if pod.shape.spec.resource_claims and not claims:
+        return False
+    if any(resources[name].by_devices for name, _ in pod_set.needs):
         return False
     if any(plugin.looks_at_neighbours(pod) for plugin in profile.filters):
         return False
-    return all(_reads_only_nodes(plugin, pod) for plugin in fit.refusers())
+    return all(plugin in claims or _reads_only_nodes(plugin, pod) for plugin in fit.refusers())
 
 
 def _rights(cluster: Cluster, pod: PodInfo) -> tuple[Hashable, ...]:
