@@ -5,11 +5,13 @@ from moorage.api.limits import DEVICE_REQUESTS, SELECTOR_STEPS
 from moorage.engine.cache.time_limit import OutOfTime
 from moorage.plugins.devices.cel_runtime import Program
 from moorage.plugins.devices.selector import Selector, compiled
-from tests.support.builders import node, pod
+from tests.simulate.whatif.support import ask, timed
+from tests.support.builders import ENDS, node, pod
 from tests.support.cel_cases import HOLDING, NEWER
 from tests.support.devices import (
     attribute,
     claim,
+    claim_template,
     claimant,
     device,
     device_class,
@@ -160,3 +162,17 @@ def test_a_search_stops_when_time_is_up_and_leaves_no_verdict():
     with pytest.raises(OutOfTime), checks_allowed(world.cluster, 20):
         world.feasible(claimant("p", "c"))
     assert world.feasible(claimant("p", "c")) == {"a"}
+
+
+def test_a_backlog_of_pods_with_like_claims_costs_few_attempts_each():
+    decisions = []
+
+    def count(engine):
+        decide = engine.decide
+        engine.decide = lambda: (told := decide()) and (decisions.append(told) or told)
+
+    pods = [timed(claimant(f"p{n}", template="one", **ENDS), runs="1h") for n in range(40)]
+    cluster = [node("a", "64"), device_class(), resource_slice("a", gpus(1)), claim_template("one")]
+    outcome = ask([*cluster, *pods], prepare=count, replay=True)
+    assert len(outcome.placements) == len(pods)
+    assert len(decisions) < 6 * len(pods)
