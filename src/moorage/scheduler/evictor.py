@@ -12,7 +12,7 @@ import structlog
 from moorage.api.disruption import DISRUPTION_TARGET, MAX_RUNTIME_EXCEEDED, PREEMPTION_BY_SCHEDULER
 from moorage.api.job import JOB
 from moorage.api.meta import format_time
-from moorage.api.pod import POD
+from moorage.api.pod import POD, PodCondition
 from moorage.api.pod_group import PodGroup
 from moorage.api.volcano import EVICT, eviction_message
 from moorage.engine import MOVE, PodError, PodInfo
@@ -21,7 +21,6 @@ from moorage.engine.engine import Engine
 from moorage.kube import errors
 from moorage.kube.client import Client
 from moorage.kube.eviction import evict
-from moorage.kube.updates import patch_or_update
 from moorage.plugins.devices.writes import DeleteClaims, ReleaseClaim
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.runtime.engine_lock import EngineLock
@@ -29,7 +28,7 @@ from moorage.scheduler.devices import release_claim
 from moorage.scheduler.extended_claims import delete_claims
 from moorage.scheduler.failures import is_passing
 from moorage.scheduler.reporter import Reporter
-from moorage.scheduler.status import StatusWriter
+from moorage.scheduler.status import StatusWriter, set_conditions
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -37,7 +36,6 @@ R = TypeVar("R")
 _LIMIT = 32  # decisions under way; more would only act on an older state of the cluster
 _WRITES_AT_ONCE = 16  # within one decision
 _PAUSES = (0.2, 1.0, 3.0)  # between tries: a half-done preemption is the worst outcome
-_CONDITION_FIELDS = ("type", "status", "reason", "message", "lastTransitionTime")
 _COUNTS_AS_FAILURE = (
     ". Its Job counts this as a failure; to save its backoffLimit, "
     "give it a podFailurePolicy that ignores DisruptionTarget"
@@ -240,26 +238,15 @@ class Evictor:
         return current is not None and not current.shape.terminating
 
     async def _mark(self, victim: PodInfo, why: str, decision: Rejection | Evict) -> None:
-        meta, now = victim.pod.metadata, format_time(time.time())
-        marks = [(DISRUPTION_TARGET, "True", PREEMPTION_BY_SCHEDULER, why, now)]
+        mark = partial(PodCondition, last_transition_time=format_time(time.time()))
+        marks = [mark(DISRUPTION_TARGET, "True", PREEMPTION_BY_SCHEDULER, why)]
         if isinstance(decision, Evict) and decision.cause is Cause.MAX_RUNTIME:
             # A Job that ignores disruptions would run it again for ever.
-            marks = [(MAX_RUNTIME_EXCEEDED, "True", "MaxRuntime", why, now)]
+            marks = [mark(MAX_RUNTIME_EXCEEDED, "True", "MaxRuntime", why)]
         if action := decision.action:
-            marks.append(("Ready", "False", EVICT, eviction_message(action), now))
-        conditions = [dict(zip(_CONDITION_FIELDS, mark, strict=True)) for mark in marks]
-        # A UID cannot be changed, so this fails on a namesake.
-        patch = {"metadata": {"uid": meta.uid}, "status": {"conditions": conditions}}
+            marks.append(mark("Ready", "False", EVICT, eviction_message(action)))
         with suppress(errors.NotFound):
-            await patch_or_update(
-                self._client,
-                POD,
-                meta.name,
-                patch,
-                meta.namespace,
-                subresource="status",
-                patch_type="strategic",
-            )
+            await set_conditions(self._client, victim.pod, marks)
 
     async def _delete(self, victim: PodInfo, *, rehearsal: bool = False) -> bool:
         """False if the victim had gone."""

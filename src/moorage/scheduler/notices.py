@@ -4,13 +4,12 @@ import asyncio
 
 import structlog
 
-from moorage.api.pod import POD
 from moorage.engine import PodInfo
 from moorage.engine.decisions import Notice
 from moorage.kube import errors
 from moorage.kube.client import Client
-from moorage.kube.updates import patch_or_update
 from moorage.scheduler.reporter import Reporter
+from moorage.scheduler.status import set_conditions
 
 log = structlog.get_logger()
 
@@ -36,26 +35,9 @@ class NoticeWriter:
             self._has_work.clear()
 
     async def _write(self, pod: PodInfo, notice: Notice) -> None:
-        meta, said = pod.pod.metadata, notice.condition
-        condition = {
-            "type": said.type,
-            "status": said.status,
-            "reason": said.reason,
-            "message": said.message,
-            "lastTransitionTime": said.last_transition_time,
-        }
-        # A UID cannot be changed, so this fails on a namesake.
-        patch = {"metadata": {"uid": meta.uid}, "status": {"conditions": [condition]}}
+        said = notice.condition
         try:
-            await patch_or_update(
-                self._client,
-                POD,
-                meta.name,
-                patch,
-                meta.namespace,
-                subresource="status",
-                patch_type="strategic",
-            )
+            await set_conditions(self._client, pod.pod, [said])
         except errors.WriteRefused:
             raise
         except errors.KubeError as error:

@@ -2,14 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import structlog
 
 from moorage.api.decode import decode
 from moorage.api.meta import format_time
-from moorage.api.pod import POD, Pod
+from moorage.api.pod import POD, Pod, PodCondition
 from moorage.engine import PodInfo
 from moorage.engine.decisions import Placement, Rejection
 from moorage.kube import errors
@@ -236,3 +236,23 @@ def _changes(pod: Pod, rejection: Rejection) -> dict[str, Any]:
             condition["lastTransitionTime"] = format_time(time.time())
         changes["conditions"] = [condition]
     return changes
+
+
+async def set_conditions(client: Client, pod: Pod, conditions: Sequence[PodCondition]) -> None:
+    """On a pod that has a node, whatever else has changed in it."""
+    meta = pod.metadata
+    fields = [
+        {
+            "type": each.type,
+            "status": each.status,
+            "reason": each.reason,
+            "message": each.message,
+            "lastTransitionTime": each.last_transition_time,
+        }
+        for each in conditions
+    ]
+    # A UID cannot be changed, so this fails on a namesake.
+    patch = {"metadata": {"uid": meta.uid}, "status": {"conditions": fields}}
+    await patch_or_update(
+        client, POD, meta.name, patch, meta.namespace, subresource="status", patch_type="strategic"
+    )

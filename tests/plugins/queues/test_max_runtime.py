@@ -162,3 +162,13 @@ def test_it_is_the_limit_for_backfill(most, starts, is_edited):
         follow_queues(world.cluster, parse_configuration(document, "test").scheduler)
         world.settle()
     assert ("a-0" in world.bound()) is starts
+
+
+def test_a_job_that_was_ended_starts_again_behind_those_that_wait():
+    world = limited("8h", *map(owned, gpu_pods("a", 1, 8)))
+    play(world, 8 * HOUR - 1)
+    world.submit(*made(world.now, *gpu_pods("a", 1, 8, "-next")))
+    world.now += 1
+    world.act(world.engine.decide())
+    world.submit(*made(world.now, *map(owned, gpu_pods("a", 1, 8, "-again"))))
+    assert world.bound() == {"a-next-0": "n0"}

@@ -7,7 +7,7 @@ from typing import Any
 
 from moorage.api.pod import Pod
 from moorage.engine.cache.shape import PodInfo, Shape
-from moorage.engine.decisions import Decision
+from moorage.engine.decisions import Cause, Decision, Evict
 from moorage.engine.placement.run_times import RunTimes
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.fair_share_order import FairShareOrder
@@ -121,7 +121,11 @@ class QueueOrder(TimedOrder):
 
     def around(self, decide: Callable[[], Decision | None]) -> Decision | None:
         self.look_on()
-        return decide()
+        decision = decide()
+        if isinstance(decision, Evict) and decision.cause is Cause.MAX_RUNTIME:
+            for pod in decision.victims:
+                self._replacements.note_ended(pod)
+        return decision
 
     def look_on(self) -> None:
         state, ledger = self._state, self._ledger

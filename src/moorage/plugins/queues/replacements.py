@@ -22,6 +22,11 @@ class Replacements:
             if len(self._owed) > _MOST_JOBS:
                 del self._owed[next(iter(self._owed))]
 
+    def note_ended(self, pod: PodInfo) -> None:
+        """That victim had all its time, so its job waits its turn again."""
+        if (job := _job_of(pod)) in self._owed:
+            add_count(self._owed, job, -1)
+
     def includes(self, pod: PodInfo) -> bool:
         """For each victim, the first pod of its job that is asked about."""
         if self._owed and pod.uid not in self._waiting and (job := _job_of(pod)) in self._owed:
