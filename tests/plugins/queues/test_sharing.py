@@ -238,3 +238,8 @@ def test_an_evicted_job_goes_first_in_its_queue():
     [victim] = world.evicted
     world.submit(pod(victim, namespace="a", more={GPU: "8"}, **ENDS))
     assert list(world.end("b/b-0")) == [victim]
+
+
+def test_a_gang_that_requests_more_than_64_bits_can_hold_stops_nobody():
+    vast = gang("vast", 2, str(2**63 - 1), namespace="a")
+    assert two_teams(*vast, *gpu_pods("b", 1)).gpus() == {"b": 1}

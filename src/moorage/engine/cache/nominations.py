@@ -31,6 +31,7 @@ class Window:
 
     start: float = -math.inf  # of the reserved job; a pod whose limit ends by then may go there
     for_estimates: float = -math.inf  # the same for a pod that has no limit
+    is_late: bool = False  # the start that was first expected has passed
     # By resource and row, what the pods that end by then give back. That much need not stay free.
     freed: dict[str, Ints] = field(default_factory=dict)
 
@@ -43,6 +44,7 @@ class Precedence(NamedTuple):
     published: bool = False
     tenant: str = ""  # if it is published: other tenants' pods too, whatever their priority
     window: Window | None = None  # for a reservation
+    binds_other_tenants: bool = False  # the same, though it is not published
 
 
 class Binding(msgspec.Struct, frozen=True):
@@ -68,7 +70,9 @@ class Binding(msgspec.Struct, frozen=True):
         if window and (self.ends[0] <= window.start or self.ends[1] <= window.for_estimates):
             return False
         return self.priority <= precedence.priority or (
-            is_foreign and precedence.published and self.priority <= HIGHEST_USER_PRIORITY
+            is_foreign
+            and (precedence.published or precedence.binds_other_tenants)
+            and self.priority <= HIGHEST_USER_PRIORITY
         )
 
 
@@ -289,8 +293,7 @@ class Nominations(Index):
             self._count_on(row, nomination, sign)
 
     def _count_on(self, row: int, nomination: Nomination, sign: int) -> None:
-        priority, only_borrowers, published, tenant, window = nomination.precedence
-        key = Precedence(priority, only_borrowers, published, window=window)
+        tenant, key = nomination.precedence.tenant, nomination.precedence._replace(tenant="")
         room = self._rooms.get(key) or self._rooms.setdefault(key, _Room())
         own = room.by_tenant.get(tenant) or room.by_tenant.setdefault(tenant, RequestTallies())
         room.total.add(nomination.owner.shape, row, sign)

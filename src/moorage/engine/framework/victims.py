@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from moorage.api.meta import Kind
 from moorage.api.requests import Amounts
-from moorage.engine.cache.arrays import Ints
+from moorage.engine.cache.arrays import Ints, Mask
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.filtering import Filtering
 
@@ -55,6 +55,7 @@ class Victims(ABC):
     """The pods that may go for members that are alike. Ask for arrays before the plan changes."""
 
     nodes_compared = 100  # at least, for as long as a cheaper one may follow
+    nodes: Mask | None = None  # if the members may have these victims only for seats there
 
     def searching(self) -> AbstractContextManager[None]:
         """The planner's search runs inside, so that it can be counted and timed."""

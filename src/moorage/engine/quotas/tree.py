@@ -132,6 +132,10 @@ class QuotaTree(Index, ABC):
     def is_nominated(self, pods: Iterable[PodInfo]) -> bool:
         return self._nominations.any_nominated(pods)
 
+    def has_late_reservation(self, quota: Quota) -> bool:
+        kept = self._current()._nominated.get(quota, ())
+        return any(each.window and each.window.is_late for each in kept)
+
     def published(self, quota: Quota) -> Amounts:
         """What the pods that have preempted will take."""
         return self._current()._published.get(quota, {})

@@ -97,7 +97,8 @@ class DefaultPreemption(Preemption):
             coverage = Coverage(self, fit_error.preemptor, policy)
             is_planned = has_quota or policy.is_in_a_queue
             result = self._planned(coverage, fit_error) if is_planned else PostFilterResult()
-            result = result if result.candidates else self._search(coverage, fit_error, resolvable)
+            nodes = resolvable if policy.nodes is None else resolvable & policy.nodes
+            result = result if result.candidates else self._search(coverage, fit_error, nodes)
             if result.candidates:
                 break
         return result
@@ -108,8 +109,11 @@ class DefaultPreemption(Preemption):
         policies = self._policies_for(preemptor, sum_of(pod.shape.requests for pod in others))
         coverages = [Coverage(self, preemptor, policy) for policy in policies]
         coverages = [each for each in coverages if each.evictable]
-        is_possible = coverages and coverages[0].policy.is_willing
-        return [PolicyVictims(coverages, self._fewest)] if is_possible else []
+        if not (coverages and coverages[0].policy.is_willing):
+            return []
+        # If the first policy holds the gang to some nodes, the others may still do elsewhere.
+        rest = coverages[1:] if coverages[0].policy.nodes is not None else []
+        return [PolicyVictims(each, self._fewest) for each in (coverages, rest) if each]
 
     def movable(
         self,

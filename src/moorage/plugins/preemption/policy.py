@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence, Set
 
 from moorage.api.requests import Amounts
+from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.framework.plugin import QuotaSource
 from moorage.engine.framework.victims import Unit
@@ -27,6 +28,7 @@ class VictimPolicy:
     index: VictimIndex | None = None  # if it sorts pods into classes in its own way
     nomination_priority: int | None = None  # this and the next go into `Grounds`
     needs_entitlement = False
+    nodes: Mask | None = None  # if the pod may go only to these by its evictions
 
     def __init__(self, pod: PodInfo) -> None:
         self.pod = pod

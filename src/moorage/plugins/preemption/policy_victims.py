@@ -24,6 +24,7 @@ class PolicyVictims(Victims):
         searching: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
         self.nodes_compared = nodes_compared
+        self.nodes = coverages[0].policy.nodes
         self._coverages = coverages
         self._searching = searching
         self._cluster = coverages[0].cluster

@@ -135,7 +135,7 @@ class QueueLedger(QuotaTree):
         nodes = nodes & self.cluster.usable
         for name, request in shape.requests.items():
             nodes &= resources[name].ceiling >= request
-        return [pool for pool in (*self._tree.pools, "") if (nodes & self.nodes_of(pool)).any()]
+        return [pool for pool in self._tree.every_pool if (nodes & self.nodes_of(pool)).any()]
 
     def nodes_of(self, pool: str) -> Mask:
         return self._pool_masks[pool]
@@ -189,6 +189,7 @@ class QueueLedger(QuotaTree):
             return
         old = self._places.get(row, _NO_PLACE)
         new = self._place_of(node) if sign > 0 else _Place(old.pool, is_down=True)
+        self._places.setdefault(row, old)  # or a node in no pool would be missing from its mask
         if new != old:
             self._count_row(row, -1)
             self._places[row] = new

@@ -1,12 +1,15 @@
 """Whom a pod in a queue may evict."""
 
 from collections.abc import Collection, Sequence
+from functools import reduce
+from operator import or_
 
 from moorage.api.amounts import beyond, sum_of
 from moorage.api.requests import Amounts
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
 from moorage.engine.cache.shape import PodInfo
 from moorage.engine.framework.victims import Unit
+from moorage.engine.gangs.index import Gangs
 from moorage.plugins.preemption.policy import VictimPolicy, without_broken_cores
 from moorage.plugins.preemption.victim_index import VictimClass
 from moorage.plugins.queues.ledger import QueueLedger
@@ -61,6 +64,12 @@ class Reclaim(VictimPolicy):
         for queue in borrowers(ledger, claims):
             for namespace in queue.namespaces:
                 self._borrowers.setdefault(namespace, []).append(queue)
+        # Room that is being given up already spares a borrower, whoever had it.
+        for queue in ledger.tree.queues.values():
+            for namespace in queue.namespaces if queue.releasing else ():
+                self._borrowers.setdefault(namespace, [])
+        if ledger.tree.is_by_pool(pod.shape.requests):
+            self.nodes = reduce(or_, (ledger.nodes_of(claim.pool) for claim in claims))
 
     @property
     def tenants(self) -> set[str]:
@@ -109,10 +118,10 @@ def given_back(ledger: QueueLedger, claims: Sequence[Claim], units: Sequence[Uni
             allowed.append(unit)
             continue
         own, taken = ledger.quota_of(pod.shape), sum_of(map(ledger.freed_by, unit.pods))
-        path = own.path if own else []
+        path, surplus = own.path if own else [], _surplus_in(ledger, unit)
         for claim in claims:
             names, ours = claim.names & taken.keys(), claim.queue.path
-            theirs = [(each, left.get(each, each.staying)) for each in path if each not in ours]
+            theirs = [(q, beyond(left.get(q, q.staying), surplus)) for q in path if q not in ours]
             if (
                 theirs
                 and claim.queue not in path
@@ -125,3 +134,11 @@ def given_back(ledger: QueueLedger, claims: Sequence[Claim], units: Sequence[Uni
                 left |= {each: beyond(left.get(each, each.staying), taken) for each in path}
                 break
     return without_broken_cores(units, allowed[::-1])
+
+
+def _surplus_in(ledger: QueueLedger, unit: Unit) -> Amounts:
+    """What its gang could give back and still run. That does not make the rest a borrower."""
+    gang = ledger.cluster.index(Gangs).of(unit.pods[0]) if unit.is_core else None
+    if gang is None or (spare := len(unit.pods) - max(gang.size - gang.surplus, 1)) <= 0:
+        return {}
+    return sum_of(sorted(map(ledger.freed_by, unit.pods), key=lambda e: sorted(e.items()))[:spare])

@@ -23,18 +23,27 @@ class Claim(NamedTuple):
 
 
 def claims_of(
-    ledger: QueueLedger, pods: Sequence[PodInfo], more: Amounts | None = None
+    ledger: QueueLedger,
+    pods: Sequence[PodInfo],
+    more: Amounts | None = None,
+    *,
+    alone: bool = False,
 ) -> list[Claim]:
-    """With `more`, as if they asked for that too. Empty if they would borrow wherever they go."""
+    """With `more`, as if they asked for that too. Empty if they would borrow wherever they go.
+
+    With `alone`, as if their queues had no other pods.
+    """
     own, tree = ledger.quota_of(pods[0].shape), ledger.tree
     wanted = sum_of([ledger.wanted(pods), more]) if more else ledger.wanted(pods)
     if own is None or tree.governed.isdisjoint(wanted):
         return []
     claims = []
-    for pool in ledger.pools_for(pods[0]):
+    # A launcher may run anywhere, or only on nodes that its workers cannot use.
+    worker = next((pod for pod in pods if tree.is_by_pool(pod.shape.requests)), None)
+    for pool in ledger.pools_for(worker) if worker else tree.every_pool:
         for queue in own.path:
             asked = {tree.quota_name(r, pool): wanted[r] for r in queue.judged if r in wanted}
-            taken = _taken(ledger, own, queue, pods) if asked else {}
+            taken = _taken(ledger, own, queue, pods) if asked and not alone else {}
             if asked and not any(is_over(queue, taken, name, n) for name, n in asked.items()):
                 claims.append(Claim(queue, pool, frozenset(asked)))
                 break
@@ -64,9 +73,13 @@ def has_spare_share(ledger: QueueLedger, pods: Sequence[PodInfo]) -> bool:
 
 
 def _taken(ledger: QueueLedger, own: Queue, queue: Queue, pods: Sequence[PodInfo]) -> Amounts:
-    """A job keeps a quota from its juniors only if it could start within it."""
+    """A job that is larger than a quota keeps it from its juniors only once it is late.
+
+    Until then they can take it back from borrowers. If they always could, it would starve.
+    """
     reserved = ledger.unpublished().get(own)
-    if reserved and exceeds(reserved, queue.guaranteed) and not ledger.is_nominated(pods):
+    yields = reserved and exceeds(reserved, queue.guaranteed)
+    if yields and not (ledger.is_nominated(pods) or ledger.has_late_reservation(own)):
         return sum_of([queue.staying, ledger.published(queue)])
     return ledger.taken(queue, pods, without_terminating=True)
 

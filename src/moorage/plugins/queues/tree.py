@@ -81,6 +81,15 @@ class Tree:
     def has_pools(self) -> bool:
         return bool(self._counted)
 
+    @property
+    def every_pool(self) -> list[str]:
+        """With "", which stands for the nodes in none."""
+        return [*self.pools, ""] if self._counted else [""]
+
+    def is_by_pool(self, amounts: Amounts) -> bool:
+        """Whether it matters in which pool those amounts are taken."""
+        return not self._counted.keys().isdisjoint(amounts)
+
     def quota_name(self, resource: str, pool: str) -> str:
         """Under which a resource counts against quotas, on the nodes of a pool or of none."""
         if (apart := self._apart.get(resource)) is None:
@@ -89,7 +98,7 @@ class Tree:
 
     def charge(self, amounts: Amounts, pool: str) -> Amounts:
         """Those amounts, and again under their names in that pool. Do not change the result."""
-        if not self._counted or self._counted.keys().isdisjoint(amounts):
+        if not self.is_by_pool(amounts):
             return amounts
         charge = dict(amounts)
         for resource in self._counted.keys() & amounts.keys():

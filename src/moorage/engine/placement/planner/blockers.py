@@ -41,6 +41,8 @@ class Blockers:
             self.filters = pod_set.profile.only(
                 {*own, *(p for p in seeing if not p.keeps_locality)}
             )
+        if victims.nodes is not None:
+            self.nodes = self.nodes & victims.nodes
 
     def passes(self, member: QueuedPod, row: int) -> bool:
         if self.filters is None:

@@ -137,7 +137,8 @@ class LeastHarm:
             if profile.admit([pod], without_terminating=True):
                 return False
             is_claimant = any(each.grounds.needs_entitlement for each in self._evictions.made)
-            return not is_claimant or bool(profile.is_entitled([pod]))
+            # A launcher may request nothing that its gang's quota names.
+            return not is_claimant or profile.is_entitled([pod]) is not False
 
     def _is_entitled(self, needed: Sequence[Eviction]) -> bool:
         """False if the gang reclaims, but with all its members is past its guaranteed share."""

@@ -127,7 +127,8 @@ def _signatures(pods: Sequence[PodInfo]) -> Iterator[Hashable]:
         shape = pod.shape
         if (spec := specs.get(shape.template)) is None:
             unnamed = msgspec.structs.replace(shape.spec, resource_claims=())
-            own = unnamed, shape.requests, shape.image_volumes, shape.annotations, shape.excess
+            requests = repr(shape.requests)  # they can pass 64 bits
+            own = unnamed, requests, shape.image_volumes, shape.annotations, shape.excess
             spec = specs[shape.template] = _encode((own, len(shape.spec.resource_claims)))
         yield spec, shape.controller and shape.controller.uid, *[e.gang for e in shape.memberships]
 
