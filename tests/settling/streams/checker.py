@@ -51,7 +51,7 @@ class Checker:
         for other, turn in list(self._turns.items()):
             if other is job:
                 self.seen["on time"] += turn.promised not in (None, math.inf)
-            elif _is_ahead(job, other) and self._contend(job, other):
+            elif self._is_ahead(job, other) and self._contend(job, other):
                 del self._turns[other]
             elif self._contend(job, other):
                 self.seen["lent"] += other in self._scenario.jobs
@@ -61,11 +61,13 @@ class Checker:
     def look(self, now, waiting, running):
         """Call whenever the scheduler has nothing more to decide."""
         hopeful = [job for job in waiting if self.can_come_true(job)]
-        overdue = [job for job in hopeful if now >= self._due(job)]
+        # Under declared queues, a's quota may leave b nothing.
+        owed = [job for job in hopeful if job.team == "a" or not self._scenario.declares_queues]
         first = [
             job
-            for job in overdue
-            if not any(_is_ahead(each, job) and self._contend(each, job) for each in hopeful)
+            for job in owed
+            if now >= self._due(job)
+            if not any(self._is_ahead(each, job) and self._contend(each, job) for each in owed)
         ]
         self._turns = {job: self._turns.get(job) or _Turn(now) for job in first}
         for job, turn in self._turns.items():
@@ -102,7 +104,7 @@ class Checker:
             if scenario.conf and other.has_pods and (shares_a_limit or not job.has_pods):
                 return False  # its admission is a promise
             may_reserve = now >= self._due(other) or other.team in has_share
-            if not may_reserve or other.priority < job.priority:
+            if not may_reserve or self._outranks(job, other):
                 continue
             if job.latest_end(now + _MOMENT) < self._start(other, running, now) < math.inf:
                 continue
@@ -120,6 +122,16 @@ class Checker:
             if self._fits(job, [each for each in running if ends.get(each, math.inf) > time]):
                 return max(time, now)
         return math.inf
+
+    def _outranks(self, one, other):
+        is_comparable = one.team == other.team or not self._scenario.declares_queues
+        return is_comparable and one.priority > other.priority
+
+    def _is_ahead(self, one, other):
+        """Timestamps have whole seconds, so of two that came together either may be."""
+        if one is other or self._outranks(other, one):
+            return False
+        return self._outranks(one, other) or math.floor(one.arrival) <= math.floor(other.arrival)
 
     def _contend(self, one, other):
         shares_nodes = set(self._nodes_for(one)) & set(self._nodes_for(other))
@@ -169,12 +181,6 @@ class Checker:
             return max(racks.values(), default=0) >= len(job.sizes)
         step = 2 if job.rule == "pairs" else 1
         return sum(seats - seats % step for seats in racks.values()) >= len(job.sizes)
-
-
-def _is_ahead(one, other):
-    """Timestamps have whole seconds, so of two that came together either may be."""
-    ranks = [(-each.priority, math.floor(each.arrival)) for each in (one, other)]
-    return one is not other and ranks[0] <= ranks[1]
 
 
 def _used(jobs):

@@ -8,14 +8,15 @@ from tests.settling.streams.model import ROOM, Job, Node, Scenario, Stream
 from tests.support import volcano
 
 DEFAULT_STARVATION = 6 * 3600
-FAMILIES = tuple(
-    f"stream-{name}" for name in ("nodes", "devices", "quotas", "queues", "volcano", "reclaim")
-)
+_KINDS = ("nodes", "devices", "quotas", "queues", "volcano", "reclaim", "declared")
+FAMILIES = tuple(f"stream-{name}" for name in _KINDS)
 
 
 def scenario(family, seed):
     rng, kind = random.Random(f"{family}/{seed}"), family.removeprefix("stream-")
     pools = ["p0"] * rng.choice([2, 2, 4]) + ["p1"] * rng.choice([0, 0, 2])
+    if kind == "declared":  # each placement can cause a reclaim, which is slow
+        pools = ["p0"] * rng.choice([2, 2, 2, 4])
     if kind == "devices":  # each forecast allocates them, which is slow
         pools = ["p0"] * 2
     starvation = rng.choice([1200, 1200, DEFAULT_STARVATION])
@@ -44,6 +45,8 @@ def scenario(family, seed):
         # Else the small jobs of a could keep the large ones beyond their share, and so behind b's.
         for stream in made.streams:
             stream.like.team = made.streams[0].like.team
+    if kind == "declared":
+        _declare_queues(rng, made)
     if rng.random() < 0.35:
         _add_hopeless_job(rng, made, has_queues)
     if rng.random() < 0.4:
@@ -117,6 +120,22 @@ def _add_queues(rng, made):
         job.api = VOLCANO if job.api or rng.random() < 0.5 or not made.conf else ""
         is_late = are_late if job.name == "" else made.conf is not None and rng.random() < 0.6
         job.awaits_admission = job.api == VOLCANO and is_late
+
+
+def _declare_queues(rng, made):
+    """A large job borrows only where the other team has no quota, and so cannot reclaim."""
+    whole, largest = ROOM * len(made.nodes), _largest(made)
+    own, other = rng.choice(
+        [(largest, whole - largest), (largest, None), (largest + 2, None), (2, None), (None, None)]
+    )
+    limit = max(largest, own or 0) + rng.choice([0, 2]) if rng.random() < 0.3 else None
+    made.queues = {"a": (own, limit), "b": (other and max(other, 0), None)}
+    made.declares_queues = made.reclaims = True
+    made.min_runtime = rng.choice([0, 0, made.longest_run // 2, made.longest_run])
+    made.streams[2:] = [_stream(rng, "p0", has_limits=False)]
+    made.streams[-1].like.team = "b"
+    for like in (each.like for each in made.streams if each.like.team == "b"):
+        like.priority = rng.choice([0, 10, 100])  # it gives no right against another queue
 
 
 def _add_hopeless_job(rng, made, has_queues):

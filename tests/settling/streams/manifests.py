@@ -1,6 +1,7 @@
 """A scenario's objects, and the scheduler's settings."""
 
 from copy import deepcopy
+from functools import partial
 
 from tests.settling.manifests import NATIVE, VOLCANO, groups_of, pod_of
 from tests.settling.scenarios import Workload
@@ -17,6 +18,8 @@ _NEVER = "8760h"  # the safety net would hide a wake-up that was missed
 def settings_of(scenario, starvation):
     timers = {} if starvation == DEFAULT_STARVATION else {"starvationSeconds": starvation}
     settings = {"maxUnschedulableWait": _NEVER}
+    if scenario.declares_queues:
+        settings["queues"] = [_declared(scenario, team) for team in scenario.queues]
     if conf := deepcopy(scenario.conf):
         conf["tiers"][-1]["plugins"][-1]["arguments"] = {"topology.node-labels": RACK}
         return settings | {
@@ -28,9 +31,7 @@ def settings_of(scenario, starvation):
 
 
 def cluster_of(scenario):
-    def amount(count):
-        return {} if count is None else _amount(scenario, count)
-
+    amount, queues = partial(_amount, scenario), {} if scenario.declares_queues else scenario.queues
     cpus, more = str(ROOM) if scenario.resource == "cpu" else "64", None
     if scenario.resource == "gpu":
         more = {GPU: str(ROOM)}
@@ -43,10 +44,10 @@ def cluster_of(scenario):
     plenty = {} if scenario.resource == "cpu" else {"cpu": "100"}
     for team, (least, most) in scenario.quotas.items():
         made.append(quota(team, plenty | amount(least), amount(most)))
-    for team, (share, most) in scenario.queues.items():
+    for team, (share, most) in queues.items():
         deserved = plenty | amount(share)
         made.append(volcano.queue(team, share, deserved=deserved, capability=amount(most)))
-    made += [] if scenario.queues else [volcano.queue("default")]
+    made += [] if queues else [volcano.queue("default")]
     return made
 
 
@@ -124,7 +125,13 @@ def _own_as_volcano_job(group, job):
 
 
 def _amount(scenario, count):
-    return {GPU if scenario.resource == "gpu" else "cpu": str(count)}
+    return {} if count is None else {GPU if scenario.resource == "gpu" else "cpu": str(count)}
+
+
+def _declared(scenario, team):
+    quota, limit = (_amount(scenario, count) for count in scenario.queues[team])
+    made = {"name": team, "namespaces": [team], "quota": quota, "limit": limit}
+    return made | {"minRuntime": f"{scenario.min_runtime}s"}
 
 
 def _requests(scenario, *sizes):
@@ -134,7 +141,7 @@ def _requests(scenario, *sizes):
 
 
 def _workload(scenario, job):
-    has_queue = scenario.queues or job.api == VOLCANO
+    has_queues = scenario.queues and not scenario.declares_queues
     return Workload(
         job.name,
         job.team,
@@ -148,6 +155,6 @@ def _workload(scenario, job):
         durations=[],
         budget=None,
         api=job.api,
-        queue=(job.team if scenario.queues else "default") if has_queue else "",
+        queue=job.team if has_queues else "default" * (job.api == VOLCANO),
         states_minimum=job.awaits_admission,
     )

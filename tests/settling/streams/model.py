@@ -63,7 +63,11 @@ class Scenario:
     streams: list[Stream] = field(default_factory=list)
     services: list[Job] = field(default_factory=list)  # they run from the start, and never end
     quotas: dict[str, tuple[int, int | None]] = field(default_factory=dict)  # min and max
-    queues: dict[str, tuple[int, int | None]] = field(default_factory=dict)  # share and capability
+    # Each one's share and capability.
+    queues: dict[str, tuple[int | None, int | None]] = field(default_factory=dict)
+    # The queues are those of `scheduler.queues`, in which a share of None is an absent quota.
+    declares_queues: bool = False
+    min_runtime: int = 0
     reclaims: bool = False
     restarts: list[float] = field(default_factory=list)
     has_standby: bool = False

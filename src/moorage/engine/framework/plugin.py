@@ -214,6 +214,10 @@ class QuotaSource(Admit, ABC):
         """True if they fit in a guaranteed share, False if they would borrow, None if neither."""
         return None
 
+    def could_be_entitled(self, pods: Sequence[PodInfo]) -> bool:
+        """False if they would certainly borrow, even with nothing else in their quota."""
+        return True
+
     def might_reclaim(self, pods: Sequence[PodInfo]) -> bool:
         """False if these pods, of one gang, could certainly evict no borrower now."""
         return self.reclaims and bool(self.headroom(pods[0]))

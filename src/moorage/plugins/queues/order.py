@@ -107,8 +107,8 @@ class QueueOrder(TimedOrder):
         return 0
 
     def borrows(self, pod: PodInfo) -> bool:
-        """The rest of its gang is taken to be like it."""
-        gang = self._state.gangs.awaited_by(pod)
+        """The rest of its gang is taken to be like it. If room is kept for them, they count."""
+        gang = None if self._state.nominations.of(pod.uid) else self._state.gangs.awaited_by(pod)
         others = max((gang.missing or 1) - 1, 0) if gang else 0
         more = {name: n * others for name, n in pod.shape.requests.items()} if others else None
         return not claims_of(self._ledger, [pod], more)

@@ -125,6 +125,9 @@ class Queues(ReclaimingSource, Filter, VictimFilter):
             return None
         return bool(claims_of(ledger, pods))
 
+    def could_be_entitled(self, pods: Sequence[PodInfo]) -> bool:
+        return bool(claims_of(self._ledger, pods, alone=True))
+
     def victim_policies(self, pod: PodInfo, rest: Amounts) -> list[VictimPolicy] | None:
         ledger, policies = self._ledger, list[VictimPolicy]()
         if (queue := ledger.chosen_by(pod.shape)) is None:

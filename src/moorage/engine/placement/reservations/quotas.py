@@ -79,6 +79,10 @@ def could_be_reclaimed(job: WaitingJob) -> bool:
     return any(each.reclaims and each.is_entitled(job.quorum) is False for each in sources)
 
 
+def could_be_entitled(job: WaitingJob) -> bool:
+    return all(each.could_be_entitled(job.quorum) for each in job.profile.quota_sources)
+
+
 def owed_to_shares(line: Line[WaitingJob]) -> dict[_QuotaKey, Amounts]:
     """What the quotas will go on taking within their shares, for the jobs that wait in them."""
     owed: dict[_QuotaKey, Amounts] = {}
@@ -96,7 +100,7 @@ def owed_to_shares(line: Line[WaitingJob]) -> dict[_QuotaKey, Amounts]:
 def fits_beside(owed: dict[_QuotaKey, Amounts], job: WaitingJob, cluster: Cluster) -> bool:
     """If not, a reservation that other quotas need not respect would idle the rest in vain."""
     own, wanted = _nearest_quota(job), _wanted_by(job)
-    if own is None or not exceeds(wanted, own.deserved):
+    if own is None or (not exceeds(wanted, own.deserved) and could_be_entitled(job)):
         return True
     others = sum_of(amounts for key, amounts in owed.items() if key != (own.kind, own.name))
     return all(

@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from moorage.engine.placement.reservations.endings import Endings, Timeline
 from moorage.engine.placement.reservations.forecast import Forecast, Forecaster, Seats
 from moorage.engine.placement.reservations.needs import WaitingJob, waiting_since
 from moorage.engine.placement.reservations.quotas import (
+    could_be_entitled,
     could_be_reclaimed,
     fits_beside,
     limits_of,
@@ -31,6 +33,7 @@ from moorage.engine.placement.reservations.quotas import (
     wait_in_quotas,
 )
 from moorage.engine.placement.reservations.waiting import rules_for_pod
+from moorage.engine.placement.run_times import RunTimes, started_at
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.line import Alike, Line
 from moorage.engine.queue.queued_pod import QueuedPod
@@ -46,6 +49,8 @@ _MOST_FORECASTS = 16  # in one review
 _ITEMS_PER_CHANGE = 512
 _REST_PER_SECOND_SPENT = 10
 
+_HOLDING, _INTERRUPTED, _NEW, _OVERTAKEN = range(4)  # jobs of different tenants go in this order
+
 
 @dataclass(eq=False)
 class Reservation:
@@ -58,6 +63,8 @@ class Reservation:
     # From then on, pods without a limit get in only while pods from before keep the job waiting.
     trusts_until: float = math.inf
     keeps_nodes_until: float = -math.inf
+    first_start: float = math.inf  # as it was expected when the job's turn came
+    was_overtaken: bool = False  # see `_is_overtaken`
     called_at: int | None = None  # the job's count of refusals, when its room was last all free
     released_at: float = math.inf
     awaited_limits: set[Allowance] = field(default_factory=set)  # if its nodes are ready sooner
@@ -155,6 +162,7 @@ class Reservations:
         nodes = job.need.nodes
         for other, reservation in self.held.items():
             is_ahead = _seniority(other) < _seniority(job) and not reservation.awaited_limits
+            is_ahead = is_ahead and self._standing(other) <= self._standing(job)
             if is_ahead and len(other.need.nodes) == len(nodes):
                 nodes = nodes & ~other.need.nodes
         return bool(nodes.any())
@@ -229,13 +237,15 @@ class Reservations:
     def _in_turn(self, now: float) -> Iterator[tuple[WaitingJob, bool]]:
         """The oldest job of each kind that may reserve, and whether that is only for its share."""
         self._next_due, self._has_quotas = math.inf, False
-        order_of, oldest = self._state.queue.order_of, []
+        oldest = []
         for alike in self._line.groups.values():
             job = alike.by_age.first()
             self._has_quotas |= job.need.has_quota
-            oldest.append((job, alike, order_of(job.sets[0][0]).standing(job.shortest)))
+            oldest.append((job, alike, self._standing(job)))
         best = min((standing for _, _, standing in oldest if standing), default=())
-        in_turn = []
+        for each in self.held.values() if best else ():
+            each.was_overtaken = each.was_overtaken or self._is_overtaken(each)
+        in_turn, late = [], self._late_jobs() if best else {}
         for job, alike, standing in oldest:
             due = max(reserves_at(job), alike.rests_until)
             if standing > best and job not in self.held:
@@ -246,10 +256,51 @@ class Reservations:
             if due > now:
                 self._next_due = min(self._next_due, due)
             if due <= now or (job.need.has_quota and alike.rests_until <= now):
-                # Tenants' standings change all the time, so a job that has begun goes on.
-                turn = standing and (standing[0], job not in self.held, standing[1:])
-                in_turn.append(((-job.priority, turn, job.since, job.serial), job, due > now))
+                turn = standing and self._turn_among_tenants(job, standing, late)
+                in_turn.append(((turn, -job.priority, job.since, job.serial), job, due > now))
         return ((job, is_early) for _, job, is_early in sorted(in_turn, key=itemgetter(0)))
+
+    def _turn_among_tenants(
+        self, job: WaitingJob, standing: tuple[Any, ...], late: Mapping[str, WaitingJob]
+    ) -> tuple[Any, ...]:
+        """Standings change all the time, so a job that has begun goes on."""
+        senior = late.get(self._tenant_of(job))
+        if job in self.held:
+            progress = _OVERTAKEN if self.held[job].was_overtaken else _HOLDING
+        else:
+            progress = _INTERRUPTED if job is senior else _NEW
+        borrows = standing[0]
+        if job is senior:
+            borrows = borrows and not could_be_entitled(job)
+        elif senior and job.priority <= senior.priority:
+            borrows = True  # it is within its share only while that one is interrupted
+        return borrows, progress, standing[1:]
+
+    def _late_jobs(self) -> dict[str, WaitingJob]:
+        """By tenant: the most senior whose turn has come, and that should have started by now."""
+        late, now = {}, self._cluster.now()
+        for job in sorted((*self.held, *self._former), key=_seniority, reverse=True):
+            reservation = self.held.get(job) or self._former[job]
+            is_late = reservation.window.is_late and not reservation.was_overtaken
+            if is_late and job.members and self._line.alike(job).rests_until <= now:
+                late[self._tenant_of(job)] = job
+        return late
+
+    def _is_overtaken(self, reservation: Reservation) -> bool:
+        """By a higher priority of its own tenant. That may go on for ever, so others go first."""
+        job, cluster, tenant_of = reservation.job, self._cluster, self._state.nominations.tenant_of
+        latest_end = cluster.shared(RunTimes).latest_end
+        return any(
+            (started := started_at(pod.pod) or cluster.now()) > reservation.made_at
+            and latest_end(pod.shape, started) > reservation.first_start
+            for row in set(self._rows_of(reservation).values())
+            for pod in cluster.pods[row].values()
+            if cluster.priority_of(pod) > job.priority
+            and tenant_of(pod.shape) == self._tenant_of(job)
+        )
+
+    def _standing(self, job: WaitingJob) -> tuple[Any, ...]:
+        return self._state.queue.order_of(job.sets[0][0]).standing(job.shortest)
 
     def _tenant_of(self, job: WaitingJob) -> str:
         return self._state.nominations.tenant_of(job.shortest.shape)
@@ -324,9 +375,15 @@ class Reservations:
         precedence = Precedence(
             job.priority, is_early or could_be_reclaimed(job), window=reservation.window
         )
+        if self._standing(job):  # priority counts only inside its tenant
+            precedence = precedence._replace(tenant=self._tenant_of(job), binds_other_tenants=True)
+            # Or others' pods would put off its start for ever, and its own tenant's would backfill.
+            if not is_early and reservation.window.is_late and could_be_entitled(job):
+                precedence = precedence._replace(only_borrowers=False)
         reservation.seats = move_nominations(self._state, reservation.seats, seats, precedence)
         if self._former.pop(job, None):  # the time without its room does not count
             reservation.made_at += self._cluster.now() - reservation.released_at
+            reservation.was_overtaken = False
         self.held[job], self._line.alike(job).reserving, job.is_reserving = reservation, job, True
 
     def _forecast(
@@ -374,6 +431,8 @@ class Reservations:
             window.for_estimates = start
         else:
             window.for_estimates = max(each.last_end(some, trusted) for each, some in awaited)
+        reservation.first_start = min(reservation.first_start, start)
+        window.is_late = now >= reservation.first_start
         window.start, window.freed = start, forecast.freed if now < reservation.trusts_until else {}
         self._state.nominations.version += 1
         self._line.look_again()

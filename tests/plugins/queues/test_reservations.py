@@ -1,0 +1,55 @@
+"""Reservations among queues. The fuzz test's `stream-declared` plays them against endless jobs."""
+
+import pytest
+
+from tests.engine.reservations.support import HOUR, WAIT, limit, made, running
+from tests.plugins.queues.support import QueueWorld, gpu_nodes, gpu_pods, team
+from tests.support.builders import GPU
+
+
+def resident(namespace, gpus, seconds, **fields):
+    asks = {"namespace": namespace, "more": {GPU: str(gpus)}} | limit(seconds) | fields
+    return running(f"{namespace}-resident", "1", "n0", **asks)
+
+
+def with_a_large_job(*residents, queues, **fields):
+    """It is a's, needs the whole node, and has reserved it."""
+    large = made(0, *gpu_pods("a", 1, 8, "-large", preemptionPolicy="Never", **fields))
+    world = QueueWorld(*gpu_nodes(1), *residents, *large, queues=queues)
+    world.until(WAIT + 1)
+    return world
+
+
+def starts(world, namespace, **fields):
+    world.submit(*made(world.now, *gpu_pods(namespace, 1, prefix="-new", **fields)))
+    return f"{namespace}-new-0" in world.bound()
+
+
+@pytest.mark.parametrize("quota", [None, 8])
+@pytest.mark.parametrize(("namespace", "expected"), [("a", True), ("b", False)])
+def test_a_higher_priority_takes_reserved_room_only_in_its_own_queue(quota, namespace, expected):
+    world = with_a_large_job(resident("b", 4, 9 * HOUR), queues=[team("a", quota), team("b")])
+    assert starts(world, namespace, priority=100) == expected
+
+
+@pytest.mark.parametrize(("quota", "namespace"), [(2, "a"), (8, "b")])
+@pytest.mark.parametrize(("hours", "expected"), [(7, True), (10, False)])
+def test_pods_within_a_quota_pass_a_job_beyond_its_own_until_it_is_late(
+    quota, namespace, hours, expected
+):
+    """It is first expected in hour 9. The resident overstays."""
+    queues = [team("a", quota), team("b", 2)]
+    world = with_a_large_job(resident("a", 1, 9 * HOUR), queues=queues)
+    world.until(hours * HOUR)
+    assert starts(world, namespace) == expected
+
+
+@pytest.mark.parametrize(("hours", "holder"), [(1, "a-large-0"), (200, "b-0")])
+def test_a_job_that_its_own_queue_puts_off_gives_up_its_turn_to_another_queue(hours, holder):
+    world = with_a_large_job(resident("a", 4, 99 * HOUR), queues=[team("a"), team("b")])
+    world.submit(*made(0, *gpu_pods("b", 1, 8)))
+    world.until(world.now + 120)
+    assert starts(world, "a", priority=100, **limit(hours * HOUR))
+    world.until(world.now + 120)
+    world.submit(*gpu_pods("a", 1, 9, "-hopeless"))  # reservations are reviewed before an attempt
+    assert list(world.reserved()) == [holder]
