@@ -166,6 +166,9 @@ def follow_queues(cluster: Cluster, settings: SchedulerSettings) -> None:
 def _with_queues(profile: Profile, settings: SchedulerSettings) -> Profile:
     """They come first among its quotas, so they say who may be evicted."""
     queues, packing = Queues(NoArgs(), profile.cluster), QueuePacking(NoArgs(), profile.cluster)
+    for plugin in profile.filters:
+        if isinstance(plugin, DynamicResources):
+            plugin.evict_for_devices()
     return dataclasses.replace(
         profile,
         admits=[profile.admits[0], queues, *profile.admits[1:]],

@@ -81,6 +81,8 @@ class Cluster:
         self.singled_out: Set[str] = frozenset()
         # How much of a resource the devices of some nodes could still serve.
         self.free_devices: Callable[[str, Mask], int] = lambda *_: 0
+        # Whether a row is about to get back the devices of a pod that has gone.
+        self.is_releasing: Callable[[int], bool] = lambda _: False
         self.node_count = 0
         self.usable: Mask = np.zeros(0, np.bool_)  # nodes that exist and are in the pool
         self.labels = NodeLabels()

@@ -50,6 +50,7 @@ class Ties(NamedTuple):
     # The pod must share a domain of each of these label keys with one of those members.
     together: tuple[str, ...] = ()
     follows: frozenset[PodInfo] = frozenset()
+    evictions_raise_most: bool = False
 
     def and_also(self, other: "Ties") -> "Ties":
         return Ties(
@@ -62,6 +63,7 @@ class Ties(NamedTuple):
             self.is_set_by_first and other.is_set_by_first,
             self.together or other.together,
             self.follows or other.follows,
+            self.evictions_raise_most or other.evictions_raise_most,
         )
 
 

@@ -322,7 +322,10 @@ class PodAttempts:
         if not node or not cluster.features.on("NominatedNodeNameForExpectation"):
             return False
         row = cluster.node_row(node)
-        return row is None or not any(map(cluster.is_leaving, cluster.pods[row].values()))
+        if row is None:
+            return True
+        is_awaited = any(map(cluster.is_leaving, cluster.pods[row].values()))
+        return not (is_awaited or cluster.is_releasing(row))
 
     def _nominated_row(self, entry: QueuedPod) -> int | None:
         nomination = self._state.nominations.of(entry.pod.uid)

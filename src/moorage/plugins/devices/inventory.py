@@ -83,6 +83,11 @@ class Inventory(Index):
                 for stock in {offer.stock}.union(*[self._drawers[d.source] for d in offer.draws]):
                     self._note(stock)
 
+    def stake_of(self, device: DeviceId) -> tuple[str, ...]:
+        """Equal for two devices if using one may rule out the other, as shared counters do."""
+        slot = self._slot_of.get(device)
+        return device[:2] if slot is not None and self.offers[slot].draws else device
+
     def refresh(self) -> None:
         time_limit, changed = self.cluster.time_limit, self._taints.changed
         if changed:

@@ -107,6 +107,7 @@ class Ledger(Index):
         # scheduler. It is then taken as the pod's own, and not as a leftover.
         self.adopts_claims = False
         self._held: dict[str, frozenset[tuple[int, Use]]] = {}  # by claim UID
+        self._supposed: dict[str, tuple[int, list[Use]]] = {}  # the same; see `suppose_free`
         self._filed: dict[
             Booking, ResourceClaim
         ] = {}  # the claim that each is under in `_by_claim`
@@ -183,20 +184,35 @@ class Ledger(Index):
             yield
             return
         ended, placed = {pod.uid for pod in pods}, self.cluster.pod_rows
-        claims = {claim.metadata.uid: claim for pod in pods for claim in self._claims_of(pod)}
-        uses = [
-            use
+        claims = {claim.metadata.uid: claim for pod in pods for claim in self.claims_of(pod)}
+        unused = [
+            uid
             for uid, claim in claims.items()
             if not any(user in placed for user in self.consumers(claim) - ended)
-            for _, use in self._held.get(uid, ())
         ]
-        self._inventory.count_uses(uses, -1)
+        for uid in unused:
+            self.suppose_free(uid, 1)
         try:
             yield
         finally:
-            self._inventory.count_uses(uses, 1)
+            for uid in unused:
+                self.suppose_free(uid, -1)
 
-    def _claims_of(self, pod: PodInfo) -> Iterator[ResourceClaim]:
+    def suppose_free(self, claim_uid: str, sign: int) -> None:
+        """Count a claim's devices as free (1), until each such call has been undone (-1)."""
+        times, uses = self._supposed.pop(claim_uid, (0, []))
+        if not times:
+            uses = [use for _, use in self._held.get(claim_uid, ())]
+        if times + sign:
+            self._supposed[claim_uid] = times + sign, uses
+        if not (times and times + sign):
+            self._inventory.count_uses(uses, -sign)
+
+    @property
+    def has_allocations(self) -> bool:
+        return bool(self._held)
+
+    def claims_of(self, pod: PodInfo) -> Iterator[ResourceClaim]:
         names = (claim_name(pod.pod, entry) for entry in pod.shape.spec.resource_claims)
         yield from filter(None, (self._claims.get(f"{pod.shape.namespace}/{n}") for n in names))
         yield from self.extended_claims(pod.uid)

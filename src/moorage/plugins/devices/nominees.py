@@ -20,7 +20,8 @@ class NomineeDevices(Shared):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.were_kept = False  # whether any device has ever been
-        self.draining: list[int] = []  # rows that give no device, since a reservation lacks some
+        self.are_awaited = False  # whether a pod that has evicted may be waiting for devices
+        self.draining: list[int] = []  # rows that give no device, since a nominee lacks some
         self._nominations = cluster.index(Nominations)
         self._inventory = cluster.index(Inventory)
         # By the nominee's UID, and then by claim UID.
@@ -64,7 +65,7 @@ class NomineeDevices(Shared):
                 and (row := self.cluster.node_row(nomination.node)) is not None
             ):
                 planned = plan(nomination.owner, row, covered)
-                if planned is None and not nomination.published:
+                if planned is None and (self.are_awaited or not nomination.published):
                     self.draining.append(row)
                     self.were_kept = True
                     continue

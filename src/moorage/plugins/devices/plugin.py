@@ -55,6 +55,7 @@ from moorage.plugins.devices.extended import ExtendedClaim, ServedResources
 from moorage.plugins.devices.ledger import Ledger
 from moorage.plugins.devices.nominees import NomineeDevices
 from moorage.plugins.devices.pod_claims import PodClaims
+from moorage.plugins.devices.reclaiming import VictimsDevices
 from moorage.plugins.devices.search import SelectorFailed
 from moorage.plugins.devices.selector import compiled
 from moorage.plugins.devices.writes import BookClaims, DeleteClaims, ReleaseClaim
@@ -62,6 +63,7 @@ from moorage.plugins.normalize import share_of_best
 
 _NOT_AVAILABLE = "resourceclaim not available on the node"
 _KEPT = "node(s) had devices that are reserved for another pod"
+_FOR_OTHERS = (CANNOT_ALLOCATE, _KEPT)  # the refusals that may end when other pods do
 _DEALLOCATED = "deallocation of ResourceClaim completed"
 _NOTHING_TO_DEALLOCATE = PostFilterResult("no new claims to deallocate")
 
@@ -84,6 +86,7 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
     Args = DynamicResourcesArgs
     reads = (DEVICE_CLASS, RESOURCE_SLICE, RESOURCE_CLAIM, *TAINT_RULES)
     is_quiet = False  # whether to leave the pod's message alone when there is nothing to free
+    _victims: VictimsDevices | None = None  # if evictions may free devices
 
     def __init__(self, args: DynamicResourcesArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
@@ -96,6 +99,19 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
         self._allocator = Allocator(cluster, steps_for(seconds(args.filter_timeout)))
         cluster.free_devices = cluster.shared(DeviceCounts).free
         self._scores = cluster.features.on("PrioritizedListScore")
+
+    def evict_for_devices(self) -> None:
+        """Let evictions free devices, as kube-scheduler does not. Call before any pod comes."""
+        self._victims, self._nominees.are_awaited = self.cluster.index(VictimsDevices), True
+
+    def depends_on_pods(self, pod: PodInfo) -> bool:
+        return self._victims is not None and self._concerns(pod)
+
+    def depends_on_pod(self, pod: PodInfo, other: Shape) -> bool:
+        return self.depends_on_pods(pod) and self._wants_devices(other)
+
+    def looks_at_neighbours(self, pod: PodInfo) -> bool:
+        return False
 
     def is_batchable(self, pod: PodInfo) -> bool:
         return not self._concerns(pod)
@@ -119,7 +135,9 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
         ties = Ties(
             is_opaque=True, commutes=is_only_kind and not is_shared, is_greedy=not is_shared
         )
-        return ties if is_shared else ties._replace(most=self._most(pod, claims))
+        if is_shared:
+            return ties
+        return ties._replace(most=self._most(pod, claims), evictions_raise_most=bool(self._victims))
 
     def rests_on(self, pod: PodInfo) -> Kinds:
         """DeviceTaintRules are left out: the stock role may read them only behind a gate."""
@@ -154,6 +172,8 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         # A gang's member is filtered again on its node, where it has its devices already.
+        if self._victims and self._victims.lacks_devices(pod):
+            return [NodeStatus(survivors.copy(), CANNOT_ALLOCATE)]
         if not self._concerns(pod) or self._ledger.has_booked(pod.uid):
             return ()
         try:
@@ -176,7 +196,10 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
             except SelectorFailed as failure:
                 raise self._explain(failure, wanted) from None
         refused += [(away, _NOT_AVAILABLE) for _, away in self._claims.confined(claims)]
-        return [NodeStatus(nodes, reason, unresolvable=True) for nodes, reason in refused]
+        return [
+            NodeStatus(nodes, why, unresolvable=not (self._victims and why in _FOR_OTHERS))
+            for nodes, why in refused
+        ]
 
     def post_filter(self, pod: PodInfo, fit_error: FitError) -> PostFilterResult:
         result = self._free_claims(pod, fit_error)
@@ -224,6 +247,8 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
             )
             as_stored, consumer = stored.get(claim.key, claim), self._claims.consumer(pod, claim)
             bookings.append(self._ledger.book(as_stored, pod.uid, consumer, allocation))
+        if self._victims:
+            self._victims.note_bookings(pod, bookings)
         if not bookings and pod.pod.status.extended_resource_claim_status is None:
             return None
         mappings = extended.mappings if extended else ()
@@ -231,6 +256,8 @@ class DynamicResources(PreEnqueue, PreFilter, Filter, PostFilter, NormalizeScore
 
     def unreserve(self, pod: PodInfo) -> None:
         self._ledger.close(pod.uid)
+        if self._victims:
+            self._victims.note_bookings(pod, ())
 
     def supposing_ended(self, pods: Sequence[PodInfo]) -> AbstractContextManager[None]:
         return self._ledger.supposing_ended(pods)

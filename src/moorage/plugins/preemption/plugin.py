@@ -168,7 +168,7 @@ class DefaultPreemption(Preemption):
         row = self.cluster.node_row(nomination.node) if nomination else None
         if row is None or not resolvable[row]:
             return False
-        return any(
+        return self.cluster.is_releasing(row) or any(
             other.uid in self.cluster.evicting or is_being_preempted(other.pod)
             for other in self.cluster.pods[row].values()
         )

@@ -197,7 +197,7 @@ class GangAttempt:
             for row in set(seats.values())
             for pod in cluster.pods[row].values()
         )
-        return victims if is_under_way else None
+        return victims if is_under_way or any(map(cluster.is_releasing, seats.values())) else None
 
     def _add_evictions(self, planner: Planner, refusal: Refusal, proposal: Proposal) -> None:
         state, profile = self._state, self._queued.profile

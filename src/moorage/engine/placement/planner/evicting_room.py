@@ -74,6 +74,9 @@ class EvictingRoom(Room[Option]):
     def open_to(self, pod_set: PodSet) -> Mask:
         return self.blockers[pod_set].nodes
 
+    def most_by_node(self, pod_set: PodSet) -> Ints | None:
+        return None if pod_set.ties.evictions_raise_most else pod_set.ties.most
+
     def spare(self, pod_set: PodSet, resource: str, rows: Rows = ALL_ROWS) -> Any:
         """What its members can have with no more evictions."""
         return super().free(pod_set, resource, rows)
@@ -307,13 +310,16 @@ class _Pricing:
 
     def still_holds(self, row: int, option: Option) -> bool:
         room, pod_set = self._room, self._pod_set
-        if room.blockers[pod_set].filters or not option.chosen:
+        # Devices are mostly a node's own, and dear to price. `take` runs the filters in any case.
+        by_devices = pod_set.ties.evictions_raise_most
+        if (room.blockers[pod_set].filters and not by_devices) or not option.chosen:
             return False
         is_there = all(victim.pod.uid in room.cluster.pods[row] for victim in option.chosen)
         now = self._evictions.option(room.victims[pod_set], option.chosen) if is_there else None
         if now is None or any(loss.whole for loss in (*option.losses, *now.losses)):
             return False
-        return now.cost == option.cost and self._missing >= room.copies_on(pod_set, row)
+        has_as_many_seats = by_devices or self._missing >= room.copies_on(pod_set, row)
+        return now.cost == option.cost and has_as_many_seats
 
     def take_any(self, row: int, options: Sequence[Option]) -> bool | None:
         room, evictions = self._room, self._evictions

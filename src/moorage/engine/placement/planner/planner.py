@@ -265,6 +265,8 @@ class Planner:
         is_alone = self.quorum.size == 1 and not harm.best.is_twofold
         if is_alone or harm.best.cost == Cost() or self.root.missing > _FEW_MEMBERS:
             return None
+        if any(each.ties.evictions_raise_most for each in self.pod_sets):
+            return None  # each node's price takes a search for devices, and no bound spares any
         return Budget(_STEPS_FOR_LESS_HARM if is_small else self.root.missing * 4)
 
     def _evict_thoroughly(

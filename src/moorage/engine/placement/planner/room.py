@@ -80,6 +80,9 @@ class Room(ABC, Generic[W]):
     def copies(self, pod_set: PodSet) -> Ints:
         return self._copies[pod_set]
 
+    def most_by_node(self, pod_set: PodSet) -> Ints | None:
+        return pod_set.ties.most
+
     def copies_on(self, pod_set: PodSet, row: int) -> int:
         copies: int = self.fitting(pod_set, row)
         return copies
@@ -135,7 +138,7 @@ class Room(ABC, Generic[W]):
         most: Any = pod_set.most_per_node
         if pod_set.is_limited:
             limits = np.minimum(
-                most if pod_set.ties.most is None else pod_set.ties.most[rows], most
+                most if (limits := self.most_by_node(pod_set)) is None else limits[rows], most
             )
             most = limits - self._on_row[pod_set][rows]
         allowed = (nodes.item(rows) if isinstance(rows, int) else nodes[rows]) * most
