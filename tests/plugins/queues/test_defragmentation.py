@@ -147,11 +147,15 @@ def test_a_pod_that_has_been_moved_stays_for_a_while():
     assert world.bound()["b-0"] == "n1"
 
 
-@pytest.mark.parametrize(("quota", "gpus"), [(0, 7), (64, 8)], ids=["no share", "no room in sum"])
-def test_a_job_that_no_move_could_help_is_not_tried_again_as_pods_end(quota, gpus):
+@pytest.mark.parametrize(
+    ("quota", "held", "kind"),
+    [(0, 4, "ReplicaSet"), (64, 5, "ReplicaSet"), (64, 4, None)],
+    ids=["no share", "no room in sum", "nothing in its way may move"],
+)
+def test_a_job_that_no_move_could_help_is_not_tried_again_as_pods_end(quota, held, kind):
     small = [placed(f"s{n}", "a", f"n{n % 2}", 0) for n in range(6)]
-    full = [placed(f"f{n}", "a", f"n{n}", 4 + (gpus == 8), kind=None) for n in range(2)]
+    large = [placed(f"l{n}", "a", f"n{n}", held, kind=kind) for n in range(2)]
     queues = [team("a", 16), team("b", quota)]
-    world = Controlled(*gpu_nodes(2), *small, *full, *gpu_pods("b", 5, gpus), queues=queues)
+    world = Controlled(*gpu_nodes(2), *small, *large, *gpu_pods("b", 5, 8), queues=queues)
     world.settle()
     assert [world.end(f"a/s{n}") for n in range(5)] == [{}] * 5

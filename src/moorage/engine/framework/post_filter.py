@@ -85,8 +85,8 @@ class Preemption(PostFilter, ABC):
         """
 
     @abstractmethod
-    def might_move(self) -> bool:
-        """False if no placed pod is cheap to move."""
+    def might_move(self, needs: Sequence[tuple[str, int]], count: int) -> bool:
+        """False if so many such pods would not fit even without all that are cheap to move."""
 
 
 def missing_right(forbidden: Collection[Kind[Any]]) -> str:

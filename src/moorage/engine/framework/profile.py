@@ -74,12 +74,13 @@ class Profile(Filtering, Scoring):
         """False if no move could help a job that needs these pods. This is quick."""
         if not self.moves_pods:
             return False
-        has_any = any(each.might_move() for each in self.preemptions)
+        needs, wanted = self.needs(pods[0]), requests_of(pods)
+        alike = sum(pod.shape.requests == pods[0].shape.requests for pod in pods)
+        has_any = any(each.might_move(needs, alike) for each in self.preemptions)
         if not (has_any or any(each.might_reclaim(pods) for each in self.quota_sources)):
             return False
-        wanted = requests_of(pods)
-        needs = [(name, wanted.get(name, need)) for name, need in self.needs(pods[0])]
-        return fits_in_sum(self.cluster, needs) and self.share_for(pods) is not None
+        in_sum = [(name, wanted.get(name, need)) for name, need in needs]
+        return fits_in_sum(self.cluster, in_sum) and self.share_for(pods) is not None
 
     def gang_source(self, key: GangKey) -> GangSource | None:
         return next((source for source in self.gang_sources if key[0] in source.group_kinds), None)

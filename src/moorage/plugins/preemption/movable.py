@@ -1,7 +1,7 @@
 """The pods that may be moved to make room, whatever their priority."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from moorage.engine.cache.arrays import Ints
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.leaving import Leaving
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
+from moorage.engine.cache.request_tallies import RequestTallies
 from moorage.engine.cache.resources import LARGEST_SHIFT
 from moorage.engine.cache.shape import PodInfo, Shape
 from moorage.engine.cache.tally import Tally
@@ -24,6 +25,7 @@ from moorage.engine.framework.victims import NO_PRIORITY, Grounds, Preemptor, St
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.model import Gang
 from moorage.engine.placement.job_retries import JobRetries
+from moorage.engine.placement.planner.counting import copies_that_fit
 from moorage.engine.placement.planner.harm import Harm
 from moorage.plugins.preemption.budgets import Budgets
 from moorage.plugins.preemption.coverage import Coverage
@@ -112,6 +114,29 @@ class MovableIndex(Index):
         super().__init__(cluster)
         self.groups: dict[Reach, dict[_Key, _Alike]] = {reach: {} for reach in Reach}
         self.keys: dict[str, _Key] = {}  # of each pod's group, by UID
+        self._cheap = RequestTallies()
+        self._version = (-1, -1)
+        self._answers: dict[Hashable, bool] = {}  # every kind of waiting job asks at each change
+
+    def could_seat(self, needs: Sequence[tuple[str, int]], count: int) -> bool:
+        """By counting, if every pod that is cheap to move had gone."""
+        if not self.groups[Reach.CHEAP]:
+            return False
+        if (version := (self.cluster.version, len(self.cluster.evicting))) != self._version:
+            self._version, self._answers = version, {}
+        if (key := (*needs, count)) not in self._answers:
+            self._answers[key] = self._seats(needs, count) >= count
+        return self._answers[key]
+
+    def _seats(self, needs: Sequence[tuple[str, int]], count: int) -> int:
+        cluster, sums = self.cluster, self._cheap.sums
+        room = {
+            name: cluster.resources[name].free.clip(max=2**62)
+            + cluster.index(Leaving).by_row(name)
+            + sums.get(name, Tally()).dense(cluster.size)
+            for name, _ in needs
+        }
+        return int(copies_that_fit(tuple(needs), room, cluster.usable * count).sum())
 
     def account_pod(self, pod: PodInfo, row: int, sign: int) -> None:
         if sign > 0 and _may_move(pod) and not _is_pinned(pod.pod):
@@ -127,6 +152,10 @@ class MovableIndex(Index):
             groups[key].by_row.add(row, -1)
             if not groups[key].pods:
                 del groups[key]
+        else:
+            return
+        if key.reach is Reach.CHEAP:
+            self._cheap.add(pod.shape, row, sign)
 
 
 class MovablePods(Movable):

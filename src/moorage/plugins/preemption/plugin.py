@@ -132,8 +132,8 @@ class DefaultPreemption(Preemption):
             reclaim = Coverage(self, preemptors[0], policies[0])
         return MovablePods(self, preemptors, destinations, reach, reclaim) or None
 
-    def might_move(self) -> bool:
-        return bool(self.cluster.index(MovableIndex).groups[Reach.CHEAP])
+    def might_move(self, needs: Sequence[tuple[str, int]], count: int) -> bool:
+        return self.cluster.index(MovableIndex).could_seat(needs, count)
 
     def _policies_for(self, preemptor: Preemptor, rest: Amounts) -> list[VictimPolicy]:
         """In the order to try. `rest` is what the other members of its gang request."""
