@@ -4,7 +4,7 @@ import pytest
 
 from moorage.api.gang_topology import REQUIRED_ANNOTATION
 from moorage.engine.decisions import Cause
-from moorage.plugins.preemption.movable import DO_NOT_DISRUPT, SAFE_TO_EVICT
+from moorage.plugins.preemption.movable_index import DO_NOT_DISRUPT, SAFE_TO_EVICT
 from tests.engine.reservations.support import HOUR, at
 from tests.plugins.queues.support import QueueWorld, gpu_nodes, gpu_pods, team
 from tests.support.builders import GPU, GROUP, budget, owned, pod_group

@@ -28,7 +28,8 @@ from moorage.engine.framework.victims import Preemptor, Victims
 from moorage.engine.gangs.index import Gangs
 from moorage.plugins.preemption.budgets import Budgets
 from moorage.plugins.preemption.coverage import Coverage
-from moorage.plugins.preemption.movable import POD_ANNOTATIONS, MovableIndex, MovablePods
+from moorage.plugins.preemption.movable import MovablePods
+from moorage.plugins.preemption.movable_index import POD_ANNOTATIONS, MovableIndex
 from moorage.plugins.preemption.policy import ReclaimingSource, VictimPolicy
 from moorage.plugins.preemption.policy_victims import PolicyVictims
 from moorage.plugins.preemption.victims import NO_VICTIMS, VictimFinder, best_first, cost, top_start

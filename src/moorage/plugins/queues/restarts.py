@@ -6,7 +6,7 @@ from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
 from moorage.plugins.preemption.budgets import Budgets
-from moorage.plugins.preemption.movable import is_marked_to_stay
+from moorage.plugins.preemption.movable_index import is_marked_to_stay
 
 
 def permit_restart(cluster: Cluster, members: Sequence[PodInfo]) -> Callable[[], None] | None:

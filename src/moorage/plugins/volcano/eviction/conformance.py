@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import PodInfo
-from moorage.plugins.preemption.movable import is_critical
+from moorage.plugins.preemption.movable_index import is_critical
 from moorage.plugins.volcano.framework.arguments import TierArgs
 from moorage.plugins.volcano.framework.hooks import Preemptable, Reclaimable, ShuffleGuard
 from moorage.plugins.volcano.framework.job import QuotaRequest, Victim
