@@ -11,10 +11,12 @@ from moorage.files.writer import dump_yaml, dump_yaml_documents
 from tests.settling import checks, families
 from tests.settling.cluster import Cluster
 from tests.settling.families import BASIC
+from tests.settling.queues import checks as queue_checks
+from tests.settling.queues.families import FAMILIES as QUEUES
 from tests.settling.streams import checks as stream_checks
 from tests.settling.streams.families import FAMILIES as STREAMS
 
-FAMILIES = (*families.FAMILIES, *STREAMS)
+FAMILIES = (*families.FAMILIES, *QUEUES, *STREAMS)
 
 
 def main(
@@ -41,6 +43,8 @@ def main(
 
 def _game(family, seed):
     """A cluster, and the function that plays and judges it."""
+    if family in QUEUES:
+        return queue_checks.cluster_for(family, seed), queue_checks.check
     if family in STREAMS:
         return stream_checks.cluster_for(family, seed), stream_checks.check
     return Cluster(families.scenario(family, seed), seed), checks.check

@@ -28,12 +28,12 @@ class _Job:
 
     @property
     def waiting(self):
-        return [pod for pod in self.pods if not _node_of(pod) and not _is_terminating(pod)]
+        return [pod for pod in self.pods if not node_of(pod) and not is_terminating(pod)]
 
     @property
     def missing(self):
         """Of its minimum. Members that have succeeded count."""
-        there = sum(bool(_node_of(pod)) and not _is_terminating(pod) for pod in self.pods)
+        there = sum(bool(node_of(pod)) and not is_terminating(pod) for pod in self.pods)
         return max((self.min_member or 1) - there, 0)
 
     @property
@@ -48,7 +48,7 @@ class _Job:
         """Each set of pods that could be placed next. A gang of unlike members has no such set."""
         if self.missing <= 1:
             return [[pod] for pod in self.waiting]
-        are_alike = all(_requests(pod) == _requests(self.waiting[0]) for pod in self.waiting)
+        are_alike = all(requests_of(pod) == requests_of(self.waiting[0]) for pod in self.waiting)
         is_complete = len(self.waiting) >= self.missing
         return [self.waiting[: self.missing]] if are_alike and is_complete else []
 
@@ -59,25 +59,25 @@ class Checker:
         for manifest in manifests:
             kinds[manifest["kind"]].append(manifest)
         self._nodes, self._groups = kinds["Node"], {}
-        self._queues = {_name(queue): queue for queue in kinds["Queue"]}
+        self._queues = {name_of(queue): queue for queue in kinds["Queue"]}
         self._quotas = {q["metadata"]["namespace"]: q["spec"] for q in kinds["ElasticQuota"]}
         for group in kinds["PodGroup"]:
             api = group["apiVersion"].partition("/")[0]
-            self._groups[api, group["metadata"]["namespace"], _name(group)] = group["spec"]
-        self._bound = [pod for pod in kinds["Pod"] if _node_of(pod) and not _is_finished(pod)]
-        self._staying = [pod for pod in self._bound if not _is_terminating(pod)]
+            self._groups[api, group["metadata"]["namespace"], name_of(group)] = group["spec"]
+        self._bound = [pod for pod in kinds["Pod"] if node_of(pod) and not _is_finished(pod)]
+        self._staying = [pod for pod in self._bound if not is_terminating(pod)]
         self._jobs = self._gather(kinds["Pod"])
 
     def overrun(self, pod):
         """The limit that a pod has just passed by being bound, if any."""
         others = [each for each in self._staying if each is not pod]
-        namespace, wanted = pod["metadata"]["namespace"], _requests(pod)
-        node = next((each for each in self._nodes if _name(each) == _node_of(pod)), None)
+        namespace, wanted = pod["metadata"]["namespace"], requests_of(pod)
+        node = next((each for each in self._nodes if name_of(each) == node_of(pod)), None)
         beside = [each for each in self._bound if each is not pod]
         if node and not _is_within(wanted, Counter(), self._free(node, beside)):
-            return f"the size of {_name(node)}"
+            return f"the size of {name_of(node)}"
         usage = [
-            (each["metadata"]["namespace"], self._queue_of(each), _requests(each))
+            (each["metadata"]["namespace"], self._queue_of(each), requests_of(each))
             for each in others
         ]
         return self._passed_limit(namespace, self._queue_of(pod), wanted, usage, borrowing=False)
@@ -101,7 +101,7 @@ class Checker:
             holders = [each for each in rivals if holds_room and each.priority >= job.priority]
             for pods in job.starts():
                 if all(self._fits(job, pods, promised, holder) for holder in [None, *holders]):
-                    found.append(f"{job.name} waits, though {list(map(_name, pods))} would fit")
+                    found.append(f"{job.name} waits, though {list(map(name_of, pods))} would fit")
                     break
         return found
 
@@ -109,7 +109,7 @@ class Checker:
         jobs = {}
         for pod in pods:
             namespace, named = pod["metadata"]["namespace"], _groups_named(pod)
-            name = next(iter(named.values()), _name(pod))
+            name = next(iter(named.values()), name_of(pod))
             if (namespace, name) not in jobs:
                 specs = {api: self._groups[api, namespace, each] for api, each in named.items()}
                 jobs[namespace, name] = _Job(
@@ -128,21 +128,21 @@ class Checker:
 
     def _fits(self, job, pods, promised=(), holder=None):
         """Now, beside what is promised to admitted jobs and what one gang may hold."""
-        wanted = _total(pods)
+        wanted = total_of(pods)
         usage = [
-            (p["metadata"]["namespace"], self._queue_of(p), _requests(p)) for p in self._staying
+            (p["metadata"]["namespace"], self._queue_of(p), requests_of(p)) for p in self._staying
         ]
         usage += [(None, each.queue, each.min_resources) for each in promised if each is not holder]
         nodes = self._nodes
         if holder:
-            largest = sorted(holder.pods, key=lambda pod: -_requests(pod)["cpu"])
-            usage.append((holder.namespace, holder.queue, _total(largest[: holder.missing])))
-            nodes = [node for node in nodes if not _accepts(node, holder.pods[0])]
+            largest = sorted(holder.pods, key=lambda pod: -requests_of(pod)["cpu"])
+            usage.append((holder.namespace, holder.queue, total_of(largest[: holder.missing])))
+            nodes = [node for node in nodes if not accepts(node, holder.pods[0])]
         if self._is_closed(job) or self._passed_limit(job.namespace, job.queue, wanted, usage):
             return False
         kept = self._unused_guarantees(job.queue)
         # A promise names no node, but it takes nothing from nodes that its job cannot use.
-        apart = [n for n in nodes if not any(_accepts(n, each.pods[0]) for each in promised)]
+        apart = [n for n in nodes if not any(accepts(n, each.pods[0]) for each in promised)]
         promises = sum((each.min_resources for each in promised), Counter())
         return any(
             self._leaves_free(wanted, aside) and self._seats(pods, some, self._bound)
@@ -152,11 +152,11 @@ class Checker:
     def _can_come_true(self, job):
         """Whether its smallest pod, as often as it is missing, fits once all other jobs end."""
         own = [pod for pod in job.pods if pod in self._staying]
-        pods = [min(job.pods, key=lambda pod: _requests(pod)["cpu"])] * job.missing
-        usage = [(job.namespace, job.queue, _total(own))]
+        pods = [min(job.pods, key=lambda pod: requests_of(pod)["cpu"])] * job.missing
+        usage = [(job.namespace, job.queue, total_of(own))]
         return (
             not self._is_closed(job)
-            and not self._passed_limit(job.namespace, job.queue, _total(pods), usage)
+            and not self._passed_limit(job.namespace, job.queue, total_of(pods), usage)
             and self._seats(pods, self._nodes, own)
         )
 
@@ -185,8 +185,8 @@ class Checker:
     def _unused_guarantees(self, own_queue):
         """While they add up to more than the cluster, the largest is taken for a mistake."""
         whole, kept = sum(map(_allocatable, self._nodes), Counter()), Counter()
-        open_nodes = {_name(node) for node in self._nodes if _is_open(node)}
-        there = [pod for pod in self._staying if _node_of(pod) in open_nodes]
+        open_nodes = {name_of(node) for node in self._nodes if _is_open(node)}
+        there = [pod for pod in self._staying if node_of(pod) in open_nodes]
         meant = {
             name: _amounts(queue["spec"].get("guarantee", {}).get("resource", {}))
             for name, queue in self._queues.items()
@@ -197,7 +197,7 @@ class Checker:
             for each in meant.values():
                 each[resource] *= each[resource] < largest
         for name in meant.keys() - {own_queue}:
-            kept += meant[name] - _total(pod for pod in there if self._queue_of(pod) == name)
+            kept += meant[name] - total_of(pod for pod in there if self._queue_of(pod) == name)
         return kept
 
     def _leaves_free(self, wanted, aside):
@@ -207,7 +207,7 @@ class Checker:
 
     def _free(self, node, bound):
         free = _allocatable(node)
-        free.subtract(_total(pod for pod in bound if _node_of(pod) == _name(node)))
+        free.subtract(total_of(pod for pod in bound if node_of(pod) == name_of(node)))
         return free
 
     def _seats(self, pods, nodes, bound):
@@ -217,27 +217,29 @@ class Checker:
             if node is None:
                 return False
             metadata = {key: pod["metadata"][key] for key in ("name", "namespace", "labels")}
-            seated = {"metadata": metadata, "spec": pod["spec"] | {"nodeName": _name(node)}}
+            seated = {"metadata": metadata, "spec": pod["spec"] | {"nodeName": name_of(node)}}
             bound = [*bound, seated]
         return True
 
     def _takes(self, node, pod, bound):
         free = self._free(node, bound)
-        if not _accepts(node, pod) or any(n > free[name] for name, n in _requests(pod).items()):
+        if not accepts(node, pod) or any(n > free[name] for name, n in requests_of(pod).items()):
             return False
-        siblings = [each for each in bound if _labels(each).get("app") == _labels(pod).get("app")]
+        siblings = [
+            each for each in bound if labels_of(each).get("app") == labels_of(pod).get("app")
+        ]
         if "affinity" in pod["spec"]:  # one on each node
-            return _name(node) not in map(_node_of, siblings)
+            return name_of(node) not in map(node_of, siblings)
         if "topologySpreadConstraints" in pod["spec"]:  # over zones, with a skew of 1
-            zones = {_name(each): _labels(each)[_ZONE] for each in self._nodes}
-            counts = Counter(zones.get(_node_of(p)) for p in siblings if not _is_terminating(p))
-            return counts[zones[_name(node)]] == min(counts[zone] for zone in zones.values())
+            zones = {name_of(each): labels_of(each)[_ZONE] for each in self._nodes}
+            counts = Counter(zones.get(node_of(p)) for p in siblings if not is_terminating(p))
+            return counts[zones[name_of(node)]] == min(counts[zone] for zone in zones.values())
         return True
 
 
 def _groups_named(pod):
     """By API group. Volcano's comes last, since its controller adds one to any other."""
-    named = {api: _labels(pod).get(label) for api, label in _GANG_LABELS.items()}
+    named = {api: labels_of(pod).get(label) for api, label in _GANG_LABELS.items()}
     named[_NATIVE] = pod["spec"].get("schedulingGroup", {}).get("podGroupName")
     named[_VOLCANO] = pod["metadata"].get("annotations", {}).get("scheduling.k8s.io/group-name")
     return {api: name for api, name in named.items() if name}
@@ -254,13 +256,13 @@ def _is_open(node):
     return not node["spec"].get("unschedulable") and not node["spec"].get("taints")
 
 
-def _accepts(node, pod):
+def accepts(node, pod):
     """Whatever runs there."""
     tolerated = {each["key"] for each in pod["spec"].get("tolerations", ())}
     return (
         not node["spec"].get("unschedulable")
         and all(each["key"] in tolerated for each in node["spec"].get("taints", ()))
-        and pod["spec"].get("nodeSelector", {}).items() <= _labels(node).items()
+        and pod["spec"].get("nodeSelector", {}).items() <= labels_of(node).items()
     )
 
 
@@ -276,28 +278,28 @@ def _allocatable(node):
     return _amounts(node["status"]["allocatable"])
 
 
-def _requests(pod):
+def requests_of(pod):
     [container] = pod["spec"]["containers"]
     return _amounts(container["resources"]["requests"])
 
 
-def _total(pods):
-    return sum(map(_requests, pods), Counter())
+def total_of(pods):
+    return sum(map(requests_of, pods), Counter())
 
 
-def _name(manifest):
+def name_of(manifest):
     return manifest["metadata"]["name"]
 
 
-def _labels(manifest):
+def labels_of(manifest):
     return manifest["metadata"]["labels"]
 
 
-def _node_of(pod):
+def node_of(pod):
     return pod["spec"].get("nodeName")
 
 
-def _is_terminating(pod):
+def is_terminating(pod):
     return "deletionTimestamp" in pod["metadata"]
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from tests.settling.checker import Checker
-from tests.settling.cluster import Cluster
+from tests.settling.cluster import SETTINGS, Cluster
 from tests.settling.families import scenario
 
 _HOUR = 3600
@@ -24,16 +24,20 @@ def check(cluster):
     cluster.on_preemption = partial(check_victims, cluster, set())
     settle(cluster)
     check_that_it_sleeps(cluster)
+    check_outcomes(cluster, partial(_tenant, cluster))
+    idle = Checker(cluster.manifests.values()).idle_room(holds_room=cluster.scenario.holds_room)
+    assert not idle, f"idle room: {'; '.join(idle)}"
+
+
+def check_outcomes(cluster, tenant_of):
     for workload in cluster.scenario.workloads:
         running = [life.key for life in cluster.members(workload) if life.is_running]
         assert cluster.started[workload] or not running, f"half-started: {running}"
     for eviction in cluster.evictions:
-        assert not was_in_vain(cluster, eviction), (
+        assert not was_in_vain(cluster, eviction, tenant_of), (
             f"at {eviction.at:.1f}s, {[life.key for life in eviction.victims]} went in vain "
             f"for {[life.key for life in eviction.nominees]}"
         )
-    idle = Checker(cluster.manifests.values()).idle_room(holds_room=cluster.scenario.holds_room)
-    assert not idle, f"idle room: {'; '.join(idle)}"
 
 
 def check_minimum(cluster, workload):
@@ -55,7 +59,9 @@ def check_victims(cluster, chosen, rejections):
     for workload in {cluster.lives[key].workload for key in victims}:
         left = [m.key for m in cluster.members(workload) if m.is_running and m.key not in chosen]
         assert not (workload.goes_whole and left), f"broken up: {left} stay without the others"
-    if not _has(cluster, "Queue"):  # a queue's share is a claim too
+    if _has(cluster, "ElasticQuota") and not _has(
+        cluster, "Queue"
+    ):  # a queue's share is a claim too
         check_reclaim(cluster, rejections)
 
 
@@ -101,7 +107,7 @@ def check_that_it_sleeps(cluster):
     assert before == _progress(cluster), "it slept through a chance"
 
 
-def was_in_vain(cluster, eviction):
+def was_in_vain(cluster, eviction, tenant_of):
     """Unless a node failed, or a better claim came: a higher priority of its side, or a reclaim."""
     if not eviction.nominees:
         return False
@@ -115,9 +121,8 @@ def was_in_vain(cluster, eviction):
     bound = [life for life in cluster.lives.values() if life.bound and start <= life.bound <= end]
     if sum(life.workload is workload for life in bound) >= len(eviction.nominees):
         return False
-    if any(
-        start - 1 <= when <= end and (n in nodes or workload.spec) for when, n in cluster.upsets
-    ):
+    upsets = {name for when, name in cluster.upsets if start - 1 <= when <= end}
+    if upsets & {*nodes, SETTINGS} or (upsets and workload.spec):
         return False
     dead = {name for _, name in cluster.upsets}
     if any(m.node in dead and start <= (m.deleted or -1) <= end for m in cluster.members(workload)):
@@ -130,8 +135,8 @@ def was_in_vain(cluster, eviction):
     rivals = [life.workload for each in later for life in each.nominees] + [
         life.workload for life in cluster.lives.values() if start <= (life.placed or -1) <= end
     ]
-    tenant = _tenant(cluster, workload)
-    return not any(w.priority > workload.priority and _tenant(cluster, w) == tenant for w in rivals)
+    tenant = tenant_of(workload)
+    return not any(w.priority > workload.priority and tenant_of(w) == tenant for w in rivals)
 
 
 def _was_deleted(life):

@@ -11,10 +11,11 @@ from moorage.api.meta import format_time
 from moorage.engine.decisions import Bind, Evict, Unschedulable
 from tests.settling.manifests import groups_of, pod_of
 from tests.settling.scenarios import Workload
-from tests.support.builders import ZONE, taint
+from tests.support.builders import ZONE, budget, taint
 from tests.support.world import EPOCH, World
 
 UNREACHABLE = "node.kubernetes.io/unreachable"
+SETTINGS = "settings"  # in place of a node, for an upset that bears on all
 _PREEMPTED = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
 
 
@@ -64,7 +65,7 @@ class Cluster:
         self.upsets: list[tuple[float, str]] = []  # when, and to which node or the leader
         self.started: dict[Workload, bool] = {}  # whether a gang's present run had its minimum
         self.wake_ups = 0
-        self.told: dict[str, str] = {}  # each pod's last message
+        self.told: dict[str, tuple[str, str]] = {}  # each pod's last reason and message
         self.on_placement = lambda workload: None
         self.on_binding = lambda manifest: None
         self.on_preemption = lambda rejections: None
@@ -107,12 +108,12 @@ class Cluster:
     def refusals(self):
         """The last message of each pod that waits."""
         lives = (life for life in self.lives.values() if life.bound is life.deleted is None)
-        return {life.key: self.told[life.key] for life in lives if life.key in self.told}
+        return {life.key: self.told[life.key][1] for life in lives if life.key in self.told}
 
     def _replica(self):
         scenario = self.scenario
         options = {"seed": self._seed, "version": scenario.version, "gates": scenario.gates}
-        return Replica(*self.manifests.values(), **options, **scenario.settings)
+        return Replica(*self.manifests.values(), **options, **self.settings)
 
     def _after(self, seconds, step, *args):
         heapq.heappush(self._events, (self.now + seconds, next(self._order), partial(step, *args)))
@@ -156,7 +157,7 @@ class Cluster:
         self._after(self.rng.uniform(0, 0.1), lambda: sender is self.leader and request(*args))
 
     def _nominate(self, rejection):
-        self.told[rejection.pod.key] = rejection.message
+        self.told[rejection.pod.key] = rejection.reason, rejection.message
         manifest = self._read("Pod", rejection.pod.key)
         if manifest["status"].get("nominatedNodeName", "") != rejection.nominated:
             manifest["status"]["nominatedNodeName"] = rejection.nominated
@@ -167,7 +168,10 @@ class Cluster:
         if not self.leader.engine.is_assumed(placement) or life.deleted is not None:
             self.leader.engine.binding_failed(placement, "the pod is being deleted")
             return
-        life.node, life.bound = placement.node, self.now
+        self._run(life, placement.node)
+
+    def _run(self, life, node):
+        life.node, life.bound = node, self.now
         manifest, now = self._read("Pod", life.key), format_time(EPOCH + self.now)
         manifest["spec"]["nodeName"] = life.node
         manifest["status"] = {"phase": "Running", "startTime": now}
@@ -198,30 +202,31 @@ class Cluster:
     # Controllers and kubelets.
 
     def _submit(self, workload):
-        name, team = workload.name, workload.team
         for group in groups_of(workload):
             self._write(group)
         if workload.budget is not None:
-            kind = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget"}
-            metadata = {"name": name, "namespace": team}
-            spec, status = {"selector": {"matchLabels": {"app": name}}}, workload.budget
-            self._write(
-                kind
-                | {"metadata": metadata, "spec": spec, "status": {"disruptionsAllowed": status}}
-            )
+            self._write(self._budget_of(workload))
         self.started[workload] = False
         for index in range(len(workload.cpus)):
             self._create(workload, index)
 
+    def _budget_of(self, workload):
+        name = workload.name
+        return budget({"app": name}, workload.budget, name=name, namespace=workload.team)
+
     def _create(self, workload, index):
         name = f"{workload.name}-{index}-{next(self._order)}"
-        manifest = pod_of(workload, name, index)
-        owner = {"kind": "Job", "name": workload.name, "uid": workload.name, "controller": True}
-        created = format_time(EPOCH + self.now)
-        manifest["metadata"] |= {"ownerReferences": [owner], "creationTimestamp": created}
+        manifest = self._pod_of(workload, name, index)
+        manifest["metadata"]["creationTimestamp"] = format_time(EPOCH + self.now)
         key = f"{workload.team}/{name}"
         self.lives[key] = Life(workload, index, key, self.now)
         self._write(manifest | {"status": {}})
+
+    def _pod_of(self, workload, name, index):
+        manifest = pod_of(workload, name, index)
+        owner = {"kind": "Job", "name": workload.name, "uid": workload.name, "controller": True}
+        manifest["metadata"]["ownerReferences"] = [owner]
+        return manifest
 
     def _delete(self, life, *conditions):
         if life.deleted is not None or life.ended is not None:
