@@ -25,6 +25,16 @@ groups:
             Read the last line of its log, which says why it ended. Until it is back there may be
             no standby.
 
+      - alert: MoorageEditRefused
+        expr: moorage_config_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} of {{ $labels.job }} refuses {{ $labels.file }}."
+          description: >-
+            It keeps the previous version, and may not start again with this one. Its log names the
+            field and the fix, after "Keeping the previous conf".
+
       - alert: MoorageNoLeader
         expr: >-
           max by (job) (leader_election_master_status and on (job, instance) moorage_build_info)

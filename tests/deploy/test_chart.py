@@ -2,16 +2,21 @@
 
 import json
 import re
+import shlex
+import subprocess
 
 import pytest
 import yaml
 from msgspec.structs import fields
+from typer.testing import CliRunner
 
 from moorage import __version__
+from moorage.cli import app
 from moorage.config.load import parse_configuration
 from moorage.config.model import Configuration
 from moorage.crds import FAMILIES
 from moorage.plugins.queues.settings import QueueSettings
+from moorage.sandbox.binaries import DEFAULT_VERSION
 from tests.docs.examples import find_examples
 from tests.support.helm import CHART, Helm, HelmFailed, configuration_in, of_kind, only
 
@@ -65,6 +70,21 @@ def test_only_the_first_queue_and_the_last_replace_the_pods(helm):
         parse_configuration(written, "the chart")
     keys = SCHEMA["queues"]["items"]["properties"].keys()
     assert keys == {each.encode_name for each in fields(QueueSettings)}
+
+
+def test_the_pages_check_of_a_plan_finds_what_helm_cannot(helm, tmp_path):
+    (script,) = re.findall(r"\| (sed .*) > rendered.json", PAGE)
+    only_one = "--show-only=templates/configmaps.yaml"
+    values = {"queues": [TEAM | {"parent": "b"}], "plugins": {"odd": "{\n}"}}
+    rendered = helm.run(
+        "template", "moorage", CHART, only_one, f"--kube-version={DEFAULT_VERSION}", values=values
+    )
+    text = subprocess.run(
+        shlex.split(script), input=rendered, text=True, capture_output=True, check=True
+    ).stdout
+    (file := tmp_path / "rendered.json").write_text(text)
+    checked = CliRunner().invoke(app, ["config", "check", str(file)])
+    assert 'there is no queue "b"' in f"{checked.output}{checked.exception}"
 
 
 def test_each_value_has_a_default_a_schema_and_a_place_on_the_page():

@@ -60,6 +60,7 @@ REFUSED = series("scheduler_pending_pods", 'queue="unschedulable"')
 ERRORS = series("controller_runtime_reconcile_errors_total", 'controller="c"')
 LONGEST = series("workqueue_longest_running_processor_seconds", 'name="c",controller="c"')
 ASIDE = series("moorage_plugin_set_aside", 'plugin="slow"')
+RELOADED = series("moorage_config_last_reload_successful", 'file="moorage.yaml"')
 
 EVERY_TEN_MINUTES = " ".join(str(minute // 10) for minute in range(MINUTES + 1))
 NONE_BOUND = {attempts("scheduled"): steady(7)}
@@ -71,11 +72,13 @@ HEALTHY = {
     **dict.fromkeys([requests(200), attempts("scheduled"), reconciles("success")], rising(100)),
     **dict.fromkeys([attempts("error"), reconciles("error")], steady(0)),
     ASSUMED: steady(5),
+    RELOADED: steady(1),
 }
 # What differs from health, minute by minute, and the one alert that it must raise.
 FAULTS = [
     ("MoorageReplicaDown", {STANDBY_UP: "1 0x89", STANDBY_BUILD: "1 stale"}),
     ("MoorageReplicaDown", {STANDBY_UP: steady(0), STANDBY_BUILD: "stale"}),
+    ("MoorageEditRefused", {RELOADED: "1 0x89"}),
     ("MoorageNoLeader", {LEADS: "1 0x89"}),
     ("MoorageRestarting", {STARTED: "1x70 2x5 3x5 4x7"}),
     ("MoorageBindingsStuck", NONE_BOUND),
