@@ -193,6 +193,18 @@ plugins:
   - rules:
     - {verbs: list watch, group: topology.node.k8s.io, resource: noderesourcetopologies}
   OwnerGangs:
+  - rules:
+    - {verbs: list watch, group: batch, resource: jobs}
+    - {verbs: list watch, group: jobset.x-k8s.io, resource: jobsets}
+    - {verbs: list watch, group: kubeflow.org, resource: jaxjobs}
+    - {verbs: list watch, group: kubeflow.org, resource: mpijobs}
+    - {verbs: list watch, group: kubeflow.org, resource: paddlejobs}
+    - {verbs: list watch, group: kubeflow.org, resource: pytorchjobs}
+    - {verbs: list watch, group: kubeflow.org, resource: tfjobs}
+    - {verbs: list watch, group: kubeflow.org, resource: xgboostjobs}
+    - {verbs: list watch, group: leaderworkerset.x-k8s.io, resource: leaderworkersets}
+    - {verbs: list watch, group: ray.io, resource: rayclusters}
+    - {verbs: list watch, group: trainer.kubeflow.org, resource: trainjobs}
   - unless: [shadow.enabled=true]
     rules:
     - {verbs: delete, resource: pods}

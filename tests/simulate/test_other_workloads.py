@@ -19,19 +19,13 @@ def custom(type_, spec, metadata=None, **parts):
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec, **parts}
 
 
-def pytorch(metadata=None, spec=None, **parts):
-    spec = {"pytorchReplicaSpecs": {"Worker": TEMPLATE}, **(spec or {})}
-    return custom("kubeflow.org/v1 PyTorchJob", spec, metadata, **parts)
+def novel(metadata=None, spec=None, **parts):
+    spec = {"roles": {"worker": TEMPLATE}, **(spec or {})}
+    return custom("example.com/v1 Novel", spec, metadata, **parts)
 
 
-JOB_SET = custom("jobset.x-k8s.io/v1alpha2 JobSet", {"replicatedJobs": [{"template": JOB}]})
+SERIES = custom("example.com/v1 Series", {"jobs": [{"template": JOB}]})
 ROLLOUT = custom("argoproj.io/v1alpha1 Rollout", TEMPLATE, STORED)
-VOLCANO_JOB = custom("batch.volcano.sh/v1alpha1 Job", {"tasks": [TEMPLATE]})
-RAY_JOB = custom("ray.io/v1 RayJob", {"rayClusterSpec": {"headGroupSpec": TEMPLATE}})
-
-
-def ray_cluster(metadata=None):
-    return custom("ray.io/v1 RayCluster", {"headGroupSpec": TEMPLATE}, metadata)
 
 
 def verdict(*objects, options=()):
@@ -42,18 +36,17 @@ def verdict(*objects, options=()):
 @pytest.mark.parametrize(
     "maker",
     [
-        pytorch(),
-        ray_cluster(),
-        JOB_SET,
+        novel(),
+        SERIES,
         ROLLOUT,
-        VOLCANO_JOB,
-        custom("batch/v1 CronJob", {"jobTemplate": JOB}),
+        custom("batch.volcano.sh/v1alpha1 CronJob", {"jobTemplate": JOB}),
+        custom("kubeflow.org/v1 MXJob", {"mxReplicaSpecs": {"Worker": TEMPLATE}}),
         custom("serving.knative.dev/v1 Service", TEMPLATE),
         custom("example.com/v1 Novel", {"parts": [{"podSpec": pod_spec()}]}),
         custom("argoproj.io/v1alpha1 Rollout", {"workloadRef": {"name": "d"}}),
-        custom("sparkoperator.k8s.io/v1beta2 SparkApplication", {"executor": {"instances": 2}}),
-        pytorch(status={"conditions": [{"type": "Failed", "status": "False"}]}),
-        pytorch({"ownerReferences": 3, "labels": []}, {"runPolicy": "odd"}, status=[1]),
+        custom("sparkoperator.k8s.io/v1beta2 ScheduledSparkApplication", {"schedule": "@daily"}),
+        novel(status={"conditions": [{"type": "Failed", "status": "False"}]}),
+        novel({"ownerReferences": 3, "labels": []}, {"runPolicy": "odd"}, status=[1]),
     ],
     ids=lambda maker: maker["kind"],
 )
@@ -65,14 +58,14 @@ def test_a_kind_whose_pods_are_missing_fails_the_check(maker):
 @pytest.mark.parametrize(
     "others",
     [
-        [pod("p", owned_by("PyTorchJob", "y"))],
+        [pod("p", owned_by("Novel", "y"))],
         [pod("p", owned_by("TFJob", "x"))],
-        [pod("p", owned_by("PyTorchJob", "x") | {"namespace": "other"})],
+        [pod("p", owned_by("Novel", "x") | {"namespace": "other"})],
         [pod("p", owned_by("ReplicaSet", "x-api-5d8f"))],
     ],
 )
 def test_the_pods_of_another_do_not_stand_in(others):
-    assert verdict(pytorch(), *others)[0] == 3
+    assert verdict(novel(), *others)[0] == 3
 
 
 @pytest.mark.parametrize(
@@ -80,25 +73,24 @@ def test_the_pods_of_another_do_not_stand_in(others):
     [
         [custom("v1 PodTemplate", {}, **TEMPLATE)],
         [custom("apps/v1 ControllerRevision", {}, data=JOB)],
-        [custom("trainer.kubeflow.org/v1alpha1 ClusterTrainingRuntime", TEMPLATE)],
+        [custom("serving.kserve.io/v1alpha1 ServingRuntime", TEMPLATE)],
         [custom("kyverno.io/v1 ClusterPolicy", {"rules": [{"pattern": {"spec": pod_spec()}}]})],
         [custom("kueue.x-k8s.io/v1beta1 Workload", {"podSets": [TEMPLATE]})],
         [custom("metrics.k8s.io/v1beta1 PodMetrics", {}, containers=[{"name": "main"}])],
         [custom("apiextensions.k8s.io/v1 CustomResourceDefinition", {"containers": {"a": 1}})],
         [custom("example.com/v1 Bucket", {"containers": [{"name": "logs"}]})],
         [custom("autoscaling/v2 HorizontalPodAutoscaler", {"minReplicas": 2})],
-        [pytorch(spec={"runPolicy": {"suspend": True}})],
-        [custom("batch/v1 CronJob", {"jobTemplate": JOB, "suspend": True})],
+        [novel(spec={"runPolicy": {"suspend": True}})],
+        [novel(spec={"suspend": True})],
         [custom("argoproj.io/v1alpha1 Rollout", TEMPLATE | {"replicas": 0})],
-        [pytorch(status={"conditions": [{"type": "Succeeded", "status": "True"}]})],
-        [VOLCANO_JOB | {"status": {"state": {"phase": "Completed"}}}],
-        [pytorch(), pod("p", owned_by("PyTorchJob", "x"))],
-        [pytorch(), pod("p", owned_by("PyTorchJob", "x")) | {"status": {"phase": "Succeeded"}}],
-        [JOB_SET, workload("Job", "j", metadata=owned_by("JobSet", "x"))],
+        [novel(status={"conditions": [{"type": "Succeeded", "status": "True"}]})],
+        [novel() | {"status": {"state": {"phase": "Completed"}}}],
+        [novel(), pod("p", owned_by("Novel", "x"))],
+        [novel(), pod("p", owned_by("Novel", "x")) | {"status": {"phase": "Succeeded"}}],
+        [SERIES, workload("Job", "j", metadata=owned_by("Series", "x"))],
         [ROLLOUT, pod("p", owned_by("ReplicaSet", "x-5d8f"))],
-        [JOB_SET, pod("p", owned_by("Job", "x-workers-0") | {"labels": {"jobset-name": "x"}})],
-        [VOLCANO_JOB, pod("p", {"annotations": {"volcano.sh/job-name": "x"}})],
-        [RAY_JOB, ray_cluster(owned_by("RayJob", "x")), pod("p", owned_by("RayCluster", "x"))],
+        [SERIES, pod("p", owned_by("Job", "x-workers-0") | {"labels": {"series-name": "x"}})],
+        [SERIES, novel(owned_by("Series", "x")), pod("p", owned_by("Novel", "x"))],
     ],
     ids=lambda objects: objects[0]["kind"],
 )
@@ -108,24 +100,24 @@ def test_nothing_is_missing(objects):
 
 def test_a_snapshot_may_hold_the_pods():
     pods = {"apiVersion": "v1", "kind": "Pod"}
-    pods["items"] = [pod("p", owned_by("PyTorchJob", "x") | {"namespace": "default", "uid": "1"})]
+    pods["items"] = [pod("p", owned_by("Novel", "x") | {"namespace": "default", "uid": "1"})]
     snapshot = {"apiVersion": "moorage/v1", "kind": "Snapshot", "version": 1, "lists": [pods]}
-    assert verdict(pytorch(), snapshot | {"takenAt": "2025-01-01T00:00:00Z"}) == (0, None)
+    assert verdict(novel(), snapshot | {"takenAt": "2025-01-01T00:00:00Z"}) == (0, None)
 
 
 def test_the_text_and_the_page_name_each_kind(tmp_path):
-    result = run([node("n"), pytorch(), JOB_SET], f"--report={tmp_path}/page.html")
+    result = run([node("n"), novel(), SERIES], f"--report={tmp_path}/page.html")
     assert result.exit_code == 0
     for shown in (result.stdout, (tmp_path / "page.html").read_text()):
-        assert "Not simulated: the pods of PyTorchJob (kubeflow.org/v1) default/x." in shown
-        assert "JobSet (jobset.x-k8s.io/v1alpha2) default/x" in shown
+        assert "Not simulated: the pods of Novel (example.com/v1) default/x." in shown
+        assert "Series (example.com/v1) default/x" in shown
 
 
 @pytest.mark.parametrize("flag", ["--add", "--how-many"])
 def test_the_files_of_questions_are_checked_too(flag, tmp_path):
-    mixed = written(tmp_path / "mixed.json", pytorch(), pod("p", cpu="1"))
+    mixed = written(tmp_path / "mixed.json", novel(), pod("p", cpu="1"))
     status, [named] = verdict(options=[flag, mixed])
-    assert (status, named["kind"]) == (3, "PyTorchJob")
-    error = run([node("n")], flag, written(tmp_path / "alone.json", pytorch())).exception
+    assert (status, named["kind"]) == (3, "Novel")
+    error = run([node("n")], flag, written(tmp_path / "alone.json", novel())).exception
     assert isinstance(error, UserError)
-    assert "PyTorchJob is not simulated" in str(error)
+    assert "Novel is not simulated" in str(error)

@@ -8,9 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.api.disruption import DISRUPTION_TARGET
-from moorage.api.meta import Kind, Model, Object
+from moorage.api.meta import Kind, Model
+from moorage.api.owner import Owner, Part, gang_annotations
 from moorage.api.pod import Pod
 
+COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 DEFAULT_BACKOFF_LIMIT = 6
 KILLED = 137  # the exit code of a container that outlasts its grace period
 
@@ -61,12 +63,23 @@ class _JobStatus(Model, frozen=True):
     failed_indexes: str = ""
 
 
-class Job(Object, frozen=True):
+class Job(Owner, frozen=True):
     spec: _JobSpec = _JobSpec()
     status: _JobStatus = _JobStatus()
 
     def failures(self) -> "Failures":
         return Failures(*msgspec.to_builtins((self.spec, self.status)))
+
+    @property
+    def is_gang(self) -> bool:
+        """Only if it asks to be. Most Jobs' pods work apart."""
+        return bool(self.metadata.annotations and gang_annotations(self.metadata.annotations))
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        pods = pods_at_once(self.spec.parallelism, self.spec.completions)
+        over = self.status.succeeded + count_indexes(self.status.failed_indexes)
+        return (Part("", pods, pods, succeeded=min(over, pods)),)
 
 
 JOB = Kind("batch/v1", "Job", "jobs", Job, may_be_forbidden=True)
@@ -148,6 +161,12 @@ class Failures:
 
     def _stop(self, reason: str, message: str) -> None:
         self.verdict, self.is_stopped = (reason, message), True
+
+
+def pods_at_once(parallelism: int | None, completions: int | None) -> int:
+    """When a Job begins."""
+    most = 1 if parallelism is None else parallelism
+    return max(most if completions is None else min(most, completions), 0)
 
 
 def count_indexes(spans: str) -> int:

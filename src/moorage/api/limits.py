@@ -32,6 +32,9 @@ SUBGROUP_POLICIES = 256
 SUBGROUP_KEYS = 16  # of one policy
 TOPOLOGY_LEVELS = 16
 
+# In one JobSet, RayCluster or other owner of a gang.
+OWNER_PARTS = 256
+
 # In one HyperNode.
 MEMBER_STEPS = 25_000
 

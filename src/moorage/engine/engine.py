@@ -180,7 +180,8 @@ class Engine:
         """Take in one change. `old` is None for a new object, `new` for a deleted one."""
         assert not self.cluster.time_limit.is_paused
         self.cluster.step += 1
-        self._tracker.observe(kind, old, new)
+        if not self._tracker.observe(kind, old, new):
+            return
         self._gangs.observe(kind, old, new)
         if self._bookings and kind is POD:
             self._bookings.note_pod((new or old).metadata.uid)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from moorage.api.owner import Owner
 from moorage.api.pod_group import GroupKey
 from moorage.api.scheduling import WORKLOAD
 from moorage.engine import PodInfo
@@ -27,13 +28,24 @@ class Subject:
                     return pod
         keys = [(kind, self.key) for kind in engine.view.gang_kinds]
         awaited = [key for key in keys if engine.view.waiting_members(key)]
-        stored = [key for key in keys if self.key in engine.cluster.objects(key[0])]
+        groups = {key: engine.cluster.objects(key[0]).get(self.key) for key in keys}
+        stored = [k for k, g in groups.items() if (g.is_gang if isinstance(g, Owner) else g)]
         if (WORKLOAD, self.key) in stored:  # its gangs' names begin with its own
             gangs = filter(None, (pod.shape.gang for pod in _pods(engine)))
             awaited = list(islice((g for g in gangs if g[1].startswith(f"{self.key}/")), 1))
+        if not awaited and stored and isinstance(groups[stored[0]], Owner):
+            awaited = list(islice(self._gangs_of_owner(engine, stored[0]), 1))
         if found := awaited or stored:
             return found[0]
         raise UnknownSubject(self._not_found(engine))
+
+    def _gangs_of_owner(self, engine: Engine, owner: GroupKey) -> Iterator[GroupKey]:
+        """The replica or stage that waits comes first."""
+        for pod in _pods(engine):
+            gang = pod.shape.gang
+            if gang and gang[0] is owner[0] and f"{gang[1]}/".startswith(f"{self.key}/"):
+                is_placed = pod.uid in engine.cluster.pod_rows
+                yield gang if is_placed else engine.view.gang_attempted_for(pod) or gang
 
     def _not_found(self, engine: Engine) -> str:
         what = "PodGroup" if self.is_gang else "unfinished pod or PodGroup"

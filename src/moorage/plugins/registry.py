@@ -27,7 +27,7 @@ from moorage.plugins.node_ports import NodePorts
 from moorage.plugins.node_resources_allocatable import NodeResourcesAllocatable
 from moorage.plugins.node_resources_fit import NodeResourcesFit
 from moorage.plugins.node_unschedulable import NodeUnschedulable
-from moorage.plugins.owner_gangs import OwnerGangs
+from moorage.plugins.owner_gangs.plugin import OwnerGangs
 from moorage.plugins.preemption.plugin import DefaultPreemption
 from moorage.plugins.priority_sort import PrioritySort
 from moorage.plugins.reservations import Reservations

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from moorage.api.gang_topology import REQUIRED_ANNOTATION
+from moorage.api.job import JOB
+from moorage.api.owners.members import owner_of
 from moorage.api.pod_group import GROUP_ANNOTATION, GROUP_LABELS, VOLCANO_GROUP
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
@@ -20,6 +22,7 @@ class Unsupported(BatchablePlugin, PreFilter, Admit):
     def __init__(self, cluster: Cluster, gang_sources: Sequence[GangSource]) -> None:
         super().__init__(NoArgs(), cluster)
         self._gangs = cluster.index(Gangs)
+        self._reads_owners = any(JOB in source.group_kinds for source in gang_sources)
         cluster.shaping_annotations.add(REQUIRED_ANNOTATION)
         if not any(VOLCANO_GROUP in source.group_kinds for source in gang_sources):
             cluster.shaping_annotations.add(GROUP_ANNOTATION)
@@ -31,7 +34,7 @@ class Unsupported(BatchablePlugin, PreFilter, Admit):
 
     def admit(self, pods: Sequence[PodInfo], *, without_terminating: bool) -> Status | None:
         shape = pods[0].shape
-        if REQUIRED_ANNOTATION in shape.annotations and (status := self._stray_topology(shape)):
+        if REQUIRED_ANNOTATION in shape.annotations and (status := self._stray_topology(pods[0])):
             return status
         if len(shape.memberships) > 1:
             return self._second_gang(shape) or shape.derived(_unread_gang)
@@ -40,14 +43,14 @@ class Unsupported(BatchablePlugin, PreFilter, Admit):
     def queueing_hint(self, pod: PodInfo, events: ClusterEvents) -> bool:
         return any(each.gang[0] in events.kinds for each in pod.shape.memberships[1:])
 
-    def _stray_topology(self, shape: Shape) -> Status | None:
+    def _stray_topology(self, pod: PodInfo) -> Status | None:
         """The annotation is a group's. On a pod it is only right if its group has it too."""
-        specs = (self._gangs[key].spec for each in shape.memberships for key in each.path)
-        wishes = (closeness for spec in specs if spec for closeness in spec.topology)
-        key = shape.annotations[REQUIRED_ANNOTATION].strip()
-        if any(each.is_hard and each.labels[-1:] == (key,) for each in wishes):
+        shape = pod.shape
+        if requires_topology(self._gangs, shape, shape.annotations[REQUIRED_ANNOTATION]):
             return None
-        message = f"{REQUIRED_ANNOTATION} is not read on a pod; annotate its PodGroup with that"
+        is_owners = self._reads_owners and all(each.is_automatic for each in shape.memberships)
+        where = "owner" if is_owners and owner_of(pod.pod.metadata) else "PodGroup"
+        message = f"{REQUIRED_ANNOTATION} is not read on a pod; annotate its {where} with that"
         return Status(WAITING_FOR_GANG, message, unresolvable=True)
 
     def _second_gang(self, shape: Shape) -> Status | None:
@@ -63,6 +66,13 @@ class Unsupported(BatchablePlugin, PreFilter, Admit):
             if other.spec and other.spec.problem:
                 return Status(WAITING_FOR_GANG, other.spec.problem, unresolvable=True)
         return None
+
+
+def requires_topology(gangs: Gangs, shape: Shape, label: str) -> bool:
+    """Whether one of the pod's gangs must stay within one value of this node label."""
+    specs = (gangs[key].spec for each in shape.memberships for key in each.path)
+    wishes = (closeness for spec in specs if spec for closeness in spec.topology)
+    return any(each.is_hard and each.labels[-1:] == (label.strip(),) for each in wishes)
 
 
 def _asks_more(first: GangSpec, other: GangSpec) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from moorage.api.meta import format_micro_time
+from moorage.api.owners.job_set import JOB_SET
+from moorage.api.owners.members import OWNER_KINDS, owner_of
 from moorage.api.pod import POD, Pod
 from moorage.api.pod_group import GroupKey, PodGroup
 from moorage.api.scheduling import NativeGroup
@@ -26,6 +28,7 @@ class Groups:
             if kind.model in (PodGroup, NativeGroup)
             for group in scenario.objects.get(kind, ())
         }
+        self._reads_owners = JOB_SET in engine.kinds
         self._unfinished = Counter(self._keys_of(scenario.pods))
         self._succeeded: dict[GroupKey, list[Pod]] = defaultdict(list)
         self._newest = 0.0  # the Unix time at which the last group was made
@@ -93,4 +96,9 @@ class Groups:
             release_claims_of_group(engine, group)
 
     def _keys_of(self, pods: Iterable[Pod]) -> Iterator[GroupKey]:
-        return (each.gang for pod in pods for each in self._engine.view.memberships_of(pod))
+        """An owner counts as one group, whatever gangs it has and whether it has come yet."""
+        for pod in pods:
+            memberships = self._engine.view.memberships_of(pod)
+            yield from (each.gang for each in memberships if each.gang[0] not in OWNER_KINDS)
+            if self._reads_owners and (owner := owner_of(pod.metadata)):
+                yield owner.kind, owner.key

@@ -8,22 +8,26 @@ from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.api.job import JOB
 from moorage.api.meta import Kind
 from moorage.api.node import NAMESPACE, NODE
+from moorage.api.owners.job_set import JOB_SET
+from moorage.api.owners.members import owner_of
 from moorage.api.pod import POD, Pod
 from moorage.api.pod_group import VOLCANO_GROUP
 from moorage.api.priority_class import PRIORITY_CLASS
 from moorage.api.versions import NEWEST, Features
 from moorage.api.volcano import QUEUE
-from moorage.api.workloads import REPLICA_SET, REPLICATION_CONTROLLER, SERVICE, STATEFUL_SET
+from moorage.api.workloads import SERVICE
 from moorage.files.documents import Document
 from moorage.plugins.queues.stored_use import StoredUse
 from moorage.simulate.devices import with_generated_claims
 from moorage.simulate.findings import Findings
 from moorage.simulate.kinds import (
+    CLUSTER_TRAINING_RUNTIME,
     DAEMON_SET,
-    DEPLOYMENT,
     LIMIT_RANGE,
+    OLD_VERSIONS,
     RESOURCE_CLAIM_TEMPLATE,
     RUNTIME_CLASS,
+    TRAINING_RUNTIME,
 )
 from moorage.simulate.manifests import Body, Manifest, read_manifests
 from moorage.simulate.names import generated_names
@@ -32,6 +36,7 @@ from moorage.simulate.recordings.playback import Playback
 from moorage.simulate.sharing import PLUGIN_FOR, date_new_quotas, note_problems
 from moorage.simulate.shoots import GARDEN_KINDS, without_other_config_maps
 from moorage.simulate.snapshots import read_snapshots
+from moorage.simulate.stages import Stage, stages_of_owners
 from moorage.simulate.traces.machine import nodes_for
 from moorage.simulate.traces.model import Submissions, Trace
 from moorage.simulate.traces.pods import submit
@@ -40,22 +45,11 @@ from moorage.simulate.volcano.groups import with_automatic_groups
 from moorage.simulate.volcano.notes import note_idle_objects
 from moorage.simulate.volcano.resource_quotas import fill_quota_statuses
 from moorage.simulate.volcano.timeline import date_new_groups
-from moorage.simulate.workloads.daemon_set import expand_daemon_set
-from moorage.simulate.workloads.job import expand_job
+from moorage.simulate.workloads.controllers import BUILT_IN, COMPOSED, make_pods
 from moorage.simulate.workloads.others import OtherWorkload, without_their_pods
-from moorage.simulate.workloads.replicas import expand_deployment, expand_replicas
-from moorage.simulate.workloads.stateful_set import expand_stateful_set
-from moorage.simulate.world import World
+from moorage.simulate.world import Firing, World
 from moorage.snapshot.format import is_snapshot
 
-_CONTROLLERS: dict[Kind[Any], Callable[[World, Manifest], None]] = {
-    DAEMON_SET: expand_daemon_set,
-    DEPLOYMENT: expand_deployment,
-    JOB: expand_job,
-    REPLICA_SET: expand_replicas,
-    REPLICATION_CONTROLLER: expand_replicas,
-    STATEFUL_SET: expand_stateful_set,
-}
 # Read whatever the engine asks for.
 KINDS: tuple[Kind[Any], ...] = (
     NODE,
@@ -67,9 +61,10 @@ KINDS: tuple[Kind[Any], ...] = (
     PRIORITY_CLASS,
     RESOURCE_CLAIM_TEMPLATE,
     RUNTIME_CLASS,
-    *_CONTROLLERS,
+    *BUILT_IN,
     *PLUGIN_FOR,
 )
+_OTHER_KINDS = (*COMPOSED, *OLD_VERSIONS, TRAINING_RUNTIME, CLUSTER_TRAINING_RUNTIME)
 _VOLCANO_KINDS = (QUEUE, VOLCANO_GROUP)
 _NEWEST = Features.of(NEWEST)
 
@@ -89,6 +84,8 @@ class Scenario:
     submissions: Submissions = field(default_factory=Submissions)  # their pods are not in `pods`
     playback: Playback | None = None  # if a recording is replayed
     queue_usage: StoredUse | None = None  # from a snapshot
+    stages: Sequence[Stage] = ()
+    firings: Sequence[Firing] = ()
 
 
 def load_scenario(
@@ -103,13 +100,16 @@ def load_scenario(
     traces: Sequence[Trace] = (),
     volcano_name: str = "",
     has_queues: bool = False,
+    period: tuple[float, float] | None = None,
 ) -> Scenario:
     """Raise one `UserError` with every fault found, those already in `findings` included.
 
     `more` is shown the sound manifests, and gives others that need no check. The jobs of
-    `traces` are for the scheduler `volcano_name`, if there is one.
+    `traces` are for the scheduler `volcano_name`, if there is one. CronJobs fire within the
+    `period` of a replay.
     """
-    kinds = dict.fromkeys([*engine_kinds, *KINDS, *_VOLCANO_KINDS, *NATIVE_KINDS, *GARDEN_KINDS])
+    optional = (*_OTHER_KINDS, *_VOLCANO_KINDS, *NATIVE_KINDS, *GARDEN_KINDS)
+    kinds = dict.fromkeys([*engine_kinds, *KINDS, *optional])
     documents = list(documents)
     snapshots = read_snapshots(documents, [*engine_kinds, *KINDS], findings)
     written = (document for document in documents if not is_snapshot(document.value))
@@ -123,7 +123,7 @@ def load_scenario(
     accepted += more(accepted)
     manifests = [manifest for manifest in accepted if manifest.kind not in GARDEN_KINDS]
     date_new_quotas(manifests)
-    world = World(manifests, engine_kinds, findings, features)
+    world = World(manifests, engine_kinds, findings, features, period)
     for namespace in dict.fromkeys(manifest.namespace for manifest in manifests):
         if namespace:
             world.add(Manifest(NAMESPACE, {"metadata": {"name": namespace}}, ""))
@@ -134,6 +134,11 @@ def load_scenario(
         for pod in (world.pods[key] for key in origins)
     ]
     findings.raise_errors()
+    manifests += world.children
+    if JOB_SET in engine_kinds:
+        _add_absent_jobs(world, pods)
+    late_stages = stages_of_owners(world.objects, pods, lambda p: origins[p.key].kind is not POD)
+    stages = [*world.stages, *late_stages]
     pods = with_automatic_groups(
         world, pods, lambda pod: pod.metadata.uid not in settled and is_queued(pod)
     )
@@ -151,7 +156,7 @@ def load_scenario(
     garden = [each for each in accepted if each.kind in GARDEN_KINDS]
     start = snapshots.playback.start if snapshots.playback else max(start, snapshots.taken_at or 0)
     late_pods = frozenset(key for key, origin in origins.items() if origin in late)
-    missing = without_their_pods(others, manifests, _CONTROLLERS)
+    missing = without_their_pods(others, world.unexpanded, manifests, [*BUILT_IN, *COMPOSED])
     rest = origins, late_pods, missing, snapshots.forbidden
     return Scenario(
         objects,
@@ -164,6 +169,8 @@ def load_scenario(
         submissions=submissions,
         playback=snapshots.playback,
         queue_usage=snapshots.queue_usage,
+        stages=stages,
+        firings=world.firings,
     )
 
 
@@ -172,6 +179,7 @@ def _accepted(manifests: Iterable[Manifest], findings: Findings) -> list[Manifes
     places: dict[tuple[Kind[Any], str], str] = {}
     generated: dict[str, Iterator[str]] = {}
     for manifest in manifests:
+        manifest.kind = OLD_VERSIONS.get(manifest.kind, manifest.kind)
         sound = manifest.settled or validate(manifest, findings)
         if sound and not manifest.metadata.get("name"):
             names = generated.setdefault(manifest.name, generated_names(manifest.name))
@@ -195,10 +203,16 @@ def _origins_in_order(world: World, manifests: list[Manifest]) -> dict[str, Mani
         if manifest.kind is POD:
             if manifest.key in given:
                 origins[manifest.key] = manifest
-        elif manifest.settled:
-            pass
-        elif manifest.kind in _CONTROLLERS and not manifest.metadata.get("deletionTimestamp"):
-            _CONTROLLERS[manifest.kind](world, manifest)
-            origins |= dict.fromkeys(world.made, manifest)
-            world.made.clear()
+        elif not manifest.settled:
+            origins |= dict.fromkeys(make_pods(world, manifest), manifest)
     return origins
+
+
+def _add_absent_jobs(world: World, pods: Iterable[Pod]) -> None:
+    """OwnerGangs would wait for a pod's Job, which a dump may leave out."""
+    for pod in pods:
+        owner = owner_of(pod.metadata)
+        if owner and owner.kind is JOB and owner.key not in world.objects[JOB]:
+            namespace, _, name = owner.key.partition("/")
+            world.add(Manifest(JOB, {"metadata": {"name": name, "namespace": namespace}}, ""))
+            world.findings.note("Jobs that the input lacks are taken to be no gangs", owner.key)

@@ -5,7 +5,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -25,6 +25,14 @@ OwnerKey = tuple[str, str, str]
 _LABEL_MAPS = frozenset({"labels", "nodeSelector", "matchLabels"})
 
 
+class Source(NamedTuple):
+    """Where a controller copied an object from."""
+
+    workload: "Manifest"
+    field: str  # of the object; empty for all of it
+    path: str  # of that field, in the workload
+
+
 @dataclass(slots=True, eq=False)
 class Manifest:
     """One object as it was written, with where it came from."""
@@ -34,6 +42,7 @@ class Manifest:
     place: str
     settled: bool = False  # from a snapshot: to be neither completed nor acted on
     decoded: Any = None  # from a recording, whose pods share their parts
+    source: Source | None = None  # nobody wrote it, so its faults are that workload's
 
     @property
     def metadata(self) -> Body:
@@ -81,6 +90,10 @@ class Manifest:
         return "uid" in self.metadata and "creationTimestamp" in self.metadata
 
     def fault(self, field: str, message: str) -> str:
+        if source := self.source:
+            if field and field.startswith(source.field):
+                field = f"{source.path}.{field.removeprefix(source.field).removeprefix('.')}"
+            return source.workload.fault(field.removesuffix("."), message)
         parts = (self.place, f"{self.kind.name} {self.key}".strip(), field, message)
         return ": ".join(part for part in parts if part)
 

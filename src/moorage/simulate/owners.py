@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cached_property
 
 from moorage.api.job import JOB
-from moorage.api.pod import POD, Pod
+from moorage.api.pod import Pod
 from moorage.api.workloads import REPLICA_SET, REPLICATION_CONTROLLER, STATEFUL_SET
 from moorage.simulate.kinds import DAEMON_SET, DEPLOYMENT
 from moorage.simulate.load import Scenario
@@ -22,7 +22,7 @@ class Owners:
         self.given: dict[OwnerKey, Manifest] = {
             (each.namespace, each.kind.name, each.name): each
             for each in scenario.manifests
-            if each.kind is not POD and each.kind.name in _BUILT_IN
+            if each.kind.name in _BUILT_IN and "." not in each.kind.group
         }
 
     def of(self, pod: Pod) -> OwnerKey | None:

@@ -10,6 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from moorage.api.owners.members import owner_of
 from moorage.api.pod import Pod
 from moorage.api.pod_group import AUTOMATIC_PREFIX, GROUP_ANNOTATION, group_of
 from moorage.api.quantity import format_amount
@@ -72,6 +73,8 @@ def workload_of(pod: Pod) -> str:
     namespace, owner = pod.metadata.namespace, pod.metadata.controller
     if deployment := deployment_of(pod):
         return f"Deployment {namespace}/{deployment}"
+    if above := owner_of(pod.metadata):
+        return f"{above.kind.name} {above.key}"
     if owner:
         return f"{owner.kind} {namespace}/{owner.name}"
     return f"Pods in {namespace}"

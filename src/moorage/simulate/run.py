@@ -1,5 +1,6 @@
 """The engine driven on a virtual clock, with every binding confirmed at once."""
 
+import dataclasses
 import gc
 import random
 import sys
@@ -23,6 +24,7 @@ from moorage.engine.engine import Engine
 from moorage.errors import UserError
 from moorage.files.documents import Document, read_documents
 from moorage.files.text import printable
+from moorage.files.wording import duration
 from moorage.plugins.preemption.budgets import Budgets
 from moorage.plugins.queues.ledger import QueueLedger
 from moorage.plugins.volcano.framework.cycles import cycles_of
@@ -32,7 +34,8 @@ from moorage.simulate.answers import JobTimes
 from moorage.simulate.clock import VirtualClock
 from moorage.simulate.devices import with_device_counts
 from moorage.simulate.findings import Findings
-from moorage.simulate.load import load_scenario
+from moorage.simulate.kinds import CRON_JOB
+from moorage.simulate.load import Scenario, load_scenario
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.progress import Progress
 from moorage.simulate.recordings.opening import open_recordings
@@ -49,7 +52,7 @@ from moorage.simulate.whatif.inquiry import inquire, measure_to_one_end, take_me
 from moorage.simulate.whatif.new_nodes import NewNodes
 from moorage.simulate.whatif.questions import Questions
 from moorage.simulate.whatif.submitting import Submitting
-from moorage.simulate.whatif.timetable import read_timetable
+from moorage.simulate.whatif.timetable import period_of, read_timetable
 
 _NO_QUESTIONS = Questions()
 
@@ -196,7 +199,8 @@ def simulate(
     )
     is_queued, new_nodes = partial(_is_queued, engine), NewNodes(questions.more_nodes, findings)
     volcano = configuration.scheduler.volcano
-    scenario = load_scenario(
+    load = partial(
+        load_scenario,
         documents,
         engine.kinds,
         findings,
@@ -208,10 +212,11 @@ def simulate(
         volcano_name=volcano.scheduler_names[0] if volcano else "",
         has_queues=bool(configuration.scheduler.queues),
     )
+    scenario = _with_firings(load, findings, questions.until) if questions.replay else load()
     saved = scenario.pods, scenario.settled, scenario.playback
     leave_others_pods(engine, configuration.scheduler, *saved, findings)
     engine.cluster.index(Budgets).are_known = repr(DISRUPTION_BUDGET) not in scenario.forbidden
-    clock.start = scenario.start or starting_time(chain(scenario.pods, *scenario.objects.values()))
+    clock.start = _start_of(scenario)
     if scenario.queue_usage and configuration.scheduler.queues:
         engine.cluster.index(QueueLedger).restore(scenario.queue_usage)
     engine.cluster.shared(Handle).on_notice = partial(findings.note, "the scheduler warns")
@@ -235,6 +240,24 @@ def simulate(
     if scenario.garden:
         outcome.shoots = place_shoots(scenario.garden, configuration, findings)
     return outcome
+
+
+def _start_of(scenario: Scenario) -> float:
+    return scenario.start or starting_time(chain(scenario.pods, *scenario.objects.values()))
+
+
+def _with_firings(
+    load: Callable[..., Scenario], findings: Findings, until: float | None
+) -> Scenario:
+    """The rest of the input says when a replay begins, and so when its CronJobs fire."""
+    scenario = load(period=(0.0, 0.0))
+    if not scenario.objects.get(CRON_JOB):
+        return scenario
+    table = read_timetable(scenario, findings, _start_of(scenario))
+    start, end = period_of(scenario, table, until)
+    if until is None:
+        findings.note("without --until, CronJobs fire for", duration(end - start))
+    return dataclasses.replace(load(period=(start, end)), start=scenario.start)
 
 
 def _is_queued(engine: Engine, pod: Pod) -> bool:

@@ -10,8 +10,9 @@ from moorage.api.disruption import DISRUPTION_TARGET, MAX_RUNTIME_EXCEEDED
 from moorage.api.job import JOB, with_index_failures
 from moorage.api.meta import format_time
 from moorage.api.node import NODE
+from moorage.api.owner import Until
+from moorage.api.owners.members import owner_of
 from moorage.api.pod import POD, Pod
-from moorage.api.pod_group import AUTOMATIC_PREFIX
 from moorage.engine import PodInfo
 from moorage.engine.engine import Engine
 from moorage.simulate import lifecycle
@@ -29,6 +30,7 @@ from moorage.simulate.outcome import Outcome
 from moorage.simulate.owners import Owners
 from moorage.simulate.plugins import start_plugins
 from moorage.simulate.progress import Progress
+from moorage.simulate.stages import Stages
 from moorage.simulate.tenants import Tenants
 from moorage.simulate.volumes import VirtualStorage
 
@@ -65,6 +67,8 @@ class Simulation(Driver):
         self.on_start: Callable[[Stay], None] = lambda _: None
         self.describe: Callable[[], str] = self._describe
         self._returning: list[Pod] = []
+        self._stages = Stages(scenario.stages, self._make_late)
+        self._done_at_once: list[Stay] = []
         self._returns: Counter[str] = Counter()
         self._tenants = Tenants(scenario)
 
@@ -91,6 +95,8 @@ class Simulation(Driver):
         if self.jobs.has_stopped(pod):
             self._retire(pod)
             return
+        if self._stages.holds(pod):
+            return
         if self.drained or self.removed:
             node = lifecycle.node_of(pod)
             if not lifecycle.belongs_to_its_node(pod):
@@ -113,7 +119,10 @@ class Simulation(Driver):
         self._stop_failed_jobs()
         self.budgets.publish()
         self.decide_ready_pods()
-        while self.budgets.publish() or self._returning:
+        while self.budgets.publish() or self._returning or self._done_at_once:
+            while self._done_at_once:
+                if (stay := self._done_at_once.pop()).ended is None:
+                    self.finish(stay)
             pods, self._returning = self._returning, []
             for pod in pods:
                 self.arrive(pod)
@@ -128,16 +137,31 @@ class Simulation(Driver):
             self.decide()
 
     def finish(self, stay: Stay) -> None:
-        if job := self.jobs.of(stay.pod):
+        successor = None
+        if self.is_timed and (job := self.jobs.of(stay.pod)):
             job.note_success()
-            if pod := self._next_of(job, stay.pod):
-                self.arrive(pod)
-                self.storage.prepare_for([pod])
+            successor = self._next_of(job, stay.pod)
+        if successor:
+            self.arrive(successor)
+            self.storage.prepare_for([successor])
+        else:
+            key = stay.pod.key
+            self._stages.note_progress(self.models.get(key, key), has_finished=True)
         info = self._info_in(stay)
         done = self._succeed(stay, info)
         release_claims_of(self.engine, info)
         self.storage.delete_ephemeral_claims(done)
         self._retire(done)
+
+    def report_pods_not_made(self) -> None:
+        """With no time, it is no fault that pods which came with a node have not finished."""
+        for pod, awaited in self._stages.still_held():
+            are_running = all(key in self.stays and self.stays[key].node for key in awaited.pods)
+            if awaited.until is Until.COMPLETE and are_running and not self.is_timed:
+                self.findings.note("later stages are not made until these complete", awaited.name)
+            else:
+                why = f"it is not made until {awaited.name} is {awaited.until.value}"
+                self.outcome.pods[pod.key], self.outcome.unschedulable[pod.key] = pod, why
 
     def evict(self, stay: Stay) -> None:
         """An eviction that the scheduler did not decide on, such as a drain's."""
@@ -213,10 +237,12 @@ class Simulation(Driver):
         return None
 
     def _job_of(self, pod: PodInfo) -> str:
-        """Its gang, unless that was made for it, or else its Job, or else the pod itself."""
-        gang, job = pod.shape.gang, self.jobs.of(pod.pod)
-        if gang and not gang[1].partition("/")[2].startswith(AUTOMATIC_PREFIX):
-            return f"PodGroup {gang[1]}"
+        """Its PodGroup, unless that was made for it, or else its owner, or else the pod itself."""
+        shape, job = pod.shape, self.jobs.of(pod.pod)
+        if shape.gang and not shape.memberships[0].is_automatic:
+            return f"PodGroup {shape.gang[1]}"
+        if owner := owner_of(pod.pod.metadata):
+            return f"{owner.kind.name} {owner.gang}"
         return f"Job {job.key}" if job else f"Pod {pod.key}"
 
     def _may_return(self, key: str) -> bool:
@@ -230,6 +256,14 @@ class Simulation(Driver):
         stay.started, stay.node = self.clock.now, node
         self.budgets.note(stay)
         self.on_start(stay)
+        pod = stay.pod
+        self._stages.note_progress(self.models.get(pod.key, pod.key), has_finished=False)
+        # With no time, a stage makes way for the next as soon as it has shown that it fits.
+        if not (self.is_timed or pod.spec.node_name) and self._stages.awaits_end_of(pod.key):
+            self._done_at_once.append(stay)
+
+    def _make_late(self, pod: Pod) -> None:
+        self._returning.append(pod)
 
     def _succeed(self, stay: Stay, info: PodInfo) -> Pod:
         done = lifecycle.succeeded(info.pod)
@@ -241,6 +275,7 @@ class Simulation(Driver):
     def _drop(self, pod: PodInfo) -> None:
         super().delete(pod)
         self.outcome.unschedulable.pop(pod.key, None)
+        self._stages.note_loss(self.models.get(pod.key, pod.key))
         self._end(self.stays[pod.key])
 
     def _end(self, stay: Stay) -> None:

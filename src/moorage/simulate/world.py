@@ -3,7 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -17,9 +17,16 @@ from moorage.simulate.defaults import apply_defaults, default_pod_spec
 from moorage.simulate.findings import Findings
 from moorage.simulate.manifests import Body, Manifest, OwnerKey
 from moorage.simulate.names import generated_names
+from moorage.simulate.stages import Stage
 
 MAX_PODS = 2_000_000
 MOST_NEW_NODES = 100_000
+
+
+class Firing(NamedTuple):
+    cron_job: Manifest
+    time: float  # Unix time
+    pods: list[str]  # their keys
 
 
 class World:
@@ -29,6 +36,7 @@ class World:
         kinds: Collection[Kind[Any]],
         findings: Findings,
         features: Features,
+        period: tuple[float, float] | None = None,
     ) -> None:
         """Take manifests that have passed validation, and the kinds that the engine reads."""
         self.findings = findings
@@ -38,6 +46,12 @@ class World:
         self.objects: dict[Kind[Any], dict[str, Any]] = defaultdict(dict)
         self.pods: dict[str, Pod] = {}  # by key; none has finished
         self.made: list[str] = []  # the keys of controllers' pods, until the caller collects them
+        self.succeeded: set[str] = set()  # the keys of the input's pods that have
+        self.children: list[Manifest] = []  # what controllers made, other than pods and claims
+        self.stages: list[Stage] = []
+        self.period = period  # of a replay, in Unix time
+        self.firings: list[Firing] = []
+        self.unexpanded: list[Body] = []  # workloads whose pods cannot be known from the input
         self.kinds = kinds
         self._kinds = {kind.name: kind for kind in kinds}
         self._uids: set[str] = set()
@@ -119,6 +133,8 @@ class World:
             manifest.metadata["uid"] = manifest.key
         self._uids.add(manifest.uid)
         pod = manifest.convert(Pod, self.findings)
+        if pod is not None and pod.status.phase == "Succeeded":
+            self.succeeded.add(manifest.key)
         if pod is not None and not pod.finished:
             self.pods[manifest.key] = pod
             if not pod.metadata.deletion_timestamp:
@@ -176,6 +192,12 @@ class PodMaker:
         )
         self._world.pods[key] = Pod(metadata=metadata, spec=spec)
         self._world.made.append(key)
+
+    def make_if_missing(self, name: str, labels: dict[str, str]) -> None:
+        """For a controller that names each pod, and runs it once."""
+        key = f"{self._namespace}/{name}"
+        if key not in self._world.pods and key not in self._world.succeeded:
+            self.make(name, labels, self.spec(labels))
 
     def make_alike(self, prefix: str, count: int) -> None:
         if count > 0 and self._world.has_room_for(count, self._source):

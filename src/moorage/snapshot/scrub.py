@@ -13,8 +13,10 @@ from moorage.api.meta import Object
 READ_ANNOTATIONS = (
     "*katalyst.kubewharf.io/*",
     "*volcano.sh/*",
+    "alpha.jobset.sigs.k8s.io/*",
     "cluster-autoscaler.kubernetes.io/safe-to-evict",
     "karpenter.sh/do-not-*",
+    "leaderworkerset.sigs.k8s.io/exclusive-topology",
     "moorage.gang/*",
     "moorage.simulate/*",
     "nvidia.com/*use-gputype",

@@ -12,7 +12,9 @@ from msgspec.structs import replace
 
 from moorage import __version__
 from moorage.api.config_map import CONFIG_MAP
+from moorage.api.job import JOB
 from moorage.api.meta import Kind, format_time
+from moorage.api.owners.members import owner_of
 from moorage.api.pod import POD, Pod
 from moorage.api.pod_group import GROUP_ANNOTATION, group_of
 from moorage.api.versions import GATES, NEWEST, Features, Version
@@ -137,4 +139,5 @@ def still_counts(pod: Pod) -> bool:
         or group_of(pod.metadata)
         or pod.spec.scheduling_group
         or pod.spec.workload_ref
+        or ((owner := owner_of(pod.metadata)) and owner.kind is not JOB)  # its status has a count
     )

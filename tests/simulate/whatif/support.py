@@ -5,10 +5,10 @@ import json
 from moorage.api.pod_group import GROUP_LABELS, POD_GROUP
 from moorage.compat.any_config import load_any_config
 from moorage.config.load import parse_configuration
+from moorage.simulate.clock import ARRIVES_AFTER, RUNS_FOR
 from moorage.simulate.findings import Findings
 from moorage.simulate.run import simulate
 from moorage.simulate.whatif.questions import Questions
-from moorage.simulate.whatif.timetable import ARRIVES_AFTER, RUNS_FOR
 from tests.simulate.command import run
 from tests.simulate.inputs import documents, manifest, node, pod
 

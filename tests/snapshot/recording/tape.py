@@ -6,8 +6,8 @@ from pathlib import Path
 import yaml
 
 from moorage.api.decode import convert
-from moorage.api.job import JOB
 from moorage.api.meta import format_time, parse_time
+from moorage.api.owners.members import OWNER_KINDS
 from moorage.api.versions import GATES, NEWEST, Features
 from moorage.config.model import SchedulerSettings
 from moorage.simulate.load import KINDS
@@ -22,7 +22,7 @@ from tests.support.builders import pod
 
 START = "2026-01-31T09:00:00Z"
 READ = _inputs(SchedulerSettings(), Features.of(NEWEST, dict.fromkeys(GATES, True)))[0]
-_KINDS = {(k.api_version, k.name): k for k in (*KINDS, *READ, TIMED_POD, JOB)}
+_KINDS = {(k.api_version, k.name): k for k in (*KINDS, *READ, TIMED_POD, *OWNER_KINDS)}
 
 
 def documented_rules():

@@ -1,3 +1,4 @@
+import json
 import random
 
 import pytest
@@ -5,8 +6,9 @@ import pytest
 from moorage.api.job import JOB
 from moorage.api.pod import POD
 from moorage.engine.engine import Engine
+from tests.simulate.whatif.support import configuration
 from tests.snapshot.recording.tape import Replayed, Tape, batch, condition, on_node, stamp
-from tests.support import devices, volcano
+from tests.support import devices, owners, volcano
 from tests.support.builders import gang, native_group, node, owned, pod, quota, taint
 from tests.support.native import composite
 from tests.support.storage import claim, ephemeral, mounts, storage_class
@@ -368,3 +370,23 @@ def test_with_room_for_all_every_pod_runs_once_and_for_its_own_time(play, seed):
     ]
     cpu = lambda container: int(container["resources"]["requests"]["cpu"]) * 1000  # noqa: E731
     assert found == [(index, cpu(container), *times) for index, container, *times in expected]
+
+
+def test_owners_that_had_one_name_in_turn_are_gangs_of_their_own_sizes(play, tmp_path):
+    tape = Tape(node("n", "3"))
+    for at, size in ((0, 2), (200, 3)):
+        tape.create(at, owners.kubeflow_job("JAXJob", "x", {"Worker": size}))
+        names = [f"w{at}-{n}" for n in range(size)]
+        for name in names:
+            worker = owned(batch(name), "JAXJob", "x")
+            worker["metadata"]["ownerReferences"][0]["apiVersion"] = "kubeflow.org/v1"
+            tape.create(at, worker)
+            tape.bind(at, name, "n")
+        for name in names:
+            tape.finish(at + 100, name)
+        tape.delete(at + 100, "x")
+        if not at:
+            tape.run(batch("other"), 150, 150, 250)
+    (config := tmp_path / "c.json").write_text(json.dumps(configuration(**owners.AS_GANGS)))
+    starts = {name: each[1] for name, each in play(tape, configs=[config]).times.items()}
+    assert starts == {"w0-0": 0, "w0-1": 0, "other": 150} | dict.fromkeys(names, 250)

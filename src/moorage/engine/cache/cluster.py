@@ -229,6 +229,12 @@ class Cluster:
             if item is not None:
                 index.count_object(kind, item, 1)
 
+    def store_quietly(self, kind: Kind[T], key: str, item: T | None) -> None:
+        """No index is told, and `version` stays. It must change no answer about any pod."""
+        self._objects[kind].pop(key, None)
+        if item is not None:
+            self._objects[kind][key] = item
+
     def set_access(self, kind: Kind[Any], access: Access) -> None:
         for kinds, meant in ((self.forbidden, Access.FORBIDDEN), (self.unserved, Access.UNSERVED)):
             (kinds.add if access is meant else kinds.discard)(kind)

@@ -176,6 +176,10 @@ class GangSource(Plugin, GangApi, ABC):
         """The last word on an attempt, with the gang's members seated."""
         return None
 
+    def room_to_leave(self, key: GangKey) -> Mapping[str, int]:
+        """What must then still be free, and within its quotas, for pods that are made later."""
+        return {}
+
 
 class Topology(Plugin, ABC):
     @abstractmethod

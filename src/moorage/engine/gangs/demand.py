@@ -19,6 +19,7 @@ class Locality:
     is_required: bool
     # Given the members' requests and how many fit in each domain: `lexsort` keys, tightest first.
     tightness: Callable[[Amounts, Floats], list[Floats]] = lambda _, room: [room]
+    lacks_room: Mask | None = None  # by domain, for pods that are made later; those come last
 
 
 @dataclass(eq=False)

@@ -104,6 +104,11 @@ class Gangs(Index):
     def of_group(self, kind: Kind[Any], name: str) -> Iterable[Gang]:
         return self._by_group.get((kind, name), ())
 
+    def store_quietly(self, kind: Kind[Any], key: str, group: Any) -> None:
+        """For a change to a group that no gang with pods can notice."""
+        self._last_pod = None
+        self.cluster.store_quietly(kind, key, group)
+
     def observe_pod(self, uid: str, pod: Pod | None) -> Sequence[Gang]:
         """Follow a pod from its creation to its deletion. Gives the gangs that it is or was in."""
         memberships, before = self.memberships_of(pod) if pod else (), self._of_pod.pop(uid, ())
@@ -258,5 +263,5 @@ def _path(key: GangKey, spec: GangSpec, pod: Pod) -> tuple[GangKey, ...]:
 
 
 def _layout(spec: GangSpec | None) -> object:
-    layout = spec and (spec.topology, spec.ancestors, list(spec.policies.items()))
+    layout = spec and (spec.topology, spec.ancestors, list(spec.policies.items()), spec.nesting)
     return layout if layout and any(layout) else None

@@ -122,7 +122,7 @@ class Run:
             self._deleted = 0
             for owner in self._owners.values():
                 owner.deleted = None
-        if (self._succeeded or self._deleted) and self.succeeded(spec):
+        if (self._succeeded or self._deleted or (spec and spec.finished)) and self.succeeded(spec):
             self._started = True
         elif not self.bound:
             self._started = None
@@ -131,6 +131,10 @@ class Run:
 
     def succeeded(self, spec: GangSpec | None) -> Counter[str]:
         """By part, the members of the present run that have. Do not change the result."""
+        seen = self._seen_to_succeed(spec)
+        return seen | Counter(spec.finished) if spec and spec.finished else seen
+
+    def _seen_to_succeed(self, spec: GangSpec | None) -> Counter[str]:
         if not (self._succeeded or self._deleted):
             # A file may have the group's status, but not the pods that it counts.
             by_status = spec and spec.succeeded and (self.bound or self._is_resumed)

@@ -1,7 +1,7 @@
 """What any API must say about its gangs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
@@ -34,11 +34,14 @@ class GangSpec:
     may_preempt: bool = True
     problem: str = ""  # why it cannot be honoured; its members wait, and are told this
     topology: tuple[Closeness, ...] = ()  # all of these hold
+    footprint: Mapping[str, int] = field(default_factory=dict)  # with pods that are made later
     # Its subgroups are either made by its policies, or are groups that have it as an ancestor.
     policies: Mapping[str, "SubgroupPolicy"] = field(default_factory=dict)  # by name, in order
     min_subgroups: Mapping[str, int] = field(default_factory=dict)  # by policy; "" for groups
     ancestors: tuple[GangKey, ...] = ()  # outermost first
     rests_on: tuple[GangKey, ...] = ()  # other groups, whose changes may change this spec
+    nesting: Hashable = None  # when it changes, the pods are asked again which gangs they are in
+    finished: Mapping[str, int] = field(default_factory=dict)  # by role: surely so, in this run
     # What its status says, for a time of which the watch showed nothing.
     has_run: bool = field(default=False, compare=False)
     succeeded: int = field(default=0, compare=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from msgspec import structs
@@ -10,6 +11,7 @@ from moorage.api.disruption import has_preemption_mark
 from moorage.api.job import JOB, Job
 from moorage.api.meta import Kind
 from moorage.api.node import NODE, Node
+from moorage.api.owner import Owner
 from moorage.api.pod import POD, Pod, PodStatus
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.nominations import Nomination, Nominations
@@ -44,7 +46,8 @@ class Tracker:
         self._nominations.ends_of = self._run_times.ends_if_started_now
         self.profile_for = profile_for
 
-    def observe(self, kind: Kind[Any], old: Any, new: Any) -> None:
+    def observe(self, kind: Kind[Any], old: Any, new: Any) -> bool:
+        """False if no gang need hear of it."""
         if kind is POD:
             if new is None or new.finished:
                 self._note_end(new or old)
@@ -55,12 +58,13 @@ class Tracker:
                 self._observe_pending(new)
         elif kind is NODE:
             self._observe_node((new or old).metadata.name, new)
-        elif kind is JOB:
-            self._observe_job(old, new)
+        elif issubclass(kind.model, Owner):
+            if kind is JOB:
+                self._observe_job(old, new)
+            return kind in self._gangs.kinds and self._observe_owner(kind, (new or old).key, new)
         else:
-            self.changes += 1
-            self._cluster.set_object(kind, (new or old).key, new)
-            self._queue.events.kinds.add(kind)
+            self._set_object(kind, (new or old).key, new)
+        return True
 
     def assume(self, placement: Placement) -> None:
         """Record a placement that a plan has committed."""
@@ -135,6 +139,26 @@ class Tracker:
         self.changes += 1
         for job in self._queue.line.jobs_of_controller(new.metadata.uid) if new else ():
             self._queue.activate(next(iter(job.members)))
+
+    def _set_object(self, kind: Kind[Any], key: str, item: Any) -> None:
+        self.changes += 1
+        self._cluster.set_object(kind, key, item)
+        self._queue.events.kinds.add(kind)
+
+    def _observe_owner(self, kind: Kind[Any], key: str, new: Owner | None) -> bool:
+        """Owners come, go and change their status all the time. Little of that is news to a pod."""
+        old: Owner | None = self._cluster.objects(kind).get(key)
+        is_news = old.terms != new.terms if old and new else bool(self._gangs.of_group(kind, key))
+        if not is_news:
+            self._gangs.store_quietly(kind, key, new)
+            return False
+        self._set_object(kind, key, new)
+        if old and new and not old.is_gang:  # its pods were in no gang, so none lists them
+            waiting = (entry.pod for entry in self._queue.entries.values())
+            for pod in chain(waiting, *(on_node.values() for on_node in self._cluster.pods)):
+                if pod.shape.controller and pod.shape.controller.uid == new.metadata.uid:
+                    self._gangs.regrouped[pod.uid] = pod.pod
+        return True
 
     def _note_end(self, pod: Pod) -> None:
         """An eviction says nothing of how long such pods run."""

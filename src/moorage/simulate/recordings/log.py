@@ -7,8 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.api.devices import RESOURCE_CLAIM
-from moorage.api.job import JOB
 from moorage.api.meta import Kind, Object, ObjectMeta, parse_time
+from moorage.api.owners.members import OWNER_KINDS
 from moorage.api.pod import Pod, PodSpec, PodStatus, ResourceClaimStatus
 from moorage.api.pod_group import GROUP_LABELS, VOLCANO_GROUP
 from moorage.api.scheduling import ALPHA_NATIVE_GROUP, COMPOSITE_GROUP, NATIVE_GROUP, WORKLOAD
@@ -29,7 +29,7 @@ _ENTRIES = {each.__name__.lower(): each for each in get_args(AnyEntry)}
 _CLAIMS = (CLAIM, PERSISTENT_VOLUME, RESOURCE_CLAIM)
 _KINDS: dict[tuple[str, str], Kind[Any]] = {
     (kind.api_version, kind.name): kind
-    for kind in (*FOLLOWED, *GROUPS, *_CLAIMS, COMPOSITE_GROUP, WORKLOAD, JOB)
+    for kind in (*FOLLOWED, *GROUPS, *_CLAIMS, COMPOSITE_GROUP, WORKLOAD, *OWNER_KINDS)
 }
 _YEAR_2900 = 29_348_006_400
 

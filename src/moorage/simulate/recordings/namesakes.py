@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from moorage.api.devices import RESOURCE_CLAIM
 from moorage.api.job import JOB
 from moorage.api.meta import Kind, ObjectMeta
+from moorage.api.owners.members import owner_of, with_owner_named
 from moorage.api.pod import Pod, PodSpec
 from moorage.api.pod_group import GROUP_ANNOTATION, GROUP_LABELS, VOLCANO_GROUP, group_of, job_of
 from moorage.api.scheduling import ALPHA_NATIVE_GROUP, NATIVE_GROUP, WORKLOAD
@@ -67,6 +68,11 @@ class References:
         given = job_of(meta)[1].partition("/")[2]
         if (name := self._group(VOLCANO_GROUP, given)) != given:
             meta = replace(meta, annotations=meta.annotations | {GROUP_ANNOTATION: name})
+        found = owner_of(meta)
+        if found and found.kind is not JOB:
+            name, _ = self._namesakes.find(found.kind, found.key, self._at)
+            if name != found.key.partition("/")[2]:
+                meta = with_owner_named(meta, found, name)
         owner = meta.controller
         if owner and (owner.api_version, owner.kind) == (JOB.api_version, JOB.name):
             name, self.job = self._namesakes.find(JOB, f"{self._namespace}/{owner.name}", self._at)

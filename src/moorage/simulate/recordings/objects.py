@@ -10,6 +10,8 @@ from moorage.api.devices import EXTENDED_CLAIM_ANNOTATION, RESOURCE_CLAIM, Resou
 from moorage.api.job import JOB, Job
 from moorage.api.meta import format_time
 from moorage.api.node import NODE
+from moorage.api.owners.job_set import TRAIN_JOB
+from moorage.api.owners.members import OWNER_KINDS
 from moorage.api.pod import POD
 from moorage.api.resource_quota import RESOURCE_QUOTA
 from moorage.api.scheduling import COMPOSITE_GROUP, WORKLOAD, NativeGroup, NativeGroupStatus
@@ -32,7 +34,7 @@ from moorage.simulate.recordings.playback import Change, Playback
 from moorage.simulate.recordings.pods import PlayedPods
 from moorage.snapshot.recording.format import FOLLOWED
 
-_RENAMED = (*GROUPS, COMPOSITE_GROUP, WORKLOAD, JOB, CLAIM, RESOURCE_CLAIM)
+_RENAMED = (*GROUPS, COMPOSITE_GROUP, WORKLOAD, *OWNER_KINDS, CLAIM, RESOURCE_CLAIM)
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 _OF_A_BINDING = (BIND_COMPLETED, BOUND_BY_CONTROLLER, SELECTED_NODE)
 
@@ -99,7 +101,7 @@ class PlayedObjects:
         if isinstance(item, Claim) and not (own.at_start and item.is_bound):
             self._playback.unsettled.add(item.metadata.uid)
             return _unbound(item)
-        if own.at_start or own.kind is WORKLOAD:
+        if own.at_start or own.kind in (WORKLOAD, TRAIN_JOB):
             return item
         if (
             isinstance(item, ResourceClaim)

@@ -38,7 +38,9 @@ from moorage.simulate.validation.common import (
     pod_resources,
     quantity,
 )
-from moorage.simulate.validation.native_groups import NATIVE_SPECS, job_scheduling
+from moorage.simulate.validation.jobs import job_spec, job_status
+from moorage.simulate.validation.native_groups import NATIVE_SPECS
+from moorage.simulate.validation.operators import OPERATOR_SPECS
 from moorage.simulate.validation.rules import (
     Check,
     Rule,
@@ -51,12 +53,9 @@ from moorage.simulate.validation.rules import (
     map_of,
     one_of,
     text,
-    text_where,
 )
 from moorage.simulate.validation.sharing import SHARING_SPECS
-from moorage.simulate.validation.storage import STORAGE_FIELDS, claim_spec
-
-_INDEX_RANGES = re.compile(r"(?:[0-9]{1,10}(?:-[0-9]{1,10})?(?:,|\Z))*")
+from moorage.simulate.validation.storage import STORAGE_FIELDS, claim_template
 
 
 def validate(manifest: Manifest, findings: Findings) -> bool:
@@ -106,7 +105,6 @@ def _workload(
     unread: str,
     required: str = "selector template",
     check: Check = _check_selects_template,
-    status: Rule = anything,
 ) -> Rule:
     spec = fields(
         {"selector": label_selector, "template": pods.pod_template, **parts},
@@ -114,30 +112,13 @@ def _workload(
         unread=f"minReadySeconds revisionHistoryLimit {unread}",
         check=check,
     )
-    return _object({"spec": spec, "status": status}, required="spec")
+    return _object({"spec": spec}, required="spec")
 
 
 _taint = fields(
     {"key": optional_label_key, "value": label_value, "effect": one_of(*EFFECTS)},
     required="key effect",
     unread="timeAdded",
-)
-_claim_template = fields(
-    {"metadata": metadata, "spec": claim_spec},
-    required="metadata",
-    unread="apiVersion kind status",
-    check=lambda claim: [] if "name" in claim["metadata"] else [("metadata.name", "add a name")],
-)
-_indexes = text_where(lambda text: None if _INDEX_RANGES.fullmatch(text) else "write it like 1,3-5")
-_job_status = fields(
-    {
-        "succeeded": integer(),
-        "failed": integer(),
-        "conditions": list_of(map_of(anything, anything)),
-        "completedIndexes": _indexes,
-        "failedIndexes": _indexes,
-    },
-    unread="*",
 )
 
 _quota_amounts = map_of(text, quantity)
@@ -146,6 +127,7 @@ _RULES: dict[Kind[Any], Rule] = {
     **{kind: _object(*parts) for kind, parts in STORAGE_FIELDS.items()},
     **{kind: _object({"spec": spec}) for kind, spec in SHARING_SPECS.items()},
     **{kind: _object({"spec": spec}, required="spec") for kind, spec in NATIVE_SPECS.items()},
+    **{kind: _object({"spec": spec}, required="spec") for kind, spec in OPERATOR_SPECS.items()},
     POD: _object({"spec": pods.pod_spec, "status": pods.pod_status}, required="spec"),
     NODE: _object(
         {
@@ -180,27 +162,12 @@ _RULES: dict[Kind[Any], Rule] = {
         {
             "replicas": integer(),
             "ordinals": fields({"start": integer()}),
-            "volumeClaimTemplates": list_of(_claim_template),
+            "volumeClaimTemplates": list_of(claim_template),
         },
         "serviceName podManagementPolicy updateStrategy persistentVolumeClaimRetentionPolicy",
     ),
     DAEMON_SET: _workload({}, "updateStrategy"),
-    JOB: _workload(
-        {
-            "parallelism": integer(),
-            "completions": integer(),
-            "completionMode": one_of("NonIndexed", "Indexed"),
-            "suspend": boolean,
-            "activeDeadlineSeconds": integer(0, 2**63 - 1),
-            "manualSelector": boolean,
-            "scheduling": job_scheduling,
-            **disruption.JOB_FAILURE_FIELDS,
-        },
-        "managedBy podReplacementPolicy successPolicy ttlSecondsAfterFinished",
-        required="template",
-        check=disruption.check_job_failure_fields,
-        status=_job_status,
-    ),
+    JOB: _object({"spec": job_spec, "status": job_status}, required="spec"),
     DISRUPTION_BUDGET: _object({"spec": disruption.budget_spec}),
     DEVICE_CLASS: _object({"spec": devices.class_spec}),
     RESOURCE_SLICE: _object({"spec": devices.slice_spec}, required="spec"),

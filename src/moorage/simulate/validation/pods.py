@@ -32,6 +32,11 @@ from moorage.simulate.validation.storage import pod_volume
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+# Of a pod's spec, which some operators take outside one.
+PLACING_FIELDS = (
+    "affinity nodeSelector tolerations priorityClassName hostNetwork containers initContainers "
+    "schedulingGates"
+)
 
 priority = integer(-INT32_MAX - 1)
 preemption_policy = one_of("PreemptLowerPriority", "Never")
@@ -60,6 +65,7 @@ def _check_pod_level(resources: Body) -> Iterator[Fault]:
 
 
 _RESOURCES = {"requests": pod_resources, "limits": pod_resources}
+container_resources = fields(_RESOURCES, unread="claims", check=check_resources)
 
 _mounts = list_of(fields({"bindMountOptions": list_of(text)}, unread="*"))
 _restart_rule = fields(
@@ -70,7 +76,7 @@ _container = fields(
     {
         "name": text,
         "image": text,
-        "resources": fields(_RESOURCES, unread="claims", check=check_resources),
+        "resources": container_resources,
         "restartPolicy": one_of("Always", "OnFailure", "Never"),
         "restartPolicyRules": list_of(_restart_rule),
         "volumeMounts": _mounts,

@@ -54,7 +54,7 @@ def _group_spec(min_member: Rule) -> Rule:
     )
 
 
-_network_topology = fields(
+network_topology = fields(
     {"mode": one_of("hard", "soft"), "highestTierAllowed": integer(), "highestTierName": text}
 )
 _sub_group_policy = fields(
@@ -64,7 +64,7 @@ _sub_group_policy = fields(
         "matchLabelKeys": list_of(label_key),
         "subGroupSize": integer(1),
         "minSubGroups": integer(),
-        "networkTopology": _network_topology,
+        "networkTopology": network_topology,
     },
     required="name",
 )
@@ -75,7 +75,7 @@ _volcano_group_spec = fields(
         "minResources": _amounts,
         "queue": text,
         "priorityClassName": text,
-        "networkTopology": _network_topology,
+        "networkTopology": network_topology,
         "subGroupPolicy": list_of(_sub_group_policy),
     }
 )

@@ -18,6 +18,7 @@ from moorage.simulate.validation.common import (
     label_key,
     label_selector,
     label_value,
+    metadata,
     node_selector_term,
     quantity,
     template_metadata,
@@ -138,3 +139,10 @@ STORAGE_FIELDS: dict[Kind[Any], tuple[dict[str, Rule], str, str]] = {
         "",
     ),
 }
+
+claim_template = fields(
+    {"metadata": metadata, "spec": claim_spec},
+    required="metadata",
+    unread="apiVersion kind status",
+    check=lambda claim: [] if "name" in claim["metadata"] else [("metadata.name", "add a name")],
+)

@@ -1,6 +1,7 @@
 """Turns queues on for input that is plainly meant for Volcano."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -31,6 +32,16 @@ def _is_for_volcano(body: Body, settings: VolcanoSettings) -> bool:
     if is_snapshot(body) and isinstance(lists := body.get("lists"), list):
         filled = (value_at(each, "apiVersion") for each in lists if value_at(each, "items"))
         return any(_is_for_volcano({"apiVersion": str(api)}, settings) for api in filled)
-    pod = value_at(body, "spec", "template") or body
     is_own_kind = body.get("apiVersion", "").partition("/")[0].endswith(".volcano.sh")
-    return is_own_kind or value_at(pod, "spec", "schedulerName") in settings.scheduler_names
+    return is_own_kind or _names_one_of(body.get("spec"), settings.scheduler_names)
+
+
+def _names_one_of(spec: Any, schedulers: Sequence[str]) -> bool:
+    """Operators keep their pods' specs at any depth."""
+    if isinstance(spec, list):
+        return any(_names_one_of(each, schedulers) for each in spec)
+    if not isinstance(spec, dict):
+        return False
+    if spec.get("schedulerName") in schedulers or spec.get("batchScheduler") in schedulers:
+        return True
+    return "containers" not in spec and _names_one_of(list(spec.values()), schedulers)

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from moorage.api.meta import Object
 from moorage.api.pod import Pod
+from moorage.simulate.clock import PREFIX
 from moorage.simulate.load import Scenario
-from moorage.simulate.whatif.timetable import PREFIX, Timetable
+from moorage.simulate.whatif.timetable import Timetable
 
 T = TypeVar("T", bound=Object)
 

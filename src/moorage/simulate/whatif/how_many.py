@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from moorage.api.devices import RESOURCE_CLAIM, ResourceClaim
 from moorage.api.meta import Kind, ObjectMeta
 from moorage.api.node import NODE
+from moorage.api.owners.members import OWNER_KINDS, owner_of, with_owner_named
 from moorage.api.pod import POD, Pod, PodResourceClaim, SchedulingGroup
 from moorage.api.pod_group import GROUP_ANNOTATION, GROUP_LABELS, VOLCANO_GROUP, PodGroup
 from moorage.api.priority_class import PRIORITY_CLASS
@@ -28,11 +29,18 @@ from moorage.simulate.copies import copy_of
 from moorage.simulate.devices import is_a_groups
 from moorage.simulate.driver import Driver
 from moorage.simulate.findings import Findings, first_few
-from moorage.simulate.kinds import LIMIT_RANGE, RESOURCE_CLAIM_TEMPLATE, RUNTIME_CLASS
+from moorage.simulate.kinds import (
+    CLUSTER_TRAINING_RUNTIME,
+    LIMIT_RANGE,
+    RESOURCE_CLAIM_TEMPLATE,
+    RUNTIME_CLASS,
+    TRAINING_RUNTIME,
+)
 from moorage.simulate.load import load_scenario
 from moorage.simulate.manifests import Manifest
 from moorage.simulate.outcome import Outcome
 from moorage.simulate.simulation import Simulation
+from moorage.simulate.workloads.exclusive import with_own_domains
 from moorage.simulate.workloads.others import why_no_pods
 
 MOST_PODS = 200_000
@@ -45,7 +53,15 @@ _GROUPS = (
     COMPOSITE_GROUP,
     WORKLOAD,
 )
-_BORROWED = (PRIORITY_CLASS, RUNTIME_CLASS, LIMIT_RANGE, RESOURCE_CLAIM_TEMPLATE, *_GROUPS)
+_BORROWED = (
+    PRIORITY_CLASS,
+    RUNTIME_CLASS,
+    LIMIT_RANGE,
+    RESOURCE_CLAIM_TEMPLATE,
+    TRAINING_RUNTIME,
+    CLUSTER_TRAINING_RUNTIME,
+    *_GROUPS,
+)
 
 
 class Probe:
@@ -100,7 +116,7 @@ class Probe:
 
     def _borrow(self, own: Sequence[Manifest]) -> list[Manifest]:
         defined = {(each.kind, each.key) for each in own}
-        given = self._simulation.scenario.manifests
+        given = (each for each in self._simulation.scenario.manifests if not each.source)
         return [m for m in given if m.kind in _BORROWED and (m.kind, m.key) not in defined]
 
     def _add_copy(self, suffix: str) -> list[str]:
@@ -120,13 +136,16 @@ class Probe:
 
     def _set_apart(self, pod: Pod, suffix: str) -> Pod:
         """Each copy has its own PodGroups, and its own claims where the file defines them."""
-        meta, spec = pod.metadata, pod.spec
+        pod = with_own_domains(pod, suffix)
+        meta, spec = self._with_own_owner(pod, suffix), pod.spec
 
         def own(kind: Kind[Any], name: str) -> str:
             return self._own_object(kind, meta.namespace, name, suffix)
 
         for membership in self._engine.view.memberships_of(pod):
             kind, key = membership.gang
+            if kind in OWNER_KINDS:
+                continue
             name = own(kind, key.split("/")[1])
             if kind in GROUP_LABELS:
                 meta = replace(meta, labels=meta.labels | {GROUP_LABELS[kind]: name})
@@ -152,6 +171,18 @@ class Probe:
             for each in pod.status.resource_claim_statuses
         )
         return Pod(meta, spec, replace(pod.status, resource_claim_statuses=made))
+
+    def _with_own_owner(self, pod: Pod, suffix: str) -> ObjectMeta:
+        meta, engine = pod.metadata, self._engine
+        found = owner_of(meta)
+        model = found and self._objects.get(found.kind, {}).get(found.key)
+        if not (found and model and (model.is_gang or engine.view.memberships_of(pod))):
+            return meta
+        name = model.metadata.name + suffix
+        if model.key + suffix not in engine.cluster.objects(found.kind):
+            own = replace(model.metadata, name=name, uid=model.key + suffix)
+            engine.observe(found.kind, None, replace(model, metadata=own))
+        return with_owner_named(meta, found, name)
 
     def _own_claims(
         self, entries: Sequence[PodResourceClaim], namespace: str, suffix: str

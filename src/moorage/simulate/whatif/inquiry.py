@@ -127,6 +127,7 @@ def _take_stock(simulation: Simulation) -> None:
     if outcome.answers.replay:  # it may end at any moment
         for pod in engine.view.pending_pods():
             outcome.unschedulable.setdefault(pod.key, "it had not been tried yet")
+    simulation.report_pods_not_made()
     for key, node in simulation.tied.items():
         if key in outcome.unschedulable:
             outcome.unschedulable[key] = f"its nodeName is {node}; {outcome.unschedulable[key]}"

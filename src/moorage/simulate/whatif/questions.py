@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from moorage.api import selectors
-from moorage.api.duration import seconds
 from moorage.errors import UserError, suggest
 from moorage.files.documents import SUFFIXES, Document, read_documents
-from moorage.simulate.clock import LONGEST_SECONDS
+from moorage.simulate.clock import span
 from moorage.simulate.findings import Findings
 from moorage.simulate.world import MOST_NEW_NODES
 
@@ -88,13 +87,6 @@ def parse_questions(
         None if how_many_nodes is None else _nodes_like(how_many_nodes, 0, "--how-many-nodes"),
         bound,
     )
-
-
-def span(text: str, key: str) -> float:
-    """A duration that the clock can hold, or a `ValueError` that starts with `key`."""
-    if (length := seconds(text.strip(), key)) > LONGEST_SECONDS:
-        raise ValueError(f'{key}: "{text}" is more than 100 years; shorten it')
-    return length
 
 
 def no_such_node(flag: str, name: str, names: Sequence[str]) -> UserError:

@@ -8,13 +8,14 @@ from collections.abc import Collection
 from moorage.api.meta import format_time
 from moorage.files.wording import duration
 from moorage.simulate.answers import PodTimes, Replay
-from moorage.simulate.clock import LONGEST_SECONDS
+from moorage.simulate.clock import ARRIVES_AFTER, LONGEST_SECONDS, RUNS_FOR
 from moorage.simulate.history import Stay, last_stays, seconds_waited
 from moorage.simulate.measures.job_times import job_times
+from moorage.simulate.whatif.cron_runs import CronRuns
 from moorage.simulate.whatif.job_deadlines import JobDeadlines
 from moorage.simulate.whatif.recorded_changes import Changes
 from moorage.simulate.whatif.submitting import Submitting
-from moorage.simulate.whatif.timetable import ARRIVES_AFTER, RUNS_FOR, Timetable
+from moorage.simulate.whatif.timetable import Timetable
 
 _LONGEST_WAIT = 86400.0  # for timers, once no pod is still to arrive or finish
 _SHORTEST_STEP = 0.001  # rounding may leave a plugin's alarm just ahead of its clock
@@ -30,7 +31,9 @@ class Player:
         self._changes = Changes(simulation)
         self._deadlines = JobDeadlines(simulation, table)
         simulation.on_arrival = self._deadlines.note_arrival
-        coming = (pod for pod in simulation.scenario.pods if pod.key in table.arrivals)
+        self._cron_runs = CronRuns(simulation)
+        keys = table.arrivals.keys() - self._cron_runs.keys
+        coming = (pod for pod in simulation.scenario.pods if pod.key in keys)
         self._coming = deque(sorted(coming, key=lambda pod: table.arrivals[pod.key]))
         self._jobs = deque(simulation.scenario.submissions.jobs)
         self._endings: list[tuple[float, int, Stay]] = []
@@ -104,6 +107,8 @@ class Player:
         while self._jobs and self._jobs[0].arrives <= now:
             self._simulation.submit(self._jobs.popleft())
             self._last_event = now
+        if self._cron_runs.fire():
+            self._last_event = now
         self._changes.delete_pods()
         self._deadlines.enforce()
         if (ending := self._simulation.engine.next_max_runtime()) is not None and ending <= now:
@@ -114,7 +119,7 @@ class Player:
         while self._endings and self._endings[0][2].ended is not None:
             heapq.heappop(self._endings)
         times = [self._endings[0][0]] if self._endings else []
-        times += self._changes.next_times()
+        times += self._changes.next_times() + self._cron_runs.next_times()
         if self._coming:
             times.append(self._table.arrivals[self._coming[0].key])
         if self._jobs:

@@ -1,22 +1,20 @@
 """When the input says that each pod arrives, and how long it runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorage.api.job import JOB
 from moorage.api.meta import parse_time
 from moorage.api.pod import POD, Pod
-from moorage.simulate.clock import LONGEST_SECONDS
+from moorage.simulate.clock import ARRIVES_AFTER, LONGEST_SECONDS, PREFIX, RUNS_FOR, span
 from moorage.simulate.findings import Findings
 from moorage.simulate.load import Scenario
-from moorage.simulate.manifests import Manifest
-from moorage.simulate.whatif.questions import span
+from moorage.simulate.manifests import Manifest, OwnerKey, value_at
+from moorage.simulate.workloads.controllers import COMPOSED
 from moorage.simulate.workloads.job import completions_left
 from moorage.simulate.world import MAX_PODS
 
-PREFIX = "moorage.simulate/"
-ARRIVES_AFTER, RUNS_FOR = f"{PREFIX}arrives-after", f"{PREFIX}runs-for"
-
+_DAY = 86400.0
 _YEAR_3000 = 32_503_680_000
 
 
@@ -34,34 +32,59 @@ class Timetable:
 def read_timetable(scenario: Scenario, findings: Findings, start: float) -> Timetable:
     """`start` holds unless pods or workloads say when they were made."""
     workloads = {(m.namespace, m.kind.name, m.name): m for m in scenario.manifests}
+    fired = {key: firing.time for firing in scenario.firings for key in firing.pods}
     table = Timetable(start if scenario.settled else scenario.submissions.start or start)
     created = {}
     recorded = scenario.playback.pods if scenario.playback else ()
     for pod in (pod for pod in scenario.pods if pod.key not in recorded):
         origin = scenario.origins[pod.key]
-        owner = workloads.get(origin.owner) if origin.kind is POD else None
-        sources = [origin, owner] if owner else [origin]
+        sources = _sources(pod, origin, workloads)
+        controller = sources[1] if origin.kind is POD and len(sources) > 1 else sources[0]
         if (duration := _duration(pod, sources, findings)) is not None:
             table.durations[pod.key] = duration
-        elif (deadline := _deadline_of(sources[-1])) is not None:
+        elif (deadline := _deadline_of(controller)) is not None:
             table.durations[pod.key] = deadline
             table.stand_ins.add(pod.key)
-        if sources[-1].kind is JOB and completions_left(sources[-1]) > MAX_PODS:
+        if controller.kind is JOB and completions_left(controller) > MAX_PODS:
             message = f"passes the limit of {MAX_PODS:,} pods in a simulation; use fewer"
-            findings.error(sources[-1].fault("spec.completions", message))
+            findings.error(controller.fault("spec.completions", message))
         after = _annotation(ARRIVES_AFTER, pod, sources, findings)
         if not pod.spec.node_name:
             table.arrivals[pod.key] = after or 0.0
         stamp = origin.metadata.get("creationTimestamp")
-        if after is None and stamp:
+        if after is None and stamp and pod.key not in fired:
             created[pod.key] = _time(stamp, origin, "metadata.creationTimestamp", findings)
     _date(table, created, scenario, findings)
+    table.arrivals |= {key: max(time - table.start, 0.0) for key, time in fired.items()}
     if playback := scenario.playback:
         table.arrivals |= playback.arrivals
         table.durations |= playback.durations
         table.head_starts |= playback.head_starts
     findings.raise_errors()
     return table
+
+
+def period_of(scenario: Scenario, table: Timetable, until: float | None) -> tuple[float, float]:
+    """When CronJobs fire, in Unix time. With no end given, for a day or until all has come."""
+    if until is None and scenario.playback:
+        until = scenario.playback.seconds
+    if until is None:
+        submitted = (job.arrives for job in scenario.submissions.jobs)
+        until = max([_DAY, *table.arrivals.values(), *submitted])
+    return table.start, table.start + until
+
+
+def _sources(pod: Pod, origin: Manifest, workloads: Mapping[OwnerKey, Manifest]) -> list[Manifest]:
+    """Those whose annotations hold for the pod, the nearest first."""
+    sources = [] if origin.kind in COMPOSED else [origin]
+    if (owner := pod.metadata.controller) and (origin.kind is POD or not sources):
+        sources += filter(None, [workloads.get((origin.namespace, owner.kind, owner.name))])
+    sources = sources or [origin]
+    while (above := workloads.get(sources[-1].owner)) and above.kind in COMPOSED:
+        if above in sources:
+            break
+        sources.append(above)
+    return sources if origin in sources else [*sources, origin]
 
 
 def _date(
@@ -88,8 +111,9 @@ def _duration(pod: Pod, sources: Sequence[Manifest], findings: Findings) -> floa
 
 
 def _deadline_of(workload: Manifest) -> int | None:
-    for spec in (workload.spec.get("template", {}).get("spec", {}), workload.spec):
-        if type(deadline := spec.get("activeDeadlineSeconds")) is int and deadline >= 0:
+    for path in (("template", "spec"), (), ("runPolicy",)):
+        deadline = value_at(workload.spec, *path, "activeDeadlineSeconds")
+        if type(deadline) is int and deadline >= 0:
             return min(deadline, LONGEST_SECONDS)
     return None
 
@@ -100,6 +124,7 @@ def _annotation(
     """The pod's own comes before its workload's."""
     origin = sources[0]
     own = "metadata" if origin.kind is POD else "spec.template.metadata"
+    own = "a pod template's metadata" if origin.kind in COMPOSED else own
     places = [(origin, own, pod.metadata.annotations)]
     places += [(each, "metadata", each.metadata.get("annotations", {})) for each in sources]
     for source, path, annotations in places:

@@ -3,19 +3,18 @@
 import itertools
 from collections.abc import Iterator
 
-from moorage.api.job import count_indexes, index_ranges
+from moorage.api.job import COMPLETION_INDEX, count_indexes, index_ranges
 from moorage.simulate.manifests import Manifest
 from moorage.simulate.native_groups import group_for_job
 from moorage.simulate.workloads.ownership import owned_pods
 from moorage.simulate.world import PodMaker, World
 
-_INDEX = "batch.kubernetes.io/job-completion-index"
 _ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
 
 
 def expand_job(world: World, job: Manifest) -> None:
     active = owned_pods(world, job)
-    missing = _wanted(job) - len(active)
+    missing = wanted_pods(job) - len(active)
     template = job.spec["template"]
     if missing > 0 and (group := group_for_job(world, job, active)):
         spec = template["spec"] | {"schedulingGroup": {"podGroupName": group}}
@@ -28,15 +27,15 @@ def expand_job(world: World, job: Manifest) -> None:
     if job.spec.get("completionMode") != "Indexed":
         maker.make_alike(f"{job.name}-", missing)
     elif missing > 0 and world.has_room_for(missing, job):
-        running = {pod.metadata.labels.get(_INDEX) for pod in active}
+        running = {pod.metadata.labels.get(COMPLETION_INDEX) for pod in active}
         waiting = (str(index) for index in _unfinished_indexes(job) if str(index) not in running)
         for index in itertools.islice(waiting, missing):
-            labels = maker.labels | {_INDEX: index}
+            labels = maker.labels | {COMPLETION_INDEX: index}
             name = next(world.free_names(job.namespace, f"{job.name}-{index}-"))
             maker.make(name, labels, maker.spec(labels))
 
 
-def _wanted(job: Manifest) -> int:
+def wanted_pods(job: Manifest) -> int:
     """How many pods should be running at once."""
     status = job.body.get("status", {})
     if job.spec.get("suspend") or any(

@@ -16,7 +16,7 @@ from moorage.simulate.manifests import Body, Manifest, OwnerKey, value_at
 # By API group, those that can make pods without holding a template.
 _MAKERS = {
     "argoproj.io": ("Rollout", "Workflow", "CronWorkflow"),
-    "batch.volcano.sh": ("Job", "CronJob"),
+    "batch.volcano.sh": ("CronJob",),
     "elasticsearch.k8s.elastic.co": ("Elasticsearch",),
     "flink.apache.org": ("FlinkDeployment",),
     "flow.volcano.sh": ("JobFlow",),
@@ -26,15 +26,14 @@ _MAKERS = {
     "postgresql.cnpg.io": ("Cluster",),
     "serving.kserve.io": ("InferenceService",),
     "spark.apache.org": ("SparkApplication", "SparkCluster"),
-    "sparkoperator.k8s.io": ("SparkApplication", "ScheduledSparkApplication"),
+    "sparkoperator.k8s.io": ("ScheduledSparkApplication",),
     "tekton.dev": ("TaskRun", "PipelineRun"),
-    "trainer.kubeflow.org": ("TrainJob",),
 }
 # These hold a template for others to use, or describe pods that others make.
 _PASSIVE_ENDINGS = ("Template", "Runtime", "Policy", "Revision", "Class", "SidecarSet")
 _PASSIVE_GROUPS = ("kueue.x-k8s.io", "gatekeeper.sh")
 _ENDINGS = ("Succeeded", "Failed", "Complete", "Completed", "Aborted", "Terminated")
-_VOLCANO_JOB_NAME = "volcano.sh/job-name"
+_STATES = (("phase",), ("state", "phase"), ("jobDeploymentStatus",), ("applicationState", "state"))
 
 
 class OtherWorkload(msgspec.Struct, frozen=True, rename="camel"):
@@ -44,10 +43,13 @@ class OtherWorkload(msgspec.Struct, frozen=True, rename="camel"):
 
 
 def without_their_pods(
-    others: Sequence[Body], manifests: Iterable[Manifest], workloads: Iterable[Kind[Any]]
+    others: Sequence[Body],
+    unexpanded: Sequence[Body],
+    manifests: Iterable[Manifest],
+    workloads: Iterable[Kind[Any]],
 ) -> list[OtherWorkload]:
-    """`workloads` are the kinds whose pods the simulation makes."""
-    makers = [body for body in others if _makes_pods(body) and not _is_at_rest(body)]
+    """`workloads` are the kinds whose pods the simulation makes, but for the `unexpanded`."""
+    makers = [body for body in others if _makes_pods(body) and not is_at_rest(body)] + [*unexpanded]
     if not makers:
         return []
     kinds = {POD, *workloads}
@@ -79,9 +81,6 @@ class _Family:
                 if owner not in given and owner not in self._owners:
                     self._note_stems(owner, each.metadata.get("labels", {}))
                 self._owners.add(owner)
-            for part in ("labels", "annotations"):
-                if job := each.metadata.get(part, {}).get(_VOLCANO_JOB_NAME):
-                    self._owners.add((each.namespace, "Job", job))
         unvisited = list(self._owners)
         while unvisited:
             above = set(_owners_of(bodies.get(unvisited.pop(), {}))) - self._owners
@@ -133,16 +132,16 @@ def _holds_pod_spec(value: Any) -> bool:
     return any(map(_holds_pod_spec, value.values()))
 
 
-def _is_at_rest(body: Body) -> bool:
+def is_at_rest(body: Body) -> bool:
     """Suspended, scaled to nothing, finished or being deleted."""
     spec, status = body.get("spec"), body.get("status")
     conditions = (c for c in _list_at(status, "conditions") if value_at(c, "status") == "True")
-    states = [value_at(status, "phase"), value_at(status, "state", "phase")]
+    states = [value_at(status, *path) for path in _STATES]
     states += (value_at(condition, "type") for condition in conditions)
     return (
         True in (value_at(spec, "suspend"), value_at(spec, "runPolicy", "suspend"))
         or value_at(spec, "replicas") == 0
-        or any(state in _ENDINGS for state in states)
+        or any(str(state).capitalize() in _ENDINGS for state in states)
         or bool(value_at(body, "metadata", "deletionTimestamp"))
     )
 

@@ -14,7 +14,7 @@ from moorage.engine.framework.post_filter import missing_right
 from moorage.engine.framework.profile import Profile
 from moorage.engine.framework.status import UNSCHEDULABLE, Status
 from moorage.engine.placement.gang.half_bound import keep_for_the_rest, room_for_the_rest
-from moorage.engine.placement.gang.min_resources import lacking_resources
+from moorage.engine.placement.gang.min_resources import lacking_resources, lacking_room
 from moorage.engine.placement.gang.queued import QueuedGang
 from moorage.engine.placement.gang.victim_sets import victim_sets
 from moorage.engine.placement.plan import Plan
@@ -172,7 +172,10 @@ class GangAttempt:
 
     def _is_viable(self, seats: Sequence[Seat]) -> bool:
         """Call with the seats in the plan. A gang that has begun need not find `min_resources`."""
-        self._objection, self._lacking = self._queued.permit(), ""
+        queued, self._lacking = self._queued, ""
+        self._objection = queued.permit()
+        if self._objection is None and seats and (wanted := queued.room_to_leave()):
+            self._objection = lacking_room(queued.profile, seats[0].entry.pod, wanted)
         has_begun = self._gang.size > len(seats) or self._gang.succeeded.total()
         if self._objection is None and self._spec.min_resources and not has_begun:
             placed = self._gang.members.values()

@@ -1,6 +1,6 @@
 """What is remembered about a waiting gang between its attempts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -84,6 +84,9 @@ class QueuedGang:
 
     def permit(self) -> Status | None:
         return self.source.permit(self._group_key)
+
+    def room_to_leave(self) -> Mapping[str, int]:
+        return self.source.room_to_leave(self._group_key)
 
     def priority(self, cluster: Cluster) -> int:
         return max((cluster.priority_of(entry.pod) for entry in self.waiting.values()), default=0)

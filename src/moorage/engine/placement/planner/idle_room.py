@@ -105,6 +105,8 @@ class IdleRoom(Room[None]):
         )
         keys: list[Any] = [*locality.tightness(requests, room)]
         keys += (domains.tiers, -seats)
+        if locality.lacks_room is not None:
+            keys.append(locality.lacks_room)
         if self._nominated and (rows := [self._nominated[u] for u in uids if u in self._nominated]):
             keys.append(-domains.sums(mask_of(rows, self.cluster.size)))
         return keys

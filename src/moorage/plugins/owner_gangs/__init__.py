@@ -1,0 +1,1 @@
+"""Gangs without PodGroups: a pod's owner says which pods start together."""

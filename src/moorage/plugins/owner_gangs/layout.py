@@ -1,0 +1,103 @@
+"""From an owner's parts to its gangs.
+
+A gang that counted pods which are made later would wait for ever. So each stage is a gang of its
+own, below one that has no minimum and keeps the stages in one topology.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from moorage.api.amounts import add_to
+from moorage.api.gang_topology import closeness_by_labels
+from moorage.api.limits import OWNER_PARTS, over_limit
+from moorage.api.owner import MIN_COUNT_ANNOTATION, Owner, Part, Until, annotated_min_count
+from moorage.api.requests import Amounts
+from moorage.api.selectors import from_labels
+from moorage.engine.gangs.spec import Disruption, GangSpec, SubgroupPolicy
+
+
+class Stage(NamedTuple):
+    spec: GangSpec
+    follows_running_pods: bool  # which idle until it starts
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Of each of an owner's gangs."""
+
+    whole: GangSpec
+    stages: Mapping[str, Stage] = field(default_factory=dict)  # none if all is made at once
+    stage_of: Mapping[str, str] = field(default_factory=dict)  # by part
+    made_late: Amounts = field(default_factory=dict)  # what a replica needs after its first stage
+
+
+def layout_of(owner: Owner, annotations: Mapping[str, str]) -> Layout:
+    """Raises `ValueError`."""
+    parts = owner.parts
+    if len(parts) > OWNER_PARTS:
+        raise ValueError(over_limit("it", len(parts), "parts", OWNER_PARTS, "split it up"))
+    most = annotated_min_count(annotations, owner.min_count)
+    topology = closeness_by_labels(annotations)
+    together: dict[frozenset[tuple[str, Until]], list[Part]] = {}
+    for part in parts:
+        together.setdefault(part.after, []).append(part)
+    nesting = tuple(tuple(part.name for part in own) for own in together.values())
+    if len(together) < 2:
+        return Layout(replace(_spec(parts, most), topology=topology, nesting=nesting))
+    stages = {
+        own[0].name: Stage(_spec(own, most), any(until is not Until.COMPLETE for _, until in after))
+        for after, own in together.items()
+    }
+    has_surplus = sum(each.spec.min_count for each in stages.values()) < sum(p.pods for p in parts)
+    disruption = Disruption.SURPLUS if has_surplus else Disruption.ALL
+    # Those that are sure to run at once, in the end.
+    ending = {name for part in parts for name, until in part.after if until is Until.COMPLETE}
+    lasting = [] if has_surplus else [part for part in parts if part.name not in ending]
+    whole = GangSpec(0, disruption=disruption, topology=topology, nesting=nesting)
+    return Layout(
+        replace(whole, footprint=_requests(lasting)),
+        stages,
+        {name: names[0] for names in nesting for name in names},
+        _requests([part for part in lasting if part.after]),
+    )
+
+
+def _requests(parts: Sequence[Part]) -> Amounts:
+    total: Amounts = {}
+    for part in parts:
+        add_to(total, part.template.requests, part.minimum)
+    return total
+
+
+def _spec(parts: Sequence[Part], most: int | None) -> GangSpec:
+    """`most` pods are enough, whichever they are, as long as the leader is one."""
+    total = sum(part.minimum for part in parts)
+    min_count = total if most is None else min(total, max(most, 1))
+    roles: dict[str, int] = {}
+    for part in parts if len(parts) > 1 else ():
+        add_to(
+            roles, {part.name: part.minimum if min_count == total else part.leads * part.minimum}
+        )
+    policies = {
+        part.name: policy
+        for part in parts
+        if (policy := _policy(part, has_surplus=min_count < total or part.minimum < part.pods))
+    }
+    finished = {part.name: part.succeeded for part in parts if part.succeeded}
+    return GangSpec(min_count, roles, policies=policies, finished=finished)
+
+
+def _policy(part: Part, *, has_surplus: bool) -> SubgroupPolicy | None:
+    """Units need be subgroups only if some may be left out, or each has a topology."""
+    if (unit := part.unit) is None:
+        return None
+    if MIN_COUNT_ANNOTATION in unit.annotations:
+        raise ValueError(f'{MIN_COUNT_ANNOTATION} is not read on "{part.name}"; move it to the top')
+    topology = closeness_by_labels(unit.annotations)
+    if topology and any(until is Until.BOUND for _, until in part.after):
+        raise ValueError("each of its Jobs has a topology and an exclusive one; remove one")
+    if not (topology or (has_surplus and unit.size > 1)):
+        return None
+    spec = GangSpec(unit.size, topology=topology)
+    return SubgroupPolicy(from_labels(unit.labels), (unit.key,), spec)
