@@ -55,7 +55,9 @@ async def test_each_starts_whole_and_as_simulated(fresh_sandbox, project):
     sandbox = fresh_sandbox(controller_manager=True)
     async with connect(sandbox.kubeconfig) as client, SimulatedKubelet(client, job_seconds=900):
         await programs.start(project, sandbox, client)
-        async with running(sandbox.kubeconfig, **AS_GANGS):
+        # The pod that submits a RayJob names no scheduler.
+        profiles = [*AS_GANGS["profiles"], {"schedulerName": "default-scheduler"}]
+        async with running(sandbox.kubeconfig, profiles=profiles):
             for number, (name, (owner, racks, bound)) in enumerate(GROWING.items()):
                 if PROJECTS[owner["kind"]] == project:
                     await _grow(client, await submit(client, owner, f"team-{number}"), racks, bound)
@@ -114,6 +116,10 @@ SAMPLES = {
     "SPARK_OPERATOR": "examples",
     "MOORAGE_VOLCANO": "example",
 }
+# These get no pods while KubeRay's alpha gates are off.
+GATED = {
+    f"ray-cluster.{name}.yaml" for name in ("embedded-gcs-ft", "mtls", "network-policy-deny-all")
+}
 MISSPELT = {"elastic-job.yaml"}  # Volcano's has priorityClass for priorityClassName
 
 
@@ -145,7 +151,7 @@ async def test_the_samples_begin_with_the_same_pods(fresh_sandbox, project):
     async with connect(sandbox.kubeconfig) as client:
         await programs.start(project, sandbox, client)
         for file, workloads in samples(source, SAMPLES[project]):
-            for each in filter(lambda each: each["kind"] in PROJECTS, workloads):
+            for each in (w for w in workloads if w["kind"] in PROJECTS and file.name not in GATED):
                 namespace = f"sample-{len(expected) + refused}"
                 try:
                     scenario = load(await submit(client, each, namespace))

@@ -450,8 +450,12 @@ def test_the_first_stage_chooses_a_rack_with_room_for_the_rest(name, wish):
     assert Counter(at[:2] for at in world.bound().values()) == {"r1": 2, "r2": 4}
 
 
-def test_a_leader_waits_rather_than_take_a_rack_that_is_too_small():
-    owner, first, _ = staged_in_one_rack("LeaderReady", "required")
+@pytest.mark.parametrize(
+    "staged",
+    [staged_in_one_rack("LeaderReady", "required"), IN_STAGES["exclusive LeaderWorkerSet"]],
+)
+def test_a_leader_waits_rather_than_take_a_rack_that_is_too_small(staged):
+    owner, first, _ = staged
     busy = [pod(f"busy-{n}", "1", nodeName=f"r1-{n}") for n in range(4)]
     world = settled(*room(3, 4), *busy, owner, *first)
     assert parts_bound(world) == {"busy": 4}

@@ -145,7 +145,7 @@ GROWING = {
     ),
     "LeaderWorkerSet of two": (leader_worker_set("x", 2, 2), "aaaa", "0224"),
     "LeaderReady": (leader_worker_set("x", 1, 3, startupPolicy="LeaderReady"), "aaa", "113"),
-    "exclusive LeaderWorkerSet": (leader_worker_set("x", 1, 3, LWS_EXCLUSIVE), "aaa", "113"),
+    "exclusive LeaderWorkerSet": (leader_worker_set("x", 1, 3, LWS_EXCLUSIVE), "abaa", "1113"),
     "RayCluster": (
         ray_cluster("x", ray_group("a", 1), ray_group("b", 1, numOfHosts=2)),
         "aaaa",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from moorage.api.amounts import amounts_of, sum_of
 from moorage.api.gang_topology import PREFERRED_ANNOTATION, REQUIRED_ANNOTATION
-from moorage.api.limits import brief
+from moorage.api.limits import OWNER_PARTS, brief
 from moorage.api.meta import Model, Object
 from moorage.api.pod import Resources
 from moorage.api.quantity import QuantityError
@@ -80,6 +80,16 @@ class Owner(Object, frozen=True):
     def parts(self) -> tuple[Part, ...]:
         return ()
 
+    @property
+    def listed_parts(self) -> int:
+        """How many its spec lists, which is quick to tell however many they are."""
+        return 1
+
+    @property
+    def required_topology(self) -> tuple[str, ...]:
+        """The node labels in whose domains its controller keeps each gang anyway."""
+        return ()
+
     def part_of(self, labels: Mapping[str, str]) -> str:
         """The name of the part that one of its pods is in."""
         return ""
@@ -94,8 +104,9 @@ class Owner(Object, frozen=True):
         """All that its gangs are made from. Most updates of its status leave this alone."""
         if not self.is_gang:
             return None
-        meta = self.metadata
-        return self.parts, self.min_count, gang_annotations(meta.annotations), meta.controller
+        meta, parts = self.metadata, self.parts if self.listed_parts <= OWNER_PARTS else None
+        marks = gang_annotations(meta.annotations)
+        return parts, self.min_count, self.required_topology, marks, meta.controller
 
 
 def gang_annotations(annotations: Mapping[str, str]) -> dict[str, str]:

@@ -53,7 +53,8 @@ async def start(project, sandbox, client):
     off = ["--metrics-addr=0", "--health-probe-bind-address=0", "--enable-leader-election=false"]
     # It asks each RayJob's dashboard for news, by a name that only a real cluster has.
     nowhere = {"HTTP_PROXY": f"http://{LOOPBACK}:{sandbox.free_port()}"}
-    sandbox.spawn("kuberay", [program, *off], nowhere | dict.fromkeys(("NO_PROXY", "no_proxy"), ""))
+    command = [program, *off, "--feature-gates=RayClusterHistoryServer=true"]
+    sandbox.spawn("kuberay", command, nowhere | dict.fromkeys(("NO_PROXY", "no_proxy"), ""))
 
 
 async def _start_with_webhooks(program, settings_group, hooks, sandbox, client):

@@ -71,6 +71,10 @@ class JobSet(Owner, frozen=True):
     def parts(self) -> tuple[Part, ...]:
         return tuple(self._parts())
 
+    @property
+    def listed_parts(self) -> int:
+        return len(self.spec.replicated_jobs)
+
     def part_of(self, labels: Mapping[str, str]) -> str:
         name = labels.get(PART_LABEL, "")
         job = next((each for each in self.spec.replicated_jobs if each.name == name), None)

@@ -48,9 +48,9 @@ class KubeflowJob(Owner, frozen=True):
     spec: _Spec = _Spec()
 
     @property
-    def parts(self) -> tuple[Part, ...]:
+    def _replicas(self) -> dict[str, _Replicas]:
         spec = self.spec
-        given = (
+        return (
             spec.pytorch_replica_specs
             or spec.tf_replica_specs
             or spec.xgb_replica_specs
@@ -58,7 +58,15 @@ class KubeflowJob(Owner, frozen=True):
             or spec.jax_replica_specs
             or spec.mpi_replica_specs
         )
-        return tuple(self._part(name.lower(), each.replicas) for name, each in given.items())
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        given = self._replicas.items()
+        return tuple(self._part(name.lower(), each.replicas) for name, each in given)
+
+    @property
+    def listed_parts(self) -> int:
+        return len(self._replicas)
 
     def part_of(self, labels: Mapping[str, str]) -> str:
         return labels.get(TYPE_LABEL, labels.get(ROLE_LABEL, "")).lower()

@@ -43,6 +43,11 @@ class LeaderWorkerSet(Owner, frozen=True):
         leader = leader._replace(template=group.leader_template or group.worker_template)
         return leader, workers._replace(after=after, template=group.worker_template)
 
+    @property
+    def required_topology(self) -> tuple[str, ...]:
+        label = self.metadata.annotations.get(EXCLUSIVE_ANNOTATION)
+        return (label,) if label else ()
+
     def part_of(self, labels: Mapping[str, str]) -> str:
         return _LEADER if labels.get(WORKER_INDEX_LABEL) == "0" else _WORKERS
 

@@ -38,6 +38,10 @@ class RayCluster(Owner, frozen=True):
         head = Part(HEAD_GROUP, 1, 1, leads=True)
         return head, *map(self._part, self.spec.worker_group_specs)
 
+    @property
+    def listed_parts(self) -> int:
+        return 1 + len(self.spec.worker_group_specs)
+
     def part_of(self, labels: Mapping[str, str]) -> str:
         return labels.get(GROUP_LABEL, "")
 

@@ -12,7 +12,7 @@ from moorage.api.amounts import add_to
 from moorage.api.gang_topology import closeness_by_labels
 from moorage.api.limits import OWNER_PARTS, over_limit
 from moorage.api.owner import MIN_COUNT_ANNOTATION, Owner, Part, Until, annotated_min_count
-from moorage.api.requests import Amounts
+from moorage.api.requests import PODS, Amounts
 from moorage.api.selectors import from_labels
 from moorage.engine.gangs.spec import Disruption, GangSpec, SubgroupPolicy
 
@@ -34,11 +34,10 @@ class Layout:
 
 def layout_of(owner: Owner, annotations: Mapping[str, str]) -> Layout:
     """Raises `ValueError`."""
-    parts = owner.parts
-    if len(parts) > OWNER_PARTS:
-        raise ValueError(over_limit("it", len(parts), "parts", OWNER_PARTS, "split it up"))
-    most = annotated_min_count(annotations, owner.min_count)
-    topology = closeness_by_labels(annotations)
+    if owner.listed_parts > OWNER_PARTS:
+        raise ValueError(over_limit("it", owner.listed_parts, "parts", OWNER_PARTS, "split it up"))
+    parts, most = owner.parts, annotated_min_count(annotations, owner.min_count)
+    topology = closeness_by_labels(annotations, owner.required_topology)
     together: dict[frozenset[tuple[str, Until]], list[Part]] = {}
     for part in parts:
         together.setdefault(part.after, []).append(part)
@@ -66,7 +65,7 @@ def layout_of(owner: Owner, annotations: Mapping[str, str]) -> Layout:
 def _requests(parts: Sequence[Part]) -> Amounts:
     total: Amounts = {}
     for part in parts:
-        add_to(total, part.template.requests, part.minimum)
+        add_to(total, part.template.requests | {PODS: 1}, part.minimum)
     return total
 
 

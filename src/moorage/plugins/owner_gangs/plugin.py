@@ -26,6 +26,7 @@ from moorage.plugins.coscheduling_args import CoschedulingArgs
 from moorage.plugins.owner_gangs.layout import Layout, layout_of
 from moorage.plugins.unsupported import requires_topology
 
+_KEPT_LAYOUTS = 1024
 _NO_GANG = Layout(GangSpec(0, nesting="no gang"))
 
 
@@ -39,8 +40,8 @@ class OwnerGangs(GangSource, Admit):
         super().__init__(args, cluster)
         self._rules = rules_from(args)
         self._gangs = cluster.index(Gangs)
-        # An owner's pods come in a row, so its layout is kept with all that it was made from.
-        self._last: tuple[Owner | None, Owner | None, Layout] = (None, None, _NO_GANG)
+        # By UID, each with the versions of the owner and of its TrainJob that it was made from.
+        self._layouts: dict[str, tuple[Owner, Owner | None, Layout]] = {}
 
     def membership(self, pod: Pod, *, is_own: bool) -> Membership | None:
         if (found := owner_of(pod.metadata)) is None or _names_a_group(pod):
@@ -50,8 +51,9 @@ class OwnerGangs(GangSource, Admit):
             return Membership((found.kind, found.gang), is_automatic=True)
         if not owner.is_gang:
             return None
-        part = owner.part_of(pod.metadata.labels)
-        stage = self._layout(owner).stage_of.get(part)
+        layout = self._layout(owner)
+        part = "" if layout.whole.problem else owner.part_of(pod.metadata.labels)
+        stage = layout.stage_of.get(part)
         name = found.gang if stage is None else f"{found.gang}/{stage}"
         return Membership((found.kind, name), part, is_automatic=True)
 
@@ -137,13 +139,17 @@ class OwnerGangs(GangSource, Admit):
 
     def _layout(self, owner: Owner) -> Layout:
         train_job = self._train_job(owner)
-        if owner is not self._last[0] or train_job is not self._last[1]:
+        kept = self._layouts.pop(owner.metadata.uid, None)
+        if kept is None or owner is not kept[0] or train_job is not kept[1]:
             try:
                 layout = layout_of(owner, self._annotations(owner)) if owner.is_gang else _NO_GANG
             except ValueError as error:
                 layout = Layout(GangSpec(0, problem=f"gang {owner.key}: {error}", nesting="unread"))
-            self._last = owner, train_job, layout
-        return self._last[2]
+            kept = owner, train_job, layout
+        self._layouts[owner.metadata.uid] = kept
+        if len(self._layouts) > _KEPT_LAYOUTS:
+            del self._layouts[next(iter(self._layouts))]
+        return kept[2]
 
     def _annotations(self, owner: Owner) -> dict[str, str]:
         sources = filter(None, (owner, self._train_job(owner)))
