@@ -76,3 +76,13 @@ def test_room_that_an_earlier_victim_is_giving_up_spares_another_queues_borrower
     world.apply(*gpu_pods("a", 2, 2))
     told = world.decisions(evict=False)
     assert [victim.key for each in told for victim in each.victims] == ["b/b-0"]
+
+
+@pytest.mark.parametrize(("waiting", "evicted"), [(0, ["a-0"]), (1, [])])
+def test_nobody_is_preempted_for_a_job_that_a_waiting_one_would_then_reclaim_from(waiting, evicted):
+    world = QueueWorld(*gpu_nodes(1), queues=[team("a", 2), team("b", 8)])
+    services = {"restartPolicy": "Always"}  # so that no room is reserved
+    world.submit(*gpu_pods("a", 1, 2, **services), *gpu_pods("b", 1, 4, **services))
+    world.submit(*gpu_pods("b", waiting, 4, "-waiting"))
+    world.submit(*gpu_pods("a", 1, 4, "-boss", priority=9))
+    assert world.evicted == evicted

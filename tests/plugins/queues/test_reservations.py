@@ -53,3 +53,19 @@ def test_a_job_that_its_own_queue_puts_off_gives_up_its_turn_to_another_queue(ho
     world.until(world.now + 120)
     world.submit(*gpu_pods("a", 1, 9, "-hopeless"))  # reservations are reviewed before an attempt
     assert list(world.reserved()) == [holder]
+
+
+def test_two_jobs_that_were_overtaken_do_not_take_turns_for_ever():
+    world = with_a_large_job(resident("a", 4, 99 * HOUR), queues=[team("a"), team("b")])
+    world.submit(*made(0, *gpu_pods("a", 1, 7)))
+    for number in range(2):
+        world.until(world.now + 120)
+        asks = limit(200 * HOUR * (number + 1))
+        world.submit(*gpu_pods("a", 1, prefix=f"-boss{number}", priority=100, **asks))
+        world.until(world.now + 120)
+        world.submit(*gpu_pods("a", 1, 9, f"-hopeless{number}"))
+    holder = world.reserved()
+    for number in range(2):
+        world.until(world.now + 120)
+        world.submit(*gpu_pods("a", 1, 9, f"-later{number}"))
+        assert world.reserved() == holder

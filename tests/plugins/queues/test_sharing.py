@@ -243,3 +243,11 @@ def test_an_evicted_job_goes_first_in_its_queue():
 def test_a_gang_that_requests_more_than_64_bits_can_hold_stops_nobody():
     vast = gang("vast", 2, str(2**63 - 1), namespace="a")
     assert two_teams(*vast, *gpu_pods("b", 1)).gpus() == {"b": 1}
+
+
+def test_waiting_pods_are_told_when_another_limit_is_what_holds_them():
+    world = two_teams(*gpu_pods("a", 1, 8, "-large"), limit={GPU: 8, "cpu": 4})
+    world.submit(pod("busy", "4", namespace="a"))
+    world.submit(*gpu_pods("a", 3, cpu="1"))
+    told = world.end("a/a-large-0")
+    assert [GPU in told[f"a-{n}"] for n in range(3)] == [False] * 3

@@ -34,6 +34,7 @@ class Status(msgspec.Struct, frozen=True):
     reason: str
     message: str
     unresolvable: bool = False  # evicting pods would not help, nor would their ending
+    cause: str = ""  # of several with that reason. A waiting job is told anew when it changes.
 
 
 def unresolvable(message: str) -> Status:

@@ -1,10 +1,11 @@
 """Holds a profile's pods to their queues. Every profile has it once queues are declared."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from moorage.api.access import Kinds
+from moorage.api.amounts import beyond
 from moorage.api.job import JOB
 from moorage.api.node import NAMESPACE
 from moorage.api.requests import Amounts
@@ -12,7 +13,7 @@ from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
 from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
-from moorage.engine.cache.shape import GangKey, PodInfo, Shape
+from moorage.engine.cache.shape import GangKey, PodInfo, Shape, requests_of
 from moorage.engine.framework.plugin import Filter, NoArgs, VictimFilter
 from moorage.engine.framework.status import NodeStatus, Status
 from moorage.engine.framework.victims import Unit
@@ -68,7 +69,9 @@ class Queues(ReclaimingSource, Filter, VictimFilter):
                 is_too_large = exceeds(wanted, queue.limit)
                 if denial is None or is_too_large:
                     message = f"queue {queue.name} is at its limit: {over}"
-                    denial = Status(WAITING_FOR_QUOTA, message, is_too_large)
+                    names = [n for n in wanted if overrun(taken, {n: wanted[n]}, queue.limit)]
+                    cause = " ".join([queue.name, *names])
+                    denial = Status(WAITING_FOR_QUOTA, message, is_too_large, cause)
         return denial
 
     def headroom(self, pod: PodInfo) -> Mapping[Allowance, int]:
@@ -141,6 +144,22 @@ class Queues(ReclaimingSource, Filter, VictimFilter):
     def might_reclaim(self, pods: Sequence[PodInfo]) -> bool:
         claims = claims_of(self._ledger, pods)
         return bool(claims and borrowers(self._ledger, claims))
+
+    def rivals(
+        self,
+        pods: Sequence[PodInfo],
+        victims: Sequence[PodInfo],
+        in_sets: Callable[[Iterable[str]], Iterable[Sequence[PodInfo]]],
+    ) -> Iterable[PodInfo]:
+        """A job may not preempt in order to borrow more while another queue waits for its quota."""
+        ledger, queue = self._ledger, self._ledger.quota_of(pods[0].shape)
+        freed = requests_of([pod for pod in victims if ledger.quota_of(pod.shape) is queue])
+        grows = not ledger.tree.governed.isdisjoint(beyond(ledger.wanted(pods), freed))
+        if not (freed and grows) or claims_of(ledger, pods, {r: -n for r, n in freed.items()}):
+            return ()
+        others = (e for e in in_sets(self.cluster.waiting) if ledger.chosen_by(e[0].shape))
+        claims = ((each[0], claims_of(ledger, each)) for each in others)
+        return (pod for pod, own in claims if queue and any(c.queue not in queue.path for c in own))
 
     def unprotected(self, pod: PodInfo, units: Sequence[Unit]) -> list[Unit]:
         return given_back(self._ledger, claims_of(self._ledger, [pod]), units)

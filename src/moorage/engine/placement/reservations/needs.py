@@ -60,7 +60,7 @@ class Need(NamedTuple):
     key: bytes  # for those three
     has_quota: bool
     has_limit: bool  # some quota could refuse it
-    denial: str  # the reason that its quotas gave
+    denial: str  # the reason and the cause that its quotas gave
     likeness: Hashable  # equal for those that would get the same answer; None if that is unknown
     is_exact: bool  # counting says all that an attempt in idle room would
 
@@ -93,7 +93,7 @@ def need_of(
         and all(each.profile is profile for each in pod_sets)
         and all(map(partial(_is_plain, state), pod_sets, claims))
     )
-    reason, likeness = denial.reason if denial else "", None
+    reason, likeness = _gist(denial), None
     if has_likeness:
         members = tuple(
             (size.key, size.count, *_rights(cluster, each.pod), *own.values())
@@ -278,8 +278,11 @@ class WaitingJob(JobInLine):
         return binding.unreserved() if self.is_reserving else binding
 
     def _denial(self) -> str:
-        denial = self.profile.admit(self.quorum)
-        return denial.reason if denial else ""
+        return _gist(self.profile.admit(self.quorum))
+
+
+def _gist(denial: Status | None) -> str:
+    return denial.reason + denial.cause if denial else ""
 
 
 def _size_of(cluster: Cluster, pod_set: PodSet) -> Size:

@@ -187,7 +187,7 @@ class Reservations:
                     self._crowded_out.pop().rests_until = now
             elif self._has_lapsed(reservation, now):
                 self._release(reservation)
-                del self._former[job]
+                self._former.pop(job, None)
                 job.since, line.alike(job).rests_until = now, now + job.rules.starvation
                 line.note_age(job)
         nodes, limits, kept, left = cluster.usable.copy(), set[Allowance](), set(), _MOST_FORECASTS
@@ -383,7 +383,6 @@ class Reservations:
         reservation.seats = move_nominations(self._state, reservation.seats, seats, precedence)
         if self._former.pop(job, None):  # the time without its room does not count
             reservation.made_at += self._cluster.now() - reservation.released_at
-            reservation.was_overtaken = False
         self.held[job], self._line.alike(job).reserving, job.is_reserving = reservation, job, True
 
     def _forecast(
@@ -452,6 +451,8 @@ class Reservations:
         if job.members:
             self._line.alike(job).reserving, self._former[job] = None, reservation
             reservation.called_at, reservation.released_at = None, self._cluster.now()
+        if reservation.was_overtaken:  # it begins anew, or two such would take turns for ever
+            self._former.pop(job, None)
         for entry in reservation.seats:
             nomination = state.nominations.of(entry.pod.uid)
             if nomination and nomination.precedence.window is reservation.window:
