@@ -6,6 +6,7 @@ Where it is unsure whether a wait or an eviction is right, it lets that pass.
 import random
 import re
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime
 from itertools import combinations
 
@@ -22,6 +23,7 @@ from tests.settling.checker import (
 from tests.settling.queues.quotas import Quotas
 
 ODD_LABEL = "odd"  # on pods that it cannot read, and of whose waits it says nothing
+MIN_COUNT = "moorage.gang/min-count"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 
@@ -42,8 +44,17 @@ class QueueChecker(Checker):
             for each in manifests
             if each["kind"] == "PodDisruptionBudget"
         }
+        self._join_owners_gangs(each for each in manifests if each["kind"] == "Job")
         self._job_of = {id(pod): job for job in self._jobs for pod in job.pods}
         self._waiting = [job for job in self._jobs if job.waiting and not _is_odd(job)]
+
+    def _join_owners_gangs(self, owners):
+        for owner in owners:
+            least = owner["metadata"].get("annotations", {}).get(MIN_COUNT)
+            own = [job for job in self._jobs if labels_of(job.pods[0]).get("app") == name_of(owner)]
+            if least and own:
+                gang = replace(own[0], pods=[job.pods[0] for job in own], min_member=int(least))
+                self._jobs = [*_without(self._jobs, own), gang]
 
     # Placements.
 
@@ -69,8 +80,13 @@ class QueueChecker(Checker):
                 return f"a borrower reclaims: {_names(seated)}"
             if not self._have_borrowed(queue, self._units(others), self._staying):
                 return f"within quota: {_names(others)} go for queue {queue}"
+        return None
+
+    def needless_eviction(self, seated, victims):
+        queue = self._rules.chosen_by(seated[0])
+        is_reclaim = any(self._rules.charged_for(pod) != queue for pod in victims)
         for unit in self._units(victims):
-            if self._could_stay(unit, seated, victims, is_reclaim=bool(others)):
+            if self._could_stay(unit, seated, victims, is_reclaim=is_reclaim):
                 return f"needless: {_names(unit)} could stay beside {_names(seated)}"
         return None
 

@@ -41,6 +41,7 @@ def _check_moves(cluster):
         if moved.deleted is None or not later:
             continue
         replacement = later[0]
+        assert replacement.bound is not None, f"no seat: {replacement.key} waits after a move"
         if replacement in cluster.moves and replacement.deleted is not None:
             assert replacement.deleted >= replacement.created + _SETTLED, (
                 f"in circles: {moved.key} is moved, and then {replacement.key}"
@@ -63,6 +64,9 @@ def _check_decision(cluster, decision):
                 cluster.moves += (cluster.lives[each.key] for each in decision.victims)
             else:
                 _refute(checker.wrong_eviction(seated, staying))
+                # The manifests do not show the room that a move has booked.
+                if all(life.ended and life.ended + 1 < cluster.now for life in cluster.moves):
+                    _refute(checker.needless_eviction(seated, staying))
 
 
 def _refute(*faults):

@@ -6,7 +6,7 @@ from moorage.config.engine import follow_queues
 from moorage.config.load import parse_configuration
 from moorage.engine.decisions import Bind
 from tests.settling.cluster import SETTINGS, Cluster
-from tests.settling.queues.checker import ODD_LABEL, QueueChecker
+from tests.settling.queues.checker import MIN_COUNT, ODD_LABEL, QueueChecker
 from tests.settling.queues.odd import ODDITIES
 from tests.support.world import EPOCH
 
@@ -65,7 +65,10 @@ class QueueCluster(Cluster):
     def _submit(self, workload):
         if workload.owner == "Job":
             metadata = {"name": workload.name, "namespace": workload.team, "uid": workload.name}
-            self._write(_kind_of(workload) | {"metadata": metadata, "spec": {}})
+            if workload.min_member and not workload.api:
+                metadata["annotations"] = {MIN_COUNT: str(workload.min_member)}
+            spec = {"parallelism": len(workload.cpus), "completions": len(workload.cpus)}
+            self._write(_kind_of(workload) | {"metadata": metadata, "spec": spec})
         super()._submit(workload)
         for life, node in zip(self.members(workload), workload.first_nodes, strict=False):
             life.placed = self.now

@@ -174,6 +174,8 @@ def _workload(rng, name, has_gpus, has_pools):
         made.queue = "default" if made.api == VOLCANO else ""
         made.has_launcher = made.min_member > 1 and rng.random() < 0.3
         made.states_minimum = made.api != VOLCANO and not made.has_launcher and rng.random() < 0.3
+        if made.min_member and rng.random() < 0.25:  # its Job asks for a gang
+            made.api = made.queue = ""
         made.goes_whole = made.api == NATIVE and made.min_member > 0 and rng.random() < 0.5
     elif rng.random() < 0.5:
         made.owner, made.durations = "ReplicaSet", [None] * len(made.cpus)
