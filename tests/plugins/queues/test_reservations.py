@@ -69,3 +69,10 @@ def test_two_jobs_that_were_overtaken_do_not_take_turns_for_ever():
         world.until(world.now + 120)
         world.submit(*gpu_pods("a", 1, 9, f"-later{number}"))
         assert world.reserved() == holder
+
+
+def test_a_borrowers_reservation_keeps_no_part_of_a_parents_limit_from_a_siblings_quota():
+    queues = [{"name": "lab", "limit": {GPU: 8}}, *(team(n, 4, parent="lab") for n in "ab")]
+    world = with_a_large_job(resident("a", 4, 99 * HOUR), queues=queues)
+    assert list(world.reserved()) == ["a-large-0"]
+    assert starts(world, "b")

@@ -274,7 +274,7 @@ class QueueChecker(Checker):
 
     def _untruth(self, job, pod, reason, message):
         queue, starts = self._rules.chosen_by(pod), _starts(job) if job.missing else [[pod]]
-        if not starts:
+        if not (starts and self._nodes):
             return None
         if not reason:
             return "waits"

@@ -18,7 +18,7 @@ FAMILIES = tuple(f"queues-{name}" for name in ("flat", "nested", "pools", "edite
 _POOLS = {"a100": {"matchLabels": {"model": "a100"}}, "t4": {"matchLabels": {"model": "t4"}}}
 _SHARED = "shared"  # a namespace that may use two queues
 _MARKS = ({SAFE_TO_EVICT: "true"}, {SAFE_TO_EVICT: "false"}, {DO_NOT_DISRUPT: "true"})
-_GANG_SOURCES = ("Coscheduling", "GangScheduling", "VolcanoJobs")
+_GANG_SOURCES = ("Coscheduling", "GangScheduling", "VolcanoJobs", "OwnerGangs")
 
 
 @dataclass(eq=False)

@@ -23,6 +23,10 @@ def test_quotas_limits_and_budgets_hold_no_room_is_idle_and_messages_are_true(fa
     played(family, seed)
 
 
+def test_a_victim_that_is_leaving_already_does_not_hide_that_a_job_borrows_more():
+    played("queues-edited", 41)
+
+
 def test_the_scenarios_do_reclaim_and_move():
     clusters = [played(family, seed) for family in FAMILIES for seed in SEEDS]
     assert any(each.moves for each in clusters)

@@ -108,7 +108,14 @@ class QuotaTree(Index, ABC):
             for resource, amount in self.freed_by(pod).items():
                 yield (each, resource), amount
 
-    def taken(self, quota: Quota, pods: Sequence[PodInfo], *, without_terminating: bool) -> Amounts:
+    def taken(
+        self,
+        quota: Quota,
+        pods: Sequence[PodInfo],
+        *,
+        without_terminating: bool,
+        is_entitled: bool = False,
+    ) -> Amounts:
         """What these pods find taken, by placed and nominated ones. Do not change the result."""
         taken = quota.staying if without_terminating else quota.allocated
         nominations = self._nominations
@@ -116,7 +123,7 @@ class QuotaTree(Index, ABC):
             return taken
         first = max(pods, key=self.cluster.priority_of)
         theirs = nominations.binding(first)
-        binding = {each for each in kept if each in theirs}
+        binding = {e for e in kept if e in theirs and not (is_entitled and e.only_borrowers)}
         if self.is_nominated(pods):  # what was freed for them is not lost to a gang that only waits
             binding = {each for each in binding if each.published}
         taken = dict(taken)

@@ -12,7 +12,7 @@ from moorage.api.requests import Amounts
 from moorage.engine.cache.arrays import Mask
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.events import ClusterEvents
-from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY
+from moorage.engine.cache.nominations import HIGHEST_USER_PRIORITY, Nominations
 from moorage.engine.cache.shape import GangKey, PodInfo, Shape, requests_of
 from moorage.engine.framework.plugin import Filter, NoArgs, VictimFilter
 from moorage.engine.framework.status import NodeStatus, Status
@@ -101,7 +101,7 @@ class Queues(ReclaimingSource, Filter, VictimFilter):
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         ledger, refusals = self._ledger, []
         for queue in self._with_pool_limits(pod.shape):
-            taken = ledger.taken(queue, [pod], without_terminating=False)
+            taken = self._taken(queue, [pod], without_terminating=False)
             for name, most in queue.limit.items():
                 resource, _, pool = name.partition(IN_POOL)
                 request = pod.shape.requests.get(resource, 0)
@@ -153,7 +153,8 @@ class Queues(ReclaimingSource, Filter, VictimFilter):
     ) -> Iterable[PodInfo]:
         """A job may not preempt in order to borrow more while another queue waits for its quota."""
         ledger, queue = self._ledger, self._ledger.quota_of(pods[0].shape)
-        freed = requests_of([pod for pod in victims if ledger.quota_of(pod.shape) is queue])
+        staying = (pod for pod in victims if not self.cluster.is_leaving(pod))
+        freed = requests_of([pod for pod in staying if ledger.quota_of(pod.shape) is queue])
         grows = not ledger.tree.governed.isdisjoint(beyond(ledger.wanted(pods), freed))
         if not (freed and grows) or claims_of(ledger, pods, {r: -n for r, n in freed.items()}):
             return ()
@@ -215,7 +216,17 @@ class Queues(ReclaimingSource, Filter, VictimFilter):
             pools = {pool for pod in by_template.values() for pool in ledger.pools_for(pod)}
             wanted = ledger.tree.charge(wanted, pools.pop()) if len(pools) == 1 else wanted
         for queue in limited:
-            yield queue, wanted, ledger.taken(queue, pods, without_terminating=without_terminating)
+            yield queue, wanted, self._taken(queue, pods, without_terminating=without_terminating)
+
+    def _taken(
+        self, queue: Queue, pods: Sequence[PodInfo], *, without_terminating: bool
+    ) -> Amounts:
+        """Of a limit. A borrower's reservation keeps none of it from pods within their quota."""
+        is_kept = self.cluster.index(Nominations).keeps_room_from_borrowers
+        is_entitled = is_kept and bool(claims_of(self._ledger, pods))
+        return self._ledger.taken(
+            queue, pods, without_terminating=without_terminating, is_entitled=is_entitled
+        )
 
     def _with_pool_limits(self, shape: Shape) -> list[Queue]:
         own = self._ledger.quota_of(shape) if self._ledger.tree.has_pools else None
