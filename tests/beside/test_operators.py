@@ -90,8 +90,8 @@ async def _has_settled(client, namespace, simulated, expected):
 
 
 def _gist(messages):
-    """Without generated names, or what depends on the order of pods and on earlier nodes."""
-    varying = r'team-\S+|subgroup "\S+|(, and there is room|; the best|:? ?0/\d+ nodes).*'
+    """How many pods are needed. The rest depends on generated names, and on earlier nodes."""
+    varying = r'team-\S+|subgroup "\S+|(pod\(s\) placed|nodes in one|0/\d+ nodes).*'
     return sorted(re.sub(varying, "", each) for each in messages)
 
 

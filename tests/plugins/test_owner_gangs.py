@@ -12,7 +12,7 @@ from moorage.api.owners.job_set import JOB_SET, TRAIN_JOB
 from moorage.testing.builders import pod_group
 from tests.explain.support import why
 from tests.support import owners
-from tests.support.builders import node, pod, quota
+from tests.support.builders import node, pod, quota, taint
 from tests.support.owners import (
     ALL,
     IN_ONE_RACK,
@@ -461,6 +461,14 @@ def test_a_leader_waits_rather_than_take_a_rack_that_is_too_small(staged):
     assert parts_bound(world) == {"busy": 4}
     world.delete("Pod", "default/busy-0")
     assert (parts_bound(world)["0"], racks_of(world)) == (1, {"r1"})
+
+
+@pytest.mark.parametrize("closed", [{"unschedulable": True}, {"taints": [taint("other")]}, {}])
+def test_a_large_rack_that_it_cannot_use_keeps_no_leader_waiting(closed):
+    owner, [leader], _ = staged_in_one_rack("LeaderReady", "required")
+    large = node("r1-0", "9", labels={RACK: "r1"}, **closed)
+    leader["spec"]["nodeSelector"] = {} if closed else {RACK: "r0"}
+    assert racks_of(settled(*room(1), large, owner, leader)) == {"r0"}
 
 
 def test_a_stage_that_waits_beside_running_pods_reserves_room_at_once():

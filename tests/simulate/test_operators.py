@@ -230,6 +230,12 @@ def test_the_labels_of_a_leader_worker_set(size, policy, subgroups):
     assert len({(each["name"], each["group-index"], each["group-key"]) for each in labels}) == 1
 
 
+def test_the_pod_that_submits_a_ray_job():
+    submitter = by_stem(owners.ray_job("x"))["x"]
+    assert spec_requests(submitter.spec) == {"cpu": 500, "memory": 200 * MIB}
+    assert labels_of(submitter, "ray.io/originated-from-") == {"cr-name": "x", "crd": "RayJob"}
+
+
 def test_kuberay_adds_containers_and_a_port():
     small = template("100m", hostNetwork=True)
     pods = by_stem(owners.ray_cluster("x", ray_group("a", 1, small), enableInTreeAutoscaling=True))

@@ -1,6 +1,6 @@
 """Finds the domains that a gang may use, and keeps members that come later with the others."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +20,7 @@ from moorage.engine.framework.status import NodeStatus
 from moorage.engine.gangs.demand import Locality
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.gangs.model import Gang
+from moorage.plugins.gang_footprint import with_room_for_later_pods
 
 WEIGHT = 100  # a gang that asks to be close means it, whatever other scores would spread
 
@@ -139,25 +140,10 @@ class GangTopology(Topology, Filter, Score):
     def _locality(self, gang: Gang, closeness: Closeness) -> Locality:
         locality = self._unpinned(closeness)
         if (pods := self._rows.of(gang)) is None:
-            footprint = gang.spec and gang.spec.footprint
-            return self._with_room_for(footprint, locality) if footprint else locality
+            return with_room_for_later_pods(self.cluster, gang, locality)
         domains, used = locality.domains, mask_of(pods.rows, self.cluster.size)
         held = np.bincount(domains.owners[used.take(domains.rows)], minlength=len(domains.tiers))
         return replace(locality, allowed=locality.allowed & (held == len(pods)))
-
-    def _with_room_for(self, footprint: Mapping[str, int], locality: Locality) -> Locality:
-        """A gang's first pods choose the domain for those that are made later.
-
-        If none is large enough, any will do, so that an autoscaler comes to see the later ones.
-        """
-        domains, usable = locality.domains, self.cluster.usable
-        large, lacks_room = locality.allowed.copy(), np.zeros_like(locality.allowed)
-        for resource, amount in footprint.items():
-            if not (column := self.cluster.resources[resource]).by_devices:
-                large &= domains.sums(column.allocatable * usable) >= amount
-                lacks_room |= domains.sums(np.maximum(column.free, 0) * usable) < amount
-        allowed = large if locality.is_required and large.any() else locality.allowed
-        return replace(locality, allowed=allowed, lacks_room=lacks_room)
 
     def _unpinned(self, closeness: Closeness) -> Locality:
         if closeness.labels:

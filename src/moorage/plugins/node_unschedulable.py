@@ -13,7 +13,7 @@ from moorage.engine.framework.status import NodeStatus
 CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 
-class _Cordons(Index):
+class Cordons(Index):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self.nodes = Tally()
@@ -26,7 +26,7 @@ class _Cordons(Index):
 class NodeUnschedulable(BatchablePlugin, Filter):
     def __init__(self, args: NoArgs, cluster: Cluster) -> None:
         super().__init__(args, cluster)
-        self._cordoned = cluster.index(_Cordons).nodes
+        self._cordoned = cluster.index(Cordons).nodes
 
     def filter(self, pod: PodInfo, survivors: Mask) -> Sequence[NodeStatus]:
         if not self._cordoned or any(t.tolerates(CORDON) for t in pod.shape.spec.tolerations):

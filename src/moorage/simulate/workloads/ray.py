@@ -22,6 +22,8 @@ from moorage.simulate.world import PodMaker, World
 
 _METRICS_PORT = {"name": "metrics", "containerPort": 8080}  # a host port, under hostNetwork
 _LONGEST_PREFIX = 50
+_CREATED_BY = {"app.kubernetes.io/created-by": "kuberay-operator"}
+_ORIGIN = "ray.io/originated-from-"
 
 
 def _container(name: str, cpu: str, memory: str, resources: Body | None = None) -> Body:
@@ -70,8 +72,9 @@ def expand_ray_job(world: World, job: Manifest) -> None:
         return
     cluster = Awaited(f"the RayCluster of {job.key}", world.made[before:], Until.READY)
     default = {"spec": {"containers": [_SUBMITTER], "restartPolicy": "Never"}}
+    labels = _CREATED_BY | {f"{_ORIGIN}cr-name": job.name, f"{_ORIGIN}crd": job.kind.name}
     spec = {
-        "template": job.spec.get("submitterPodTemplate", default),
+        "template": amended(job.spec.get("submitterPodTemplate", default), labels),
         "backoffLimit": job.spec.get("submitterConfig", {}).get("backoffLimit", 2),
     }
     paths = "spec.template", "spec.submitterPodTemplate"
@@ -102,7 +105,7 @@ def _template(cluster: Manifest, group: Body, node_type: str, name: str) -> Body
         "ray.io/is-ray-node": "yes",
         "ray.io/identifier": f"{cluster.name}-{node_type}"[-63:],
         "app.kubernetes.io/name": "kuberay",
-        "app.kubernetes.io/created-by": "kuberay-operator",
+        **_CREATED_BY,
     }
     written = template.get("metadata", {}).get("labels", {}) | group.get("labels", {})
     own = {"ray.io/cluster": cluster.name, "ray.io/node-type": node_type, GROUP_LABEL: name}
