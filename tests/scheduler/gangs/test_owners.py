@@ -57,7 +57,7 @@ async def test_a_job_and_a_job_set_start_whole_and_a_snapshot_agrees(
         "env": [{"name": "A", "value": SECRET}],
     }
     jobs = replicated("a", 2, 1, telling, {"example.com/token": SECRET})
-    job_set, job = owners.job_set("x", jobs, annotations=IN_ONE_RACK), owners.job("y", 3, ALL)
+    job_set, job = owners.job_set("x", jobs, annotations=IN_ONE_RACK), owners.job("y", 4, ALL)
     job_set["metadata"]["namespace"] = job["metadata"]["namespace"] = namespace
     await live.create(seat(0, "a"), seat(1, "b"))
     try:
@@ -69,7 +69,7 @@ async def test_a_job_and_a_job_set_start_whole_and_a_snapshot_agrees(
             await client.create(JOB, job, namespace)
             told = {name: (await live.refusal(name, "in one rack")).message for name in names}
             for name in of_job:
-                told[name] = (await live.refusal(name, "needs 3 pod(s)")).message
+                told[name] = (await live.refusal(name, "needs 4 pod(s)")).message
 
             settings = parse_configuration(configuration(**AS_GANGS), "test")
             text = msgspec.json.encode(await take_snapshot(client, settings.scheduler)).decode()
