@@ -86,3 +86,13 @@ def test_nobody_is_preempted_for_a_job_that_a_waiting_one_would_then_reclaim_fro
     world.submit(*gpu_pods("b", waiting, 4, "-waiting"))
     world.submit(*gpu_pods("a", 1, 4, "-boss", priority=9))
     assert world.evicted == evicted
+
+
+@pytest.mark.parametrize("priorities", [(0, 0), (0, 1), (1, 0)])
+def test_borrowers_go_if_there_is_any_order_in_which_each_still_borrows(priorities):
+    large, small = ({"priority": each} for each in priorities)
+    running = [*gpu_pods("b", 1, 7, "-large", **large), *gpu_pods("b", 1, 1, "-small", **small)]
+    world = QueueWorld(*gpu_nodes(1), *running, queues=[team("a", 8), team("b", 4)])
+    world.settle()
+    world.submit(*job(1, 8))
+    assert world.gpus() == {"a": 8}

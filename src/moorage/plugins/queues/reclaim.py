@@ -110,9 +110,24 @@ def borrowers(ledger: QueueLedger, claims: Sequence[Claim]) -> list[Queue]:
 
 def given_back(ledger: QueueLedger, claims: Sequence[Claim], units: Sequence[Unit]) -> list[Unit]:
     """The units that may go: of each queue its least important, for as long as it borrows."""
+    allowed = _in_turn(ledger, claims, units[::-1])
+    if len(allowed) < len(units):  # a large one that goes first can leave no right to the others
+        by_size = sorted(units, key=lambda unit: (unit.is_core, _size(ledger, claims, unit)))
+        if len(_in_turn(ledger, claims, by_size)) == len(units):
+            return list(units)
+    return without_broken_cores(units, allowed[::-1])
+
+
+def _size(ledger: QueueLedger, claims: Sequence[Claim], unit: Unit) -> list[int]:
+    taken = sum_of(map(ledger.freed_by, unit.pods))
+    return [taken.get(name, 0) for claim in claims for name in sorted(claim.names)]
+
+
+def _in_turn(ledger: QueueLedger, claims: Sequence[Claim], units: Sequence[Unit]) -> list[Unit]:
+    """Those whose queues still borrow when the ones before them have gone."""
     left: dict[Queue, Amounts] = {}
     allowed = []
-    for unit in reversed(units):
+    for unit in units:
         pod = unit.pods[0]
         if ledger.cluster.is_leaving(pod):
             allowed.append(unit)
@@ -133,7 +148,7 @@ def given_back(ledger: QueueLedger, claims: Sequence[Claim], units: Sequence[Uni
                 allowed.append(unit)
                 left |= {each: beyond(left.get(each, each.staying), taken) for each in path}
                 break
-    return without_broken_cores(units, allowed[::-1])
+    return allowed
 
 
 def _surplus_in(ledger: QueueLedger, unit: Unit) -> Amounts:
