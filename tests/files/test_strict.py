@@ -34,6 +34,7 @@ def test_null_counts_as_absent():
     ("pool", "message"),
     [
         ({"name": "a", "maxsize": 2}, '.maxsize: unknown key; did you mean "maxSize"?'),
+        ({"name": "a", "maxSize:2": None}, ".maxSize: has no value; put a space after the colon"),
         ({"name": "a", "zzz": 2}, ".zzz: unknown key; use one of: maxSize, mode, name"),
         ({"name": "a", "mode": "pack"}, '.mode: "pack" is not allowed; did you mean "Pack"?'),
         ({"name": "a", "maxSize": 0}, ".maxSize: must be >= 1"),

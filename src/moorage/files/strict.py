@@ -32,15 +32,28 @@ _OUT_OF_BOUNDS = re.compile(r"Expected `\w+` ((?:[<>]|of length|matching|that's)
 
 def decode_settings(document: Any, model: type[T], source: str, *, path: str = "") -> T:
     """Convert a document, or the part of one at `path`. Null counts as absent."""
+    faults = list(_keys_joined_to_values(document, path))
     document = {} if document is None else without_nulls(document)
-    try:
-        return msgspec.convert(document, model)
-    except msgspec.ValidationError:
-        lines = [
-            f"{source}: {field}: {message}" if field else f"{source}: {message}"
-            for field, message in find_faults(document, model, path)
-        ]
-        raise UserError("\n".join(lines)) from None
+    if not faults:
+        try:
+            return msgspec.convert(document, model)
+        except msgspec.ValidationError:
+            faults = find_faults(document, model, path)
+    lines = [f"{source}: {field}: {why}" if field else f"{source}: {why}" for field, why in faults]
+    raise UserError("\n".join(lines))
+
+
+def _keys_joined_to_values(value: Any, path: str) -> Iterator[Fault]:
+    """YAML reads `{a:1}` as the key "a:1" with a null, which would count as absent."""
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _keys_joined_to_values(item, f"{path}[{index}]")
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            name, colon, _ = str(key).partition(":")  # the rest could be a credential
+            if colon and item is None:
+                yield join_path(path, name), "has no value; put a space after the colon"
+            yield from _keys_joined_to_values(item, join_path(path, key))
 
 
 def find_faults(value: Any, model: Any, path: str = "") -> list[Fault]:

@@ -20,6 +20,7 @@ IN_POOL = "@"  # between a resource and the name of a node pool
 
 _MOST_QUEUES = 5000
 _DEEPEST = 16
+_GPU = "nvidia.com/gpu"
 
 
 class _Requirement(selectors.Requirement, frozen=True, forbid_unknown_fields=True):
@@ -79,11 +80,9 @@ class QueueSettings(Settings, frozen=True):
             if name in self.limit_amounts:
                 excess = format_amount(name, over)
                 raise ValueError(f"quota: {name} is {excess} above the limit; raise the limit")
-        shortest, longest = self.min_seconds, self.max_seconds
+        _, longest = self.min_seconds, self.max_seconds  # each raises if it is no duration
         if longest == 0:
             raise ValueError("maxRuntime must be more than 0; remove it to have no limit")
-        if shortest and longest and shortest > longest:
-            raise ValueError("minRuntime is above maxRuntime; lower it")
 
     @property
     def quota_amounts(self) -> Amounts:
@@ -129,6 +128,7 @@ def check_queues(
         where = f"queues[{index}]"
         _check_pools(queue, pools, where)
         path = _path(queue, by_name, where)
+        _check_run_times(path, where)
         is_usable = any(each.namespaces or each.namespace_selector is not None for each in path)
         if not is_usable and queue.name not in parents:
             raise ValueError(f"{where}: no pod could use {queue.name}; give it namespaces")
@@ -169,8 +169,7 @@ def _amounts(written: ResourceList, key: str) -> Amounts:
     amounts = {}
     for name, quantity in written.items():
         resource = resource_of(name)
-        if resource != PODS and not (is_counted(resource) and selectors.is_label_key(resource)):
-            fix = suggest(resource, [*BASIC_RESOURCES, PODS, "nvidia.com/gpu"])
+        if fix := _fix_for(resource):
             raise ValueError(f'{key}: "{resource}" is not a resource that pods request; {fix}')
         try:
             amounts[name] = scheduling_units(resource, nanos(quantity))
@@ -179,6 +178,17 @@ def _amounts(written: ResourceList, key: str) -> Amounts:
         if amounts[name] < 0:
             raise ValueError(f"{key}.{name}: is negative; write 0 or more")
     return amounts
+
+
+def _fix_for(resource: str) -> str:
+    """Empty if pods can request it."""
+    if resource.startswith(("requests.", "limits.")):  # as in a ResourceQuota
+        return f'write "{resource.partition(".")[2]}"'
+    if resource == PODS or (is_counted(resource) and selectors.is_label_key(resource)):
+        return ""
+    if "gpu" in resource.lower():  # or "cpu" would be the nearest
+        return f'write it as the nodes do, such as "{_GPU}"'
+    return suggest(resource, [*BASIC_RESOURCES, PODS, _GPU])
 
 
 def _with_totals(quota: Amounts) -> Amounts:
@@ -196,6 +206,16 @@ def _check_pools(queue: QueueSettings, pools: Mapping[str, object], where: str) 
             if is_pooled and pool not in pools:
                 fix = suggest(pool, pools) if pools else "add it to nodePools"
                 raise ValueError(f'{where}.{key}: {name}: there is no node pool "{pool}"; {fix}')
+
+
+def _check_run_times(path: Sequence[QueueSettings], where: str) -> None:
+    shortest = next((each for each in path if each.min_runtime), None)
+    longest = next((each for each in path if each.max_runtime), None)
+    if shortest and longest and (shortest.min_seconds or 0) > (longest.max_seconds or 0):
+        raise ValueError(
+            f"{where}: minRuntime is above maxRuntime ({shortest.min_runtime} from "
+            f"{shortest.name}, {longest.max_runtime} from {longest.name}); lower it"
+        )
 
 
 def _path(
