@@ -44,6 +44,22 @@ def test_the_youngest_is_reclaimed_unless_its_job_would_fail(job, fields, surviv
 
 
 @JOBS
+def test_a_quota_covers_a_job_that_would_fail_before_an_older_one(job, fields, survives):
+    own = placed("young", "a", "n0", 8, kind="Job", **fields), batch_job("young", "a", **job)
+    waiting, queues = gpu_pods("b", 1, 8), [team("a", 8), team("b", 8)]
+    assert evicted(*own, old(), waiting=waiting, queues=queues) == ["young" if survives else "old"]
+
+
+@pytest.mark.parametrize(("limit", "survives"), [(7, False), (8, True)])
+def test_a_quota_covers_a_gang_with_more_pods_than_retries(limit, survives):
+    marks = member("m", "j")["metadata"]["labels"]
+    own = [placed(f"j{n}", "a", "n0", kind="Job", of="j", labels=marks) for n in range(8)]
+    others = batch_job("j", "a", backoffLimit=limit), pod_group("j", 8, namespace="a"), old()
+    waiting, queues = gpu_pods("b", 1, 8), [team("a", 8), team("b", 8)]
+    assert len(evicted(*own, *others, waiting=waiting, queues=queues)) == (8 if survives else 1)
+
+
+@JOBS
 def test_a_pod_whose_job_would_fail_is_never_moved(job, fields, survives):
     x = placed("x", "a", "n0", kind="Job", annotations=SAFE | fields.get("annotations", {}))
     assert pair(x, batch_job("x", "a", **job), BIG).outcome() == (["x"] * survives, [])

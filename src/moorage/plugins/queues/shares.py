@@ -1,11 +1,14 @@
 """Who is within their quota, and who borrows. One test says both, so no two queues take turns."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from moorage.api.amounts import sum_of
 from moorage.api.requests import Amounts
 from moorage.engine.cache.shape import PodInfo
+from moorage.engine.placement.job_retries import JobRetries
 from moorage.engine.quotas.tree import exceeds
 from moorage.plugins.preemption.units import importance
 from moorage.plugins.queues.ledger import QueueLedger
@@ -100,19 +103,27 @@ def is_safe(ledger: QueueLedger, queue: Queue, has: Mapping[str, int], pod: PodI
 
 
 def filling_quota(ledger: QueueLedger, queue: Queue) -> set[str]:
-    """The UIDs of the jobs that its quota covers: the most important, and then the oldest."""
+    """The UIDs of the jobs that its quota covers.
+
+    They go by priority, then those that an eviction would end for good, and then the oldest.
+    """
     jobs: dict[Hashable, list[PodInfo]] = {}
     for pod in sorted(queue.pods.values(), key=_seniority) if queue.judged else ():
         if not ledger.cluster.is_leaving(pod):
             jobs.setdefault(pod.shape.gang or pod.uid, []).append(pod)
     left, covered = dict(queue.guaranteed), set[str]()
-    for pods in jobs.values():
+    for pods in sorted(jobs.values(), key=partial(_need_of_cover, JobRetries(ledger.cluster))):
         taken = sum_of(map(ledger.freed_by, pods))
         names = [n for n in taken.keys() - queue.outside_quotas if resource_of(n) in queue.judged]
         if names and all(taken[name] <= left.get(name, 0) for name in names):
             left |= {name: left.get(name, 0) - taken[name] for name in names}
             covered.update(pod.uid for pod in pods)
     return covered
+
+
+def _need_of_cover(retries: JobRetries, pods: Sequence[PodInfo]) -> tuple[int, bool]:
+    losses = Counter(filter(None, map(retries.of, pods)))
+    return -pods[0].shape.priority, all(lost <= own.left for own, lost in losses.items())
 
 
 def _seniority(pod: PodInfo) -> tuple[object, ...]:
