@@ -27,6 +27,8 @@ from moorage.files.text import printable
 from moorage.files.wording import duration
 from moorage.plugins.preemption.budgets import Budgets
 from moorage.plugins.queues.ledger import QueueLedger
+from moorage.plugins.queues.mismatches import mismatches
+from moorage.plugins.queues.settings import QueueSettings
 from moorage.plugins.volcano.framework.cycles import cycles_of
 from moorage.plugins.volcano.framework.handle import Handle
 from moorage.plugins.volcano.framework.job import Task
@@ -41,6 +43,7 @@ from moorage.simulate.progress import Progress
 from moorage.simulate.recordings.opening import open_recordings
 from moorage.simulate.shoots import place_shoots
 from moorage.simulate.snapshots import features_for, leave_others_pods
+from moorage.simulate.tenants import Tenants
 from moorage.simulate.traces.files import is_trace, read_traces
 from moorage.simulate.traces.model import Trace
 from moorage.simulate.volcano.detection import with_volcano_if_needed
@@ -109,6 +112,7 @@ def simulate_files(
     is_comparison = len(configs) > 1
     if (is_comparison or questions.how_many_nodes) and seed is None:
         seed = random.randrange(1_000_000)
+    teams = next(filter(None, (each.scheduler.queues for each in configurations)), ())
     runs = []
     try:
         for file, configuration in zip(files, configurations, strict=True):
@@ -128,6 +132,7 @@ def simulate_files(
                 questions=asked,
                 traces=traces,
                 measured=measured or is_comparison or bool(questions),
+                teams=teams,
                 progress=progress,
             )
             outcome.answers.how_many_nodes = needed
@@ -183,9 +188,13 @@ def simulate(
     questions: Questions = _NO_QUESTIONS,
     traces: Sequence[Trace] = (),
     measured: bool = False,
+    teams: Sequence[QueueSettings] = (),
     progress: Progress | None = None,
 ) -> Outcome:
-    """`prepare` is called before the engine is shown the input, and `on_start` just after."""
+    """`prepare` is called before the engine is shown the input, and `on_start` just after.
+
+    `teams` are the queues to report by, if not the configuration's own.
+    """
     clock, documents = VirtualClock(), list(documents)
     everything = [*documents, *questions.added, *questions.how_many]
     features = features_for(everything, configuration, findings)
@@ -231,8 +240,12 @@ def simulate(
     prepare(engine)
     table = read_timetable(scenario, findings, clock.start) if questions.replay else None
     scenario = without_times(scenario, table) if table else scenario
-    simulation = Submitting(engine, scenario, clock, findings, progress or Progress())
+    tenants = Tenants(scenario, teams or configuration.scheduler.queues)
+    simulation = Submitting(engine, scenario, clock, findings, progress or Progress(), tenants)
     inquire(simulation, questions, table, new_nodes.names, is_queued, partial(on_start, engine))
+    if configuration.scheduler.queues:
+        for topic, subject in mismatches(engine.cluster.index(QueueLedger)):
+            findings.note(topic, subject)
     outcome = simulation.outcome
     outcome.nodes = with_device_counts(engine, outcome.nodes)
     if measured:

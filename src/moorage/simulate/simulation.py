@@ -45,6 +45,7 @@ class Simulation(Driver):
         clock: VirtualClock,
         findings: Findings,
         progress: Progress,
+        tenants: Tenants,
     ) -> None:
         outcome = Outcome(scenario.objects[NODE], {}, features=engine.cluster.features)
         super().__init__(engine, VirtualStorage(engine, findings), outcome)
@@ -70,7 +71,7 @@ class Simulation(Driver):
         self._stages = Stages(scenario.stages, self._make_late)
         self._done_at_once: list[Stay] = []
         self._returns: Counter[str] = Counter()
-        self._tenants = Tenants(scenario)
+        self.tenants = tenants
 
     def start(self, later: Collection[str] = ()) -> None:
         """Show the engine the input, except the pods with these keys."""
@@ -112,7 +113,7 @@ class Simulation(Driver):
             pod = lifecycle.running(pod, now)
         self.on_arrival(pod)
         if (stay := self._show(pod)) and self.is_timed:
-            stay.job, stay.team = self._job_of(self._info_in(stay)), self._tenants.of(pod)
+            stay.job, stay.team = self._job_of(self._info_in(stay)), self.tenants.of(pod)
 
     def decide(self) -> None:
         """Do all that can be done at this moment."""

@@ -145,6 +145,11 @@ class QueueLedger(QuotaTree):
             return self._devices.totals(frozenset([resource]), self.cluster.usable).get(resource, 0)
         return self._capacities[resource]
 
+    def offered(self, resource: str, nodes: Mask) -> int:
+        offered = self.cluster.resources[resource].allocatable[nodes]
+        devices = self.cluster.shared(DeviceCounts).totals(nodes)
+        return int(sum(offered.tolist()) + devices.get(resource, 0))
+
     def load(self, queue: Queue) -> float:
         """Its recent and present use beyond its quota, for its weight. The lowest goes first."""
         governed, now = self.tree.governed, self.cluster.now()
@@ -216,9 +221,7 @@ class QueueLedger(QuotaTree):
         return self.cluster.mask(rows)
 
     def _capacity_of(self, resource: str) -> int:
-        offered = self.cluster.resources[resource].allocatable[self.cluster.usable]
-        devices = self.cluster.shared(DeviceCounts).totals(self.cluster.usable)
-        return int(sum(offered.tolist()) + devices.get(resource, 0))
+        return self.offered(resource, self.cluster.usable)
 
     def _count_row(self, row: int, sign: int) -> None:
         for pod in self.cluster.pods[row].values():

@@ -71,7 +71,7 @@ def take_measures(simulation: Simulation) -> None:
     names = [node.key for node in outcome.nodes]
     in_use = [cluster.usable[cluster.rows[n]] and n not in simulation.drained for n in names]
     replay = outcome.answers.replay
-    _measure(outcome, in_use, Tenants(simulation.scenario), replay.seconds if replay else None)
+    _measure(outcome, in_use, simulation.tenants, replay.seconds if replay else None)
 
 
 def measure_to_one_end(outcomes: Sequence[Outcome]) -> None:

@@ -12,6 +12,7 @@ from moorage.simulate.history import Stay
 from moorage.simulate.load import Scenario
 from moorage.simulate.progress import Progress
 from moorage.simulate.simulation import Simulation
+from moorage.simulate.tenants import Tenants
 from moorage.simulate.traces.model import Submission
 
 
@@ -25,8 +26,9 @@ class Submitting(Simulation):
         clock: VirtualClock,
         findings: Findings,
         progress: Progress,
+        tenants: Tenants,
     ) -> None:
-        super().__init__(engine, scenario, clock, findings, progress)
+        super().__init__(engine, scenario, clock, findings, progress, tenants)
         self.submitted: dict[str, Submission] = {}  # by key: those that are there now
         self._succeeded: dict[str, list[Pod]] = {}  # of each
         self._broken: dict[str, Submission] = {}  # those that have lost a pod in this decision
