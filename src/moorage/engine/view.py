@@ -180,6 +180,13 @@ class View:
         labels = subject.shape.labels if isinstance(subject, PodInfo) else {}
         return [each for source in sources for each in source.figures(namespace, gangs, labels)]
 
+    def why_no_reclaim(self, pods: Sequence[PodInfo]) -> list[str]:
+        """For waiting pods that are tried together. Only those that their gang needs count."""
+        gang = self._state.gangs.awaited_by(pods[0])
+        needed = pods[: (gang.missing if gang else None) or 1]
+        sources = self.profile_of(pods[0]).quota_sources
+        return [why for source in sources if (why := source.why_no_reclaim(needed))]
+
     # Nominations.
 
     def nomination_of(self, uid: str) -> Nomination | None:

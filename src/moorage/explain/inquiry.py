@@ -97,6 +97,8 @@ class _Inquiry:
             self._name_leaving_pods()
         if self._attempted:
             found.turn = Turn(*engine.view.queue_position(self._attempted))
+        if self._attempted and found.outcome == "waits" and not (found.denial or found.victims):
+            found.notes += engine.view.why_no_reclaim(self._attempted)
         if found.outcome in ("waits", "evicts"):
             self._add_prospects()
 

@@ -228,6 +228,10 @@ class QuotaSource(Admit, ABC):
         """False if these pods, of one gang, could certainly evict no borrower now."""
         return self.reclaims and bool(self.headroom(pods[0]))
 
+    def why_no_reclaim(self, pods: Sequence[PodInfo]) -> str:
+        """For `explain`: why these waiting pods, of one gang, take no room back. May be empty."""
+        return ""
+
     def share_for(self, pods: Sequence[PodInfo]) -> Mask | None:
         """The nodes on which others may be moved for these pods, of one gang. None for none."""
         return self.cluster.usable

@@ -18,11 +18,11 @@ from moorage.engine.framework.plugin import Filter, NoArgs, VictimFilter
 from moorage.engine.framework.status import NodeStatus, Status
 from moorage.engine.framework.victims import Unit
 from moorage.engine.placement.job_retries import KnownJobs
-from moorage.engine.placement.run_times import started_at
 from moorage.engine.quotas.tree import Allowance, QuotaFigures, exceeds, overrun
 from moorage.plugins.capacity_scheduling.plugin import WAITING_FOR_QUOTA
 from moorage.plugins.preemption.policy import ReclaimingSource, VictimPolicy
 from moorage.plugins.queues.exempt import is_critical, needs_no_queue
+from moorage.plugins.queues.explaining import why_no_reclaim
 from moorage.plugins.queues.ledger import QueueLedger
 from moorage.plugins.queues.reclaim import Reclaim, WithinQueue, borrowers, given_back
 from moorage.plugins.queues.settings import IN_POOL, QUEUE_LABEL, resource_of
@@ -145,6 +145,9 @@ class Queues(ReclaimingSource, Filter, VictimFilter):
         claims = claims_of(self._ledger, pods)
         return bool(claims and borrowers(self._ledger, claims))
 
+    def why_no_reclaim(self, pods: Sequence[PodInfo]) -> str:
+        return why_no_reclaim(self._ledger, pods)
+
     def rivals(
         self,
         pods: Sequence[PodInfo],
@@ -172,7 +175,7 @@ class Queues(ReclaimingSource, Filter, VictimFilter):
         if queue is None or not queue.min_runtime:
             return True
         now = self.cluster.now()
-        safe_until = (started_at(victim.pod) or now) + queue.min_runtime
+        safe_until = queue.safe_until(victim, now)
         if safe_until > now:
             self._ledger.next_unprotected = min(self._ledger.next_unprotected, safe_until)
         return safe_until <= now

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from moorage.api import selectors
 from moorage.api.requests import PODS, Amounts
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.placement.run_times import MaxRuntime
+from moorage.engine.placement.run_times import MaxRuntime, started_at
 from moorage.engine.quotas.tree import Quota
 from moorage.plugins.queues.settings import (
     IN_POOL,
@@ -35,6 +35,10 @@ class Queue(Quota):
 
     def __repr__(self) -> str:
         return f"queue {self.name}"
+
+    def safe_until(self, pod: PodInfo, now: float) -> float:
+        """The Unix time at which a placed pod has had its `minRuntime`."""
+        return (started_at(pod.pod) or now) + self.min_runtime
 
 
 class Tree:

@@ -1,0 +1,48 @@
+"""Why a waiting job's quota gets it no room."""
+
+from collections.abc import Sequence
+
+from moorage.api.meta import format_time
+from moorage.engine.cache.shape import PodInfo
+from moorage.plugins.queues.ledger import QueueLedger
+from moorage.plugins.queues.reclaim import borrowers
+from moorage.plugins.queues.shares import claims_of, is_over
+
+
+def why_no_reclaim(ledger: QueueLedger, pods: Sequence[PodInfo]) -> str:
+    own, wanted = ledger.chosen_by(pods[0].shape), ledger.wanted(pods)
+    if own is None or ledger.tree.governed.isdisjoint(wanted):
+        return ""
+    if not (claims := claims_of(ledger, pods)):
+        return _why_it_borrows(ledger, pods)
+    within = f"it is within the quota of queue {claims[0].queue.name}"
+    if not (owing := borrowers(ledger, claims)):
+        return f"{within}, but no queue that it could take from is beyond its own"
+    now = ledger.cluster.now()
+    ends = (
+        (end, queue.name)
+        for queue in owing
+        for pod in (queue.pods.values() if queue.min_runtime else ())
+        if (end := queue.safe_until(pod, now)) > now
+    )
+    if first := min(ends, default=None):
+        until = f"the first until {format_time(first[0])}"
+        return f"{within}, but minRuntime protects pods of queue {first[1]}, {until}"
+    return ""
+
+
+def _why_it_borrows(ledger: QueueLedger, pods: Sequence[PodInfo]) -> str:
+    own, wanted = ledger.quota_of(pods[0].shape), ledger.wanted(pods)
+    assert own is not None
+    so = "so it takes no room back from other queues"
+    if (queue := next((q for q in own.path if not q.judged.isdisjoint(wanted)), None)) is None:
+        return f"queue {own.name} has no quota for what it requests, {so}"
+    taken = ledger.taken(queue, pods, without_terminating=True)
+    over = {
+        resource
+        for pool in ledger.pools_for(pods[0])
+        for resource in queue.judged & wanted.keys()
+        if is_over(queue, taken, ledger.tree.quota_name(resource, pool), wanted[resource])
+    }
+    names = " and ".join(sorted(over))
+    return f"it would take queue {queue.name} beyond its quota of {names}, {so}" if over else ""
