@@ -35,3 +35,7 @@ def test_without_reservations_the_check_fails(family):
     clusters = (cluster_for(family, seed, starvation=0) for seed in SEEDS)
     with pytest.raises(AssertionError, match=r"^(starved|late): "):
         list(map(check, clusters))
+
+
+def test_small_jobs_within_a_quota_do_not_keep_the_turn_from_their_queues_large_one():
+    judged("stream-declared", 37)

@@ -246,9 +246,14 @@ class Reservations:
         for each in self.held.values() if best else ():
             each.was_overtaken = each.was_overtaken or self._is_overtaken(each)
         in_turn, late = [], self._late_jobs() if best else {}
+        foremost = {self._tenant_of(job) for job, _, own in oldest if best and own == best}
+        overdue: dict[str, WaitingJob] = {}  # by tenant, the most senior
+        for job, alike, standing in sorted(oldest, key=lambda e: _seniority(e[0])) if best else ():
+            if standing and max(reserves_at(job), alike.rests_until) <= now:
+                overdue.setdefault(self._tenant_of(job), job)
         for job, alike, standing in oldest:
             due = max(reserves_at(job), alike.rests_until)
-            if standing > best and job not in self.held:
+            if standing > best and job not in self.held and self._tenant_of(job) not in foremost:
                 # Or a long backlog would go first by its age, however much its tenant has had.
                 due = max(
                     due, self._served.get(self._tenant_of(job), -math.inf) + job.rules.starvation
@@ -256,12 +261,16 @@ class Reservations:
             if due > now:
                 self._next_due = min(self._next_due, due)
             if due <= now or (job.need.has_quota and alike.rests_until <= now):
-                turn = standing and self._turn_among_tenants(job, standing, late)
+                turn = standing and self._turn_among_tenants(job, standing, late, overdue)
                 in_turn.append(((turn, -job.priority, job.since, job.serial), job, due > now))
         return ((job, is_early) for _, job, is_early in sorted(in_turn, key=itemgetter(0)))
 
     def _turn_among_tenants(
-        self, job: WaitingJob, standing: tuple[Any, ...], late: Mapping[str, WaitingJob]
+        self,
+        job: WaitingJob,
+        standing: tuple[Any, ...],
+        late: Mapping[str, WaitingJob],
+        overdue: Mapping[str, WaitingJob],
     ) -> tuple[Any, ...]:
         """Standings change all the time, so a job that has begun goes on."""
         senior = late.get(self._tenant_of(job))
@@ -274,6 +283,9 @@ class Reservations:
             borrows = borrows and not could_be_entitled(job)
         elif senior and job.priority <= senior.priority:
             borrows = True  # it is within its share only while that one is interrupted
+        elif (first := overdue.get(self._tenant_of(job))) and first is not job:
+            # Or small jobs within the share would keep that one from ever having a turn.
+            borrows = borrows or (job.priority <= first.priority and self._standing(first)[0])
         return borrows, progress, standing[1:]
 
     def _late_jobs(self) -> dict[str, WaitingJob]:
