@@ -13,6 +13,7 @@ def seconds(duration: str, key: str = "") -> float:
     if duration == "0":
         return 0.0
     if len(duration) > DURATION_LENGTH or not re.fullmatch(f"(?>{_PART})+", duration):
-        problem = f'"{brief(duration)}" is not a duration; write it like 15s, 1m30s or 250ms'
+        fix = "in hours, like 168h" if duration.endswith(("d", "w")) else "like 15s, 1m30s or 250ms"
+        problem = f'"{brief(duration)}" is not a duration; write it {fix}'
         raise ValueError(f"{key}: {problem}" if key else problem)
     return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, duration))

@@ -50,9 +50,10 @@ def test_a_quota_covers_a_job_that_would_fail_before_an_older_one(job, fields, s
     assert evicted(*own, old(), waiting=waiting, queues=queues) == ["young" if survives else "old"]
 
 
+@pytest.mark.parametrize("is_gang", [True, False])
 @pytest.mark.parametrize(("limit", "survives"), [(7, False), (8, True)])
-def test_a_quota_covers_a_gang_with_more_pods_than_retries(limit, survives):
-    marks = member("m", "j")["metadata"]["labels"]
+def test_a_quota_covers_a_job_with_more_pods_than_retries(limit, survives, is_gang):
+    marks = member("m", "j")["metadata"]["labels"] if is_gang else {}
     own = [placed(f"j{n}", "a", "n0", kind="Job", of="j", labels=marks) for n in range(8)]
     others = batch_job("j", "a", backoffLimit=limit), pod_group("j", 8, namespace="a"), old()
     waiting, queues = gpu_pods("b", 1, 8), [team("a", 8), team("b", 8)]

@@ -69,6 +69,7 @@ class Queues(ReclaimingSource, Filter, VictimFilter):
                 is_too_large = exceeds(wanted, queue.limit)
                 if denial is None or is_too_large:
                     message = f"queue {queue.name} is at its limit: {over}"
+                    message += "; ask for less, or have the limit raised" * is_too_large
                     names = [n for n in wanted if overrun(taken, {n: wanted[n]}, queue.limit)]
                     cause = " ".join([queue.name, *names])
                     denial = Status(WAITING_FOR_QUOTA, message, is_too_large, cause)

@@ -105,25 +105,30 @@ def is_safe(ledger: QueueLedger, queue: Queue, has: Mapping[str, int], pod: PodI
 def filling_quota(ledger: QueueLedger, queue: Queue) -> set[str]:
     """The UIDs of the jobs that its quota covers.
 
-    They go by priority, then those that an eviction would end for good, and then the oldest.
+    They go by priority, then those that losing all their pods would end for good, and then the oldest.
     """
+    if not queue.judged:
+        return set()
+    placed = [pod for pod in queue.pods.values() if not ledger.cluster.is_leaving(pod)]
     jobs: dict[Hashable, list[PodInfo]] = {}
-    for pod in sorted(queue.pods.values(), key=_seniority) if queue.judged else ():
-        if not ledger.cluster.is_leaving(pod):
-            jobs.setdefault(pod.shape.gang or pod.uid, []).append(pod)
+    for pod in sorted(placed, key=_seniority):
+        jobs.setdefault(pod.shape.gang or pod.uid, []).append(pod)
+    job_retries = JobRetries(ledger.cluster)
     left, covered = dict(queue.guaranteed), set[str]()
-    for pods in sorted(jobs.values(), key=partial(_need_of_cover, JobRetries(ledger.cluster))):
+    retries = {pod: own for pod in placed if (own := job_retries.of(pod))}
+    losses = Counter(retries.values())
+
+    def need_of_cover(pods: Sequence[PodInfo]) -> tuple[int, bool]:
+        survives = all(losses[own] <= own.left for own in filter(None, map(retries.get, pods)))
+        return -pods[0].shape.priority, survives
+
+    for pods in sorted(jobs.values(), key=need_of_cover):
         taken = sum_of(map(ledger.freed_by, pods))
         names = [n for n in taken.keys() - queue.outside_quotas if resource_of(n) in queue.judged]
         if names and all(taken[name] <= left.get(name, 0) for name in names):
             left |= {name: left.get(name, 0) - taken[name] for name in names}
             covered.update(pod.uid for pod in pods)
     return covered
-
-
-def _need_of_cover(retries: JobRetries, pods: Sequence[PodInfo]) -> tuple[int, bool]:
-    losses = Counter(filter(None, map(retries.of, pods)))
-    return -pods[0].shape.priority, all(lost <= own.left for own, lost in losses.items())
 
 
 def _seniority(pod: PodInfo) -> tuple[object, ...]:
