@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from moorage.api.amounts import sum_of

@@ -7,7 +7,7 @@ from moorage.engine.gangs.demand import Demand
 from moorage.engine.placement.gang.queued import QueuedGang
 from moorage.engine.placement.reservations.endings import Endings
 from moorage.engine.placement.reservations.forecast import Forecaster, Seats
-from moorage.engine.placement.reservations.reservations import move_nominations
+from moorage.engine.placement.reservations.keeping import move_nominations
 from moorage.engine.placement.state import EngineState
 from moorage.engine.queue.queued_pod import QueuedPod
 

@@ -10,12 +10,7 @@ from moorage.engine.cache.arrays import Floats, Ints, Mask, RowList, grown
 from moorage.engine.cache.cluster import Cluster, Index
 from moorage.engine.cache.resources import LARGEST_SHIFT
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.placement.run_times import (
-    RunTimes,
-    is_node_agent,
-    started_at,
-    unix_time,
-)
+from moorage.engine.placement.run_times import RunTimes, is_node_agent, started_at, unix_time
 
 _MOST_COLUMNS = 16
 

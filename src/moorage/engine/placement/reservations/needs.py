@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -220,6 +220,15 @@ class WaitingJob(JobInLine):
         return self.need.is_exact
 
     @property
+    def standing(self) -> tuple[Any, ...]:
+        """Its tenant's, in its order. Empty if that ranks no tenants."""
+        return self._state.queue.order_of(self.sets[0][0]).standing(self.shortest)
+
+    @property
+    def tenant(self) -> str:
+        return self._state.nominations.tenant_of(self.shortest.shape)
+
+    @property
     def quorum(self) -> list[PodInfo]:
         """The members that its quotas are asked about."""
         return [entry.pod for members in self.sets for entry in members][: self.need.missing]
@@ -283,6 +292,10 @@ class WaitingJob(JobInLine):
 
 def _gist(denial: Status | None) -> str:
     return denial.reason + denial.cause if denial else ""
+
+
+def seniority(job: WaitingJob) -> tuple[int, float, int]:
+    return -job.priority, job.since, job.serial
 
 
 def _size_of(cluster: Cluster, pod_set: PodSet) -> Size:
