@@ -10,7 +10,9 @@ HOUR = 3600
 
 def teams(*jobs):
     """Each job is a team, an hour of submission, hours of running and a size."""
-    made = [Job(f"j{n}", t, at * HOUR, runs * HOUR, size) for n, (t, at, runs, size) in enumerate(jobs)]
+    made = [
+        Job(f"j{n}", t, at * HOUR, runs * HOUR, size) for n, (t, at, runs, size) in enumerate(jobs)
+    ]
     return Trace("teams", 0, 8, 8, made, has_queues=True)
 
 

@@ -63,6 +63,14 @@ def test_a_job_that_one_pod_repels_does_not_hold_back_its_like():
     assert world.end("old")["other"] == "a"
 
 
+@pytest.mark.parametrize("is_replay", [False, True])
+def test_a_new_node_is_offered_to_every_job_of_a_kind(is_replay):
+    world = full(*(pod(name, "4", **ENDS) for name in "xyz"))
+    if is_replay:
+        world.engine.retry_only_what_may_fit()
+    assert world.submit(node("b", "12")) == dict.fromkeys("xyz", "b")
+
+
 def test_waiting_jobs_count_as_unschedulable():
     world = full(pod("one", "4"), *gang("two", 2, "2"))
     figures = world.engine.view.queue_figures()

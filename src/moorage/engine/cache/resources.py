@@ -172,23 +172,23 @@ class NodeResources:
         self._unread: dict[str, dict[int, tuple[int, int, int]]] = {}
         self._offers: dict[int, Amounts] = {}
         self._unknown = ResourceColumn(0)
-        self._by_devices: frozenset[str] = frozenset()
+        self.by_devices: frozenset[str] = frozenset()
 
     def __getitem__(self, resource: str) -> ResourceColumn:
         column = self._columns.get(resource)
         if column is None:
-            if resource not in self._unread and resource not in self._by_devices:
+            if resource not in self._unread and resource not in self.by_devices:
                 return self._unknown
             column = self._columns[resource] = ResourceColumn(len(self._unknown.free))
-            if resource in self._by_devices:
+            if resource in self.by_devices:
                 column.leave_to_devices(by_devices=True)
             column.load(self._unread.pop(resource, {}))
         return column
 
     def leave_to_devices(self, resources: Collection[str]) -> None:
         """These, and no others, are served by devices where a node offers none."""
-        before, self._by_devices = self._by_devices, frozenset(resources)
-        for resource in before ^ self._by_devices:
+        before, self.by_devices = self.by_devices, frozenset(resources)
+        for resource in before ^ self.by_devices:
             if column := self._columns.get(resource):
                 column.leave_to_devices(by_devices=resource not in before)
                 if column.unused:

@@ -142,8 +142,11 @@ class Tracker:
 
     def _set_object(self, kind: Kind[Any], key: str, item: Any) -> None:
         self.changes += 1
+        by_devices = self._cluster.resources.by_devices
         self._cluster.set_object(kind, key, item)
         self._queue.events.kinds.add(kind)
+        if by_devices != self._cluster.resources.by_devices:  # other nodes offer those now
+            self._queue.events.nodes = True
 
     def _observe_owner(self, kind: Kind[Any], key: str, new: Owner | None) -> bool:
         """Owners come, go and change their status all the time. Little of that is news to a pod."""

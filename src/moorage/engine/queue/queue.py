@@ -33,6 +33,7 @@ _REST_PER_SECOND_SPENT = 20
 _YIELD_PER_SECOND_SPENT = 200
 _LONGEST_YIELD = 30.0
 
+_TIMEOUT = "UnschedulableTimeout"  # an event, as metrics name it
 _SWEEP_PERIOD = 30.0
 _LASTING_ERRORS = 10  # in a row
 
@@ -447,7 +448,7 @@ class SchedulingQueue:
             for group in self._groups():
                 if now >= group.until:
                     self.timeouts += 1
-                    self._release(group, "UnschedulableTimeout")
+                    self._release(group, _TIMEOUT)
                 else:
                     self._next_sweep = min(self._next_sweep, max(group.until, now + 1))
         if not (self._has_unschedulable or self.gated) or not self.events:
@@ -534,8 +535,9 @@ class SchedulingQueue:
             del self._unschedulable[entries[0].pod.shape]
         else:
             entries, group.until = [], math.inf
-            # They would all get the first one's answer, so only their messages need more.
-            for job in group.by_rank.in_order()[: None if self.backoff.refreshes_messages else 1]:
+            # With no news they would all get the first one's answer. Only messages need more.
+            is_idle_retry = event == _TIMEOUT and not self.backoff.refreshes_messages
+            for job in group.by_rank.in_order()[: 1 if is_idle_retry else None]:
                 turn = job.turn()
                 for entry in self.line.take_all(job):
                     entry.turn = turn

@@ -104,7 +104,7 @@ def is_safe(ledger: QueueLedger, queue: Queue, has: Mapping[str, int], pod: PodI
 def filling_quota(ledger: QueueLedger, queue: Queue) -> set[str]:
     """The UIDs of the jobs that its quota covers.
 
-    They go by priority, then those that losing all their pods would end for good, and then the oldest.
+    They go by priority, then those that would not survive losing all pods, and then the oldest.
     """
     if not queue.judged:
         return set()

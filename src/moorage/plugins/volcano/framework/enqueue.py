@@ -64,7 +64,7 @@ class Admissions:
         if refusal != old:
             job.refusal = refusal
             self._jobs.touch(job)
-        if tiers.refuses_only_for_room and not (refusal.unresolvable or impediment(job, tiers)):
+        if tiers.refuses_only_for_room and not refusal.unresolvable and is_unimpeded(job, tiers):
             self._put(job)
         elif job in self._likeness:
             self._take(job)
@@ -98,6 +98,13 @@ def impediment(job: Job, tiers: Tiers) -> Status | None:
     """What stops a job whatever the shares are."""
     problem = problem_of(job, tiers.jobs.hierarchy(), tiers.fabric, is_half_bound=job.half_bound)
     return problem or tiers.valid(job)
+
+
+def is_unimpeded(job: Job, tiers: Tiers) -> bool:
+    try:
+        return impediment(job, tiers) is None
+    except PodError:  # `refusal_of` reports it
+        return False
 
 
 def is_overdue(job: Job, tiers: Tiers) -> bool:

@@ -10,11 +10,10 @@ from collections.abc import Iterable, Sequence
 from moorage.api.pod import Pod
 from moorage.api.volcano import PENDING, asks_for_queue_gate, is_at_queue_gate
 from moorage.engine.cache.shape import PodInfo
-from moorage.engine.framework.status import PodError
 from moorage.engine.gangs.index import Gangs
 from moorage.engine.quotas.tree import Allowance
 from moorage.plugins.volcano.framework.arrivals import Arrivals
-from moorage.plugins.volcano.framework.enqueue import impediment, is_overdue
+from moorage.plugins.volcano.framework.enqueue import is_overdue, is_unimpeded
 from moorage.plugins.volcano.framework.job import Job, Outlook, QuotaRequest
 from moorage.plugins.volcano.framework.ledger import Jobs
 from moorage.plugins.volcano.framework.tiers import Tiers
@@ -131,10 +130,7 @@ def _rank(job: Job, tiers: Tiers) -> tuple[object, ...]:
 
 
 def _may_start(job: Job, tiers: Tiers) -> bool:
-    try:
-        return job.phase != PENDING and impediment(job, tiers) is None
-    except PodError:
-        return False
+    return job.phase != PENDING and is_unimpeded(job, tiers)
 
 
 def _fits(job: Job, pods: Sequence[PodInfo], taken: _Taken, tiers: Tiers) -> bool:
