@@ -8,10 +8,12 @@ from tests.support.live import running
 async def test_a_job_is_told_and_then_ended_and_a_service_is_not(live, proxy):
     queues = [{"name": "team", "namespaces": [live.namespace], "maxRuntime": "2s"}]
     service = owned(pod("web", "1"), "ReplicaSet", "web")
-    await live.create(node("n", "4"), service, owned(pod("train", "1", **ENDS), "Job", "job"))
+    train = pod("train", "1", **ENDS)
+    await live.own_by_a_job(train)
+    await live.create(node("n", "4"), service, train)
     async with running(proxy.kubeconfig, queues=queues):
         notice = await live.event("train", "MaxRuntimeNear")
-        await live.event("job", "MaxRuntimeExceeded")
+        await live.event("owner", "MaxRuntimeExceeded")
     ended = await live.pod("train")
     assert ended.metadata.deletion_timestamp
     assert ended.status.condition("MaxRuntimeNear").message == notice["note"]

@@ -42,8 +42,9 @@ async def test_a_snapshot_holds_no_secret_and_decides_as_the_scheduler_does(
     monkeypatch.setattr(logs, "configure", lambda _: None)
     live, file = Live(client, namespace), tmp_path / "cluster.json.gz"
     web = pod("web", containers=[TELLING])
-    web["metadata"]["annotations"] = ANNOTATIONS
-    template = {"metadata": {"labels": {"a": "b"}, "annotations": ANNOTATIONS}, "spec": web["spec"]}
+    marks = ANNOTATIONS | {"example.com/cost": namespace}  # other tests leave workloads behind
+    web["metadata"]["annotations"] = marks
+    template = {"metadata": {"labels": {"a": "b"}, "annotations": marks}, "spec": web["spec"]}
     spec = {"replicas": 5, "selector": {"matchLabels": {"a": "b"}}, "template": template}
     await client.create(REPLICA_SET, {"metadata": {"name": "idle"}, "spec": spec}, namespace)
     once = template | {"spec": web["spec"] | {"restartPolicy": "Never"}}
@@ -62,9 +63,8 @@ async def test_a_snapshot_holds_no_secret_and_decides_as_the_scheduler_does(
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     text = gzip.decompress(file.read_bytes()).decode()
     assert SECRET not in text
-    assert (
-        text.count('"annotations":{"example.com/cost":"3","volcano.sh/preemptable":"false"}') == 2
-    )
+    kept = f'"annotations":{{"example.com/cost":"{namespace}","volcano.sh/preemptable":"false"}}'
+    assert text.count(kept) == 2
 
     outcome = (await asyncio.to_thread(simulate_files, [file], [], None, 0)).runs[0].outcome
     async with running(clean_cluster.kubeconfig):

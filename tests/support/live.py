@@ -9,6 +9,7 @@ from moorage.api.node import NODE
 from moorage.api.pod import POD
 from moorage.config.load import parse_configuration
 from moorage.kube.errors import NotFound
+from tests.support.builders import ENDS, owned
 from tests.support.schedulers import UNELECTED
 from tests.support.waiting import eventually
 
@@ -84,6 +85,14 @@ class Live:
             return condition
 
         return await eventually(refused, message=f"the refusal of {name}")
+
+    async def own_by_a_job(self, member, **spec):
+        """Create the Job "owner" for a pod that is yet to be created."""
+        template = {"spec": {"containers": member["spec"]["containers"], **ENDS}}
+        body = {"metadata": {"name": "owner"}, "spec": spec | {"template": template}}
+        path = f"/apis/batch/v1/namespaces/{self.namespace}/jobs"
+        made = json.loads(await self.client.request("POST", path, body))
+        owned(member)["metadata"]["ownerReferences"][0]["uid"] = made["metadata"]["uid"]
 
     async def event(self, name, reason):
         """Wait for an event about the pod."""

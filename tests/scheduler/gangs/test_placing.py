@@ -9,7 +9,7 @@ from moorage.api.pod_group import POD_GROUP
 from moorage.sandbox.clients import create_all
 from moorage.sandbox.processes import LOOPBACK
 from tests.scheduler.gangs.support import QUICK_RETRIES, coscheduling
-from tests.support.builders import GPU, gang, member, node, pod, quota
+from tests.support.builders import ENDS, GPU, gang, member, node, pod, quota
 from tests.support.controllers import Place
 from tests.support.live import running
 from tests.support.waiting import eventually
@@ -54,7 +54,7 @@ async def test_a_gang_over_its_quota_does_not_ask_for_nodes(sandbox, live):
 async def test_a_64_gpu_gang_starts_despite_a_stream_of_one_gpu_pods(sandbox, live):
     one = {"more": {GPU: "1"}, "namespace": live.namespace}
     await live.create(*(node(f"n{i}", more={GPU: "8"}) for i in range(8)))
-    old = [pod(f"old{i}", nodeName=f"n{i % 8}", **one) for i in range(64)]
+    old = [pod(f"old{i}", nodeName=f"n{i % 8}", **one, **ENDS) for i in range(64)]
     await create_all(live.client, POD, old)
     await live.create(*gang("big", 8, more={GPU: "8"}))
     async with running(sandbox.kubeconfig, **coscheduling(starvationSeconds=1)) as scheduler:

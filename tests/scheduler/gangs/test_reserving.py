@@ -1,16 +1,14 @@
 """A reservation lends its room to short jobs only, and outlasts the leader that made it."""
 
-import json
 import time
 
 import pytest
 
-from moorage.api.job import JOB
 from moorage.api.meta import parse_time
 from moorage.api.pod_group import VOLCANO_GROUP
 from tests.scheduler.gangs.support import coscheduling
 from tests.support import volcano
-from tests.support.builders import ENDS, gang, node, owned, pod
+from tests.support.builders import ENDS, gang, node, pod
 from tests.support.failover import logged, patient_election, shorten_lease
 from tests.support.volcano_live import volcano_crds
 from tests.support.waiting import eventually
@@ -70,21 +68,13 @@ async def setting(request, sandbox, live, schedulers, tmp_path_factory):
         yield kind(sandbox, live, schedulers, tmp_path_factory), has_standby
 
 
-async def limit_by_a_job(live, member, seconds):
-    template = {"spec": member["spec"]}
-    spec = {"activeDeadlineSeconds": seconds, "template": template}
-    path = f"/apis/{JOB.api_version}/namespaces/{live.namespace}/jobs"
-    made = await live.client.request("POST", path, {"metadata": {"name": "owner"}, "spec": spec})
-    owned(member)["metadata"]["ownerReferences"][0]["uid"] = json.loads(made)["metadata"]["uid"]
-
-
 async def test_short_jobs_backfill_and_the_reserved_job_starts_on_time(live, setting):
     program, has_standby = setting
 
     async def submit(name, size, cpu, *, jobs_limit=None, **spec):
         pods = await program.job(name, size, cpu, **spec)
         if jobs_limit:
-            await limit_by_a_job(live, pods[0], jobs_limit)
+            await live.own_by_a_job(pods[0], activeDeadlineSeconds=jobs_limit)
         await live.create(*pods)
         return [each["metadata"]["name"] for each in pods]
 
