@@ -1,6 +1,5 @@
 """From settings to an engine, the same for a live cluster and for a simulation."""
 
-import dataclasses
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -10,7 +9,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from moorage.api import selectors
-from moorage.api.disruption import DISRUPTION_BUDGET
 from moorage.api.duration import seconds
 from moorage.api.meta import Kind
 from moorage.api.versions import Features
@@ -18,18 +16,17 @@ from moorage.config.job_profiles import JobProfiles
 from moorage.config.load import resolve_profiles
 from moorage.config.model import SchedulerSettings
 from moorage.config.profiles import STAGES, ResolvedProfile, Stage
+from moorage.config.queues import enforce_queues, follow_queues, with_queues
 from moorage.config.volcano import Conf
 from moorage.config.volcano_file import read_conf, starting_conf
 from moorage.custom.catalogue import Catalogue
 from moorage.custom.runner import Runners
 from moorage.engine.cache.cluster import Cluster
-from moorage.engine.cache.shape import Shape
 from moorage.engine.engine import Engine
 from moorage.engine.framework.plugin import (
     Admit,
     Filter,
     GangSource,
-    NoArgs,
     Plugin,
     PreEnqueue,
     PreFilter,
@@ -40,7 +37,6 @@ from moorage.engine.framework.plugin import (
 )
 from moorage.engine.framework.post_filter import PostFilter
 from moorage.engine.framework.profile import Profile
-from moorage.engine.placement.run_times import MaxRuntime
 from moorage.plugins.capacity_scheduling.ledger import Enforcement
 from moorage.plugins.capacity_scheduling.plugin import CapacityScheduling
 from moorage.plugins.coscheduling import Coscheduling, rules_from
@@ -48,12 +44,6 @@ from moorage.plugins.coscheduling_args import CoschedulingArgs
 from moorage.plugins.devices.plugin import DynamicResources
 from moorage.plugins.gang_topology import GangTopology
 from moorage.plugins.node_resources_fit import NodeResourcesFit, NodeResourcesFitArgs
-from moorage.plugins.queues.ledger import QueueLedger
-from moorage.plugins.queues.order import QueueOrder
-from moorage.plugins.queues.packing import WEIGHT, QueuePacking
-from moorage.plugins.queues.plugin import Queues
-from moorage.plugins.queues.restarts import permit_restart
-from moorage.plugins.queues.tree import Tree
 from moorage.plugins.reservations import Reservations
 from moorage.plugins.unsupported import Unsupported
 from moorage.plugins.volcano.framework.cycles import Cycles, cycles_of
@@ -124,7 +114,7 @@ def build_engine(
     profiles = [_build_profile(profile, cluster, ignored) for profile in resolved]
     if settings.queues:
         follow_queues(cluster, settings)
-        profiles = [_with_queues(profile, settings) for profile in profiles]
+        profiles = [with_queues(profile, settings) for profile in profiles]
     in_queues = [profile.name for profile in profiles]
     job_profiles = None
     warnings: list[str] = []
@@ -145,48 +135,13 @@ def build_engine(
     )
     cluster.shared(Enforcement).covers = partial(_enforces_quotas, engine)
     if settings.queues:
-        engine.add_order(QueueOrder(engine.state), in_queues)
-        engine.limit_run_times(partial(_max_runtime, engine, frozenset(in_queues)))
-        if DISRUPTION_BUDGET in engine.kinds:  # or it could not honour them
-            engine.allow_restarts(in_queues, partial(permit_restart, cluster))
+        enforce_queues(engine, in_queues)
     if settings.volcano is not None:
         engine.job_profiles, engine.conf = job_profiles, conf
         engine.conf_warnings = warnings
         cycles = Cycles(engine.state, built.profiles[0], built.rules)
         engine.add_order(cycles, settings.volcano.scheduler_names)
     return engine
-
-
-def follow_queues(cluster: Cluster, settings: SchedulerSettings) -> None:
-    """Take up the settings' queues, in an engine that was built with some."""
-    tree = Tree(settings.queues, settings.node_pools)
-    cluster.index(QueueLedger).follow(tree, seconds(settings.usage_half_life))
-
-
-def _with_queues(profile: Profile, settings: SchedulerSettings) -> Profile:
-    """They come first among its quotas, so they say who may be evicted."""
-    queues, packing = Queues(NoArgs(), profile.cluster), QueuePacking(NoArgs(), profile.cluster)
-    for plugin in profile.filters:
-        if isinstance(plugin, DynamicResources):
-            plugin.evict_for_devices()
-    return dataclasses.replace(
-        profile,
-        admits=[profile.admits[0], queues, *profile.admits[1:]],
-        filters=[*profile.filters, queues],
-        victim_filters=[*profile.victim_filters, queues],
-        scores=[*profile.scores, (packing, WEIGHT)],
-        moves_pods=settings.defragment,
-    )
-
-
-def _max_runtime(engine: Engine, profiles: frozenset[str], shape: Shape) -> MaxRuntime | None:
-    """Another scheduler's pod counts in its queue, but is not ours to end."""
-    name = shape.spec.scheduler_name
-    profile = engine.profile_for(name)
-    if not (profile and profile.name in profiles and engine.state.may_evict(name)):
-        return None
-    queue = engine.cluster.index(QueueLedger).quota_of(shape)
-    return queue.max_runtime if queue else None
 
 
 def _enforces_quotas(engine: Engine, scheduler_name: str) -> bool:

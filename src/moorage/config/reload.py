@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import fields
 
-from moorage.config.engine import follow_queues
 from moorage.config.load import decode_configuration
 from moorage.config.model import Configuration
 from moorage.config.paths import with_absolute_paths
+from moorage.config.queues import follow_queues
 from moorage.engine.cache.cluster import Cluster
 from moorage.errors import UserError
 from moorage.files.documents import read_document

@@ -4,8 +4,8 @@ import copy
 
 import pytest
 
-from moorage.config.engine import follow_queues
 from moorage.config.load import parse_configuration
+from moorage.config.queues import follow_queues
 from moorage.engine.decisions import Notice
 from tests.engine.reservations.support import HOUR, WAIT, at, limit, made
 from tests.plugins.queues.support import QueueWorld, gpu_nodes, gpu_pods, team

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from moorage.config.engine import follow_queues
 from moorage.config.load import parse_configuration
+from moorage.config.queues import follow_queues
 from moorage.engine.decisions import Bind
 from tests.settling.cluster import SETTINGS, Cluster
 from tests.settling.queues.checker import MIN_COUNT, ODD_LABEL, QueueChecker
