@@ -10,9 +10,7 @@ from moorage.config.model import SchedulerSettings
 from moorage.engine.cache.cluster import Cluster
 from moorage.engine.cache.shape import Shape
 from moorage.engine.engine import Engine
-from moorage.engine.framework.plugin import (
-    NoArgs,
-)
+from moorage.engine.framework.plugin import NoArgs
 from moorage.engine.framework.profile import Profile
 from moorage.engine.placement.run_times import MaxRuntime
 from moorage.plugins.devices.plugin import DynamicResources

@@ -1,5 +1,6 @@
 """Upper bounds by counting. They rule out a domain, or a whole gang, with no filter run."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -26,8 +27,8 @@ class Capacity(Protocol):
         """At most how much of a resource each node has for them."""
 
 
-class EmptyNodes:
-    """The capacity if every other pod had ended."""
+class AfterEnds(ABC):
+    """The capacity once some pods have ended. A subclass says what is free then."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._resources = cluster.resources
@@ -39,6 +40,13 @@ class EmptyNodes:
             most = pod_set.lasting * pod_set.most_per_node
             self._copies[pod_set] = copies_that_fit(pod_set.needs, room, most)
         return self._copies[pod_set]
+
+    @abstractmethod
+    def free(self, pod_set: PodSet, resource: str) -> Ints: ...
+
+
+class EmptyNodes(AfterEnds):
+    """The capacity if every other pod had ended."""
 
     def free(self, pod_set: PodSet, resource: str) -> Ints:
         return self._resources[resource].ceiling

@@ -15,7 +15,7 @@ from moorage.engine.cache.arrays import Ints, Mask, RowList, mask_of
 from moorage.engine.cache.shape import Shape
 from moorage.engine.gangs.demand import Demand
 from moorage.engine.placement.plan import Plan
-from moorage.engine.placement.planner.counting import Counting, copies_that_fit
+from moorage.engine.placement.planner.counting import AfterEnds, Counting
 from moorage.engine.placement.planner.planner import Planner
 from moorage.engine.placement.planner.pod_sets import PodSet
 from moorage.engine.placement.planner.search import domains_for
@@ -181,19 +181,12 @@ class Forecaster:
             return Forecast(count, {seat.entry: seat.row for seat in seats}) if seats else None
 
 
-class _Later:
-    """The nodes' capacity once some pods have ended."""
+class _Later(AfterEnds):
+    """The capacity once the first `count` pods of a timeline have ended."""
 
     def __init__(self, state: EngineState, timeline: Timeline, count: int) -> None:
-        self._resources, self._timeline, self._count = state.cluster.resources, timeline, count
-        self._copies: dict[PodSet, Ints] = {}
-
-    def copies(self, pod_set: PodSet) -> Ints:
-        if pod_set not in self._copies:
-            room = {name: self.free(pod_set, name) for name, _ in pod_set.needs}
-            most = pod_set.lasting * pod_set.most_per_node
-            self._copies[pod_set] = copies_that_fit(pod_set.needs, room, most)
-        return self._copies[pod_set]
+        super().__init__(state.cluster)
+        self._timeline, self._count = timeline, count
 
     def free(self, pod_set: PodSet, resource: str) -> Ints:
         free = self._resources[resource].free + self._timeline.freed(resource, self._count)
